@@ -1,0 +1,97 @@
+package lzf
+
+import (
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+const hashBits = 14
+
+// A Compressor packs strings. Its zero value is ready for use by one goroutine
+// at a time. It takes 64 KiB, so keep and reuse it.
+type Compressor struct {
+	// seen maps the hash of three bytes to where they last stood. Positions count
+	// on from one call to the next, so what an earlier call left lies before the
+	// start of the input and is ignored without being cleared.
+	seen     [1 << hashBits]uint32
+	consumed uint64
+}
+
+func hash(word uint32) uint32 {
+	return (word << 8) * 0x9E3779B1 >> (32 - hashBits)
+}
+
+// Append appends the packed form of src to dst. If that form would take more
+// than limit bytes, it returns dst at its old length, and false. The packed form
+// depends on src alone.
+func (c *Compressor) Append(dst, src []byte, limit int) ([]byte, bool) {
+	if c.consumed+uint64(len(src)) >= math.MaxUint32 {
+		*c = Compressor{}
+	}
+	base := uint32(c.consumed) + 1
+	c.consumed += uint64(len(src))
+
+	start := len(dst)
+	dst = slices.Grow(dst, max(0, min(limit, len(src))))
+	pending := 0 // src[pending:i] waits to be written as literals
+	for i := 0; i+4 <= len(src); {
+		word := binary.LittleEndian.Uint32(src[i:])
+		slot, position := &c.seen[hash(word)], base+uint32(i)
+		back := position - *slot
+		*slot = position
+		if back-1 >= uint32(min(i, maxDistance)) || (binary.LittleEndian.Uint32(src[i-int(back):])^word)<<8 != 0 {
+			i += 1 + min((i-pending)>>8, 15) // hurry through data that does not pack
+			continue
+		}
+		if len(dst)-start+i-pending > limit {
+			return dst[:start], false
+		}
+		distance := int(back)
+		n := minMatch + commonPrefix(src[i+minMatch:min(i+maxMatch, len(src))], src[i+minMatch-distance:])
+		dst = appendMatch(appendLiterals(dst, src[pending:i]), n, distance)
+		i += n
+		pending = i
+		if i+3 <= len(src) {
+			c.seen[hash(binary.LittleEndian.Uint32(src[i-2:]))] = base + uint32(i-2)
+			c.seen[hash(binary.LittleEndian.Uint32(src[i-1:]))] = base + uint32(i-1)
+		}
+	}
+	rest := len(src) - pending
+	if len(dst)-start+rest+(rest+maxLiteral-1)/maxLiteral > limit {
+		return dst[:start], false
+	}
+	return appendLiterals(dst, src[pending:]), true
+}
+
+// commonPrefix counts the leading bytes that a shares with b, which is no shorter.
+func commonPrefix(a, b []byte) int {
+	n := 0
+	for ; n+8 <= len(a); n += 8 {
+		if diff := binary.LittleEndian.Uint64(a[n:]) ^ binary.LittleEndian.Uint64(b[n:]); diff != 0 {
+			return n + bits.TrailingZeros64(diff)/8
+		}
+	}
+	for n < len(a) && a[n] == b[n] {
+		n++
+	}
+	return n
+}
+
+func appendLiterals(dst, literals []byte) []byte {
+	for len(literals) > 0 {
+		n := min(len(literals), maxLiteral)
+		dst = append(append(dst, byte(n-1)), literals[:n]...)
+		literals = literals[n:]
+	}
+	return dst
+}
+
+func appendMatch(dst []byte, n, distance int) []byte {
+	high, low := byte((distance-1)>>8), byte(distance-1)
+	if n < longMatch {
+		return append(dst, byte(n-2)<<5|high, low)
+	}
+	return append(dst, 7<<5|high, byte(n-longMatch), low)
+}

@@ -1,0 +1,76 @@
+package keyspace
+
+// object is a value of one data type. Each type is a pointer to a struct.
+type object interface {
+	// clone returns a copy that later changes to either side leave alone.
+	clone() object
+}
+
+// record is what a database knows about one key.
+type record struct {
+	value object
+	// deadline is in Unix milliseconds, and counts only if expires is set.
+	deadline int64
+	expires  bool
+}
+
+type database struct {
+	number int
+	keys   dict[*record]
+}
+
+// find returns the record of a key, or nil.
+func (db *database) find(key []byte) *record {
+	if r := db.keys.find(key); r != nil {
+		return *r
+	}
+	return nil
+}
+
+// put gives a key a new value and no deadline, whatever it held.
+func (db *database) put(key []byte, value object) *record {
+	r := &record{value: value}
+	db.attach(key, r)
+	return r
+}
+
+func (db *database) attach(key []byte, r *record) {
+	slot, _ := db.keys.insert(key)
+	*slot = r
+}
+
+// remove deletes a key and reports whether it existed.
+func (db *database) remove(key []byte) bool {
+	_, found := db.keys.remove(key)
+	return found
+}
+
+// valueOf returns a record's value as a T, decoding it if it came from a snapshot. It returns nil for
+// a nil record, and errWrongType for a value of another type.
+func valueOf[T object](r *record) (T, error) {
+	var none T
+	if r == nil {
+		return none, nil
+	}
+	if value, ok := r.value.(T); ok {
+		return value, nil
+	}
+	return none, errWrongType
+}
+
+// lookup returns the value of a key in the selected database, as valueOf does.
+func lookup[T object](c *call, key []byte) (T, error) { return valueOf[T](c.db.find(key)) }
+
+// lookupOrCreate is lookup, but gives a missing key a zero value, which the caller must not leave empty.
+func lookupOrCreate[V any, T interface {
+	*V
+	object
+}](c *call, key []byte) (T, error) {
+	slot, added := c.db.keys.insert(key)
+	if !added {
+		return valueOf[T](*slot)
+	}
+	value := T(new(V))
+	*slot = &record{value: value}
+	return value, nil
+}

@@ -1,0 +1,30 @@
+package keyspace
+
+// Failure is the error reply of a command that a server would reject. Such a command changes nothing,
+// and a loading server goes on with the next. Any other error from Apply must stop the replay.
+type Failure string
+
+func (f Failure) Error() string { return string(f) }
+
+// Unsupported says why replay cannot do what a server would do with a command.
+type Unsupported string
+
+func (u Unsupported) Error() string { return string(u) }
+
+const (
+	errWrongType  Failure = "WRONGTYPE the key holds another type"
+	errSyntax     Failure = "ERR syntax error"
+	errArity      Failure = "ERR wrong number of arguments"
+	errNotInteger Failure = "ERR not an integer, or out of range"
+	errNotFloat   Failure = "ERR not a valid float"
+	errOverflow   Failure = "ERR the result would overflow"
+	errOutOfRange Failure = "ERR out of range"
+	errNoSuchKey  Failure = "ERR no such key"
+	errTooLong    Failure = "ERR the string would pass 512 MB"
+	errExpireTime Failure = "ERR invalid expire time"
+
+	errUnknown  Unsupported = "no supported server has this command"
+	errModule   Unsupported = "it needs a server module"
+	errNoReplay Unsupported = "its effect cannot be worked out without a server"
+	errRandom   Unsupported = "its effect is random"
+)

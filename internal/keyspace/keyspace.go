@@ -1,0 +1,83 @@
+// Package keyspace holds data in memory and applies logged commands to it as a loading server does.
+// It also has the command table: the name, arity, keys and effect of every command.
+//
+// Nothing here reads the clock and nothing expires, because a server logs each expiry as a delete.
+package keyspace
+
+// Keyspace is a set of numbered databases. It is not safe for concurrent use.
+type Keyspace struct {
+	// Now is the moment, in Unix milliseconds, from which relative times count.
+	Now int64
+	// Valkey chooses Valkey's behaviour where the forks differ.
+	Valkey bool
+
+	table     *Table
+	databases map[int]*database
+	// logged is reused for each command of the log, and remembers the selected database.
+	logged call
+}
+
+// New returns an empty keyspace with database 0 selected.
+func New(table *Table) *Keyspace {
+	ks := &Keyspace{table: table, databases: map[int]*database{}}
+	ks.logged = call{ks: ks, db: ks.database(0)}
+	return ks
+}
+
+func (ks *Keyspace) database(number int) *database {
+	db := ks.databases[number]
+	if db == nil {
+		db = &database{number: number}
+		ks.databases[number] = db
+	}
+	return db
+}
+
+// Apply runs a command in database db; command is what the table's Lookup returns for args, which
+// are not kept. A Failure means that a server would reject the command and go on. After any other
+// error, such as Unsupported, the keyspace is no longer what a server would hold.
+func (ks *Keyspace) Apply(db int, command *Command, args [][]byte) error {
+	c := &ks.logged
+	if c.db.number != db {
+		c.db = ks.database(db)
+	}
+	return c.run(command, args)
+}
+
+// call is one command being applied.
+type call struct {
+	ks   *Keyspace
+	db   *database
+	args [][]byte
+
+	wantsReply bool
+	replies    []reply
+}
+
+func (c *call) run(command *Command, args [][]byte) error {
+	switch {
+	case command == nil:
+		return errUnknown
+	case !command.Accepts(len(args)):
+		return errArity
+	case command.Is(ReadOnly) && !c.wantsReply:
+		return nil
+	case command.Is(Module):
+		return errModule
+	case command.apply == nil:
+		return errNoReplay
+	}
+	c.args = args
+	return command.apply(c)
+}
+
+// nested returns a call through which a script runs commands with ask. It starts in c's database,
+// and a SELECT in it leaves c alone.
+func (c *call) nested() *call { return &call{ks: c.ks, db: c.db, wantsReply: true} }
+
+// ask runs a command and returns its reply, which lasts until the next ask.
+func (c *call) ask(command *Command, args [][]byte) ([]reply, error) {
+	c.replies = c.replies[:0]
+	err := c.run(command, args)
+	return c.replies, err
+}

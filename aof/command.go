@@ -1,0 +1,90 @@
+package aof
+
+import (
+	"strconv"
+
+	"github.com/rdbtool/rdbtool/internal/logscan"
+)
+
+// MaxDB is the highest database number. A SELECT of a higher one fails, as it
+// does on every server, and leaves the database as it was.
+const MaxDB = logscan.MaxDB
+
+// A Kind tells the commands that steer the loader from those that act on data.
+type Kind uint8
+
+// The kinds of command.
+const (
+	KindPlain  = Kind(logscan.Plain)
+	KindSelect = Kind(logscan.Select)
+	KindMulti  = Kind(logscan.Multi)
+	KindExec   = Kind(logscan.Exec)
+)
+
+// A Command is one command of a log. It and its bytes are lent until the next
+// call to the Reader that returned it.
+type Command struct {
+	// Args holds the name, in the case that the client used, and the arguments.
+	Args [][]byte
+	// Raw is the command as it stands in the file, so its length is the size.
+	Raw []byte
+	// Number counts every command of the log from 1, across parts.
+	Number int64
+	// Part is the index of the file among the parts of the log.
+	Part int
+	// Offset is where Raw starts in that file.
+	Offset int64
+	// DB is the database that the command acts on, or that a SELECT leads to.
+	DB int
+	// Time is the latest timestamp annotation in Unix seconds, or 0 before the first.
+	Time int64
+	Kind Kind
+	// InTransaction is true from a MULTI to its EXEC, both included.
+	InTransaction bool
+}
+
+// AppendCommand appends the encoding of a command to dst.
+func AppendCommand[T ~string | ~[]byte](dst []byte, args ...T) []byte {
+	dst = AppendHeader(dst, len(args))
+	for _, arg := range args {
+		dst = AppendArg(dst, arg)
+	}
+	return dst
+}
+
+// AppendHeader starts a command that has count arguments, its name included.
+// Each of them follows by [AppendArg] or [AppendInt].
+func AppendHeader(dst []byte, count int) []byte {
+	return appendLine(dst, '*', count)
+}
+
+// AppendArg appends one argument of a command.
+func AppendArg[T ~string | ~[]byte](dst []byte, arg T) []byte {
+	dst = appendLine(dst, '$', len(arg))
+	dst = append(dst, arg...)
+	return append(dst, '\r', '\n')
+}
+
+// AppendInt appends one argument of a command that is a decimal number.
+func AppendInt(dst []byte, n int64) []byte {
+	var digits [len("-9223372036854775808")]byte
+	return AppendArg(dst, strconv.AppendInt(digits[:0], n, 10))
+}
+
+// AppendTimestamp appends the annotation that dates the commands after it.
+// Servers before Redis 7 refuse a log that holds one.
+func AppendTimestamp(dst []byte, unixSeconds int64) []byte {
+	dst = strconv.AppendInt(append(dst, "#TS:"...), unixSeconds, 10)
+	return append(dst, '\r', '\n')
+}
+
+func appendLine(dst []byte, marker byte, n int) []byte {
+	switch {
+	case n < 10:
+		return append(dst, marker, byte('0'+n), '\r', '\n')
+	case n < 100:
+		return append(dst, marker, byte('0'+n/10), byte('0'+n%10), '\r', '\n')
+	}
+	dst = strconv.AppendInt(append(dst, marker), int64(n), 10)
+	return append(dst, '\r', '\n')
+}

@@ -1,0 +1,19 @@
+// Package aof reads and writes the append-only files of Redis and Valkey.
+//
+// A log is one file, or a directory of parts listed in a [Manifest]. The first
+// part may start with a snapshot. Everything else is commands and annotations:
+//
+//	*<count>\r\n                 a command, then count times
+//	$<size>\r\n<bytes>\r\n       an argument; the first is the name
+//	#TS:<Unix seconds>\r\n       the time of the commands that follow
+//
+// [Open] opens a log in either form. [NewReader] reads commands from a stream,
+// and [AppendCommand] encodes one.
+//
+// # Errors
+//
+// Reading ends in one of four ways. io.EOF is a clean end. A [*TornError] is an
+// end inside the last command or transaction, which a crash leaves and a server
+// forgives: all that was read before it stands. A [*FormatError] is damage.
+// Any other error is a failure to read, and says nothing about the log.
+package aof

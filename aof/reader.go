@@ -1,0 +1,152 @@
+package aof
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/rdbtool/rdbtool/internal/logscan"
+)
+
+// A Reader reads the commands of a log in order.
+//
+// It returns a MULTI only once it has seen the matching EXEC, so a caller can
+// apply each command as it comes and never applies half of a transaction.
+type Reader struct {
+	scan *logscan.Scanner
+	file string
+	cmd  Command
+	open bool // between a MULTI and its EXEC
+	err  error
+}
+
+// NewReader returns a Reader of the commands in r, which must not start with a
+// snapshot. It needs as much memory as the largest command or transaction.
+func NewReader(r io.Reader) *Reader {
+	return &Reader{scan: logscan.New(r)}
+}
+
+// Next returns the next command. At the end it returns io.EOF, or a
+// [*TornError] if the end is torn; damage is a [*FormatError]. The first error
+// repeats on every later call.
+func (r *Reader) Next() (*Command, error) {
+	for r.err == nil {
+		s, c := r.scan, &r.cmd
+		c.Offset = s.Offset()
+		if err := s.Next(); err != nil {
+			r.err = r.stopped(err)
+			continue
+		}
+		if len(s.Args) == 0 {
+			if seconds, ok := logscan.Timestamp(s.Raw); ok {
+				c.Time = seconds
+			}
+			continue
+		}
+		c.Kind, c.InTransaction = Kind(logscan.KindOf(s.Args[0])), r.open
+		if c.Kind != KindPlain {
+			if r.err = r.steer(); r.err != nil {
+				break
+			}
+		}
+		c.Args, c.Raw = s.Args, s.Raw
+		c.Number++
+		return c, nil
+	}
+	return nil, r.err
+}
+
+// steer follows a SELECT, MULTI or EXEC.
+func (r *Reader) steer() error {
+	switch r.cmd.Kind {
+	case KindSelect:
+		if db, ok := logscan.Selected(r.scan.Args); ok {
+			r.cmd.DB = db
+		}
+	case KindMulti:
+		r.open, r.cmd.InTransaction = true, true
+		return r.awaitExec()
+	case KindExec:
+		r.open = false
+	}
+	return nil
+}
+
+// awaitExec looks ahead from a MULTI to its EXEC and comes back.
+func (r *Reader) awaitExec() error {
+	s := r.scan
+	if err := s.MoveTo(r.cmd.Offset); err != nil {
+		return err
+	}
+	s.Hold()
+	first, selects := r.cmd.Number+1, false
+	for number := first; ; {
+		offset := s.Offset()
+		if err := s.Next(); err != nil {
+			end, ended := tornAt(err, offset)
+			switch {
+			case !ended:
+				return r.damage(offset, number, err)
+			case selects:
+				return r.openTransaction()
+			}
+			return r.torn(end, true)
+		}
+		if len(s.Args) == 0 {
+			continue
+		}
+		switch kind := logscan.KindOf(s.Args[0]); {
+		case kind == logscan.Select:
+			selects = true
+		case kind == logscan.Multi && number > first:
+			return r.openTransaction()
+		case kind == logscan.Exec:
+			if err := s.MoveTo(r.cmd.Offset); err != nil {
+				return err
+			}
+			return s.Next()
+		}
+		number++
+	}
+}
+
+// tornAt returns the end of the file, if that is what stopped the scanner at offset.
+func tornAt(err error, offset int64) (end int64, ok bool) {
+	if fault, ok := errors.AsType[*logscan.Fault](err); ok {
+		return fault.At, errors.Is(fault, logscan.ErrTorn)
+	}
+	return offset, errors.Is(err, io.EOF)
+}
+
+// stopped explains why there is no record outside a transaction.
+func (r *Reader) stopped(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.EOF
+	}
+	if end, ok := tornAt(err, r.cmd.Offset); ok {
+		return r.torn(end, false)
+	}
+	return r.damage(r.cmd.Offset, r.cmd.Number+1, err)
+}
+
+func (r *Reader) torn(end int64, inTransaction bool) error {
+	c := &r.cmd
+	return &TornError{File: r.file, Offset: c.Offset, Size: end - c.Offset, Number: c.Number, InTransaction: inTransaction}
+}
+
+func (r *Reader) openTransaction() error {
+	return &FormatError{File: r.file, Offset: r.cmd.Offset, Number: r.cmd.Number + 1, Err: logscan.ErrOpenTransaction}
+}
+
+// damage locates a fault in the record at offset. A failure to read passes through.
+func (r *Reader) damage(offset, number int64, err error) error {
+	fault, ok := errors.AsType[*logscan.Fault](err)
+	if !ok {
+		return err
+	}
+	cause := fault.Cause
+	if fault.At != offset && !errors.Is(cause, logscan.ErrSwallowed) {
+		cause = fmt.Errorf("%w (at offset %d)", cause, fault.At)
+	}
+	return &FormatError{File: r.file, Offset: offset, Number: number, Err: cause}
+}

@@ -1,0 +1,122 @@
+package logscan
+
+import (
+	"bytes"
+	"errors"
+	"io"
+)
+
+// The causes of a Fault.
+var (
+	ErrTorn           = errors.New("the file ends inside a command")
+	ErrSwallowed      = errors.New("an unfinished argument holds whole commands up to the end of the file, so its length may have been changed")
+	ErrNUL            = errors.New("NUL bytes in place of commands, as a power cut or a failing disk leaves them")
+	ErrLineFeed       = errors.New("a line ends in LF, not CRLF, as after an editor or a text-mode copy")
+	ErrByteOrderMark  = errors.New("a byte-order mark, as an editor adds it")
+	ErrBlankLine      = errors.New("a blank line")
+	ErrInline         = errors.New("plain text where a command should start; a log cannot hold inline commands")
+	ErrSnapshot       = errors.New("a snapshot where a command should start; only the start of a log can hold one")
+	ErrNoCommand      = errors.New("no command starts here")
+	ErrNoArguments    = errors.New("a command with no name")
+	ErrNoArgument     = errors.New("a command has fewer arguments than it declares")
+	ErrNumber         = errors.New("a count or length is not a number")
+	ErrArgumentEnd    = errors.New("an argument does not end where its length says")
+	ErrLongAnnotation = errors.New("an annotation is longer than 1024 bytes")
+)
+
+// ByteOrderMark is what some editors put at the start of a file.
+const ByteOrderMark = "\xef\xbb\xbf"
+
+// A Fault is a record that cannot be framed.
+type Fault struct {
+	At    int64 // the first byte that is wrong or missing
+	Cause error
+}
+
+func (f *Fault) Error() string { return f.Cause.Error() }
+func (f *Fault) Unwrap() error { return f.Cause }
+
+func (s *Scanner) fault(i int, cause error) error {
+	return &Fault{At: s.Offset() + int64(i), Cause: cause}
+}
+
+// unexpected reports byte i of the record, by a likelier cause if it has one.
+func (s *Scanner) unexpected(i int, cause error) error {
+	switch b := s.buf[s.pos+i]; {
+	case b == 0:
+		cause = ErrNUL
+	case b == '\n' && errors.Is(cause, ErrNumber):
+		cause = ErrLineFeed
+	}
+	return s.fault(i, cause)
+}
+
+// notARecord names what stands where a record should start.
+func (s *Scanner) notARecord() error {
+	if err := s.await(len("VALKEY0")); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	rest := s.buf[s.pos:]
+	starts := func(prefix string) bool { return bytes.HasPrefix(rest, []byte(prefix)) }
+	cause := ErrNoCommand
+	switch first := rest[0]; {
+	case first == 0:
+		cause = ErrNUL
+	case starts("\n"), starts("\r\n"):
+		cause = ErrBlankLine
+	case starts(ByteOrderMark), starts("\xff\xfe"), starts("\xfe\xff"):
+		cause = ErrByteOrderMark
+	case starts("REDIS0"), starts("VALKEY0"):
+		cause = ErrSnapshot
+	case first|0x20 >= 'a' && first|0x20 <= 'z':
+		cause = ErrInline
+	}
+	return s.fault(0, cause)
+}
+
+// unfinished turns the end of the input inside a record into a Fault.
+func (s *Scanner) unfinished(err error) error {
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	rest := s.buf[s.pos:]
+	if endsInCommand(rest[1:]) {
+		return s.fault(len(rest), ErrSwallowed)
+	}
+	return s.fault(len(rest), ErrTorn)
+}
+
+// endsInCommand reports whether a whole command, and perhaps an annotation
+// after it, reaches exactly to the end of b.
+func endsInCommand(b []byte) bool {
+	if !bytes.HasSuffix(b, []byte("\r\n")) {
+		return false
+	}
+	lastLine := bytes.LastIndexByte(b[:len(b)-1], '\n') + 1
+	annotated := b[lastLine] == '#'
+	// Candidates can share their arguments. Input built so that trying them
+	// all takes more than linear time is too much like commands to be cut.
+	budget := len(b)
+	for start := len(b); ; {
+		if start = bytes.LastIndexByte(b[:start], '*'); start < 0 {
+			return false
+		}
+		count, i := number(b, start, '*')
+		if count <= 0 {
+			continue
+		}
+		for ; count > 0; count-- {
+			if budget--; budget < 0 {
+				return true
+			}
+			size, next := number(b, i, '$')
+			if size < 0 || size > int64(len(b)-next-2) {
+				break
+			}
+			i = next + int(size) + 2
+		}
+		if count == 0 && (i == len(b) || annotated && i == lastLine) {
+			return true
+		}
+	}
+}

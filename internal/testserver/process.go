@@ -1,0 +1,263 @@
+package testserver
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	pollInterval = 2 * time.Millisecond
+	patience     = 5 * time.Minute // for loading or rewriting a benchmark's data set
+
+	snapshotName = "dump.rdb"
+	logName      = "appendonly.aof"
+	logDirName   = "appendonlydir"
+)
+
+// Options says how to start a server. The zero value is an empty server that
+// keeps no log and saves only when asked.
+type Options struct {
+	// Load is a snapshot (a name that ends in .rdb), a log directory, or a single
+	// log file (any other name). The server works on a copy. A log turns AppendOnly on.
+	Load string
+	// AppendOnly makes the server keep a log. Whatever it has answered is in the file.
+	AppendOnly bool
+	// Config holds further lines of configuration, such as "aof-use-rdb-preamble no".
+	Config []string
+	// Dir is a data directory to run in, as it is, and to leave behind.
+	// By default the server gets a scratch directory that Stop removes.
+	Dir string
+	// TCP makes the server listen on a loopback port as well as on its socket.
+	TCP bool
+}
+
+// RefusedError reports that a server exited instead of serving its data.
+type RefusedError struct {
+	Kind   Kind
+	Output string // all that the server printed
+}
+
+func (e *RefusedError) Error() string {
+	return fmt.Sprintf("%s refused to start:\n%s", e.Kind, e.Output)
+}
+
+// Process is a running server.
+type Process struct {
+	Kind   Kind
+	Client *Client // a connection that Stop closes
+	Dir    string  // the data directory
+	Socket string  // the path of the Unix socket
+	Addr   string  // host:port, with Options.TCP
+
+	scratch string
+	logName string
+	cmd     *exec.Cmd
+	exited  chan struct{}
+}
+
+// Launch starts a server and waits until it has loaded its data. If the server
+// exits instead, the error is a *RefusedError. The caller must call Stop.
+func Launch(kind Kind, opts Options) (*Process, error) {
+	program, err := kind.Program("server")
+	if err != nil {
+		return nil, err
+	}
+	// A test's own temporary directory can be too long for the path of a socket.
+	scratch, err := os.MkdirTemp("", "srv")
+	if err != nil {
+		return nil, err
+	}
+	p := &Process{Kind: kind, Dir: opts.Dir, Socket: filepath.Join(scratch, "sock"), scratch: scratch, logName: logName}
+	if p.Dir == "" {
+		p.Dir = filepath.Join(scratch, "data")
+	}
+	if err := p.start(program, opts); err != nil {
+		return nil, errors.Join(err, p.Stop())
+	}
+	return p, nil
+}
+
+func (p *Process) start(program string, opts Options) error {
+	if err := os.MkdirAll(p.Dir, 0o755); err != nil {
+		return err
+	}
+	if opts.Load != "" {
+		isLog, err := p.copyIn(opts.Load)
+		if err != nil {
+			return err
+		}
+		opts.AppendOnly = opts.AppendOnly || isLog
+	}
+	config, err := p.configuration(opts)
+	if err != nil {
+		return err
+	}
+	output, err := os.Create(filepath.Join(p.scratch, "output"))
+	if err != nil {
+		return err
+	}
+	cmd := exec.Command(program, "-")
+	cmd.Dir, cmd.SysProcAttr = p.Dir, dieWithParent()
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(config), output, output
+	if err := cmd.Start(); err != nil {
+		return errors.Join(err, output.Close())
+	}
+	p.cmd, p.exited = cmd, make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // being killed is the usual end
+		close(p.exited)
+	}()
+	return errors.Join(output.Close(), p.poll("load its data", p.serving))
+}
+
+// copyIn puts a copy of the snapshot or log at path where the server looks for it.
+func (p *Process) copyIn(path string) (isLog bool, err error) {
+	if entries, err := os.ReadDir(path); err == nil {
+		if !p.Kind.HasLogDir() {
+			return false, fmt.Errorf("%s cannot load a log directory", p.Kind)
+		}
+		for _, entry := range entries {
+			if prefix, ok := strings.CutSuffix(entry.Name(), ".manifest"); ok {
+				p.logName = prefix
+				return true, os.CopyFS(filepath.Join(p.Dir, logDirName), os.DirFS(path))
+			}
+		}
+		return false, fmt.Errorf("%s holds no manifest", path)
+	}
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return false, err
+	}
+	name := logName
+	if filepath.Ext(path) == ".rdb" {
+		name = snapshotName
+	}
+	return name == logName, os.WriteFile(filepath.Join(p.Dir, name), data, 0o644)
+}
+
+func (p *Process) configuration(opts Options) (string, error) {
+	port := 0
+	if opts.TCP {
+		probe, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+		if err != nil {
+			return "", err
+		}
+		p.Addr, port = probe.Addr().String(), probe.Addr().(*net.TCPAddr).Port
+		if err := probe.Close(); err != nil {
+			return "", err
+		}
+	}
+	lines := []string{
+		"bind 127.0.0.1",
+		"port " + strconv.Itoa(port),
+		"unixsocket " + strconv.Quote(p.Socket),
+		"appendfilename " + strconv.Quote(p.logName),
+		`save ""`,
+		"appendfsync no",
+		"auto-aof-rewrite-percentage 0",
+		"hz 100", // a server notices a finished rewrite on its next tick
+	}
+	if p.Kind != Redis62 {
+		lines = append(lines, "enable-debug-command yes")
+	}
+	if opts.AppendOnly {
+		lines = append(lines, "appendonly yes")
+	}
+	return strings.Join(append(lines, opts.Config...), "\n") + "\n", nil
+}
+
+func (p *Process) serving() (bool, error) {
+	client, err := Dial("unix", p.Socket)
+	if err != nil {
+		return false, nil // not listening yet, or gone: poll tells which
+	}
+	replies, err := client.Pipeline([][]string{{"DBSIZE"}})
+	if err != nil || strings.HasPrefix(replies[0].Err, "LOADING") {
+		return false, client.Close()
+	}
+	p.Client = client
+	return true, nil
+}
+
+func (p *Process) poll(goal string, done func() (bool, error)) error {
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		if ok, err := done(); ok || err != nil {
+			return err
+		}
+		select {
+		case <-p.exited:
+			return &RefusedError{Kind: p.Kind, Output: p.Output()}
+		case <-time.After(pollInterval):
+		}
+	}
+	return fmt.Errorf("%s did not %s in %s:\n%s", p.Kind, goal, patience, p.Output())
+}
+
+// Stop kills the server, without letting it save, and removes its scratch
+// directory. It may be called more than once.
+func (p *Process) Stop() error {
+	if p.Client != nil {
+		_ = p.Client.Close() // may be closed already
+	}
+	if p.cmd != nil {
+		_ = p.cmd.Process.Kill() // may have exited already
+		<-p.exited
+	}
+	return os.RemoveAll(p.scratch)
+}
+
+// PID returns the server's process ID.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Output returns what the server has printed so far.
+func (p *Process) Output() string {
+	text, err := os.ReadFile(filepath.Join(p.scratch, "output"))
+	if err != nil {
+		return err.Error()
+	}
+	return string(text)
+}
+
+// LogPath returns the server's live log: a directory, or on Redis 6.2 a file.
+func (p *Process) LogPath() string {
+	if p.Kind.HasLogDir() {
+		return filepath.Join(p.Dir, logDirName)
+	}
+	return filepath.Join(p.Dir, p.logName)
+}
+
+// Save has the server write a snapshot and returns its path, which lies in Dir.
+func (p *Process) Save() (string, error) {
+	_, err := p.Client.Do("SAVE")
+	return filepath.Join(p.Dir, snapshotName), err
+}
+
+// Rewrite has the server rewrite its log and waits for the end.
+func (p *Process) Rewrite() error {
+	if _, err := p.Client.Do("BGREWRITEAOF"); err != nil {
+		return err
+	}
+	return p.poll("rewrite its log", func() (bool, error) {
+		info, err := p.Client.Info("persistence")
+		if err != nil || info["aof_rewrite_in_progress"] != "0" || info["aof_rewrite_scheduled"] != "0" {
+			return false, err
+		}
+		if info["aof_last_bgrewrite_status"] != "ok" {
+			return false, fmt.Errorf("%s failed to rewrite its log:\n%s", p.Kind, p.Output())
+		}
+		return true, nil
+	})
+}
+
+// Digest returns the answer to DEBUG DIGEST.
+func (p *Process) Digest() (string, error) {
+	reply, err := p.Client.Do("DEBUG", "DIGEST")
+	return reply.Text, err
+}

@@ -1,0 +1,154 @@
+package testserver
+
+import (
+	"errors"
+	"os"
+	"testing"
+)
+
+// Server is a server that belongs to a test. It is stopped when the test ends,
+// and its methods fail the test instead of returning errors.
+type Server struct {
+	*Process
+	t testing.TB
+}
+
+// Each runs test once for every release, as subtests named after them.
+func Each(t *testing.T, test func(t *testing.T, kind Kind)) {
+	t.Helper()
+	for _, kind := range Kinds {
+		t.Run(string(kind), func(t *testing.T) {
+			Require(t, kind)
+			test(t, kind)
+		})
+	}
+}
+
+// Require skips the test if the release is not installed, or fails it if
+// RDBTOOL_REQUIRE_SERVERS is set.
+func Require(t testing.TB, kind Kind) {
+	t.Helper()
+	_, err := kind.Program("server")
+	if errors.Is(err, ErrNotInstalled) && os.Getenv("RDBTOOL_REQUIRE_SERVERS") == "" {
+		t.Skip(err)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Corpus returns the folder of public sample files that RDBTOOL_CORPUS names,
+// and skips the test if there is none.
+func Corpus(t testing.TB) string {
+	t.Helper()
+	dir := os.Getenv("RDBTOOL_CORPUS")
+	if dir == "" {
+		t.Skip("RDBTOOL_CORPUS is not set")
+	}
+	return dir
+}
+
+// Start starts a server and fails the test if it refuses its data.
+func Start(t testing.TB, kind Kind, opts Options) *Server {
+	t.Helper()
+	server, refused := TryStart(t, kind, opts)
+	if refused != nil {
+		t.Fatal(refused)
+	}
+	return server
+}
+
+// TryStart returns either a running server or its refusal.
+func TryStart(t testing.TB, kind Kind, opts Options) (*Server, *RefusedError) {
+	t.Helper()
+	Require(t, kind)
+	process, err := Launch(kind, opts)
+	if refused, ok := errors.AsType[*RefusedError](err); ok {
+		return nil, refused
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	server := &Server{Process: process, t: t}
+	t.Cleanup(server.Stop)
+	return server, nil
+}
+
+// StateOf returns the state that a server loads from a snapshot or log, named as in Options.Load.
+func StateOf(t testing.TB, kind Kind, path string, config ...string) *State {
+	t.Helper()
+	server := Start(t, kind, Options{Load: path, Config: config})
+	defer server.Stop()
+	return server.State()
+}
+
+// Do runs one command, which must succeed.
+func (s *Server) Do(args ...string) Reply {
+	s.t.Helper()
+	return s.DoAll([][]string{args})[0]
+}
+
+// DoAll runs commands, which must all succeed.
+func (s *Server) DoAll(commands [][]string) []Reply {
+	s.t.Helper()
+	replies, err := s.Client.DoAll(commands)
+	s.check(err)
+	return replies
+}
+
+// Pipeline runs commands that the server may reject: see Reply.Err.
+func (s *Server) Pipeline(commands [][]string) []Reply {
+	s.t.Helper()
+	replies, err := s.Client.Pipeline(commands)
+	s.check(err)
+	return replies
+}
+
+// Save has the server write a snapshot and returns its path, which is valid until Stop.
+func (s *Server) Save() string {
+	s.t.Helper()
+	path, err := s.Process.Save()
+	s.check(err)
+	return path
+}
+
+// Rewrite has the server rewrite its log and waits for the end.
+func (s *Server) Rewrite() {
+	s.t.Helper()
+	s.check(s.Process.Rewrite())
+}
+
+// Digest returns the answer to DEBUG DIGEST.
+func (s *Server) Digest() string {
+	s.t.Helper()
+	digest, err := s.Process.Digest()
+	s.check(err)
+	return digest
+}
+
+// State returns all that the server holds.
+func (s *Server) State() *State {
+	s.t.Helper()
+	state, err := s.Process.State()
+	s.check(err)
+	return state
+}
+
+// Stop ends the server before the test does.
+func (s *Server) Stop() {
+	s.t.Helper()
+	s.check(s.Process.Stop())
+}
+
+func (s *Server) check(err error) {
+	s.t.Helper()
+	if err == nil {
+		return
+	}
+	select {
+	case <-s.exited:
+		s.t.Fatalf("%s: %v\nthe server has exited:\n%s", s.Kind, err, s.Output())
+	default:
+		s.t.Fatalf("%s: %v", s.Kind, err)
+	}
+}

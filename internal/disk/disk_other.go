@@ -1,0 +1,11 @@
+//go:build !linux && !darwin
+
+package disk
+
+import "errors"
+
+func renameExclusive(_, _ string) error { return errors.ErrUnsupported }
+
+func exchange(_, _ string) error { return errors.ErrUnsupported }
+
+func (osFile) StartWriteback(_, _ int64) {}

@@ -1,0 +1,263 @@
+// Package publish is the one way that an output appears: whole, or not at all.
+//
+// NewFile, NewDir, FileInPlace and DirInPlace make their checks before any work
+// is done and change nothing. Write then fills a temporary name, syncs it, lets
+// the caller verify it, renames it and syncs the directory. A failure or a
+// cancellation before the rename leaves nothing behind.
+package publish
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/disk"
+)
+
+const (
+	bufferSize    = 128 << 10
+	writebackSize = 8 << 20
+
+	tempPrefix, tempSuffix = ".rdbtool-", ".tmp"
+)
+
+// Options are the circumstances of an output.
+type Options struct {
+	// Force lets the output replace a file, or a directory that is empty or holds
+	// nothing but one log.
+	Force bool
+	// Sources are the paths that the output is made from: files, "-" for standard
+	// input, and log directories, which stand for every file in them.
+	Sources []string
+	// FS is the real disk if nil.
+	FS disk.FS
+}
+
+// A RefusedError says why a path will not be written. Nothing was changed.
+type RefusedError struct {
+	Path   string
+	Reason string // continues a sentence that starts with the path
+}
+
+func (e *RefusedError) Error() string { return fmt.Sprintf("%q %s", e.Path, e.Reason) }
+
+// A Verify function reads a finished output under its temporary path, and
+// returns an error to stop it from being published. It may be nil.
+type Verify func(path string) error
+
+// IsTemporary reports whether a file name is one that Write uses for unfinished
+// work. Only a crash leaves such a file behind.
+func IsTemporary(name string) bool {
+	return strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, tempSuffix)
+}
+
+func tempBeside(path string) string {
+	return filepath.Join(filepath.Dir(path), tempPrefix+rand.Text()[:12]+tempSuffix)
+}
+
+// A File is an output of one file. It can be written once.
+type File struct{ output }
+
+// Write publishes what fill writes. The writer is buffered, and fails once ctx
+// is done. Errors of fill and verify are returned as they are.
+func (f *File) Write(ctx context.Context, fill func(io.Writer) error, verify Verify) error {
+	return f.publish(ctx, tempBeside(f.path), verify, func(temp string) error {
+		return f.writeFile(ctx, temp, f.old[""], fill)
+	})
+}
+
+// A Dir is an output of a directory of files. It can be written once.
+type Dir struct{ output }
+
+// A Folder is a Dir while it is being filled.
+type Folder struct {
+	ctx  context.Context
+	dir  *Dir
+	temp string
+}
+
+// WriteFile adds a file that holds what fill writes, as File.Write does.
+func (f *Folder) WriteFile(name string, fill func(io.Writer) error) error {
+	if !filepath.IsLocal(name) || name != filepath.Base(name) {
+		return &RefusedError{name, "is not a plain file name"}
+	}
+	return f.dir.writeFile(f.ctx, filepath.Join(f.temp, name), f.dir.modelFor(name), fill)
+}
+
+// Write publishes the files that fill adds. Errors of fill and verify are
+// returned as they are.
+func (d *Dir) Write(ctx context.Context, fill func(*Folder) error, verify Verify) error {
+	temp := tempBeside(d.path)
+	if d.placement == inPlace {
+		// For a moment this name holds the original, which must not look like litter.
+		temp = d.path + ".swap-" + rand.Text()[:6]
+	}
+	return d.publish(ctx, temp, verify, func(temp string) error {
+		if err := d.fs.Mkdir(temp, d.perm|d.perm&0o444>>2); err != nil {
+			return d.failed(err)
+		}
+		if err := fill(&Folder{ctx, d, temp}); err != nil {
+			return err
+		}
+		return d.failed(d.finishDir(temp))
+	})
+}
+
+func (d *Dir) finishDir(temp string) error {
+	if err := d.carryOver(temp); err != nil {
+		return err
+	}
+	dir, err := d.fs.OpenDir(temp)
+	if err != nil {
+		return err
+	}
+	return errors.Join(d.inherit(dir, d.old[""]), dir.Sync(), dir.Close())
+}
+
+// placement is how an output takes its name.
+type placement int
+
+const (
+	fresh   placement = iota // the name must still be free
+	forced                   // it replaces what the checks saw
+	inPlace                  // it replaces its own source, which is kept
+	owned                    // it replaces whatever file has the name
+)
+
+type output struct {
+	fs        disk.FS
+	name      string // as the user wrote it
+	path      string // absolute, with no symbolic links
+	perm      fs.FileMode
+	placement placement
+	old       listing // what is to be replaced
+	original  string
+}
+
+func (o *output) refuse(format string, args ...any) error {
+	return &RefusedError{o.name, fmt.Sprintf(format, args...)}
+}
+
+// failed names the output in an error, which otherwise names a temporary file.
+func (o *output) failed(err error) error {
+	if err == nil {
+		return nil
+	}
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) && strings.Contains(pathErr.Path, tempPrefix) {
+		return &fs.PathError{Op: pathErr.Op, Path: o.name, Err: pathErr.Err}
+	}
+	return fmt.Errorf("writing %q: %w", o.name, err)
+}
+
+func (o *output) publish(ctx context.Context, temp string, verify Verify, build func(temp string) error) error {
+	placed := false
+	defer func() {
+		if !placed {
+			_ = o.fs.RemoveAll(temp) // the error that led here matters more
+		}
+	}()
+	if err := build(temp); err != nil {
+		return err
+	}
+	if verify != nil {
+		if err := verify(temp); err != nil {
+			return err
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	displaced, err := o.place(temp)
+	if err != nil {
+		return err
+	}
+	placed = true
+	if err := o.settle(displaced); err != nil {
+		return fmt.Errorf("%q is in place, but finishing failed: %w", o.name, err)
+	}
+	return nil
+}
+
+// place gives temp the output's name, or changes nothing. If that moves
+// something out of the way, it returns where to.
+func (o *output) place(temp string) (displaced string, err error) {
+	switch o.placement {
+	case fresh:
+		if err = o.fs.RenameNew(temp, o.path); errors.Is(err, fs.ErrExist) {
+			return "", o.refuse("appeared while the output was being written, and was left as it is")
+		}
+		return "", o.failed(err)
+	case owned:
+		return "", o.failed(o.fs.Rename(temp, o.path))
+	case inPlace:
+		return o.placeKeepingOriginal(temp)
+	default:
+		return o.placeByForce(temp)
+	}
+}
+
+// settle makes the new name durable, and only then lets go of what it displaced.
+func (o *output) settle(displaced string) error {
+	if o.placement == inPlace && displaced != "" {
+		if err := o.keepOriginal(displaced, o.fs.RenameNew); err != nil {
+			return fmt.Errorf("the original is at %q: %w", displaced, err)
+		}
+		displaced = ""
+	}
+	if err := disk.SyncDir(o.fs, filepath.Dir(o.path)); err != nil || displaced == "" {
+		return err
+	}
+	return o.fs.RemoveAll(displaced)
+}
+
+func (o *output) writeFile(ctx context.Context, path string, model fs.FileInfo, fill func(io.Writer) error) (err error) {
+	file, err := o.fs.Create(path, o.perm)
+	if err != nil {
+		return o.failed(err)
+	}
+	defer func() {
+		if closeErr := file.Close(); err == nil {
+			err = o.failed(closeErr)
+		}
+	}()
+	if err := o.inherit(file, model); err != nil {
+		return o.failed(err)
+	}
+	w := bufio.NewWriterSize(&sink{ctx: ctx, output: o, file: file}, bufferSize)
+	if err := fill(w); err != nil {
+		return err
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	return o.failed(file.Sync())
+}
+
+// A sink sends a big file to the disk while it is written, so that the final
+// sync has little left to wait for.
+type sink struct {
+	ctx           context.Context
+	output        *output
+	file          disk.File
+	written, sent int64
+}
+
+func (s *sink) Write(p []byte) (int, error) {
+	if err := s.ctx.Err(); err != nil {
+		return 0, err
+	}
+	n, err := s.file.Write(p)
+	s.written += int64(n)
+	if ready := (s.written - s.sent) / writebackSize * writebackSize; ready > 0 {
+		s.file.StartWriteback(s.sent, ready)
+		s.sent += ready
+	}
+	return n, s.output.failed(err)
+}

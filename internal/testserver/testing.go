@@ -3,6 +3,7 @@ package testserver
 import (
 	"errors"
 	"os"
+	"strings"
 	"testing"
 )
 
@@ -145,10 +146,8 @@ func (s *Server) check(err error) {
 	if err == nil {
 		return
 	}
-	select {
-	case <-s.exited:
-		s.t.Fatalf("%s: %v\nthe server has exited:\n%s", s.Kind, err, s.Output())
-	default:
-		s.t.Fatalf("%s: %v", s.Kind, err)
+	if _, report, crashed := strings.Cut(s.Output(), "BUG REPORT START"); crashed {
+		s.t.Fatalf("%s crashed: %v\n%.2000s", s.Kind, err, report)
 	}
+	s.t.Fatalf("%s: %v", s.Kind, err)
 }

@@ -10,6 +10,8 @@ type Keyspace struct {
 	Now int64
 	// Valkey chooses Valkey's behaviour where the forks differ.
 	Valkey bool
+	// Redis6 chooses the behaviour of servers before Redis 7 where that differs.
+	Redis6 bool
 
 	table     *Table
 	databases map[int]*database

@@ -73,3 +73,27 @@ func (c *call) addBulkOrNil(text []byte, found bool) {
 		c.addNil()
 	}
 }
+
+// The methods below end a command whose lookup found no value: they return its error if there was
+// one, and otherwise give the reply for a missing key.
+
+func (c *call) replyZeroOr(err error) error {
+	if err != nil {
+		return err
+	}
+	return c.replyInt(0)
+}
+
+func (c *call) replyNilOr(err error) error {
+	if err != nil {
+		return err
+	}
+	return c.replyNil()
+}
+
+func (c *call) replyEmptyOr(err error) error {
+	if err == nil {
+		c.addArray(0)
+	}
+	return err
+}

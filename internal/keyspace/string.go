@@ -1,6 +1,12 @@
 package keyspace
 
-import "bytes"
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/zeebo/xxh3"
+)
 
 // maxStringSize is the servers' default limit on a string that a command grows.
 const maxStringSize = 512 << 20
@@ -15,4 +21,353 @@ func (s *str) extend(size int) {
 	if size > len(s.data) {
 		s.data = append(s.data, make([]byte, size-len(s.data))...)
 	}
+}
+
+// bytes returns the contents, which are empty for a missing key.
+func (s *str) bytes() []byte {
+	if s == nil {
+		return nil
+	}
+	return s.data
+}
+
+func (s *str) digest() []byte { return fmt.Appendf(nil, "%016x", xxh3.Hash(s.data)) }
+
+var stringCommands = []Command{
+	{Name: "SET", Arity: -3, keys: firstKey, apply: setCommand},
+	{Name: "SETNX", Arity: 3, keys: firstKey, apply: msetnx},
+	{Name: "SETEX", Arity: 4, keys: firstKey, apply: setex(inSeconds)},
+	{Name: "PSETEX", Arity: 4, keys: firstKey, apply: setex(inMilliseconds)},
+	{Name: "MSET", Arity: -3, keys: keyRange(1, -1, 2), apply: mset},
+	{Name: "MSETNX", Arity: -3, keys: keyRange(1, -1, 2), apply: msetnx},
+	{Name: "MSETEX", Arity: -4, keys: countedKeys(1, 2), apply: msetex},
+	{Name: "GETSET", Arity: 3, keys: firstKey, apply: getset},
+	{Name: "GETDEL", Arity: 2, keys: firstKey, apply: getdel},
+	{Name: "GETEX", Arity: -2, keys: firstKey, apply: getex},
+	{Name: "DELEX", Arity: -2, keys: firstKey, apply: delex},
+	{Name: "DELIFEQ", Arity: 3, keys: firstKey, apply: delifeq},
+	{Name: "APPEND", Arity: 3, keys: firstKey, apply: appendCommand},
+	{Name: "SETRANGE", Arity: 4, keys: firstKey, apply: setrange},
+	{Name: "GET", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: getCommand},
+	{Name: "MGET", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: mget},
+	{Name: "STRLEN", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: strlen},
+	{Name: "GETRANGE", Arity: 4, Flags: ReadOnly, keys: firstKey, apply: getrange},
+	{Name: "SUBSTR", Arity: 4, Flags: ReadOnly, keys: firstKey, apply: getrange},
+	{Name: "DIGEST", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: digestCommand},
+	{Name: "LCS", Arity: -3, Flags: ReadOnly, keys: twoKeys},
+}
+
+// setString makes a key a string, in the memory of its old one where that is a fair fit.
+func (db *database) setString(key, data []byte, ttl *ttlChange) {
+	slot, added := db.keys.insert(key)
+	if added {
+		*slot = &record{}
+	}
+	r := *slot
+	if s, ok := r.value.(*str); ok && cap(s.data) <= 4*len(data)+64 {
+		s.data = append(s.data[:0], data...)
+	} else {
+		r.value = &str{bytes.Clone(data)}
+	}
+	if !ttl.keep {
+		r.deadline, r.expires = ttl.deadline, ttl.timed()
+	}
+}
+
+// valueTest is one of the conditions IFEQ, IFNE, IFDEQ and IFDNE.
+type valueTest struct {
+	given, byDigest, wantEqual bool
+	operand                    []byte
+}
+
+func parseValueTest(name, operand []byte) valueTest {
+	t := valueTest{operand: operand}
+	t.byDigest = isWord(name, "IFDEQ") || isWord(name, "IFDNE")
+	t.wantEqual = isWord(name, "IFDEQ") || isWord(name, "IFEQ")
+	t.given = t.byDigest || t.wantEqual || isWord(name, "IFNE")
+	return t
+}
+
+func (t valueTest) passes(s *str) (bool, error) {
+	switch {
+	case s == nil:
+		return !t.wantEqual, nil
+	case !t.byDigest:
+		return bytes.Equal(s.data, t.operand) == t.wantEqual, nil
+	case len(t.operand) != 16:
+		return false, errSyntax
+	}
+	return bytes.EqualFold(s.digest(), t.operand) == t.wantEqual, nil
+}
+
+type setOptions struct {
+	nx, xx, get bool
+	test        valueTest
+	ttl         ttlChange
+}
+
+func (o *setOptions) parse(c *call, args [][]byte) error {
+	for len(args) > 0 {
+		n := 1
+		switch taken := o.ttl.take(args, "KEEPTTL"); {
+		case taken > 0:
+			n = taken
+		case isWord(args[0], "NX") && !o.xx && !o.test.given:
+			o.nx = true
+		case isWord(args[0], "XX") && !o.nx && !o.test.given:
+			o.xx = true
+		case isWord(args[0], "GET"):
+			o.get = true
+		case len(args) > 1 && !o.nx && !o.xx && !o.test.given:
+			if o.test, n = parseValueTest(args[0], args[1]), 2; !o.test.given {
+				return errSyntax
+			}
+		default:
+			return errSyntax
+		}
+		args = args[n:]
+	}
+	return o.ttl.resolve(c, 1)
+}
+
+func setCommand(c *call) error {
+	var o setOptions
+	if err := o.parse(c, c.args[3:]); err != nil {
+		return err
+	}
+	key, allowed := c.args[1], true
+	if o.nx || o.xx {
+		allowed = (c.db.find(key) != nil) == o.xx
+	}
+	if o.get || o.test.given {
+		old, err := lookup[*str](c, key)
+		if err == nil && o.test.given {
+			allowed, err = o.test.passes(old)
+		}
+		if err != nil {
+			return err
+		}
+		if o.get {
+			c.addBulkOrNil(old.bytes(), old != nil)
+		}
+	}
+	if allowed {
+		c.db.setString(key, c.args[2], &o.ttl)
+	}
+	switch {
+	case o.get:
+		return nil
+	case !allowed:
+		return c.replyNil()
+	}
+	return c.replyOK()
+}
+
+func setex(form timeForm) func(*call) error {
+	return func(c *call) error {
+		ttl := ttlChange{time: c.args[2], form: form}
+		if err := ttl.resolve(c, 1); err != nil {
+			return err
+		}
+		c.db.setString(c.args[1], c.args[3], &ttl)
+		return c.replyOK()
+	}
+}
+
+// setPairs sets all of the keys, or none if one of them fails NX or XX.
+func (c *call) setPairs(pairs [][]byte, o *setOptions) bool {
+	for i := 0; i < len(pairs) && (o.nx || o.xx); i += 2 {
+		if (c.db.find(pairs[i]) != nil) != o.xx {
+			return false
+		}
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		c.db.setString(pairs[i], pairs[i+1], &o.ttl)
+	}
+	return true
+}
+
+func mset(c *call) error {
+	if len(c.args)%2 == 0 {
+		return errArity
+	}
+	c.setPairs(c.args[1:], &setOptions{})
+	return c.replyOK()
+}
+
+func msetnx(c *call) error {
+	if len(c.args)%2 == 0 {
+		return errArity
+	}
+	return c.replyBool(c.setPairs(c.args[1:], &setOptions{nx: true}))
+}
+
+func msetex(c *call) error {
+	n, err := parseIntIn(c.args[1], 1, int64(len(c.args)-2)/2)
+	if err != nil {
+		return err
+	}
+	var o setOptions
+	if err := o.parse(c, c.args[2+2*n:]); err != nil {
+		return err
+	}
+	if o.get || o.test.given {
+		return errSyntax
+	}
+	return c.replyBool(c.setPairs(c.args[2:2+2*n], &o))
+}
+
+func getCommand(c *call) error {
+	s, err := lookup[*str](c, c.args[1])
+	if err == nil {
+		c.addBulkOrNil(s.bytes(), s != nil)
+	}
+	return err
+}
+
+func getset(c *call) error {
+	err := getCommand(c)
+	if err == nil {
+		c.db.setString(c.args[1], c.args[2], &ttlChange{})
+	}
+	return err
+}
+
+func getdel(c *call) error {
+	err := getCommand(c)
+	if err == nil {
+		c.db.remove(c.args[1])
+	}
+	return err
+}
+
+func getex(c *call) error {
+	var ttl ttlChange
+	for args := c.args[2:]; len(args) > 0; {
+		n := ttl.take(args, "PERSIST")
+		if n == 0 {
+			return errSyntax
+		}
+		args = args[n:]
+	}
+	r := c.db.find(c.args[1])
+	if r == nil {
+		return c.replyNil()
+	}
+	if err := ttl.resolve(c, 1); err != nil {
+		return err
+	}
+	err := getCommand(c)
+	if err == nil && (ttl.timed() || ttl.persist) {
+		r.deadline, r.expires = ttl.deadline, ttl.timed()
+	}
+	return err
+}
+
+func delex(c *call) error {
+	if len(c.args) == 2 {
+		return del(c)
+	}
+	if len(c.args) != 4 {
+		return errArity
+	}
+	return c.deleteIf(parseValueTest(c.args[2], c.args[3]))
+}
+
+func delifeq(c *call) error {
+	return c.deleteIf(valueTest{given: true, wantEqual: true, operand: c.args[2]})
+}
+
+func (c *call) deleteIf(test valueTest) error {
+	s, err := lookup[*str](c, c.args[1])
+	if s == nil {
+		return c.replyZeroOr(err)
+	}
+	if !test.given {
+		return errSyntax
+	}
+	passes, err := test.passes(s)
+	if err != nil {
+		return err
+	}
+	return c.replyBool(passes && c.db.remove(c.args[1]))
+}
+
+func appendCommand(c *call) error {
+	s, err := lookupOrCreate[str](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	// The size is not limited: these bytes really are in the log, so the server was set to allow them.
+	s.data = append(s.data, c.args[2]...)
+	return c.replyCount(len(s.data))
+}
+
+func setrange(c *call) error {
+	offset, err := parseCount(c.args[2])
+	if err != nil {
+		return err
+	}
+	patch := c.args[3]
+	if len(patch) == 0 {
+		return strlen(c)
+	}
+	if offset > int64(maxStringSize-len(patch)) {
+		return errTooLong
+	}
+	s, err := lookupOrCreate[str](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	s.extend(int(offset) + len(patch))
+	copy(s.data[offset:], patch)
+	return c.replyCount(len(s.data))
+}
+
+func mget(c *call) error {
+	c.addArray(len(c.args) - 1)
+	for _, key := range c.args[1:] {
+		s, err := lookup[*str](c, key)
+		if err != nil && !errors.Is(err, errWrongType) {
+			return err
+		}
+		c.addBulkOrNil(s.bytes(), s != nil)
+	}
+	return nil
+}
+
+func strlen(c *call) error {
+	s, err := lookup[*str](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	return c.replyCount(len(s.bytes()))
+}
+
+func getrange(c *call) error {
+	start, stop, err := parseIntPair(c.args[2], c.args[3])
+	if err != nil {
+		return err
+	}
+	s, err := lookup[*str](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	data := s.bytes()
+	if stop < 0 && (start >= 0 || start <= stop) {
+		// Unlike a list's range, one that ends before the first byte still takes that byte.
+		stop = max(stop+int64(len(data)), 0)
+	} else if stop < 0 {
+		return c.replyBulk(nil)
+	}
+	from, to := clampRange(start, stop, len(data))
+	return c.replyBulk(data[from:to])
+}
+
+func digestCommand(c *call) error {
+	s, err := lookup[*str](c, c.args[1])
+	if s == nil {
+		return c.replyNilOr(err)
+	}
+	return c.replyBulk(s.digest())
 }

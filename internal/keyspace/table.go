@@ -10,6 +10,8 @@ import (
 
 // commandLists holds every command that a supported server knows.
 var commandLists = [][]Command{
+	keyCommands, expiryCommands, stringCommands, counterCommands, listCommands, setCommands,
+	hashCommands, fieldExpiryCommands, zsetCommands, zsetRangeCommands, zsetAlgebraCommands,
 	serverCommands(),
 	moduleCommands(),
 }

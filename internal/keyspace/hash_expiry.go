@@ -1,0 +1,220 @@
+package keyspace
+
+var fieldExpiryCommands = []Command{
+	{Name: "HEXPIRE", Arity: -6, keys: firstKey, apply: hexpire(inSeconds)},
+	{Name: "HPEXPIRE", Arity: -6, keys: firstKey, apply: hexpire(inMilliseconds)},
+	{Name: "HEXPIREAT", Arity: -6, keys: firstKey, apply: hexpire(atSecond)},
+	{Name: "HPEXPIREAT", Arity: -6, keys: firstKey, apply: hexpire(atMillisecond)},
+	{Name: "HPERSIST", Arity: -5, keys: firstKey, apply: hpersist},
+	{Name: "HSETEX", Arity: -6, keys: firstKey, apply: hsetex},
+	{Name: "HGETEX", Arity: -5, keys: firstKey, apply: hgetex},
+	{Name: "HGETDEL", Arity: -5, keys: firstKey, apply: hgetdel},
+	{Name: "HTTL", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(inSeconds)},
+	{Name: "HPTTL", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(inMilliseconds)},
+	{Name: "HEXPIRETIME", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(atSecond)},
+	{Name: "HPEXPIRETIME", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(atMillisecond)},
+}
+
+// maxFieldDeadline is the latest that Redis lets a field expire. Valkey has no limit.
+const maxFieldDeadline = 1<<46 - 1
+
+// parseFields finds "FIELDS n ..." among args, with width arguments to a field. Redis 8 takes options
+// on either side of it. They go to option, which returns how many arguments it took, or 0 to refuse.
+func parseFields(args [][]byte, width int, option func([][]byte) int) (fields [][]byte, err error) {
+	for len(args) > 0 {
+		taken := 0
+		if fields == nil && len(args) > 1 && isWord(args[0], "FIELDS") {
+			n, err := parseIntIn(args[1], 1, int64((len(args)-2)/width))
+			if err != nil {
+				return nil, err
+			}
+			taken = 2 + int(n)*width
+			fields = args[2:taken]
+		} else if option != nil {
+			taken = option(args)
+		}
+		if taken == 0 {
+			return nil, errSyntax
+		}
+		args = args[taken:]
+	}
+	if fields == nil {
+		return nil, errSyntax
+	}
+	return fields, nil
+}
+
+// resolveFieldTTL works out a field's new deadline, which is noDeadline if no time was given.
+func (c *call) resolveFieldTTL(ttl *ttlChange) error {
+	ttl.deadline = noDeadline
+	err := ttl.resolve(c, 0)
+	if err == nil && ttl.deadline > maxFieldDeadline && !c.ks.Valkey {
+		return errExpireTime
+	}
+	return err
+}
+
+// eachField calls visit for each named field, which is nil if missing, to add one element to the reply.
+func (c *call) eachField(names [][]byte, visit func(h *hash, name []byte, f *hashField)) error {
+	h, err := lookup[*hash](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	c.addArray(len(names))
+	for _, name := range names {
+		visit(h, name, h.field(name))
+	}
+	if h != nil {
+		c.dropIfEmpty(c.args[1], h)
+	}
+	return nil
+}
+
+func hexpire(form timeForm) func(*call) error {
+	return func(c *call) error {
+		var condition expiryCondition
+		names, err := parseFields(c.args[3:], 1, func(args [][]byte) int {
+			if condition.take(args[0]) && !condition.contradictory() {
+				return 1
+			}
+			return 0
+		})
+		if err != nil {
+			return err
+		}
+		ttl := ttlChange{time: c.args[2], form: form}
+		if err := c.resolveFieldTTL(&ttl); err != nil {
+			return err
+		}
+		return c.eachField(names, func(_ *hash, _ []byte, f *hashField) {
+			switch {
+			case f == nil:
+				c.addInt(replyMissing)
+			case condition.allows(f.deadline != noDeadline, f.deadline, ttl.deadline):
+				f.deadline = ttl.deadline
+				c.addInt(1)
+			default:
+				c.addInt(0)
+			}
+		})
+	}
+}
+
+// eachDeadline replies for each named field with what visit returns, if the field has a deadline.
+func (c *call) eachDeadline(visit func(*hashField) int64) error {
+	names, err := parseFields(c.args[2:], 1, nil)
+	if err != nil {
+		return err
+	}
+	return c.eachField(names, func(_ *hash, _ []byte, f *hashField) {
+		switch {
+		case f == nil:
+			c.addInt(replyMissing)
+		case f.deadline == noDeadline:
+			c.addInt(replyNoDeadline)
+		default:
+			c.addInt(visit(f))
+		}
+	})
+}
+
+func hpersist(c *call) error {
+	return c.eachDeadline(func(f *hashField) int64 {
+		f.deadline = noDeadline
+		return 1
+	})
+}
+
+func httl(form timeForm) func(*call) error {
+	return func(c *call) error {
+		rounding := form.unit - 1
+		if c.ks.Valkey {
+			rounding = form.unit / 2
+		}
+		return c.eachDeadline(func(f *hashField) int64 {
+			return (c.remaining(f.deadline, form) + rounding) / form.unit
+		})
+	}
+}
+
+func hgetex(c *call) error {
+	var ttl ttlChange
+	names, err := parseFields(c.args[2:], 1, func(args [][]byte) int { return ttl.take(args, "PERSIST") })
+	if err != nil {
+		return err
+	}
+	if err := c.resolveFieldTTL(&ttl); err != nil {
+		return err
+	}
+	return c.eachField(names, func(h *hash, name []byte, f *hashField) {
+		c.addBulkOrNil(h.get(name))
+		if f != nil && (ttl.timed() || ttl.persist) {
+			f.deadline = ttl.deadline
+		}
+	})
+}
+
+func hgetdel(c *call) error {
+	names, err := parseFields(c.args[2:], 1, nil)
+	if err != nil {
+		return err
+	}
+	return c.eachField(names, func(h *hash, name []byte, f *hashField) {
+		c.addBulkOrNil(h.get(name))
+		if f != nil {
+			h.remove(name)
+		}
+	})
+}
+
+type hsetexOptions struct {
+	// nx and xx ask about the key, fnx and fxx about every field.
+	nx, xx, fnx, fxx bool
+	ttl              ttlChange
+}
+
+func (o *hsetexOptions) take(args [][]byte) int {
+	switch word := args[0]; {
+	case isWord(word, "NX") && !o.xx:
+		o.nx = true
+	case isWord(word, "XX") && !o.nx:
+		o.xx = true
+	case isWord(word, "FNX") && !o.fxx:
+		o.fnx = true
+	case isWord(word, "FXX") && !o.fnx:
+		o.fxx = true
+	default:
+		return o.ttl.take(args, "KEEPTTL")
+	}
+	return 1
+}
+
+func hsetex(c *call) error {
+	var o hsetexOptions
+	pairs, err := parseFields(c.args[2:], 2, o.take)
+	if err != nil {
+		return err
+	}
+	if err := c.resolveFieldTTL(&o.ttl); err != nil {
+		return err
+	}
+	h, err := lookup[*hash](c, c.args[1])
+	if err != nil || o.nx && h != nil || o.xx && h == nil {
+		return c.replyZeroOr(err)
+	}
+	for i := 0; i < len(pairs) && (o.fnx || o.fxx); i += 2 {
+		if (h.field(pairs[i]) != nil) != o.fxx {
+			return c.replyInt(0)
+		}
+	}
+	if h == nil {
+		h = &hash{}
+		c.db.put(c.args[1], h)
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		if f := h.set(pairs[i], pairs[i+1]); !o.ttl.keep {
+			f.deadline = o.ttl.deadline
+		}
+	}
+	return c.replyInt(1)
+}

@@ -1,0 +1,295 @@
+package keyspace
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+)
+
+var listCommands = []Command{
+	{Name: "LPUSH", Arity: -3, keys: firstKey, apply: listPush(left)},
+	{Name: "RPUSH", Arity: -3, keys: firstKey, apply: listPush(right)},
+	{Name: "LPUSHX", Arity: -3, keys: firstKey, apply: ifExists(listPush(left))},
+	{Name: "RPUSHX", Arity: -3, keys: firstKey, apply: ifExists(listPush(right))},
+	{Name: "LPOP", Arity: -2, keys: firstKey, apply: listPop(left)},
+	{Name: "RPOP", Arity: -2, keys: firstKey, apply: listPop(right)},
+	{Name: "BLPOP", Arity: -3, keys: keyRange(1, -2, 1), apply: blocking(-1, listPopAny(left))},
+	{Name: "BRPOP", Arity: -3, keys: keyRange(1, -2, 1), apply: blocking(-1, listPopAny(right))},
+	{Name: "LMPOP", Arity: -4, keys: countedKeys(1, 1), apply: lmpop},
+	{Name: "BLMPOP", Arity: -5, keys: countedKeys(2, 1), apply: blocking(1, lmpop)},
+	{Name: "RPOPLPUSH", Arity: 3, keys: twoKeys, apply: rpoplpush},
+	{Name: "BRPOPLPUSH", Arity: 4, keys: twoKeys, apply: blocking(-1, rpoplpush)},
+	{Name: "LMOVE", Arity: 5, keys: twoKeys, apply: lmove},
+	{Name: "BLMOVE", Arity: 6, keys: twoKeys, apply: blocking(-1, lmove)},
+	{Name: "LINSERT", Arity: 5, keys: firstKey, apply: linsert},
+	{Name: "LSET", Arity: 4, keys: firstKey, apply: lset},
+	{Name: "LREM", Arity: 4, keys: firstKey, apply: lrem},
+	{Name: "LTRIM", Arity: 4, keys: firstKey, apply: ltrim},
+	{Name: "LLEN", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: lengthOf[*list]},
+	{Name: "LINDEX", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: lindex},
+	{Name: "LRANGE", Arity: 4, Flags: ReadOnly, keys: firstKey, apply: lrange},
+	{Name: "LPOS", Arity: -3, Flags: ReadOnly, keys: firstKey, apply: lpos},
+}
+
+func listPush(to side) func(*call) error {
+	return func(c *call) error {
+		l, err := lookupOrCreate[list](c, c.args[1])
+		if err != nil {
+			return err
+		}
+		for _, element := range c.args[2:] {
+			l.push(element, to)
+		}
+		return c.replyCount(l.len())
+	}
+}
+
+func ifExists(apply func(*call) error) func(*call) error {
+	return func(c *call) error {
+		if c.db.find(c.args[1]) == nil {
+			return c.replyInt(0)
+		}
+		return apply(c)
+	}
+}
+
+// popElements pops n elements into the reply.
+func (c *call) popElements(key []byte, l *list, from side, n int) {
+	for i := 0; i < n && c.wantsReply; i++ {
+		c.addBulk(l.at(l.index(from, i)))
+	}
+	l.drop(from, n)
+	c.dropIfEmpty(key, l)
+}
+
+func listPop(from side) func(*call) error {
+	return func(c *call) (err error) {
+		count := int64(1)
+		if len(c.args) > 3 {
+			return errArity
+		}
+		if len(c.args) == 3 {
+			if count, err = parseCount(c.args[2]); err != nil {
+				return err
+			}
+		}
+		l, err := lookup[*list](c, c.args[1])
+		if l == nil {
+			return c.replyNilOr(err)
+		}
+		n := int(min(count, int64(l.len())))
+		if len(c.args) == 3 {
+			c.addArray(n)
+		}
+		c.popElements(c.args[1], l, from, n)
+		return nil
+	}
+}
+
+func listPopAny(from side) func(*call) error {
+	return func(c *call) error {
+		key, l, err := firstPresent[*list](c, c.args[1:])
+		if l == nil {
+			return c.replyNilOr(err)
+		}
+		c.addArray(2)
+		c.addBulk(key)
+		c.popElements(key, l, from, 1)
+		return nil
+	}
+}
+
+func lmpop(c *call) error {
+	pop, err := parseMultiPop(c.args[1:], "LEFT", "RIGHT")
+	if err != nil {
+		return err
+	}
+	key, l, err := firstPresent[*list](c, pop.keys)
+	if l == nil {
+		return c.replyNilOr(err)
+	}
+	n := int(min(pop.count, int64(l.len())))
+	c.addArray(2)
+	c.addBulk(key)
+	c.addArray(n)
+	c.popElements(key, l, pop.from, n)
+	return nil
+}
+
+func rpoplpush(c *call) error { return c.moveElement(right, left) }
+
+func lmove(c *call) error {
+	from, fromErr := parseSide(c.args[3], "LEFT", "RIGHT")
+	to, toErr := parseSide(c.args[4], "LEFT", "RIGHT")
+	if err := cmp.Or(fromErr, toErr); err != nil {
+		return err
+	}
+	return c.moveElement(from, to)
+}
+
+func (c *call) moveElement(from, to side) error {
+	source, err := lookup[*list](c, c.args[1])
+	if source == nil {
+		return c.replyNilOr(err)
+	}
+	destination, err := lookupOrCreate[list](c, c.args[2])
+	if err != nil {
+		return err
+	}
+	element := source.pop(from)
+	destination.push(element, to)
+	c.dropIfEmpty(c.args[1], source)
+	return c.replyBulk(element)
+}
+
+func linsert(c *call) error {
+	where, err := parseSide(c.args[2], "BEFORE", "AFTER")
+	if err != nil {
+		return err
+	}
+	l, err := lookup[*list](c, c.args[1])
+	if l == nil {
+		return c.replyZeroOr(err)
+	}
+	for i := range l.len() {
+		if bytes.Equal(l.at(i), c.args[3]) {
+			if where == right {
+				i++
+			}
+			l.insert(i, c.args[4])
+			return c.replyCount(l.len())
+		}
+	}
+	return c.replyInt(-1)
+}
+
+// listPosition finds the list and index that LSET and LINDEX name. The index is negative if out of range.
+func (c *call) listPosition() (*list, int, error) {
+	l, err := lookup[*list](c, c.args[1])
+	if l == nil {
+		return nil, -1, err
+	}
+	i, err := parseInt(c.args[2])
+	if i < 0 {
+		i += int64(l.len())
+	}
+	if err != nil || i < 0 || i >= int64(l.len()) {
+		return l, -1, err
+	}
+	return l, int(i), nil
+}
+
+func lset(c *call) error {
+	l, i, err := c.listPosition()
+	if i < 0 {
+		return cmp.Or[error](err, errOutOfRange)
+	}
+	l.replace(i, c.args[3])
+	return c.replyOK()
+}
+
+func lindex(c *call) error {
+	l, i, err := c.listPosition()
+	if i < 0 {
+		return c.replyNilOr(err)
+	}
+	return c.replyBulk(l.at(i))
+}
+
+func lrem(c *call) error {
+	count, err := parseIntIn(c.args[2], -math.MaxInt64, math.MaxInt64)
+	if err != nil {
+		return err
+	}
+	l, err := lookup[*list](c, c.args[1])
+	if l == nil {
+		return c.replyZeroOr(err)
+	}
+	limit := cmp.Or(uint64(max(count, -count)), math.MaxUint64)
+	removed := l.removeEqual(c.args[3], side(count < 0), limit)
+	c.dropIfEmpty(c.args[1], l)
+	return c.replyCount(removed)
+}
+
+// listRange finds the list, nil if missing, and the half-open range that LTRIM and LRANGE name.
+func (c *call) listRange() (l *list, from, to int, err error) {
+	start, stop, err := parseIntPair(c.args[2], c.args[3])
+	if err != nil {
+		return nil, 0, 0, err
+	}
+	if l, err = lookup[*list](c, c.args[1]); l != nil {
+		from, to = clampRange(start, stop, l.len())
+	}
+	return l, from, to, err
+}
+
+func ltrim(c *call) error {
+	l, from, to, err := c.listRange()
+	if err != nil {
+		return err
+	}
+	if l != nil {
+		l.drop(right, l.len()-to)
+		l.drop(left, from)
+		c.dropIfEmpty(c.args[1], l)
+	}
+	return c.replyOK()
+}
+
+func lrange(c *call) error {
+	l, from, to, err := c.listRange()
+	if err != nil {
+		return err
+	}
+	c.addArray(to - from)
+	for i := from; i < to; i++ {
+		c.addBulk(l.at(i))
+	}
+	return nil
+}
+
+func lpos(c *call) (err error) {
+	rank, count, reach := int64(1), int64(-1), int64(0)
+	for args := c.args[3:]; len(args) > 0; args = args[2:] {
+		switch {
+		case len(args) < 2:
+			err = errSyntax
+		case isWord(args[0], "RANK"):
+			rank, err = parseIntIn(args[1], -math.MaxInt64, math.MaxInt64)
+		case isWord(args[0], "COUNT"):
+			count, err = parseCount(args[1])
+		case isWord(args[0], "MAXLEN"):
+			reach, err = parseCount(args[1])
+		default:
+			err = errSyntax
+		}
+		if err != nil || rank == 0 {
+			return cmp.Or[error](err, errOutOfRange)
+		}
+	}
+	l, err := lookup[*list](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	var found []int
+	skip, wanted := max(rank, -rank)-1, cmp.Or(max(count, -count), math.MaxInt64)
+	for distance := 0; l != nil && distance < l.len() && int64(len(found)) < wanted; distance++ {
+		if reach > 0 && int64(distance) == reach {
+			break
+		}
+		if i := l.index(side(rank < 0), distance); bytes.Equal(l.at(i), c.args[2]) {
+			if skip--; skip < 0 {
+				found = append(found, i)
+			}
+		}
+	}
+	if count >= 0 {
+		c.addArray(len(found))
+	} else if found == nil {
+		c.addNil()
+	}
+	for _, i := range found {
+		c.addInt(int64(i))
+	}
+	return nil
+}

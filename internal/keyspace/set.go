@@ -1,0 +1,196 @@
+package keyspace
+
+import (
+	"cmp"
+	"slices"
+)
+
+// set is a set of strings.
+type set struct{ dict[struct{}] }
+
+func (s *set) clone() object { return &set{s.copy()} }
+
+func (s *set) has(member []byte) bool { return s != nil && s.find(member) != nil }
+
+var setCommands = []Command{
+	{Name: "SADD", Arity: -3, keys: firstKey, apply: sadd},
+	{Name: "SREM", Arity: -3, keys: firstKey, apply: srem},
+	{Name: "SMOVE", Arity: 4, keys: twoKeys, apply: smove},
+	{Name: "SPOP", Arity: -2, keys: firstKey, apply: spop},
+	{Name: "SINTERSTORE", Arity: -3, keys: allKeys, apply: storeSets(intersectSets)},
+	{Name: "SUNIONSTORE", Arity: -3, keys: allKeys, apply: storeSets(uniteSets)},
+	{Name: "SDIFFSTORE", Arity: -3, keys: allKeys, apply: storeSets(subtractSets)},
+	{Name: "SINTER", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: showSets(intersectSets)},
+	{Name: "SUNION", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: showSets(uniteSets)},
+	{Name: "SDIFF", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: showSets(subtractSets)},
+	{Name: "SMEMBERS", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: showSets(uniteSets)},
+	{Name: "SCARD", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: lengthOf[*set]},
+	{Name: "SISMEMBER", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: sismember},
+	{Name: "SMISMEMBER", Arity: -3, Flags: ReadOnly, keys: firstKey, apply: smismember},
+	{Name: "SINTERCARD", Arity: -3, Flags: ReadOnly, keys: countedKeys(1, 1)},
+	{Name: "SRANDMEMBER", Arity: -2, Flags: ReadOnly, keys: firstKey},
+	{Name: "SSCAN", Arity: -3, Flags: ReadOnly, keys: firstKey},
+}
+
+func sadd(c *call) error {
+	s, err := lookupOrCreate[set](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	before := s.len()
+	for _, member := range c.args[2:] {
+		s.insert(member)
+	}
+	return c.replyCount(s.len() - before)
+}
+
+func srem(c *call) error {
+	s, err := lookup[*set](c, c.args[1])
+	if s == nil {
+		return c.replyZeroOr(err)
+	}
+	before := s.len()
+	for _, member := range c.args[2:] {
+		s.remove(member)
+	}
+	c.dropIfEmpty(c.args[1], s)
+	return c.replyCount(before - s.len())
+}
+
+func smove(c *call) error {
+	source, err := lookup[*set](c, c.args[1])
+	if source == nil {
+		return c.replyZeroOr(err)
+	}
+	destination, err := lookup[*set](c, c.args[2])
+	if err != nil {
+		return err
+	}
+	member := c.args[3]
+	if source == destination || !source.has(member) {
+		return c.replyBool(source.has(member))
+	}
+	source.remove(member)
+	c.dropIfEmpty(c.args[1], source)
+	if destination == nil {
+		destination = &set{}
+		c.db.put(c.args[2], destination)
+	}
+	destination.insert(member)
+	return c.replyInt(1)
+}
+
+// spop handles the cases that leave nothing to chance. A server logs the others as SREM.
+func spop(c *call) (err error) {
+	count, counted := int64(1), len(c.args) == 3
+	if len(c.args) > 3 {
+		return errSyntax
+	}
+	if counted {
+		if count, err = parseCount(c.args[2]); err != nil {
+			return err
+		}
+	}
+	s, err := lookup[*set](c, c.args[1])
+	switch {
+	case s == nil && !counted:
+		return c.replyNilOr(err)
+	case s == nil || count == 0:
+		return c.replyEmptyOr(err)
+	case count < int64(s.len()):
+		return errRandom
+	case counted:
+		c.addArray(s.len())
+	}
+	c.addMembers(s)
+	c.db.remove(c.args[1])
+	return nil
+}
+
+func (c *call) addMembers(s *set) {
+	for member := range s.all() {
+		c.addBulk(member)
+	}
+}
+
+func sismember(c *call) error {
+	s, err := lookup[*set](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	return c.replyBool(s.has(c.args[2]))
+}
+
+func smismember(c *call) error {
+	s, err := lookup[*set](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	c.addArray(len(c.args) - 2)
+	for _, member := range c.args[2:] {
+		_ = c.replyBool(s.has(member))
+	}
+	return nil
+}
+
+// combineSets applies an operation to the sets at keys, a missing one being empty.
+func (c *call) combineSets(keys [][]byte, operation func([]*set) *set) (*set, error) {
+	sets := make([]*set, len(keys))
+	for i, key := range keys {
+		s, err := lookup[*set](c, key)
+		if err != nil {
+			return nil, err
+		}
+		sets[i] = cmp.Or(s, &set{})
+	}
+	return operation(sets), nil
+}
+
+func storeSets(operation func([]*set) *set) func(*call) error {
+	return func(c *call) error {
+		result, err := c.combineSets(c.args[2:], operation)
+		if err != nil {
+			return err
+		}
+		return c.store(c.args[1], result)
+	}
+}
+
+func showSets(operation func([]*set) *set) func(*call) error {
+	return func(c *call) error {
+		result, err := c.combineSets(c.args[1:], operation)
+		if err == nil {
+			c.addArray(result.len())
+			c.addMembers(result)
+		}
+		return err
+	}
+}
+
+func uniteSets(sets []*set) *set {
+	result := &set{}
+	for _, s := range sets {
+		for member := range s.all() {
+			result.insert(member)
+		}
+	}
+	return result
+}
+
+func intersectSets(sets []*set) *set {
+	slices.SortStableFunc(sets, func(a, b *set) int { return a.len() - b.len() })
+	return filterSet(sets[0], sets[1:], true)
+}
+
+func subtractSets(sets []*set) *set { return filterSet(sets[0], sets[1:], false) }
+
+// filterSet returns the members of first that are in all of the others, or else in none of them.
+func filterSet(first *set, others []*set, inOthers bool) *set {
+	result := &set{}
+	for member := range first.all() {
+		if !slices.ContainsFunc(others, func(s *set) bool { return s.has(member) != inOthers }) {
+			result.insert(member)
+		}
+	}
+	return result
+}

@@ -1,0 +1,67 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/lzf"
+	"github.com/rdbtool/rdbtool/internal/packed"
+)
+
+func appendLength(dst []byte, n uint64) []byte {
+	switch {
+	case n < 1<<6:
+		return append(dst, byte(n))
+	case n < 1<<14:
+		return append(dst, length14|byte(n>>8), byte(n))
+	case n <= math.MaxUint32:
+		return binary.BigEndian.AppendUint32(append(dst, length32), uint32(n))
+	}
+	return binary.BigEndian.AppendUint64(append(dst, length64), n)
+}
+
+func appendCount(dst []byte, n int) []byte { return appendLength(dst, uint64(n)) }
+
+func appendInt64(dst []byte, n int64) []byte { return binary.LittleEndian.AppendUint64(dst, uint64(n)) }
+
+// appendText appends a string uncompressed, as an integer if it spells a small one.
+func appendText(dst, text []byte) []byte {
+	const longestInt32 = len("-2147483648")
+	if len(text) <= longestInt32 {
+		switch n, ok := packed.ParseInt(text); {
+		case !ok:
+		case n == int64(int8(n)):
+			return append(dst, stringInt8, byte(n))
+		case n == int64(int16(n)):
+			return binary.LittleEndian.AppendUint16(append(dst, stringInt16), uint16(n))
+		case n == int64(int32(n)):
+			return binary.LittleEndian.AppendUint32(append(dst, stringInt32), uint32(n))
+		}
+	}
+	return append(appendCount(dst, len(text)), text...)
+}
+
+// textCompressor appends strings, compressed where that pays.
+type textCompressor struct {
+	lzf  lzf.Compressor
+	room []byte
+}
+
+// Like the servers, leave short strings alone and ask for a real saving.
+const (
+	longestUncompressed = 20
+	leastSaving         = 4
+)
+
+func (t *textCompressor) append(dst, text []byte) []byte {
+	if len(text) <= longestUncompressed {
+		return appendText(dst, text)
+	}
+	compressed, ok := t.lzf.Append(t.room[:0], text, len(text)-leastSaving)
+	if t.room = compressed; !ok {
+		return appendText(dst, text)
+	}
+	dst = slices.Grow(dst, len(compressed)+19)
+	return append(appendCount(appendCount(append(dst, stringLZF), len(compressed)), len(text)), compressed...)
+}

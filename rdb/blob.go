@@ -1,0 +1,45 @@
+package rdb
+
+import (
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/rdbtool/rdbtool/internal/spool"
+)
+
+// blob is the part of a large value that is on disk: in its own snapshot if
+// that can be read again, and otherwise in a temporary file.
+type blob struct {
+	at          io.ReaderAt
+	start, size int64
+	temporary   *os.File
+	holders     atomic.Int32
+}
+
+func newTemporaryBlob() (*blob, error) {
+	f, err := spool.Create()
+	if err != nil {
+		return nil, err
+	}
+	return (&blob{at: f, temporary: f}).retain(), nil
+}
+
+func (b *blob) append(p []byte) error {
+	n, err := b.temporary.Write(p)
+	b.size += int64(n)
+	return err
+}
+
+func (b *blob) open() io.Reader { return io.NewSectionReader(b.at, b.start, b.size) }
+
+func (b *blob) retain() *blob {
+	b.holders.Add(1)
+	return b
+}
+
+func (b *blob) release() {
+	if b.holders.Add(-1) == 0 && b.temporary != nil {
+		_ = b.temporary.Close() // nothing in it is needed any more
+	}
+}

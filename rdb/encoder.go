@@ -1,0 +1,157 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"math"
+)
+
+// flushAbove is well over what a batch encodes to, so that it is written in one piece.
+const flushAbove = 1 << 20
+
+// Encoder turns entries into records for a [Writer]. Several may work at once
+// on different entries, to spread compression over cores. Their output names
+// no database: pass it, in order, to [Writer.WriteEncoded].
+type Encoder struct {
+	out        io.Writer
+	version    Version
+	compressor *textCompressor // nil for no compression
+	buf        []byte
+}
+
+// NewEncoder returns an encoder with w's options that writes to out.
+func (w *Writer) NewEncoder(out io.Writer) *Encoder {
+	enc := &Encoder{out: out, version: w.options.Version}
+	if !w.options.NoCompression {
+		enc.compressor = new(textCompressor)
+	}
+	return enc
+}
+
+// Encode adds an entry, under the rules of [Writer.WriteEntry].
+func (enc *Encoder) Encode(e *Entry) error {
+	if lacked := enc.lacks(e); lacked != "" {
+		return &UnsupportedError{What: lacked, By: enc.version.String()}
+	}
+	switch e.Kind {
+	case KindKey:
+		enc.keyAttributes(e)
+		enc.buf = append(enc.buf, e.Value.encoding.recordByte())
+		enc.text(e.Key)
+	case KindAux:
+		if !enc.version.has(sinceAux) {
+			return nil
+		}
+		enc.buf = appendText(append(enc.buf, opAux), e.Key)
+	case KindFunction:
+		enc.buf = append(enc.buf, opFunction)
+	case KindModuleAux:
+		enc.buf = append(enc.buf, opModuleAux)
+	}
+	return enc.value(&e.Value)
+}
+
+// lacks names what the version has no place for in e, if anything.
+func (enc *Encoder) lacks(e *Entry) string {
+	switch v := enc.version; {
+	case e.Value.Size() == 0:
+		return "an entry with no value"
+	case e.Kind == KindKey && (e.DB < 0 || e.DB > MaxDB):
+		return fmt.Sprintf("database number %d", e.DB)
+	case !v.Holds(e.Value.encoding):
+		return fmt.Sprintf("a value of type %v in encoding %d", e.Value.Type(), e.Value.encoding.recordByte())
+	case e.Kind == KindFunction && !v.has(sinceFunctions):
+		return "function libraries"
+	case e.Kind == KindModuleAux && !v.has(sinceModuleAux):
+		return "module data outside keys"
+	case len(e.Meta) > 0 && !v.has(sinceKeyMeta):
+		return "key metadata"
+	case e.HasExpiry && !v.has(sinceMillisecondExpiry) && (e.ExpiresAt%1000 != 0 || e.ExpiresAt/1000 > math.MaxInt32):
+		return "a deadline that is not a whole second before 2038"
+	}
+	return ""
+}
+
+func (enc *Encoder) keyAttributes(e *Entry) {
+	switch {
+	case e.HasExpiry && enc.version.has(sinceMillisecondExpiry):
+		// A negative deadline is as long past as 0, and -1 would be read as none.
+		enc.buf = appendInt64(append(enc.buf, opExpiryMillis), max(e.ExpiresAt, 0))
+	case e.HasExpiry:
+		enc.buf = binary.LittleEndian.AppendUint32(append(enc.buf, opExpirySeconds), uint32(max(e.ExpiresAt, 0)/1000))
+	}
+	if e.HasIdle && enc.version.has(sinceUsage) {
+		enc.buf = appendLength(append(enc.buf, opIdle), e.Idle)
+	}
+	if e.HasFreq && enc.version.has(sinceUsage) {
+		enc.buf = append(enc.buf, opFreq, e.Freq)
+	}
+	if len(e.Meta) > 0 {
+		enc.buf = append(append(enc.buf, opKeyMeta), e.Meta...)
+	}
+}
+
+func (enc *Encoder) text(text []byte) {
+	if enc.compressor != nil {
+		enc.buf = enc.compressor.append(enc.buf, text)
+	} else {
+		enc.buf = appendText(enc.buf, text)
+	}
+}
+
+func (enc *Encoder) value(v *Value) error {
+	asItIs := v.encoding == EncodingModule ||
+		enc.compressor != nil && (v.compressed || v.Size() <= longestUncompressed)
+	switch {
+	case !asItIs:
+		return enc.recompress(v)
+	case v.tail == nil:
+		return enc.add(v.data)
+	}
+	_, err := v.WriteTo(writerFunc(enc.add))
+	return err
+}
+
+// recompress copies v, but stores each string in it as the encoder's options say.
+func (enc *Encoder) recompress(v *Value) error {
+	d := newDecoder(v)
+	add := enc.add
+	d.tee = add
+	d.onString = func() {
+		// Short strings are stored one way only, and can stay part of the copy.
+		if d.pos < len(d.buf) && d.buf[d.pos] <= longestUncompressed {
+			d.skip(1 + uint64(d.buf[d.pos]))
+			return
+		}
+		d.flushTee()
+		d.tee = nil
+		if text := d.text(&d.dataRoom); d.err == nil {
+			enc.text(text)
+			d.tee, d.mark = add, d.pos
+			if err := enc.add(nil); err != nil {
+				d.stop(err)
+			}
+		}
+	}
+	d.skipValue(v.encoding)
+	d.flushTee()
+	return d.close()
+}
+
+func (enc *Encoder) add(p []byte) error {
+	if enc.buf = append(enc.buf, p...); len(enc.buf) > flushAbove {
+		return enc.Flush()
+	}
+	return nil
+}
+
+// Flush writes out what the encoder holds.
+func (enc *Encoder) Flush() error {
+	if len(enc.buf) == 0 {
+		return nil
+	}
+	_, err := enc.out.Write(enc.buf)
+	enc.buf = enc.buf[:0]
+	return err
+}

@@ -1,0 +1,50 @@
+package rdb
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Causes of a [FormatError] that callers may want to tell apart.
+var (
+	ErrNotSnapshot = errors.New("not a snapshot: it does not start with REDIS or VALKEY and a version")
+	ErrTruncated   = errors.New("the data is cut short")
+	ErrChecksum    = errors.New("wrong checksum")
+	// ErrCommandsFollow means that the snapshot is the preamble of a log.
+	ErrCommandsFollow = errors.New("commands follow the snapshot, so this is a log with a preamble")
+)
+
+// FormatError reports data that is damaged or not understood.
+type FormatError struct {
+	// Offset is the byte at which the fault showed; the damage may lie before it.
+	Offset int64
+	// Key is the key being read, or nil if there is none or it is not known.
+	Key []byte
+	Err error
+}
+
+func (e *FormatError) Error() string {
+	if e.Key != nil {
+		return fmt.Sprintf("offset %d, key %s: %v", e.Offset, quoteKey(e.Key), e.Err)
+	}
+	return fmt.Sprintf("offset %d: %v", e.Offset, e.Err)
+}
+
+func (e *FormatError) Unwrap() error { return e.Err }
+
+// UnsupportedError reports sound data that a version or server cannot hold.
+type UnsupportedError struct {
+	What string // such as "arrays"
+	By   string // such as "redis-7.2" or "REDIS0011"
+}
+
+func (e *UnsupportedError) Error() string { return e.By + " cannot hold " + e.What }
+
+// quoteKey keeps an error to one readable line whatever the key holds.
+func quoteKey(key []byte) string {
+	const longest = 200
+	if len(key) > longest {
+		return fmt.Sprintf("%q... (%d bytes)", key[:longest], len(key))
+	}
+	return fmt.Sprintf("%q", key)
+}

@@ -1,0 +1,82 @@
+package rdb
+
+import (
+	"slices"
+	"strconv"
+	"time"
+)
+
+// Header is what the start of a snapshot says about it. Apart from Version, a
+// field is zero if the snapshot does not give it.
+type Header struct {
+	Version Version
+	// Fork and Release name the server that wrote it, such as Redis and "7.2.11".
+	Fork    Fork
+	Release string
+	// WrittenAt is when the server began to write it.
+	WrittenAt time.Time
+	// InLog is set if it was written as the base or preamble of a log.
+	InLog bool
+}
+
+// Target returns the server that wrote the snapshot or, if that is not known,
+// the oldest that loads it. For a version newer than any known one, it returns
+// the newest server of that fork.
+func (h Header) Target() Target {
+	if t, ok := ServerTarget(h.Fork, h.Release); ok && t.Version() == h.Version {
+		return t
+	}
+	if t, ok := OldestTarget(h.Version); ok {
+		return t
+	}
+	newest := slices.IndexFunc(targets, func(t Target) bool { return t.fork > h.Version.Fork })
+	if newest < 0 {
+		newest = len(targets)
+	}
+	return targets[newest-1]
+}
+
+// readAux fills the header from the auxiliary fields at the start of records.
+func (h *Header) readAux(records []byte) {
+	h.Fork = h.Version.Fork
+	c := cursor{buf: records}
+	var nameRoom, valueRoom []byte
+	for c.byte() == opAux {
+		name, value := c.text(&nameRoom), c.text(&valueRoom)
+		if c.err != nil {
+			return
+		}
+		switch string(name) {
+		case "redis-ver":
+			if h.Fork == Redis {
+				h.Release = string(value)
+			}
+		case "valkey-ver":
+			h.Fork, h.Release = Valkey, string(value)
+		case "ctime":
+			if seconds, err := strconv.ParseInt(string(value), 10, 64); err == nil {
+				h.WrittenAt = time.Unix(seconds, 0)
+			}
+		case "aof-base", "aof-preamble":
+			h.InLog = string(value) == "1"
+		}
+	}
+}
+
+// aux returns the names and values that readAux turns back into h.
+func (h Header) aux() [][2]string {
+	var fields [][2]string
+	if h.Release != "" {
+		fields = append(fields, [2]string{h.Fork.String() + "-ver", h.Release})
+	}
+	if !h.WrittenAt.IsZero() {
+		fields = append(fields, [2]string{"ctime", strconv.FormatInt(h.WrittenAt.Unix(), 10)})
+	}
+	switch {
+	case h.InLog && h.Version.has(sinceFunctions):
+		fields = append(fields, [2]string{"aof-base", "1"})
+	case h.InLog:
+		fields = append(fields, [2]string{"aof-preamble", "1"})
+	}
+	return fields
+}

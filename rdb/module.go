@@ -1,0 +1,74 @@
+package rdb
+
+import (
+	"errors"
+	"fmt"
+)
+
+// The tags of the items that make up module data.
+const (
+	moduleEnd = iota
+	moduleSigned
+	moduleUnsigned
+	moduleFloat32
+	moduleFloat64
+	moduleString
+)
+
+var errModuleDraft = errors.New("a module value from a release candidate of Redis 4.0, which only its module can read past")
+
+// Module returns the name and encoding version of the module type that wrote
+// a value of TypeModule, such as "vectorset" or "ReJSON-RL".
+func (v *Value) Module() (name string, version int, err error) {
+	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+	if v.Type() != TypeModule {
+		return "", 0, v.wrongType("module data")
+	}
+	d := newDecoder(v)
+	id := d.length()
+	var letters [9]byte
+	for i := range letters {
+		letters[i] = alphabet[id>>(58-6*i)&63]
+	}
+	return string(letters[:]), int(id & 1023), d.close()
+}
+
+func (c *cursor) skipModuleItems() {
+	for {
+		switch tag := c.length(); tag {
+		case moduleEnd:
+			return
+		case moduleSigned, moduleUnsigned:
+			c.length()
+		case moduleFloat32:
+			c.skip(4)
+		case moduleFloat64:
+			c.skip(8)
+		case moduleString:
+			c.skipString()
+		default:
+			c.fail(fmt.Errorf("unknown tag %d in module data", tag))
+		}
+	}
+}
+
+// keyMeta reads the metadata of a key, and returns it as it is stored.
+func (c *cursor) keyMeta() []byte {
+	var meta []byte
+	c.flushTee()
+	outer := c.tee
+	c.tee = func(p []byte) error {
+		if meta = append(meta, p...); outer != nil {
+			return outer(p)
+		}
+		return nil
+	}
+	for range c.times {
+		c.skip(4)
+		c.skipModuleItems()
+	}
+	if c.flushTee(); c.err == nil {
+		c.tee = outer
+	}
+	return meta
+}

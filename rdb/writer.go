@@ -1,0 +1,126 @@
+package rdb
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/rdbtool/rdbtool/checksum"
+)
+
+// WriterOptions describes a snapshot to write.
+type WriterOptions struct {
+	// Version is the format. The zero value means REDIS0009, which every
+	// server since Redis 5.0 loads.
+	Version Version
+	// Fork, Release, WrittenAt and InLog are recorded, if set, as [Header] describes.
+	Fork      Fork
+	Release   string
+	WrittenAt time.Time
+	InLog     bool
+	// NoCompression stores every string plain, except inside module data.
+	NoCompression bool
+	// NoChecksum stores a zero checksum, which loaders do not verify.
+	NoChecksum bool
+}
+
+// Writer writes a snapshot. The first error sticks. It does not notice a key
+// that is written twice to one database, which a server refuses.
+type Writer struct {
+	out     io.Writer
+	options WriterOptions
+	crc     uint64
+	db      int // selected in out
+	err     error
+
+	encoder   *Encoder // for WriteEntry
+	encoderDB int
+}
+
+var errClosed = errors.New("rdb: the writer is closed")
+
+// NewWriter writes the header of a snapshot to w.
+func NewWriter(w io.Writer, options WriterOptions) (*Writer, error) {
+	if options.Version == (Version{}) {
+		options.Version = targets[0].Version()
+	}
+	head := []byte(options.Version.String())
+	if _, ok := parseMagic(head); !ok {
+		return nil, fmt.Errorf("rdb: %v is not a snapshot version", options.Version)
+	}
+	if options.Version.has(sinceAux) {
+		header := Header{options.Version, options.Fork, options.Release, options.WrittenAt, options.InLog}
+		for _, field := range header.aux() {
+			head = appendText(appendText(append(head, opAux), []byte(field[0])), []byte(field[1]))
+		}
+	}
+	writer := &Writer{out: w, options: options, db: NoDB, encoderDB: NoDB}
+	writer.encoder = writer.NewEncoder(writerFunc(func(p []byte) error { return writer.WriteEncoded(writer.encoderDB, p) }))
+	return writer, writer.write(head)
+}
+
+// WriteEntry adds an entry, copying its value without decoding it. An idle
+// time, frequency or auxiliary field that the version has no place for is left
+// out; anything else that it cannot hold is an [*UnsupportedError].
+func (w *Writer) WriteEntry(e *Entry) error {
+	if w.err == nil && e.Kind == KindKey && e.DB != w.encoderDB {
+		w.err = w.encoder.Flush()
+		w.encoderDB = e.DB
+	}
+	if w.err == nil {
+		w.err = w.encoder.Encode(e)
+	}
+	return w.err
+}
+
+// NoDB tells WriteEncoded that the records hold no keys.
+const NoDB = -1
+
+// WriteEncoded adds the next bytes from an [Encoder], whose keys belong to database db.
+func (w *Writer) WriteEncoded(db int, p []byte) error {
+	if db != w.db && db != NoDB {
+		w.db = db
+		if err := w.write(appendCount([]byte{opSelectDB}, db)); err != nil {
+			return err
+		}
+	}
+	return w.write(p)
+}
+
+// Close ends the snapshot with its checksum. It does not close the underlying writer.
+func (w *Writer) Close() error {
+	if err := w.encoder.Flush(); err != nil {
+		return err
+	}
+	if err := w.write([]byte{opEOF}); err != nil {
+		return err
+	}
+	if w.options.Version.has(sinceChecksum) {
+		if err := w.write(binary.LittleEndian.AppendUint64(nil, w.crc)); err != nil {
+			return err
+		}
+	}
+	w.err = errClosed
+	return nil
+}
+
+func (w *Writer) write(p []byte) error {
+	if w.err == nil {
+		if !w.options.NoChecksum {
+			w.crc = checksum.Update(w.crc, p)
+		}
+		_, w.err = w.out.Write(p)
+	}
+	return w.err
+}
+
+type writerFunc func([]byte) error
+
+func (f writerFunc) Write(p []byte) (int, error) {
+	if err := f(p); err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}

@@ -1,8 +1,37 @@
 package keyspace
 
+import (
+	"bytes"
+	"math"
+)
+
 var keyCommands = []Command{
 	{Name: "DEL", Arity: -2, keys: allKeys, apply: del},
 	{Name: "UNLINK", Arity: -2, keys: allKeys, apply: del},
+	{Name: "RENAME", Arity: 3, keys: twoKeys, apply: rename},
+	{Name: "RENAMENX", Arity: 3, keys: twoKeys, apply: renamenx},
+	{Name: "COPY", Arity: -3, keys: twoKeys, apply: copyCommand},
+	{Name: "MOVE", Arity: 3, keys: firstKey, apply: move},
+	// A server logs the keys that left as a DEL. Whether they did depends on another server.
+	{Name: "MIGRATE", Arity: -6, keys: migratedKeys},
+	{Name: "EXISTS", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: exists},
+	{Name: "TOUCH", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: exists},
+	{Name: "RANDOMKEY", Arity: 1, Flags: ReadOnly, unnamed: always},
+	{Name: "SCAN", Arity: -2, Flags: ReadOnly, unnamed: always},
+}
+
+func migratedKeys(dst, args [][]byte) [][]byte {
+	for i := 6; i < len(args) && len(args[3]) == 0; i++ {
+		switch {
+		case isWord(args[i], "KEYS"):
+			return append(dst, args[i+1:]...)
+		case isWord(args[i], "AUTH"):
+			i++
+		case isWord(args[i], "AUTH2"):
+			i += 2
+		}
+	}
+	return append(dst, args[3])
 }
 
 func del(c *call) error {
@@ -11,4 +40,102 @@ func del(c *call) error {
 		c.db.remove(key)
 	}
 	return c.replyCount(before - c.db.keys.len())
+}
+
+func exists(c *call) error {
+	found := 0
+	for _, key := range c.args[1:] {
+		if c.db.find(key) != nil {
+			found++
+		}
+	}
+	return c.replyCount(found)
+}
+
+func rename(c *call) error {
+	r, found := c.db.keys.remove(c.args[1])
+	if !found {
+		return errNoSuchKey
+	}
+	c.db.attach(c.args[2], r)
+	return c.replyOK()
+}
+
+func renamenx(c *call) error {
+	r := c.db.find(c.args[1])
+	if r == nil {
+		return errNoSuchKey
+	}
+	if c.db.find(c.args[2]) != nil {
+		return c.replyInt(0)
+	}
+	c.db.remove(c.args[1])
+	c.db.attach(c.args[2], r)
+	return c.replyInt(1)
+}
+
+// parseDatabase takes any number that a server can be set to have, since the log does not say how many it had.
+func (ks *Keyspace) parseDatabase(arg []byte) (*database, error) {
+	number, err := parseIntIn(arg, 0, math.MaxInt32)
+	if err != nil {
+		return nil, err
+	}
+	return ks.database(int(number)), nil
+}
+
+// parseCopy reads the options of COPY. A nil database means the selected one.
+func (ks *Keyspace) parseCopy(args [][]byte) (to *database, replace bool, err error) {
+	for args = args[3:]; len(args) > 0 && err == nil; args = args[1:] {
+		switch {
+		case isWord(args[0], "REPLACE"):
+			replace = true
+		case isWord(args[0], "DB") && len(args) > 1:
+			args = args[1:]
+			to, err = ks.parseDatabase(args[0])
+		default:
+			err = errSyntax
+		}
+	}
+	return to, replace, err
+}
+
+const errSameKey Failure = "ERR the source and the destination are the same"
+
+func copyCommand(c *call) error {
+	to, replace, err := c.ks.parseCopy(c.args)
+	if err != nil {
+		return err
+	}
+	if to == nil {
+		to = c.db
+	}
+	if to == c.db && bytes.Equal(c.args[1], c.args[2]) {
+		return errSameKey
+	}
+	r := c.db.find(c.args[1])
+	if r == nil || !replace && to.find(c.args[2]) != nil {
+		return c.replyInt(0)
+	}
+	twin := *r
+	twin.value = r.value.clone()
+	to.attach(c.args[2], &twin)
+	return c.replyInt(1)
+}
+
+func move(c *call) error {
+	to, err := c.ks.parseDatabase(c.args[2])
+	if err != nil {
+		return err
+	}
+	if to == c.db {
+		return errSameKey
+	}
+	key := c.args[1]
+	r := c.db.find(key)
+	if r == nil || to.find(key) != nil {
+		return c.replyInt(0)
+	}
+	c.db.remove(key)
+	to.attach(key, r)
+	return c.replyInt(1)
 }

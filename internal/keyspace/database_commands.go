@@ -1,0 +1,155 @@
+package keyspace
+
+import (
+	"math"
+
+	"github.com/rdbtool/rdbtool/checksum"
+)
+
+var databaseCommands = []Command{
+	// The reader of a log follows SELECT itself, so only a script's is applied.
+	{Name: "SELECT", Arity: 2, Flags: ReadOnly, apply: selectCommand},
+	{Name: "SWAPDB", Arity: 3, apply: swapdb},
+	{Name: "FLUSHDB", Arity: -1, Flags: Flush, apply: flushdb},
+	{Name: "FLUSHALL", Arity: -1, Flags: Flush, apply: flushall},
+	{Name: "TRIMSLOTS", Arity: -5, unnamed: always, apply: trimslots},
+	{Name: "CLUSTER FLUSHSLOT", Arity: -3, unnamed: always, apply: flushslot},
+	{Name: "DBSIZE", Arity: 1, Flags: ReadOnly, unnamed: always, apply: dbsize},
+}
+
+// Flushes reports whether the command is a FLUSHALL or FLUSHDB that a server would carry out.
+func (c *Command) Flushes(args [][]byte) bool { return c.Is(Flush) && isFlushMode(args[1:]) }
+
+func isFlushMode(args [][]byte) bool {
+	return len(args) == 0 || len(args) == 1 && (isWord(args[0], "SYNC") || isWord(args[0], "ASYNC"))
+}
+
+// Swaps returns the two databases that the command exchanges, if it is a SWAPDB that a server would carry out.
+func (c *Command) Swaps(args [][]byte) (a, b int, ok bool) {
+	if c.Name != "SWAPDB" {
+		return 0, 0, false
+	}
+	return parseSwap(args)
+}
+
+func parseSwap(args [][]byte) (a, b int, ok bool) {
+	if len(args) != 3 {
+		return 0, 0, false
+	}
+	first, second, err := parseIntPair(args[1], args[2])
+	return int(first), int(second), err == nil && min(first, second) >= 0 && max(first, second) <= math.MaxInt32
+}
+
+func selectCommand(c *call) error {
+	db, err := c.ks.parseDatabase(c.args[1])
+	if err != nil {
+		return err
+	}
+	c.db = db
+	return c.replyOK()
+}
+
+func dbsize(c *call) error { return c.replyCount(c.db.keys.len()) }
+
+func swapdb(c *call) error {
+	first, second, ok := parseSwap(c.args)
+	if !ok {
+		return errOutOfRange
+	}
+	selected := c.db.number
+	a, b := c.ks.database(first), c.ks.database(second)
+	a.number, b.number = second, first
+	c.ks.databases[first], c.ks.databases[second] = b, a
+	c.db = c.ks.database(selected)
+	return c.replyOK()
+}
+
+func (db *database) flush() { db.keys, db.bySlot, db.flushed = dict[*record]{}, nil, true }
+
+func flushdb(c *call) error {
+	if !isFlushMode(c.args[1:]) {
+		return errSyntax
+	}
+	c.db.flush()
+	return c.replyOK()
+}
+
+func flushall(c *call) error {
+	if !isFlushMode(c.args[1:]) {
+		return errSyntax
+	}
+	for _, db := range c.ks.databases {
+		db.flush()
+	}
+	c.ks.flushedAll = true
+	return c.replyOK()
+}
+
+// Survivors returns a function that tells where the keys that were in a database before the first
+// command, and that no command has named, are now: SWAPDB moves them, and a flush destroys them.
+func (ks *Keyspace) Survivors() func(db int) (now int, alive bool) {
+	byOrigin := make(map[int]*database, len(ks.databases))
+	for _, db := range ks.databases {
+		byOrigin[db.origin] = db
+	}
+	return func(origin int) (int, bool) {
+		if db := byOrigin[origin]; db != nil {
+			return db.number, !db.flushed && !ks.flushedAll
+		}
+		return origin, !ks.flushedAll
+	}
+}
+
+const lastSlot = 16383
+
+// dropSlots deletes the keys of a range of cluster slots. Only cluster nodes log the commands that
+// ask for it, so they are applied as a cluster node applies them.
+func (ks *Keyspace) dropSlots(first, last int64) {
+	for _, db := range ks.databases {
+		if db.bySlot == nil {
+			db.bySlot = map[int][]string{}
+			for key := range db.keys.all() {
+				db.fileBySlot(key)
+			}
+		}
+		for slot := int(first); slot <= int(last) && len(db.bySlot) > 0; slot++ {
+			for _, key := range db.bySlot[slot] {
+				db.remove([]byte(key))
+			}
+			delete(db.bySlot, slot)
+		}
+	}
+}
+
+func (db *database) fileBySlot(key []byte) {
+	slot := checksum.Slot(key)
+	db.bySlot[slot] = append(db.bySlot[slot], string(key))
+}
+
+func trimslots(c *call) error {
+	n, err := parseIntIn(c.args[2], 1, lastSlot+1)
+	if err != nil || !isWord(c.args[1], "RANGES") || int64(len(c.args)) != 3+2*n {
+		return errSyntax
+	}
+	var ranges [][2]int64
+	for i := 3; i < len(c.args); i += 2 {
+		first, last, err := parseIntPair(c.args[i], c.args[i+1])
+		if err != nil || first < 0 || first > last || last > lastSlot {
+			return errOutOfRange
+		}
+		ranges = append(ranges, [2]int64{first, last})
+	}
+	for _, r := range ranges {
+		c.ks.dropSlots(r[0], r[1])
+	}
+	return c.replyOK()
+}
+
+func flushslot(c *call) error {
+	slot, err := parseIntIn(c.args[2], 0, lastSlot)
+	if err != nil || !isFlushMode(c.args[3:]) {
+		return errSyntax
+	}
+	c.ks.dropSlots(slot, slot)
+	return c.replyOK()
+}

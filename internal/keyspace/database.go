@@ -14,9 +14,24 @@ type record struct {
 	expires  bool
 }
 
+// database is the contents of one database. SWAPDB changes its number.
 type database struct {
 	number int
 	keys   dict[*record]
+	// origin is the number that it had before the first command.
+	origin  int
+	flushed bool
+	// bySlot lists every key, and some that are gone, from the first command that deletes by cluster slot.
+	bySlot map[int][]string
+}
+
+// place returns where the record of a key is kept. The caller must fill a place that was added.
+func (db *database) place(key []byte) (place **record, added bool) {
+	place, added = db.keys.insert(key)
+	if added && db.bySlot != nil {
+		db.fileBySlot(key)
+	}
+	return place, added
 }
 
 // find returns the record of a key, or nil.
@@ -35,7 +50,7 @@ func (db *database) put(key []byte, value object) *record {
 }
 
 func (db *database) attach(key []byte, r *record) {
-	slot, _ := db.keys.insert(key)
+	slot, _ := db.place(key)
 	*slot = r
 }
 
@@ -66,7 +81,7 @@ func lookupOrCreate[V any, T interface {
 	*V
 	object
 }](c *call, key []byte) (T, error) {
-	slot, added := c.db.keys.insert(key)
+	slot, added := c.db.place(key)
 	if !added {
 		return valueOf[T](*slot)
 	}

@@ -13,8 +13,9 @@ type Keyspace struct {
 	// Redis6 chooses the behaviour of servers before Redis 7 where that differs.
 	Redis6 bool
 
-	table     *Table
-	databases map[int]*database
+	table      *Table
+	databases  map[int]*database
+	flushedAll bool
 	// logged is reused for each command of the log, and remembers the selected database.
 	logged call
 }
@@ -29,7 +30,7 @@ func New(table *Table) *Keyspace {
 func (ks *Keyspace) database(number int) *database {
 	db := ks.databases[number]
 	if db == nil {
-		db = &database{number: number}
+		db = &database{number: number, origin: number}
 		ks.databases[number] = db
 	}
 	return db

@@ -59,7 +59,7 @@ var stringCommands = []Command{
 
 // setString makes a key a string, in the memory of its old one where that is a fair fit.
 func (db *database) setString(key, data []byte, ttl *ttlChange) {
-	slot, added := db.keys.insert(key)
+	slot, added := db.place(key)
 	if added {
 		*slot = &record{}
 	}

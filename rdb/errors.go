@@ -36,9 +36,15 @@ func (e *FormatError) Unwrap() error { return e.Err }
 type UnsupportedError struct {
 	What string // such as "arrays"
 	By   string // such as "redis-7.2" or "REDIS0011"
+	Key  []byte // nil if there is none or it is not known
 }
 
-func (e *UnsupportedError) Error() string { return e.By + " cannot hold " + e.What }
+func (e *UnsupportedError) Error() string {
+	if e.Key != nil {
+		return fmt.Sprintf("key %s: %s cannot hold %s", quoteKey(e.Key), e.By, e.What)
+	}
+	return e.By + " cannot hold " + e.What
+}
 
 // quoteKey keeps an error to one readable line whatever the key holds.
 func quoteKey(key []byte) string {

@@ -230,21 +230,21 @@ func unchanged(a, b fs.FileInfo) bool {
 
 var partSuffix = regexp.MustCompile(`\.(manifest|\d+\.(base\.rdb|base\.aof|incr\.aof))$`)
 
-// logName returns the name of the log that a file of this name would belong to.
+// LogName returns the name of the log that a file of this name would belong to.
 // A log that began as a single file has a part with no suffix.
-func logName(file string) string { return partSuffix.ReplaceAllString(file, "") }
+func LogName(file string) string { return partSuffix.ReplaceAllString(file, "") }
 
 // inLogDir reports whether the file at path belongs to a manifest beside it.
 func inLogDir(path string) bool {
-	_, err := os.Stat(logName(path) + ".manifest")
+	_, err := os.Stat(LogName(path) + ".manifest")
 	return err == nil
 }
 
 func (l listing) isAtMostOneLog() bool {
 	names := slices.DeleteFunc(l.names(), IsTemporary)
 	for _, name := range names {
-		isLog := l[logName(name)+".manifest"] != nil || len(names) == 1 && filepath.Ext(name) == ".aof"
-		if !isLog || !l[name].Mode().IsRegular() || logName(name) != logName(names[0]) {
+		isLog := l[LogName(name)+".manifest"] != nil || len(names) == 1 && filepath.Ext(name) == ".aof"
+		if !isLog || !l[name].Mode().IsRegular() || LogName(name) != LogName(names[0]) {
 			return false
 		}
 	}

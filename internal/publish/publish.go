@@ -99,7 +99,7 @@ func (d *Dir) Write(ctx context.Context, fill func(*Folder) error, verify Verify
 		temp = d.path + ".swap-" + rand.Text()[:6]
 	}
 	return d.publish(ctx, temp, verify, func(temp string) error {
-		if err := d.fs.Mkdir(temp, d.perm|d.perm&0o444>>2); err != nil {
+		if err := d.fs.Mkdir(temp, d.perm|(d.perm&0o444)>>2); err != nil {
 			return d.failed(err)
 		}
 		if err := fill(&Folder{ctx, d, temp}); err != nil {

@@ -122,7 +122,7 @@ func permissions(dir string, sources []source) (fs.FileMode, error) {
 		// A server's files are often guarded only by the directory around them.
 		for above := range ancestors(s.path) {
 			if !os.SameFile(above, parent) && !isInside(dir, above) {
-				perm &= granted(above) & 0o011 * 0o7
+				perm &= (granted(above) & 0o011) * 0o7 // all bits of a class that may enter
 			}
 		}
 	}

@@ -7,8 +7,10 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -65,8 +67,8 @@ func Capture(t testing.TB, root string) Image {
 
 // Crashes returns what a power cut could leave now: every subset of the unsynced
 // changes to directories, and for each file none, half or all of its unsynced
-// bytes, or half of them followed by zeros. What a killed process leaves is
-// among them.
+// bytes, or half of them followed by zeros. A file that was never synced may be
+// missing. What a killed process leaves is among them.
 func (d *Disk) Crashes() []Image {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -78,6 +80,9 @@ func (n *node) crashes(path string) []Image {
 	if n.entries == nil {
 		for _, data := range n.possibleData() {
 			images = append(images, Image{path: string(data)})
+		}
+		if !n.everSynced {
+			images = append(images, Image{})
 		}
 		return images
 	}
@@ -130,4 +135,42 @@ func combine(as, bs []Image) (all []Image) {
 		}
 	}
 	return all
+}
+
+// syncSite names the chain of calls that led to a Sync.
+// Code that syncs in one place for several purposes has a site for each.
+func syncSite() string {
+	var site []string
+	pcs := make([]uintptr, 64)
+	frames := runtime.CallersFrames(pcs[:runtime.Callers(0, pcs)])
+	for more := true; more; {
+		var f runtime.Frame
+		f, more = frames.Next()
+		if strings.Contains(f.Function, "rdbtool/") && !strings.Contains(f.Function, "/simdisk.") && !strings.HasSuffix(f.File, "_test.go") {
+			site = append(site, fmt.Sprintf("%s:%d", filepath.Base(f.File), f.Line))
+		}
+	}
+	return strings.Join(site, " < ")
+}
+
+// EverySyncMatters proves that a crash test notices the loss of any one fsync.
+// It runs the test as it is, which must pass, and then once without the syncs of
+// each site, which must fail. The test gives forget to each of its disks.
+func EverySyncMatters(t *testing.T, crashTest func(forget func(Call) bool) error) {
+	t.Helper()
+	var sites sync.Map
+	if err := crashTest(func(Call) bool { sites.Store(syncSite(), true); return false }); err != nil {
+		t.Fatal(err)
+	}
+	count := 0
+	for site := range sites.Range {
+		count++
+		if crashTest(func(Call) bool { return syncSite() == site }) == nil {
+			t.Errorf("no crash showed the loss of the fsync at %s", site)
+		}
+	}
+	if count == 0 {
+		t.Error("nothing was synced")
+	}
+	t.Logf("dropped the fsyncs of %d sites in turn", count)
 }

@@ -45,6 +45,7 @@ type Disk struct {
 type node struct {
 	data, syncedData       []byte
 	entries, syncedEntries map[string]*node // nil in a file
+	everSynced             bool
 	// changes lead from syncedEntries to entries. Each is atomic; nil removes a name.
 	changes []map[string]*node
 }
@@ -54,6 +55,7 @@ func newDir() *node {
 }
 
 func (n *node) sync() {
+	n.everSynced = true
 	n.syncedData, n.syncedEntries, n.changes = n.data, maps.Clone(n.entries), nil
 }
 

@@ -243,7 +243,7 @@ func inLogDir(path string) bool {
 func (l listing) isAtMostOneLog() bool {
 	names := slices.DeleteFunc(l.names(), IsTemporary)
 	for _, name := range names {
-		isLog := l[LogName(name)+".manifest"] != nil || len(names) == 1 && filepath.Ext(name) == ".aof"
+		isLog := l[LogName(name)+".manifest"] != nil || len(names) == 1 && name == LogName(name) && filepath.Ext(name) == ".aof"
 		if !isLog || !l[name].Mode().IsRegular() || LogName(name) != LogName(names[0]) {
 			return false
 		}

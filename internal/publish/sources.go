@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"errors"
 	"io/fs"
 	"iter"
 	"os"
@@ -30,6 +31,9 @@ func findSources(names []string) ([]source, error) {
 			continue
 		}
 		files, err := list(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // a manifest may list obsolete parts that are gone
+		}
 		if err != nil {
 			return nil, err
 		}

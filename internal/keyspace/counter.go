@@ -22,7 +22,7 @@ func incrby(sign int64) func(*call) error {
 		if err != nil {
 			return err
 		}
-		if sign < 0 && by == math.MinInt64 && !c.ks.Redis6 {
+		if sign < 0 && by == math.MinInt64 && !c.ks.olderThan(700) {
 			return errOverflow
 		}
 		return c.increment(sign * by)

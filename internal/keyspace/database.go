@@ -1,9 +1,15 @@
 package keyspace
 
+import "github.com/rdbtool/rdbtool/rdb"
+
 // object is a value of one data type. Each type is a pointer to a struct.
 type object interface {
 	// clone returns a copy that later changes to either side leave alone.
 	clone() object
+	// kind works on a nil pointer too.
+	kind() rdb.Type
+	// encode builds the value for a target. It changes nothing, so that several readers can share the object.
+	encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error)
 }
 
 // record is what a database knows about one key.
@@ -12,6 +18,16 @@ type record struct {
 	// deadline is in Unix milliseconds, and counts only if expires is set.
 	deadline int64
 	expires  bool
+	// extras is nil for most keys. It may be shared, so it is replaced and never changed.
+	extras *extras
+}
+
+// extras is what a snapshot or RESTORE can say about a key besides its value and deadline.
+type extras struct {
+	idle             uint64
+	freq             uint8
+	hasIdle, hasFreq bool
+	meta             []byte
 }
 
 // database is the contents of one database. SWAPDB changes its number.
@@ -23,6 +39,8 @@ type database struct {
 	flushed bool
 	// bySlot lists every key, and some that are gone, from the first command that deletes by cluster slot.
 	bySlot map[int][]string
+	// held has the keys that are set aside for a module, which keys then lacks.
+	held map[string]*heldKey
 }
 
 // place returns where the record of a key is kept. The caller must fill a place that was added.
@@ -70,7 +88,16 @@ func valueOf[T object](r *record) (T, error) {
 	if value, ok := r.value.(T); ok {
 		return value, nil
 	}
-	return none, errWrongType
+	stored, ok := r.value.(*encoded)
+	if !ok || stored.kind() != none.kind() {
+		return none, errWrongType
+	}
+	value, err := stored.decode()
+	if err != nil {
+		return none, err
+	}
+	r.value = value
+	return value.(T), nil
 }
 
 // lookup returns the value of a key in the selected database, as valueOf does.

@@ -1,5 +1,7 @@
 package keyspace
 
+import "github.com/rdbtool/rdbtool/rdb"
+
 var fieldExpiryCommands = []Command{
 	{Name: "HEXPIRE", Arity: -6, keys: firstKey, apply: hexpire(inSeconds)},
 	{Name: "HPEXPIRE", Arity: -6, keys: firstKey, apply: hexpire(inMilliseconds)},
@@ -14,9 +16,6 @@ var fieldExpiryCommands = []Command{
 	{Name: "HEXPIRETIME", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(atSecond)},
 	{Name: "HPEXPIRETIME", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(atMillisecond)},
 }
-
-// maxFieldDeadline is the latest that Redis lets a field expire. Valkey has no limit.
-const maxFieldDeadline = 1<<46 - 1
 
 // parseFields finds "FIELDS n ..." among args, with width arguments to a field. Redis 8 takes options
 // on either side of it. They go to option, which returns how many arguments it took, or 0 to refuse.
@@ -48,7 +47,8 @@ func parseFields(args [][]byte, width int, option func([][]byte) int) (fields []
 func (c *call) resolveFieldTTL(ttl *ttlChange) error {
 	ttl.deadline = noDeadline
 	err := ttl.resolve(c, 0)
-	if err == nil && ttl.deadline > maxFieldDeadline && !c.ks.Valkey {
+	// Valkey has no such limit, and may have written a log that does not name its server.
+	if err == nil && ttl.deadline > rdb.MaxRedisFieldExpiry && c.ks.Release != 0 {
 		return errExpireTime
 	}
 	return err

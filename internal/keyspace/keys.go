@@ -3,6 +3,9 @@ package keyspace
 import (
 	"bytes"
 	"math"
+
+	"github.com/rdbtool/rdbtool/internal/glob"
+	"github.com/rdbtool/rdbtool/rdb"
 )
 
 var keyCommands = []Command{
@@ -16,6 +19,8 @@ var keyCommands = []Command{
 	{Name: "MIGRATE", Arity: -6, keys: migratedKeys},
 	{Name: "EXISTS", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: exists},
 	{Name: "TOUCH", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: exists},
+	{Name: "TYPE", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: typeCommand},
+	{Name: "KEYS", Arity: 2, Flags: ReadOnly, unnamed: always, apply: keysCommand},
 	{Name: "RANDOMKEY", Arity: 1, Flags: ReadOnly, unnamed: always},
 	{Name: "SCAN", Arity: -2, Flags: ReadOnly, unnamed: always},
 }
@@ -50,6 +55,31 @@ func exists(c *call) error {
 		}
 	}
 	return c.replyCount(found)
+}
+
+func typeCommand(c *call) error {
+	r := c.db.find(c.args[1])
+	switch {
+	case r == nil:
+		return c.replyStatus("none")
+	case r.value.kind() == rdb.TypeModule:
+		return errModule
+	}
+	return c.replyStatus(r.value.kind().String())
+}
+
+func keysCommand(c *call) error {
+	var matches [][]byte
+	for key := range c.db.keys.all() {
+		if string(c.args[1]) == "*" || glob.Match(c.args[1], key) {
+			matches = append(matches, key)
+		}
+	}
+	c.addArray(len(matches))
+	for _, key := range matches {
+		c.addBulk(key)
+	}
+	return nil
 }
 
 func rename(c *call) error {

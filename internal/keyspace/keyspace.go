@@ -10,12 +10,13 @@ type Keyspace struct {
 	Now int64
 	// Valkey chooses Valkey's behaviour where the forks differ.
 	Valkey bool
-	// Redis6 chooses the behaviour of servers before Redis 7 where that differs.
-	Redis6 bool
+	// Release is major*100+minor of the Redis that wrote the commands. Zero is taken for the newest.
+	Release int
 
 	table      *Table
 	databases  map[int]*database
 	flushedAll bool
+	aside      aside
 	// logged is reused for each command of the log, and remembers the selected database.
 	logged call
 }
@@ -26,6 +27,9 @@ func New(table *Table) *Keyspace {
 	ks.logged = call{ks: ks, db: ks.database(0)}
 	return ks
 }
+
+// olderThan reports whether the commands are known to come from a Redis before the given release.
+func (ks *Keyspace) olderThan(release int) bool { return ks.Release != 0 && ks.Release < release }
 
 func (ks *Keyspace) database(number int) *database {
 	db := ks.databases[number]

@@ -26,9 +26,14 @@ func moduleCommands() []Command {
 	add(0, -3, secondKey, "FT.ADD FT.DEL")
 	// Search indexes, aliases and dictionaries live outside the keyspace.
 	add(0, -2, nil, `
-		FT.CREATE FT._CREATEIFNX FT.ALTER FT._ALTERIFNX FT.DROPINDEX FT._DROPINDEXIFX FT.DROP FT._DROPIFX
+		FT.CREATE FT._CREATEIFNX FT.ALTER FT._ALTERIFNX
 		FT.ALIASADD FT._ALIASADDIFNX FT.ALIASUPDATE FT.ALIASDEL FT._ALIASDELIFX
 		FT.DICTADD FT.DICTDEL FT.SYNUPDATE`)
+	list = append(list,
+		Command{Name: "FT.DROPINDEX", Arity: -2, Flags: Module, unnamed: dropsDocuments(false)},
+		Command{Name: "FT._DROPINDEXIFX", Arity: -2, Flags: Module, unnamed: dropsDocuments(false)},
+		Command{Name: "FT.DROP", Arity: -2, Flags: Module, unnamed: dropsDocuments(true)},
+		Command{Name: "FT._DROPIFX", Arity: -2, Flags: Module, unnamed: dropsDocuments(true)})
 
 	add(ReadOnly, -2, firstKey, `
 		JSON.GET JSON.TYPE JSON.STRLEN JSON.ARRLEN JSON.ARRINDEX JSON.OBJKEYS JSON.OBJLEN JSON.RESP
@@ -40,4 +45,15 @@ func moduleCommands() []Command {
 	add(ReadOnly, -3, keyRange(1, -2, 1), "JSON.MGET")
 	add(ReadOnly, -1, nil, "TS.MGET TS.MRANGE TS.MREVRANGE TS.QUERYINDEX FT.SEARCH FT.AGGREGATE FT.INFO FT._LIST")
 	return list
+}
+
+// dropsDocuments tells whether dropping a search index deletes the keys in it too.
+func dropsDocuments(byDefault bool) func([][]byte) bool {
+	return func(args [][]byte) bool {
+		last := args[len(args)-1]
+		if len(args) > 2 && (isWord(last, "KEEPDOCS") || isWord(last, "_FORCEKEEPDOCS")) {
+			return false
+		}
+		return byDefault || len(args) > 2
+	}
 }

@@ -69,6 +69,7 @@ func (db *database) setString(key, data []byte, ttl *ttlChange) {
 	} else {
 		r.value = &str{bytes.Clone(data)}
 	}
+	r.extras = nil
 	if !ttl.keep {
 		r.deadline, r.expires = ttl.deadline, ttl.timed()
 	}

@@ -10,7 +10,7 @@ import (
 
 // commandLists holds every command that a supported server knows.
 var commandLists = [][]Command{
-	keyCommands, databaseCommands, expiryCommands, stringCommands, counterCommands, listCommands, setCommands,
+	keyCommands, restoreCommands, databaseCommands, expiryCommands, stringCommands, counterCommands, listCommands, setCommands,
 	hashCommands, fieldExpiryCommands, zsetCommands, zsetRangeCommands, zsetAlgebraCommands,
 	serverCommands(),
 	moduleCommands(),

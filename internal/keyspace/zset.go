@@ -129,7 +129,7 @@ func (z *zset) removeAt(rank int) scored {
 // storedScore returns what a server keeps of a score: since Redis 7, the compact encoding holds
 // whole numbers as integers, which have no negative zero.
 func (c *call) storedScore(z *zset, score float64) float64 {
-	if score == 0 && !z.large && !c.ks.Redis6 {
+	if score == 0 && !z.large && !c.ks.olderThan(700) {
 		return 0
 	}
 	return score

@@ -1,0 +1,157 @@
+package keyspace
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+func newRecord(e *rdb.Entry) (*record, error) {
+	value, err := e.Value.Clone()
+	r := &record{value: &encoded{value}, deadline: e.ExpiresAt, expires: e.HasExpiry}
+	if e.HasIdle || e.HasFreq || len(e.Meta) > 0 {
+		r.extras = &extras{e.Idle, e.Freq, e.HasIdle, e.HasFreq, bytes.Clone(e.Meta)}
+	}
+	return r, err
+}
+
+// Load adds a copy of a key from a snapshot. A key that is there already is damage, as it is to a server.
+func (ks *Keyspace) Load(e *rdb.Entry) error {
+	r, err := newRecord(e)
+	if err != nil {
+		return err
+	}
+	place, added := ks.database(e.DB).place(e.Key)
+	if !added {
+		return &rdb.FormatError{Offset: e.Offset, Key: bytes.Clone(e.Key), Err: fmt.Errorf("database %d holds the key twice", e.DB)}
+	}
+	*place = r
+	return nil
+}
+
+// Cursor reads keys out as entries: databases ascending, and keys in the order of their creation.
+// Any number of cursors may work at once, while the keyspace does not change.
+type Cursor struct {
+	databases []*database
+	position  int
+	target    rdb.Target
+	builder   rdb.Builder
+}
+
+// Keys returns a cursor on the keys, apart from those set aside for modules. Values are built for target.
+func (ks *Keyspace) Keys(target rdb.Target) *Cursor {
+	return newCursor(slices.Collect(maps.Values(ks.databases)), target)
+}
+
+func newCursor(databases []*database, target rdb.Target) *Cursor {
+	slices.SortFunc(databases, func(a, b *database) int { return a.number - b.number })
+	return &Cursor{databases: databases, target: target}
+}
+
+// Fill adds keys of the databases below limit to b, until it is full or there are no more.
+func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
+	for len(c.databases) > 0 && c.databases[0].number < limit && !b.Full() {
+		db := c.databases[0]
+		if c.position == len(db.keys.items) {
+			c.databases, c.position = c.databases[1:], 0
+			continue
+		}
+		item := &db.keys.items[c.position]
+		if c.position++; item.removed {
+			continue
+		}
+		r := item.value
+		e := rdb.Entry{DB: db.number, Key: db.keys.names.get(item.name), ExpiresAt: r.deadline, HasExpiry: r.expires}
+		if !r.expires {
+			e.ExpiresAt = 0
+		}
+		if x := r.extras; x != nil {
+			e.Idle, e.HasIdle, e.Freq, e.HasFreq, e.Meta = x.idle, x.hasIdle, x.freq, x.hasFreq, x.meta
+		}
+		var err error
+		if e.Value, err = r.value.encode(&c.builder, c.target); err != nil {
+			return fmt.Errorf("key %.200q: %w", e.Key, err)
+		}
+		b.Add(&e)
+	}
+	return nil
+}
+
+// Format is a snapshot version, with a server that loads it for which to build values.
+type Format struct {
+	Version rdb.Version
+	Target  rdb.Target
+}
+
+// Fit returns the first of the formats that holds every key. It decodes the values whose encoding
+// alone stands in the way, as that of a RESTORE payload can.
+func (ks *Keyspace) Fit(formats []Format) (Format, error) {
+	databases := slices.AppendSeq(ks.aside.starts(), maps.Values(ks.databases))
+	databases = newCursor(databases, rdb.Target{}).databases
+	var refusal error
+	for _, format := range formats {
+		err := format.holds(databases)
+		if _, unsupported := errors.AsType[*rdb.UnsupportedError](err); !unsupported {
+			return format, err
+		}
+		refusal = err
+	}
+	return Format{}, refusal
+}
+
+func (f Format) holds(databases []*database) error {
+	var b rdb.Builder
+	for _, db := range databases {
+		for key, r := range db.keys.all() {
+			if err := f.holdsRecord(*r, &b); err != nil {
+				return fmt.Errorf("key %.200q: %w", key, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (f Format) holdsRecord(r *record, b *rdb.Builder) error {
+	if r.extras != nil && len(r.extras.meta) > 0 && !f.Target.Has(rdb.FeatureKeyMeta) {
+		return &rdb.UnsupportedError{What: "key metadata", By: f.Target.String()}
+	}
+	switch value := r.value.(type) {
+	case *str, *list, *set:
+		return nil
+	case *zset:
+		if f.Version.Holds(rdb.EncodingSortedSet) {
+			return nil
+		}
+	case *hash:
+		if !slices.ContainsFunc(value.fields.items, func(f dictItem[hashField]) bool { return !f.removed && f.value.deadline != noDeadline }) {
+			return nil
+		}
+	case *encoded:
+		if value.kind() != rdb.TypeModule && !f.Version.Holds(value.value.Encoding()) {
+			decoded, err := value.decode()
+			if err != nil {
+				return err
+			}
+			r.value = decoded
+		}
+	}
+	// The builder is the one authority on what a target holds.
+	value, err := r.value.encode(b, f.Target)
+	if err == nil && !f.Version.Holds(value.Encoding()) {
+		return &rdb.UnsupportedError{What: "a value of type " + value.Type().String(), By: f.Version.String()}
+	}
+	return err
+}
+
+// Names is a set of key names. The zero value is empty.
+type Names struct{ names dict[struct{}] }
+
+// Add adds a copy of name.
+func (n *Names) Add(name []byte) { n.names.insert(name) }
+
+// Has reports whether name is in the set.
+func (n *Names) Has(name []byte) bool { return n.names.find(name) != nil }

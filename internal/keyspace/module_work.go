@@ -1,0 +1,87 @@
+package keyspace
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// ModuleWork is what SetAside has left for a server to do.
+type ModuleWork struct {
+	// Keys are those that may exist after the steps, by database and name.
+	Keys []Key
+	// Commands are the names of the module commands among the steps, sorted.
+	Commands []string
+	// Steps are in the order in which they must run.
+	Steps []Step
+
+	starts []*database
+}
+
+// Key names a key.
+type Key struct {
+	DB   int
+	Name []byte
+}
+
+// Step is one command that a server must run.
+type Step struct{ held heldStep }
+
+// ModuleWork returns what is set aside, or nil if nothing is.
+func (ks *Keyspace) ModuleWork() *ModuleWork {
+	if len(ks.aside.groups) == 0 {
+		return nil
+	}
+	work := &ModuleWork{starts: ks.aside.starts()}
+	for _, key := range ks.aside.sortedKeys() {
+		if !key.gone {
+			work.Keys = append(work.Keys, Key{key.db.number, []byte(key.name)})
+		}
+	}
+	names := map[string]bool{}
+	for group := range ks.aside.groups {
+		for _, step := range group.steps {
+			work.Steps = append(work.Steps, Step{step})
+			if step.deletes == nil && step.command.Is(Module) {
+				names[step.command.Name] = true
+			}
+		}
+	}
+	work.Commands = slices.Sorted(maps.Keys(names))
+	slices.SortFunc(work.Steps, func(a, b Step) int {
+		if order := cmp.Compare(a.Number(), b.Number()); order != 0 || a.held.deletes == nil {
+			return order
+		}
+		return compareHeld(a.held.deletes, b.held.deletes)
+	})
+	return work
+}
+
+// Start returns a cursor on the values that the steps start from.
+func (w *ModuleWork) Start(target rdb.Target) *Cursor {
+	return newCursor(slices.Clone(w.starts), target)
+}
+
+// Number is that of the logged command that the step comes from.
+func (s Step) Number() int64 { return s.held.number }
+
+// Spell returns the step's database and arguments, given those of the logged command.
+func (s Step) Spell(logged [][]byte) (db int, args [][]byte) {
+	step := s.held
+	if step.deletes != nil {
+		return step.db.number, [][]byte{[]byte("DEL"), []byte(step.deletes.name)}
+	}
+	args = slices.Clone(logged)
+	name, _, _ := strings.Cut(step.command.Name, " ")
+	args[0] = []byte(name)
+	for i := 2; i < len(args) && step.other != nil; i++ {
+		if name == "MOVE" || i > 3 && isWord(args[i-1], "DB") {
+			args[i] = strconv.AppendInt(nil, int64(step.other.number), 10)
+		}
+	}
+	return step.db.number, args
+}

@@ -6,10 +6,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/logscan"
 )
 
-// MaxDB is the highest database number. A SELECT of a higher one fails, as it
-// does on every server, and leaves the database as it was.
-const MaxDB = logscan.MaxDB
-
 // A Kind tells the commands that steer the loader from those that act on data.
 type Kind uint8
 
@@ -35,6 +31,7 @@ type Command struct {
 	// Offset is where Raw starts in that file.
 	Offset int64
 	// DB is the database that the command acts on, or that a SELECT leads to.
+	// A SELECT of no number from 0 to rdb.MaxDB fails, and leaves it as it was.
 	DB int
 	// Time is the latest timestamp annotation in Unix seconds, or 0 before the first.
 	Time int64

@@ -14,6 +14,7 @@
 //
 // Reading ends in one of four ways. io.EOF is a clean end. A [*TornError] is an
 // end inside the last command or transaction, which a crash leaves and a server
-// forgives: all that was read before it stands. A [*FormatError] is damage.
+// forgives: all that was read before it stands. A [*FormatError] is damage,
+// as is the rdb package's FormatError for the snapshot in a log.
 // Any other error is a failure to read, and says nothing about the log.
 package aof

@@ -8,11 +8,14 @@ import (
 	"github.com/rdbtool/rdbtool/internal/logscan"
 )
 
+var errTornEarly = errors.New("the file ends inside a command or transaction, and is not the last of the log")
+
 // A Reader reads the commands of a log in order.
 //
 // It returns a MULTI only once it has seen the matching EXEC, so a caller can
 // apply each command as it comes and never applies half of a transaction.
 type Reader struct {
+	log  *Log // nil for a stream
 	scan *logscan.Scanner
 	file string
 	cmd  Command
@@ -54,6 +57,24 @@ func (r *Reader) Next() (*Command, error) {
 		return c, nil
 	}
 	return nil, r.err
+}
+
+func (r *Reader) inLastPart() bool {
+	return r.log == nil || r.cmd.Part == len(r.log.Parts)-1
+}
+
+func (r *Reader) startPart(i int) error {
+	part := &r.log.Parts[i]
+	r.scan, r.file = logscan.NewFile(part.data, part.Size), part.Path
+	r.cmd.Part, r.cmd.DB = i, 0
+	if i > 0 {
+		return nil
+	}
+	start, err := r.log.SnapshotSize()
+	if err != nil {
+		return err
+	}
+	return r.scan.MoveTo(start)
 }
 
 // steer follows a SELECT, MULTI or EXEC.
@@ -118,10 +139,13 @@ func tornAt(err error, offset int64) (end int64, ok bool) {
 	return offset, errors.Is(err, io.EOF)
 }
 
-// stopped explains why there is no record outside a transaction.
+// stopped goes on to the next part, or explains why there is no record.
 func (r *Reader) stopped(err error) error {
 	if errors.Is(err, io.EOF) {
-		return io.EOF
+		if r.inLastPart() {
+			return io.EOF
+		}
+		return r.startPart(r.cmd.Part + 1)
 	}
 	if end, ok := tornAt(err, r.cmd.Offset); ok {
 		return r.torn(end, false)
@@ -131,6 +155,9 @@ func (r *Reader) stopped(err error) error {
 
 func (r *Reader) torn(end int64, inTransaction bool) error {
 	c := &r.cmd
+	if !r.inLastPart() {
+		return &FormatError{File: r.file, Offset: c.Offset, Number: c.Number + 1, Err: errTornEarly}
+	}
 	return &TornError{File: r.file, Offset: c.Offset, Size: end - c.Offset, Number: c.Number, InTransaction: inTransaction}
 }
 

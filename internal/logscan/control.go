@@ -2,7 +2,8 @@ package logscan
 
 import (
 	"errors"
-	"math"
+
+	"github.com/rdbtool/rdbtool/rdb"
 )
 
 // A Kind tells the commands that steer the loader from those that act on data.
@@ -48,9 +49,6 @@ func folds(name []byte, lower string) bool {
 	return true
 }
 
-// MaxDB is the highest database number that any server's SELECT parses.
-const MaxDB = math.MaxInt32
-
 // Selected returns the database that a SELECT names, or false if the command
 // fails on every server.
 func Selected(args [][]byte) (db int, ok bool) {
@@ -63,7 +61,7 @@ func Selected(args [][]byte) (db int, ok bool) {
 	}
 	var n int64
 	for _, c := range digits {
-		if n = n*10 + int64(c-'0'); c-'0' > 9 || n > MaxDB {
+		if n = n*10 + int64(c-'0'); c-'0' > 9 || n > rdb.MaxDB {
 			return 0, false
 		}
 	}

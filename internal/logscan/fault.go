@@ -3,7 +3,6 @@ package logscan
 import (
 	"bytes"
 	"errors"
-	"io"
 )
 
 // The causes of a Fault.
@@ -31,6 +30,9 @@ const ByteOrderMark = "\xef\xbb\xbf"
 type Fault struct {
 	At    int64 // the first byte that is wrong or missing
 	Cause error
+	// Length is the offset of the "$" line that puts the end of an argument
+	// at the fault, or 0 if the fault is elsewhere.
+	Length int64
 }
 
 func (f *Fault) Error() string { return f.Cause.Error() }
@@ -41,8 +43,8 @@ func (s *Scanner) fault(i int, cause error) error {
 }
 
 // unexpected reports byte i of the record, by a likelier cause if it has one.
-func (s *Scanner) unexpected(i int, cause error) error {
-	switch b := s.buf[s.pos+i]; {
+func (s *Scanner) unexpected(i int, b byte, cause error) error {
+	switch {
 	case b == 0:
 		cause = ErrNUL
 	case b == '\n' && errors.Is(cause, ErrNumber):
@@ -53,10 +55,10 @@ func (s *Scanner) unexpected(i int, cause error) error {
 
 // notARecord names what stands where a record should start.
 func (s *Scanner) notARecord() error {
-	if err := s.await(len("VALKEY0")); err != nil && !errors.Is(err, io.EOF) {
+	rest, err := s.Peek(len("VALKEY0"))
+	if err != nil {
 		return err
 	}
-	rest := s.buf[s.pos:]
 	starts := func(prefix string) bool { return bytes.HasPrefix(rest, []byte(prefix)) }
 	cause := ErrNoCommand
 	switch first := rest[0]; {
@@ -72,51 +74,4 @@ func (s *Scanner) notARecord() error {
 		cause = ErrInline
 	}
 	return s.fault(0, cause)
-}
-
-// unfinished turns the end of the input inside a record into a Fault.
-func (s *Scanner) unfinished(err error) error {
-	if !errors.Is(err, io.EOF) {
-		return err
-	}
-	rest := s.buf[s.pos:]
-	if endsInCommand(rest[1:]) {
-		return s.fault(len(rest), ErrSwallowed)
-	}
-	return s.fault(len(rest), ErrTorn)
-}
-
-// endsInCommand reports whether a whole command, and perhaps an annotation
-// after it, reaches exactly to the end of b.
-func endsInCommand(b []byte) bool {
-	if !bytes.HasSuffix(b, []byte("\r\n")) {
-		return false
-	}
-	lastLine := bytes.LastIndexByte(b[:len(b)-1], '\n') + 1
-	annotated := b[lastLine] == '#'
-	// Candidates can share their arguments. Input built so that trying them
-	// all takes more than linear time is too much like commands to be cut.
-	budget := len(b)
-	for start := len(b); ; {
-		if start = bytes.LastIndexByte(b[:start], '*'); start < 0 {
-			return false
-		}
-		count, i := number(b, start, '*')
-		if count <= 0 {
-			continue
-		}
-		for ; count > 0; count-- {
-			if budget--; budget < 0 {
-				return true
-			}
-			size, next := number(b, i, '$')
-			if size < 0 || size > int64(len(b)-next-2) {
-				break
-			}
-			i = next + int(size) + 2
-		}
-		if count == 0 && (i == len(b) || annotated && i == lastLine) {
-			return true
-		}
-	}
 }

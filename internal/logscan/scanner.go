@@ -5,6 +5,7 @@ package logscan
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"math"
 )
@@ -32,8 +33,9 @@ type Scanner struct {
 	Raw  []byte
 
 	src    io.Reader
-	seeker io.Seeker // src, if going back is known to work
-	err    error     // what src returned last
+	file   *io.SectionReader // src, unless that is a stream
+	ending ending            // of file
+	err    error             // what src returned last
 	buf    []byte
 	pos    int   // of the next record in buf
 	base   int64 // offset of buf[0]
@@ -45,11 +47,10 @@ func New(r io.Reader) *Scanner {
 	return &Scanner{src: r, held: -1}
 }
 
-// NewAt returns a Scanner of the first size bytes of r that starts at offset.
-func NewAt(r io.ReaderAt, offset, size int64) (*Scanner, error) {
-	section := io.NewSectionReader(r, 0, size)
-	s := &Scanner{src: section, seeker: section, held: -1}
-	return s, s.MoveTo(offset)
+// NewFile returns a Scanner of the first size bytes of r.
+func NewFile(r io.ReaderAt, size int64) *Scanner {
+	file := Section(r, size)
+	return &Scanner{src: file, file: file, ending: ending{from: size}, held: -1}
 }
 
 // Offset is where the next record starts. An error does not change it.
@@ -58,7 +59,7 @@ func (s *Scanner) Offset() int64 { return s.base + int64(s.pos) }
 // Hold lets MoveTo return to the present offset. A stream is kept in memory
 // from here until then.
 func (s *Scanner) Hold() {
-	if s.seeker == nil {
+	if s.file == nil {
 		s.held = s.Offset()
 	}
 }
@@ -72,8 +73,16 @@ func (s *Scanner) MoveTo(offset int64) error {
 		return nil
 	}
 	s.buf, s.pos, s.base, s.err = s.buf[:0], 0, offset, nil
-	_, err := s.seeker.Seek(offset, io.SeekStart)
+	_, err := s.file.Seek(offset, io.SeekStart)
 	return err
+}
+
+// Peek returns the bytes from Offset on, at least n unless the input ends first.
+func (s *Scanner) Peek(n int) ([]byte, error) {
+	if err := s.await(n); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return s.buf[s.pos:], nil
 }
 
 // Next advances to the next record. It returns io.EOF between records,
@@ -178,20 +187,50 @@ func (s *Scanner) awaitCommand() error {
 		return s.fault(0, ErrNoArguments)
 	}
 	for ; count > 0; count-- {
-		var size int64
-		if size, i, err = s.awaitNumber(i, '$'); err != nil {
+		size, start, err := s.awaitNumber(i, '$')
+		if err != nil {
 			return err
 		}
-		end := int(min(int64(i)+size, math.MaxInt-2))
-		for j, want := range []byte("\r\n") {
-			if err := s.await(end + j + 1); err != nil {
-				return s.unfinished(err)
+		end := int(min(int64(start)+size, math.MaxInt-2))
+		if err := s.awaitEnd(end); err != nil {
+			if fault, ok := errors.AsType[*Fault](err); ok {
+				fault.Length = s.Offset() + int64(i)
 			}
-			if s.buf[s.pos+end+j] != want {
-				return s.unexpected(end+j, ErrArgumentEnd)
-			}
+			return err
 		}
 		i = end + 2
+	}
+	return nil
+}
+
+// awaitEnd reads through the CRLF that must stand at byte end of the record.
+func (s *Scanner) awaitEnd(end int) error {
+	if s.file != nil && s.pos+end-len(s.buf) > usualBuffer {
+		// Look before loading, so that a wrong length costs no memory.
+		var found [2]byte
+		n, err := s.file.ReadAt(found[:], s.Offset()+int64(end))
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
+		}
+		if err := s.checkEnd(end, found[:n]); err != nil {
+			return err
+		}
+	}
+	b, err := s.Peek(end + 2)
+	if err != nil {
+		return err
+	}
+	return s.checkEnd(end, b[min(end, len(b)):])
+}
+
+func (s *Scanner) checkEnd(end int, found []byte) error {
+	for j, want := range []byte("\r\n") {
+		if j == len(found) {
+			return s.unfinished(io.EOF)
+		}
+		if found[j] != want {
+			return s.unexpected(end+j, found[j], ErrArgumentEnd)
+		}
 	}
 	return nil
 }
@@ -209,9 +248,9 @@ func (s *Scanner) awaitNumber(i int, marker byte) (value int64, next int, err er
 		case next == 0:
 			return 0, 0, s.notARecord()
 		case next == i:
-			return 0, 0, s.unexpected(next, ErrNoArgument)
+			return 0, 0, s.unexpected(next, s.buf[s.pos+next], ErrNoArgument)
 		default:
-			return 0, 0, s.unexpected(next, ErrNumber)
+			return 0, 0, s.unexpected(next, s.buf[s.pos+next], ErrNumber)
 		}
 	}
 }

@@ -1,0 +1,196 @@
+package aof
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdbtool/rdbtool/internal/logscan"
+)
+
+var errMissingPart = errors.New("the manifest names this file, but it is missing")
+
+// A Part is one file of a log.
+type Part struct {
+	ManifestEntry // a single file is a base with seq 1
+
+	Path    string
+	Size    int64     // when the log was opened
+	ModTime time.Time // likewise; zero for a log from [NewLog]
+
+	data io.ReaderAt
+}
+
+// Open returns a reader of the part's bytes, which is valid until the log is closed.
+func (p *Part) Open() *io.SectionReader { return logscan.Section(p.data, p.Size) }
+
+// A Log is one append-only log as it was when it was opened. Its files are held
+// open and their sizes are fixed, so every pass sees the same bytes even while
+// a server appends to the log or rewrites it. Passes may run concurrently.
+type Log struct {
+	// Parts holds at least one part, in the order of loading.
+	Parts []Part
+	// History holds the obsolete files that the manifest lists. They are not
+	// opened, and may be gone.
+	History []ManifestEntry
+	// Prefix is the server's appendfilename.
+	Prefix string
+	// ManifestPath is empty for a single file.
+	ManifestPath string
+
+	preamble preamble
+	files    []*os.File
+}
+
+// Open opens a log directory, a manifest (a name that ends in ".manifest"), or
+// a single file. It never opens a part that lies outside the directory of its
+// manifest. A damaged manifest or a missing part is a [*FormatError].
+func Open(path string) (*Log, error) {
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		if path, err = onlyManifest(path); err != nil {
+			return nil, err
+		}
+		return openManifest(path)
+	case strings.HasSuffix(path, ManifestSuffix):
+		// The caller chose this path, so a link may lead anywhere.
+		if link, err := os.Lstat(path); err == nil && link.Mode()&fs.ModeSymlink != 0 {
+			if path, err = filepath.EvalSymlinks(path); err != nil {
+				return nil, err
+			}
+		}
+		return openManifest(path)
+	case !info.Mode().IsRegular():
+		return nil, fmt.Errorf("%q is not a regular file", path)
+	}
+	return openSingle(path)
+}
+
+// NewLog returns the single-file log held by the first size bytes of data,
+// which may be decompressed or spooled from a pipe. The name is used in errors
+// and gives the prefix. Closing the log does not close data.
+func NewLog(name string, data io.ReaderAt, size int64) (*Log, error) {
+	prefix := filepath.Base(name)
+	part := Part{ManifestEntry: ManifestEntry{Name: prefix, Seq: 1, Type: Base}, Path: name, Size: size, data: data}
+	log := &Log{Parts: []Part{part}, Prefix: prefix}
+	if err := log.findSnapshot(); err != nil {
+		return nil, err
+	}
+	return log, nil
+}
+
+func openSingle(path string) (*Log, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	log, err := NewLog(path, file, info.Size())
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	log.Parts[0].ModTime, log.files = info.ModTime(), []*os.File{file}
+	return log, nil
+}
+
+// openManifest starts over when a part has gone because a rewrite finished
+// after the manifest was read.
+func openManifest(path string) (*Log, error) {
+	m, err := readManifest(path)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		log := &Log{
+			History:      m.OfType(History),
+			Prefix:       strings.TrimSuffix(filepath.Base(path), ManifestSuffix),
+			ManifestPath: path,
+		}
+		if err = log.openParts(m.Live()); err == nil {
+			return log, nil
+		}
+		_ = log.Close() // nothing was written
+		if !errors.Is(err, errMissingPart) {
+			return nil, err
+		}
+		newer, rereadErr := readManifest(path)
+		if rereadErr != nil || slices.Equal(newer.Entries, m.Entries) {
+			return nil, err
+		}
+		m = newer
+	}
+}
+
+func (l *Log) openParts(entries []ManifestEntry) error {
+	dir := filepath.Dir(l.ManifestPath)
+	for _, e := range entries {
+		path := filepath.Join(dir, e.Name)
+		file, info, err := logscan.OpenIn(dir, e.Name)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return &FormatError{File: path, Err: errMissingPart}
+		case errors.Is(err, logscan.ErrNotPlain):
+			return &FormatError{File: path, Err: err}
+		case err != nil:
+			return err
+		}
+		l.files = append(l.files, file)
+		l.Parts = append(l.Parts, Part{ManifestEntry: e, Path: path, Size: info.Size(), ModTime: info.ModTime(), data: file})
+	}
+	return l.findSnapshot()
+}
+
+// Commands starts a pass over the commands of every part. It does not vouch
+// for the snapshot before them: read [Log.Snapshot] for that.
+func (l *Log) Commands() *Reader {
+	r := &Reader{log: l}
+	r.err = r.startPart(0)
+	return r
+}
+
+// Size returns the bytes in all parts.
+func (l *Log) Size() int64 {
+	var size int64
+	for _, p := range l.Parts {
+		size += p.Size
+	}
+	return size
+}
+
+// Files returns the paths that belong to the log: its parts, then the obsolete
+// files, which may be gone, and the manifest.
+func (l *Log) Files() []string {
+	var paths []string
+	for _, p := range l.Parts {
+		paths = append(paths, p.Path)
+	}
+	for _, e := range l.History {
+		paths = append(paths, filepath.Join(filepath.Dir(l.ManifestPath), e.Name))
+	}
+	if l.ManifestPath != "" {
+		paths = append(paths, l.ManifestPath)
+	}
+	return paths
+}
+
+// Close closes the files. Readers of the log fail from then on.
+func (l *Log) Close() error {
+	var err error
+	for _, file := range l.files {
+		err = errors.Join(err, file.Close())
+	}
+	l.files = nil
+	return err
+}

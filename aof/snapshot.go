@@ -1,0 +1,89 @@
+package aof
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"sync"
+
+	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A preamble is the snapshot at the start of a log's first part.
+type preamble struct {
+	alone bool                  // it is known to fill the part
+	size  func() (int64, error) // nil if there is no snapshot
+}
+
+// HasSnapshot reports whether the first part starts with a snapshot.
+func (l *Log) HasSnapshot() bool { return l.preamble.size != nil }
+
+// Snapshot starts a pass over the snapshot that the log starts with. It
+// returns nil if there is none.
+func (l *Log) Snapshot() (*rdb.Reader, error) {
+	if !l.HasSnapshot() {
+		return nil, nil
+	}
+	newReader := rdb.NewPreambleReader
+	if l.preamble.alone {
+		newReader = rdb.NewReader // which refuses commands after the end
+	}
+	r, err := newReader(l.Parts[0].Open())
+	if err != nil {
+		return nil, fmt.Errorf("%q: %w", l.Parts[0].Path, err)
+	}
+	return r, nil
+}
+
+// SnapshotSize returns the offset at which the commands of the first part
+// start. Where commands may follow a snapshot, the first call reads it to find
+// its end, and damage there is an [*rdb.FormatError].
+func (l *Log) SnapshotSize() (int64, error) {
+	switch {
+	case !l.HasSnapshot():
+		return 0, nil
+	case l.preamble.alone:
+		return l.Parts[0].Size, nil
+	}
+	return l.preamble.size()
+}
+
+func (l *Log) findSnapshot() error {
+	part := &l.Parts[0]
+	head, err := logscan.Bytes(part.Open(), 0, logscan.MagicSize)
+	if err != nil || !logscan.IsSnapshot(head) {
+		return err
+	}
+	l.preamble.size = sync.OnceValues(l.measureSnapshot)
+
+	// No server appends to such a base. If it also ends as a snapshot does and
+	// a command cannot, there is no need to read it before the commands.
+	const endMark, trailerSize = 0xff, 9
+	if l.ManifestPath == "" || !strings.HasSuffix(part.Name, ".base.rdb") || part.Size < trailerSize {
+		return nil
+	}
+	trailer, err := logscan.Bytes(part.Open(), part.Size-trailerSize, trailerSize)
+	if err != nil {
+		return err
+	}
+	l.preamble.alone = trailer[0] == endMark && trailer[1] != endMark && trailer[trailerSize-1] != '\n'
+	return nil
+}
+
+func (l *Log) measureSnapshot() (int64, error) {
+	r, err := l.Snapshot()
+	if err != nil {
+		return 0, err
+	}
+	var batch rdb.Batch
+	defer batch.Reset()
+	for err == nil {
+		err = r.ReadBatch(&batch)
+	}
+	if !errors.Is(err, io.EOF) {
+		return 0, fmt.Errorf("%q: %w", l.Parts[0].Path, err)
+	}
+	return r.Offset(), nil
+}

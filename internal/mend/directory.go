@@ -1,0 +1,282 @@
+package mend
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/logscan"
+)
+
+// maxManifest is how much of a damaged manifest is worth tidying.
+const maxManifest = 16 << 20
+
+var partName = regexp.MustCompile(`(?s)^(.+)\.([1-9][0-9]{0,17})\.(base\.rdb|base\.aof|incr\.aof)$`)
+
+// onlyPrefix returns the appendfilename of the one log in dir.
+func onlyPrefix(dir string) (string, error) {
+	manifests, err := aof.FindManifests(dir)
+	if err != nil {
+		return "", err
+	}
+	var prefixes []string
+	for _, path := range manifests {
+		// A server's unfinished manifest does not give the prefix.
+		if name := filepath.Base(path); !strings.HasPrefix(name, "temp-") {
+			prefixes = append(prefixes, strings.TrimSuffix(name, aof.ManifestSuffix))
+		}
+	}
+	if len(prefixes) == 0 {
+		entries, err := os.ReadDir(dir)
+		if err != nil {
+			return "", err
+		}
+		for _, e := range entries {
+			if m := partName.FindStringSubmatch(e.Name()); m != nil && !slices.Contains(prefixes, m[1]) {
+				prefixes = append(prefixes, m[1])
+			}
+		}
+	}
+	switch len(prefixes) {
+	case 0:
+		return "", fmt.Errorf("%q: %w", dir, ErrNoLog)
+	case 1:
+		return prefixes[0], nil
+	}
+	return "", fmt.Errorf("%q holds the logs %q; name one by its manifest, even if that is missing", dir, prefixes)
+}
+
+// A directory is the files of one log, as the disk has them.
+type directory struct {
+	path  string
+	sizes map[string]int64    // of every entry
+	parts []aof.ManifestEntry // the files named like parts: bases first, each kind by seq
+}
+
+func readDirectory(path, prefix string) (*directory, error) {
+	entries, err := os.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &directory{path: path, sizes: map[string]int64{}}
+	for _, e := range entries {
+		info, err := e.Info()
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		d.sizes[e.Name()] = info.Size()
+		if m := partName.FindStringSubmatch(e.Name()); m != nil && m[1] == prefix {
+			seq, _ := strconv.ParseInt(m[2], 10, 64) // the pattern admits only numbers that fit
+			d.parts = append(d.parts, aof.ManifestEntry{Name: e.Name(), Seq: seq, Type: aof.PartType(m[3][0])})
+		} else if e.Name() == prefix {
+			// The single file of an older server, moved in as the first base.
+			d.parts = append(d.parts, aof.ManifestEntry{Name: prefix, Seq: 1, Type: aof.Base})
+		}
+	}
+	slices.SortFunc(d.parts, func(a, b aof.ManifestEntry) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Seq, b.Seq))
+	})
+	return d, nil
+}
+
+func (d *directory) has(e aof.ManifestEntry) bool {
+	_, ok := d.sizes[e.Name]
+	return ok
+}
+
+// doubt says why the parts on the disk may not be one whole log in their order.
+// It is empty if they are.
+func (d *directory) doubt() string {
+	if len(d.parts) == 0 || d.parts[0].Type != aof.Base {
+		return "there is no base"
+	}
+	base, increments := d.parts[0], d.parts[1:]
+	if len(increments) == 0 {
+		return ""
+	}
+	first := increments[0]
+	switch {
+	case first.Type == aof.Base:
+		return fmt.Sprintf("%q and %q are both bases, and the names do not show which files follow which", base.Name, first.Name)
+	case first.Seq < base.Seq && len(increments) > 1:
+		return fmt.Sprintf("%q may be older than the base %q", first.Name, base.Name)
+	case base.Seq == 1 && first.Seq > 1:
+		return fmt.Sprintf("a part is missing before %q", first.Name)
+	}
+	for i, e := range increments {
+		if e.Seq != first.Seq+int64(i) {
+			return fmt.Sprintf("a part is missing before %q", e.Name)
+		}
+	}
+	return ""
+}
+
+// readManifest returns the manifest, and what is wrong with it if anything is.
+// There is no manifest if undoing an editor's work does not make it readable.
+func (d *directory) readManifest(name string) (m *aof.Manifest, problem string, err error) {
+	file, _, err := logscan.OpenIn(d.path, name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, "the manifest is missing", nil
+	case errors.Is(err, logscan.ErrNotPlain):
+		return nil, "the manifest is " + err.Error(), nil
+	case err != nil:
+		return nil, "", err
+	}
+	defer file.Close()
+	m, err = aof.ParseManifest(file)
+	damage, damaged := errors.AsType[*aof.FormatError](err)
+	if !damaged {
+		return m, "", err
+	}
+	text, err := io.ReadAll(io.NewSectionReader(file, 0, maxManifest))
+	if err != nil {
+		return nil, "", err
+	}
+	var tidy bytes.Buffer
+	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte(logscan.ByteOrderMark))) {
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			tidy.Write(line)
+			tidy.WriteByte('\n')
+		}
+	}
+	m, _ = aof.ParseManifest(&tidy) // the first error is the one to report
+	return m, damage.Err.Error(), nil
+}
+
+// correction says how the manifest is shown to be wrong by a whole log on the
+// disk. It is empty if the manifest stands.
+func (d *directory) correction(m *aof.Manifest) string {
+	if d.doubt() != "" {
+		return ""
+	}
+	live := m.Live()
+	if !slices.ContainsFunc(live, d.has) && d.parts[0].Seq > live[0].Seq {
+		return "the manifest is older than the parts"
+	}
+	var problem string
+	for _, e := range live {
+		// Each listed file needs its counterpart, or the disk holds some other log.
+		i := slices.IndexFunc(d.parts, func(p aof.ManifestEntry) bool { return p.Type == e.Type && p.Seq == e.Seq })
+		if i < 0 || d.has(e) && d.parts[i].Name != e.Name {
+			return ""
+		}
+		if !d.has(e) {
+			problem = fmt.Sprintf("the manifest has %q for %q", e.Name, d.parts[i].Name)
+		}
+	}
+	last := live[len(live)-1]
+	for _, p := range d.parts {
+		if problem != "" || p.Type == last.Type && p.Seq == last.Seq {
+			break
+		}
+		if slices.Contains(m.Entries, aof.ManifestEntry{Name: p.Name, Seq: p.Seq, Type: aof.History}) {
+			return ""
+		}
+		if !slices.Contains(live, p) {
+			problem = fmt.Sprintf("the manifest leaves out %q", p.Name)
+		}
+	}
+	return problem
+}
+
+// unlisted returns the parts that go on where the manifest stops. A crash can
+// leave an empty one, which means nothing.
+func (d *directory) unlisted(m *aof.Manifest) []aof.ManifestEntry {
+	live := m.Live()
+	last := live[len(live)-1]
+	i := slices.Index(d.parts, last)
+	if i < 0 || d.doubt() != "" {
+		return nil
+	}
+	rest := d.parts[i+1:]
+	listed := func(e aof.ManifestEntry) bool {
+		return slices.ContainsFunc(m.Entries, func(l aof.ManifestEntry) bool { return l.Name == e.Name })
+	}
+	if slices.ContainsFunc(rest, listed) || !slices.ContainsFunc(rest, func(e aof.ManifestEntry) bool { return d.sizes[e.Name] > 0 }) {
+		return nil
+	}
+	return rest
+}
+
+// openDirectory settles which files make up the log, and opens them.
+func (p *Plan) openDirectory(path, prefix string) error {
+	d, err := readDirectory(path, prefix)
+	if err != nil {
+		return err
+	}
+	name := prefix + aof.ManifestSuffix
+	p.ManifestPath = filepath.Join(path, name)
+	if _, exists := d.sizes[name]; !exists && !slices.ContainsFunc(d.parts, func(e aof.ManifestEntry) bool { return e.Name != prefix }) {
+		return fmt.Errorf("%q: %w", path, ErrNoLog)
+	}
+	m, problem, err := d.readManifest(name)
+	if err != nil {
+		return err
+	}
+	manifest := Finding{Kind: RebuiltManifest, Range: Range{File: name, End: d.sizes[name]}, part: -1}
+	entries := d.parts
+	if m == nil {
+		if doubt := d.doubt(); doubt != "" {
+			manifest.Kind, manifest.Unmendable = UncertainOrder, true
+			manifest.Cause = problem + ", and it cannot be rebuilt: " + doubt
+			p.Findings = append(p.Findings, manifest)
+			return nil
+		}
+	} else if correction := d.correction(m); correction != "" {
+		problem = correction
+	} else {
+		entries = m.Live()
+		if rest := d.unlisted(m); rest != nil {
+			p.newManifest = true
+			p.addWholePart(UnlistedPart, len(entries), rest[0].Name, "the manifest stops before this part, so a server ignores it")
+			entries = append(entries, rest...)
+		}
+	}
+	if problem != "" {
+		manifest.Cause, p.newManifest = problem, true
+		p.Findings = append(p.Findings, manifest)
+	}
+	if p.Manifest, err = (&aof.Manifest{Entries: entries}).MarshalText(); err != nil {
+		return err
+	}
+	return p.openParts(path, entries)
+}
+
+func (p *Plan) openParts(dir string, entries []aof.ManifestEntry) error {
+	for i, e := range entries {
+		part := Part{Name: e.Name, Path: filepath.Join(dir, e.Name), data: strings.NewReader("")}
+		switch file, info, err := logscan.OpenIn(dir, e.Name); {
+		case errors.Is(err, fs.ErrNotExist):
+			p.addWholePart(MissingPart, i, e.Name, "the file is missing, with all that it held")
+		case errors.Is(err, logscan.ErrNotPlain):
+			return &aof.FormatError{File: part.Path, Err: err}
+		case err != nil:
+			return err
+		default:
+			p.files = append(p.files, file)
+			part.data, part.Size = file, info.Size()
+		}
+		p.Parts = append(p.Parts, part)
+	}
+	return nil
+}
+
+// addWholePart records a choice between stopping before a part and going on.
+func (p *Plan) addWholePart(kind Kind, part int, name, cause string) {
+	p.Findings = append(p.Findings, Finding{
+		Kind: kind, Range: Range{File: name}, Cause: cause, NeedsChoice: true, part: part, drops: true,
+	})
+}

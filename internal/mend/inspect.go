@@ -1,0 +1,177 @@
+package mend
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// ErrNoLog is returned for a directory that holds neither a manifest nor files
+// named like the parts of a log.
+var ErrNoLog = errors.New("the directory holds no multi-part log")
+
+// Inspect plans the mending of a log directory, a manifest (which may be
+// missing) or a single file. Damage goes into the plan and is no error, unless
+// it is in more than [MaxFindings] places.
+func Inspect(ctx context.Context, path string, known Known) (*Plan, error) {
+	p := &Plan{known: known}
+	err := p.open(path)
+	if err == nil {
+		err = p.survey(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, p.Close())
+	}
+	return p, nil
+}
+
+// InspectData is like [Inspect] for a single file that the caller has
+// decompressed or spooled.
+func InspectData(ctx context.Context, name string, data io.ReaderAt, size int64, known Known) (*Plan, error) {
+	p := &Plan{known: known, Parts: []Part{{Name: filepath.Base(name), Path: name, Size: size, data: data}}}
+	if err := p.survey(ctx); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Plan) open(path string) error {
+	if prefix, ok := strings.CutSuffix(filepath.Base(path), aof.ManifestSuffix); ok {
+		return p.openDirectory(filepath.Dir(path), prefix)
+	}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil:
+		return err
+	case info.IsDir():
+		prefix, err := onlyPrefix(path)
+		if err != nil {
+			return err
+		}
+		return p.openDirectory(path, prefix)
+	case !info.Mode().IsRegular():
+		return fmt.Errorf("%q is not a regular file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	p.files = append(p.files, file)
+	if info, err = file.Stat(); err != nil {
+		return err
+	}
+	p.Parts = []Part{{Name: filepath.Base(path), Path: path, Size: info.Size(), data: file}}
+	return nil
+}
+
+// survey reads every part. Findings about whole parts are there already.
+func (p *Plan) survey(ctx context.Context) error {
+	databases := map[int]bool{}
+	for i := range p.Parts {
+		for j := range p.Findings {
+			if f := &p.Findings[j]; f.part == i {
+				f.CommandsBefore = p.Commands
+			}
+		}
+		readable, err := p.findCommands(i)
+		if err != nil {
+			return err
+		}
+		if readable {
+			if err := newWalk(p, i, databases).run(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	for i := range p.Findings {
+		if f := &p.Findings[i]; f.drops {
+			f.LostByCut = p.Commands - f.CommandsBefore
+		}
+	}
+	slices.SortStableFunc(p.Findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.part, b.part), cmp.Compare(a.Start, b.Start))
+	})
+	// Empty lists stay lists in JSON.
+	p.Parts = append([]Part{}, p.Parts...)
+	p.Findings = append([]Finding{}, p.Findings...)
+	p.Databases = append([]int{}, slices.Sorted(maps.Keys(databases))...)
+	return nil
+}
+
+// findCommands sets the bounds of the commands of a part. It returns false if
+// a damaged snapshot hides where they start.
+func (p *Plan) findCommands(i int) (bool, error) {
+	part := &p.Parts[i]
+	file := logscan.Section(part.data, part.Size)
+	if i == 0 {
+		if whole, err := p.checkSnapshot(file); !whole || err != nil {
+			return false, err
+		}
+	}
+	const chunk = 64 << 10
+	for part.end = part.Size; part.end > part.snapshot.End; {
+		from := max(part.end-chunk, part.snapshot.End)
+		tail, err := logscan.Bytes(file, from, int(part.end-from))
+		if err != nil {
+			return false, err
+		}
+		if part.end = from + int64(len(bytes.TrimRight(tail, "\x00"))); part.end > from {
+			break
+		}
+	}
+	return true, nil
+}
+
+// checkSnapshot reads the snapshot at the start of the first part, if there is one.
+func (p *Plan) checkSnapshot(file *io.SectionReader) (whole bool, err error) {
+	part := &p.Parts[0]
+	head, err := logscan.Bytes(file, 0, len(logscan.ByteOrderMark)+logscan.MagicSize)
+	if err != nil {
+		return false, err
+	}
+	damaged := func(offset int64, cause string) (bool, error) {
+		p.Findings = append(p.Findings, Finding{
+			Kind: DamagedSnapshot, Range: Range{part.Name, offset, part.Size}, Cause: cause, Unmendable: true,
+		})
+		return false, nil
+	}
+	text := bytes.TrimPrefix(head, []byte(logscan.ByteOrderMark))
+	if !logscan.IsSnapshot(text) {
+		// Skipping ahead to the first command would drop the whole base.
+		if len(text) > 0 && text[0] != '*' && text[0] != '#' && strings.HasSuffix(part.Name, ".rdb") {
+			return damaged(0, "the snapshot has lost its header")
+		}
+		return true, nil
+	}
+	start := int64(len(head) - len(text))
+	log, err := aof.NewLog(part.Path, io.NewSectionReader(file, start, part.Size-start), part.Size-start)
+	if err != nil {
+		return false, err
+	}
+	size, err := log.SnapshotSize()
+	if damage, ok := errors.AsType[*rdb.FormatError](err); ok {
+		return damaged(start+damage.Offset, "the snapshot is damaged: "+damage.Err.Error())
+	} else if err != nil {
+		return false, err
+	}
+	part.snapshot = Range{part.Name, start, start + size}
+	if start > 0 {
+		part.edited = true
+		p.Findings = append(p.Findings, Finding{
+			Kind: ByteOrderMark, Range: Range{part.Name, 0, start}, Count: 1, Cause: editCauses[ByteOrderMark],
+		})
+	}
+	return true, nil
+}

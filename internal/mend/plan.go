@@ -1,0 +1,154 @@
+// Package mend finds what keeps a server from loading a log, and writes the log
+// without it. Good commands are copied as they are: nothing is replayed and
+// nothing expires.
+//
+// [Inspect] reads the log once and returns a [Plan]. [Plan.Decide] takes the
+// operator's [Choice] and returns a [Mending], which writes each part and the
+// dropped bytes wherever the caller wants them. The source is only ever read.
+package mend
+
+import (
+	"errors"
+	"io"
+	"os"
+	"slices"
+)
+
+// Known reports whether args are a command that the server has, with a fitting
+// number of arguments. It must accept module commands and renamed commands:
+// any command that it refuses is damage.
+type Known func(args [][]byte) bool
+
+// A Kind is a class of finding.
+type Kind string
+
+// What a crash leaves at the end of a file. These need a choice only in a part
+// that has commands after it.
+const (
+	TornTail Kind = "torn-tail"
+	NULTail  Kind = "nul-tail"
+)
+
+// What editors do. These lose nothing, and each is reported once for a part.
+const (
+	LineEnds      Kind = "line-ends"
+	ByteOrderMark Kind = "byte-order-mark"
+	BlankLines    Kind = "blank-lines"
+	FlushStub     Kind = "half-deleted-flush"
+)
+
+// Damage, which needs a choice.
+const (
+	Damage          Kind = "damage"
+	UnknownCommand  Kind = "unknown-command"
+	OpenTransaction Kind = "open-transaction"
+	ChangedLength   Kind = "changed-length"
+	MissingPart     Kind = "missing-part"
+	UnlistedPart    Kind = "unlisted-part"
+)
+
+// Faults of the log as a whole. Only the first can be mended.
+const (
+	RebuiltManifest Kind = "rebuilt-manifest"
+	UncertainOrder  Kind = "uncertain-order"
+	DamagedSnapshot Kind = "damaged-snapshot"
+)
+
+// A Range is the bytes of one file from Start up to End.
+type Range struct {
+	File  string `json:"file"` // with no directory
+	Start int64  `json:"start"`
+	End   int64  `json:"end"`
+}
+
+// A Finding is one thing that is wrong with a log.
+type Finding struct {
+	Kind Kind `json:"kind"`
+	// Range is what [Skip] drops, and starts where [Cut] stops. For what editors
+	// do, it only reaches from the first of Count places to the last.
+	Range
+	Count int64 `json:"count,omitempty"`
+	// Cause is a phrase for the operator. Text from the log is quoted in it.
+	Cause string `json:"cause"`
+
+	NeedsChoice bool `json:"needs_choice"`
+	Unmendable  bool `json:"unmendable,omitempty"`
+
+	// CommandsBefore counts the readable commands of the log ahead of the range.
+	CommandsBefore int64 `json:"commands_before"`
+	// LostByCut and LostBySkip count the readable commands that each policy drops
+	// here. How many the unreadable bytes held is not known.
+	LostByCut  int64 `json:"lost_by_cut"`
+	LostBySkip int64 `json:"lost_by_skip"`
+	// Unproven counts what else in the range reads as commands, but may be the
+	// contents of a value.
+	Unproven int64 `json:"unproven,omitempty"`
+	// MaySplitTransaction says that the log does not show whether the first
+	// commands after the range are the rest of a transaction. Skip keeps them,
+	// and the operator must be told.
+	MaySplitTransaction bool `json:"may_split_transaction,omitempty"`
+	// DatabaseUnknown says that the range may have held a SELECT on which the
+	// commands after it depend. Skip then needs an entry in [Choice.Databases].
+	DatabaseUnknown bool `json:"database_unknown,omitempty"`
+	// Database is the last one that the log shows to be selected.
+	Database int `json:"database"`
+
+	part     int  // index in Plan.Parts
+	reselect bool // the range holds the SELECT of Database
+	drops    bool // the range is left out
+}
+
+// A Part is one file of the log.
+type Part struct {
+	Name string `json:"name"`
+	Path string `json:"path"`
+	Size int64  `json:"size"` // when it was inspected; 0 if it is missing
+
+	data     io.ReaderAt
+	snapshot Range // empty if there is none
+	end      int64 // Size less a tail of NUL bytes
+	edited   bool  // some records have to be restored or left out
+}
+
+// A Plan is what is wrong with a log. It holds the files open until Close.
+type Plan struct {
+	// Parts are in the order of loading. There are none if that is uncertain.
+	Parts []Part `json:"parts"`
+	// Findings are in the order of the log. A healthy log has none.
+	Findings []Finding `json:"findings"`
+	// Commands counts the readable commands.
+	Commands int64 `json:"commands"`
+	// Databases lists those that a readable command acts on.
+	Databases []int `json:"databases"`
+	// ManifestPath is where the manifest is or belongs; empty for a single file.
+	ManifestPath string `json:"manifest,omitempty"`
+	// Manifest is the text of a manifest that lists Parts.
+	Manifest []byte `json:"-"`
+
+	known       Known
+	newManifest bool
+	files       []*os.File
+}
+
+// Healthy reports whether there is nothing to mend.
+func (p *Plan) Healthy() bool { return len(p.Findings) == 0 }
+
+// NeedsChoice reports whether mending takes a [Policy].
+func (p *Plan) NeedsChoice() bool {
+	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.NeedsChoice })
+}
+
+// Doubts returns the findings after which the database is unknown.
+func (p *Plan) Doubts() []Finding {
+	return slices.DeleteFunc(slices.Clone(p.Findings), func(f Finding) bool { return !f.DatabaseUnknown })
+}
+
+// Close closes the files of the log.
+func (p *Plan) Close() error {
+	var err error
+	for _, file := range p.files {
+		err = errors.Join(err, file.Close())
+	}
+	p.files = nil
+	return err
+}

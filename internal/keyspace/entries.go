@@ -33,6 +33,18 @@ func (ks *Keyspace) Load(e *rdb.Entry) error {
 	return nil
 }
 
+// Holds reports whether some key has the given type.
+func (ks *Keyspace) Holds(kind rdb.Type) bool {
+	for _, db := range ks.databases {
+		for _, r := range db.keys.all() {
+			if (*r).value.kind() == kind {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Cursor reads keys out as entries: databases ascending, and keys in the order of their creation.
 // Any number of cursors may work at once, while the keyspace does not change.
 type Cursor struct {

@@ -1,0 +1,89 @@
+package rewrite
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// findNeeded returns the names of the keys that replay must load from the base, or nil for all.
+func (r *replay) findNeeded(ctx context.Context) (*keyspace.Names, error) {
+	if r.only != nil {
+		if err := r.checkIndependence(ctx); err != nil || r.skipOthers {
+			return r.only, err
+		}
+	}
+	names := &keyspace.Names{}
+	_, err := r.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
+		if command == nil || command.Is(keyspace.ReadOnly) {
+			return nil
+		}
+		if command.ReachesUnnamed(logged.Args) {
+			names = nil
+			return errStop
+		}
+		r.keys = command.AppendKeys(r.keys[:0], logged.Args)
+		for _, key := range r.keys {
+			names.Add(key)
+		}
+		return nil
+	})
+	return names, err
+}
+
+// checkIndependence sets skipOthers if what happens to the wanted keys depends on no other key.
+func (r *replay) checkIndependence(ctx context.Context) error {
+	r.skipOthers = true
+	_, err := r.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
+		if command == nil || command.Is(keyspace.ReadOnly) {
+			return nil
+		}
+		r.keys = command.AppendKeys(r.keys[:0], logged.Args)
+		eachAlone := len(r.keys) < 2 || command.Name == "DEL" || command.Name == "UNLINK" || command.Name == "MSET"
+		if command.ReachesUnnamed(logged.Args) || !eachAlone && r.namesAny(r.keys) {
+			r.skipOthers = false
+			return errStop
+		}
+		return nil
+	})
+	return err
+}
+
+// namesAny reports whether one of the keys is wanted.
+func (r *replay) namesAny(keys [][]byte) bool { return slices.ContainsFunc(keys, r.only.Has) }
+
+// loadBase reads the base to its checksum, and loads the needed keys, or all if needed is nil.
+func (r *replay) loadBase(ctx context.Context, needed *keyspace.Names) error {
+	snapshot, err := r.log.Snapshot()
+	if snapshot == nil {
+		return err
+	}
+	var batch rdb.Batch
+	defer batch.Reset()
+	for ctx.Err() == nil {
+		err := snapshot.ReadBatch(&batch)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		for i := 0; i < len(batch.Entries) && err == nil; i++ {
+			err = r.load(&batch.Entries[i], needed)
+		}
+		if err != nil {
+			return r.inBase(err)
+		}
+	}
+	return ctx.Err()
+}
+
+func (r *replay) load(e *rdb.Entry, needed *keyspace.Names) error {
+	if e.Kind == rdb.KindKey && (needed == nil || needed.Has(e.Key)) {
+		r.loaded = append(r.loaded, e.Offset)
+		return r.ks.Load(e)
+	}
+	return nil
+}

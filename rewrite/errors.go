@@ -1,0 +1,81 @@
+package rewrite
+
+import (
+	"fmt"
+	"strings"
+	"time"
+)
+
+// A Place is where a command stands in a log.
+type Place struct {
+	// Number counts the commands of the log from 1.
+	Number int64
+	File   string
+	Offset int64
+	DB     int
+	// Time is zero if no timestamp precedes the command.
+	Time time.Time
+}
+
+func (p Place) String() string {
+	return fmt.Sprintf("%q: offset %d: command %d", p.File, p.Offset, p.Number)
+}
+
+// A CommandError names a command that replay cannot apply, although a server might.
+type CommandError struct {
+	Place
+	Name string
+	// Key is the first key that the command names, or nil.
+	Key []byte
+	Err error
+}
+
+func (e *CommandError) Error() string {
+	if e.Key == nil {
+		return fmt.Sprintf("%v: cannot replay %q: %v", e.Place, e.Name, e.Err)
+	}
+	return fmt.Sprintf("%v: cannot replay %q on key %.200q: %v", e.Place, e.Name, e.Key, e.Err)
+}
+
+func (e *CommandError) Unwrap() error { return e.Err }
+
+// A CutError says why a log cannot be cut where the options ask.
+type CutError struct {
+	Reason string
+	// Flushes lists the candidates if the cut was to be before the flush, and there are several.
+	Flushes []Flush
+}
+
+// mostListed keeps an error readable however many things it could name.
+const mostListed = 20
+
+func (e *CutError) Error() string {
+	var text strings.Builder
+	text.WriteString(e.Reason)
+	for _, flush := range e.Flushes[:min(len(e.Flushes), mostListed)] {
+		fmt.Fprintf(&text, "\n  %v", flush)
+	}
+	if more := len(e.Flushes) - mostListed; more > 0 {
+		fmt.Fprintf(&text, "\n  and %d more", more)
+	}
+	return text.String()
+}
+
+// A ModuleError says that part of the data is known only to a server with the right modules.
+type ModuleError struct{ Work *ModuleWork }
+
+func (e *ModuleError) Error() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "only a server can replay the module commands %s", strings.Join(e.Work.Commands, ", "))
+	keys, separator := e.Work.Keys, ", which decide the value of "
+	for _, key := range keys[:min(len(keys), mostListed)] {
+		fmt.Fprintf(&text, "%s%.200q (db %d)", separator, key.Name, key.DB)
+		separator = ", "
+	}
+	if more := len(keys) - mostListed; more > 0 {
+		fmt.Fprintf(&text, " and %d more keys", more)
+	}
+	return text.String()
+}
+
+func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

@@ -1,0 +1,77 @@
+package rewrite
+
+import (
+	"context"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// ModuleWork is the part of a log that only a server with the right modules can replay: the module
+// commands, and every later command that shares a key with them.
+//
+// To keep it, write a log that holds the entries of Rest, then those of Start, then the commands of
+// Each. To do without it, use Rest alone.
+type ModuleWork struct {
+	// Keys are the keys that Rest lacks, by database and name.
+	Keys []Key
+	// Commands are the names of the module commands, sorted. Some, such as those of a search index, have no key.
+	Commands []string
+
+	result *Result
+	work   *keyspace.ModuleWork
+}
+
+// A Key names a key.
+type Key struct {
+	DB   int
+	Name []byte
+}
+
+func newModuleWork(result *Result) *ModuleWork {
+	work := result.replay.ks.ModuleWork()
+	if work == nil {
+		return nil
+	}
+	m := &ModuleWork{Commands: work.Commands, result: result, work: work}
+	only := result.replay.only
+	for _, key := range work.Keys {
+		m.Keys = append(m.Keys, Key(key))
+	}
+	if only != nil {
+		if m.Keys = slices.DeleteFunc(m.Keys, func(key Key) bool { return !only.Has(key.Name) }); len(m.Keys) == 0 {
+			return nil
+		}
+	}
+	return m
+}
+
+// Rest starts a pass over all the data that does not depend on modules' commands.
+func (m *ModuleWork) Rest() (rdb.Source, error) { return m.result.source() }
+
+// Start starts a pass over the values that the commands begin from. Those whose deadline has passed
+// must be written too, since a later command may extend it.
+func (m *ModuleWork) Start() rdb.Source {
+	r := m.result.replay
+	return r.keySource(m.work.Start(r.format.Target))
+}
+
+// Each calls yield for each command in order, with the database to select for it. The arguments are
+// lent until yield returns. None is a SELECT, MULTI, SWAPDB or flush, and none touches a key of Rest.
+func (m *ModuleWork) Each(ctx context.Context, yield func(db int, args [][]byte) error) error {
+	steps := m.work.Steps
+	_, err := m.result.replay.walk(ctx, func(logged *aof.Command, _ *keyspace.Command) error {
+		for ; len(steps) > 0 && steps[0].Number() == logged.Number; steps = steps[1:] {
+			if err := yield(steps[0].Spell(logged.Args)); err != nil {
+				return err
+			}
+		}
+		if len(steps) == 0 {
+			return errStop
+		}
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,27 @@
+package rewrite
+
+import "time"
+
+// Options say how to read a log. The zero value reads all of it.
+//
+// Until, Before and BeforeFlush each cut the log, and the earliest cut counts. A cut that falls inside
+// a transaction moves to before its MULTI.
+type Options struct {
+	// Until leaves out the commands that the log dates after this second.
+	Until time.Time
+	// Before leaves out the command with this number, counted from 1, and all that follow.
+	Before int64
+	// BeforeFlush leaves out the log's only FLUSHALL or FLUSHDB and all that follows.
+	BeforeFlush bool
+
+	// Renames maps the new name of each command that the server renamed to its standard name.
+	Renames map[string]string
+	// Now is the moment from which relative TTLs count where the log has no timestamp.
+	// The default is when the log was last written.
+	Now time.Time
+	// Keys, unless it is empty, limits the result to keys with these names, in any database. Commands
+	// that provably cannot affect them are then skipped.
+	Keys [][]byte
+}
+
+func (o *Options) cuts() bool { return !o.Until.IsZero() || o.Before != 0 || o.BeforeFlush }

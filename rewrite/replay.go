@@ -1,0 +1,154 @@
+package rewrite
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A Result is the data that a log holds. It reads the log again whenever it is asked for a source, so
+// the log must stay open. It is safe for concurrent use.
+type Result struct {
+	Summary
+	// Version is that of the base, raised if the data needs it. With no base it is the oldest from
+	// REDIS0009 up that holds the data.
+	Version rdb.Version
+	// Failed lists the commands that a server rejects, such as for a wrong type. They changed nothing,
+	// as when a server loads the log. Each name comes once, in order of first failure.
+	Failed []Finding
+	// ModuleWork is nil unless module commands decide part of the data.
+	ModuleWork *ModuleWork
+
+	replay *replay
+}
+
+// replay is the state of one replay, and afterwards what its sources read.
+type replay struct {
+	*walker
+	ks *keyspace.Keyspace
+	// only is nil, or the keys to which the result is limited.
+	only *keyspace.Names
+	// skipOthers is set if no command can carry anything from other keys to those.
+	skipOthers bool
+	// loaded has the offsets, ascending, of the base's keys that are in ks.
+	loaded []int64
+	format keyspace.Format
+
+	// undated is what relative times count from before the first timestamp, in Unix milliseconds.
+	undated int64
+	part    int
+	failed  findings
+	keys    [][]byte // scratch
+}
+
+// smallBase is the size up to which loading a whole base is cheaper than a pass to see what is needed.
+const smallBase = 1 << 20
+
+// Replay applies the commands of a log to its base. A torn tail is left out and reported in the
+// result. A cut that cannot be made is a [*CutError], and a command that cannot be applied a
+// [*CommandError]; damage is an [*aof.FormatError] or an [*rdb.FormatError].
+func Replay(ctx context.Context, log *aof.Log, options Options) (*Result, error) {
+	return replayLog(ctx, log, &options, smallBase)
+}
+
+func replayLog(ctx context.Context, log *aof.Log, options *Options, loadWhole int64) (*Result, error) {
+	w, err := newWalker(ctx, log, options)
+	if err != nil {
+		return nil, err
+	}
+	r := newReplay(w, options)
+	baseSize, err := log.SnapshotSize()
+	if err != nil {
+		return nil, err
+	}
+	var needed *keyspace.Names
+	if baseSize > loadWhole || r.only != nil {
+		if needed, err = r.findNeeded(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := r.loadBase(ctx, needed); err != nil {
+		return nil, err
+	}
+	summary, err := w.scan(ctx, r.apply)
+	if err != nil {
+		return nil, err
+	}
+	return r.result(summary)
+}
+
+func newReplay(w *walker, options *Options) *replay {
+	r := &replay{walker: w, ks: keyspace.New(w.table)}
+	r.ks.Valkey, r.ks.Release = w.base != nil && w.base.Fork == rdb.Valkey, w.release(0)
+	for _, t := range []time.Time{w.modifiedAt(), options.Now} {
+		if !t.IsZero() {
+			r.undated = t.UnixMilli()
+		}
+	}
+	if len(options.Keys) > 0 {
+		r.only = &keyspace.Names{}
+		for _, key := range options.Keys {
+			r.only.Add(key)
+		}
+	}
+	return r
+}
+
+func (r *replay) apply(logged *aof.Command, command *keyspace.Command) error {
+	if r.skipOthers && command != nil {
+		if r.keys = command.AppendKeys(r.keys[:0], logged.Args); len(r.keys) > 0 && !r.namesAny(r.keys) {
+			return nil
+		}
+	}
+	if logged.Part != r.part {
+		r.part, r.ks.Release = logged.Part, r.release(logged.Part)
+	}
+	if r.ks.Now = logged.Time * 1000; logged.Time == 0 {
+		r.ks.Now = r.undated
+	}
+	taken, err := r.ks.SetAside(logged.Number, logged.DB, command, logged.Args)
+	if !taken && err == nil {
+		err = r.ks.Apply(logged.DB, command, logged.Args)
+	}
+	if err == nil {
+		return nil
+	}
+	return r.judge(logged, command, err)
+}
+
+// judge counts a command that a server would reject too, and turns any other error into one that stops the replay.
+func (r *replay) judge(logged *aof.Command, command *keyspace.Command, err error) error {
+	name := r.table.Name(logged.Args)
+	if _, failed := errors.AsType[keyspace.Failure](err); failed {
+		r.failed.add(name, r.place(logged))
+		return nil
+	}
+	if _, damaged := errors.AsType[*rdb.FormatError](err); damaged {
+		err = r.inBase(err)
+	}
+	stop := &CommandError{Place: r.place(logged), Name: name, Err: err}
+	if command != nil {
+		if keys := command.AppendKeys(nil, logged.Args); len(keys) > 0 {
+			stop.Key = append([]byte{}, keys[0]...)
+		}
+	}
+	return stop
+}
+
+func (r *replay) result(summary *Summary) (*Result, error) {
+	counters := summary.Target.Has(rdb.FeatureStreamCounters) || r.ks.Release >= 700
+	var err error
+	if r.format, err = r.ks.Fit(r.formats(counters && r.ks.Holds(rdb.TypeStream))); err != nil {
+		return nil, err
+	}
+	result := &Result{Summary: *summary, Version: r.format.Version, Failed: r.failed.list, replay: r}
+	if !result.Target.Loads(result.Version) {
+		result.Target = r.format.Target
+	}
+	result.ModuleWork = newModuleWork(result)
+	return result, nil
+}

@@ -1,0 +1,157 @@
+package rewrite
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Source starts a pass over the data. It may be called any number of times, and gives the same entries
+// in the same order. If module commands decide part of the data, it returns a [*ModuleError]: choose
+// what to do through [Result.ModuleWork].
+func (r *Result) Source() (rdb.Source, error) {
+	if r.ModuleWork != nil {
+		return nil, &ModuleError{r.ModuleWork}
+	}
+	return r.source()
+}
+
+func (r *Result) source() (rdb.Source, error) {
+	base, err := r.replay.log.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	s := r.replay.keySource(r.replay.ks.Keys(r.replay.format.Target))
+	if base != nil {
+		s.base, s.limit = base, 0
+		s.loaded, s.survivors, s.stale = r.replay.loaded, r.replay.ks.Survivors(), r.Commands > 0
+	}
+	return s, nil
+}
+
+// source merges the untouched keys of the base with the replayed ones. The replayed keys of a database
+// follow its untouched keys directly, so that a writer selects each database once.
+type source struct {
+	replay   *replay
+	replayed *keyspace.Cursor
+	// limit is the database that the base has reached. Replayed keys of lower ones are due.
+	limit int
+
+	// base is nil once it is used up.
+	base      *rdb.Reader
+	loaded    []int64
+	survivors func(db int) (int, bool)
+	// stale is set if the data has moved on since the base.
+	stale bool
+	// waiting has entries of the base from a higher database, which wait for the keys that are due.
+	waiting     rdb.Batch
+	nextWaiting int
+}
+
+func (r *replay) keySource(keys *keyspace.Cursor) *source {
+	return &source{replay: r, replayed: keys, limit: math.MaxInt}
+}
+
+func (s *source) Version() rdb.Version { return s.replay.format.Version }
+
+func (s *source) ReadBatch(b *rdb.Batch) error {
+	for {
+		b.Reset()
+		err := s.replayed.Fill(b, s.limit)
+		switch {
+		case err != nil || len(b.Entries) > 0:
+		case s.nextWaiting < len(s.waiting.Entries):
+			s.takeWaiting(b)
+		case s.base != nil:
+			err = s.readBase(b)
+		default:
+			s.waiting.Reset()
+			return io.EOF
+		}
+		if err != nil {
+			b.Reset()
+			return err
+		}
+		if only := s.replay.only; only != nil {
+			b.Entries = slices.DeleteFunc(b.Entries, func(e rdb.Entry) bool { return e.Kind == rdb.KindKey && !only.Has(e.Key) })
+		}
+		if len(b.Entries) > 0 {
+			return nil
+		}
+	}
+}
+
+// advances reports whether e starts a higher database, and then makes that the limit.
+func (s *source) advances(e *rdb.Entry) bool {
+	if e.Kind != rdb.KindKey || e.DB <= s.limit {
+		return false
+	}
+	s.limit = e.DB
+	return true
+}
+
+func (s *source) takeWaiting(b *rdb.Batch) {
+	for ; s.nextWaiting < len(s.waiting.Entries); s.nextWaiting++ {
+		e := &s.waiting.Entries[s.nextWaiting]
+		if s.advances(e) {
+			return
+		}
+		b.Add(e)
+	}
+}
+
+func (s *source) readBase(b *rdb.Batch) error {
+	if err := s.base.ReadBatch(b); errors.Is(err, io.EOF) {
+		s.base, s.limit = nil, math.MaxInt
+		return nil
+	} else if err != nil {
+		return s.replay.inBase(err)
+	}
+	s.waiting.Reset()
+	s.nextWaiting = 0
+	kept, origin, db, alive := 0, -1, 0, false
+	for i := range b.Entries {
+		e := &b.Entries[i]
+		if e.Kind == rdb.KindKey {
+			if e.DB != origin {
+				origin = e.DB
+				db, alive = s.survivors(origin)
+			}
+			e.DB = db
+		}
+		switch {
+		case !s.passes(e, alive):
+		case len(s.waiting.Entries) > 0 || s.advances(e):
+			s.waiting.Add(e)
+		default:
+			if kept != i {
+				b.Entries[kept] = *e
+			}
+			kept++
+		}
+	}
+	b.Entries = b.Entries[:kept]
+	return nil
+}
+
+// passes reports whether an entry of the base is part of the result as it stands.
+func (s *source) passes(e *rdb.Entry, databaseAlive bool) bool {
+	switch e.Kind {
+	case rdb.KindKey:
+		if len(s.loaded) > 0 && s.loaded[0] == e.Offset {
+			s.loaded = s.loaded[1:]
+			return false
+		}
+		return databaseAlive
+	case rdb.KindAux:
+		// A replica that believed the base's replication offset would be sent the same commands again.
+		return !s.stale || !bytes.HasPrefix(e.Key, []byte("repl-"))
+	default:
+		return true
+	}
+}

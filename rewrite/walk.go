@@ -1,0 +1,94 @@
+package rewrite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A walker makes passes over the commands of a log, up to its cut.
+type walker struct {
+	log   *aof.Log
+	table *keyspace.Table
+	// base is nil if the log does not start with a snapshot.
+	base *rdb.Header
+	// cut is the first command to leave out, or nil.
+	cut *Place
+}
+
+// A visitor is given a logged command and its row of the table, which is nil if no server knows it.
+type visitor func(logged *aof.Command, command *keyspace.Command) error
+
+// errStop ends a pass early without failing it.
+var errStop = errors.New("stop")
+
+func newWalker(ctx context.Context, log *aof.Log, options *Options) (*walker, error) {
+	table, err := keyspace.NewTable(options.Renames)
+	if err != nil {
+		return nil, err
+	}
+	w := &walker{log: log, table: table}
+	snapshot, err := log.Snapshot()
+	if err != nil {
+		return nil, err
+	}
+	if snapshot != nil {
+		w.base = new(snapshot.Header())
+	}
+	if options.cuts() {
+		w.cut, err = w.findCut(ctx, options)
+	}
+	return w, err
+}
+
+// walk visits each command before the cut. It returns the torn tail, if that is what ended the pass.
+func (w *walker) walk(ctx context.Context, visit visitor) (*aof.TornError, error) {
+	const commandsPerPoll = 1024
+	last := int64(math.MaxInt64)
+	if w.cut != nil {
+		last = w.cut.Number - 1
+	}
+	reader := w.log.Commands()
+	for done := int64(0); done < last; done++ {
+		if done%commandsPerPoll == 0 && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		logged, err := reader.Next()
+		if err == nil {
+			if err = visit(logged, w.table.Lookup(logged.Args)); err == nil {
+				continue
+			}
+		} else if torn, ok := errors.AsType[*aof.TornError](err); ok {
+			return torn, nil
+		} else if errors.Is(err, io.EOF) {
+			break
+		}
+		if errors.Is(err, errStop) {
+			break
+		}
+		return nil, err
+	}
+	return nil, nil
+}
+
+func (w *walker) place(logged *aof.Command) Place {
+	return Place{logged.Number, w.log.Parts[logged.Part].Path, logged.Offset, logged.DB, unixTime(logged.Time)}
+}
+
+// unixTime turns the reader's timestamps, where 0 means none, into times.
+func unixTime(seconds int64) time.Time {
+	if seconds == 0 {
+		return time.Time{}
+	}
+	return time.Unix(seconds, 0)
+}
+
+// inBase names the file in an error from reading the base.
+func (w *walker) inBase(err error) error { return fmt.Errorf("%q: %w", w.log.Parts[0].Path, err) }

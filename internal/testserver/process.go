@@ -3,6 +3,7 @@ package testserver
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/exec"
@@ -131,15 +132,24 @@ func (p *Process) copyIn(path string) (isLog bool, err error) {
 		}
 		return false, fmt.Errorf("%s holds no manifest", path)
 	}
-	data, err := os.ReadFile(path)
-	if err != nil {
-		return false, err
-	}
 	name := logName
 	if filepath.Ext(path) == ".rdb" {
 		name = snapshotName
 	}
-	return name == logName, os.WriteFile(filepath.Join(p.Dir, name), data, 0o644)
+	return name == logName, copyFile(filepath.Join(p.Dir, name), path)
+}
+
+func copyFile(to, from string) error {
+	src, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	dst, err := os.Create(to)
+	if err != nil {
+		return errors.Join(err, src.Close())
+	}
+	_, err = io.Copy(dst, src)
+	return errors.Join(err, dst.Close(), src.Close())
 }
 
 func (p *Process) configuration(opts Options) (string, error) {
@@ -216,6 +226,9 @@ func (p *Process) Stop() error {
 // PID returns the server's process ID.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
 
+// Ended returns, after Stop, how the process ended and what resources it used.
+func (p *Process) Ended() *os.ProcessState { return p.cmd.ProcessState }
+
 // Output returns what the server has printed so far.
 func (p *Process) Output() string {
 	text, err := os.ReadFile(filepath.Join(p.scratch, "output"))
@@ -244,6 +257,11 @@ func (p *Process) Rewrite() error {
 	if _, err := p.Client.Do("BGREWRITEAOF"); err != nil {
 		return err
 	}
+	return p.AwaitRewrite()
+}
+
+// AwaitRewrite waits for the end of a rewrite, such as the one that turning the log on starts.
+func (p *Process) AwaitRewrite() error {
 	return p.poll("rewrite its log", func() (bool, error) {
 		info, err := p.Client.Info("persistence")
 		if err != nil || info["aof_rewrite_in_progress"] != "0" || info["aof_rewrite_scheduled"] != "0" {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/rdbtool/rdbtool/internal/testserver"
 )
 
 // Keys come from small pools, one for each type, so that commands meet what
@@ -106,9 +108,9 @@ func (g *generator) argument(name string) string {
 		return pick(g, g.between(1, 150), g.between(1, 150), g.between(1, 200000))
 
 	case "seconds":
-		return g.deadline(1.5e9, "0", "-1")
+		return g.deadline(2.4e9, "0", "-1")
 	case "milliseconds":
-		return g.deadline(1.5e12, "0", "-1")
+		return g.deadline(2.4e12, "0", "-1")
 	case "at-seconds":
 		return g.deadline(Future/1000, "1", "1000000000")
 	case "at-milliseconds":
@@ -170,7 +172,11 @@ func (g *generator) pickKey(pool string) string {
 func (g *generator) member() string {
 	switch g.IntN(40) {
 	case 0:
-		return pick(g, "", "\x00\xff\r\n", "é", strings.Repeat("long", 20))
+		long := strings.Repeat("long", 20)
+		if g.kind == testserver.Redis62 {
+			long = long[:64] // it crashes when ZRANGESTORE starts with a longer member
+		}
+		return pick(g, "", "\x00\xff\r\n", "é", long)
 	case 1, 2:
 		return pick(g, integers...)
 	}

@@ -120,7 +120,7 @@ var rules = slices.Concat(
 
 	section(SortedSets, every, []line{
 		{10, "ZADD <zset> [NX|XX|GT|LT|XX GT|XX LT] [CH] {<score> <member>}"},
-		{1, "ZADD <zset> (*{<score> <unique>}|<score> <value>)"},
+		{1, "ZADD <zset> (*{<score> <unique>}|<score> <integer>)"},
 		{2, "ZADD <zset> [NX|XX|GT|LT] INCR <score> <member>"},
 		{2, "ZINCRBY <zset> <score> <member>"},
 		{2, "ZREM <zset> {<member>}"},

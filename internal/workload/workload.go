@@ -48,8 +48,8 @@ const (
 	Basic = Strings | Lists | Sets | SortedSets | Hashes | Keys | Databases | Flushes | Transactions | PastDeadlines
 )
 
-// Future is the first moment of the year 2100, in Unix milliseconds. Absolute
-// deadlines that have not passed lie after it, and relative ones decades ahead.
+// Future is the first moment of the year 2100, in Unix milliseconds. Every
+// deadline that has not long passed lies after it.
 const Future = 4102444800000
 
 // Random returns at least n commands for a server of the given kind, the same
@@ -71,6 +71,7 @@ func Random(kind testserver.Kind, seed uint64, n int, groups Group) [][]string {
 // generator holds the little that it must remember for commands to hit their mark.
 type generator struct {
 	*rand.Rand
+	kind     testserver.Kind
 	groups   Group
 	deck     []*rule  // each rule as many times as its weight
 	pools    []string // the pools of keys that the chosen groups fill
@@ -86,7 +87,7 @@ type generator struct {
 }
 
 func newGenerator(kind testserver.Kind, seed uint64, groups Group) *generator {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), groups: groups, db: "0", lastID: map[[2]string]int{}}
+	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), kind: kind, groups: groups, db: "0", lastID: map[[2]string]int{}}
 	for i := range rules {
 		if r := &rules[i]; groups&r.needs == r.needs && r.on(kind) {
 			for range r.weight {

@@ -1,0 +1,51 @@
+# Real servers, the oracle of the tests. RDBTOOL_SERVERS names another folder for them.
+SERVERS := redis-6.2.6 redis-7.2.11 redis-7.4.7 redis-8.8.0 valkey-9.1.0
+SERVER_DIR := $(abspath $(or $(RDBTOOL_SERVERS),.servers))
+
+LINT_VERSION := 2.12.2
+LINT ?= .tools/lint-$(LINT_VERSION)/bin/golangci-lint
+
+# $(call install,FOLDER,PACKAGE=VERSION)
+install = micromamba create --yes --quiet --prefix "$(abspath $1)" --override-channels --channel conda-forge $2
+
+.PHONY: build test demo servers lint fixtures bench
+
+build:
+	CGO_ENABLED=0 go build -trimpath -o bin/rdbtool ./cmd/rdbtool
+
+# Tests that need a server are skipped until "make servers" has run.
+test:
+	go test $(TESTFLAGS) ./...
+
+demo: build
+	@rm -rf .demo && mkdir .demo
+	@printf '\n# Someone ran FLUSHALL on a small shop. This is its log:\n'
+	bin/rdbtool inspect testdata/demo
+	@printf '\n# Undo the flush, and keep what was written after it:\n'
+	bin/rdbtool aof repair testdata/demo --undo-flush -o .demo/rescued
+	@printf '\n# The keys are back:\n'
+	bin/rdbtool dump .demo/rescued
+
+# The folder redis-8.8.0 holds the package redis-server=8.8.0.
+servers: $(SERVERS:%=$(SERVER_DIR)/%/bin/redis-server)
+
+$(SERVER_DIR)/%/bin/redis-server:
+	$(call install,$(SERVER_DIR)/$*,$(subst -,-server=,$*))
+
+.tools/lint-%/bin/golangci-lint:
+	$(call install,.tools/lint-$*,golangci-lint=$*)
+
+lint: $(LINT)
+	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && test -z "$$unformatted" || \
+		{ echo "gofmt would change: $$unformatted"; exit 1; }
+	go vet ./...
+	GOOS=darwin GOARCH=arm64 go vet ./...
+	GOOS=windows go vet ./...
+	$(LINT) run ./...
+
+fixtures: servers
+	go run ./internal/fixtures/generate
+
+# For example: make bench BENCHFLAGS='-scale 0.1 -jobs check'
+bench: build servers
+	go run ./internal/bench $(BENCHFLAGS)

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+
+	"github.com/rdbtool/rdbtool/internal/testserver"
+)
+
+// A dataSet is a snapshot or log that the server writes from seeded commands.
+type dataSet struct {
+	name  string
+	keys  int // at scale 1
+	isLog bool
+	from  *dataSet // what the server loads first
+	fill  func(*feeder)
+}
+
+const (
+	mixedKeys = 2_000_000
+	tinyKeys  = 8_000_000
+	churnKeys = 200_000
+)
+
+var (
+	mixed = &dataSet{name: "mixed", keys: mixedKeys, fill: (*feeder).mixed}
+	tiny  = &dataSet{name: "tiny", keys: tinyKeys, fill: (*feeder).tiny}
+	churn = &dataSet{name: "churn", keys: churnKeys, isLog: true, fill: func(f *feeder) { f.churn(5_000_000, "") }}
+	tail  = &dataSet{name: "tail", keys: mixedKeys, isLog: true, from: mixed, fill: func(f *feeder) { f.churn(500_000, "") }}
+
+	flushedTail = &dataSet{name: "flushed-tail", keys: mixedKeys, isLog: true, from: tail, fill: func(f *feeder) {
+		f.send("FLUSHALL")
+		f.churn(5_000, "new:")
+	}}
+)
+
+func (b *bench) scaled(n int) int { return int(float64(n) * b.scale) }
+
+// path returns the data set's snapshot or log directory.
+func (b *bench) path(d *dataSet) string {
+	if d.isLog {
+		return filepath.Join(b.dir, d.name, "appendonlydir")
+	}
+	return filepath.Join(b.dir, d.name, "dump.rdb")
+}
+
+// prepare writes a data set unless an earlier run has.
+func (b *bench) prepare(d *dataSet) error {
+	var options testserver.Options
+	if d.from != nil {
+		if err := b.prepare(d.from); err != nil {
+			return err
+		}
+		options.Load = b.path(d.from)
+	}
+	if _, err := os.Stat(b.path(d)); err == nil {
+		return nil
+	}
+	log.Print("writing ", b.path(d))
+	dir := filepath.Join(b.dir, d.name)
+	options.Dir = dir + ".partial" // an interrupted run must not pass for a data set
+	if err := os.RemoveAll(options.Dir); err != nil {
+		return err
+	}
+	server, err := testserver.Launch(peerKind, options)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(b.write(d, server), server.Stop()); err != nil {
+		return fmt.Errorf("%s: %w", d.name, err)
+	}
+	if d.isLog {
+		if err := os.RemoveAll(filepath.Join(options.Dir, "dump.rdb")); err != nil {
+			return err
+		}
+	}
+	return os.Rename(options.Dir, dir)
+}
+
+func (b *bench) write(d *dataSet, server *testserver.Process) error {
+	if d.isLog {
+		// If the log is not on yet, this makes what is loaded its base.
+		if _, err := server.Client.Do("CONFIG", "SET", "appendonly", "yes"); err != nil {
+			return err
+		}
+		if err := server.AwaitRewrite(); err != nil {
+			return err
+		}
+	}
+	f := &feeder{Rand: rand.New(rand.NewPCG(1, 2)), client: server.Client, scaled: b.scaled}
+	d.fill(f)
+	if f.flush(); f.err != nil || d.isLog {
+		return f.err
+	}
+	_, err := server.Save()
+	return err
+}

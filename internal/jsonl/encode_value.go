@@ -28,12 +28,11 @@ func (enc *Encoder) EncodeValue(v *rdb.Value) error {
 	}
 }
 
+// SawFieldDeadlines reports whether a field of the value last encoded has a deadline.
+func (enc *Encoder) SawFieldDeadlines() bool { return enc.sawFieldTTL }
+
 // EncodeFieldDeadlines adds only what a line holds under "field_expires_at_ms".
-// It follows EncodeValue of the same value, and adds nothing if no field has a deadline.
 func (enc *Encoder) EncodeFieldDeadlines(v *rdb.Value) error {
-	if !enc.sawFieldTTL {
-		return nil
-	}
 	return enc.collection("{", v, enc.fieldDeadline, "}")
 }
 

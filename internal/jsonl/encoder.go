@@ -23,10 +23,21 @@ type Options struct {
 	Now int64
 	// NoValues describes each value instead of giving it.
 	NoValues bool
-	// Memory, if set, estimates a key's size in a server. Encoders that share it call it at the same time.
-	Memory func(*rdb.Entry) (int64, error)
+	// NewEstimator, if set, is called once for each worker, and adds memory_bytes to descriptions.
+	NewEstimator func() Estimator
 	// Source, if set, names on every line where it came from.
 	Source string
+}
+
+// Estimator returns the bytes that a key takes in a server's memory.
+type Estimator = func(*rdb.Entry) (int64, error)
+
+// Estimator returns an estimator for one worker, or nil if the options ask for none.
+func (o Options) Estimator() Estimator {
+	if o.NewEstimator == nil {
+		return nil
+	}
+	return o.NewEstimator()
 }
 
 // TypeName returns the type that a dump gives an entry, or "" for an auxiliary
@@ -47,18 +58,19 @@ func TypeName(e *rdb.Entry) string {
 // Encoder writes entries as JSON lines. After an error its output may end in
 // the middle of a line, and it is of no further use.
 type Encoder struct {
-	out     io.Writer
-	options Options
-	opening []byte // of every line
-	buf     []byte
-	err     error // from out
+	out      io.Writer
+	options  Options
+	estimate Estimator
+	opening  []byte // of every line
+	buf      []byte
+	err      error // from out
 
 	sawFieldTTL bool // in the hash being written
 }
 
 // NewEncoder returns an encoder that writes to out.
 func NewEncoder(out io.Writer, options Options) *Encoder {
-	enc := &Encoder{out: out, options: options, opening: []byte("{")}
+	enc := &Encoder{out: out, options: options, estimate: options.Estimator(), opening: []byte("{")}
 	if options.Source != "" {
 		enc.opening = append(appendString([]byte(`{"source":`), []byte(options.Source)), ',')
 	}
@@ -115,10 +127,10 @@ func (enc *Encoder) description(e *rdb.Entry) error {
 	enc.buf = append(append(append(enc.buf, `,"encoding":"`...), e.Value.Encoding().String()...), '"')
 	enc.int(`,"elements":`, elements)
 	enc.int(`,"size":`, e.Value.Size())
-	if enc.options.Memory == nil || e.Kind != rdb.KindKey {
+	if enc.estimate == nil || e.Kind != rdb.KindKey {
 		return nil
 	}
-	memory, err := enc.options.Memory(e)
+	memory, err := enc.estimate(e)
 	enc.int(`,"memory_bytes":`, memory)
 	return err
 }

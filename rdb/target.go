@@ -43,6 +43,8 @@ const (
 	FeatureReleasedEntries                    // pending entries that XNACK released
 	FeatureArrays                             // the array type
 	featureShortBackLength                    // see packed.BackLength
+	featureStreamLengthCheck                  // refuses a stream whose stored length is wrong
+	featureSlotInfo                           // the SLOT_INFO opcode
 )
 
 const never release = 1 << 20
@@ -62,6 +64,8 @@ var featureSince = [...][2]release{
 	FeatureReleasedEntries:     {808, never},
 	FeatureArrays:              {808, never},
 	featureShortBackLength:     {808, 901},
+	featureStreamLengthCheck:   {808, never},
+	featureSlotInfo:            {704, 900},
 }
 
 // Targets returns every known target: Redis, then Valkey, each oldest first.

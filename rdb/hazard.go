@@ -1,0 +1,70 @@
+package rdb
+
+import (
+	"github.com/rdbtool/rdbtool/internal/lzf"
+	"github.com/rdbtool/rdbtool/internal/packed"
+)
+
+// smallestDisputed is the smallest listpack entry whose back-length has two forms.
+const smallestDisputed = 1<<14 - 1
+
+// reads reports whether the target can read listpacks with these forms of back-length.
+func (t Target) reads(forms packed.BackLength) bool { return forms&^t.backLength() == 0 }
+
+// backLengths returns the disputed forms in a value that is not a stream. It
+// opens only the listpacks that are large enough to hold one.
+func (v *Value) backLengths() (forms packed.BackLength, err error) {
+	e := v.encoding
+	hasListpacks := e == EncodingListQuicklist || encodings[e].isPacked && encodings[e].container == packed.Listpack
+	if !hasListpacks || lzf.MaxPlainSize(uint64(v.Size())) < smallestDisputed {
+		return 0, nil
+	}
+	d := newDecoder(v)
+	switch e {
+	case EncodingListQuicklist:
+		for range d.times {
+			if d.nodeIsPacked(e) {
+				forms |= d.listpackBackLengths()
+			} else {
+				d.skipString()
+			}
+		}
+	case EncodingHashListpackTTL:
+		d.skip(8)
+		fallthrough
+	default:
+		forms = d.listpackBackLengths()
+	}
+	return forms, d.close()
+}
+
+func (d *decoder) listpackBackLengths() packed.BackLength {
+	if d.nextStringIsShorter(smallestDisputed) {
+		d.skipString()
+		return 0
+	}
+	d.items.Reset(packed.Listpack, d.text(&d.packRoom))
+	for d.items.Next() {
+	}
+	d.closeContainer()
+	return d.items.BackLengths
+}
+
+// nextStringIsShorter looks ahead. It reports false if it cannot tell.
+func (d *decoder) nextStringIsShorter(than uint64) bool {
+	ahead := cursor{buf: d.buf[d.pos:]}
+	first := ahead.byte()
+	if first == stringLZF {
+		ahead.length()
+		first = ahead.byte()
+	}
+	return ahead.lengthFrom(first) < than && ahead.err == nil
+}
+
+// streamHazards decodes a stream to find its disputed forms of back-length,
+// and whether its stored length is wrong.
+func (v *Value) streamHazards() (forms packed.BackLength, miscounted bool, err error) {
+	s := streamDecoder{decoder: newDecoder(v), encoding: v.encoding, yield: func(*StreamEntry) error { return nil }}
+	info := s.read()
+	return s.backLengths, info.Length != s.live, s.close()
+}

@@ -81,6 +81,9 @@ func (r *replay) loadBase(ctx context.Context, needed *keyspace.Names) error {
 }
 
 func (r *replay) load(e *rdb.Entry, needed *keyspace.Names) error {
+	if e.Kind == rdb.KindFunction {
+		return r.ks.LoadLibrary(e)
+	}
 	if e.Kind == rdb.KindKey && (needed == nil || needed.Has(e.Key)) {
 		r.loaded = append(r.loaded, e.Offset)
 		return r.ks.Load(e)

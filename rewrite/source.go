@@ -148,6 +148,8 @@ func (s *source) passes(e *rdb.Entry, databaseAlive bool) bool {
 			return false
 		}
 		return databaseAlive
+	case rdb.KindFunction:
+		return false // The keyspace has them all.
 	case rdb.KindAux:
 		// A replica that believed the base's replication offset would be sent the same commands again.
 		return !s.stale || !bytes.HasPrefix(e.Key, []byte("repl-"))

@@ -41,6 +41,10 @@ func (e *encoded) decode() (object, error) {
 				f.deadline = max(el.ExpiresAt, 0)
 			}
 		})
+	case rdb.TypeStream:
+		return decodeStream(v)
+	case rdb.TypeArray:
+		return decodeArray(v)
 	default:
 		return nil, errModule
 	}

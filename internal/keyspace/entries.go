@@ -48,15 +48,19 @@ func (ks *Keyspace) Holds(kind rdb.Type) bool {
 // Cursor reads keys out as entries: databases ascending, and keys in the order of their creation.
 // Any number of cursors may work at once, while the keyspace does not change.
 type Cursor struct {
+	libraries []string
 	databases []*database
 	position  int
 	target    rdb.Target
 	builder   rdb.Builder
 }
 
-// Keys returns a cursor on the keys, apart from those set aside for modules. Values are built for target.
+// Keys returns a cursor on the function libraries and then the keys, apart from those set aside for
+// modules. Values are built for target.
 func (ks *Keyspace) Keys(target rdb.Target) *Cursor {
-	return newCursor(slices.Collect(maps.Values(ks.databases)), target)
+	cursor := newCursor(slices.Collect(maps.Values(ks.databases)), target)
+	cursor.libraries = ks.librarySources()
+	return cursor
 }
 
 func newCursor(databases []*database, target rdb.Target) *Cursor {
@@ -66,6 +70,9 @@ func newCursor(databases []*database, target rdb.Target) *Cursor {
 
 // Fill adds keys of the databases below limit to b, until it is full or there are no more.
 func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
+	for ; len(c.libraries) > 0; c.libraries = c.libraries[1:] {
+		b.Add(&rdb.Entry{Kind: rdb.KindFunction, Value: rdb.StringValue([]byte(c.libraries[0]))})
+	}
 	for len(c.databases) > 0 && c.databases[0].number < limit && !b.Full() {
 		db := c.databases[0]
 		if c.position == len(db.keys.items) {
@@ -107,6 +114,9 @@ func (ks *Keyspace) Fit(formats []Format) (Format, error) {
 	var refusal error
 	for _, format := range formats {
 		err := format.holds(databases)
+		if ks.libraries.len() > 0 && !format.Target.Has(rdb.FeatureFunctions) {
+			err = &rdb.UnsupportedError{What: "function libraries", By: format.Target.String()}
+		}
 		if _, unsupported := errors.AsType[*rdb.UnsupportedError](err); !unsupported {
 			return format, err
 		}

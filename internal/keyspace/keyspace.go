@@ -17,6 +17,8 @@ type Keyspace struct {
 	databases  map[int]*database
 	flushedAll bool
 	aside      aside
+	// libraries has the source of each function library, by name.
+	libraries dict[string]
 	// logged is reused for each command of the log, and remembers the selected database.
 	logged call
 }

@@ -62,19 +62,23 @@ func restore(c *call) (err error) {
 	return c.replyOK()
 }
 
-// parsePayload tells a payload that every server rejects from one that is sealed with the right
+// payloadError tells a payload that every server rejects from one that is sealed with the right
 // checksum and still unreadable. A newer server may have taken that one, so it must stop the replay.
-func parsePayload(payload []byte) (rdb.Entry, error) {
+func payloadError(payload []byte, err error) error {
 	const footerSize = 10
-	e, _, err := rdb.ParseDump(payload)
 	if len(payload) < footerSize || errors.Is(err, rdb.ErrChecksum) {
-		return e, errBadPayload
+		return errBadPayload
 	}
+	return Unsupported("its payload cannot be read: " + err.Error())
+}
+
+func parsePayload(payload []byte) (rdb.Entry, error) {
+	e, _, err := rdb.ParseDump(payload)
 	if err == nil {
 		err = e.Value.Check()
 	}
 	if err != nil {
-		return e, Unsupported("its payload cannot be read: " + err.Error())
+		return e, payloadError(payload, err)
 	}
 	if t := e.Value.Type(); t != rdb.TypeString && t != rdb.TypeStream && t != rdb.TypeModule {
 		if n, err := e.Value.Len(); err != nil || n == 0 {

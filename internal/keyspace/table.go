@@ -12,6 +12,8 @@ import (
 var commandLists = [][]Command{
 	keyCommands, restoreCommands, databaseCommands, expiryCommands, stringCommands, counterCommands, listCommands, setCommands,
 	hashCommands, fieldExpiryCommands, zsetCommands, zsetRangeCommands, zsetAlgebraCommands,
+	bitmapCommands, hyperLogLogCommands, geoCommands, sortCommands,
+	streamCommands, streamGroupCommands, streamDeliveryCommands, idempotencyCommands, arrayCommands, functionCommands,
 	serverCommands(),
 	moduleCommands(),
 }

@@ -1,0 +1,247 @@
+package keyspace
+
+import (
+	"crypto/subtle"
+	"math/bits"
+)
+
+var bitmapCommands = []Command{
+	{Name: "SETBIT", Arity: 4, keys: firstKey, apply: setbitCommand},
+	{Name: "BITOP", Arity: -4, keys: keyRange(2, -1, 1), apply: bitopCommand},
+	{Name: "BITFIELD", Arity: -2, keys: firstKey, apply: bitfieldCommand},
+	{Name: "BITFIELD_RO", Arity: -2, Flags: ReadOnly, keys: firstKey, apply: bitfieldReadCommand},
+	{Name: "GETBIT", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: getbitCommand},
+	{Name: "BITCOUNT", Arity: -2, Flags: ReadOnly, keys: firstKey, apply: bitcountCommand},
+	{Name: "BITPOS", Arity: -3, Flags: ReadOnly, keys: firstKey, apply: bitposCommand},
+}
+
+// bitmap numbers the bits of a string from the top bit of its first byte.
+type bitmap []byte
+
+// lookupBitmap takes a missing key for an empty string.
+func lookupBitmap(c *call, key []byte) (bitmap, error) {
+	s, err := lookup[*str](c, key)
+	if s == nil {
+		return nil, err
+	}
+	return s.data, nil
+}
+
+// bit is 0 beyond the end.
+func (b bitmap) bit(at int64) uint64 {
+	if at/8 >= int64(len(b)) {
+		return 0
+	}
+	return uint64(b[at/8] >> (7 - at%8) & 1)
+}
+
+func (b bitmap) setBit(at int64, bit uint64) {
+	shift := 7 - at%8
+	b[at/8] = b[at/8]&^(1<<shift) | byte(bit&1)<<shift
+}
+
+// parseBitOffset reads a count of units, each of so many bits. A loading server lifts its limit on
+// strings, since the writer's may have been higher, so an offset beyond ours cannot just be skipped.
+func parseBitOffset(c *call, arg []byte, unit int64) (int64, error) {
+	const errTooFar Unsupported = "its bit offset lies beyond 512 MB"
+	n, err := parseCount(arg)
+	if err == nil && n > (maxStringSize*8-1)/unit {
+		if c.wantsReply {
+			return 0, errOutOfRange
+		}
+		return 0, errTooFar
+	}
+	return n * unit, err
+}
+
+func setbitCommand(c *call) error {
+	at, err := parseBitOffset(c, c.args[2], 1)
+	if err != nil {
+		return err
+	}
+	bit, err := parseIntIn(c.args[3], 0, 1)
+	if err != nil {
+		return err
+	}
+	s, err := lookupOrCreate[str](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	s.extend(int(at/8) + 1)
+	old := bitmap(s.data).bit(at)
+	bitmap(s.data).setBit(at, uint64(bit))
+	return c.replyInt(int64(old))
+}
+
+func getbitCommand(c *call) error {
+	at, err := parseBitOffset(c, c.args[2], 1)
+	if err != nil {
+		return err
+	}
+	b, err := lookupBitmap(c, c.args[1])
+	if err != nil {
+		return err
+	}
+	return c.replyInt(int64(b.bit(at)))
+}
+
+// bitOperation computes bytes of the result from those of the first source and the others.
+type bitOperation struct {
+	name        string
+	least, most int // sources; 0 for any number
+	combine     func(result bitmap, others []bitmap)
+}
+
+var bitOperations = []bitOperation{
+	{"AND", 1, 0, func(result bitmap, others []bitmap) {
+		for _, other := range others {
+			for i, b := range other {
+				result[i] &= b
+			}
+			clear(result[len(other):])
+		}
+	}},
+	{"OR", 1, 0, orBitmaps},
+	{"XOR", 1, 0, func(result bitmap, others []bitmap) {
+		for _, other := range others {
+			subtle.XORBytes(result, result, other)
+		}
+	}},
+	{"NOT", 1, 1, withUnion(func(first, _ byte) byte { return ^first })},
+	{"DIFF", 2, 0, withUnion(func(first, union byte) byte { return first &^ union })},
+	{"DIFF1", 2, 0, withUnion(func(first, union byte) byte { return union &^ first })},
+	{"ANDOR", 2, 0, withUnion(func(first, union byte) byte { return first & union })},
+	{"ONE", 1, 0, func(result bitmap, others []bitmap) {
+		repeated := make(bitmap, len(result))
+		for _, other := range others {
+			for i, b := range other {
+				repeated[i] |= result[i] & b
+				result[i] = (result[i] | b) &^ repeated[i]
+			}
+		}
+	}},
+}
+
+func orBitmaps(result bitmap, others []bitmap) {
+	for _, other := range others {
+		for i, b := range other {
+			result[i] |= b
+		}
+	}
+}
+
+func withUnion(combine func(first, union byte) byte) func(bitmap, []bitmap) {
+	return func(result bitmap, others []bitmap) {
+		union := make(bitmap, len(result))
+		orBitmaps(union, others)
+		for i := range result {
+			result[i] = combine(result[i], union[i])
+		}
+	}
+}
+
+func bitopCommand(c *call) error {
+	for _, op := range bitOperations {
+		if n := len(c.args) - 3; isWord(c.args[1], op.name) && n >= op.least && (op.most == 0 || n <= op.most) {
+			return op.apply(c, c.args[2], c.args[3:])
+		}
+	}
+	return errSyntax
+}
+
+func (op bitOperation) apply(c *call, destination []byte, keys [][]byte) error {
+	sources, size := make([]bitmap, len(keys)), 0
+	for i, key := range keys {
+		var err error
+		if sources[i], err = lookupBitmap(c, key); err != nil {
+			return err
+		}
+		size = max(size, len(sources[i]))
+	}
+	if size == 0 {
+		c.db.remove(destination)
+		return c.replyCount(0)
+	}
+	result := make(bitmap, size)
+	copy(result, sources[0])
+	op.combine(result, sources[1:])
+	c.db.put(destination, &str{result})
+	return c.replyCount(size)
+}
+
+// parseBitRange reads "[start [end [BYTE|BIT]]]" as a half-open range of b's bits.
+func parseBitRange(b bitmap, args [][]byte) (from, to int64, err error) {
+	ends, unit := [2]int64{0, -1}, int64(8)
+	for i, arg := range args {
+		switch {
+		case i < 2:
+			if ends[i], err = parseInt(arg); err != nil {
+				return 0, 0, err
+			}
+		case i == 2 && isWord(arg, "BIT"):
+			unit = 1
+		case i > 2 || !isWord(arg, "BYTE"):
+			return 0, 0, errSyntax
+		}
+	}
+	units := int64(len(b)) * 8 / unit
+	for i, end := range ends {
+		if end < 0 {
+			ends[i] = max(end+units, 0)
+		}
+	}
+	return min(ends[0], units) * unit, (min(ends[1], units-1) + 1) * unit, nil
+}
+
+func bitcountCommand(c *call) error {
+	b, err := lookupBitmap(c, c.args[1])
+	if err != nil {
+		return err
+	}
+	from, to, err := parseBitRange(b, c.args[2:])
+	if err != nil || len(c.args) == 3 {
+		return errSyntax
+	}
+	if len(c.args) > 3 {
+		// Two ends before the start of the string would both be clamped to its first unit.
+		if start, end, _ := parseIntPair(c.args[2], c.args[3]); end < start && start < 0 {
+			return c.replyCount(0)
+		}
+	}
+	count := 0
+	for from < to {
+		if from%8 == 0 && from+8 <= to {
+			count, from = count+bits.OnesCount8(b[from/8]), from+8
+		} else {
+			count, from = count+int(b.bit(from)), from+1
+		}
+	}
+	return c.replyCount(count)
+}
+
+func bitposCommand(c *call) error {
+	wanted, err := parseIntIn(c.args[2], 0, 1)
+	if err != nil {
+		return err
+	}
+	s, err := lookup[*str](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	if s == nil {
+		return c.replyInt(-wanted)
+	}
+	from, to, err := parseBitRange(s.data, c.args[3:])
+	if err != nil {
+		return err
+	}
+	for at := from; at < to; at++ {
+		if bitmap(s.data).bit(at) == uint64(wanted) {
+			return c.replyInt(at)
+		}
+	}
+	if openEnded := len(c.args) < 5; wanted == 0 && openEnded && from < to {
+		return c.replyInt(to)
+	}
+	return c.replyInt(-1)
+}

@@ -1,0 +1,157 @@
+package keyspace
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+
+	"github.com/rdbtool/rdbtool/internal/geo"
+	"github.com/rdbtool/rdbtool/internal/score"
+)
+
+var geoCommands = []Command{
+	{Name: "GEOADD", Arity: -5, keys: firstKey, apply: geoaddCommand},
+	{Name: "GEORADIUS", Arity: -6, keys: georadiusKeys(6), apply: georadiusCommand},
+	{Name: "GEORADIUSBYMEMBER", Arity: -5, keys: georadiusKeys(5), apply: georadiusByMemberCommand},
+	{Name: "GEOSEARCHSTORE", Arity: -8, keys: twoKeys, apply: geosearchStoreCommand},
+	{Name: "GEORADIUS_RO", Arity: -6, Flags: ReadOnly, keys: firstKey, apply: withoutStore(georadiusKeys(6), georadiusCommand)},
+	{Name: "GEORADIUSBYMEMBER_RO", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: withoutStore(georadiusKeys(5), georadiusByMemberCommand)},
+	{Name: "GEOSEARCH", Arity: -7, Flags: ReadOnly, keys: firstKey, apply: geosearchCommand},
+	{Name: "GEODIST", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: geodistCommand},
+	{Name: "GEOPOS", Arity: -2, Flags: ReadOnly, keys: firstKey, apply: geoposCommand},
+	{Name: "GEOHASH", Arity: -2, Flags: ReadOnly, keys: firstKey},
+}
+
+// georadiusKeys finds the source and any destination among the options that start at args[options].
+func georadiusKeys(options int) keyFinder {
+	return func(dst, args [][]byte) [][]byte {
+		dst = append(dst, args[1])
+		for i := options; i+1 < len(args); i++ {
+			if isWord(args[i], "STORE") || isWord(args[i], "STOREDIST") {
+				i++
+				dst = append(dst, args[i])
+			}
+		}
+		return dst
+	}
+}
+
+// withoutStore makes the read-only form of a command whose only key after the first is a destination.
+func withoutStore(keys keyFinder, apply func(*call) error) func(*call) error {
+	return func(c *call) error {
+		if len(keys(nil, c.args)) > 1 {
+			return errSyntax
+		}
+		return apply(c)
+	}
+}
+
+func (ks *Keyspace) geoRules() geo.Rules {
+	if ks.olderThan(700) {
+		return geo.Redis6
+	}
+	return geo.Current
+}
+
+func parsePoint(lon, lat []byte) (p geo.Point, err error) {
+	if p.Lon, err = parseFloat(lon); err != nil {
+		return p, err
+	}
+	if p.Lat, err = parseFloat(lat); err == nil && !p.Valid() {
+		return p, errOutOfRange
+	}
+	return p, err
+}
+
+// parseUnit returns the metres in a unit of length.
+func parseUnit(arg []byte) (float64, error) {
+	switch {
+	case isWord(arg, "M"):
+		return 1, nil
+	case isWord(arg, "KM"):
+		return 1000, nil
+	case isWord(arg, "FT"):
+		return 0.3048, nil
+	case isWord(arg, "MI"):
+		return 1609.34, nil
+	}
+	return 0, errSyntax
+}
+
+// geoaddCommand applies the ZADD that a server would have logged.
+func geoaddCommand(c *call) error {
+	points := c.args[2:]
+	for len(points) > 0 && (isWord(points[0], "NX") || isWord(points[0], "XX") || isWord(points[0], "CH")) {
+		points = points[1:]
+	}
+	if len(points) == 0 || len(points)%3 != 0 {
+		return errSyntax
+	}
+	zadd := slices.Clone(c.args[:len(c.args)-len(points)])
+	for ; len(points) > 0; points = points[3:] {
+		p, err := parsePoint(points[0], points[1])
+		if err != nil {
+			return err
+		}
+		zadd = append(zadd, score.Append(nil, p.Score()), points[2])
+	}
+	c.args = zadd
+	return zaddCommand(c)
+}
+
+// position finds a member of a sorted set that may be nil.
+func position(z *zset, member []byte) (geo.Point, bool) {
+	if z == nil {
+		return geo.Point{}, false
+	}
+	s, found := z.score(member)
+	return geo.FromScore(s), found
+}
+
+func (c *call) addDistance(distance float64) {
+	c.addBulk(strconv.AppendFloat(nil, distance, 'f', 4, 64))
+}
+
+func (c *call) addPoint(p geo.Point) {
+	c.addArray(2)
+	for _, degrees := range []float64{p.Lon, p.Lat} {
+		text := strconv.AppendFloat(nil, degrees, 'f', 17, 64)
+		c.addBulk(bytes.TrimSuffix(bytes.TrimRight(text, "0"), []byte(".")))
+	}
+}
+
+func geodistCommand(c *call) (err error) {
+	unit := 1.0
+	if len(c.args) > 4 {
+		if unit, err = parseUnit(c.args[4]); err != nil || len(c.args) > 5 {
+			return errSyntax
+		}
+	}
+	z, err := lookup[*zset](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	a, foundA := position(z, c.args[2])
+	b, foundB := position(z, c.args[3])
+	if !foundA || !foundB {
+		return c.replyNil()
+	}
+	c.addDistance(c.ks.geoRules().Distance(a, b) / unit)
+	return nil
+}
+
+func geoposCommand(c *call) error {
+	z, err := lookup[*zset](c, c.args[1])
+	if err != nil {
+		return err
+	}
+	c.addArray(len(c.args) - 2)
+	for _, member := range c.args[2:] {
+		if p, found := position(z, member); found {
+			c.addPoint(p)
+		} else {
+			c.addNil()
+		}
+	}
+	return nil
+}

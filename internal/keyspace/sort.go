@@ -1,0 +1,266 @@
+package keyspace
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/partsort"
+	"github.com/rdbtool/rdbtool/internal/score"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+var sortCommands = []Command{
+	{Name: "SORT", Arity: -2, keys: sortKeys, unnamed: sortFollowsPatterns, apply: sortCommand},
+	{Name: "SORT_RO", Arity: -2, Flags: ReadOnly, keys: firstKey, apply: withoutStore(sortKeys, sortCommand)},
+}
+
+type sortQuery struct {
+	descending, alpha, unsorted, stores bool
+	offset, count                       int64
+	by, destination                     []byte
+	gets                                [][]byte
+}
+
+func parseSort(options [][]byte) (q sortQuery, err error) {
+	q.count = -1
+	for used := 0; err == nil && len(options) > 0; options = options[used:] {
+		used = 2
+		switch word := options[0]; {
+		case isWord(word, "ASC"), isWord(word, "DESC"):
+			q.descending, used = isWord(word, "DESC"), 1
+		case isWord(word, "ALPHA"):
+			q.alpha, used = true, 1
+		case isWord(word, "LIMIT") && len(options) >= 3:
+			q.offset, q.count, err = parseIntPair(options[1], options[2])
+			used = 3
+		case isWord(word, "STORE") && len(options) >= 2:
+			q.stores, q.destination = true, options[1]
+		case isWord(word, "BY") && len(options) >= 2:
+			q.by, q.unsorted = options[1], q.unsorted || !hasStar(options[1])
+		case isWord(word, "GET") && len(options) >= 2:
+			q.gets = append(q.gets, options[1])
+		default:
+			return q, errSyntax
+		}
+	}
+	return q, err
+}
+
+func hasStar(pattern []byte) bool { return bytes.IndexByte(pattern, '*') >= 0 }
+
+func sortKeys(dst, args [][]byte) [][]byte {
+	if q, _ := parseSort(args[2:]); q.stores {
+		return append(dst, args[1], q.destination)
+	}
+	return append(dst, args[1])
+}
+
+func sortFollowsPatterns(args [][]byte) bool {
+	q, _ := parseSort(args[2:])
+	return q.stores && (hasStar(q.by) || slices.ContainsFunc(q.gets, hasStar))
+}
+
+func sortCommand(c *call) error {
+	q, err := parseSort(c.args[2:])
+	if err != nil || !q.stores && !c.wantsReply {
+		return err
+	}
+	elements, err := q.arrange(c, c.db.find(c.args[1]))
+	if err != nil {
+		return err
+	}
+	if q.gets == nil {
+		q.gets = [][]byte{[]byte("#")}
+	}
+	result := new(list)
+	if !q.stores {
+		c.addArray(len(elements) * len(q.gets))
+	}
+	for _, element := range elements {
+		for _, pattern := range q.gets {
+			value, found, err := followPattern(c, pattern, element)
+			switch {
+			case err != nil:
+				return err
+			case q.stores:
+				result.push(value, right)
+			default:
+				c.addBulkOrNil(value, found)
+			}
+		}
+	}
+	if !q.stores {
+		return nil
+	}
+	return c.store(q.destination, result)
+}
+
+// window returns the part of n elements that LIMIT keeps.
+func (q *sortQuery) window(n int) (from, to int) {
+	from = int(min(max(q.offset, 0), int64(n)))
+	if q.count < 0 {
+		return from, n
+	}
+	return from, from + int(min(q.count, int64(n-from)))
+}
+
+// arrange returns the elements of the result, in order.
+func (q *sortQuery) arrange(c *call, r *record) ([][]byte, error) {
+	if r == nil {
+		return nil, nil
+	}
+	if r.value.kind() == rdb.TypeSet {
+		s, err := valueOf[*set](r)
+		if err != nil {
+			return nil, err
+		}
+		if q.unsorted { // A set has no order of its own, so a server gives it a repeatable one.
+			q.unsorted, q.alpha, q.by = false, true, nil
+		}
+		return q.sort(c, inStoredOrder(s))
+	}
+	n, between, err := ranked(r)
+	if err != nil {
+		return nil, err
+	}
+	if !q.unsorted {
+		return q.sort(c, between(0, n))
+	}
+	from, to := q.window(n)
+	if !q.descending {
+		return between(from, to), nil
+	}
+	elements := between(n-to, n-from)
+	slices.Reverse(elements)
+	return elements, nil
+}
+
+// inStoredOrder lists a set as a server holds a small one, which is the order that ties keep.
+func inStoredOrder(s *set) [][]byte {
+	members, integers := make([][]byte, 0, s.len()), true
+	for member := range s.all() {
+		_, err := parseInt(member)
+		members, integers = append(members, member), integers && err == nil
+	}
+	if integers {
+		slices.SortFunc(members, func(a, b []byte) int {
+			x, y, _ := parseIntPair(a, b)
+			return cmp.Compare(x, y)
+		})
+	}
+	return members
+}
+
+// ranked gives the elements of a list or sorted set by position.
+func ranked(r *record) (n int, between func(from, to int) [][]byte, err error) {
+	if r.value.kind() == rdb.TypeList {
+		l, err := valueOf[*list](r)
+		if err != nil {
+			return 0, nil, err
+		}
+		return l.len(), func(from, to int) (elements [][]byte) {
+			for i := from; i < to; i++ {
+				elements = append(elements, l.at(i))
+			}
+			return elements
+		}, nil
+	}
+	z, err := valueOf[*zset](r)
+	if err != nil {
+		return 0, nil, err
+	}
+	return z.len(), func(from, to int) (elements [][]byte) {
+		for member := range z.between(from, to) {
+			elements = append(elements, member)
+		}
+		return elements
+	}, nil
+}
+
+type sortItem struct {
+	element []byte
+	// text breaks ties in weight. With ALPHA, weight only puts elements that have no text first.
+	weight float64
+	text   []byte
+}
+
+func (q *sortQuery) sort(c *call, elements [][]byte) ([][]byte, error) {
+	items := make([]sortItem, len(elements))
+	for i, element := range elements {
+		var err error
+		if items[i], err = q.weigh(c, element); err != nil {
+			return nil, err
+		}
+	}
+	compare := func(a, b sortItem) int {
+		if q.descending {
+			a, b = b, a
+		}
+		if order := cmp.Compare(a.weight, b.weight); order != 0 {
+			return order
+		}
+		return bytes.Compare(a.text, b.text)
+	}
+	from, to := q.window(len(items))
+	partsort.Range(items, from, to, compare)
+	elements = elements[:0]
+	for _, item := range items[from:to] {
+		elements = append(elements, item.element)
+	}
+	return elements, nil
+}
+
+func (q *sortQuery) weigh(c *call, element []byte) (item sortItem, err error) {
+	by, found := element, true
+	if q.by != nil {
+		if by, found, err = followPattern(c, q.by, element); err != nil {
+			return item, err
+		}
+	}
+	if q.alpha {
+		if !found {
+			return sortItem{element, -1, nil}, nil
+		}
+		return sortItem{element, 0, by}, nil
+	}
+	// Servers read weights as C strings, allowing leading space, and take an empty one for zero.
+	item = sortItem{element, 0, element}
+	if by, _, _ = bytes.Cut(by, []byte{0}); len(by) > 0 {
+		if item.weight, found = score.Parse(bytes.TrimLeft(by, " \t\n\v\f\r")); !found {
+			return item, errNotFloat
+		}
+	}
+	return item, nil
+}
+
+// followPattern finds the string, or with "->" the hash field, whose key is pattern with element in
+// place of its first "*". The pattern "#" is the element itself.
+func followPattern(c *call, pattern, element []byte) (value []byte, found bool, err error) {
+	if string(pattern) == "#" {
+		return element, true, nil
+	}
+	prefix, suffix, found := bytes.Cut(pattern, []byte("*"))
+	if !found {
+		return nil, false, nil
+	}
+	keyEnd, field, _ := bytes.Cut(suffix, []byte("->"))
+	if len(field) == 0 {
+		keyEnd = suffix
+	}
+	var short [64]byte
+	switch r := c.db.find(append(append(append(short[:0], prefix...), element...), keyEnd...)); {
+	case r == nil:
+	case len(field) > 0 && r.value.kind() == rdb.TypeHash:
+		h, err := valueOf[*hash](r)
+		value, found = h.get(field)
+		return value, found, err
+	case len(field) == 0 && r.value.kind() == rdb.TypeString:
+		s, err := valueOf[*str](r)
+		if err != nil {
+			return nil, false, err
+		}
+		return s.data, true, nil
+	}
+	return nil, false, nil
+}

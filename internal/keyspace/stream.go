@@ -1,0 +1,215 @@
+package keyspace
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// stream is a stream with its groups. Unlike a collection, it may be empty.
+type stream struct {
+	entries            idMap[entryFields]
+	lastID, maxDeleted rdb.StreamID
+	entriesAdded       uint64
+	groups             dict[*group]
+	// idempotency is nil until something sets it.
+	idempotency *idempotency
+}
+
+// entryFields is the names and values of an entry, each after its length. It is never changed.
+type entryFields []byte
+
+func packFields(fields [][]byte) entryFields {
+	size := 0
+	for _, text := range fields {
+		size += 1 + len(text)/128 + len(text)
+	}
+	packed := make([]byte, 0, size)
+	for _, text := range fields {
+		packed = append(binary.AppendUvarint(packed, uint64(len(text))), text...)
+	}
+	return packed
+}
+
+func (f entryFields) appendTo(fields [][]byte) [][]byte {
+	for len(f) > 0 {
+		n, width := binary.Uvarint(f)
+		fields, f = append(fields, f[width:width+int(n)]), f[width+int(n):]
+	}
+	return fields
+}
+
+// unknownCount is a group's entriesRead when it is not known.
+const unknownCount = -1
+
+// group is a consumer group.
+type group struct {
+	lastID      rdb.StreamID
+	entriesRead int64
+	pending     idMap[delivery]
+	consumers   dict[*consumer]
+	// releases counts what XNACK has released, to keep it in order.
+	releases uint64
+}
+
+// delivery is the state of a pending entry.
+type delivery struct {
+	at    int64
+	count uint64
+	// owner is nil for a released entry, which has its turn in releasedAs.
+	owner      *consumer
+	releasedAs uint64
+}
+
+type consumer struct {
+	seenAt, activeAt int64
+	pending          idMap[struct{}]
+}
+
+// assign makes an entry pending, taking it from any other owner. With no owner it is released.
+func (g *group) assign(id rdb.StreamID, d delivery) {
+	if old, _ := g.pending.get(id); old.owner != d.owner {
+		if old.owner != nil {
+			old.owner.pending.remove(id)
+		}
+		if d.owner != nil {
+			d.owner.pending.set(id, struct{}{})
+		}
+	}
+	if d.releasedAs = 0; d.owner == nil {
+		g.releases++
+		d.releasedAs = g.releases
+	}
+	g.pending.set(id, d)
+}
+
+// acknowledge reports whether the entry was pending.
+func (g *group) acknowledge(id rdb.StreamID) bool {
+	d, found := g.pending.remove(id)
+	if d.owner != nil {
+		d.owner.pending.remove(id)
+	}
+	return found
+}
+
+// consumer returns the consumer of a name, creating it if need be.
+func (g *group) consumer(name []byte, now int64) (_ *consumer, created bool) {
+	slot, created := g.consumers.insert(name)
+	if created {
+		*slot = &consumer{seenAt: now, activeAt: -1}
+	}
+	return *slot, created
+}
+
+func (*stream) kind() rdb.Type { return rdb.TypeStream }
+
+func (s *stream) clone() object {
+	twin := &stream{entries: s.entries.copy()}
+	twin.setInfo(s.info())
+	return twin
+}
+
+func decodeStream(v *rdb.Value) (object, error) {
+	s := &stream{}
+	info, err := v.Stream(func(e *rdb.StreamEntry) error {
+		s.entries.set(e.ID, packFields(e.Fields))
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	s.setInfo(info)
+	return s, nil
+}
+
+func (s *stream) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
+	b.Begin(rdb.TypeStream, target)
+	var e rdb.StreamEntry
+	for id, fields := range s.entries.all() {
+		e.ID, e.Fields = id, fields.appendTo(e.Fields[:0])
+		b.AddStreamEntry(&e)
+	}
+	return b.StreamValue(s.info())
+}
+
+// setInfo replaces all but the entries.
+func (s *stream) setInfo(info *rdb.StreamInfo) {
+	s.lastID, s.maxDeleted, s.entriesAdded = info.LastID, info.MaxDeletedID, info.EntriesAdded
+	s.groups, s.idempotency = dict[*group]{}, newIdempotency(info.Idempotency)
+	for i := range info.Groups {
+		slot, _ := s.groups.insert(info.Groups[i].Name)
+		*slot = newGroup(&info.Groups[i])
+	}
+}
+
+func newGroup(stored *rdb.StreamGroup) *group {
+	g := &group{lastID: stored.LastID, entriesRead: stored.EntriesRead}
+	for _, p := range stored.Pending {
+		g.pending.set(p.ID, delivery{at: p.DeliveredAt, count: p.Deliveries})
+	}
+	give := func(ids []rdb.StreamID, owner *consumer) {
+		for _, id := range ids {
+			d, _ := g.pending.get(id)
+			d.owner = owner
+			g.assign(id, d)
+		}
+	}
+	for _, member := range stored.Consumers {
+		owner, _ := g.consumer(member.Name, member.SeenAt)
+		owner.activeAt = member.ActiveAt
+		give(member.Pending, owner)
+	}
+	give(stored.Released, nil)
+	return g
+}
+
+// info returns all but the entries. Groups and consumers are in order of name, as on a server.
+func (s *stream) info() *rdb.StreamInfo {
+	info := &rdb.StreamInfo{
+		Length: uint64(s.entries.len()), LastID: s.lastID, MaxDeletedID: s.maxDeleted, EntriesAdded: s.entriesAdded,
+		Idempotency: s.idempotency.info(),
+	}
+	info.FirstID, _ = s.entries.ends()
+	for name, g := range s.groups.all() {
+		info.Groups = append(info.Groups, (*g).info(name))
+	}
+	slices.SortFunc(info.Groups, func(a, b rdb.StreamGroup) int { return bytes.Compare(a.Name, b.Name) })
+	return info
+}
+
+func (g *group) info(name []byte) rdb.StreamGroup {
+	info := rdb.StreamGroup{Name: name, LastID: g.lastID, EntriesRead: g.entriesRead}
+	for id, d := range g.pending.all() {
+		info.Pending = append(info.Pending, rdb.PendingEntry{ID: id, DeliveredAt: d.at, Deliveries: d.count})
+	}
+	info.Released = g.longestWaiting(func(d delivery) bool { return d.owner == nil })
+	for name, slot := range g.consumers.all() {
+		member := *slot
+		info.Consumers = append(info.Consumers, rdb.StreamConsumer{
+			Name: name, SeenAt: member.seenAt, ActiveAt: member.activeAt, Pending: member.pending.idsFrom(rdb.StreamID{}, math.MaxInt64),
+		})
+	}
+	slices.SortFunc(info.Consumers, func(a, b rdb.StreamConsumer) int { return bytes.Compare(a.Name, b.Name) })
+	return info
+}
+
+// longestWaiting returns the chosen pending IDs in order of delivery time, and released ones in order of release.
+func (g *group) longestWaiting(chosen func(delivery) bool) (ids []rdb.StreamID) {
+	var items []idItem[delivery]
+	for id, d := range g.pending.all() {
+		if chosen(d) {
+			items = append(items, idItem[delivery]{id, d})
+		}
+	}
+	slices.SortFunc(items, func(a, b idItem[delivery]) int {
+		return cmp.Or(cmp.Compare(a.value.at, b.value.at), cmp.Compare(a.value.releasedAs, b.value.releasedAs), a.id.Compare(b.id))
+	})
+	for _, item := range items {
+		ids = append(ids, item.id)
+	}
+	return ids
+}

@@ -1,0 +1,185 @@
+package keyspace
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+var idempotencyCommands = []Command{
+	{Name: "XCFGSET", Arity: -2, keys: firstKey, apply: xcfgset},
+	{Name: "XIDMPRECORD", Arity: 5, keys: firstKey, apply: xidmprecord},
+}
+
+// idempotency is a stream's memory of what producers have sent. Records never age here: a server
+// drops the old ones when it loads them.
+type idempotency struct {
+	seconds, maxSize  uint64
+	producers         dict[*producer]
+	added, duplicates uint64
+}
+
+type producer struct {
+	// sent maps the producer's own IDs to entries.
+	sent dict[rdb.StreamID]
+	// oldest is the position in sent.items before which all are removed.
+	oldest int
+	// handWritten is set if the log left the ID of a new message to the loader, as no server does.
+	handWritten bool
+}
+
+func (s *stream) idempotent() *idempotency {
+	if s.idempotency == nil {
+		s.idempotency = &idempotency{seconds: rdb.DefaultIdempotency, maxSize: rdb.DefaultIdempotency}
+	}
+	return s.idempotency
+}
+
+func newIdempotency(stored *rdb.StreamIdempotency) *idempotency {
+	if stored == nil {
+		return nil
+	}
+	m := &idempotency{seconds: stored.Duration, maxSize: stored.MaxSize}
+	for _, p := range stored.Producers {
+		for _, r := range p.Records {
+			m.record(p.Name, r.IdempotencyID, r.ID, false)
+		}
+	}
+	m.added, m.duplicates = stored.Added, stored.Duplicates
+	return m
+}
+
+func (m *idempotency) info() *rdb.StreamIdempotency {
+	if m == nil {
+		return nil
+	}
+	info := &rdb.StreamIdempotency{Duration: m.seconds, MaxSize: m.maxSize, Added: m.added, Duplicates: m.duplicates}
+	for name, p := range m.producers.all() {
+		stored := rdb.StreamProducer{Name: name}
+		for messageID, id := range (*p).sent.all() {
+			stored.Records = append(stored.Records, rdb.IdempotencyRecord{IdempotencyID: messageID, ID: *id})
+		}
+		info.Producers = append(info.Producers, stored)
+	}
+	slices.SortFunc(info.Producers, func(a, b rdb.StreamProducer) int { return bytes.Compare(a.Name, b.Name) })
+	return info
+}
+
+// record notes a message as its producer's newest.
+func (m *idempotency) record(name, messageID []byte, id rdb.StreamID, handWritten bool) {
+	slot, isNew := m.producers.insert(name)
+	if isNew {
+		*slot = &producer{}
+	}
+	p := *slot
+	p.handWritten = handWritten
+	p.forget(messageID) // It had aged out on the server, or else that would not have added it again.
+	entry, _ := p.sent.insert(messageID)
+	*entry = id
+	m.added++
+	if uint64(p.sent.len()) > m.maxSize {
+		for p.sent.items[p.oldest].removed {
+			p.oldest++
+		}
+		p.forget(p.sent.names.get(p.sent.items[p.oldest].name))
+	}
+}
+
+func (p *producer) forget(messageID []byte) {
+	size := len(p.sent.items)
+	if p.sent.remove(messageID); len(p.sent.items) != size {
+		p.oldest = 0
+	}
+}
+
+// resent judges an XADD that leaves its ID open, and counts it if it is a duplicate. A server logs
+// only duplicates in that form, so in its logs the record need not be at hand: the server's settings
+// may have kept more of them.
+func (m *idempotency) resent(name, messageID []byte) (id rdb.StreamID, duplicate bool) {
+	if m == nil {
+		return id, false
+	}
+	p := m.producers.find(name)
+	if p == nil {
+		return id, false
+	}
+	if known := (*p).sent.find(messageID); known != nil {
+		id = *known
+	} else if (*p).handWritten {
+		return id, false
+	}
+	m.duplicates++
+	return id, true
+}
+
+// contentID is the message ID that IDMPAUTO derives from an entry's fields, whatever their order.
+func contentID(fields [][]byte) []byte {
+	var sum, xor xxh3.Uint128
+	var text []byte
+	for pair := range slices.Chunk(fields, 2) {
+		text = append(binary.LittleEndian.AppendUint64(append(text[:0], pair[0]...), uint64(len(pair[0]))), pair[1]...)
+		h := xxh3.Hash128(text)
+		sum.Lo, sum.Hi, xor.Lo, xor.Hi = sum.Lo+h.Lo, sum.Hi+h.Hi, xor.Lo^h.Lo, xor.Hi^h.Hi
+	}
+	id := binary.LittleEndian.AppendUint64(text[:0], sum.Lo^bits.RotateLeft64(xor.Hi, 1))
+	return binary.LittleEndian.AppendUint64(id, sum.Hi^bits.RotateLeft64(xor.Lo, 1))
+}
+
+func xcfgset(c *call) error {
+	const longest, largest = 86400, 10000
+	s, err := existingStream(c, c.args[1])
+	if err != nil {
+		return err
+	}
+	var seconds, maxSize int64
+	for args := c.args[2:]; len(args) > 0 && err == nil; args = args[2:] {
+		switch {
+		case len(args) > 1 && isWord(args[0], "IDMP-DURATION") && seconds == 0:
+			seconds, err = parseIntIn(args[1], 1, longest)
+		case len(args) > 1 && isWord(args[0], "IDMP-MAXSIZE") && maxSize == 0:
+			maxSize, err = parseIntIn(args[1], 1, largest)
+		default:
+			return errSyntax
+		}
+	}
+	if err != nil || len(c.args) == 2 {
+		return errSyntax
+	}
+	m := s.idempotent()
+	change := func(setting *uint64, to int64) {
+		if to != 0 && uint64(to) != *setting {
+			*setting, m.producers = uint64(to), dict[*producer]{}
+		}
+	}
+	change(&m.seconds, seconds)
+	change(&m.maxSize, maxSize)
+	return c.replyOK()
+}
+
+func xidmprecord(c *call) error {
+	name, messageID := c.args[2], c.args[3]
+	s, err := existingStream(c, c.args[1])
+	if err != nil {
+		return err
+	}
+	id, err := parseID(c.args[4])
+	if err != nil || len(name) == 0 || len(messageID) == 0 || !s.entries.has(id) {
+		return errStreamID
+	}
+	m := s.idempotent()
+	if p := m.producers.find(name); p != nil {
+		if known := (*p).sent.find(messageID); known != nil {
+			if *known != id {
+				return Failure("ERR the message has another entry")
+			}
+			return c.replyOK()
+		}
+	}
+	m.record(name, messageID, id, false)
+	return c.replyOK()
+}

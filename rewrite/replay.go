@@ -74,7 +74,7 @@ func replayLog(ctx context.Context, log *aof.Log, options *Options, loadWhole in
 	if err := r.loadBase(ctx, needed); err != nil {
 		return nil, err
 	}
-	summary, err := w.scan(ctx, r.apply)
+	summary, err := r.applyAll(ctx)
 	if err != nil {
 		return nil, err
 	}

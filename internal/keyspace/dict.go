@@ -15,7 +15,8 @@ import (
 type dict[V any] struct {
 	items []dictItem[V]
 	names arena
-	// index is an open-addressed table of positions in items, plus one. Small dicts have none.
+	// index is an open-addressed table, which small dicts do without. The bits of an entry that fit its
+	// mask are a position in items, plus one. The rest are the hash's, so a miss seldom reads an item.
 	index []uint32
 	live  int
 }
@@ -48,8 +49,10 @@ func (d *dict[V]) lookup(name []byte, hash uint32) *dictItem[V] {
 	}
 	mask := uint32(len(d.index) - 1)
 	for slot := hash & mask; d.index[slot] != 0; slot = (slot + 1) & mask {
-		if item := &d.items[d.index[slot]-1]; item.hash == hash && !item.removed && bytes.Equal(d.names.get(item.name), name) {
-			return item
+		if entry := d.index[slot]; entry^hash <= mask {
+			if item := &d.items[entry&mask-1]; !item.removed && bytes.Equal(d.names.get(item.name), name) {
+				return item
+			}
 		}
 	}
 	return nil
@@ -79,15 +82,16 @@ func (d *dict[V]) insert(name []byte) (value *V, added bool) {
 	return &d.items[len(d.items)-1].value, true
 }
 
-// link indexes an item. It takes over the slot of a removed one, or else a name that is removed and
+// link indexes an item. It takes over the slot of a removed twin, or else a name that is removed and
 // added again and again would build an ever longer run of slots.
 func (d *dict[V]) link(position int) {
 	mask := uint32(len(d.index) - 1)
-	slot := d.items[position].hash & mask
-	for d.index[slot] != 0 && !d.items[d.index[slot]-1].removed {
+	hash := d.items[position].hash
+	slot := hash & mask
+	for d.index[slot] != 0 && (d.index[slot]^hash > mask || !d.items[d.index[slot]&mask-1].removed) {
 		slot = (slot + 1) & mask
 	}
-	d.index[slot] = uint32(position + 1)
+	d.index[slot] = hash&^mask | uint32(position+1)
 }
 
 func (d *dict[V]) reindex() {
@@ -96,14 +100,9 @@ func (d *dict[V]) reindex() {
 		return
 	}
 	d.index = make([]uint32, 2<<bits.Len(uint(len(d.items))))
-	mask := uint32(len(d.index) - 1)
 	for i := range d.items {
-		if item := &d.items[i]; !item.removed {
-			slot := item.hash & mask
-			for d.index[slot] != 0 {
-				slot = (slot + 1) & mask
-			}
-			d.index[slot] = uint32(i + 1)
+		if !d.items[i].removed {
+			d.link(i)
 		}
 	}
 }

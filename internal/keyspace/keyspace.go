@@ -21,6 +21,8 @@ type Keyspace struct {
 	libraries dict[string]
 	// logged is reused for each command of the log, and remembers the selected database.
 	logged call
+	// warmed keeps the compiler from dropping the reads of Warm.
+	warmed int
 }
 
 // New returns an empty keyspace with database 0 selected.

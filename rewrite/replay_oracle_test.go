@@ -1,0 +1,126 @@
+package rewrite
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// replayPaths gives, for each way to treat a base, the size up to which it is loaded whole.
+var replayPaths = map[string]int64{"whole base": math.MaxInt64, "touched keys": -1}
+
+func noError[T any](value T, err error) func(testing.TB) T {
+	return func(t testing.TB) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func logAt(t testing.TB, path string) *aof.Log {
+	t.Helper()
+	log := noError(aof.Open(path))(t)
+	t.Cleanup(func() { _ = log.Close() })
+	return log
+}
+
+// encodeLines turns lines of words into a log. A line that starts with # is an annotation, and "" an empty word.
+func encodeLines(lines string) []byte {
+	var data []byte
+	for line := range strings.Lines(lines) {
+		switch words := strings.Fields(line); {
+		case len(words) == 0:
+		case words[0][0] == '#':
+			data = append(data, words[0]+"\r\n"...)
+		default:
+			for i, word := range words {
+				words[i] = strings.ReplaceAll(word, `""`, "")
+			}
+			data = testserver.AppendCommand(data, words...)
+		}
+	}
+	return data
+}
+
+func logOfLines(t testing.TB, lines string) *aof.Log {
+	t.Helper()
+	data := encodeLines(lines)
+	return noError(aof.NewLog("lines.aof", bytes.NewReader(data), int64(len(data))))(t)
+}
+
+func scratchFile(t testing.TB, name string, data []byte) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func visitEntries(source rdb.Source, visit func(*rdb.Entry) error) error {
+	var batch rdb.Batch
+	defer batch.Reset()
+	for {
+		if err := source.ReadBatch(&batch); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for i := range batch.Entries {
+			if err := visit(&batch.Entries[i]); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+func targetOfKind(t testing.TB, kind testserver.Kind) rdb.Target {
+	t.Helper()
+	return noError(rdb.ParseTarget(string(kind[:strings.LastIndexByte(string(kind), '.')])))(t)
+}
+
+// snapshotFor writes the entries of a source as a snapshot for a kind of server, and returns its path.
+func snapshotFor(t testing.TB, kind testserver.Kind, source rdb.Source) string {
+	t.Helper()
+	var out bytes.Buffer
+	w := noError(rdb.NewWriter(&out, rdb.WriterOptions{Version: source.Version()}))(t)
+	if err := errors.Join(visitEntries(source, w.WriteEntry), w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	return scratchFile(t, "replayed.rdb", out.Bytes())
+}
+
+// replayedState returns what a server loads from the snapshot that replay makes of a log.
+func replayedState(t testing.TB, kind testserver.Kind, log *aof.Log, options Options, loadWhole int64) *testserver.State {
+	t.Helper()
+	result := noError(replayLog(t.Context(), log, &options, loadWhole))(t)
+	return testserver.StateOf(t, kind, snapshotFor(t, kind, noError(result.Source())(t)))
+}
+
+// requireSameState compares all but the clocks of consumers, which a server sets as it loads a log.
+func requireSameState(t testing.TB, what string, want, got *testserver.State) {
+	t.Helper()
+	for _, state := range []*testserver.State{want, got} {
+		for _, key := range state.Keys {
+			for i := 0; key.Stream != nil && i < len(key.Stream.Groups); i++ {
+				for j, consumer := range key.Stream.Groups[i].Consumers {
+					key.Stream.Groups[i].Consumers[j] = testserver.Consumer{Name: consumer.Name}
+				}
+			}
+		}
+	}
+	if diff := testserver.Diff(want, got); diff != "" {
+		t.Fatalf("%s:\n%s", what, diff)
+	}
+}

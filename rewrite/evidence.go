@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/keyspace"
@@ -21,6 +22,25 @@ var featureCommands = map[rdb.Feature][]string{
 	rdb.FeatureArrays:              {"ARSET", "ARMSET", "ARINSERT", "ARRING"},
 }
 
+// featureOfArguments finds a feature that an old command, with four arguments or more, shows by its options.
+func featureOfArguments(command *keyspace.Command, args [][]byte) (rdb.Feature, bool) {
+	switch command.Name {
+	case "SET":
+		return rdb.FeatureSetWithDeadline, string(args[3]) == "PXAT"
+	case "XSETID":
+		return rdb.FeatureStreamCounters, true
+	case "XGROUP CREATE", "XGROUP SETID":
+		return rdb.FeatureStreamCounters, len(args) > 6 // too many for MKSTREAM alone
+	case "RESTORE":
+		if payload := args[3]; len(payload) > 0 {
+			return rdb.FeatureStreamCounters, slices.Contains(countedStreams, rdb.Encoding(payload[0]))
+		}
+	}
+	return 0, false
+}
+
+var countedStreams = []rdb.Encoding{rdb.EncodingStream2, rdb.EncodingStream3, rdb.EncodingStream4, rdb.EncodingStream5}
+
 // candidates returns the server that wrote the base and its successors, or all servers if there is no
 // base. Valkey succeeds Redis 7.2, but is never preferred to Redis.
 func (w *walker) candidates() []rdb.Target {
@@ -34,12 +54,9 @@ func (w *walker) candidates() []rdb.Target {
 
 // evidence returns the oldest server with all that the log shows of its writer.
 func (s *scanner) evidence() rdb.Target {
-	var features []rdb.Feature
+	features := slices.Collect(maps.Keys(s.features))
 	if s.log.ManifestPath != "" || s.firstTime != 0 {
 		features = append(features, rdb.FeatureLogDirectory)
-	}
-	if s.setWithDeadline {
-		features = append(features, rdb.FeatureSetWithDeadline)
 	}
 	for feature, names := range featureCommands {
 		if slices.ContainsFunc(names, func(name string) bool { return s.summary.ByName[name] > 0 }) {

@@ -94,8 +94,20 @@ func targetOfKind(t testing.TB, kind testserver.Kind) rdb.Target {
 func snapshotFor(t testing.TB, kind testserver.Kind, source rdb.Source) string {
 	t.Helper()
 	var out bytes.Buffer
-	w := noError(rdb.NewWriter(&out, rdb.WriterOptions{Version: source.Version()}))(t)
-	if err := errors.Join(visitEntries(source, w.WriteEntry), w.Close()); err != nil {
+	var options rdb.AdaptOptions
+	version := source.Version()
+	// Only a snapshot base says which fork wrote a log.
+	if target := targetOfKind(t, kind); kind.IsValkey() && !target.Loads(version) {
+		options.Target, version = target, target.Version()
+	}
+	adapter, w := rdb.NewAdapter(options), noError(rdb.NewWriter(&out, rdb.WriterOptions{Version: version}))(t)
+	err := visitEntries(source, func(e *rdb.Entry) error {
+		if keep, err := adapter.Adapt(e); !keep {
+			return err
+		}
+		return w.WriteEntry(e)
+	})
+	if err := errors.Join(err, w.Close()); err != nil {
 		t.Fatal(err)
 	}
 	return scratchFile(t, "replayed.rdb", out.Bytes())
@@ -109,8 +121,12 @@ func replayedState(t testing.TB, kind testserver.Kind, log *aof.Log, options Opt
 }
 
 // requireSameState compares all but the clocks of consumers, which a server sets as it loads a log.
-func requireSameState(t testing.TB, what string, want, got *testserver.State) {
+// Releases count a group's reads differently, so the other bookkeeping counts only if the log names its server.
+func requireSameState(t testing.TB, what string, log *aof.Log, want, got *testserver.State) {
 	t.Helper()
+	if !log.HasSnapshot() {
+		want, got = want.WithoutBookkeeping(), got.WithoutBookkeeping()
+	}
 	for _, state := range []*testserver.State{want, got} {
 		for _, key := range state.Keys {
 			for i := 0; key.Stream != nil && i < len(key.Stream.Groups); i++ {

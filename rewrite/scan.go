@@ -110,12 +110,12 @@ type scanner struct {
 	counts                       []int64 // by command ID
 	unknown, wrongArity, modules findings
 	firstTime, lastTime          int64
-	setWithDeadline              bool
+	features                     map[rdb.Feature]bool // that arguments show
 }
 
 // scan makes a pass that sums up the commands, and also shows each to a visitor if there is one.
 func (w *walker) scan(ctx context.Context, also visitor) (*Summary, error) {
-	s := &scanner{walker: w, counts: make([]int64, w.table.Len())}
+	s := &scanner{walker: w, counts: make([]int64, w.table.Len()), features: map[rdb.Feature]bool{}}
 	s.summary = Summary{Base: w.base, Cut: w.cut, ByName: map[string]int64{}}
 	var err error
 	s.summary.Torn, err = w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
@@ -150,11 +150,13 @@ func (s *scanner) visit(logged *aof.Command, command *keyspace.Command) {
 		s.modules.add(command.Name, s.place(logged))
 	case command.Flushes(args):
 		s.summary.Flushes = append(s.summary.Flushes, s.flush(logged, command))
-	case command.Name == "SET":
-		s.setWithDeadline = s.setWithDeadline || len(args) > 4 && string(args[3]) == "PXAT"
 	case command.Name == "SWAPDB":
 		if a, b, ok := command.Swaps(args); ok {
 			s.summary.Swaps = append(s.summary.Swaps, Swap{s.place(logged), a, b})
+		}
+	case len(args) > 3:
+		if feature, shown := featureOfArguments(command, args); shown {
+			s.features[feature] = true
 		}
 	}
 }

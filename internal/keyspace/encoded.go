@@ -80,8 +80,8 @@ func (s *set) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 
 func (z *zset) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeSortedSet, target)
-	for _, item := range z.appendSorted(make([]scored, 0, z.len())) {
-		b.Add(&rdb.Element{Data: item.member, Score: item.score})
+	for member, score := range z.scores.all() {
+		b.Add(&rdb.Element{Data: member, Score: *score})
 	}
 	return b.Value()
 }

@@ -153,7 +153,8 @@ func (f Format) holdsRecord(r *record, b *rdb.Builder) error {
 			return nil
 		}
 	case *encoded:
-		if value.kind() != rdb.TypeModule && !f.Version.Holds(value.value.Encoding()) {
+		// An older encoding of a stream would lose its bookkeeping.
+		if kind := value.kind(); kind != rdb.TypeModule && kind != rdb.TypeStream && !f.Version.Holds(value.value.Encoding()) {
 			decoded, err := value.decode()
 			if err != nil {
 				return err

@@ -1,0 +1,187 @@
+package aof
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/disk"
+	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/publish"
+)
+
+// A Recovery is what a Store found at the end of its log when it was opened.
+type Recovery struct {
+	// Cut is the size in bytes of the torn end that was removed.
+	Cut int64
+	// Mark is the last mark in the last part, or empty; see [Batch.Mark]. A new
+	// part starts with the mark that ended the one before, if one did.
+	Mark string
+	// AfterMark counts the commands after Mark, not counting SELECT, MULTI and EXEC.
+	// If it is 0, Mark describes the log exactly. Otherwise a crash tore a batch
+	// before its mark, or commands were appended without one.
+	AfterMark int64
+}
+
+// Recovery returns what the Store found when it was opened.
+func (s *Store) Recovery() Recovery { return s.recovery }
+
+// resume opens the last part for appending. The previous writer may have been
+// killed between any two calls, so whatever it left is synced before it is built on.
+func (s *Store) resume() error {
+	// Who may not list the parent did not make a directory in it either.
+	if err := disk.SyncDir(s.opts.fs, filepath.Dir(s.dir)); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	entries, err := os.ReadDir(s.dir)
+	if err != nil {
+		return err
+	}
+	info, err := os.Stat(s.path(s.opts.manifestName()))
+	if errors.Is(err, fs.ErrNotExist) {
+		err = s.startEmpty(entries)
+	} else if err == nil {
+		s.perm = info.Mode().Perm()
+		err = s.reopen()
+	}
+	if err != nil {
+		return err
+	}
+	litter := s.obsolete()
+	for _, entry := range entries {
+		if publish.IsTemporary(entry.Name()) && entry.Type().IsRegular() {
+			litter = append(litter, entry.Name())
+		}
+	}
+	return s.remove(litter)
+}
+
+// startEmpty accepts what an earlier try may have left, but no data: that would
+// be a log with another prefix, or one that has lost its manifest.
+func (s *Store) startEmpty(entries []fs.DirEntry) error {
+	for _, entry := range entries {
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		if info.Size() > 0 && !publish.IsTemporary(entry.Name()) && entry.Name() != "lost+found" {
+			return &FormatError{File: s.dir, Err: fmt.Errorf("the directory holds %q but no %q", entry.Name(), s.opts.manifestName())}
+		}
+	}
+	return s.rotate()
+}
+
+func (s *Store) reopen() error {
+	log, err := Open(s.path(s.opts.manifestName()))
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	last := &log.Parts[len(log.Parts)-1]
+	size := last.Size
+	if err := leaveOutTornEnd(log); err != nil {
+		return err
+	}
+	s.recovery.Cut = size - last.Size
+
+	s.manifest.Entries = slices.Clone(log.History)
+	for _, part := range log.Parts {
+		s.manifest.Entries = append(s.manifest.Entries, part.ManifestEntry)
+		if part.Type == Base {
+			s.rewriteSize = part.Size
+		}
+	}
+	if last.Type == Base {
+		s.sealedSize = log.Size()
+		return s.rotate()
+	}
+	s.sealedSize = log.Size() - last.Size
+	if err := s.findMark(last); err != nil {
+		return err
+	}
+	if s.recovery.Cut > 0 {
+		if err := s.opts.fs.Truncate(last.Path, last.Size); err != nil {
+			return err
+		}
+	}
+	if err := s.appendTo(last.ManifestEntry, last.Size); err != nil {
+		return err
+	}
+	if err := s.file.Sync(); err != nil {
+		return err
+	}
+	return disk.SyncDir(s.opts.fs, s.dir)
+}
+
+// leaveOutTornEnd reads the whole log, and lowers the Size of its last part to
+// the end of the last whole command or transaction.
+func leaveOutTornEnd(log *Log) error {
+	snapshot, err := log.Snapshot()
+	if err == nil && snapshot != nil {
+		if err = snapshot.Verify(context.Background()); err != nil {
+			err = fmt.Errorf("%q: %w", log.Parts[0].Path, err)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	last := &log.Parts[len(log.Parts)-1]
+	if last.Type == Incremental {
+		if last.Size, err = sizeWithoutNULs(last.Open()); err != nil {
+			return err
+		}
+	}
+	for commands := log.Commands(); err == nil; {
+		_, err = commands.Next()
+	}
+	if torn, ok := errors.AsType[*TornError](err); ok && last.Type == Incremental {
+		last.Size = torn.Offset
+	} else if !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+// sizeWithoutNULs leaves out the zeros that a file ends in when its size reached
+// the disk and its bytes did not. A whole command never ends in one.
+func sizeWithoutNULs(r *io.SectionReader) (int64, error) {
+	buf := make([]byte, min(r.Size(), 64<<10))
+	for end := r.Size(); end > 0; {
+		start := max(0, end-int64(len(buf)))
+		if _, err := r.ReadAt(buf[:end-start], start); err != nil {
+			return 0, err
+		}
+		if kept := len(bytes.TrimRight(buf[:end-start], "\x00")); kept > 0 {
+			return start + int64(kept), nil
+		}
+		end = start
+	}
+	return 0, nil
+}
+
+func (s *Store) findMark(part *Part) error {
+	r := &s.recovery
+	var mark []byte
+	for scan := logscan.New(part.Open()); ; {
+		if err := scan.Next(); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		if text, ok := bytes.CutPrefix(scan.Raw, []byte(markPrefix)); ok {
+			mark, r.AfterMark = append(mark[:0], text...), 0
+		} else if len(scan.Args) > 0 && len(mark) > 0 && logscan.KindOf(scan.Args[0]) == logscan.Plain {
+			r.AfterMark++
+		}
+	}
+	if r.Mark = string(bytes.TrimRight(mark, "\r\n")); r.AfterMark == 0 {
+		s.mark = r.Mark
+	}
+	return nil
+}

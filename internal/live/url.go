@@ -1,0 +1,199 @@
+// Package live connects to running servers: one, the primary that a Sentinel
+// names, or the shards of a cluster.
+//
+// A password goes from the URL or the environment into AUTH and nowhere else.
+// No error or String of this package holds one.
+package live
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+const (
+	passwordVariable         = "REDISCLI_AUTH"
+	sentinelPasswordVariable = "RDBTOOL_SENTINEL_AUTH"
+
+	defaultPort         = "6379"
+	defaultSentinelPort = "26379"
+)
+
+// TLSFiles name the PEM files for a TLS connection. Without CACert, the server
+// is verified against the system's authorities.
+type TLSFiles struct{ CACert, Cert, Key string }
+
+// An Endpoint is what a URL leads to.
+type Endpoint struct {
+	scheme   string
+	network  string
+	addrs    []string // one server, or the Sentinels
+	service  string   // the name by which the Sentinels know the primary
+	login    login
+	sentinel login       // tried if a Sentinel asks for one
+	tls      *tls.Config // nil for plain connections
+}
+
+type login struct{ user, password string }
+
+var passwordOption = regexp.MustCompile(`(?i)[?&]\w*(pass|auth)\w*=`)
+
+// ParseURL reads one of these, where each scheme may also be written with
+// "valkey" for "redis", and "rediss" means TLS:
+//
+//	redis://[[user]:password@]host[:port]
+//	unix://[[user]:password@]/path
+//	redis+sentinel://[[user]:password@]host[:port][,host[:port]...]/name
+//
+// Without a password in the URL, it takes REDISCLI_AUTH.
+func ParseURL(text string, files TLSFiles) (*Endpoint, error) {
+	// Package url quotes its input in errors, and takes a raw / ? or # in a password for the end of the host.
+	scheme, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
+	e := &Endpoint{scheme: strings.ToLower(scheme), network: "tcp"}
+	base, viaSentinel := strings.CutSuffix(strings.Replace(e.scheme, "valkey", "redis", 1), "+sentinel")
+	if base != "redis" && base != "rediss" && e.scheme != "unix" {
+		return nil, errors.New("the URL must start with redis://, rediss://, unix:// or redis+sentinel://")
+	}
+	// An option could hold a password with an @ in it, whose end would then pass for the host.
+	hasOption := passwordOption.MatchString(rest)
+	rest = e.takeLogin(rest)
+	var err error
+	switch {
+	case hasOption || strings.ContainsAny(rest, "?#"):
+		err = errors.New("the URL takes no options after ? or #; a password goes before the @, or in " + passwordVariable)
+	case e.scheme == "unix":
+		err = e.parseSocket(rest)
+	case viaSentinel:
+		err = e.parseSentinels(rest)
+	default:
+		err = e.parseServer(rest)
+	}
+	switch {
+	case err != nil:
+	case base == "rediss":
+		e.tls, err = files.config()
+	case files != TLSFiles{}:
+		err = errors.New("--cacert, --cert and --key need a rediss:// URL; this one would connect without TLS")
+	}
+	if err != nil {
+		return nil, err
+	}
+	return e, nil
+}
+
+// takeLogin returns what follows the login. As for redis-cli, a single word is a
+// password, unless the environment has that.
+func (e *Endpoint) takeLogin(rest string) string {
+	e.login.password = os.Getenv(passwordVariable)
+	at := strings.LastIndex(rest, "@")
+	if e.scheme == "unix" {
+		if at = strings.LastIndex(rest, "@/"); strings.HasPrefix(rest, "/") {
+			at = -1
+		}
+	}
+	if at >= 0 {
+		user, password, both := strings.Cut(rest[:at], ":")
+		if !both && e.login.password == "" {
+			user, password = "", user
+		}
+		e.login = login{unescape(user), cmp.Or(unescape(password), e.login.password)}
+	}
+	e.sentinel = e.login
+	if password := os.Getenv(sentinelPasswordVariable); password != "" {
+		e.sentinel = login{password: password}
+	}
+	return rest[at+1:]
+}
+
+// unescape leaves as it is a text that cannot have been escaped.
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
+	}
+	return text
+}
+
+func (e *Endpoint) parseSocket(path string) error {
+	if !strings.HasPrefix(path, "/") {
+		return errors.New("the URL needs the full path of a socket, as in unix:///run/redis.sock")
+	}
+	e.network, e.addrs = "unix", []string{unescape(path)}
+	return nil
+}
+
+func (e *Endpoint) parseServer(rest string) error {
+	host, path, _ := strings.Cut(rest, "/")
+	if path = strings.TrimSuffix(path, "/"); path != "" && path != "0" {
+		return errors.New("the URL must end after the port: it stands for the whole server, with all its databases")
+	}
+	return e.addAddr(host, defaultPort)
+}
+
+func (e *Endpoint) parseSentinels(rest string) error {
+	hosts, path, _ := strings.Cut(rest, "/")
+	name, db, _ := strings.Cut(path, "/")
+	if e.service = unescape(name); name == "" || db != "" && db != "0" {
+		return errors.New("the URL must end in the name of the primary, as in redis+sentinel://host:26379/mymaster")
+	}
+	for host := range strings.SplitSeq(hosts, ",") {
+		if err := e.addAddr(host, defaultSentinelPort); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var hostAndPort = regexp.MustCompile(`^(?:([\w.-]+)|\[([\w:.%]+)\])(?::(\d+))?$`)
+
+func (e *Endpoint) addAddr(text, port string) error {
+	if m := hostAndPort.FindStringSubmatch(text); m != nil {
+		port = cmp.Or(m[3], port)
+		if n, err := strconv.ParseUint(port, 10, 16); err == nil && n > 0 {
+			e.addrs = append(e.addrs, net.JoinHostPort(m[1]+unescape(m[2]), port))
+			return nil
+		}
+	}
+	return errors.New("the URL has no valid host and port; write it as in redis://user:password@host:6379")
+}
+
+func (f TLSFiles) config() (*tls.Config, error) {
+	config := &tls.Config{MinVersion: tls.VersionTLS12}
+	if f.CACert != "" {
+		pem, err := os.ReadFile(f.CACert)
+		if err != nil {
+			return nil, err
+		}
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+			return nil, fmt.Errorf("%q holds no certificate in PEM form", f.CACert)
+		}
+	}
+	if f.Cert == "" && f.Key == "" {
+		return config, nil
+	}
+	pair, err := tls.LoadX509KeyPair(cmp.Or(f.Cert, f.Key), cmp.Or(f.Key, f.Cert))
+	if err != nil {
+		return nil, fmt.Errorf("loading --cert and --key: %w", err)
+	}
+	config.Certificates = []tls.Certificate{pair}
+	return config, nil
+}
+
+// String returns the URL without its login.
+func (e *Endpoint) String() string {
+	text := e.scheme + "://" + strings.Join(e.addrs, ",")
+	if e.service != "" {
+		text += "/" + url.PathEscape(e.service)
+	}
+	return text
+}
+
+// GoString keeps the password from %#v.
+func (e *Endpoint) GoString() string { return e.String() }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/rdbtool/rdbtool/internal/keyspace"
 )
 
 // A Place is where a command stands in a log.
@@ -38,6 +40,9 @@ func (e *CommandError) Error() string {
 }
 
 func (e *CommandError) Unwrap() error { return e.Err }
+
+// ErrTooLarge is the cause of a [CommandError] for a command that would take the data past [Options.MaxData].
+var ErrTooLarge = keyspace.ErrTooLarge
 
 // A CutError says why a log cannot be cut where the options ask.
 type CutError struct {

@@ -19,6 +19,9 @@ type Options struct {
 	// Now is the moment from which relative TTLs count where the log has no timestamp.
 	// The default is when the log was last written.
 	Now time.Time
+	// MaxData is about the most memory, in bytes, that commands which pad or copy values may make the
+	// data take. The default is 520 MiB, which holds a server's longest string, and 32 times the log's size.
+	MaxData int64
 	// Keys, unless it is empty, limits the result to keys with these names, in any database. Commands
 	// that provably cannot affect them are then skipped.
 	Keys [][]byte

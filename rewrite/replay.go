@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -84,6 +85,7 @@ func replayLog(ctx context.Context, log *aof.Log, options *Options, loadWhole in
 func newReplay(w *walker, options *Options) *replay {
 	r := &replay{walker: w, ks: keyspace.New(w.table)}
 	r.ks.Valkey, r.ks.Release = w.base != nil && w.base.Fork == rdb.Valkey, w.release(0)
+	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
 	for _, t := range []time.Time{w.modifiedAt(), options.Now} {
 		if !t.IsZero() {
 			r.undated = t.UnixMilli()

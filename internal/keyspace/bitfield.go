@@ -124,10 +124,10 @@ func applyBitfield(c *call, mayWrite bool) error {
 	if err != nil {
 		return err
 	}
-	size := 0
+	var size int64
 	for _, step := range steps {
 		if step.writes {
-			size = max(size, int((step.at+step.width+7)/8))
+			size = max(size, (step.at+step.width+7)/8)
 		}
 	}
 	if size > 0 {
@@ -135,11 +135,9 @@ func applyBitfield(c *call, mayWrite bool) error {
 			return errSyntax
 		}
 		// The string grows even for writes that then fail.
-		s, err := lookupOrCreate[str](c, c.args[1])
-		if err != nil {
+		if _, err := c.padded(c.args[1], size); err != nil {
 			return err
 		}
-		s.extend(size)
 	}
 	b, err := lookupBitmap(c, c.args[1])
 	if err != nil {

@@ -40,18 +40,13 @@ func (b bitmap) setBit(at int64, bit uint64) {
 	b[at/8] = b[at/8]&^(1<<shift) | byte(bit&1)<<shift
 }
 
-// parseBitOffset reads a count of units, each of so many bits. A loading server lifts its limit on
-// strings, since the writer's may have been higher, so an offset beyond ours cannot just be skipped.
+// parseBitOffset reads a count of units, each of so many bits.
 func parseBitOffset(c *call, arg []byte, unit int64) (int64, error) {
-	const errTooFar Unsupported = "its bit offset lies beyond 512 MB"
 	n, err := parseCount(arg)
-	if err == nil && n > (maxStringSize*8-1)/unit {
-		if c.wantsReply {
-			return 0, errOutOfRange
-		}
-		return 0, errTooFar
+	if err == nil && c.wantsReply && n > (maxStringSize*8-1)/unit {
+		return 0, errOutOfRange
 	}
-	return n * unit, err
+	return min(n, farthestOffset) * unit, err
 }
 
 func setbitCommand(c *call) error {
@@ -63,11 +58,10 @@ func setbitCommand(c *call) error {
 	if err != nil {
 		return err
 	}
-	s, err := lookupOrCreate[str](c, c.args[1])
+	s, err := c.padded(c.args[1], at/8+1)
 	if err != nil {
 		return err
 	}
-	s.extend(int(at/8) + 1)
 	old := bitmap(s.data).bit(at)
 	bitmap(s.data).setBit(at, uint64(bit))
 	return c.replyInt(int64(old))
@@ -161,6 +155,9 @@ func (op bitOperation) apply(c *call, destination []byte, keys [][]byte) error {
 	if size == 0 {
 		c.db.remove(destination)
 		return c.replyCount(0)
+	}
+	if err := c.ks.reserve(int64(size)); err != nil {
+		return err
 	}
 	result := make(bitmap, size)
 	copy(result, sources[0])

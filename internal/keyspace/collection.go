@@ -13,6 +13,9 @@ type collection interface {
 
 // store makes value the result of a command such as SUNIONSTORE, and replies with its length.
 func (c *call) store(key []byte, value collection) error {
+	if err := c.ks.reserve(sizeOf(value)); err != nil {
+		return err
+	}
 	if value.len() == 0 {
 		c.db.remove(key)
 	} else {

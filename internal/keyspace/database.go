@@ -1,6 +1,10 @@
 package keyspace
 
-import "github.com/rdbtool/rdbtool/rdb"
+import (
+	"errors"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
 
 // object is a value of one data type. Each type is a pointer to a struct.
 type object interface {
@@ -35,8 +39,8 @@ type database struct {
 	number int
 	keys   dict[*record]
 	// origin is the number that it had before the first command.
-	origin  int
-	flushed bool
+	origin        int
+	flushed, used bool
 	// bySlot lists every key, and some that are gone, from the first command that deletes by cluster slot.
 	bySlot map[int][]string
 	// held has the keys that are set aside for a module, which keys then lacks.
@@ -92,12 +96,26 @@ func valueOf[T object](r *record) (T, error) {
 	if !ok || stored.kind() != none.kind() {
 		return none, errWrongType
 	}
-	value, err := stored.decode()
-	if err != nil {
+	if err := r.decode(); err != nil {
 		return none, err
 	}
-	r.value = value
-	return value.(T), nil
+	return r.value.(T), nil
+}
+
+// decode opens up a value that came from a snapshot, unless it is a module's.
+func (r *record) decode() error {
+	stored, ok := r.value.(*encoded)
+	if !ok || stored.kind() == rdb.TypeModule {
+		return nil
+	}
+	value, err := stored.decode()
+	if elements, ok := value.(collection); ok && err == nil && elements.len() == 0 {
+		err = &rdb.FormatError{Err: errors.New("a collection declares elements and holds none")}
+	}
+	if err == nil {
+		r.value = value
+	}
+	return err
 }
 
 // lookup returns the value of a key in the selected database, as valueOf does.

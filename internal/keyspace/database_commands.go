@@ -1,9 +1,8 @@
 package keyspace
 
 import (
-	"math"
-
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/rdb"
 )
 
 var databaseCommands = []Command{
@@ -37,7 +36,7 @@ func parseSwap(args [][]byte) (a, b int, ok bool) {
 		return 0, 0, false
 	}
 	first, second, err := parseIntPair(args[1], args[2])
-	return int(first), int(second), err == nil && min(first, second) >= 0 && max(first, second) <= math.MaxInt32
+	return int(first), int(second), err == nil && min(first, second) >= 0 && max(first, second) <= rdb.MaxDB
 }
 
 func selectCommand(c *call) error {
@@ -78,10 +77,14 @@ func flushall(c *call) error {
 	if !isFlushMode(c.args[1:]) {
 		return errSyntax
 	}
-	for _, db := range c.ks.databases {
+	ks := c.ks
+	for _, db := range ks.used {
 		db.flush()
+		db.used = false
 	}
-	c.ks.flushedAll = true
+	ks.used, ks.flushedAll = ks.used[:0], true
+	// These two are written to without being looked up again.
+	c.db, ks.logged.db = ks.database(c.db.number), ks.database(ks.logged.db.number)
 	return c.replyOK()
 }
 
@@ -105,20 +108,32 @@ const lastSlot = 16383
 // dropSlots deletes the keys of a range of cluster slots. Only cluster nodes log the commands that
 // ask for it, so they are applied as a cluster node applies them.
 func (ks *Keyspace) dropSlots(first, last int64) {
-	for _, db := range ks.databases {
+	for _, db := range ks.used {
 		if db.bySlot == nil {
 			db.bySlot = map[int][]string{}
 			for key := range db.keys.all() {
 				db.fileBySlot(key)
 			}
 		}
-		for slot := int(first); slot <= int(last) && len(db.bySlot) > 0; slot++ {
-			for _, key := range db.bySlot[slot] {
-				db.remove([]byte(key))
+		if int64(len(db.bySlot)) > last-first {
+			for slot := first; slot <= last; slot++ {
+				db.dropSlot(int(slot))
 			}
-			delete(db.bySlot, slot)
+			continue
+		}
+		for slot := range db.bySlot {
+			if int64(slot) >= first && int64(slot) <= last {
+				db.dropSlot(slot)
+			}
 		}
 	}
+}
+
+func (db *database) dropSlot(slot int) {
+	for _, key := range db.bySlot[slot] {
+		db.remove([]byte(key))
+	}
+	delete(db.bySlot, slot)
 }
 
 func (db *database) fileBySlot(key []byte) {

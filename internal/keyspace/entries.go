@@ -68,6 +68,8 @@ func newCursor(databases []*database, target rdb.Target) *Cursor {
 	return &Cursor{databases: databases, target: target}
 }
 
+const largeString = 1 << 20
+
 // Fill adds keys of the databases below limit to b, until it is full or there are no more.
 func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 	for ; len(c.libraries) > 0; c.libraries = c.libraries[1:] {
@@ -90,6 +92,11 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 		}
 		if x := r.extras; x != nil {
 			e.Idle, e.HasIdle, e.Freq, e.HasFreq, e.Meta = x.idle, x.hasIdle, x.freq, x.hasFreq, x.meta
+		}
+		if s, ok := r.value.(*str); ok && len(s.data) > largeString {
+			e.Value = rdb.StringValue(s.data)
+			b.Entries = append(b.Entries, e) // Add would make a second copy
+			return nil
 		}
 		var err error
 		if e.Value, err = r.value.encode(&c.builder, c.target); err != nil {
@@ -154,12 +161,10 @@ func (f Format) holdsRecord(r *record, b *rdb.Builder) error {
 		}
 	case *encoded:
 		// An older encoding of a stream would lose its bookkeeping.
-		if kind := value.kind(); kind != rdb.TypeModule && kind != rdb.TypeStream && !f.Version.Holds(value.value.Encoding()) {
-			decoded, err := value.decode()
-			if err != nil {
+		if value.kind() != rdb.TypeStream && !f.Version.Holds(value.value.Encoding()) {
+			if err := r.decode(); err != nil {
 				return err
 			}
-			r.value = decoded
 		}
 	}
 	// The builder is the one authority on what a target holds.

@@ -2,7 +2,6 @@ package keyspace
 
 import (
 	"bytes"
-	"math"
 
 	"github.com/rdbtool/rdbtool/internal/glob"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -106,7 +105,7 @@ func renamenx(c *call) error {
 
 // parseDatabase takes any number that a server can be set to have, since the log does not say how many it had.
 func (ks *Keyspace) parseDatabase(arg []byte) (*database, error) {
-	number, err := parseIntIn(arg, 0, math.MaxInt32)
+	number, err := parseIntIn(arg, 0, rdb.MaxDB)
 	if err != nil {
 		return nil, err
 	}
@@ -145,6 +144,13 @@ func copyCommand(c *call) error {
 	r := c.db.find(c.args[1])
 	if r == nil || !replace && to.find(c.args[2]) != nil {
 		return c.replyInt(0)
+	}
+	// What a value takes shows only once it is decoded.
+	if err := r.decode(); err != nil {
+		return err
+	}
+	if err := c.ks.reserve(sizeOf(r.value)); err != nil {
+		return err
 	}
 	twin := *r
 	twin.value = r.value.clone()

@@ -12,11 +12,17 @@ type Keyspace struct {
 	Valkey bool
 	// Release is major*100+minor of the Redis that wrote the commands. Zero is taken for the newest.
 	Release int
+	// MaxSize is about the most memory, in bytes, that commands may make the data take. Zero is no limit.
+	MaxSize int64
 
-	table      *Table
-	databases  map[int]*database
+	table     *Table
+	databases map[int]*database
+	// used has every database that may hold keys, so that FLUSHALL need not visit the others.
+	used       []*database
 	flushedAll bool
-	aside      aside
+	// headroom is what may be reserved before the keyspace is measured again.
+	headroom int64
+	aside    aside
 	// libraries has the source of each function library, by name.
 	libraries dict[string]
 	// logged is reused for each command of the log, and remembers the selected database.
@@ -40,6 +46,9 @@ func (ks *Keyspace) database(number int) *database {
 	if db == nil {
 		db = &database{number: number, origin: number}
 		ks.databases[number] = db
+	}
+	if !db.used {
+		ks.used, db.used = append(ks.used, db), true
 	}
 	return db
 }
@@ -89,6 +98,13 @@ func (c *call) nested() *call { return &call{ks: c.ks, db: c.db, wantsReply: tru
 // ask runs a command and returns its reply, which lasts until the next ask.
 func (c *call) ask(command *Command, args [][]byte) ([]reply, error) {
 	c.replies = c.replies[:0]
+	size := keyOverhead
+	for _, arg := range args {
+		size += elementOverhead + len(arg)
+	}
+	if err := c.ks.reserve(int64(size)); err != nil {
+		return nil, err
+	}
 	err := c.run(command, args)
 	return c.replies, err
 }

@@ -73,6 +73,9 @@ func sortCommand(c *call) error {
 	if q.gets == nil {
 		q.gets = [][]byte{[]byte("#")}
 	}
+	if err := q.reserveResult(c, elements); err != nil {
+		return err
+	}
 	result := new(list)
 	if !q.stores {
 		c.addArray(len(elements) * len(q.gets))
@@ -94,6 +97,24 @@ func sortCommand(c *call) error {
 		return nil
 	}
 	return c.store(q.destination, result)
+}
+
+// reserveResult makes room for the result, which GET can make many times the size of the input.
+func (q *sortQuery) reserveResult(c *call, elements [][]byte) error {
+	size := int64(len(elements)) * int64(len(q.gets)) * elementOverhead
+	if err := c.ks.reserve(size); err != nil {
+		return err
+	}
+	for _, element := range elements {
+		for _, pattern := range q.gets {
+			value, _, err := followPattern(c, pattern, element)
+			if err != nil {
+				return err
+			}
+			size += int64(len(value))
+		}
+	}
+	return c.ks.reserve(size)
 }
 
 // window returns the part of n elements that LIMIT keeps.

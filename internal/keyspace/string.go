@@ -11,16 +11,40 @@ import (
 // maxStringSize is the servers' default limit on a string that a command grows.
 const maxStringSize = 512 << 20
 
+// farthestOffset is beyond any memory, and leaves room for arithmetic.
+const farthestOffset = 1 << 56
+
 // str is a string value. Commands change data in place.
 type str struct{ data []byte }
 
 func (s *str) clone() object { return &str{bytes.Clone(s.data)} }
 
-// extend pads the string with zero bytes until it has at least size of them.
-func (s *str) extend(size int) {
-	if size > len(s.data) {
-		s.data = append(s.data, make([]byte, size-len(s.data))...)
+// padded returns the string at key, created if need be, with zero bytes added until it has at least size.
+func (c *call) padded(key []byte, size int64) (*str, error) {
+	s, err := lookup[*str](c, key)
+	old := s.bytes()
+	switch {
+	case err != nil || size <= int64(len(old)):
+		return s, err
+	case size > maxStringSize && c.wantsReply:
+		// A logged command did succeed, on a server with a higher limit. A script's may not have.
+		return nil, errTooLong
 	}
+	if err := c.ks.reserve(size - int64(len(old))); err != nil {
+		return nil, err
+	}
+	if s == nil {
+		s = &str{}
+		c.db.put(key, s)
+	}
+	if size > 2*int64(cap(old)) {
+		// Unlike append, make leaves fresh pages untouched, so they take no memory.
+		s.data = make([]byte, size)
+		copy(s.data, old)
+	} else {
+		s.data = append(old, make([]byte, int(size)-len(old))...)
+	}
+	return s, nil
 }
 
 // bytes returns the contents, which are empty for a missing key.
@@ -313,14 +337,10 @@ func setrange(c *call) error {
 	if len(patch) == 0 {
 		return strlen(c)
 	}
-	if offset > int64(maxStringSize-len(patch)) {
-		return errTooLong
-	}
-	s, err := lookupOrCreate[str](c, c.args[1])
+	s, err := c.padded(c.args[1], min(offset, farthestOffset)+int64(len(patch)))
 	if err != nil {
 		return err
 	}
-	s.extend(int(offset) + len(patch))
 	copy(s.data[offset:], patch)
 	return c.replyCount(len(s.data))
 }

@@ -1,0 +1,79 @@
+package keyspace
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Most commands add no more to the keyspace than they take up in the log. The others, which pad a string
+// or copy a value, could make terabytes of a few lines, so they reserve what they need first. Only when
+// the reservations add up to the limit is the keyspace measured, since much may have been deleted since.
+
+// ErrTooLarge says that a command would take the keyspace past its MaxSize.
+var ErrTooLarge = errors.New("the data would take more memory than the limit")
+
+// reserve fails if the keyspace has no room for so many more bytes.
+func (ks *Keyspace) reserve(bytes int64) error {
+	if ks.MaxSize == 0 {
+		return nil
+	}
+	if bytes <= ks.headroom {
+		ks.headroom -= bytes
+		return nil
+	}
+	size := ks.size()
+	if bytes > ks.MaxSize-size {
+		return fmt.Errorf("%w of %d MiB", ErrTooLarge, ks.MaxSize>>20)
+	}
+	// Near the limit, the floor keeps every command from measuring again.
+	ks.headroom = max(ks.MaxSize-size-bytes, size/16)
+	return nil
+}
+
+// What an element and a key take besides their bytes, roughly.
+const (
+	elementOverhead = 32
+	keyOverhead     = 128
+)
+
+func (ks *Keyspace) size() (size int64) {
+	for _, db := range ks.databases {
+		size += keyOverhead
+		for key, r := range db.keys.all() {
+			size += keyOverhead + int64(len(key)) + sizeOf((*r).value)
+		}
+	}
+	return size
+}
+
+func (d *dict[V]) size() int64 { return int64(len(d.items)*elementOverhead + len(d.names.data)) }
+
+func sizeOf(value object) (size int64) {
+	switch v := value.(type) {
+	case *encoded:
+		return v.value.Size()
+	case *str:
+		return int64(len(v.data))
+	case *list:
+		return int64(8*len(v.ring) + len(v.elements.data))
+	case *set:
+		return v.size()
+	case *zset:
+		return v.scores.size()
+	case *hash:
+		return v.fields.size() + int64(len(v.values.data))
+	case *array:
+		v.items.Scan(func(_ uint64, item []byte) bool {
+			size += elementOverhead + int64(len(item))
+			return true
+		})
+	case *stream:
+		for _, fields := range v.entries.all() {
+			size += elementOverhead + int64(len(fields))
+		}
+		for _, g := range v.groups.all() {
+			size += keyOverhead + (*g).consumers.size() + int64((*g).pending.len())*2*elementOverhead
+		}
+	}
+	return size
+}

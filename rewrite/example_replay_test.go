@@ -1,0 +1,64 @@
+package rewrite_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// visitsLog stands in for aof.Open("appendonlydir").
+func visitsLog() *aof.Log {
+	data := aof.AppendCommand(nil, "SET", "visits", "40")
+	data = aof.AppendCommand(data, "INCRBY", "visits", "2")
+	data = aof.AppendCommand(data, "FLUSHALL")
+	commands, err := aof.NewLog("appendonly.aof", bytes.NewReader(data), int64(len(data)))
+	if err != nil {
+		log.Fatal(err)
+	}
+	return commands
+}
+
+// Read the data as it was before a flush.
+func ExampleReplay() {
+	result, err := rewrite.Replay(context.Background(), visitsLog(), rewrite.Options{BeforeFlush: true})
+	if err != nil {
+		log.Fatal(err)
+	}
+	source, err := result.Source()
+	if err != nil {
+		log.Fatal(err)
+	}
+	var batch rdb.Batch
+	for err = source.ReadBatch(&batch); err == nil; err = source.ReadBatch(&batch) {
+		for _, entry := range batch.Entries {
+			value, err := entry.Value.AppendString(nil)
+			if err != nil {
+				log.Fatal(err)
+			}
+			fmt.Printf("%s = %s after %d commands\n", entry.Key, value, result.Commands)
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		log.Fatal(err)
+	}
+	// Output: visits = 42 after 2 commands
+}
+
+func ExampleScan() {
+	summary, err := rewrite.Scan(context.Background(), visitsLog(), rewrite.Options{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(summary.ByName)
+	fmt.Println(summary.Flushes[0])
+	// Output:
+	// map[FLUSHALL:1 INCRBY:1 SET:1]
+	// command 3: FLUSHALL
+}

@@ -1,0 +1,215 @@
+package rewrite
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/workload"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// handWritten holds what no server logs, and yet each loads: reads, failures, and commands that it would rewrite.
+const handWritten = `
+	SET a 1 PXAT 5
+	INCR a
+	PERSIST a
+	SET past v
+	EXPIRE past -1
+	APPEND past more
+	PERSIST past
+	SETEX setex 1000000 v
+	PSETEX psetex 2000000000 v
+	SET ex v EX 3000000 GET
+	SET expire v
+	EXPIRE expire 4000000
+	GETSET getset v
+	GETEX getset PX 5000000000
+	SET gone v
+	GETDEL gone
+	INCRBYFLOAT float 0.1
+	INCRBYFLOAT float 1e17
+	INCRBYFLOAT third 5.0e-3
+	HINCRBYFLOAT hash f 10.5
+	HINCRBYFLOAT hash f -0.3
+	GEOADD geo 13.361389 38.115556 Palermo 15.087269 37.502669 Catania
+	RPUSH list a b c d ""
+	BLPOP missing list 0
+	BRPOPLPUSH list other 0
+	ZADD zset 1 a 2 b -0 zero
+	BZPOPMAX zset 0
+	SADD set only
+	SPOP set
+	GET a
+	LRANGE list 0 -1
+	PING
+	PUBLISH channel message
+	LPUSH a wrongtype
+	INCR setex
+	ZADD zset nan a
+	RENAME missing a
+	SELECT x
+	MULTI
+	SET inside 1
+	HSET inside f v
+	SELECT 3
+	SET inside 3
+	EXEC
+	SET after 3
+`
+
+// nearestDay hides the moment from which relative times counted.
+func nearestDay(state *testserver.State, from time.Time) *testserver.State {
+	const day = 86_400_000
+	round := func(deadline *int64) {
+		if *deadline != 0 {
+			*deadline = (*deadline - from.UnixMilli() + day/2) / day
+		}
+	}
+	for i := range state.Keys {
+		round(&state.Keys[i].ExpiresAt)
+	}
+	return state
+}
+
+func TestHandWrittenLogEqualsServer(t *testing.T) {
+	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
+		// Servers differ on negative zero, and a single file is taken for Redis 6.2's.
+		lines := handWritten
+		if kind != testserver.Redis62 {
+			lines = strings.Replace(lines, " -0 zero", "", 1)
+		}
+		path, now := scratchFile(t, "hand.aof", encodeLines(lines)), time.Now()
+		log := logAt(t, path)
+		got := nearestDay(replayedState(t, kind, log, Options{}, smallBase), now)
+		requireSameState(t, "the log", log, nearestDay(testserver.StateOf(t, kind, path), now), got)
+		if a := got.Find(0, "a"); a == nil || a.String != "2" || a.ExpiresAt != 0 {
+			t.Errorf("a key whose deadline had passed ends as %+v, want 2", a)
+		}
+	})
+}
+
+// Clients' commands, unlike logged ones, fail, block and use every form that a server would rewrite.
+func TestClientsCommandsAsALogEqualServer(t *testing.T) {
+	const groups = workload.Basic&^workload.PastDeadlines | workload.Bitmaps | workload.HyperLogLogs | workload.Geo | workload.Arrays
+	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
+		var data []byte
+		for _, command := range workload.Random(kind, seed, 3000, groups) {
+			if !strings.EqualFold(command[0], "SPOP") {
+				data = testserver.AppendCommand(data, command...)
+			}
+		}
+		server := testserver.Start(t, kind, testserver.Options{})
+		path := scratchFile(t, "clients.aof", append(noError(os.ReadFile(server.Save()))(t), data...))
+		log, now := logAt(t, path), time.Now()
+		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{}, smallBase)
+		requireSameState(t, "the log", log, nearestDay(want, now), nearestDay(got, now))
+	})
+}
+
+func TestRenamedCommandsEqualServer(t *testing.T) {
+	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
+		config := []string{"rename-command FLUSHDB wipe", "rename-command RPUSH put"}
+		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Config: config})
+		server.DoAll([][]string{{"SET", "old", "v"}, {"wipe"}, {"PUT", "list", "a", "b"}})
+		log := logAt(t, server.LogPath())
+		got := replayedState(t, kind, log, Options{Renames: map[string]string{"wipe": "FLUSHDB", "put": "rpush"}}, -1)
+		requireSameState(t, "the log", log, server.State(), got)
+
+		_, err := Replay(t.Context(), log, Options{})
+		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != "WIPE" || stop.Number != 3 {
+			t.Errorf("without the names: %v", err)
+		}
+	})
+}
+
+// stringsOf lists the keys of a result, which are all strings, as "db:key=value" and "@deadline".
+func stringsOf(t *testing.T, result *Result) string {
+	t.Helper()
+	var keys []string
+	err := visitEntries(noError(result.Source())(t), func(e *rdb.Entry) error {
+		text, err := e.Value.AppendString(fmt.Appendf(nil, "%d:%s=", e.DB, e.Key))
+		if e.HasExpiry {
+			text = fmt.Appendf(text, "@%d", e.ExpiresAt)
+		}
+		keys = append(keys, string(text))
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return strings.Join(slices.Sorted(slices.Values(keys)), " ")
+}
+
+func TestRelativeTimesCountFromTheLogsTimestamp(t *testing.T) {
+	log := logOfLines(t, "SETEX undated 10 v\n#TS:2000\nSETEX dated 10 v")
+	result := noError(Replay(t.Context(), log, Options{Now: time.Unix(1000, 0)}))(t)
+	if got, want := stringsOf(t, result), "0:dated=v@2010000 0:undated=v@1010000"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestCuts(t *testing.T) {
+	const (
+		dated   = "#TS:100\nSET a 1\n#TS:200\nMULTI\nINCR a\n#TS:201\nINCR a\nEXEC\n#TS:300\nFLUSHALL\nSET b 1"
+		undated = "SET a 1\nFLUSHDB\nFLUSHALL"
+	)
+	for _, c := range []struct {
+		lines         string
+		options       Options
+		want, refusal string
+		reached       int64
+	}{
+		{lines: dated, want: "0:b=1", reached: 300},
+		{lines: dated, options: Options{Until: time.Unix(199, 0)}, want: "0:a=1", reached: 100},
+		{lines: dated, options: Options{Until: time.Unix(200, 0)}, want: "0:a=1", reached: 100},
+		{lines: dated, options: Options{Until: time.Unix(201, 0)}, want: "0:a=3", reached: 201},
+		{lines: dated, options: Options{Before: 5}, want: "0:a=1", reached: 100},
+		{lines: dated, options: Options{Before: 8}, want: "0:b=1", reached: 300},
+		{lines: dated, options: Options{BeforeFlush: true}, want: "0:a=3", reached: 201},
+		{lines: dated, options: Options{Before: 9}, refusal: "there is no command 9"},
+		{lines: dated, options: Options{Until: time.Unix(99, 0)}, refusal: "timestamps begin at"},
+		{lines: undated, options: Options{Until: time.Unix(99, 0)}, refusal: "no timestamps"},
+		{lines: undated, options: Options{BeforeFlush: true}, refusal: "command 3: FLUSHALL"},
+		{lines: "SET a FLUSHALL", options: Options{BeforeFlush: true}, refusal: "no flush"},
+	} {
+		result, err := Replay(t.Context(), logOfLines(t, c.lines), c.options)
+		if _, refused := errors.AsType[*CutError](err); err != nil || c.refusal != "" {
+			if !refused || c.refusal == "" || !strings.Contains(err.Error(), c.refusal) {
+				t.Errorf("%+v: got error %v, want %q", c.options, err, c.refusal)
+			}
+		} else if got := stringsOf(t, result); got != c.want || result.Reached.Unix() != c.reached {
+			t.Errorf("%+v: got %s at %d, want %s at %d", c.options, got, result.Reached.Unix(), c.want, c.reached)
+		}
+	}
+}
+
+func TestReplayStopsAtWhatItCannotKnow(t *testing.T) {
+	// The commands after the fault keep the reader busy while the replay fails.
+	rest := strings.Repeat("\nSET x y", 5*runCommands)
+	for lines, name := range map[string]string{
+		"NOSUCH k":              "NOSUCH",
+		"XGROUP NOSUCH k":       "XGROUP NOSUCH",
+		"GRAPH.QUERY g CREATE":  "GRAPH.QUERY",
+		"SADD s a b\nSPOP s":    "SPOP",
+		"DEBUG POPULATE 100000": "DEBUG",
+	} {
+		_, err := Replay(t.Context(), logOfLines(t, lines+rest), Options{})
+		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != name {
+			t.Errorf("%q: got %v", lines, err)
+		}
+	}
+}
+
+// The slots are the answers of CLUSTER KEYSLOT.
+func TestSlotCommandsDeleteTheirKeys(t *testing.T) {
+	const lines = "MSET foo 12182 bar 5061 {foo}x 12182 hello 866\nCLUSTER FLUSHSLOT 12182\nSET foo again\nTRIMSLOTS RANGES 1 900 6000"
+	if got, want := stringsOf(t, noError(Replay(t.Context(), logOfLines(t, lines), Options{}))(t)), "0:foo=again 0:hello=866"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

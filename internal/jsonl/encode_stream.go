@@ -1,11 +1,17 @@
 package jsonl
 
-import "github.com/rdbtool/rdbtool/rdb"
+import (
+	"errors"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
 
 // stream leaves out the counters and clocks that the value's encoding does not
 // store, so that reading the line back asks for no newer version than it had.
 func (enc *Encoder) stream(v *rdb.Value) error {
 	enc.raw(`{"entries":[`)
+	enc.sawDisputed = false
 	info, err := v.Stream(enc.streamEntry)
 	if err != nil {
 		return err
@@ -26,14 +32,40 @@ func (enc *Encoder) stream(v *rdb.Value) error {
 	if info.Idempotency != nil {
 		enc.idempotency(info.Idempotency)
 	}
+	if enc.sawDisputed {
+		err = enc.layout(v)
+	}
 	enc.raw("}")
-	return enc.err
+	return errors.Join(err, enc.err)
+}
+
+// disputedLengths are those of the strings that the newest servers store in a
+// stream in one way and older ones in another. Each crashes on the other's.
+var disputedLengths = []int{16378, 2097146, 268435450}
+
+// firstWithNewLayout is the first snapshot version, in either fork, of a server with the new way.
+const firstWithNewLayout = 14
+
+// layout names the server to rebuild a stream for, if the oldest will not do for the one that wrote it.
+func (enc *Encoder) layout(v *rdb.Value) error {
+	var seen rdb.Loadability
+	err := seen.Observe(&rdb.Entry{Value: *v})
+	fork := rdb.Valkey
+	if v.Encoding() > rdb.EncodingStream3 {
+		fork = rdb.Redis
+	}
+	reads := func(t rdb.Target) bool { return t.Fork() == fork && seen.Refusal(t) == "" }
+	if i := slices.IndexFunc(rdb.Targets(), reads); i >= 0 && rdb.Targets()[i].Version().Number >= firstWithNewLayout {
+		enc.text(`,"layout":`, []byte(rdb.Targets()[i].String()))
+	}
+	return err
 }
 
 func (enc *Encoder) streamEntry(e *rdb.StreamEntry) error {
 	enc.id(`{"id":`, e.ID)
 	enc.raw(`,"fields":[`)
 	for _, text := range e.Fields {
+		enc.sawDisputed = enc.sawDisputed || slices.Contains(disputedLengths, len(text))
 		enc.string(text)
 		enc.raw(",")
 	}

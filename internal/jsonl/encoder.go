@@ -66,6 +66,7 @@ type Encoder struct {
 	err      error // from out
 
 	sawFieldTTL bool // in the hash being written
+	sawDisputed bool // in the stream being written
 }
 
 // NewEncoder returns an encoder that writes to out.

@@ -9,7 +9,7 @@ import (
 
 var (
 	streamShape = shape{"a stream", 0, []string{
-		"entries", "length", "first_id", "last_id", "max_deleted_id", "entries_added", "groups", "idempotency",
+		"entries", "length", "first_id", "last_id", "max_deleted_id", "entries_added", "groups", "idempotency", "layout",
 	}}
 	entryShape       = shape{"an entry of a stream", 2, []string{"id", "fields"}}
 	groupShape       = shape{"a group", 1, []string{"name", "last_id", "entries_read", "pending", "consumers", "released"}}
@@ -43,6 +43,12 @@ func (r *Reader) stream(lx *lexer) rdb.Value {
 			}
 		case "idempotency":
 			info.Idempotency = r.idempotency(lx)
+		case "layout":
+			if target, err := rdb.ParseTarget(string(lx.number())); err != nil {
+				lx.fail(err)
+			} else if r.needs != nil {
+				r.needs.preferred = []rdb.Target{target}
+			}
 		default:
 			lx.number()
 		}

@@ -15,6 +15,8 @@ type needs struct {
 	activeTimes bool
 	// farDeadline is set if a field expires later than Redis allows.
 	farDeadline bool
+	// preferred holds the server that a stream's "layout" names, if any does.
+	preferred []rdb.Target
 }
 
 func (r *Reader) need(f rdb.Feature) {
@@ -25,7 +27,7 @@ func (r *Reader) need(f rdb.Feature) {
 
 // target returns the oldest server that meets the needs, preferring Redis.
 func (n *needs) target() (rdb.Target, bool) {
-	for _, t := range rdb.Targets() {
+	for _, t := range append(n.preferred, rdb.Targets()...) {
 		lacks := func(f rdb.Feature) bool { return !t.Has(f) }
 		switch {
 		case slices.ContainsFunc(n.features, lacks):

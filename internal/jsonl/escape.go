@@ -145,6 +145,8 @@ func appendScore(dst []byte, f float64) []byte {
 		return append(dst, "-0.0"...) // many parsers read -0 as the integer 0
 	case size < 1<<53 && f == float64(int64(f)):
 		return strconv.AppendInt(dst, int64(f), 10)
+	case size < 1e9 && math.Round(size*scoreScale)/scoreScale == size:
+		return appendShortDecimal(dst, f)
 	case size >= 1e-6 && size < 1<<53:
 		return strconv.AppendFloat(dst, f, 'f', -1, 64)
 	case math.IsInf(f, 1):
@@ -153,4 +155,20 @@ func appendScore(dst []byte, f float64) []byte {
 		return append(dst, `"-inf"`...)
 	}
 	return strconv.AppendFloat(dst, f, 'e', -1, 64)
+}
+
+const scoreScale = 1_000_000
+
+// appendShortDecimal appends a score that has from one to six decimals, as prices and
+// times do, at a fraction of strconv's cost. With at most 15 digits, no other spelling is as short.
+func appendShortDecimal(dst []byte, f float64) []byte {
+	if f < 0 {
+		dst, f = append(dst, '-'), -f
+	}
+	scaled := uint64(math.Round(f * scoreScale))
+	dst = append(strconv.AppendUint(dst, scaled/scoreScale, 10), '.')
+	for rest := scaled % scoreScale; rest > 0; rest = rest * 10 % scoreScale {
+		dst = append(dst, byte('0'+rest*10/scoreScale))
+	}
+	return dst
 }

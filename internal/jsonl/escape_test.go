@@ -104,3 +104,13 @@ func TestArrayWriter(t *testing.T) {
 		}
 	}
 }
+
+func TestShortDecimalsAreSpelledAsStrconvDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 20_000 {
+		f := float64(random.Int64N(2e15)>>random.IntN(50)-100) / math.Pow10(random.IntN(7))
+		if got, want := string(appendScore(nil, f)), strconv.FormatFloat(f, 'f', -1, 64); got != want {
+			t.Fatalf("got %s, want %s", got, want)
+		}
+	}
+}

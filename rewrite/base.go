@@ -84,6 +84,11 @@ func (r *replay) load(e *rdb.Entry, needed *keyspace.Names) error {
 	if e.Kind == rdb.KindFunction {
 		return r.ks.LoadLibrary(e)
 	}
+	if e.Kind == rdb.KindAux && string(e.Key) == "lua" {
+		source, err := e.Value.AppendString(nil)
+		r.ks.LoadScript(source)
+		return err
+	}
 	if e.Kind == rdb.KindKey && (needed == nil || needed.Has(e.Key)) {
 		r.loaded = append(r.loaded, e.Offset)
 		return r.ks.Load(e)

@@ -1,6 +1,13 @@
 package rewrite
 
-import "time"
+import (
+	"time"
+
+	"github.com/rdbtool/rdbtool/internal/script"
+)
+
+// DefaultScriptLimit is 100 million steps: a few seconds of work, or 400 MB.
+const DefaultScriptLimit = script.DefaultLimit
 
 // Options say how to read a log. The zero value reads all of it.
 //
@@ -25,6 +32,9 @@ type Options struct {
 	// Keys, unless it is empty, limits the result to keys with these names, in any database. Commands
 	// that provably cannot affect them are then skipped.
 	Keys [][]byte
+	// ScriptLimit is the most steps that one Lua script may take, a step being about one instruction or
+	// 4 bytes allocated. A script that needs more stops the replay. Zero means [DefaultScriptLimit].
+	ScriptLimit int64
 }
 
 func (o *Options) cuts() bool { return !o.Until.IsZero() || o.Before != 0 || o.BeforeFlush }

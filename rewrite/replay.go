@@ -86,6 +86,7 @@ func newReplay(w *walker, options *Options) *replay {
 	r := &replay{walker: w, ks: keyspace.New(w.table)}
 	r.ks.Valkey, r.ks.Release = w.base != nil && w.base.Fork == rdb.Valkey, w.release(0)
 	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
+	r.ks.ScriptLimit = options.ScriptLimit
 	for _, t := range []time.Time{w.modifiedAt(), options.Now} {
 		if !t.IsZero() {
 			r.undated = t.UnixMilli()

@@ -12,6 +12,8 @@ type Keyspace struct {
 	Valkey bool
 	// Release is major*100+minor of the Redis that wrote the commands. Zero is taken for the newest.
 	Release int
+	// ScriptLimit is the most steps that one script may take. Zero means script.DefaultLimit.
+	ScriptLimit int64
 	// MaxSize is about the most memory, in bytes, that commands may make the data take. Zero is no limit.
 	MaxSize int64
 
@@ -25,6 +27,7 @@ type Keyspace struct {
 	aside    aside
 	// libraries has the source of each function library, by name.
 	libraries dict[string]
+	scripts   scripts
 	// logged is reused for each command of the log, and remembers the selected database.
 	logged call
 	// warmed keeps the compiler from dropping the reads of Warm.

@@ -13,7 +13,7 @@ var commandLists = [][]Command{
 	keyCommands, restoreCommands, databaseCommands, expiryCommands, stringCommands, counterCommands, listCommands, setCommands,
 	hashCommands, fieldExpiryCommands, zsetCommands, zsetRangeCommands, zsetAlgebraCommands,
 	bitmapCommands, hyperLogLogCommands, geoCommands, sortCommands,
-	streamCommands, streamGroupCommands, streamDeliveryCommands, idempotencyCommands, arrayCommands, functionCommands,
+	streamCommands, streamGroupCommands, streamDeliveryCommands, idempotencyCommands, arrayCommands, functionCommands, scriptCommands,
 	serverCommands(),
 	moduleCommands(),
 }

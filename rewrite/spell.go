@@ -27,6 +27,7 @@ type Speller struct {
 	out     commandWriter
 	target  rdb.Target
 	adapter *rdb.Adapter // for RESTORE payloads
+	builder rdb.Builder
 	losses  rdb.Losses
 
 	// The key being spelled, and the command that is collecting its elements.
@@ -222,7 +223,7 @@ func (s *Speller) array() error {
 	return err
 }
 
-// restore spells the key as a payload in the target's own version.
+// restore spells the key as a payload.
 func (s *Speller) restore() error {
 	e := *s.entry
 	if _, err := s.adapter.Adapt(&e); err != nil {
@@ -234,13 +235,17 @@ func (s *Speller) restore() error {
 			return s.unsupported(loss.Kind)
 		}
 	}
+	return s.restoreAsItIs(e)
+}
+
+func (s *Speller) restoreAsItIs(e rdb.Entry) error {
 	args, deadline := 4, int64(0)
 	if e.HasExpiry {
 		args, deadline = 5, max(e.ExpiresAt, 1) // 0 means none
 	}
 	s.out.beginCounted(args, "RESTORE", e.Key)
 	s.out.int(deadline)
-	err := s.out.streamArg(rdb.DumpSize(&e), func(w io.Writer) error { return rdb.WriteDump(w, &e, s.target.Version()) })
+	err := s.out.streamArg(rdb.DumpSize(&e), func(w io.Writer) error { return rdb.WriteDump(w, &e, s.payloadVersion(&e)) })
 	if err != nil {
 		return err
 	}
@@ -249,4 +254,14 @@ func (s *Speller) restore() error {
 	}
 	s.out.finish()
 	return nil
+}
+
+// payloadVersion returns the oldest version that holds e, so that most servers take the payload.
+func (s *Speller) payloadVersion(e *rdb.Entry) rdb.Version {
+	for _, t := range rdb.Targets() {
+		if v := t.Version(); s.target.Loads(v) && v.Holds(e.Value.Encoding()) && (len(e.Meta) == 0 || t.Has(rdb.FeatureKeyMeta)) {
+			return v
+		}
+	}
+	return s.target.Version()
 }

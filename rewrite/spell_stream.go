@@ -35,8 +35,11 @@ func (s *Speller) stream() error {
 	hasClocks := slices.ContainsFunc(info.Groups, func(g rdb.StreamGroup) bool { return len(g.Consumers) > 0 })
 	hasCounters := s.target.Has(rdb.FeatureIdempotency) && info.Idempotency != nil && info.Idempotency.Added+info.Idempotency.Duplicates > 0
 	if hasClocks || hasCounters || len(named) > 0 {
-		if s.suitsRestore(len(named)) {
-			return s.restore()
+		e := *s.entry
+		if e.Value, err = s.compactStream(info, len(named)); err == nil {
+			return s.restoreAsItIs(e)
+		} else if !errors.Is(err, errUnsuited) {
+			return err
 		}
 		if hasClocks {
 			s.losses.Add(rdb.LossConsumerClocks, s.entry)
@@ -68,14 +71,18 @@ func namedIDs(info *rdb.StreamInfo) (ids []rdb.StreamID) {
 
 var errUnsuited = errors.New("unsuited to RESTORE")
 
-// suitsRestore judges by content, not by encoded size, so that a stream is
-// spelled the same way again after replay. Damage shows when XADDs are tried.
-func (s *Speller) suitsRestore(namedIDs int) bool {
+// compactStream builds the stream again without its deleted entries, or returns
+// errUnsuited. It judges size by content, so that replay does not change the verdict.
+func (s *Speller) compactStream(info *rdb.StreamInfo, namedIDs int) (rdb.Value, error) {
 	// A listpack with a text of this length crashes some servers, and
 	// commands may well be sent to a server other than the target.
 	const disputedLength = 16378
 	const entryOverhead, textOverhead = 12, 2
 	size := namedIDs * elementOverhead
+	if size > largestCommand {
+		return rdb.Value{}, errUnsuited
+	}
+	s.builder.Begin(rdb.TypeStream, s.target)
 	_, err := s.entry.Value.Stream(func(e *rdb.StreamEntry) error {
 		size += entryOverhead
 		for _, text := range e.Fields {
@@ -83,9 +90,13 @@ func (s *Speller) suitsRestore(namedIDs int) bool {
 				return errUnsuited
 			}
 		}
+		s.builder.AddStreamEntry(e)
 		return nil
 	})
-	return err == nil && size <= largestCommand
+	if err != nil {
+		return rdb.Value{}, err
+	}
+	return s.builder.StreamValue(info)
 }
 
 // streamSpeller spells one stream. Commands can refer only to entries that

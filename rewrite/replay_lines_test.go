@@ -98,6 +98,10 @@ func TestHandWrittenLogEqualsServer(t *testing.T) {
 func TestClientsCommandsAsALogEqualServer(t *testing.T) {
 	const groups = workload.Basic&^workload.PastDeadlines | workload.Bitmaps | workload.HyperLogLogs | workload.Geo | workload.Arrays
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
+		groups := groups
+		if kind == testserver.Redis62 {
+			groups &^= workload.Geo // 6.2.6 neither logs nor carries out a store from a missing key
+		}
 		var data []byte
 		for _, command := range workload.Random(kind, seed, 3000, groups) {
 			if !strings.EqualFold(command[0], "SPOP") {

@@ -30,8 +30,7 @@ type Keyspace struct {
 	scripts   scripts
 	// logged is reused for each command of the log, and remembers the selected database.
 	logged call
-	// warmed keeps the compiler from dropping the reads of Warm.
-	warmed int
+	warmer warmer
 }
 
 // New returns an empty keyspace with database 0 selected.

@@ -63,18 +63,27 @@ func (r *replay) loadBase(ctx context.Context, needed *keyspace.Names) error {
 	if snapshot == nil {
 		return err
 	}
+	err = eachEntry(ctx, snapshot, func(e *rdb.Entry) error { return r.load(e, needed) })
+	if err != nil && ctx.Err() == nil {
+		return r.inBase(err)
+	}
+	return err
+}
+
+// eachEntry reads a source to its end.
+func eachEntry(ctx context.Context, src rdb.Source, visit func(*rdb.Entry) error) error {
 	var batch rdb.Batch
 	defer batch.Reset()
 	for ctx.Err() == nil {
-		err := snapshot.ReadBatch(&batch)
+		err := src.ReadBatch(&batch)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}
 		for i := 0; i < len(batch.Entries) && err == nil; i++ {
-			err = r.load(&batch.Entries[i], needed)
+			err = visit(&batch.Entries[i])
 		}
 		if err != nil {
-			return r.inBase(err)
+			return err
 		}
 	}
 	return ctx.Err()
@@ -89,7 +98,7 @@ func (r *replay) load(e *rdb.Entry, needed *keyspace.Names) error {
 		r.ks.LoadScript(source)
 		return err
 	}
-	if e.Kind == rdb.KindKey && (needed == nil || needed.Has(e.Key)) {
+	if e.Kind == rdb.KindKey && (needed == nil || needed.Has(e.Key) || r.undo != nil && r.undo.claims(e)) {
 		r.loaded = append(r.loaded, e.Offset)
 		return r.ks.Load(e)
 	}

@@ -54,17 +54,7 @@ type CutError struct {
 // mostListed keeps an error readable however many things it could name.
 const mostListed = 20
 
-func (e *CutError) Error() string {
-	var text strings.Builder
-	text.WriteString(e.Reason)
-	for _, flush := range e.Flushes[:min(len(e.Flushes), mostListed)] {
-		fmt.Fprintf(&text, "\n  %v", flush)
-	}
-	if more := len(e.Flushes) - mostListed; more > 0 {
-		fmt.Fprintf(&text, "\n  and %d more", more)
-	}
-	return text.String()
-}
+func (e *CutError) Error() string { return e.Reason + listed(e.Flushes) }
 
 // A ModuleError says that part of the data is known only to a server with the right modules.
 type ModuleError struct{ Work *ModuleWork }

@@ -38,6 +38,8 @@ type replay struct {
 	// loaded has the offsets, ascending, of the base's keys that are in ks.
 	loaded []int64
 	format keyspace.Format
+	// undo is nil in a plain replay.
+	undo *undoing
 
 	// undated is what relative times count from before the first timestamp, in Unix milliseconds.
 	undated int64
@@ -62,7 +64,16 @@ func replayLog(ctx context.Context, log *aof.Log, options *Options, loadWhole in
 		return nil, err
 	}
 	r := newReplay(w, options)
-	baseSize, err := log.SnapshotSize()
+	summary, err := r.run(ctx, loadWhole)
+	if err != nil {
+		return nil, err
+	}
+	return r.result(summary)
+}
+
+// run loads what is needed of the base, and applies the commands.
+func (r *replay) run(ctx context.Context, loadWhole int64) (*Summary, error) {
+	baseSize, err := r.log.SnapshotSize()
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +86,7 @@ func replayLog(ctx context.Context, log *aof.Log, options *Options, loadWhole in
 	if err := r.loadBase(ctx, needed); err != nil {
 		return nil, err
 	}
-	summary, err := r.applyAll(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return r.result(summary)
+	return r.applyAll(ctx)
 }
 
 func newReplay(w *walker, options *Options) *replay {
@@ -113,14 +120,20 @@ func (r *replay) apply(logged *aof.Command, command *keyspace.Command) error {
 	if r.ks.Now = logged.Time * 1000; logged.Time == 0 {
 		r.ks.Now = r.undated
 	}
-	taken, err := r.ks.SetAside(logged.Number, logged.DB, command, logged.Args)
-	if !taken && err == nil {
-		err = r.ks.Apply(logged.DB, command, logged.Args)
+	if err := r.execute(logged, command); err != nil {
+		return r.judge(logged, command, err)
 	}
-	if err == nil {
-		return nil
+	return nil
+}
+
+func (r *replay) execute(logged *aof.Command, command *keyspace.Command) error {
+	if r.undo != nil {
+		return r.undo.apply(logged, command)
 	}
-	return r.judge(logged, command, err)
+	if taken, err := r.ks.SetAside(logged.Number, logged.DB, command, logged.Args); taken || err != nil {
+		return err
+	}
+	return r.ks.Apply(logged.DB, command, logged.Args)
 }
 
 // judge counts a command that a server would reject too, and turns any other error into one that stops the replay.

@@ -125,7 +125,7 @@ func (s *source) readBase(b *rdb.Batch) error {
 			e.DB = db
 		}
 		switch {
-		case !s.passes(e, alive):
+		case !s.passes(e, alive) || s.replay.undo != nil && !s.replay.undo.keeps(e):
 		case len(s.waiting.Entries) > 0 || s.advances(e):
 			s.waiting.Add(e)
 		default:

@@ -44,6 +44,8 @@ type heldStep struct {
 	db, other *database
 	// deletes is set for a step that is a DEL of one key, whatever command caused it.
 	deletes *heldKey
+	// phase orders the steps that come from one logged command.
+	phase int8
 }
 
 // SetAside must see each command before Apply does. It reports true if it has taken the command,

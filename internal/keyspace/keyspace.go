@@ -28,6 +28,8 @@ type Keyspace struct {
 	// libraries has the source of each function library, by name.
 	libraries dict[string]
 	scripts   scripts
+	// undo is nil, or must see every command that is applied.
+	undo *Undo
 	// logged is reused for each command of the log, and remembers the selected database.
 	logged call
 	warmer warmer
@@ -90,6 +92,9 @@ func (c *call) run(command *Command, args [][]byte) error {
 		return errNoReplay
 	}
 	c.args = args
+	if c.ks.undo != nil {
+		return c.ks.undo.run(c, command)
+	}
 	return command.apply(c)
 }
 

@@ -53,7 +53,7 @@ func (ks *Keyspace) ModuleWork() *ModuleWork {
 	}
 	work.Commands = slices.Sorted(maps.Keys(names))
 	slices.SortFunc(work.Steps, func(a, b Step) int {
-		if order := cmp.Compare(a.Number(), b.Number()); order != 0 || a.held.deletes == nil {
+		if order := cmp.Or(cmp.Compare(a.Number(), b.Number()), cmp.Compare(a.held.phase, b.held.phase)); order != 0 || a.held.deletes == nil {
 			return order
 		}
 		return compareHeld(a.held.deletes, b.held.deletes)

@@ -43,7 +43,7 @@ func (ks *Keyspace) size() (size int64) {
 			size += keyOverhead + int64(len(key)) + sizeOf((*r).value)
 		}
 	}
-	return size
+	return size + ks.undo.size()
 }
 
 func (d *dict[V]) size() int64 { return int64(len(d.items)*elementOverhead + len(d.names.data)) }

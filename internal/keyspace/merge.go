@@ -1,0 +1,401 @@
+package keyspace
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Undoing a flush must not change what the commands after it did. So they run as they really ran, on
+// an empty database, while the flushed keys lie in a grave beside it. Each command that names a buried
+// key leaves a trace of what it wrote, and at the end the traces say how to join the two versions.
+
+// Policy says what becomes of a key that was written both before and after it was lost.
+type Policy uint8
+
+// The policies.
+const (
+	MergeBoth Policy = iota
+	PreferNew
+	PreferOld
+)
+
+// UndoRules hold for a whole undo.
+type UndoRules struct {
+	// Now is the moment, in Unix milliseconds, against which old deadlines are judged.
+	Now    int64
+	Policy Policy
+	// Wanted limits what comes back. Nil wants everything.
+	Wanted func(*rdb.Entry) bool
+	// Target is the server for which values are built to show them to Wanted.
+	Target rdb.Target
+}
+
+// UndoStep says how to take one logged command.
+type UndoStep struct {
+	Number int64
+	DB     int
+	// Flushes and Deletes are set if the flushes, or the DELs and UNLINKs, of the command are to be undone.
+	Flushes, Deletes bool
+	// Restated is set for a command that a rewrite made up, which tells a key's value and not its history.
+	Restated bool
+}
+
+// SeenFlush is a flush that a command carried out, perhaps from inside a script.
+type SeenFlush struct {
+	DB     int
+	All    bool
+	Keys   int64
+	Undone bool
+}
+
+// Undo applies commands to a keyspace, and keeps what some of them destroy so that it can come back.
+type Undo struct {
+	// Flushes grows with each flush.
+	Flushes []SeenFlush
+	// Deleted counts the deletions of a key that were undone.
+	Deleted int64
+
+	ks     *Keyspace
+	rules  UndoRules
+	step   UndoStep
+	graves map[*database]*grave
+	// watching is set once anything is buried.
+	watching bool
+	// backup is nil, or stands in for what the flushes destroyed.
+	backup *Keyspace
+	// buriedHeld has the lost keys that only a server can work out: see merge_module.go.
+	buriedHeld map[*heldKey]struct{}
+	// unwanted and stale count the lost keys that were never buried: for Wanted, and for their deadline.
+	unwanted, stale int64
+
+	builder   rdb.Builder
+	keys      [][]byte // scratch
+	sightings []sighting
+}
+
+// grave holds what one database has lost. It follows the database through SWAPDB.
+type grave struct {
+	db     *database
+	lost   dict[*record]
+	traces dict[*trace]
+	// clashes has the keys that were written on both sides.
+	clashes dict[clash]
+	// tookBackup is set once the backup has stood in for this database.
+	tookBackup bool
+
+	// streamed counts the keys of the base that were not loaded, which all share one fate.
+	streamed tally
+	fate     fate
+	// buriedAs is the number that the database had when those were buried.
+	buriedAs int
+}
+
+type tally struct{ current, expired int64 }
+
+func (t *tally) add(expired bool, n int64) {
+	if expired {
+		t.expired += n
+	} else {
+		t.current += n
+	}
+}
+
+type fate uint8
+
+const (
+	inPlace fate = iota
+	buried
+	destroyed
+)
+
+// NewUndo prepares ks, which must be empty, for an undo. Commands must then go through Undo.Apply.
+func NewUndo(ks *Keyspace, rules UndoRules) *Undo {
+	ks.undo = &Undo{ks: ks, rules: rules, graves: map[*database]*grave{}, buriedHeld: map[*heldKey]struct{}{}}
+	return ks.undo
+}
+
+func (u *Undo) grave(db *database) *grave {
+	g := u.graves[db]
+	if g == nil {
+		g = &grave{db: db}
+		u.graves[db] = g
+	}
+	return g
+}
+
+func (u *Undo) expired(r *record) bool { return r.expires && r.deadline < u.rules.Now }
+
+// CountStreamed counts a key of the base that is not loaded.
+func (u *Undo) CountStreamed(e *rdb.Entry) {
+	u.grave(u.ks.database(e.DB)).streamed.add(e.Expired(u.rules.Now), 1)
+}
+
+// LoadBackup adds a key to the data that stands in for what undone flushes destroyed. Call
+// UseBackup first, since a backup may have no keys.
+func (u *Undo) LoadBackup(e *rdb.Entry) error { return u.backup.Load(e) }
+
+// UseBackup makes each database lose what its first undone flush destroys, and get the backup's keys instead.
+func (u *Undo) UseBackup() { u.backup = New(u.ks.table) }
+
+// BuryBackup is for a log that starts after the flush: it buries the whole backup before anything else.
+func (u *Undo) BuryBackup() error {
+	for number := range u.backup.databases {
+		if err := u.buryBackup(u.grave(u.ks.database(number))); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// HasLost reports whether a key is buried.
+func (u *Undo) HasLost(db int, key []byte) bool {
+	return u.watching && u.grave(u.ks.database(db)).lost.find(key) != nil
+}
+
+// Apply is SetAside and Keyspace.Apply in one, and returns their errors.
+func (u *Undo) Apply(step UndoStep, command *Command, args [][]byte) error {
+	u.step = step
+	if command != nil && !u.guardHeld(command, args) {
+		if taken, err := u.ks.SetAside(step.Number, step.DB, command, args); taken || err != nil {
+			u.yieldToModule(command, args)
+			return err
+		}
+	}
+	return u.ks.Apply(step.DB, command, args)
+}
+
+// run takes the place of a command's own apply function, inside scripts too.
+func (u *Undo) run(c *call, command *Command) error {
+	switch {
+	case command.Flushes(c.args):
+		return u.flush(c, command.Name == "FLUSHALL")
+	case u.step.Deletes && command.Deletes():
+		return u.delete(c)
+	case !u.watching || u.step.Restated || command.Is(ReadOnly) || runsScript(command):
+		return command.apply(c)
+	}
+	return u.watch(c, command)
+}
+
+// Deletes reports whether the command is DEL or UNLINK.
+func (c *Command) Deletes() bool { return c.Name == "DEL" || c.Name == "UNLINK" }
+
+func (u *Undo) flush(c *call, all bool) error {
+	seen := SeenFlush{DB: c.db.number, All: all, Undone: u.step.Flushes}
+	databases := []*database{c.db}
+	if all {
+		if u.backup != nil {
+			for number := range u.backup.databases {
+				u.ks.database(number)
+			}
+		}
+		databases = slices.Collect(maps.Values(u.ks.databases))
+	}
+	for _, db := range databases {
+		g := u.grave(db)
+		seen.Keys += int64(db.keys.len() + len(u.liveHeld(db)))
+		if g.fate == inPlace {
+			seen.Keys += g.streamed.current + g.streamed.expired
+		}
+		if err := u.flushDatabase(g); err != nil {
+			return err
+		}
+	}
+	if !seen.Undone && len(u.buriedHeld) == 0 {
+		u.ks.aside.flush(u.step.Number, c.db, all)
+	}
+	u.Flushes = append(u.Flushes, seen)
+	return c.replyOK()
+}
+
+func (u *Undo) flushDatabase(g *grave) error {
+	keys := g.db.keys
+	g.db.flush()
+	fromBackup := u.step.Flushes && u.backup != nil && !g.tookBackup
+	if u.step.Flushes && !fromBackup {
+		if g.fate == inPlace {
+			g.fate, g.buriedAs = buried, g.db.number
+		}
+		for _, key := range u.liveHeld(g.db) {
+			u.buryHeld(key)
+		}
+		return u.bury(g, keys)
+	}
+	if g.fate == inPlace {
+		g.fate = destroyed
+	}
+	for _, key := range u.liveHeld(g.db) {
+		u.dropHeld(key, duringCommand)
+	}
+	if fromBackup {
+		return u.buryBackup(g)
+	}
+	return nil
+}
+
+func (u *Undo) buryBackup(g *grave) error {
+	g.tookBackup = true
+	saved := u.backup.database(g.db.number)
+	keys := saved.keys
+	saved.flush()
+	return u.bury(g, keys)
+}
+
+// bury adds keys to a grave. They are the newer versions of any that lie there already.
+func (u *Undo) bury(g *grave, keys dict[*record]) error {
+	u.watching = true
+	if u.rules.Wanted != nil {
+		var wanted dict[*record]
+		for key, r := range keys.all() {
+			if ok, err := u.wants(g.db, key, *r); err != nil {
+				return err
+			} else if ok {
+				slot, _ := wanted.insert(key)
+				*slot = *r
+			}
+		}
+		keys = wanted
+	}
+	return u.absorb(g, keys)
+}
+
+func (u *Undo) wants(db *database, key []byte, r *record) (bool, error) {
+	if u.rules.Wanted == nil {
+		return true, nil
+	}
+	value, err := r.value.encode(&u.builder, u.rules.Target)
+	if err != nil {
+		return false, err
+	}
+	if u.rules.Wanted(&rdb.Entry{DB: db.number, Key: key, Value: value, ExpiresAt: r.deadline, HasExpiry: r.expires}) {
+		return true, nil
+	}
+	u.unwanted++
+	return false, nil
+}
+
+// delete is DEL, but buries the keys that are wanted back.
+func (u *Undo) delete(c *call) error {
+	g, removed := u.grave(c.db), 0
+	for _, key := range c.args[1:] {
+		r, found := c.db.keys.remove(key)
+		if !found {
+			continue
+		}
+		removed++
+		wanted, err := u.wants(c.db, key, r)
+		switch {
+		case err != nil:
+			return err
+		case !wanted:
+		case u.expired(r):
+			u.stale++
+		default:
+			u.Deleted, u.watching = u.Deleted+1, true
+			if err := u.settle(g, key, r); err != nil {
+				return err
+			}
+			g.traces.remove(key)
+		}
+	}
+	return c.replyCount(removed)
+}
+
+// absorb joins the buried keys with their newer versions, and leaves all of them in the grave with no traces.
+func (u *Undo) absorb(g *grave, newer dict[*record]) error {
+	if g.lost.len() == 0 {
+		g.lost, g.traces = newer, dict[*trace]{}
+		return nil
+	}
+	for key, t := range g.traces.all() {
+		if (*t).written && newer.find(key) == nil {
+			if err := u.settle(g, key, nil); err != nil {
+				return err
+			}
+		}
+	}
+	for key, r := range newer.all() {
+		if err := u.settle(g, key, *r); err != nil {
+			return err
+		}
+	}
+	g.traces = dict[*trace]{}
+	return nil
+}
+
+// settle makes the buried version of a key what it and the newer one, which may be nil, come to together.
+func (u *Undo) settle(g *grave, key []byte, newer *record) error {
+	slot, added := g.lost.insert(key)
+	if added {
+		*slot = newer
+		return nil
+	}
+	old, t := *slot, g.trace(key)
+	t.follow(newer)
+	result, outcome, err := u.resolve(old, t, newer)
+	if err != nil {
+		return err
+	}
+	if *slot = result; result == nil {
+		g.lost.remove(key)
+	}
+	if outcome == Expired || outcome != Merged && t.doubt == doubtRemoval {
+		t.doubt = NoDoubt
+	}
+	u.noteClash(g, key, old, outcome, t.doubt)
+	return nil
+}
+
+func (g *grave) trace(key []byte) *trace {
+	slot, added := g.traces.insert(key)
+	if added {
+		*slot = &trace{}
+	}
+	return *slot
+}
+
+func (u *Undo) resolve(old *record, t *trace, newer *record) (*record, Outcome, error) {
+	switch {
+	case u.expired(old):
+		return newer, Expired, nil
+	case t.byModule:
+		return newer, Replaced, nil
+	case u.rules.Policy == PreferOld:
+		return old, KeptOld, nil
+	case newer != nil && newer.value.kind() != old.value.kind():
+		return newer, Retyped, nil
+	case t.superseded && newer == nil:
+		return nil, Deleted, nil
+	case t.superseded:
+		return newer, Replaced, nil
+	case u.rules.Policy == PreferNew || t.undecided:
+		return newer, KeptNew, nil
+	}
+	return u.merge(old, t, newer)
+}
+
+// size is what the graves add to the size of the keyspace. A nil Undo has none.
+func (u *Undo) size() (size int64) {
+	if u == nil {
+		return 0
+	}
+	add := func(r *record) {
+		if r != nil {
+			size += keyOverhead + sizeOf(r.value)
+		}
+	}
+	for _, g := range u.graves {
+		for _, r := range g.lost.all() {
+			add(*r)
+		}
+		for _, t := range g.traces.all() {
+			add((*t).patched)
+		}
+		for _, c := range g.clashes.all() {
+			add(c.old)
+		}
+	}
+	return size
+}

@@ -1,0 +1,116 @@
+package keyspace
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+)
+
+// The old elements of a list go back as one block: what was pushed on the left since stands before
+// it, and what was pushed on the right after it. The trace's head says where that is.
+
+func (s *sighting) length() int {
+	if l := liveAs[*list](s); l != nil {
+		return l.len()
+	}
+	return 0
+}
+
+func watchLeftPush(s *sighting, _ *call, _ *Command) { s.head += s.length() - s.had }
+
+// watchPop follows a command that takes elements from one end, or from one of several lists.
+func watchPop(s *sighting, _ *call, command *Command) {
+	if poppedSide(command, s.args) == left {
+		s.head -= s.had - s.length()
+	}
+}
+
+func poppedSide(command *Command, args [][]byte) side {
+	switch command.Name {
+	case "LPOP", "BLPOP":
+		return left
+	case "LMPOP":
+		pop, _ := parseMultiPop(args[1:], "LEFT", "RIGHT")
+		return pop.from
+	case "BLMPOP":
+		pop, _ := parseMultiPop(args[2:], "LEFT", "RIGHT")
+		return pop.from
+	}
+	return right
+}
+
+func watchMove(s *sighting) {
+	from, to := right, left
+	if len(s.args) > 4 {
+		from, to = side(isWord(s.args[3], "RIGHT")), side(isWord(s.args[4], "RIGHT"))
+	}
+	if s.grave.db.find(s.args[1]) == nil {
+		return
+	}
+	if bytes.Equal(s.key, s.args[1]) {
+		if from == left {
+			s.head = max(s.head-1, 0)
+		}
+		s.head = min(s.head, max(s.had-1, 0))
+	}
+	if bytes.Equal(s.key, s.args[2]) && to == left {
+		s.head++
+	}
+}
+
+func watchInsert(s *sighting) {
+	l := liveAs[*list](s)
+	for i := range s.head {
+		if bytes.Equal(l.at(i), s.args[3]) {
+			s.head++
+			return
+		}
+	}
+}
+
+func watchListRemoval(s *sighting) {
+	count, _ := parseInt(s.args[2])
+	l, limit, head := liveAs[*list](s), cmp.Or(uint64(max(count, -count)), math.MaxUint64), s.head
+	for distance := 0; distance < s.had && limit > 0; distance++ {
+		if i := l.index(side(count < 0), distance); bytes.Equal(l.at(i), s.args[3]) {
+			if limit--; i < head {
+				s.head--
+			}
+		}
+	}
+}
+
+func watchTrim(s *sighting) {
+	start, stop, _ := parseIntPair(s.args[2], s.args[3])
+	from, _ := clampRange(start, stop, s.had)
+	s.head -= from
+}
+
+// holdsAt reports whether l has all the elements of part from position at on.
+func (l *list) holdsAt(part *list, at int) bool {
+	if at < 0 || at+part.len() > l.len() {
+		return false
+	}
+	for i := range part.len() {
+		if !bytes.Equal(l.at(at+i), part.at(i)) {
+			return false
+		}
+	}
+	return true
+}
+
+func mergeLists(old *list, t *trace, newer *list) Outcome {
+	if newer.holdsAt(old, 0) || newer.holdsAt(old, newer.len()-old.len()) {
+		if newer.len() == old.len() {
+			return Rebuilt
+		}
+		t.doubt = cmp.Or(t.doubt, doubtRebuilt)
+	}
+	for i := t.head - 1; i >= 0; i-- {
+		old.push(newer.at(i), left)
+	}
+	for i := t.head; i < newer.len(); i++ {
+		old.push(newer.at(i), right)
+	}
+	return Merged
+}

@@ -1,0 +1,115 @@
+package keyspace
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A key that module commands have changed is set aside for a server to work out, so it cannot be moved
+// to a grave. To bury it, the command that destroyed it is left out of the server's steps. If a later
+// command names it, it is deleted just before that one after all: module values are never merged.
+
+// The moments at which a step can stand among those of one logged command.
+const (
+	beforeCommand int8 = iota - 1
+	duringCommand
+	afterCommand
+)
+
+func (u *Undo) isBuried(key *heldKey) bool {
+	_, found := u.buriedHeld[key]
+	return found
+}
+
+// liveHeld returns the keys set aside that the real server had at this point.
+func (u *Undo) liveHeld(db *database) []*heldKey {
+	var keys []*heldKey
+	for _, key := range db.held {
+		if !key.gone && !u.isBuried(key) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// buryHeld reports whether the key is wanted back. Wanted sees an empty module value for it.
+func (u *Undo) buryHeld(key *heldKey) bool {
+	if u.rules.Wanted != nil {
+		blank, err := rdb.NewValue(rdb.EncodingModule, []byte{0, 0})
+		if err == nil && !u.rules.Wanted(&rdb.Entry{DB: key.db.number, Key: []byte(key.name), Value: blank}) {
+			u.unwanted++
+			u.dropHeld(key, duringCommand)
+			return false
+		}
+	}
+	u.buriedHeld[key] = struct{}{}
+	return true
+}
+
+func (u *Undo) dropHeld(key *heldKey, phase int8) {
+	had := len(key.group.steps)
+	u.ks.aside.delete(u.step.Number, key)
+	if steps := key.group.steps; len(steps) > had {
+		steps[had].phase = phase
+	}
+}
+
+// guardHeld keeps a command from the buried keys that are set aside. It reports true if SetAside must
+// not see the command, because it would forget them.
+func (u *Undo) guardHeld(command *Command, args [][]byte) bool {
+	if len(u.ks.aside.groups) == 0 || command.Is(ReadOnly) {
+		return false
+	}
+	u.eachKey(u.ks.database(u.step.DB), command, args, func(db *database, name []byte, _ int) {
+		switch key := db.held[string(name)]; {
+		case key == nil || key.gone:
+		case !command.Deletes():
+			if u.isBuried(key) {
+				delete(u.buriedHeld, key)
+				u.dropHeld(key, beforeCommand)
+				u.noteClash(u.grave(db), name, nil, Replaced, doubtUnstored)
+			}
+		case u.isBuried(key):
+		case !u.step.Deletes:
+			u.dropHeld(key, duringCommand)
+		case u.buryHeld(key):
+			u.Deleted++
+		}
+	})
+	return command.Deletes() || command.Flushes(args)
+}
+
+// yieldToModule gives up the buried keys that a command names which was set aside.
+func (u *Undo) yieldToModule(command *Command, args [][]byte) {
+	u.eachKey(u.ks.database(u.step.DB), command, args, func(db *database, name []byte, _ int) { u.grave(db).yield(name) })
+}
+
+// yieldToHeld gives up the buried keys on whose names the server's steps would act.
+func (u *Undo) yieldToHeld(g *grave) {
+	for _, name := range slices.Sorted(maps.Keys(g.db.held)) {
+		g.yield([]byte(name))
+	}
+}
+
+func (g *grave) yield(name []byte) {
+	if g.lost.find(name) != nil {
+		t := g.trace(name)
+		t.written, t.byModule = true, true
+	}
+}
+
+// keepOnlyBuriedHeld leaves the server no work but that which makes buried keys.
+func (u *Undo) keepOnlyBuriedHeld() {
+	for _, db := range u.ks.databases {
+		for _, key := range u.liveHeld(db) {
+			u.dropHeld(key, afterCommand)
+		}
+	}
+	for group := range u.ks.aside.groups {
+		if group.live == 0 {
+			u.ks.aside.forget(group)
+		}
+	}
+}

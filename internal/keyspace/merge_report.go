@@ -1,0 +1,191 @@
+package keyspace
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Outcome says what was done with a key that was written on both sides.
+type Outcome string
+
+// The outcomes. Package rewrite describes them.
+const (
+	Merged   Outcome = "merged"
+	Rebuilt  Outcome = "rebuilt"
+	Replaced Outcome = "replaced"
+	Deleted  Outcome = "deleted"
+	Retyped  Outcome = "retyped"
+	Expired  Outcome = "expired"
+	KeptNew  Outcome = "kept-new"
+	KeptOld  Outcome = "kept-old"
+)
+
+// Doubt says why the log cannot show that a key's result is right.
+type Doubt string
+
+// The doubts.
+const (
+	NoDoubt       Doubt = ""
+	doubtFloat    Doubt = "a float increment is logged as a plain write, so the old number may be missing from it"
+	doubtPop      Doubt = "an SPOP that empties a set is logged as a DEL, so the old members may still be wanted"
+	doubtRemoval  Doubt = "a later command tried to remove it, or some of it, while it was gone; that part comes back"
+	doubtRebuilt  Doubt = "the newer list holds all of the old one at one end, so those elements may now be there twice"
+	doubtUnread   Doubt = "a consumer group has since read past old entries that it never got"
+	doubtUnstored Doubt = "only a server can work out its old value, which is therefore not among the saved conflicts"
+)
+
+type clash struct {
+	// old is nil if only a server knows it.
+	old     *record
+	outcome Outcome
+	doubt   Doubt
+}
+
+// noteClash keeps the earliest version of a key that is lost more than once, and the last outcome.
+func (u *Undo) noteClash(g *grave, key []byte, old *record, outcome Outcome, doubt Doubt) {
+	c, _ := g.clashes.insert(key)
+	if c.old == nil || old != nil && u.expired(c.old) {
+		c.old = old
+	}
+	c.outcome, c.doubt = outcome, cmp.Or(c.doubt, doubt)
+}
+
+// UndoReport says what an undo came to. Its lists are by database and name.
+type UndoReport struct {
+	Databases []UndoneDatabase
+	// Expired counts the lost keys whose deadline has passed, and Unwanted those that Wanted refused.
+	Expired, Unwanted int64
+	Notes             []KeyNote
+	// Saved holds the old versions of the keys that were written on both sides.
+	Saved *Keyspace
+}
+
+// UndoneDatabase counts the keys of a database, without those that have expired.
+type UndoneDatabase struct {
+	DB int
+	// Restored came back untouched. Keys is all that the result holds.
+	Restored, Keys int64
+}
+
+// KeyNote is about a key with an outcome, a doubt or both.
+type KeyNote struct {
+	Key
+	Outcome Outcome
+	Doubt   Doubt
+}
+
+// CountUnwanted takes back the count of a streamed key that Wanted refuses. Call it after the last
+// command, with the key as the base has it.
+func (u *Undo) CountUnwanted() func(e *rdb.Entry) {
+	byOrigin := map[int]*grave{}
+	for db, g := range u.graves {
+		byOrigin[db.origin] = g
+	}
+	return func(e *rdb.Entry) {
+		if g := byOrigin[e.DB]; !u.wantsStreamed(g, e) {
+			g.streamed.add(e.Expired(u.rules.Now), -1)
+			u.unwanted++
+		}
+	}
+}
+
+// WantsStreamed reports whether a streamed key, in the database that Survivors gave it, belongs to the result.
+func (u *Undo) WantsStreamed(e *rdb.Entry) bool {
+	return u.wantsStreamed(u.graves[u.ks.databases[e.DB]], e)
+}
+
+func (u *Undo) wantsStreamed(g *grave, e *rdb.Entry) bool {
+	if g.fate != buried {
+		return true
+	}
+	asLost := *e
+	asLost.DB = g.buriedAs
+	return u.rules.Wanted(&asLost)
+}
+
+// Finish puts what comes back into the keyspace, after the last command. With onlyRestored the
+// keyspace then holds nothing but the keys that come back untouched.
+func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
+	report := &UndoReport{Saved: New(u.ks.table), Expired: u.stale, Unwanted: u.unwanted}
+	if onlyRestored {
+		u.ks.libraries = dict[string]{}
+		u.keepOnlyBuriedHeld()
+	}
+	for _, number := range slices.Sorted(maps.Keys(u.ks.databases)) {
+		if err := u.finishDatabase(u.grave(u.ks.databases[number]), onlyRestored, report); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(report.Notes, func(a, b KeyNote) int { return cmp.Or(a.DB-b.DB, bytes.Compare(a.Name, b.Name)) })
+	return report, nil
+}
+
+func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) error {
+	db := g.db
+	u.yieldToHeld(g)
+	restored, untouched := u.survey(g, onlyRestored, report)
+	if err := u.absorb(g, db.keys); err != nil {
+		return err
+	}
+	if db.keys, db.bySlot = g.lost, nil; onlyRestored {
+		db.keys = untouched
+	}
+	for key, c := range g.clashes.all() {
+		report.Notes = append(report.Notes, KeyNote{Key{db.number, key}, c.outcome, c.doubt})
+		if c.old != nil {
+			report.Saved.database(db.number).attach(key, c.old)
+		}
+	}
+
+	counts := UndoneDatabase{DB: db.number, Restored: restored.current, Keys: int64(len(u.liveHeld(db)))}
+	for _, r := range db.keys.all() {
+		if !u.expired(*r) {
+			counts.Keys++
+		}
+	}
+	for _, key := range db.held {
+		if u.isBuried(key) {
+			counts.Restored, counts.Keys = counts.Restored+1, counts.Keys+1
+		}
+	}
+	report.Expired += restored.expired
+	if g.fate == buried {
+		counts.Restored += g.streamed.current
+		report.Expired += g.streamed.expired
+	}
+	if db.flushed = g.fate == destroyed || onlyRestored && g.fate == inPlace; !db.flushed {
+		counts.Keys += g.streamed.current
+	}
+	if counts.Keys > 0 {
+		report.Databases = append(report.Databases, counts)
+	}
+	return nil
+}
+
+// survey counts the buried keys that nothing has written since, and returns them too if asked.
+func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, untouched dict[*record]) {
+	for key, r := range g.lost.all() {
+		t := g.traces.find(key)
+		if t != nil && (*t).written || g.db.find(key) != nil {
+			continue
+		}
+		count.add(u.expired(*r), 1)
+		if collect {
+			slot, _ := untouched.insert(key)
+			*slot = *r
+		}
+		if t == nil || (*t).doubt == NoDoubt || u.expired(*r) {
+			continue
+		}
+		if c := g.clashes.find(key); c != nil {
+			c.doubt = cmp.Or(c.doubt, (*t).doubt)
+		} else {
+			report.Notes = append(report.Notes, KeyNote{Key: Key{g.db.number, bytes.Clone(key)}, Doubt: (*t).doubt})
+		}
+	}
+	return count, untouched
+}

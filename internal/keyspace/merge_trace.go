@@ -1,0 +1,169 @@
+package keyspace
+
+import (
+	"cmp"
+	"strings"
+)
+
+// trace is what commands have done to the name of a buried key.
+type trace struct {
+	// live is what the key held after the last command that was seen to name it.
+	live *record
+	// written is set once the key has existed again.
+	written bool
+	// superseded is set once the key was replaced or deleted as a whole, or given another type.
+	superseded bool
+	// undecided is set if its commands make no sense on top of the old value.
+	undecided bool
+	byModule  bool
+	doubt     Doubt
+
+	// marks has the elements that commands named. One that is not there any more was removed.
+	marks dict[mark]
+	// head is how many elements of a list stand to the left of the old ones.
+	head int
+	// usage is how a string has been written, and patched the old string with the same writes made to it.
+	usage   usage
+	patched *record
+}
+
+// follow notices that a key changed without being named, as in a flush that is not undone.
+func (t *trace) follow(live *record) {
+	t.superseded = t.superseded || t.live != live
+	t.written, t.live = t.written || live != nil, live
+}
+
+// mark is what commands did to an element. A higher one overrides a lower.
+type mark uint8
+
+const (
+	unmarked mark = iota
+	// missed: it was to be removed, but was not there.
+	missed
+	// incremented: it was only ever added to.
+	incremented
+	// setToInteger and setToNumber: it was written in a shape that a float increment has in a log.
+	// The first is the shape of most plain writes too.
+	setToInteger
+	setToNumber
+	written
+)
+
+func (t *trace) markOf(name []byte) mark {
+	if m := t.marks.find(name); m != nil {
+		return *m
+	}
+	return unmarked
+}
+
+// sighting is a buried key among the arguments of a command. Watchers change its copy of the trace,
+// which counts only if the command succeeds.
+type sighting struct {
+	trace
+	grave *grave
+	key   []byte
+	// position is the key's place among those of the command.
+	position int
+	old      *record
+	args     [][]byte
+	// had is the length of a list before the command.
+	had    int
+	marked []markedName
+}
+
+type markedName struct {
+	name []byte
+	mark mark
+}
+
+func (s *sighting) mark(name []byte, m mark) { s.marked = append(s.marked, markedName{name, m}) }
+
+func (s *sighting) suspect(doubt Doubt) {
+	if !s.superseded {
+		s.doubt = cmp.Or(s.doubt, doubt)
+	}
+}
+
+// liveAs returns the key's present value, or nil if it has none of that type.
+func liveAs[T object](s *sighting) T {
+	value, _ := valueOf[T](s.live) // the command itself reports a value that it cannot use
+	return value
+}
+
+func runsScript(command *Command) bool {
+	return strings.HasPrefix(command.Name, "EVAL") || command.Name == "FCALL"
+}
+
+// eachKey calls visit for each key of a command, with the database that it lies in.
+func (u *Undo) eachKey(selected *database, command *Command, args [][]byte, visit func(db *database, key []byte, position int)) {
+	u.keys = command.AppendKeys(u.keys[:0], args)
+	var other *database
+	switch {
+	case len(u.keys) == 0:
+	case command.Name == "MOVE":
+		other, _ = u.ks.parseDatabase(args[2])
+		u.keys = append(u.keys, u.keys[0])
+	case command.Name == "COPY":
+		other, _, _ = u.ks.parseCopy(args)
+	}
+	for i, key := range u.keys {
+		if i == 1 && other != nil {
+			selected = other
+		}
+		visit(selected, key, i)
+	}
+}
+
+// watch applies a command, and traces what it does to the names of buried keys.
+func (u *Undo) watch(c *call, command *Command) error {
+	u.sightings = u.sightings[:0]
+	u.eachKey(c.db, command, c.args, func(db *database, key []byte, position int) {
+		g := u.grave(db)
+		if old := g.lost.find(key); old != nil {
+			t := g.trace(key)
+			t.follow(db.find(key))
+			u.sightings = append(u.sightings, sighting{trace: *t, grave: g, key: key, position: position, old: *old, args: c.args})
+		}
+	})
+	if len(u.sightings) == 0 {
+		return command.apply(c)
+	}
+	w, inPlace := watchers[command.Name]
+	for i := range u.sightings {
+		if s := &u.sightings[i]; !s.superseded {
+			if s.had = s.length(); w.before != nil {
+				w.before(s)
+			}
+		}
+	}
+	if err := command.apply(c); err != nil {
+		return err
+	}
+	for i := range u.sightings {
+		s := &u.sightings[i]
+		after := s.grave.db.find(s.key)
+		replaced := after != s.live && (!inPlace || w.replaces)
+		s.superseded = s.superseded || replaced || after != nil && after.value.kind() != s.old.value.kind()
+		s.written, s.live = s.written || after != nil, after
+		if w.after != nil && after != nil && !s.superseded {
+			w.after(s, c, command)
+		}
+		s.commit()
+	}
+	return nil
+}
+
+func (s *sighting) commit() {
+	t := s.grave.trace(s.key)
+	// A command can name one key twice, and then the other sighting may have marked it already.
+	s.marks, s.superseded = t.marks, s.superseded || t.superseded
+	if *t = s.trace; t.superseded {
+		t.marks, t.patched = dict[mark]{}, nil
+		return
+	}
+	t.head = max(min(t.head, s.length()), 0)
+	for _, m := range s.marked {
+		slot, _ := t.marks.insert(m.name)
+		*slot = max(*slot, m.mark)
+	}
+}

@@ -1,0 +1,274 @@
+package keyspace
+
+import (
+	"bytes"
+	"encoding/binary"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A watcher traces one kind of command. A command that has none either makes or removes whole keys,
+// which shows in their records, or changes only what an earlier command has marked.
+type watcher struct {
+	// before sees the key before the command, whose arguments may still turn out to be wrong.
+	before func(*sighting)
+	// after sees the key if it exists afterwards.
+	after func(*sighting, *call, *Command)
+	// replaces is set if making or removing the key supersedes the old one. For the others that is
+	// only the first element coming, or the last going.
+	replaces bool
+}
+
+var watchers = func() map[string]watcher {
+	all := map[string]watcher{}
+	add := func(names string, w watcher) {
+		for name := range strings.SplitSeq(names, ",") {
+			all[name] = w
+		}
+	}
+	add("DEL,UNLINK", watcher{before: watchDelete, replaces: true})
+	add("SET", watcher{before: watchSet, replaces: true})
+	add("SETEX,PSETEX,GETSET,MSET,MSETEX", watcher{before: overwrite, replaces: true})
+	add("INCRBYFLOAT,INCREX", watcher{before: watchFloat, replaces: true})
+	add("INCR,DECR,INCRBY,DECRBY", watcher{before: usedFor(counting)})
+	add("APPEND", watcher{before: usedFor(appending)})
+	add("PFADD,PFMERGE", watcher{before: usedFor(sketching)})
+	add("SETRANGE,SETBIT,BITFIELD", watcher{before: usedFor(patching), after: patchOld})
+
+	add("LPUSH,LPUSHX", watcher{after: watchLeftPush})
+	add("LPOP,RPOP,BLPOP,BRPOP,LMPOP,BLMPOP", watcher{after: watchPop})
+	add("RPOPLPUSH,BRPOPLPUSH,LMOVE,BLMOVE", watcher{before: watchMove})
+	add("LINSERT", watcher{before: watchInsert})
+	add("LREM", watcher{before: watchListRemoval})
+	add("LTRIM", watcher{before: watchTrim})
+
+	add("SADD", watcher{before: markEvery(2, 1)})
+	add("SMOVE", watcher{before: watchSetMove})
+	add("HSET,HMSET", watcher{before: watchFields})
+	add("HSETNX", watcher{before: watchNewField})
+	add("HSETEX", watcher{before: watchTimedFields})
+	add("HINCRBY", watcher{before: watchFieldIncrement})
+	add("HINCRBYFLOAT", watcher{before: func(s *sighting) { s.mark(s.args[2], setToNumber) }})
+	add("ZADD", watcher{before: watchScores})
+	add("ZINCRBY", watcher{before: func(s *sighting) { s.increment(s.args[3]) }})
+	add("GEOADD", watcher{after: watchPlaces})
+	add("SREM,ZREM,HDEL", watcher{before: watchRemoval})
+
+	add("XADD", watcher{after: watchEntry})
+	add("XGROUP DESTROY", watcher{before: func(s *sighting) { s.mark(groupMark(s.args[3]), written) }})
+	add("XGROUP DELCONSUMER", watcher{before: func(s *sighting) { s.mark(consumerMark(s.args[3], s.args[4]), written) }})
+	add("ARSET,ARMSET,ARINSERT", watcher{after: watchItems})
+	// A ring moves its items about, so their indexes say nothing of the old ones.
+	add("ARRING", watcher{before: func(s *sighting) { s.undecided = true }})
+
+	// These make or empty a key, but only touch what needs no mark or has one.
+	add("RPUSH,SPOP,HGETDEL,XGROUP CREATE,ARDEL,ARDELRANGE", watcher{})
+	add("ZPOPMIN,ZPOPMAX,BZPOPMIN,BZPOPMAX,ZMPOP,BZMPOP,ZREMRANGEBYRANK,ZREMRANGEBYSCORE,ZREMRANGEBYLEX", watcher{})
+	return all
+}()
+
+func watchDelete(s *sighting) {
+	switch {
+	case s.live == nil:
+		s.suspect(doubtRemoval)
+	case len(s.args) == 2 && s.live.value.kind() == rdb.TypeSet:
+		s.suspect(doubtPop)
+	}
+}
+
+// overwrite is for the commands that reuse the record of a key that exists.
+func overwrite(s *sighting) { s.superseded = s.live != nil }
+
+func watchSet(s *sighting) {
+	args := s.args
+	if len(args) > 3 && isWord(args[3], "NX") {
+		return
+	}
+	if len(args) == 4 && isWord(args[3], "KEEPTTL") && isNumber(args[2]) {
+		watchFloat(s)
+	}
+	overwrite(s)
+}
+
+func watchFloat(s *sighting) {
+	if s.old.value.kind() == rdb.TypeString {
+		s.suspect(doubtFloat)
+	}
+	overwrite(s)
+}
+
+func isNumber(text []byte) bool { return finiteText.Match(text) }
+
+// usage is one way to build up a string. Two ways on one key do not add up to anything.
+type usage uint8
+
+const (
+	unused usage = iota
+	counting
+	appending
+	patching
+	sketching
+)
+
+func usedFor(way usage) func(*sighting) {
+	return func(s *sighting) {
+		if s.position == 0 {
+			s.undecided = s.undecided || s.usage != unused && s.usage != way
+			s.usage = way
+		}
+	}
+}
+
+// patchOld repeats a command on the old string, which it writes at the same places whatever is there.
+func patchOld(s *sighting, c *call, command *Command) {
+	if s.undecided {
+		return
+	}
+	if s.patched == nil {
+		s.patched = &record{value: s.old.value.clone()}
+	}
+	scratch := call{ks: c.ks, db: &database{}, args: s.args}
+	scratch.db.attach(s.key, s.patched)
+	s.undecided = command.apply(&scratch) != nil
+}
+
+func markEvery(first, step int) func(*sighting) {
+	return func(s *sighting) {
+		for i := first; i < len(s.args); i += step {
+			s.mark(s.args[i], written)
+		}
+	}
+}
+
+// has reports whether a sorted set has this member, or a hash this field.
+func (s *sighting) has(name []byte) bool {
+	_, scored := liveAs[*zset](s).score(name)
+	return scored || liveAs[*hash](s).has(name)
+}
+
+func watchRemoval(s *sighting) {
+	for _, name := range s.args[2:] {
+		s.mark(name, missed)
+	}
+}
+
+func watchSetMove(s *sighting) {
+	source, _ := valueOf[*set](s.grave.db.find(s.args[1]))
+	if s.position == 1 && source.has(s.args[3]) {
+		s.mark(s.args[3], written)
+	}
+}
+
+// increment marks an element that is added to. One that was removed in between has started afresh.
+func (s *sighting) increment(name []byte) {
+	if s.markOf(name) == incremented && !s.has(name) {
+		s.mark(name, written)
+	} else {
+		s.mark(name, incremented)
+	}
+}
+
+func watchFieldIncrement(s *sighting) { s.increment(s.args[2]) }
+
+func watchFields(s *sighting) {
+	switch lone := len(s.args) == 4; {
+	case !lone || !isNumber(s.args[3]):
+		markEvery(2, 2)(s)
+	case bytes.ContainsRune(s.args[3], '.'):
+		s.mark(s.args[2], setToNumber)
+	default:
+		s.mark(s.args[2], setToInteger)
+	}
+}
+
+func watchNewField(s *sighting) {
+	if !s.has(s.args[2]) {
+		s.mark(s.args[2], written)
+	}
+}
+
+func watchTimedFields(s *sighting) {
+	var o hsetexOptions
+	pairs, _ := parseFields(s.args[2:], 2, o.take)
+	if len(pairs) == 2 && isNumber(pairs[1]) {
+		s.mark(pairs[0], setToNumber)
+		return
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		s.mark(pairs[i], written)
+	}
+}
+
+func watchScores(s *sighting) {
+	var o zaddOptions
+	pairs := s.args[2:]
+	for len(pairs) > 0 && o.take(pairs[0]) {
+		pairs = pairs[1:]
+	}
+	z := liveAs[*zset](s)
+	for ; len(pairs) > 1; pairs = pairs[2:] {
+		member := pairs[1]
+		present, exists := z.score(member)
+		next, _ := parseFloat(pairs[0])
+		switch {
+		case !exists && o.xx, exists && o.nx:
+		case o.incr:
+			s.increment(member)
+		case exists && (o.gt && next <= present || o.lt && next >= present):
+		default:
+			s.mark(member, written)
+		}
+	}
+}
+
+func watchPlaces(s *sighting, _ *call, _ *Command) {
+	for i := len(s.args) - 1; i >= 4; i -= 3 {
+		if s.has(s.args[i]) {
+			s.mark(s.args[i], written)
+		}
+	}
+}
+
+func entryMark(id rdb.StreamID) []byte {
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64([]byte{'e'}, id.Ms), id.Seq)
+}
+
+func markedEntry(name []byte) (id rdb.StreamID, ok bool) {
+	if name[0] != 'e' {
+		return id, false
+	}
+	return rdb.StreamID{Ms: binary.BigEndian.Uint64(name[1:]), Seq: binary.BigEndian.Uint64(name[9:])}, true
+}
+
+func groupMark(name []byte) []byte { return append([]byte{'g'}, name...) }
+
+func consumerMark(group, name []byte) []byte {
+	return append([]byte{'c'}, packFields([][]byte{group, name})...)
+}
+
+func itemMark(index uint64) []byte { return binary.BigEndian.AppendUint64(nil, index) }
+
+func watchEntry(s *sighting, _ *call, _ *Command) {
+	s.mark(entryMark(liveAs[*stream](s).lastID), written)
+}
+
+func watchItems(s *sighting, _ *call, command *Command) {
+	var first, count uint64
+	switch command.Name {
+	case "ARMSET":
+		indexes, _ := parseIndexes(s.args[2:], 2)
+		for _, index := range indexes {
+			s.mark(itemMark(index), written)
+		}
+	case "ARSET":
+		first, _ = parseUint(s.args[2])
+		count = uint64(len(s.args) - 3)
+	default:
+		count = uint64(len(s.args) - 2)
+		first = liveAs[*array](s).next - count
+	}
+	for i := range count {
+		s.mark(itemMark(first+i), written)
+	}
+}

@@ -1,0 +1,69 @@
+package rewrite
+
+import (
+	"time"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// UndoOptions say what [Undo] takes back. At least one of Flush and Deletes must be set.
+type UndoOptions struct {
+	Flush FlushChoice
+	// Deletes, if set, undoes each DEL and UNLINK in a span of the log.
+	Deletes *Span
+	// From, if set, is a backup that stands in for the data before the flush. It is read once, into
+	// memory. If the log holds no flush, all of the log is taken to come after one.
+	From rdb.Source
+
+	OnConflict ConflictPolicy
+	// OnlyRestored limits the result to the keys that come back untouched, which the server lacks.
+	OnlyRestored bool
+	// Select, if set, limits what comes back. It sees each key as it was when it was lost, and is not
+	// asked about any other key. Sources of the result may call it from any goroutine.
+	Select func(*rdb.Entry) bool
+
+	// Now is the moment against which old deadlines are judged. The default is the present.
+	Now time.Time
+	// Renames, MaxData and ScriptLimit are as in [Options].
+	Renames              map[string]string
+	MaxData, ScriptLimit int64
+}
+
+// A FlushChoice is the number of the command that holds a flush, or one of the constants.
+type FlushChoice int64
+
+// The choices that need no number.
+const (
+	NoFlush    FlushChoice = 0
+	OnlyFlush  FlushChoice = -1 // fails if there are several
+	LastFlush  FlushChoice = -2
+	AllFlushes FlushChoice = -3
+)
+
+// A Span is the commands from Since up to Until, and from the number First up to before the number
+// Before. A zero field sets no limit.
+type Span struct {
+	Since, Until  time.Time
+	First, Before int64
+}
+
+func (s *Span) holds(number, unixSeconds int64) bool {
+	return s != nil && number >= s.First && (s.Before == 0 || number < s.Before) &&
+		(s.Since.IsZero() || unixSeconds >= s.Since.Unix()) && (s.Until.IsZero() || unixSeconds <= s.Until.Unix())
+}
+
+// A ConflictPolicy says what becomes of a key that was written both before and after it was lost.
+type ConflictPolicy uint8
+
+// The policies.
+const (
+	// Merge lets later commands keep the effect that they really had, and brings back whatever they did
+	// not add, change or remove.
+	Merge ConflictPolicy = iota
+	// KeepNew leaves the key as the server had it at the end of the log.
+	KeepNew
+	// KeepOld puts back the old version, unless it has expired or module commands have written the key.
+	KeepOld
+	// Fail returns a [*ConflictError].
+	Fail
+)

@@ -1,0 +1,132 @@
+package rewrite
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A Rescue is the data of a log with an accident undone, and an account of it.
+type Rescue struct {
+	*Result
+	// Losses lists every flush, undone or not, and those that logged scripts made too.
+	Losses []Loss
+	// Deleted counts the times that a key was deleted and that was undone.
+	Deleted int64
+	// Databases lists those that hold keys, in ascending order.
+	Databases []RescuedDatabase
+	// Expired counts the lost keys whose deadline has passed. Those of a flush are still in the source,
+	// for the caller to judge like any other. Unselected counts the lost keys that Select refused.
+	Expired, Unselected int64
+	// Conflicts and Uncertain are by database and name.
+	Conflicts []Conflict
+	Uncertain []Doubt
+
+	saved *replay
+}
+
+// A Loss is a flush, with the number of keys that it destroyed.
+type Loss struct {
+	Flush
+	Keys   int64
+	Undone bool
+}
+
+func (l Loss) String() string { return fmt.Sprintf("%v, keys destroyed: %d", l.Flush, l.Keys) }
+
+// A RescuedDatabase counts the keys of one database of a rescue, without those that have expired.
+type RescuedDatabase struct {
+	DB int
+	// Restored is how many come back untouched, and Keys how many there are in all.
+	Restored, Keys int64
+}
+
+// A Conflict is a key that was written both before and after it was lost.
+type Conflict struct {
+	Key
+	Outcome Outcome
+}
+
+// An Outcome says what was done about a conflict.
+type Outcome string
+
+// The outcomes. With any but Merged and KeptOld, the key has only its newer state.
+const (
+	Merged   = Outcome(keyspace.Merged)   // it holds both versions
+	Rebuilt  = Outcome(keyspace.Rebuilt)  // it was built up again to the same contents
+	Replaced = Outcome(keyspace.Replaced) // a later command set the whole key
+	Deleted  = Outcome(keyspace.Deleted)  // a later command removed the whole key
+	Retyped  = Outcome(keyspace.Retyped)  // it was given another type
+	Expired  = Outcome(keyspace.Expired)  // the old version's deadline has passed
+	KeptNew  = Outcome(keyspace.KeptNew)  // by policy, or because the two do not add up
+	KeptOld  = Outcome(keyspace.KeptOld)  // by policy
+)
+
+// A Doubt is a key for which the log cannot show that the result is right.
+type Doubt struct {
+	Key
+	Reason string
+}
+
+// Restored returns how many keys come back untouched.
+func (r *Rescue) Restored() (n int64) {
+	for _, db := range r.Databases {
+		n += db.Restored
+	}
+	return n
+}
+
+// Saved starts a pass over the old versions of the conflicts. Of a key that was lost more than once,
+// it has the earliest.
+func (r *Rescue) Saved() rdb.Source {
+	return r.saved.keySource(r.saved.ks.Keys(r.saved.format.Target))
+}
+
+func (r *Rescue) take(report *keyspace.UndoReport) {
+	r.Expired, r.Unselected = report.Expired, report.Unwanted
+	for _, db := range report.Databases {
+		r.Databases = append(r.Databases, RescuedDatabase(db))
+	}
+	for _, note := range report.Notes {
+		if note.Outcome != "" {
+			r.Conflicts = append(r.Conflicts, Conflict{Key(note.Key), Outcome(note.Outcome)})
+		}
+		if note.Doubt != keyspace.NoDoubt {
+			r.Uncertain = append(r.Uncertain, Doubt{Key(note.Key), string(note.Doubt)})
+		}
+	}
+}
+
+// An UndoError says why the log does not hold the accident that the options name.
+type UndoError struct {
+	Reason string
+	// Absent is set if the log holds nothing of the kind, as after a rewrite.
+	Absent bool
+	// Losses lists the flushes to choose from.
+	Losses []Loss
+}
+
+func (e *UndoError) Error() string { return e.Reason + listed(e.Losses) }
+
+// A ConflictError lists the conflicts under the policy [Fail], each with what Merge would do.
+type ConflictError struct{ Conflicts []Conflict }
+
+func (e *ConflictError) Error() string {
+	return fmt.Sprintf("keys written on both sides: %d%s", len(e.Conflicts), listed(e.Conflicts))
+}
+
+func (c Conflict) String() string { return fmt.Sprintf("%.200q (db %d): %s", c.Name, c.DB, c.Outcome) }
+
+// listed gives a line to each of the first items.
+func listed[T fmt.Stringer](items []T) string {
+	var text strings.Builder
+	for _, item := range items[:min(len(items), mostListed)] {
+		fmt.Fprintf(&text, "\n  %v", item)
+	}
+	if more := len(items) - mostListed; more > 0 {
+		fmt.Fprintf(&text, "\n  and %d more", more)
+	}
+	return text.String()
+}

@@ -1,0 +1,175 @@
+// Package salvage reads the keys that a cut, holed or bit-flipped snapshot
+// still holds, and resumes after the damage.
+//
+// Records have no checksum and no length of their own, so where they start
+// after damage is a judgement. It errs towards leaving a key out, never towards
+// making one up. Time is linear in the file, and memory is 8 bytes a key.
+package salvage
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+const magicSize = 9
+
+// ErrNothing is returned for a damaged file in which no key can be read.
+var ErrNothing = errors.New("no key can be read")
+
+var errChanged = errors.New("the file changed while it was being read")
+
+// A Range is the bytes from Start up to End.
+type Range struct {
+	Start int64 `json:"start"`
+	End   int64 `json:"end"`
+}
+
+func (r Range) size() int64 { return r.End - r.Start }
+
+// A Verdict is what the checksum at the end of the snapshot says.
+type Verdict string
+
+// The verdicts.
+const (
+	Matched    Verdict = "matched" // with the correction, if there is one
+	Mismatched Verdict = "mismatched"
+	Absent     Verdict = "absent" // lost, or never stored
+)
+
+// A Problem is what is wrong with a key that could be read.
+type Problem string
+
+// The problems.
+const (
+	Holed      Problem = "holed"       // its value has a run of NUL bytes
+	Repeated   Problem = "repeated"    // its database has an earlier key of that name
+	LostExpiry Problem = "lost-expiry" // it follows damage that may have held its TTL
+)
+
+// A Key is a key with a problem.
+type Key struct {
+	DB      int
+	Name    []byte
+	Offset  int64
+	Problem Problem
+}
+
+// A Salvage is what can be read of a snapshot. It is an [rdb.Source], for one pass.
+type Salvage struct {
+	// Header has the oldest version that holds the keys, if the file's own is lost.
+	Header rdb.Header
+	// Keys counts those that the source gives, expired ones included.
+	Keys int64
+	// Missing counts the keys that the snapshot declares and that could not be
+	// read. A cut may have taken whole databases besides.
+	Missing int64
+	// Damage lists the bytes that hold no readable key.
+	Damage []Range
+	// Cut is set if the end of the snapshot was not found.
+	Cut bool
+	// CommandsAt is where the commands start that follow a preamble, or 0.
+	CommandsAt int64
+	Checksum   Verdict
+	Correction *Correction
+	// Omitted keys are left out. Suspect keys are given, but may be wrong.
+	Omitted, Suspect []Key
+	Doubts           []Doubt
+
+	reading reading
+	omitted map[int64]bool
+}
+
+// Open surveys the snapshot in the first size bytes of data, which must stay
+// open. Where the database of some keys cannot be told it returns a
+// [*DatabaseError], unless databases names one for each doubt, or one for all.
+func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*Salvage, error) {
+	s := &Salvage{Checksum: Absent, omitted: map[int64]bool{}}
+	f := &file{ctx: ctx, data: logscan.Section(data, size), size: size}
+	f.lookAtEnd()
+	s.verify(f, size)
+	w := s.walk(f)
+	if s.Checksum != Matched && w.end > 0 && w.end < size && s.verify(f, w.end) {
+		w = s.walk(f)
+	}
+	if f.err != nil {
+		return nil, f.err
+	}
+	s.Damage, s.Cut = w.damage, w.end == 0
+	if w.end > 0 && s.Checksum != Matched && f.storesChecksum(w.end) {
+		s.Checksum = Mismatched
+	}
+	if w.end > 0 && startsCommands(f.from(w.end, holeSize)) {
+		s.CommandsAt = w.end
+	}
+	s.Doubts, s.Missing = w.place()
+	if err := w.settle(s.Doubts, databases); err != nil {
+		return nil, err
+	}
+	s.sift(w)
+	if f.err == nil && s.Keys == 0 && (s.Cut || len(s.Damage) > 0) {
+		return nil, ErrNothing
+	}
+	s.reading = reading{file: f, stretches: w.stretches}
+	return s, f.err
+}
+
+func (s *Salvage) verify(f *file, size int64) bool {
+	fix, ok := f.verify(size)
+	if ok {
+		s.Checksum, s.Correction = Matched, fix
+	}
+	if fix != nil {
+		f.data, f.window = corrected{f.data, *fix}, nil
+	}
+	return ok
+}
+
+func (f *file) storesChecksum(size int64) bool {
+	b := f.between(size-checksumSize-1, size)
+	return len(b) > checksumSize && b[0] == endMark && string(b[1:]) != string(make([]byte, checksumSize))
+}
+
+func (s *Salvage) walk(f *file) *walk {
+	r, err := rdb.NewReader(io.NewSectionReader(f.data, 0, f.size))
+	if f.sift(err) != nil {
+		s.Header = rdb.Header{Version: rdb.Targets()[0].Version()}
+		return walkFrom(f, 0, false)
+	}
+	s.Header = r.Header()
+	f.prober.Version = s.Header.Version
+	return walkFrom(f, magicSize, s.Checksum == Matched)
+}
+
+// Whole reports whether the snapshot shows no damage at all.
+func (s *Salvage) Whole() bool {
+	return !s.Cut && s.Checksum != Mismatched && s.Correction == nil && len(s.Damage)+len(s.Omitted) == 0
+}
+
+// Version implements [rdb.Source].
+func (s *Salvage) Version() rdb.Version { return s.Header.Version }
+
+// ReadBatch implements [rdb.Source].
+func (s *Salvage) ReadBatch(b *rdb.Batch) error {
+	b.Reset()
+	for !b.Full() {
+		rec := s.reading.next()
+		if rec == nil {
+			break
+		}
+		if !s.omitted[rec.Offset] {
+			b.Add(&rec.Entry)
+		}
+	}
+	if s.reading.err != nil {
+		b.Reset()
+		return s.reading.err
+	}
+	if len(b.Entries) == 0 {
+		return io.EOF
+	}
+	return nil
+}

@@ -37,6 +37,7 @@ const handWritten = `
 	INCRBYFLOAT third 5.0e-3
 	HINCRBYFLOAT hash f 10.5
 	HINCRBYFLOAT hash f -0.3
+	BITFIELD bits OVERFLOW SAT SET i8 0 -9223372036854775807 SET i8 8 -1000
 	GEOADD geo 13.361389 38.115556 Palermo 15.087269 37.502669 Catania
 	RPUSH list a b c d ""
 	BLPOP missing list 0

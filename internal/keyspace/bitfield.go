@@ -108,8 +108,9 @@ func (s *bitfieldStep) result(old int64) (value int64, ok bool) {
 		lowest = -1 << (s.width - 1)
 		highest = ^lowest
 	}
-	// An unsigned SET takes a negative operand for a huge one.
-	if s.operand < 0 && (s.signed || s.adds) {
+	// SET takes a negative operand for a huge one if the field is unsigned, or if it is so far below the
+	// highest value that the difference overflows.
+	if s.operand < 0 && (s.adds || s.signed && highest-s.operand > 0) {
 		return lowest, s.overflow == saturateOnOverflow
 	}
 	return highest, s.overflow == saturateOnOverflow

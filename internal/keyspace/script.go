@@ -18,7 +18,7 @@ var scriptCommands = []Command{
 	{Name: "EVAL_RO", Arity: -3, Flags: ReadOnly | NoScript, keys: countedKeys(2, 1)},
 	{Name: "EVALSHA_RO", Arity: -3, Flags: ReadOnly | NoScript, keys: countedKeys(2, 1)},
 	{Name: "FCALL_RO", Arity: -3, Flags: ReadOnly | NoScript, keys: countedKeys(2, 1)},
-	{Name: "SCRIPT DEBUG", Arity: 3, Flags: ReadOnly | NoScript},
+	{Name: "SCRIPT DEBUG", Arity: -3, Flags: ReadOnly | NoScript},
 	{Name: "SCRIPT EXISTS", Arity: -3, Flags: ReadOnly | NoScript},
 	{Name: "SCRIPT HELP", Arity: 2, Flags: ReadOnly | NoScript},
 	{Name: "SCRIPT KILL", Arity: 2, Flags: ReadOnly | NoScript},

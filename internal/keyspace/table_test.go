@@ -81,6 +81,9 @@ func TestTableFindsTheKeysThatServersFind(t *testing.T) {
 			if command == nil {
 				t.Fatalf("the table lacks %.40q", commands[i])
 			}
+			if command.Name == "PFMERGE" && len(args) == 2 {
+				continue // most servers overlook the destination when there is no source
+			}
 			var got []string
 			for _, key := range command.AppendKeys(nil, args) {
 				got = append(got, string(key))

@@ -25,6 +25,15 @@ type cutSearch struct {
 	firstDated Place
 }
 
+// FindCut returns the first command that the options leave out of a log, or nil if they keep it all.
+func FindCut(ctx context.Context, log *aof.Log, options Options) (*Place, error) {
+	w, err := newWalker(ctx, log, &options)
+	if err != nil {
+		return nil, err
+	}
+	return w.cut, nil
+}
+
 // findCut returns nil if the options keep the whole log. It reads no further than it must, so damage
 // after a cut by time or number does no harm.
 func (w *walker) findCut(ctx context.Context, options *Options) (*Place, error) {

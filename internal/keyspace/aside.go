@@ -77,10 +77,9 @@ func (ks *Keyspace) SetAside(number int64, db int, command *Command, args [][]by
 			a.delete(number, step.db.held[string(name)])
 		}
 		return false, nil
-	case command.Name == "MOVE":
-		step.other, _ = ks.parseDatabase(args[2])
-	case command.Name == "COPY":
-		step.other, _, _ = ks.parseCopy(args)
+	}
+	if to, leaves := command.Destination(args); leaves {
+		step.other = ks.database(to)
 	}
 	return a.note(step), nil
 }

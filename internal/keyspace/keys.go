@@ -103,27 +103,55 @@ func renamenx(c *call) error {
 	return c.replyInt(1)
 }
 
-// parseDatabase takes any number that a server can be set to have, since the log does not say how many it had.
-func (ks *Keyspace) parseDatabase(arg []byte) (*database, error) {
+// parseDatabaseNumber takes any number that a server can be set to have, since the log does not say how many it had.
+func parseDatabaseNumber(arg []byte) (int, error) {
 	number, err := parseIntIn(arg, 0, rdb.MaxDB)
+	return int(number), err
+}
+
+func (ks *Keyspace) parseDatabase(arg []byte) (*database, error) {
+	number, err := parseDatabaseNumber(arg)
 	if err != nil {
 		return nil, err
 	}
-	return ks.database(int(number)), nil
+	return ks.database(number), nil
 }
 
-// parseCopy reads the options of COPY. A nil database means the selected one.
-func (ks *Keyspace) parseCopy(args [][]byte) (to *database, replace bool, err error) {
-	for args = args[3:]; len(args) > 0 && err == nil; args = args[1:] {
+// Destination returns the database that a MOVE or COPY names.
+func (c *Command) Destination(args [][]byte) (db int, ok bool) {
+	var err error
+	switch {
+	case !c.Accepts(len(args)):
+	case c.Name == "MOVE":
+		db, err = parseDatabaseNumber(args[2])
+		return db, err == nil
+	case c.Name == "COPY":
+		db, _, err = parseCopyOptions(args[3:])
+		return db, err == nil && db != rdb.NoDB
+	}
+	return 0, false
+}
+
+func parseCopyOptions(args [][]byte) (to int, replace bool, err error) {
+	for to = rdb.NoDB; len(args) > 0 && err == nil; args = args[1:] {
 		switch {
 		case isWord(args[0], "REPLACE"):
 			replace = true
 		case isWord(args[0], "DB") && len(args) > 1:
 			args = args[1:]
-			to, err = ks.parseDatabase(args[0])
+			to, err = parseDatabaseNumber(args[0])
 		default:
 			err = errSyntax
 		}
+	}
+	return to, replace, err
+}
+
+// parseCopy reads the options of COPY. A nil database means the selected one.
+func (ks *Keyspace) parseCopy(args [][]byte) (to *database, replace bool, err error) {
+	number, replace, err := parseCopyOptions(args[3:])
+	if err == nil && number != rdb.NoDB {
+		to = ks.database(number)
 	}
 	return to, replace, err
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/tidwall/btree"
 
@@ -86,6 +87,14 @@ func parseIndexes(args [][]byte, step int) ([]uint64, error) {
 	return indexes, nil
 }
 
+// replyIndex gives as text an index that is too large for an integer reply.
+func (c *call) replyIndex(index uint64) error {
+	if index > math.MaxInt64 {
+		return c.replyBulk(strconv.AppendUint(nil, index, 10))
+	}
+	return c.replyInt(int64(index))
+}
+
 func runFits(start uint64, values [][]byte) bool { return uint64(len(values)) <= math.MaxUint64-start }
 
 func (a *array) setRun(start uint64, values [][]byte) {
@@ -138,7 +147,7 @@ func arinsert(c *call) error {
 	}
 	a.setRun(a.next, values)
 	a.next += uint64(len(values))
-	return c.replyInt(int64(a.next - 1))
+	return c.replyIndex(a.next - 1)
 }
 
 func arring(c *call) error {
@@ -160,7 +169,7 @@ func arring(c *call) error {
 		a.set(a.next%size, value)
 		a.next = a.next%size + 1
 	}
-	return c.replyInt(int64(a.next - 1))
+	return c.replyIndex(a.next - 1)
 }
 
 // repack keeps the newest unbroken run of a ring of span items, for a ring of another size.

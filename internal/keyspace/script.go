@@ -87,7 +87,7 @@ func runScript(c *call, legacy bool, start func(*script.Machine, script.Invocati
 	if c.ks.scripts.machine == nil {
 		c.ks.scripts.machine = script.New()
 	}
-	h := &scriptHost{call: c.nested(), verbatim: legacy}
+	h := &scriptHost{call: c.nested(), legacy: legacy, verbatim: legacy}
 	err = start(c.ks.scripts.machine, script.Invocation{
 		Keys: c.args[3 : 3+n], Args: c.args[3+n:], Limit: c.ks.ScriptLimit, Legacy: legacy, Valkey: c.ks.Valkey,
 		Host: h.command, ReplicateCommands: h.replicateCommands,
@@ -103,7 +103,8 @@ func runScript(c *call, legacy bool, start func(*script.Machine, script.Invocati
 
 // scriptHost runs the commands of one script.
 type scriptHost struct {
-	call *call
+	call   *call
+	legacy bool
 	// verbatim is set while the script is under the rules of a server that logs scripts themselves.
 	verbatim, wrote bool
 	// unrepeatable names a command after which such a server refuses writes.
@@ -124,6 +125,8 @@ var (
 	sortedForScripts = nameSet("SMEMBERS SINTER SUNION SDIFF HKEYS HVALS KEYS")
 	// unrepeatable are those that every such server takes for random, and that replay can still run.
 	unrepeatable = nameSet("XADD XTRIM XACK XCLAIM XAUTOCLAIM SPOP SRANDMEMBER HRANDFIELD ZRANDMEMBER")
+	// blocksClients are refused in scripts before Redis 7.
+	blocksClients = nameSet("BLPOP BRPOP BRPOPLPUSH BLMOVE BZPOPMIN BZPOPMAX")
 	// scansKeys take time in proportion to their keys, even with a short reply.
 	scansKeys = nameSet(`COPY SORT SORT_RO BITOP BITCOUNT BITPOS LREM LINSERT LPOS PFCOUNT PFMERGE SINTER SINTERCARD SDIFF
 		SINTERSTORE SUNIONSTORE SDIFFSTORE ZINTER ZINTERCARD ZDIFF ZINTERSTORE ZUNIONSTORE ZDIFFSTORE ZRANGESTORE
@@ -141,7 +144,7 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 	switch {
 	case command == nil:
 		return script.Reply{}, fmt.Errorf("the script calls %q: %w", table.Name(args), errUnknown)
-	case command.Is(NoScript):
+	case command.Is(NoScript), h.legacy && blocksClients[command.Name]:
 		return script.Reply{Kind: script.ErrorReply, Text: "ERR this command is not allowed from scripts"}, nil
 	case h.verbatim && h.unrepeatable != "" && !command.Is(ReadOnly):
 		return script.Reply{}, Unsupported("the script writes after " + h.unrepeatable + ", which a server allows or refuses by a setting that the log does not show")
@@ -187,23 +190,19 @@ func (h *scriptHost) isEncoded(key []byte) bool {
 
 // weight is the size of the current command's keys, in steps.
 func (h *scriptHost) weight() (steps int) {
-	const bytesPerStep, stepsPerElement = 4, 8
+	const bytesPerStep = script.BytesPerStep
 	for _, key := range h.keys {
 		r := h.call.db.find(key)
 		if r == nil {
 			continue
 		}
 		switch value := r.value.(type) {
-		case *str:
-			steps += len(value.data) / bytesPerStep
-		case *list:
-			steps += value.len() + len(value.elements.data)/bytesPerStep
-		case *set:
-			steps += value.len()*stepsPerElement + len(value.names.data)/bytesPerStep
-		case *hash:
-			steps += value.len()*stepsPerElement + (len(value.fields.names.data)+len(value.values.data))/bytesPerStep
-		case *zset:
-			steps += value.len()*stepsPerElement + len(value.scores.names.data)/bytesPerStep
+		case *stream:
+			steps += value.entries.len() * elementOverhead / bytesPerStep
+		case *array:
+			steps += value.len() * elementOverhead / bytesPerStep
+		default:
+			steps += int(sizeOf(value) / bytesPerStep)
 		}
 	}
 	return steps

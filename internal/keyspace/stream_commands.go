@@ -235,7 +235,7 @@ func xrange(from side) func(*call) error {
 			}
 			ids = append(ids, id)
 		}
-		c.addEntries(s, ids, false)
+		c.addEntries(s, ids, asEntries)
 		return nil
 	}
 }

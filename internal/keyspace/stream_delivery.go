@@ -50,6 +50,13 @@ func (k *claim) member() *consumer {
 	return member
 }
 
+func (k *claim) form() entryForm {
+	if k.justIDs {
+		return asIDs
+	}
+	return asEntries
+}
+
 func (k *claim) idle(d delivery) bool {
 	return d.owner == nil || k.minIdle <= 0 || k.ks.Now-d.at >= k.minIdle
 }
@@ -137,7 +144,7 @@ func xclaim(c *call) error {
 	for _, id := range ids {
 		k.take(id)
 	}
-	c.addEntries(k.stream, k.claimed, k.justIDs)
+	c.addEntries(k.stream, k.claimed, k.form())
 	return nil
 }
 
@@ -176,9 +183,9 @@ func xautoclaim(c *call) error {
 		c.addArray(2)
 	}
 	c.addID(append(ids, rdb.StreamID{})[0])
-	c.addEntries(k.stream, k.claimed, k.justIDs)
+	c.addEntries(k.stream, k.claimed, k.form())
 	if listsDropped {
-		c.addEntries(k.stream, k.dropped, true)
+		c.addEntries(k.stream, k.dropped, asIDs)
 	}
 	return nil
 }
@@ -262,7 +269,7 @@ func xreadgroup(c *call) error {
 	for _, i := range answered {
 		c.addArray(2)
 		c.addBulk(q.keys[i])
-		c.addEntries(reads[i].stream, reads[i].claimed, false)
+		c.addEntries(reads[i].stream, reads[i].claimed, asHistory)
 	}
 	return nil
 }
@@ -304,9 +311,6 @@ func (k *claim) advance(id rdb.StreamID) {
 	first, _ := s.entries.ends()
 	whole := before(s.maxDeleted, first)
 	steady := !before(g.lastID, first) && before(s.maxDeleted, g.lastID)
-	if k.ks.olderThan(704) {
-		steady = before(s.maxDeleted, id)
-	}
 	switch {
 	case g.entriesRead != unknownCount && steady:
 		g.entriesRead++

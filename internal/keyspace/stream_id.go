@@ -109,28 +109,39 @@ func (c *call) addID(id rdb.StreamID) {
 	}
 }
 
-// addEntries appends an array of entries, or of their IDs alone. A deleted entry has nil for fields.
-func (c *call) addEntries(s *stream, ids []rdb.StreamID, justIDs bool) {
+// entryForm is how a reply shows entries.
+type entryForm uint8
+
+const (
+	asIDs     entryForm = iota
+	asEntries           // nil for a deleted one
+	asHistory           // the ID and nil for a deleted one
+)
+
+// addEntries appends an array of entries.
+func (c *call) addEntries(s *stream, ids []rdb.StreamID, form entryForm) {
 	if !c.wantsReply {
 		return
 	}
 	c.addArray(len(ids))
 	for _, id := range ids {
-		if justIDs {
+		switch packed, found := s.entries.get(id); {
+		case form == asIDs:
 			c.addID(id)
-			continue
-		}
-		c.addArray(2)
-		c.addID(id)
-		packed, found := s.entries.get(id)
-		if !found {
+		case found:
+			c.addArray(2)
+			c.addID(id)
+			fields := packed.appendTo(nil)
+			c.addArray(len(fields))
+			for _, text := range fields {
+				c.addBulk(text)
+			}
+		case form == asHistory:
+			c.addArray(2)
+			c.addID(id)
 			c.addNil()
-			continue
-		}
-		fields := packed.appendTo(nil)
-		c.addArray(len(fields))
-		for _, text := range fields {
-			c.addBulk(text)
+		default:
+			c.addNil()
 		}
 	}
 }

@@ -58,7 +58,15 @@ var serverLibrary = []builtin{
 		}
 		return a.fromReply(reply)
 	})},
-	{"error_reply", single(func(a arguments) value { return a.fromReply(Reply{Kind: ErrorReply, Text: a.text(0)}) })},
+	{"error_reply", single(func(a arguments) value {
+		text := a.text(0)
+		if !a.run.Legacy {
+			if text = strings.TrimPrefix(text, "-"); !strings.Contains(text, " ") {
+				text = "ERR " + text
+			}
+		}
+		return a.fromReply(Reply{Kind: ErrorReply, Text: text})
+	})},
 	{"status_reply", single(func(a arguments) value { return a.fromReply(Reply{Kind: StatusReply, Text: a.text(0)}) })},
 	{"sha1hex", single(func(a arguments) string {
 		text, _ := toString(a.present(0))

@@ -15,12 +15,12 @@ import (
 )
 
 // DefaultLimit is the number of steps that one script may take: some seconds of work.
-// A step is about one instruction, or bytesPerStep bytes allocated.
+// A step is about one instruction, or BytesPerStep bytes allocated.
 const DefaultLimit = 100_000_000
 
-// bytesPerStep makes the limit on steps a limit on memory too. Garbage counts, so that the point
+// BytesPerStep makes the limit on steps a limit on memory too. Garbage counts, so that the point
 // at which a script is stopped never depends on the collector.
-const bytesPerStep = 4
+const BytesPerStep = 4
 
 // Error is an error that a script raised and did not catch. A server would have met it too.
 type Error string
@@ -230,7 +230,7 @@ func (m *Machine) spend(steps int) {
 }
 
 // allocate counts memory that is about to be taken.
-func (m *Machine) allocate(bytes int) { m.spend(1 + bytes/bytesPerStep) }
+func (m *Machine) allocate(bytes int) { m.spend(1 + bytes/BytesPerStep) }
 
 // scan counts a quick pass over bytes.
 func (m *Machine) scan(bytes int) { m.spend(bytes / 64) }

@@ -40,8 +40,8 @@ const (
 	ttl       = "EX <seconds>|PX <milliseconds>|EXAT <at-seconds>|PXAT <at-milliseconds>"
 	condition = "(IFEQ (a|b)|IFNE (a|b)|IFDEQ <digest-of-a>|IFDNE <digest-of-a>)"
 	side      = "(LEFT|RIGHT)"
-	brief     = "0.001" // a timeout that a push just before keeps from mattering
-	unit      = "(KM|KM|MI|M|FT)"
+	brief     = "0.001"           // a timeout that a push just before keeps from mattering
+	unit      = "(km|KM|mi|m|ft)" // Redis 6.2 takes only small letters
 	nearest   = "[ASC|DESC] [COUNT <positive> [ANY]]"
 	trim      = "(MAXLEN (= <small>|20|150)|MINID [=] <id>|MAXLEN ~ (3|50) [LIMIT (0|2|100)]|MINID ~ <id> [LIMIT (0|2|100)])"
 	refs      = "[KEEPREF|DELREF|ACKED]"

@@ -138,4 +138,4 @@ local t = {'b', [1] = 'a', x = 1, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 
 local o = setmetatable({}, {__concat = function(a, b) return type(a) .. '+' .. (type(b) == 'table' and 'table' or b) end})
 return t[1], #t, t[302], 'a' .. 'b' .. o .. 'c' .. 1, 'a' .. 'b' .. o, o .. o .. o
 
-return 1.1 ^ 10, 0.99 ^ 365, 10 ^ 23, 10 ^ -7, math.pow(-1.7, 9), 3 ^ 40, 0 ^ 0, 2 ^ 0.5
+return 1.1 ^ 10, 0.99 ^ 365, 10 ^ 34, 10 ^ -7, math.pow(-1.7, 9), 3 ^ 40, 0 ^ 0, 2 ^ 0.5

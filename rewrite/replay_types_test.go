@@ -1,0 +1,155 @@
+package rewrite
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/workload"
+)
+
+// keepReply runs a command and stores its reply, so that replies are compared too.
+const keepReply = `local function text(r)
+  if type(r) ~= 'table' then return tostring(r) end
+  if r.err or r.ok then return r.ok or 'error' end
+  for i, item in ipairs(r) do r[i] = text(item) end
+  return '[' .. table.concat(r, ' ') .. ']'
+end
+redis.replicate_commands()
+redis.call('RPUSH', 'replies', table.concat(ARGV, ' ') .. ' => ' .. text(redis.pcall(unpack(ARGV))))`
+
+// appendedLog returns a log whose base a server wrote, with commands added as a person would add them.
+func appendedLog(t *testing.T, kind testserver.Kind, commands [][]string) string {
+	t.Helper()
+	server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Dir: t.TempDir()})
+	server.Rewrite()
+	server.Stop()
+	parts := logAt(t, server.LogPath()).Parts
+	last := parts[len(parts)-1].Path
+	data := noError(os.ReadFile(last))(t)
+	for _, command := range commands {
+		data = testserver.AppendCommand(data, command...)
+	}
+	if err := os.WriteFile(last, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return server.LogPath()
+}
+
+// readsFor returns reads of the key that a command wrote.
+func readsFor(command []string, i int) [][]string {
+	key, from, to := command[1], fmt.Sprint(i%7-3), fmt.Sprint(i%11-5)
+	switch strings.ToUpper(command[0]) {
+	case "SETBIT":
+		return [][]string{{"BITCOUNT", key, from, to}, {"BITPOS", key, fmt.Sprint(i % 2), from}, {"GETBIT", key, "9"}}
+	case "GEOADD":
+		return [][]string{{"GEODIST", key, "a", "b", "km"}, {"GEORADIUSBYMEMBER", key, "a", "50", "km", "WITHDIST", "WITHHASH", "ASC"}}
+	case "XDEL":
+		return [][]string{{"XLEN", key}, {"XRANGE", key, "(" + command[2], "+", "COUNT", "2"}, {"XREVRANGE", key, command[2], "-", "COUNT", "2"}}
+	case "ARDEL":
+		return [][]string{{"ARCOUNT", key}, {"ARGET", key, "1"}}
+	}
+	return nil
+}
+
+// A server logs deliveries as XCLAIM and leaves failures out, so its logs try only part of each command.
+func TestTypesAsClientsSendThemEqualServer(t *testing.T) {
+	const groups = workload.Streams | workload.Arrays | workload.Bitmaps | workload.HyperLogLogs | workload.Geo
+	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
+		var commands [][]string
+		for i, command := range workload.Random(kind, seed, 2000, groups) {
+			switch name := strings.ToUpper(command[0]); {
+			case slices.Contains(command, "~"), name == "XADD" && slices.Contains(command, "*"), name == "SELECT":
+			case kind == testserver.Redis62 && slices.Contains(command, "KM"): // Replay takes it, as later servers do.
+			case name == "PFDEBUG", slices.ContainsFunc(command, func(word string) bool { return strings.EqualFold(word, "CLAIM") }):
+				commands = append(commands, command)
+			default:
+				for _, next := range append([][]string{command}, readsFor(command, i)...) {
+					commands = append(commands, append([]string{"EVAL", keepReply, "0"}, next...))
+				}
+			}
+		}
+		path := appendedLog(t, kind, commands)
+		log := logAt(t, path)
+		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{}, smallBase)
+		wantReplies, gotReplies := want.Find(0, "replies").List, got.Find(0, "replies").List
+		for i := range min(len(wantReplies), len(gotReplies)) {
+			if wantReplies[i] != gotReplies[i] {
+				t.Fatalf("reply %d:\n got %.900q\nwant %.900q", i, gotReplies[i], wantReplies[i])
+			}
+		}
+		requireSameState(t, "clients' commands", log, withoutDeliveryTimes(want), withoutDeliveryTimes(got))
+	})
+}
+
+func withoutDeliveryTimes(state *testserver.State) *testserver.State {
+	for _, key := range state.Keys {
+		for i := 0; key.Stream != nil && i < len(key.Stream.Groups); i++ {
+			for j := range key.Stream.Groups[i].Pending {
+				key.Stream.Groups[i].Pending[j].DeliveredAt = 0
+			}
+		}
+	}
+	return state
+}
+
+func TestLoggedScriptsEqualServer(t *testing.T) {
+	const kind = testserver.Redis62
+	const groups = workload.Strings | workload.Lists | workload.Hashes | workload.SortedSets | workload.Bitmaps |
+		workload.Sort | workload.Databases | workload.Transactions | workload.Scripts
+	server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Config: []string{"lua-replicate-commands no"}})
+	for _, command := range workload.Random(kind, 1, 3000, groups) {
+		// A logged script counts relative times from whenever it is run.
+		if !slices.ContainsFunc(command, func(word string) bool {
+			return slices.Contains([]string{"EX", "PX", "SETEX", "PSETEX"}, strings.ToUpper(word))
+		}) {
+			server.Pipeline([][]string{command})
+		}
+	}
+	server.Pipeline([][]string{
+		{"SADD", "members", "pear", "apple", "fig", "10", "9"},
+		{"EVAL", `redis.call('RPUSH', 'sorted members', unpack(redis.call('SMEMBERS', 'members')))`, "0"},
+		{"EVAL", `redis.call('SET', 'random', math.random(1e6) / 7 .. cjson.encode({a = 1, b = 2, name = ARGV[1]}))`, "0", "ann"},
+		{"EVAL", `redis.call('SET', 'before', 0.1) redis.call('INCR', 'members') redis.call('SET', 'after', 1)`, "0"},
+		{"EVAL", `redis.call('SET', 'late', 1) redis.call('SET', 'late', tostring(redis.replicate_commands()))`, "0"},
+	})
+	log := logAt(t, server.LogPath())
+	if summary := noError(Scan(t.Context(), log, Options{}))(t); summary.ByName["EVAL"] < 20 {
+		t.Fatalf("the server logged only %d scripts", summary.ByName["EVAL"])
+	}
+	requireSameState(t, "scripts", log, server.State(), replayedState(t, kind, log, Options{}, -1))
+}
+
+func TestFunctionCallsAndDigestsEqualServer(t *testing.T) {
+	const library = "#!lua name=counter\nlocal step = 2\nredis.register_function('bump', function(keys, args) redis.call('INCRBY', keys[1], step * args[1]) end)"
+	const source, digest = "return redis.call('INCR', KEYS[1])", "61636018f4e6b5817b89791bbed242f93fa089e3"
+	path := appendedLog(t, testserver.Redis72, [][]string{
+		{"FUNCTION", "LOAD", library}, {"FCALL", "bump", "1", "n", "21"}, {"SCRIPT", "LOAD", source}, {"EVALSHA", digest, "1", "n"},
+	})
+	want, log := testserver.StateOf(t, testserver.Redis72, path), logAt(t, path)
+	if n := want.Find(0, "n"); n == nil || n.String != "43" {
+		t.Fatalf("the server did not run both: %v", n)
+	}
+	requireSameState(t, "functions", log, want, replayedState(t, testserver.Redis72, log, Options{}, -1))
+}
+
+func TestReplayStopsAtScriptsAndTrimsItCannotFollow(t *testing.T) {
+	for lines, want := range map[string]string{
+		`EVAL repeat(redis.call)('RPUSH','k','v')until(false) 0`:                      "limit of 1000000 steps",
+		`EVAL repeat(redis.call)('SETRANGE',math.random(),1e6,'v')until(false) 0`:     "limit of 1000000 steps",
+		"SETRANGE k 1000000 v\nEVAL repeat(redis.call)('BITCOUNT','k')until(false) 0": "limit of 1000000 steps",
+		`EVAL redis.call('SET','k',redis.call('TIME')[1]) 0`:                          `"TIME"`,
+		`EVAL redis.call('XADD','s',1,'f','v')redis.call('DEL','s') 0`:                "after XADD",
+		`EVALSHA 0123456789012345678901234567890123456789 0`:                          "digest",
+		"XADD s 1 f v\nXADD s MAXLEN ~ 1 2 f v":                                       `"~"`,
+	} {
+		_, err := Replay(t.Context(), logOfLines(t, lines), Options{ScriptLimit: 1e6})
+		if _, stopped := errors.AsType[*CommandError](err); !stopped || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want a stop that mentions %s", lines, err, want)
+		}
+	}
+}

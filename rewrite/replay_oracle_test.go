@@ -2,8 +2,8 @@ package rewrite
 
 import (
 	"bytes"
+	"context"
 	"errors"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -69,20 +69,7 @@ func scratchFile(t testing.TB, name string, data []byte) string {
 }
 
 func visitEntries(source rdb.Source, visit func(*rdb.Entry) error) error {
-	var batch rdb.Batch
-	defer batch.Reset()
-	for {
-		if err := source.ReadBatch(&batch); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for i := range batch.Entries {
-			if err := visit(&batch.Entries[i]); err != nil {
-				return err
-			}
-		}
-	}
+	return eachEntry(context.Background(), source, visit)
 }
 
 func targetOfKind(t testing.TB, kind testserver.Kind) rdb.Target {

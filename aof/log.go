@@ -80,12 +80,30 @@ func Open(path string) (*Log, error) {
 // and gives the prefix. Closing the log does not close data.
 func NewLog(name string, data io.ReaderAt, size int64) (*Log, error) {
 	prefix := filepath.Base(name)
-	part := Part{ManifestEntry: ManifestEntry{Name: prefix, Seq: 1, Type: Base}, Path: name, Size: size, data: data}
+	part := NewPart(ManifestEntry{Name: prefix, Seq: 1, Type: Base}, name, data, size)
 	log := &Log{Parts: []Part{part}, Prefix: prefix}
 	if err := log.findSnapshot(); err != nil {
 		return nil, err
 	}
 	return log, nil
+}
+
+// NewMultiPartLog is [NewLog] for the parts of a manifest, in the order of
+// loading. The path of the manifest is used in errors and gives the prefix.
+func NewMultiPartLog(manifestPath string, parts []Part) (*Log, error) {
+	if len(parts) == 0 {
+		return nil, errors.New("a log needs a part")
+	}
+	log := &Log{Parts: parts, Prefix: strings.TrimSuffix(filepath.Base(manifestPath), ManifestSuffix), ManifestPath: manifestPath}
+	if err := log.findSnapshot(); err != nil {
+		return nil, err
+	}
+	return log, nil
+}
+
+// NewPart returns a part that is held by the first size bytes of data.
+func NewPart(entry ManifestEntry, path string, data io.ReaderAt, size int64) Part {
+	return Part{ManifestEntry: entry, Path: path, Size: size, data: data}
 }
 
 func openSingle(path string) (*Log, error) {

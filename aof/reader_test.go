@@ -88,13 +88,8 @@ func TestReadsWhatServersLog(t *testing.T) {
 		server.Rewrite()
 		atRewrite := server.State()
 		follower := testserver.Start(t, kind, testserver.Options{Load: server.Save()})
-		if kind.HasLogDir() { // the next command gets a timestamp, although the second is the same
-			server.Do("CONFIG", "SET", "appendonly", "no")
-			server.Do("CONFIG", "SET", "appendonly", "yes")
-			if err := server.AwaitRewrite(); err != nil {
-				t.Fatal(err)
-			}
-		}
+		// A new server dates its first command, although the second may be the same.
+		server = testserver.Start(t, kind, testserver.Options{Load: server.LogPath(), Config: config})
 		server.Pipeline(workload.Random(kind, 2, 1000, groups))
 		server.Do("SET", "large", strings.Repeat(encoded("FLUSHALL"), 40000))
 

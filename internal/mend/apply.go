@@ -27,7 +27,7 @@ const (
 type Choice struct {
 	OnDamage Policy
 	// Databases gives, for each of [Plan.Doubts] in order, the database of the
-	// commands that follow. Only Skip needs it.
+	// commands that follow, or one for all of them. Only Skip uses it.
 	Databases []int
 }
 
@@ -45,7 +45,10 @@ type Mending struct {
 	// Kept and Lost count the readable commands. SELECTs that mending adds are in neither.
 	Kept int64 `json:"commands_kept"`
 	Lost int64 `json:"commands_lost"`
+	// Databases holds the database that Skip goes on in after each of [Plan.Doubts].
+	Databases []int `json:"assumed_databases,omitempty"`
 
+	added int64 // SELECTs
 	plan  *Plan
 	drops [][]drop // by part
 }
@@ -76,11 +79,17 @@ func (p *Plan) Decide(choice Choice) (*Mending, error) {
 			break
 		}
 		d := drop{start: f.Start, end: f.End}
+		if f.DatabaseUnknown && len(databases) > 0 {
+			if f.Database = databases[0]; len(databases) > 1 {
+				databases = databases[1:]
+			}
+		}
 		if f.DatabaseUnknown {
-			f.Database, databases = databases[0], databases[1:]
+			m.Databases = append(m.Databases, f.Database)
 		}
 		if (f.DatabaseUnknown || f.reselect) && f.End < p.Parts[f.part].end {
 			d.replacement = aof.AppendCommand(nil, "SELECT", strconv.Itoa(f.Database))
+			m.added++
 		}
 		m.Lost += f.LostBySkip
 		m.add(f.part, d)
@@ -100,7 +109,7 @@ func (p *Plan) admit(choice Choice) error {
 	}
 	if doubts := len(p.Doubts()); choice.OnDamage == Skip && doubts > 0 {
 		valid := !slices.ContainsFunc(choice.Databases, func(db int) bool { return db < 0 || db > rdb.MaxDB })
-		if !valid || len(choice.Databases) != doubts {
+		if n := len(choice.Databases); !valid || n == 0 && p.NeedsDatabases() || n > 1 && n != doubts {
 			return fmt.Errorf("%w, in %d of the damaged places", ErrNeedsDatabase, doubts)
 		}
 	}
@@ -114,20 +123,15 @@ func (m *Mending) add(part int, d drop) {
 	}
 }
 
-// ChangesPart reports whether part i of the plan has to be written, if the log
-// is mended where it lies. A missing part comes out as an empty file.
-func (m *Mending) ChangesPart(i int) bool {
+func (m *Mending) changesPart(i int) bool {
 	return m.plan.Parts[i].edited || len(m.drops[i]) > 0
 }
 
-// ChangesManifest reports the same of [Plan.Manifest].
-func (m *Mending) ChangesManifest() bool { return m.plan.newManifest }
-
-// WritePart writes part i of the plan as mended.
-func (m *Mending) WritePart(ctx context.Context, i int, w io.Writer) error {
+// writePart writes part i of the plan as mended. A missing part comes out empty.
+func (m *Mending) writePart(ctx context.Context, i int, w io.Writer) error {
 	part := &m.plan.Parts[i]
 	out := bufio.NewWriterSize(w, copyBuffer)
-	c := newCursor(part, m.plan.known)
+	c := newCursor(part, m.plan.table)
 	from := part.snapshot.Start
 	for _, d := range append(slices.Clip(m.drops[i]), drop{start: part.Size, end: part.Size}) {
 		plain := d.start
@@ -148,8 +152,8 @@ func (m *Mending) WritePart(ctx context.Context, i int, w io.Writer) error {
 	return out.Flush()
 }
 
-// WriteDropped writes the ranges of Dropped, one after another.
-func (m *Mending) WriteDropped(ctx context.Context, w io.Writer) error {
+// writeDropped writes the ranges of Dropped, one after another.
+func (m *Mending) writeDropped(ctx context.Context, w io.Writer) error {
 	for i, drops := range m.drops {
 		for _, d := range drops {
 			if err := copyRange(ctx, w, &m.plan.Parts[i], d.start, d.end); err != nil {

@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 
+	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/logscan"
 )
 
@@ -30,25 +31,32 @@ const lookahead = 64
 type cursor struct {
 	scan  *logscan.Scanner
 	file  *io.SectionReader
-	known Known
+	table *keyspace.Table
 
 	// The current record.
-	start int64
-	args  [][]byte // none for an annotation or for debris
-	raw   []byte   // as it should be written; empty for debris
-	edit  Kind     // what was undone, if anything
+	start   int64
+	args    [][]byte          // none for an annotation or for debris
+	raw     []byte            // as it should be written; empty for debris
+	command *keyspace.Command // of the latest args that were known
+	edit    Kind              // what was undone, if anything
 
 	restored restoredCommand
 	// wasted counts the bytes searched in vain for line ends, to keep that linear.
 	wasted int64
 }
 
-func newCursor(part *Part, known Known) *cursor {
+func newCursor(part *Part, table *keyspace.Table) *cursor {
 	return &cursor{
 		scan:  logscan.NewFile(part.data, part.end),
 		file:  logscan.Section(part.data, part.end),
-		known: known,
+		table: table,
 	}
+}
+
+// known reports whether args are a command that a server or a module has.
+func (c *cursor) known(args [][]byte) bool {
+	c.command = c.table.Lookup(args)
+	return c.command != nil && c.command.Accepts(len(args))
 }
 
 // offset is the end of the current record.

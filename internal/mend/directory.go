@@ -240,24 +240,20 @@ func (p *Plan) openDirectory(path, prefix string) error {
 	} else {
 		entries = m.Live()
 		if rest := d.unlisted(m); rest != nil {
-			p.newManifest = true
 			p.addWholePart(UnlistedPart, len(entries), rest[0].Name, "the manifest stops before this part, so a server ignores it")
 			entries = append(entries, rest...)
 		}
 	}
 	if problem != "" {
-		manifest.Cause, p.newManifest = problem, true
+		manifest.Cause = problem
 		p.Findings = append(p.Findings, manifest)
-	}
-	if p.Manifest, err = (&aof.Manifest{Entries: entries}).MarshalText(); err != nil {
-		return err
 	}
 	return p.openParts(path, entries)
 }
 
 func (p *Plan) openParts(dir string, entries []aof.ManifestEntry) error {
 	for i, e := range entries {
-		part := Part{Name: e.Name, Path: filepath.Join(dir, e.Name), data: strings.NewReader("")}
+		part := Part{Name: e.Name, Path: filepath.Join(dir, e.Name), entry: e, data: strings.NewReader("")}
 		switch file, info, err := logscan.OpenIn(dir, e.Name); {
 		case errors.Is(err, fs.ErrNotExist):
 			p.addWholePart(MissingPart, i, e.Name, "the file is missing, with all that it held")
@@ -267,7 +263,7 @@ func (p *Plan) openParts(dir string, entries []aof.ManifestEntry) error {
 			return err
 		default:
 			p.files = append(p.files, file)
-			part.data, part.Size = file, info.Size()
+			part.data, part.Size, part.modTime = file, info.Size(), info.ModTime()
 		}
 		p.Parts = append(p.Parts, part)
 	}

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/logscan"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -25,8 +26,8 @@ var ErrNoLog = errors.New("the directory holds no multi-part log")
 // Inspect plans the mending of a log directory, a manifest (which may be
 // missing) or a single file. Damage goes into the plan and is no error, unless
 // it is in more than [MaxFindings] places.
-func Inspect(ctx context.Context, path string, known Known) (*Plan, error) {
-	p := &Plan{known: known}
+func Inspect(ctx context.Context, path string, table *keyspace.Table) (*Plan, error) {
+	p := &Plan{table: table}
 	err := p.open(path)
 	if err == nil {
 		err = p.survey(ctx)
@@ -39,8 +40,8 @@ func Inspect(ctx context.Context, path string, known Known) (*Plan, error) {
 
 // InspectData is like [Inspect] for a single file that the caller has
 // decompressed or spooled.
-func InspectData(ctx context.Context, name string, data io.ReaderAt, size int64, known Known) (*Plan, error) {
-	p := &Plan{known: known, Parts: []Part{{Name: filepath.Base(name), Path: name, Size: size, data: data}}}
+func InspectData(ctx context.Context, name string, data io.ReaderAt, size int64, table *keyspace.Table) (*Plan, error) {
+	p := &Plan{table: table, Parts: []Part{{Name: filepath.Base(name), Path: name, Size: size, data: data}}}
 	if err := p.survey(ctx); err != nil {
 		return nil, err
 	}
@@ -72,25 +73,25 @@ func (p *Plan) open(path string) error {
 	if info, err = file.Stat(); err != nil {
 		return err
 	}
-	p.Parts = []Part{{Name: filepath.Base(path), Path: path, Size: info.Size(), data: file}}
+	p.Parts = []Part{{Name: filepath.Base(path), Path: path, Size: info.Size(), modTime: info.ModTime(), data: file}}
 	return nil
 }
 
 // survey reads every part. Findings about whole parts are there already.
 func (p *Plan) survey(ctx context.Context) error {
-	databases := map[int]bool{}
+	p.databases = map[int]bool{}
 	for i := range p.Parts {
 		for j := range p.Findings {
 			if f := &p.Findings[j]; f.part == i {
 				f.CommandsBefore = p.Commands
 			}
 		}
-		readable, err := p.findCommands(i)
+		readable, err := p.findCommands(ctx, i)
 		if err != nil {
 			return err
 		}
 		if readable {
-			if err := newWalk(p, i, databases).run(ctx); err != nil {
+			if err := newWalk(p, i).run(ctx); err != nil {
 				return err
 			}
 		}
@@ -98,6 +99,7 @@ func (p *Plan) survey(ctx context.Context) error {
 	for i := range p.Findings {
 		if f := &p.Findings[i]; f.drops {
 			f.LostByCut = p.Commands - f.CommandsBefore
+			f.DatabaseLikely = f.DatabaseUnknown && !f.returned && len(p.databases) == 1
 		}
 	}
 	slices.SortStableFunc(p.Findings, func(a, b Finding) int {
@@ -106,17 +108,18 @@ func (p *Plan) survey(ctx context.Context) error {
 	// Empty lists stay lists in JSON.
 	p.Parts = append([]Part{}, p.Parts...)
 	p.Findings = append([]Finding{}, p.Findings...)
-	p.Databases = append([]int{}, slices.Sorted(maps.Keys(databases))...)
+	p.Flushes = append([]Flush{}, p.Flushes...)
+	p.Databases = append([]int{}, slices.Sorted(maps.Keys(p.databases))...)
 	return nil
 }
 
 // findCommands sets the bounds of the commands of a part. It returns false if
 // a damaged snapshot hides where they start.
-func (p *Plan) findCommands(i int) (bool, error) {
+func (p *Plan) findCommands(ctx context.Context, i int) (bool, error) {
 	part := &p.Parts[i]
 	file := logscan.Section(part.data, part.Size)
 	if i == 0 {
-		if whole, err := p.checkSnapshot(file); !whole || err != nil {
+		if whole, err := p.checkSnapshot(ctx, file); !whole || err != nil {
 			return false, err
 		}
 	}
@@ -135,7 +138,7 @@ func (p *Plan) findCommands(i int) (bool, error) {
 }
 
 // checkSnapshot reads the snapshot at the start of the first part, if there is one.
-func (p *Plan) checkSnapshot(file *io.SectionReader) (whole bool, err error) {
+func (p *Plan) checkSnapshot(ctx context.Context, file *io.SectionReader) (whole bool, err error) {
 	part := &p.Parts[0]
 	head, err := logscan.Bytes(file, 0, len(logscan.ByteOrderMark)+logscan.MagicSize)
 	if err != nil {
@@ -156,11 +159,7 @@ func (p *Plan) checkSnapshot(file *io.SectionReader) (whole bool, err error) {
 		return true, nil
 	}
 	start := int64(len(head) - len(text))
-	log, err := aof.NewLog(part.Path, io.NewSectionReader(file, start, part.Size-start), part.Size-start)
-	if err != nil {
-		return false, err
-	}
-	size, err := log.SnapshotSize()
+	size, err := p.readSnapshot(ctx, io.NewSectionReader(file, start, part.Size-start))
 	if damage, ok := errors.AsType[*rdb.FormatError](err); ok {
 		return damaged(start+damage.Offset, "the snapshot is damaged: "+damage.Err.Error())
 	} else if err != nil {
@@ -174,4 +173,25 @@ func (p *Plan) checkSnapshot(file *io.SectionReader) (whole bool, err error) {
 		})
 	}
 	return true, nil
+}
+
+// readSnapshot verifies the snapshot at the start of r, and returns its size.
+func (p *Plan) readSnapshot(ctx context.Context, r io.Reader) (int64, error) {
+	snapshot, err := rdb.NewPreambleReader(r)
+	if err != nil {
+		return 0, err
+	}
+	var batch rdb.Batch
+	defer batch.Reset()
+	for db := rdb.NoDB; err == nil; err = cmp.Or(ctx.Err(), snapshot.ReadBatch(&batch)) {
+		for i := range batch.Entries {
+			if e := &batch.Entries[i]; e.Kind == rdb.KindKey && e.DB != db {
+				db, p.databases[e.DB] = e.DB, true
+			}
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return 0, err
+	}
+	return snapshot.Offset(), nil
 }

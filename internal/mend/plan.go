@@ -3,8 +3,8 @@
 // nothing expires.
 //
 // [Inspect] reads the log once and returns a [Plan]. [Plan.Decide] takes the
-// operator's [Choice] and returns a [Mending], which writes each part and the
-// dropped bytes wherever the caller wants them. The source is only ever read.
+// operator's [Choice] and returns a [Mending], which can be published or read
+// as a log.
 package mend
 
 import (
@@ -12,12 +12,11 @@ import (
 	"io"
 	"os"
 	"slices"
-)
+	"time"
 
-// Known reports whether args are a command that the server has, with a fitting
-// number of arguments. It must accept module commands and renamed commands:
-// any command that it refuses is damage.
-type Known func(args [][]byte) bool
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+)
 
 // A Kind is a class of finding.
 type Kind string
@@ -88,13 +87,18 @@ type Finding struct {
 	// and the operator must be told.
 	MaySplitTransaction bool `json:"may_split_transaction,omitempty"`
 	// DatabaseUnknown says that the range may have held a SELECT on which the
-	// commands after it depend. Skip then needs an entry in [Choice.Databases].
+	// commands after it depend.
 	DatabaseUnknown bool `json:"database_unknown,omitempty"`
+	// DatabaseLikely says that nothing in the log points to any but Database.
+	// Skip then goes on in it, and the operator must be told. Otherwise it needs
+	// [Choice.Databases].
+	DatabaseLikely bool `json:"database_likely,omitempty"`
 	// Database is the last one that the log shows to be selected.
 	Database int `json:"database"`
 
 	part     int  // index in Plan.Parts
 	reselect bool // the range holds the SELECT of Database
+	returned bool // the next SELECT names Database again, as if from another
 	drops    bool // the range is left out
 }
 
@@ -104,10 +108,21 @@ type Part struct {
 	Path string `json:"path"`
 	Size int64  `json:"size"` // when it was inspected; 0 if it is missing
 
+	entry    aof.ManifestEntry
+	modTime  time.Time
 	data     io.ReaderAt
 	snapshot Range // empty if there is none
 	end      int64 // Size less a tail of NUL bytes
 	edited   bool  // some records have to be restored or left out
+}
+
+// A Flush is a FLUSHALL or FLUSHDB. Mending keeps it.
+type Flush struct {
+	// Number counts the readable commands of the log from 1.
+	Number int64  `json:"number"`
+	Name   string `json:"name"`
+	File   string `json:"file"`
+	Offset int64  `json:"offset"`
 }
 
 // A Plan is what is wrong with a log. It holds the files open until Close.
@@ -118,16 +133,16 @@ type Plan struct {
 	Findings []Finding `json:"findings"`
 	// Commands counts the readable commands.
 	Commands int64 `json:"commands"`
-	// Databases lists those that a readable command acts on.
+	// Databases lists those that the log shows to be in use.
 	Databases []int `json:"databases"`
+	// Flushes lists the readable flushes, up to MaxFindings of them.
+	Flushes []Flush `json:"flushes"`
 	// ManifestPath is where the manifest is or belongs; empty for a single file.
 	ManifestPath string `json:"manifest,omitempty"`
-	// Manifest is the text of a manifest that lists Parts.
-	Manifest []byte `json:"-"`
 
-	known       Known
-	newManifest bool
-	files       []*os.File
+	table     *keyspace.Table
+	databases map[int]bool
+	files     []*os.File
 }
 
 // Healthy reports whether there is nothing to mend.
@@ -141,6 +156,11 @@ func (p *Plan) NeedsChoice() bool {
 // Doubts returns the findings after which the database is unknown.
 func (p *Plan) Doubts() []Finding {
 	return slices.DeleteFunc(slices.Clone(p.Findings), func(f Finding) bool { return !f.DatabaseUnknown })
+}
+
+// NeedsDatabases reports whether Skip takes [Choice.Databases].
+func (p *Plan) NeedsDatabases() bool {
+	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.DatabaseUnknown && !f.DatabaseLikely })
 }
 
 // Close closes the files of the log.

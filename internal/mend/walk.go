@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/logscan"
 )
 
@@ -31,13 +32,12 @@ type position struct {
 
 // A walk reads the commands of one part and adds its findings to the plan.
 type walk struct {
-	plan      *Plan
-	index     int
-	part      *Part
-	cursor    *cursor
-	databases map[int]bool
-	noted     int          // the database last added to databases
-	edits     map[Kind]int // the finding for each kind of edit
+	plan   *Plan
+	index  int
+	part   *Part
+	cursor *cursor
+	noted  int          // the database last added to those of the plan
+	edits  map[Kind]int // the finding for each kind of edit
 
 	at       position // before the current record
 	previous position // before the record before it, if that is a plain command
@@ -45,16 +45,18 @@ type walk struct {
 	wound    wound
 	// doubted is the finding whose database is unknown, should a command need it.
 	doubted int
+	// guessed is the latest such finding that a command has needed, until a SELECT.
+	guessed int
 }
 
-func newWalk(p *Plan, index int, databases map[int]bool) *walk {
+func newWalk(p *Plan, index int) *walk {
 	part := &p.Parts[index]
 	return &walk{
-		plan: p, index: index, part: part, cursor: newCursor(part, p.known),
-		databases: databases, noted: -1, edits: map[Kind]int{},
+		plan: p, index: index, part: part, cursor: newCursor(part, p.table),
+		noted: -1, edits: map[Kind]int{},
 		at:       position{offset: part.snapshot.End, commands: p.Commands},
 		previous: position{offset: -1},
-		wound:    healed, doubted: none,
+		wound:    healed, doubted: none, guessed: none,
 	}
 }
 
@@ -101,7 +103,11 @@ func (w *walk) record() error {
 	case logscan.Select:
 		if db, ok := logscan.Selected(c.args); ok {
 			w.tx.noteSelect(before, db)
-			w.at.db, w.at.selected, w.at.unsure, w.doubted = db, true, false, none
+			if w.guessed != none && db == w.at.db {
+				w.plan.Findings[w.guessed].returned = true
+			}
+			w.at.db, w.at.selected, w.at.unsure, w.doubted, w.guessed = db, true, false, none, none
+			w.plan.databases[db] = true
 		}
 	case logscan.Multi:
 		return w.multi(before)
@@ -110,13 +116,24 @@ func (w *walk) record() error {
 	case logscan.Plain:
 		w.previous = before
 		if w.doubted != none {
-			w.plan.Findings[w.doubted].DatabaseUnknown, w.doubted = true, none
+			w.plan.Findings[w.doubted].DatabaseUnknown, w.guessed, w.doubted = true, w.doubted, none
+		}
+		if c.command.Is(keyspace.Flush) {
+			w.noteFlush()
 		}
 		if w.noted != w.at.db {
-			w.noted, w.databases[w.at.db] = w.at.db, true
+			w.noted, w.plan.databases[w.at.db] = w.at.db, true
 		}
 	}
 	return nil
+}
+
+func (w *walk) noteFlush() {
+	// The walk passes some records twice.
+	flushes := w.plan.Flushes
+	if n := len(flushes); n < MaxFindings && (n == 0 || flushes[n-1].Number < w.at.commands) {
+		w.plan.Flushes = append(flushes, Flush{w.at.commands, w.cursor.command.Name, w.part.Name, w.cursor.start})
+	}
 }
 
 func (w *walk) noteEdit() {

@@ -68,7 +68,7 @@ func encodeJSON(out *buffer, v value, depth int) {
 		if math.IsInf(v, 0) || math.IsNaN(v) {
 			panic(raise("cannot serialise NaN or Inf"))
 		}
-		out.add(formatFloat(v, 'g', 14))
+		out.add(formatFloat(v, 14))
 	case string:
 		out.m.spend(len(v)) // Escapes can make it six times as long.
 		out.add(`"`, jsonQuoting.Replace(v), `"`)

@@ -118,7 +118,7 @@ func runCommand(a arguments) Reply {
 func (m *Machine) numberArgument(f float64) []byte {
 	switch {
 	case m.run.Legacy:
-		return []byte(formatFloat(f, 'g', 17))
+		return []byte(formatFloat(f, 17))
 	case f == math.Trunc(f) && math.Abs(f) <= 1<<62:
 		return strconv.AppendInt(nil, int64(f), 10)
 	}

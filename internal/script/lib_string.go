@@ -157,7 +157,7 @@ func (c conversion) format(a arguments, i int) string {
 	}
 	f := a.number(i)
 	if math.IsInf(f, 0) || math.IsNaN(f) {
-		return c.pad(formatFloat(f, 'g', 0))
+		return c.pad(formatFloat(f, 0))
 	}
 	if c.precision < 0 {
 		c.precision = 6

@@ -40,14 +40,14 @@ func typeName(v value) string {
 	return "userdata"
 }
 
-// formatFloat is C's printf with the verb e, f or g.
-func formatFloat(f float64, verb byte, precision int) string {
+// formatFloat is C's printf with %.*g.
+func formatFloat(f float64, precision int) string {
 	text := "inf"
 	switch {
 	case math.IsNaN(f):
 		text = "nan"
 	case !math.IsInf(f, 0):
-		return strconv.FormatFloat(f, verb, precision, 64)
+		return strconv.FormatFloat(f, 'g', precision, 64)
 	}
 	if math.Signbit(f) {
 		return "-" + text
@@ -58,7 +58,7 @@ func formatFloat(f float64, verb byte, precision int) string {
 // toString converts a string or a number.
 func toString(v value) (string, bool) {
 	if f, ok := v.(float64); ok {
-		return formatFloat(f, 'g', 14), true
+		return formatFloat(f, 14), true
 	}
 	s, ok := v.(string)
 	return s, ok

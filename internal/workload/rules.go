@@ -174,8 +174,11 @@ var rules = slices.Concat(
 	section(FieldTTLs, valkey, []line{{2, "HSETEX <hash> (NX|XX) [FNX|FXX] [" + ttl + "|KEEPTTL] FIELDS #{<member> <value>}"}}),
 
 	section(Streams, every, []line{
-		{14, "XADD <stream> [NOMKSTREAM] (<new-id>|<new-id>|<new-ms>|*) " + entry},
-		{2, "XADD <stream> " + trim + " (<new-id>|*) " + entry},
+		{11, "XADD <stream> [NOMKSTREAM] (<new-id>|<new-id>|<new-ms>) " + entry},
+		{2, "XADD <stream> " + trim + " <new-id> " + entry},
+		// The first entry keeps the second from taking today's date. Redis before 6.2.7 trims too much
+		// with MINID where neighbouring IDs lie over 2^31 ms apart, and replay does not copy that fault.
+		{3, "XADD <stream> <new-id> f 0; XADD <same> [[" + trim + "]] * " + entry},
 		{1, "XADD <stream> <new-id> " + entry + "; [[[*{XADD <same> <new-id> f <small>;}]]]"},
 		{2, "XTRIM <stream> " + trim},
 		{3, "XDEL <stream> {<id>}"},
@@ -191,7 +194,7 @@ var rules = slices.Concat(
 		{2, "XAUTOCLAIM <stream> <group> <consumer> 0 (0|<id>) [COUNT <positive>] [JUSTID]"},
 	}),
 	section(Streams, since7, []line{
-		{2, "XADD <stream> <new-ms-*> " + entry},
+		{4, "XADD <stream> (<new-ms-*>|*) " + entry},
 		{1, "XSETID <stream> <new-id> [ENTRIESADDED (300|1000)] [MAXDELETEDID <id>]"},
 		{2, "XGROUP (CREATE|SETID) <stream> <group> (0|$|<id>) ENTRIESREAD (-1|<small>)"},
 	}),

@@ -13,7 +13,7 @@ import (
 type Detail struct {
 	Verb Verb
 	Part Part
-	// Name is that of the member, field or group, or an index or ID, if the part is [Part.Named].
+	// Name is that of the member, field or group, or an index or ID, where a key has many such parts.
 	Name []byte
 	// Before and After are nil where the part is absent or, like a member of a set, is only a name.
 	Before, After []byte

@@ -172,3 +172,27 @@ func TestRepeatedKeyIsAnError(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestPrinting(t *testing.T) {
+	long := strings.Repeat("é", 100)
+	all, _ := changes(t,
+		lines(`{"key":"\u001b","type":"hash","value":{"n":1,"gone":"","long":"`+long+`a"},"expires_at_ms":5}`),
+		lines(`{"key":"\u001b","type":"hash","value":{"n":"base64:/w==","long":"`+long+`b","new":1},"expires_at_ms":5}`),
+		Options{Now: 6, MostDetails: 3})
+	wantText := `~ db 0 hash "\x1b" (expired)
+    ~ field "n": 1 -> "\xff"
+    - field "gone": ""
+    ~ field "long": "ééééééééééa" (bytes 180 to 201 of 201) -> "ééééééééééb" (bytes 180 to 201 of 201)
+    and 1 more
+`
+	if got := string(all[0].AppendText(nil)); got != wantText {
+		t.Errorf("got %s", got)
+	}
+	wantJSON := `{"change":"changed","db":0,"key":"\u001b","type":"hash","expired":true,"details":[` +
+		`{"change":"changed","part":"field","name":"n","before":"1","after":"base64:/w=="},` +
+		`{"change":"removed","part":"field","name":"gone","before":""},` +
+		`{"change":"changed","part":"field","name":"long","before":"` + long + `a","after":"` + long + `b"}],"unlisted":1}` + "\n"
+	if got := string(all[0].AppendJSON(nil)); got != wantJSON {
+		t.Errorf("got %s", got)
+	}
+}

@@ -45,8 +45,8 @@ var partNames = [...]string{
 
 func (p Part) String() string { return partNames[p] }
 
-// Named reports whether a key can have many such parts, which their names tell apart.
-func (p Part) Named() bool {
+// named reports whether a key can have many such parts, which their names tell apart.
+func (p Part) named() bool {
 	switch p {
 	case PartItem, PartMember, PartField, PartFieldDeadline, PartEntry, PartGroup, PartConsumer, PartPending, PartProducerRecord:
 		return true

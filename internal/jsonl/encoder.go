@@ -73,7 +73,7 @@ type Encoder struct {
 func NewEncoder(out io.Writer, options Options) *Encoder {
 	enc := &Encoder{out: out, options: options, estimate: options.Estimator(), opening: []byte("{")}
 	if options.Source != "" {
-		enc.opening = append(appendString([]byte(`{"source":`), []byte(options.Source)), ',')
+		enc.opening = append(AppendString([]byte(`{"source":`), []byte(options.Source)), ',')
 	}
 	return enc
 }
@@ -192,7 +192,7 @@ func (enc *Encoder) string(text []byte) {
 	if len(text) > pieceSize {
 		enc.longString(text)
 	} else {
-		enc.buf = appendString(enc.buf, text)
+		enc.buf = AppendString(enc.buf, text)
 	}
 }
 

@@ -23,8 +23,8 @@ func MovesTerminal(r rune) bool {
 // HasBase64Prefix reports whether text would be mistaken for base64 if it stood as it is.
 func HasBase64Prefix(text []byte) bool { return bytes.HasPrefix(text, []byte(Base64Prefix)) }
 
-// appendString appends text as a JSON string.
-func appendString(dst, text []byte) []byte {
+// AppendString appends text as a JSON string.
+func AppendString(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	if !HasBase64Prefix(text) {
 		if escaped, ok := appendEscaped(dst, text); ok {

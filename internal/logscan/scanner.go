@@ -108,21 +108,26 @@ func (s *Scanner) Next() error {
 // in the buffer, and leaves every other case to awaitCommand.
 func (s *Scanner) takeCommand() bool {
 	b := s.buf[s.pos:]
-	count, i := number(b, 0, '*')
-	if count <= 0 {
+	var count int64
+	i := len("*3\r\n")
+	if len(b) >= i && b[0] == '*' && b[1]-'1' <= 8 && string(b[2:4]) == "\r\n" {
+		count = int64(b[1] - '0')
+	} else if count, i = number(b, 0, '*'); count <= 0 {
 		return false
 	}
 	args := s.Args[:0]
 	for ; count > 0; count-- {
 		var size int64
-		// Nearly all lengths have one or two digits.
+		// Nearly all lengths have up to three digits.
 		switch h := b[i:]; {
 		case len(h) < 6 || h[0] != '$' || h[1]-'0' > 9:
 			return false
-		case h[2] == '\r' && h[3] == '\n':
+		case string(h[2:4]) == "\r\n":
 			size, i = int64(h[1]-'0'), i+4
-		case h[3] == '\r' && h[4] == '\n' && h[2]-'0' <= 9:
+		case string(h[3:5]) == "\r\n" && h[2]-'0' <= 9:
 			size, i = int64(h[1]-'0')*10+int64(h[2]-'0'), i+5
+		case string(h[4:6]) == "\r\n" && h[2]-'0' <= 9 && h[3]-'0' <= 9:
+			size, i = int64(h[1]-'0')*100+int64(h[2]-'0')*10+int64(h[3]-'0'), i+6
 		default:
 			if size, i = number(b, i, '$'); size < 0 {
 				return false
@@ -132,7 +137,7 @@ func (s *Scanner) takeCommand() bool {
 			return false
 		}
 		end := i + int(size)
-		if b[end] != '\r' || b[end+1] != '\n' {
+		if string(b[end:end+2]) != "\r\n" {
 			return false
 		}
 		args = append(args, b[i:end:end])

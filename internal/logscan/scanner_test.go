@@ -12,7 +12,7 @@ import (
 
 // Sizes on both sides of each number of digits, and of each size of the buffer.
 func TestArgumentsOfEverySize(t *testing.T) {
-	sizes := []int{0, 1, 9, 10, 99, 100, firstBuffer - 20, firstBuffer, usualBuffer - 20, usualBuffer, 3 * usualBuffer, 0}
+	sizes := []int{0, 1, 9, 10, 99, 100, 999, 1000, firstBuffer - 20, firstBuffer, usualBuffer - 20, usualBuffer, 3 * usualBuffer, 0}
 	var log []byte
 	for _, size := range sizes {
 		log = testserver.AppendCommand(log, "ECHO", strings.Repeat("\n", size))

@@ -23,6 +23,8 @@ import (
 // named like the parts of a log.
 var ErrNoLog = errors.New("the directory holds no multi-part log")
 
+const lostHeader = "the snapshot has lost its header"
+
 // Inspect plans the mending of a log directory, a manifest (which may be
 // missing) or a single file. Damage goes into the plan and is no error, unless
 // it is in more than [MaxFindings] places.
@@ -154,7 +156,7 @@ func (p *Plan) checkSnapshot(ctx context.Context, file *io.SectionReader) (whole
 	if !logscan.IsSnapshot(text) {
 		// Skipping ahead to the first command would drop the whole base.
 		if len(text) > 0 && text[0] != '*' && text[0] != '#' && strings.HasSuffix(part.Name, ".rdb") {
-			return damaged(0, "the snapshot has lost its header")
+			return damaged(0, lostHeader)
 		}
 		return true, nil
 	}

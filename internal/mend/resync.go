@@ -91,6 +91,40 @@ func (c *cursor) resync(ctx context.Context, fault *logscan.Fault) (gap, error) 
 	}
 }
 
+// overrun looks inside the command from start to end for a command that reaches
+// past end, and so shows that a length has grown. It returns where the true
+// commands begin, or 0.
+func (c *cursor) overrun(start, end int64) (int64, error) {
+	const reach = 1 << 10
+	from := max(start+1, end-reach)
+	b, err := logscan.Bytes(c.file, from, int(end-from)+probeSize)
+	var first int64
+	for i := int(end - from); err == nil; {
+		if i = bytes.LastIndexByte(b[:i], '*'); i < 2 {
+			break
+		}
+		scan := logscan.New(bytes.NewReader(b[i:]))
+		if string(b[i-2:i]) != "\r\n" || scan.Next() != nil || !c.known(scan.Args) {
+			continue
+		}
+		if stop := from + int64(i) + scan.Offset(); first == 0 && stop > end || stop == first {
+			first = from + int64(i)
+		}
+	}
+	return first, err
+}
+
+// followsSnapshot reports whether the bytes before offset end as a snapshot
+// does, and not as a command.
+func (c *cursor) followsSnapshot(offset int64) (bool, error) {
+	const endMark, trailerSize = 0xff, 9
+	if offset < trailerSize {
+		return false, nil
+	}
+	b, err := c.peekAt(offset-trailerSize, trailerSize)
+	return len(b) == trailerSize && b[0] == endMark && b[1] != endMark && !bytes.HasSuffix(b, []byte("\r\n")), err
+}
+
 // inlineCommand returns the gap of a command typed as one line of words, if
 // that is what stands at start.
 func (c *cursor) inlineCommand(start int64) (gap, error) {

@@ -176,17 +176,20 @@ func (w *walk) damage(ctx context.Context, err error) error {
 	}
 	c, from := w.cursor, w.at
 	finding := describe(fault, c)
-	g, err := c.resync(ctx, fault)
+	g, withPrevious, err := w.findGap(ctx, fault)
 	if err != nil {
 		return err
 	}
-	b, err := c.peekAt(from.offset, lookahead)
-	if err != nil {
-		return err
-	}
-	if _, stray := header(b, '$', "\r\n"); stray > 0 && w.previous.offset >= 0 && g.content == anything {
-		// The argument may belong to the command before, whose count was changed.
+	if withPrevious {
 		from = w.previous
+	}
+	if w.index == 0 && from.offset == 0 {
+		// Skipping to the first command would drop a whole preamble.
+		if finding.Unmendable, err = c.followsSnapshot(g.end); err != nil {
+			return err
+		} else if finding.Unmendable {
+			finding.Kind, finding.Cause = DamagedSnapshot, lostHeader
+		}
 	}
 	if w.tx.open {
 		from = w.tx.start
@@ -194,6 +197,26 @@ func (w *walk) damage(ctx context.Context, err error) error {
 	w.at.offset, w.previous.offset = g.end, -1
 	w.openWound(finding, from, g)
 	return c.scan.MoveTo(g.end)
+}
+
+// findGap finds the end of the damage, and whether it began in the command
+// before the fault, which a wrong count or length can leave readable.
+func (w *walk) findGap(ctx context.Context, fault *logscan.Fault) (g gap, withPrevious bool, err error) {
+	c, at := w.cursor, w.at.offset
+	if w.previous.offset < 0 || fault.At != at || errors.Is(fault, errUnknown) {
+		g, err = c.resync(ctx, fault)
+		return g, false, err
+	}
+	if start, err := c.overrun(w.previous.offset, at); start > 0 || err != nil {
+		return gap{end: start}, true, err
+	}
+	c.start = at
+	if g, err = c.resync(ctx, fault); err != nil {
+		return g, false, err
+	}
+	b, err := c.peekAt(at, lookahead)
+	_, stray := header(b, '$', "\r\n")
+	return g, stray > 0 && g.content == anything, err
 }
 
 func describe(fault *logscan.Fault, c *cursor) Finding {

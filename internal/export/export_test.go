@@ -69,12 +69,12 @@ func csvRows(text string) (rows []row) {
 	return rows
 }
 
-func parquetRows(t *testing.T, file []byte) (rows []row) {
+func parquetRows(t *testing.T, file []byte, where string) (rows []row) {
 	path := filepath.Join(t.TempDir(), "keys.parquet")
 	if err := os.WriteFile(path, file, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	out, err := exec.CommandContext(t.Context(), testserver.DuckDB(t), "-json", "-c", "SELECT COLUMNS(*)::VARCHAR FROM '"+path+"'").CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), testserver.DuckDB(t), "-json", "-c", "SELECT COLUMNS(*)::VARCHAR FROM '"+path+"' WHERE "+where).CombinedOutput()
 	if err != nil || json.Unmarshal(out, &rows) != nil {
 		t.Fatalf("DuckDB: %v: %.500s", err, out)
 	}
@@ -153,7 +153,7 @@ func TestTablesHoldWhatTheServerDoes(t *testing.T) {
 			checkRows(t, csvRows(writeCSV(t, snapshot(saved), options)), want, cluster)
 		})
 		t.Run(fmt.Sprint("Parquet, no values ", noValues), func(t *testing.T) {
-			rows := parquetRows(t, must(writeParquet(t, snapshot(saved), options)))
+			rows := parquetRows(t, must(writeParquet(t, snapshot(saved), options)), "true")
 			if _, hasValue := rows[0]["value"]; hasValue == noValues || rows[0]["source"] != "shard.rdb" {
 				t.Errorf("the first row is %.300q", rows[0])
 			}
@@ -176,16 +176,21 @@ func TestCellsStayText(t *testing.T) {
 	}
 }
 
-func TestParquetIsTheSameOnAnyCores(t *testing.T) {
+func TestParquetIsTheSameOnAnyCoresAndCanBeFiltered(t *testing.T) {
 	var text strings.Builder
 	for i := range 10_000 {
 		fmt.Fprintf(&text, `{"key":%d,"type":"list","value":[%q]}`, i, strings.Repeat("x", i%300))
 	}
+	text.WriteString(`{"key":"last","type":"string","value":"needle","expires_at_ms":5}`)
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(1))
 	one := must(writeParquet(t, lines(text.String()), jsonl.Options{}))
 	runtime.GOMAXPROCS(8)
 	if !bytes.Equal(one, must(writeParquet(t, lines(text.String()), jsonl.Options{}))) {
 		t.Error("the files differ")
+	}
+	// A reader skips whatever the file's statistics rule out.
+	if rows := parquetRows(t, one, "value = 'needle' AND key = 'last' AND expires_at_ms = 5 AND freq IS NULL"); len(rows) != 1 {
+		t.Errorf("found %q", rows)
 	}
 }
 

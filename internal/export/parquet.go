@@ -49,7 +49,7 @@ type valueColumns struct {
 
 // Parquet writes the keys of one source after another to a Parquet file.
 type Parquet struct {
-	writer  *parquet.Writer
+	writer  *parquet.GenericWriter[any] // takes rows of either schema
 	options jsonl.Options
 	grouped int // bytes in the open row group
 	leftOut int64
@@ -61,7 +61,7 @@ func NewParquet(out io.Writer, options jsonl.Options) *Parquet {
 	if options.NoValues {
 		schema = parquet.SchemaOf(keyColumns{})
 	}
-	return &Parquet{options: options, writer: parquet.NewWriter(out,
+	return &Parquet{options: options, writer: parquet.NewGenericWriter[any](out,
 		parquet.NewSchema("keys", schema),
 		parquet.Compression(&parquet.Snappy),
 		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), // the one that every reader has

@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -51,8 +52,8 @@ func BenchmarkReader(b *testing.B) {
 	var batch rdb.Batch
 	for b.Loop() {
 		r := NewReader(strings.NewReader(lines), rdb.Targets()[0])
-		for err := error(nil); err != io.EOF; {
-			if err = r.ReadBatch(&batch); err != nil && err != io.EOF {
+		for err := error(nil); err == nil; {
+			if err = r.ReadBatch(&batch); err != nil && !errors.Is(err, io.EOF) {
 				b.Fatal(err)
 			}
 		}

@@ -43,7 +43,8 @@ func (a *Adapter) Adapt(e *Entry) (keep bool, err error) {
 	case e.Kind == KindAux:
 		return a.keepAux(e), nil
 	case e.Kind == KindFunction:
-		return a.holds(FeatureFunctions, LossFunctions, e), nil
+		return a.holds(FeatureFunctions, LossFunctions, e) &&
+			(!usesValkeyAPI(&e.Value) || a.holds(featureValkeyAPI, LossValkeyFunctions, e)), nil
 	case e.Value.encoding == EncodingModule:
 		if keep, err := a.keepModuleData(e); !keep || e.Kind != KindKey {
 			return keep, err

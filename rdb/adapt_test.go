@@ -225,6 +225,30 @@ func TestAdaptCutsValkeysFarFieldDeadlines(t *testing.T) {
 	}
 }
 
+func TestAdaptKeepsValkeysLuaFromRedis(t *testing.T) {
+	source := testserver.Start(t, testserver.Valkey9, testserver.Options{})
+	libraries := []string{
+		"#!lua name=both\n-- not server.call\nredis.register_function('a', function() return 1 end)",
+		"#!lua name=renamed\nlocal server = redis\nserver.register_function('b', function() return 1 end)",
+		"#!lua name=valkey\nserver.register_function('c', function() return 1 end)",
+	}
+	for _, library := range libraries {
+		source.Do("FUNCTION", "LOAD", library)
+	}
+	saved := source.Save()
+	for kind, held := range map[testserver.Kind]int{testserver.Redis88: 2, testserver.Valkey9: 3} {
+		adapted, losses := adaptSnapshot(t, saved, rdb.AdaptOptions{Target: targetOfKind(t, kind)})
+		if got := testserver.StateOf(t, kind, adapted).Functions; len(got) != held || len(losses) != len(libraries)-held {
+			t.Errorf("%s holds %q, with the loss of %v", kind, got, losses)
+		}
+	}
+	shared, _ := adaptSnapshot(t, saved, rdb.AdaptOptions{Target: targetOfKind(t, "valkey-8.1.0")})
+	refusal := loadabilityOf(t, shared).Refusal(targetOfKind(t, testserver.Redis88))
+	if serves(t, testserver.Redis88, shared, nil) || !strings.Contains(refusal, `"valkey"`) {
+		t.Errorf("Redis should refuse the file that Valkey 8.1 writes; the refusal is %q", refusal)
+	}
+}
+
 func TestAdaptModuleDataAndAux(t *testing.T) {
 	// The ID of "vectorset", then of a module that no plain server has, each with no items.
 	vectors, _ := rdb.NewValue(rdb.EncodingModule, []byte("\x81\xbd\xe7\x2d\xa2\xbb\x1e\xb4\x00\x00"))

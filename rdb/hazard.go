@@ -1,6 +1,8 @@
 package rdb
 
 import (
+	"regexp"
+
 	"github.com/rdbtool/rdbtool/internal/lzf"
 	"github.com/rdbtool/rdbtool/internal/packed"
 )
@@ -67,4 +69,18 @@ func (v *Value) streamHazards() (forms packed.BackLength, miscounted bool, err e
 	s := streamDecoder{decoder: newDecoder(v), encoding: v.encoding, yield: func(*StreamEntry) error { return nil }}
 	info := s.read()
 	return s.backLengths, info.Length != s.live, s.close()
+}
+
+var (
+	luaComment    = regexp.MustCompile(`(?s)--\[\[.*?\]\]|--[^\n]*`)
+	valkeyCall    = regexp.MustCompile(`(^|[^\w.])server\.(register_function|p?call)\b`)
+	valkeyStandIn = regexp.MustCompile(`\blocal\s+server\s*=\s*redis\b`)
+)
+
+// usesValkeyAPI reports whether a function library calls Valkey's "server"
+// object. Redis refuses a whole snapshot that holds one which registers so.
+func usesValkeyAPI(source *Value) bool {
+	text, _ := source.AppendString(nil) // damage shows when the source is written or checked
+	code := luaComment.ReplaceAll(text, nil)
+	return valkeyCall.Match(code) && !valkeyStandIn.Match(code)
 }

@@ -20,6 +20,7 @@ type Loadability struct {
 	longForm, shortForm witness
 	miscounted, meta    witness
 	modules             []string
+	valkeyLibrary       witness
 	hasFunctions        bool
 }
 
@@ -64,7 +65,9 @@ func (l *Loadability) Observe(e *Entry) (err error) {
 	var forms packed.BackLength
 	switch {
 	case e.Kind == KindFunction:
-		l.hasFunctions = true
+		if l.hasFunctions = true; usesValkeyAPI(v) {
+			l.valkeyLibrary.note(e.Offset, libraryName(v))
+		}
 		return nil
 	case v.encoding == EncodingString:
 		return nil
@@ -120,6 +123,7 @@ func (l *Loadability) Merge(other *Loadability) {
 	l.shortForm.merge(&other.shortForm)
 	l.miscounted.merge(&other.miscounted)
 	l.meta.merge(&other.meta)
+	l.valkeyLibrary.merge(&other.valkeyLibrary)
 	for _, name := range other.modules {
 		l.addModule(name)
 	}
@@ -152,6 +156,8 @@ func (l *Loadability) Refusal(t Target) string {
 		return "it does not know the slot hints of a cluster node"
 	case l.hasFunctions && !t.Has(FeatureFunctions):
 		return "it has no functions"
+	case l.valkeyLibrary.seen && !t.Has(featureValkeyAPI):
+		return "the function library " + quoteKey(l.valkeyLibrary.key) + " calls Valkey's server API"
 	case l.traits.DraftFunctions && t.AtLeast(7, 2):
 		return "the file has functions from a release candidate of Redis 7.0"
 	case len(missing) > 0:

@@ -17,6 +17,7 @@ const (
 	LossFarFieldTTLs                    // cut to MaxRedisFieldExpiry
 	LossArrays                          // the key goes
 	LossFunctions                       // the library goes
+	LossValkeyFunctions                 // the library goes
 	LossReleasedEntries                 // the entries stay in the stream, but are no longer pending
 	LossIdempotency                     // the stream forgets its producers and their settings
 	LossModuleValues                    // the key goes
@@ -38,6 +39,7 @@ var lossNames = [...]struct{ name, unit string }{
 	LossFarFieldTTLs:    {"hash field TTLs after the year 4199", "key"},
 	LossArrays:          {"arrays", "key"},
 	LossFunctions:       {"functions", "library"},
+	LossValkeyFunctions: {"functions that call Valkey's server API", "library"},
 	LossReleasedEntries: {"released stream entries", "key"},
 	LossIdempotency:     {"stream idempotency records and settings", "key"},
 	LossModuleValues:    {"module values", "key"},

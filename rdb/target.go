@@ -44,6 +44,7 @@ const (
 	FeatureArrays                             // the array type
 	featureShortBackLength                    // see packed.BackLength
 	featureStreamLengthCheck                  // refuses a stream whose stored length is wrong
+	featureValkeyAPI                          // "server" as a name for "redis" in Lua
 	featureSlotInfo                           // the SLOT_INFO opcode
 )
 
@@ -65,6 +66,7 @@ var featureSince = [...][2]release{
 	FeatureArrays:              {808, never},
 	featureShortBackLength:     {808, 901},
 	featureStreamLengthCheck:   {808, never},
+	featureValkeyAPI:           {never, 702},
 	featureSlotInfo:            {704, 900},
 }
 

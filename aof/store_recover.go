@@ -53,13 +53,10 @@ func (s *Store) resume() error {
 	if err != nil {
 		return err
 	}
-	litter := s.obsolete()
-	for _, entry := range entries {
-		if publish.IsTemporary(entry.Name()) && entry.Type().IsRegular() {
-			litter = append(litter, entry.Name())
-		}
+	if err := publish.Sweep(s.opts.fs, s.dir); err != nil {
+		return err
 	}
-	return s.remove(litter)
+	return s.remove(s.obsolete())
 }
 
 // startEmpty accepts what an earlier try may have left, but no data: that would

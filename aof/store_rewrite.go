@@ -109,17 +109,10 @@ func (s *Store) reset(ctx context.Context, snapshot func(io.Writer) error) error
 		return err
 	}
 	entries := []ManifestEntry{s.nextPart(Base)}
-	var litter []string
 	for _, file := range files {
-		switch name := file.Name(); {
-		case publish.IsTemporary(name) && file.Type().IsRegular():
-			litter = append(litter, name)
-		case s.isPartName(name):
-			entries = append(entries, ManifestEntry{Name: name, Seq: 1, Type: History})
+		if s.isPartName(file.Name()) {
+			entries = append(entries, ManifestEntry{Name: file.Name(), Seq: 1, Type: History})
 		}
-	}
-	if err := s.remove(litter); err != nil {
-		return err
 	}
 	if s.sealedSize, err = s.writeBase(ctx, entries[0], snapshot); err != nil {
 		return err

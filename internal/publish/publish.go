@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"strings"
 
@@ -61,6 +62,26 @@ func tempBeside(path string) string {
 	return filepath.Join(filepath.Dir(path), tempPrefix+rand.Text()[:12]+tempSuffix)
 }
 
+// Discard removes a directory so that a crash leaves no part of it under its name.
+func Discard(fsys disk.FS, path string) error {
+	temp := tempBeside(path)
+	if err := fsys.RenameNew(path, temp); err != nil {
+		return err
+	}
+	return fsys.RemoveAll(temp)
+}
+
+// Sweep removes the unfinished work from a directory that nothing is writing to.
+func Sweep(fsys disk.FS, dir string) error {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if err == nil && IsTemporary(entry.Name()) {
+			err = fsys.RemoveAll(filepath.Join(dir, entry.Name()))
+		}
+	}
+	return err
+}
+
 // A File is an output of one file. It can be written once.
 type File struct{ output }
 
@@ -88,6 +109,23 @@ func (f *Folder) WriteFile(name string, fill func(io.Writer) error) error {
 		return &RefusedError{name, "is not a plain file name"}
 	}
 	return f.dir.writeFile(f.ctx, filepath.Join(f.temp, name), f.dir.modelFor(name), fill)
+}
+
+// LinkFile adds a synced file that will not change again, under its own name.
+// It is copied only where the file system has no hard links.
+func (f *Folder) LinkFile(path string) error {
+	name := filepath.Base(path)
+	if f.dir.fs.Link(path, filepath.Join(f.temp, name)) == nil {
+		return nil
+	}
+	return f.WriteFile(name, func(w io.Writer) error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(w, file)
+		return errors.Join(err, file.Close())
+	})
 }
 
 // Write publishes the files that fill adds. Errors of fill and verify are

@@ -1,0 +1,131 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+const (
+	maintainInterval = 100 * time.Millisecond
+	tidyInterval     = time.Minute
+)
+
+var errCannotReplay = linkError{errors.New("only a server can replay the log")}
+
+// maintain rewrites the log and removes old generations. It runs only while the
+// follower is attached, so nothing is removed while the primary is gone.
+func (f *follower) maintain(ctx context.Context) error {
+	var (
+		tidyAfter time.Time
+		reported  int
+	)
+	for ; ctx.Err() == nil; sleep(ctx, maintainInterval) {
+		if f.store.RewriteDue() && time.Now().After(f.rewriteAfter) {
+			if err := f.rewrite(ctx); errors.Is(err, errCannotReplay) {
+				return err
+			}
+			tidyAfter = time.Time{}
+		}
+		if time.Now().Before(tidyAfter) {
+			continue
+		}
+		tidyAfter = time.Now().Add(min(f.KeepFor, tidyInterval))
+		held, err := f.dir.tidy(ctx, f.KeepFor)
+		switch {
+		case ctx.Err() != nil:
+		case err != nil:
+			f.report("cannot tidy the old generations: %v", err)
+		case len(held) != reported:
+			reported = len(held)
+			f.report("%v", held)
+		}
+	}
+	return nil
+}
+
+// rewrite replays the log on this machine, which costs the primary nothing.
+func (f *follower) rewrite(ctx context.Context) error {
+	err := f.store.RewriteFrom(ctx, func(cut func() error) (func(io.Writer) error, error) {
+		err := cut()
+		cutAt := time.Now()
+		return func(w io.Writer) error {
+			log, err := aof.Open(f.dir.path)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = log.Close() }()
+			log.Parts = log.Parts[:len(log.Parts)-1]
+			if err := writeState(ctx, w, log, rdb.WriterOptions{WrittenAt: cutAt, InLog: true}); err != nil {
+				return err
+			}
+			return f.dir.retireParts(ctx, log.Parts, cutAt)
+		}, err
+	})
+	switch {
+	case err == nil:
+		f.rewriteDelay = 0
+		f.report("rewrote the log")
+	case ctx.Err() == nil && !errors.Is(err, errCannotReplay):
+		// Every try adds a part to the log.
+		f.rewriteDelay = min(max(2*f.rewriteDelay, time.Minute), time.Hour)
+		f.rewriteAfter = time.Now().Add(f.rewriteDelay)
+		f.report("rewriting failed, and the log goes on; next try in %v: %v", f.rewriteDelay, err)
+	}
+	return err
+}
+
+func (d *directory) writeSnapshot(w io.Writer) error {
+	log, err := aof.Open(d.path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	return writeState(context.Background(), w, log, rdb.WriterOptions{WrittenAt: time.Now()})
+}
+
+// writeState writes the data of a log as a snapshot, with its expired keys.
+func writeState(ctx context.Context, w io.Writer, log *aof.Log, options rdb.WriterOptions) error {
+	result, source, err := replay(ctx, log, rewrite.Options{})
+	if err != nil {
+		return err
+	}
+	switch {
+	case len(result.Failed) > 0:
+		// A primary sends only what has worked, so the replay has gone astray.
+		return fmt.Errorf("%w: %s fails at %v", errCannotReplay, result.Failed[0].Name, result.Failed[0].First)
+	case result.ByName["EVAL"]+result.ByName["EVALSHA"] > 0:
+		// The primary may go on to name these scripts by their hashes.
+		return fmt.Errorf("%w: it holds scripts in place of their effects", errCannotReplay)
+	}
+	if options.Version = source.Version(); result.Base != nil {
+		options.Fork, options.Release = result.Base.Fork, result.Base.Release
+	}
+	out, err := rdb.NewWriter(w, options)
+	if err != nil {
+		return err
+	}
+	if err := pipeline.Run(ctx, source, pipeline.Encode(out.NewEncoder, out.WriteEncoded)); err != nil {
+		return err
+	}
+	return out.Close()
+}
+
+func replay(ctx context.Context, log *aof.Log, options rewrite.Options) (result *rewrite.Result, source rdb.Source, err error) {
+	if result, err = rewrite.Replay(ctx, log, options); err == nil {
+		source, err = result.Source()
+	}
+	_, command := errors.AsType[*rewrite.CommandError](err)
+	_, module := errors.AsType[*rewrite.ModuleError](err)
+	if command || module {
+		err = fmt.Errorf("%w: %w", errCannotReplay, err)
+	}
+	return result, source, err
+}

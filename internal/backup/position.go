@@ -1,0 +1,83 @@
+package backup
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A position is a place in a primary's stream of commands. It is the mark that
+// ends each write to the log, so the log and its position cannot part in a crash.
+type position struct {
+	id     string // of the history
+	offset int64  // of the last byte
+	db     int    // selected there
+}
+
+func (p position) known() bool { return p.id != "" }
+
+func (p position) String() string { return fmt.Sprintf("%s %d %d", p.id, p.offset, p.db) }
+
+// parsePosition returns an unknown position for a text that is none.
+func parsePosition(text string) (p position) {
+	const idSize = 40
+	if _, err := fmt.Sscanf(text, "%s %d %d", &p.id, &p.offset, &p.db); err != nil || len(p.id) != idSize {
+		return position{}
+	}
+	return p
+}
+
+// streamDB returns the database that is selected where a snapshot ends. It
+// matters when the server is a replica, which passes on its primary's stream
+// without a new SELECT.
+func streamDB(snapshot *bufio.Reader) (int, error) {
+	head, err := snapshot.Peek(snapshot.Size())
+	if err != nil && !errors.Is(err, io.EOF) {
+		return 0, err
+	}
+	r, err := rdb.NewReader(bytes.NewReader(head))
+	for err == nil {
+		var e *rdb.Entry
+		if e, err = r.Next(); err == nil && e.Kind == rdb.KindAux && string(e.Key) == "repl-stream-db" {
+			text, _ := e.Value.AppendString(nil)
+			return strconv.Atoi(string(text))
+		}
+	}
+	return 0, nil // damage shows when the whole snapshot is verified
+}
+
+func fingerprint(db int, args [][]byte) uint64 {
+	return xxh3.HashSeed(aof.AppendCommand(nil, args...), uint64(db))
+}
+
+// lastCommands returns the fingerprints of the last n commands of a log.
+func lastCommands(dir string, n int) ([]uint64, error) {
+	if n == 0 {
+		return nil, nil
+	}
+	log, err := aof.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = log.Close() }()
+	var last []uint64
+	for commands := log.Commands(); ; {
+		c, err := commands.Next()
+		if errors.Is(err, io.EOF) {
+			return last, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if c.Kind == aof.KindPlain && c.Part == len(log.Parts)-1 {
+			last = append(last[max(0, len(last)+1-n):], fingerprint(c.DB, c.Args))
+		}
+	}
+}

@@ -112,10 +112,26 @@ func writeState(ctx context.Context, w io.Writer, log *aof.Log, options rdb.Writ
 	if err != nil {
 		return err
 	}
-	if err := pipeline.Run(ctx, source, pipeline.Encode(out.NewEncoder, out.WriteEncoded)); err != nil {
+	newEncoder := func(w io.Writer) freshEncoder {
+		return freshEncoder{out.NewEncoder(w), rdb.NewAdapter(rdb.AdaptOptions{})}
+	}
+	if err := pipeline.Run(ctx, source, pipeline.Encode(newEncoder, out.WriteEncoded)); err != nil {
 		return err
 	}
 	return out.Close()
+}
+
+// A freshEncoder leaves out the fields that describe the old base, such as its date.
+type freshEncoder struct {
+	*rdb.Encoder
+	adapter *rdb.Adapter
+}
+
+func (f freshEncoder) Encode(e *rdb.Entry) error {
+	if keep, err := f.adapter.Adapt(e); !keep {
+		return err
+	}
+	return f.Encoder.Encode(e)
 }
 
 func replay(ctx context.Context, log *aof.Log, options rewrite.Options) (result *rewrite.Result, source rdb.Source, err error) {

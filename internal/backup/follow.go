@@ -54,11 +54,7 @@ type FollowOptions struct {
 // Once it has been attached, it outlasts any failure of the server or the network.
 func Follow(ctx context.Context, endpoint *live.Endpoint, dir string, opts FollowOptions) error {
 	opts.poll = cmp.Or(opts.poll, 2*time.Second)
-	node, err := endpoint.Node(ctx)
-	if err != nil {
-		return err
-	}
-	info, err := node.Info(ctx)
+	node, info, err := identify(ctx, endpoint.Node)
 	if err != nil {
 		return err
 	}
@@ -171,11 +167,7 @@ func (f *follower) closeStore() error {
 
 // attach follows the primary for as long as one link lasts.
 func (f *follower) attach(ctx context.Context) (err error) {
-	node, err := f.locate(ctx)
-	if err != nil {
-		return linkError{err}
-	}
-	info, err := node.Info(ctx)
+	node, info, err := identify(ctx, f.locate)
 	if err != nil {
 		return linkError{err}
 	}

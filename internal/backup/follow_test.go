@@ -206,12 +206,7 @@ func TestFollowerSurvivesKills(t *testing.T) {
 		wantSyncs(t, primary, 1, rounds+1)
 		want := primary.State()
 		got := testserver.StateOf(t, loader(kind), dir)
-		// Redis 6.2 sends times to live, which a replica counts from when they arrive.
-		for i := range got.Keys {
-			if k := want.Find(got.Keys[i].DB, string(got.Keys[i].Name)); kind == testserver.Redis62 && k != nil && max(k.ExpiresAt-got.Keys[i].ExpiresAt, got.Keys[i].ExpiresAt-k.ExpiresAt) < 60_000 {
-				got.Keys[i].ExpiresAt = k.ExpiresAt
-			}
-		}
+		forgiveDrift(kind, want, got)
 		if diff := testserver.Diff(want, got); diff != "" {
 			t.Error(diff)
 		}
@@ -264,7 +259,9 @@ func TestFollowerStartsOverOnALogThatIsNotTheServers(t *testing.T) {
 			primary.Do("INCR", "n")
 		}
 		r = follow(t, urlOf(primary), dir, opts).await("full sync from", 1)
-		r.until("a new generation", func() bool { return strings.Contains(r.said()[strings.Index(r.said(), "full sync from"):], "following") })
+		r.until("a new generation", func() bool {
+			return strings.Contains(r.said()[strings.Index(r.said(), "full sync from"):], "following")
+		})
 		wantState(t, primary.State(), primary.Kind, dir)
 		if kept, _ := os.ReadFile(filepath.Join(generations(t, dir)[i], filepath.Base(path))); !strings.HasSuffix(string(kept), c.appended) {
 			t.Errorf("the old log was not kept: %q", kept)

@@ -6,19 +6,20 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/disk"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/publish"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -181,7 +182,7 @@ func (g generation) countPeak(ctx context.Context, log *aof.Log) (int64, error) 
 		} else if err != nil {
 			return 0, err
 		}
-		keys, err := countKeys(ctx, source)
+		keys, err := countKeys(ctx, source, false)
 		if err != nil {
 			return 0, err
 		}
@@ -206,23 +207,30 @@ func countBase(ctx context.Context, log *aof.Log) (int64, error) {
 	if base == nil {
 		return 0, err
 	}
-	return countKeys(ctx, base)
+	return countKeys(ctx, base, false)
 }
 
-func countKeys(ctx context.Context, source rdb.Source) (keys int64, err error) {
-	var batch rdb.Batch
-	defer batch.Reset()
-	for ctx.Err() == nil {
-		if err := source.ReadBatch(&batch); errors.Is(err, io.EOF) {
-			return keys, nil
-		} else if err != nil {
-			return 0, err
+// countKeys also decodes every value if check is set.
+func countKeys(ctx context.Context, source rdb.Source, check bool) (int64, error) {
+	var total atomic.Int64
+	err := pipeline.Run(ctx, source, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+		var keys int64
+		return pipeline.Funcs{
+			OnPut: func(e *rdb.Entry) error {
+				if e.Kind != rdb.KindKey {
+					return nil
+				}
+				if keys++; check {
+					return e.Value.Check()
+				}
+				return nil
+			},
+			OnCommit: func() error {
+				total.Add(keys)
+				keys = 0
+				return nil
+			},
 		}
-		for i := range batch.Entries {
-			if batch.Entries[i].Kind == rdb.KindKey {
-				keys++
-			}
-		}
-	}
-	return 0, ctx.Err()
+	}))
+	return total.Load(), err
 }

@@ -1,0 +1,170 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// ErrResharding is the cause of a refusal to copy a cluster whose keys are on the move.
+var ErrResharding = errors.New("slots are moving between shards, so a key could be missed or copied twice; try again when that is done")
+
+// A Job copies the data of a server or a cluster once.
+type Job struct {
+	// Scan uses SCAN and DUMP in place of replication, and so gives no single moment.
+	Scan bool
+	// Received counts the bytes so far.
+	Received atomic.Int64
+
+	node live.Node
+	info live.Info
+}
+
+// NewJob connects to the server and learns what it is.
+func NewJob(ctx context.Context, endpoint *live.Endpoint) (j *Job, err error) {
+	j = new(Job)
+	if j.node, j.info, err = identify(ctx, endpoint.Node); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+func identify(ctx context.Context, locate func(context.Context) (live.Node, error)) (live.Node, live.Info, error) {
+	node, err := locate(ctx)
+	if err != nil {
+		return node, nil, err
+	}
+	info, err := node.Info(ctx)
+	return node, info, err
+}
+
+// InCluster reports whether the job is for WriteShards rather than Copy or WriteFile.
+func (j *Job) InCluster() bool { return j.info.InCluster() }
+
+// A Snapshot describes a file that has been verified.
+type Snapshot struct {
+	Name string // of the file, for a shard
+	From live.Node
+	rdb.Header
+	Keys, Size int64
+}
+
+// Copy writes a snapshot of the server, which the caller must verify.
+func (j *Job) Copy(ctx context.Context, w io.Writer) error { return j.copy(ctx, j.node, w) }
+
+func (j *Job) copy(ctx context.Context, node live.Node, w io.Writer) error {
+	info, err := node.Info(ctx)
+	if err != nil {
+		return err
+	}
+	w = counted{w, &j.Received}
+	if j.Scan {
+		return scan(ctx, node, info, w)
+	}
+	// With rdb-only the server keeps no commands for this link, and never counts it as a replica.
+	l, err := dial(ctx, node, info, []string{"rdb-only", "1"})
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	if _, _, err := l.sync(position{}); err != nil {
+		return err
+	}
+	snapshot, err := l.snapshot()
+	if err == nil {
+		_, err = io.Copy(w, snapshot)
+	}
+	return err
+}
+
+type counted struct {
+	io.Writer
+	total *atomic.Int64
+}
+
+func (c counted) Write(p []byte) (int, error) {
+	c.total.Add(int64(len(p)))
+	return c.Writer.Write(p)
+}
+
+// WriteFile publishes the server's snapshot as it was sent.
+func (j *Job) WriteFile(ctx context.Context, out *publish.File) (Snapshot, error) {
+	s := Snapshot{From: j.node}
+	err := out.Write(ctx, func(w io.Writer) error { return j.Copy(ctx, w) }, func(temp string) error { return s.verify(ctx, temp) })
+	return s, err
+}
+
+// WriteShards publishes a snapshot of each shard. It asks for all at once, to
+// keep their moments close.
+func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]Snapshot, error) {
+	shards, err := j.steadyShards(ctx)
+	if err != nil {
+		return nil, err
+	}
+	snapshots := make([]Snapshot, len(shards))
+	for i, shard := range shards {
+		snapshots[i] = Snapshot{Name: shardName(i) + ".rdb", From: shard.Primary()}
+	}
+	err = out.Write(ctx, func(folder *publish.Folder) error {
+		group, copying := errgroup.WithContext(ctx)
+		for _, s := range snapshots {
+			group.Go(func() error {
+				return folder.WriteFile(s.Name, func(w io.Writer) error { return j.copy(copying, s.From, w) })
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		after, err := j.steadyShards(ctx)
+		if err == nil && !slices.EqualFunc(shards, after, func(a, b live.Shard) bool { return slices.Equal(a.Slots, b.Slots) }) {
+			return ErrResharding
+		}
+		return err
+	}, func(temp string) (err error) {
+		for i := 0; i < len(snapshots) && err == nil; i++ {
+			err = snapshots[i].verify(ctx, filepath.Join(temp, snapshots[i].Name))
+		}
+		return err
+	})
+	return snapshots, err
+}
+
+func (j *Job) steadyShards(ctx context.Context) ([]live.Shard, error) {
+	shards, err := j.node.Shards(ctx)
+	for _, shard := range shards {
+		if moving, err := shard.Primary().MovingSlots(ctx); err != nil {
+			return nil, err
+		} else if moving {
+			return nil, fmt.Errorf("%s: %w", shard.Primary(), ErrResharding)
+		}
+	}
+	return shards, err
+}
+
+func (s *Snapshot) verify(ctx context.Context, path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	r, err := rdb.NewReader(f)
+	if err == nil {
+		s.Keys, err = countKeys(ctx, r, true)
+		s.Header, s.Size = r.Header(), r.Offset()
+	}
+	if err != nil {
+		return fmt.Errorf("verifying the snapshot from %s: %w", s.From, err)
+	}
+	return nil
+}

@@ -73,7 +73,7 @@ func layoutOf(t rdb.Target) layout {
 	}
 	if valkey(8, 1) {
 		l.keyTable, l.setTable, l.hashTable, l.zsetTable = bucketTable, bucketTable, bucketTable, bucketTable
-		l.keys, l.tableHeader, l.sharedIntegers, l.joinedFields, l.fieldDeadline = keyInObject, 80, false, true, 24
+		l.keys, l.tableHeader, l.sharedIntegers, l.joinedFields, l.fieldDeadline = keyInObject, 80, false, true, 30
 	}
 	if valkey(9, 1) {
 		l.memberInNode, l.wideStrings = true, true

@@ -140,7 +140,7 @@ func eachKey(t *testing.T, path string, visit func(*rdb.Entry, rdb.Target)) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	reader, err := rdb.NewReader(file)
 	for err == nil {
 		var e *rdb.Entry

@@ -159,8 +159,10 @@ func wantSyncs(t *testing.T, primary *testserver.Server, full, partial int) {
 	}
 }
 
-// traffic is what a replica ends up with exactly. Streams are not: a primary does not send every change to its groups.
-const traffic = workload.Basic | workload.Bitmaps | workload.Sort | workload.Functions
+// traffic is what a replica ends up with exactly. A primary does not send every change to
+// the groups of a stream, nor the growth of a string by a BITFIELD that overflows. Stored
+// distances depend in their last digit on the maths library.
+const traffic = workload.All &^ (workload.Streams | workload.Bitmaps | workload.Geo)
 
 // randomLoad also counts in a transaction over two databases, which shows any command that is lost or doubled.
 func randomLoad(primary *testserver.Server, seed uint64, n int) {

@@ -94,7 +94,7 @@ func TestRewriteKeepsExpiredKeysAndDatesItsBase(t *testing.T) {
 	t.Parallel()
 	primary, dir := startPrimary(t, testserver.Redis74), t.TempDir()
 	primary.DoAll(append(workload.Populate(primary.Kind, workload.All), []string{"DEBUG", "SET-ACTIVE-EXPIRE", "0"}))
-	r := follow(t, urlOf(primary), dir, FollowOptions{RewriteMinSize: 1, RewritePercentage: 1}).await("following", 1)
+	r := follow(t, urlOf(primary), dir, FollowOptions{RewriteMinSize: 1, RewritePercentage: 20}).await("following", 1)
 	primary.Do("SET", "brief", "v", "PX", "1")
 	time.Sleep(time.Second) // a base is dated to the second
 	before := time.Now().Truncate(time.Second)

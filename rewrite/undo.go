@@ -229,7 +229,7 @@ func (u *undoing) countUnselected(ctx context.Context) error {
 		case len(loaded) > 0 && loaded[0] == e.Offset:
 			loaded = loaded[1:]
 		default:
-			count(e)
+			return count(e)
 		}
 		return nil
 	})

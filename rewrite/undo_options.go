@@ -20,7 +20,7 @@ type UndoOptions struct {
 	OnlyRestored bool
 	// Select, if set, limits what comes back. It sees each key as it was when it was lost, and is not
 	// asked about any other key. Sources of the result may call it from any goroutine.
-	Select func(*rdb.Entry) bool
+	Select func(*rdb.Entry) (bool, error)
 
 	// Now is the moment against which old deadlines are judged. The default is the present.
 	Now time.Time

@@ -78,8 +78,8 @@ func requireCounts(t *testing.T, rescue *Rescue, state *testserver.State, now ti
 	}
 }
 
-func keysStarting(prefix string) func(*rdb.Entry) bool {
-	return func(e *rdb.Entry) bool { return strings.HasPrefix(string(e.Key), prefix) }
+func keysStarting(prefix string) func(*rdb.Entry) (bool, error) {
+	return func(e *rdb.Entry) (bool, error) { return strings.HasPrefix(string(e.Key), prefix), nil }
 }
 
 // undoScenario is a whole log. In history, REWRITE rewrites the log and BACKUP takes the snapshot for From.

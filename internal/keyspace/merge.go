@@ -27,7 +27,7 @@ type UndoRules struct {
 	Now    int64
 	Policy Policy
 	// Wanted limits what comes back. Nil wants everything.
-	Wanted func(*rdb.Entry) bool
+	Wanted func(*rdb.Entry) (bool, error)
 	// Target is the server for which values are built to show them to Wanted.
 	Target rdb.Target
 }
@@ -157,7 +157,11 @@ func (u *Undo) HasLost(db int, key []byte) bool {
 // Apply is SetAside and Keyspace.Apply in one, and returns their errors.
 func (u *Undo) Apply(step UndoStep, command *Command, args [][]byte) error {
 	u.step = step
-	if command != nil && !u.guardHeld(command, args) {
+	guarded, err := u.guardHeld(command, args)
+	if err != nil {
+		return err
+	}
+	if !guarded {
 		if taken, err := u.ks.SetAside(step.Number, step.DB, command, args); taken || err != nil {
 			u.yieldToModule(command, args)
 			return err
@@ -219,7 +223,9 @@ func (u *Undo) flushDatabase(g *grave) error {
 			g.fate, g.buriedAs = buried, g.db.number
 		}
 		for _, key := range u.liveHeld(g.db) {
-			u.buryHeld(key)
+			if err := u.buryHeld(key); err != nil {
+				return err
+			}
 		}
 		return u.bury(g, keys)
 	}
@@ -269,11 +275,11 @@ func (u *Undo) wants(db *database, key []byte, r *record) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	if u.rules.Wanted(&rdb.Entry{DB: db.number, Key: key, Value: value, ExpiresAt: r.deadline, HasExpiry: r.expires}) {
-		return true, nil
+	wanted, err := u.rules.Wanted(&rdb.Entry{DB: db.number, Key: key, Value: value, ExpiresAt: r.deadline, HasExpiry: r.expires})
+	if !wanted {
+		u.unwanted++
 	}
-	u.unwanted++
-	return false, nil
+	return wanted, err
 }
 
 // delete is DEL, but buries the keys that are wanted back.

@@ -34,18 +34,19 @@ func (u *Undo) liveHeld(db *database) []*heldKey {
 	return keys
 }
 
-// buryHeld reports whether the key is wanted back. Wanted sees an empty module value for it.
-func (u *Undo) buryHeld(key *heldKey) bool {
-	if u.rules.Wanted != nil {
-		blank, err := rdb.NewValue(rdb.EncodingModule, []byte{0, 0})
-		if err == nil && !u.rules.Wanted(&rdb.Entry{DB: key.db.number, Key: []byte(key.name), Value: blank}) {
-			u.unwanted++
-			u.dropHeld(key, duringCommand)
-			return false
-		}
+// buryHeld buries a key if it is wanted back, for which it passes as an empty module value, or else drops it.
+func (u *Undo) buryHeld(key *heldKey) error {
+	blank, err := rdb.NewValue(rdb.EncodingModule, []byte{0, 0})
+	if err != nil {
+		return err
 	}
-	u.buriedHeld[key] = struct{}{}
-	return true
+	wanted, err := u.wants(key.db, []byte(key.name), &record{value: &encoded{blank}})
+	if wanted {
+		u.buriedHeld[key] = struct{}{}
+	} else {
+		u.dropHeld(key, duringCommand)
+	}
+	return err
 }
 
 func (u *Undo) dropHeld(key *heldKey, phase int8) {
@@ -58,9 +59,9 @@ func (u *Undo) dropHeld(key *heldKey, phase int8) {
 
 // guardHeld keeps a command from the buried keys that are set aside. It reports true if SetAside must
 // not see the command, because it would forget them.
-func (u *Undo) guardHeld(command *Command, args [][]byte) bool {
-	if len(u.ks.aside.groups) == 0 || command.Is(ReadOnly) {
-		return false
+func (u *Undo) guardHeld(command *Command, args [][]byte) (guarded bool, err error) {
+	if len(u.ks.aside.groups) == 0 || command == nil || command.Is(ReadOnly) {
+		return false, nil
 	}
 	u.eachKey(u.ks.database(u.step.DB), command, args, func(db *database, name []byte, _ int) {
 		switch key := db.held[string(name)]; {
@@ -74,11 +75,13 @@ func (u *Undo) guardHeld(command *Command, args [][]byte) bool {
 		case u.isBuried(key):
 		case !u.step.Deletes:
 			u.dropHeld(key, duringCommand)
-		case u.buryHeld(key):
-			u.Deleted++
+		case err == nil:
+			if err = u.buryHeld(key); u.isBuried(key) {
+				u.Deleted++
+			}
 		}
 	})
-	return command.Deletes() || command.Flushes(args)
+	return command.Deletes() || command.Flushes(args), err
 }
 
 // yieldToModule gives up the buried keys that a command names which was set aside.

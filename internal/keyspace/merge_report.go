@@ -78,29 +78,33 @@ type KeyNote struct {
 	Doubt   Doubt
 }
 
-// CountUnwanted takes back the count of a streamed key that Wanted refuses. Call it after the last
-// command, with the key as the base has it.
-func (u *Undo) CountUnwanted() func(e *rdb.Entry) {
+// CountUnwanted returns a function that takes back the count of a streamed key if Wanted refuses it.
+// Call it after the last command, with each key as the base has it.
+func (u *Undo) CountUnwanted() func(e *rdb.Entry) error {
 	byOrigin := map[int]*grave{}
 	for db, g := range u.graves {
 		byOrigin[db.origin] = g
 	}
-	return func(e *rdb.Entry) {
-		if g := byOrigin[e.DB]; !u.wantsStreamed(g, e) {
+	return func(e *rdb.Entry) error {
+		g := byOrigin[e.DB]
+		wanted, err := u.wantsStreamed(g, e)
+		if !wanted {
 			g.streamed.add(e.Expired(u.rules.Now), -1)
 			u.unwanted++
 		}
+		return err
 	}
 }
 
 // WantsStreamed reports whether a streamed key, in the database that Survivors gave it, belongs to the result.
 func (u *Undo) WantsStreamed(e *rdb.Entry) bool {
-	return u.wantsStreamed(u.graves[u.ks.databases[e.DB]], e)
+	wanted, err := u.wantsStreamed(u.graves[u.ks.databases[e.DB]], e)
+	return wanted || err != nil // CountUnwanted has asked about the same key, and reported any error
 }
 
-func (u *Undo) wantsStreamed(g *grave, e *rdb.Entry) bool {
+func (u *Undo) wantsStreamed(g *grave, e *rdb.Entry) (bool, error) {
 	if g.fate != buried {
-		return true
+		return true, nil
 	}
 	asLost := *e
 	asLost.DB = g.buriedAs

@@ -7,6 +7,7 @@
 package salvage
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -98,8 +99,9 @@ func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*
 	if f.err != nil {
 		return nil, f.err
 	}
-	s.Damage, s.Cut = w.damage, w.end == 0
-	if w.end > 0 && s.Checksum != Matched && f.storesChecksum(w.end) {
+	const sinceChecksum = 5
+	s.Damage, s.Cut = w.damage, w.end == 0 || len(w.stored) < checksumSize && s.Header.Version.Number >= sinceChecksum
+	if !s.Cut && s.Checksum != Matched && len(bytes.Trim(w.stored, "\x00")) > 0 {
 		s.Checksum = Mismatched
 	}
 	if w.end > 0 && startsCommands(f.from(w.end, holeSize)) {
@@ -126,11 +128,6 @@ func (s *Salvage) verify(f *file, size int64) bool {
 		f.data, f.window = corrected{f.data, *fix}, nil
 	}
 	return ok
-}
-
-func (f *file) storesChecksum(size int64) bool {
-	b := f.between(size-checksumSize-1, size)
-	return len(b) > checksumSize && b[0] == endMark && string(b[1:]) != string(make([]byte, checksumSize))
 }
 
 func (s *Salvage) walk(f *file) *walk {

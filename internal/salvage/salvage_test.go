@@ -74,7 +74,7 @@ func TestHoleAtEveryAlignment(t *testing.T) {
 func TestCutAtAnyByte(t *testing.T) {
 	s := write(t, testserver.Valkey9, smallKeys(30)).shuffled(t)
 	for size := range len(s.data) {
-		if result := s.expect(t, s.data[:size], size, len(s.data)); result != nil && result.Whole() && size < len(s.data)-8 {
+		if result := s.expect(t, s.data[:size], size, len(s.data)); result != nil && result.Whole() {
 			t.Errorf("cut at %d passes for whole", size)
 		}
 	}
@@ -332,27 +332,44 @@ func TestDeclaredLengthsCostNoReading(t *testing.T) {
 	}
 }
 
-// FuzzOpen checks that whatever comes out is a snapshot that reads back.
+// expectSound checks that whatever comes out of data can be decoded, and was counted.
+func expectSound(t *testing.T, data []byte) {
+	s, err := open(data, 0)
+	if errors.Is(err, salvage.ErrNothing) {
+		return
+	} else if err != nil {
+		t.Fatalf("%q: %v", data, err)
+	}
+	records := recordsOf(t, s, 0)
+	if int64(len(records)) != s.Keys {
+		t.Errorf("%d keys came out, and %d were counted", len(records), s.Keys)
+	}
+	for n, rec := range records {
+		if value, err := rdb.NewValue(rec.encoding, []byte(rec.value)); err != nil || value.Check() != nil {
+			t.Errorf("%q cannot be decoded", n.key)
+		}
+	}
+}
+
+func TestAnyJumbleComesOutSound(t *testing.T) {
+	whole := write(t, testserver.Redis88, smallKeys(40)).shuffled(t).data
+	random := rand.New(rand.NewPCG(6, 6))
+	for range trials(300) {
+		data := slices.Clone(whole[:random.IntN(200)])
+		for range random.IntN(8) {
+			from, n := random.IntN(len(whole)), random.IntN(600)
+			data = append(data, [][]byte{
+				whole[from:min(from+n, len(whole))], whole[:n], make([]byte, n), noise(random, n%20), {0xfe, byte(n % 3), 0xfb, byte(n % 9), 0},
+			}[random.IntN(5)]...)
+		}
+		expectSound(t, data)
+	}
+}
+
 func FuzzOpen(f *testing.F) {
 	const keys = "\xfe\x00\xfb\x03\x01\x00\x04key1\x01v\xfc\x00\xd8\xc3\x2c\xbb\x03\x00\x00\x02\x04key2\x02\x01a\x01b\x00\x04key3\xc0\x00"
 	f.Add([]byte("REDIS0011" + keys + "\xff\x00\x00\x00\x00\x00\x00\x00\x00"))
 	f.Add([]byte("VALKEY080\x99" + keys + keys))
 	f.Add(append(make([]byte, 300), keys+"\xff12345678*1\r\n$4\r\nPING\r\n"...))
-	f.Fuzz(func(t *testing.T, data []byte) {
-		s, err := open(data, 0)
-		if errors.Is(err, salvage.ErrNothing) {
-			return
-		} else if err != nil {
-			t.Fatal(err)
-		}
-		records := recordsOf(t, s, 0)
-		if int64(len(records)) != s.Keys {
-			t.Errorf("%d keys came out, and %d were counted", len(records), s.Keys)
-		}
-		for n, rec := range records {
-			if value, err := rdb.NewValue(rec.encoding, []byte(rec.value)); err != nil || value.Check() != nil {
-				t.Errorf("%q cannot be decoded", n.key)
-			}
-		}
-	})
+	f.Fuzz(expectSound)
 }

@@ -1,6 +1,7 @@
 package salvage
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/rdbtool/rdbtool/rdb"
@@ -33,6 +34,7 @@ type walk struct {
 	damage     []Range
 	resumed    []int64 // offsets of keys whose TTL the damage may have taken
 	end        int64   // the size of the snapshot, or 0 if its end is lost
+	stored     []byte  // as much of the checksum as there is
 	smallest   int64   // record of a key
 	compressed bool
 	hasExpiry  bool
@@ -54,7 +56,7 @@ func walkFrom(f *file, start int64, verified bool) *walk {
 		rec, err := f.read(offset, w.walking.limit(offset))
 		if err == nil && rec.Role == rdb.RoleEnd {
 			if size, ok := f.endsAt(rec.End); ok {
-				w.end = size
+				w.end, w.stored = size, bytes.Clone(w.between(rec.End, size))
 				break
 			}
 		} else if err == nil && (verified || !isNULs(rec)) {

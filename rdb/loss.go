@@ -182,14 +182,21 @@ func (e *LossError) Error() string {
 	return text.String()
 }
 
-// libraryName finds the name in a library's first line, such as "#!lua name=mylib".
-func libraryName(source *Value) []byte {
-	text, _ := source.AppendString(nil) // a damaged source has no name to show
-	line, _, _ := bytes.Cut(text, []byte("\n"))
-	for word := range bytes.FieldsSeq(line) {
-		if key, name, ok := bytes.Cut(word, []byte("=")); ok && bytes.EqualFold(key, []byte("name")) {
-			return bytes.Trim(name, `"'`)
+// LibraryName returns the name in the first line of a function library, such
+// as "#!lua name=mylib", or nil if it has no such line.
+func LibraryName(source []byte) []byte {
+	header, _, hasBody := bytes.Cut(source, []byte("\n"))
+	if hasBody && bytes.HasPrefix(header, []byte("#!")) {
+		for word := range bytes.FieldsSeq(header) {
+			if key, name, _ := bytes.Cut(word, []byte("=")); bytes.EqualFold(key, []byte("name")) && len(name) > 0 {
+				return bytes.Trim(name, `"'`)
+			}
 		}
 	}
-	return line
+	return nil
+}
+
+func libraryName(source *Value) []byte {
+	text, _ := source.AppendString(nil) // a damaged source has no name to show
+	return LibraryName(text)
 }

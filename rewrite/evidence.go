@@ -63,6 +63,7 @@ func (s *scanner) evidence() rdb.Target {
 			features = append(features, feature)
 		}
 	}
+	s.summary.needs = features
 	candidates := s.candidates()
 	for _, t := range candidates {
 		if !slices.ContainsFunc(features, func(f rdb.Feature) bool { return !t.Has(f) }) {

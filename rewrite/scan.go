@@ -40,6 +40,8 @@ type Summary struct {
 	Reached time.Time
 	// Target is the oldest server that could have written the log, to judge by its base, layout and commands.
 	Target rdb.Target
+
+	needs []rdb.Feature
 }
 
 // A Flush is a FLUSHALL, or a FLUSHDB of its database.

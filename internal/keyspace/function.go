@@ -1,8 +1,6 @@
 package keyspace
 
 import (
-	"bytes"
-
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -24,19 +22,6 @@ const (
 	errNoLibrary     Failure = "ERR no such library"
 )
 
-// libraryName finds the name in a first line such as "#!lua name=mylib", or returns nil.
-func libraryName(source []byte) []byte {
-	header, _, hasBody := bytes.Cut(source, []byte("\n"))
-	if hasBody && bytes.HasPrefix(header, []byte("#!")) {
-		for word := range bytes.FieldsSeq(header) {
-			if key, name, _ := bytes.Cut(word, []byte("=")); isWord(key, "NAME") && len(name) > 0 {
-				return bytes.Trim(name, `"'`)
-			}
-		}
-	}
-	return nil
-}
-
 // LoadLibrary adds a copy of a function library from a snapshot.
 func (ks *Keyspace) LoadLibrary(e *rdb.Entry) error {
 	source, err := e.Value.AppendString(nil)
@@ -47,7 +32,7 @@ func (ks *Keyspace) LoadLibrary(e *rdb.Entry) error {
 }
 
 func (ks *Keyspace) putLibrary(source []byte) {
-	name := libraryName(source)
+	name := rdb.LibraryName(source)
 	if name == nil { // No command can name it, but it must not be lost.
 		name = source
 	}
@@ -65,7 +50,7 @@ func (ks *Keyspace) librarySources() (sources []string) {
 // addLibraries adds all or none. It does not compile them: a server logs only those that it accepted.
 func addLibraries(c *call, sources [][]byte, replace bool) error {
 	for _, source := range sources {
-		switch name := libraryName(source); {
+		switch name := rdb.LibraryName(source); {
 		case name == nil:
 			return errLibraryHeader
 		case !replace && c.ks.libraries.find(name) != nil:

@@ -131,3 +131,26 @@ func (w *encodeWorker) Write(p []byte) (int, error) {
 	}
 	return len(p), nil
 }
+
+// Step may change an entry, and says whether it goes on.
+type Step func(e *rdb.Entry) (keep bool, err error)
+
+// Filter returns a sink that passes entries through one step per worker, and on to next.
+func Filter(newStep func(turn *Turn) Step, next Sink) Sink {
+	return SinkFunc(func(turn *Turn) Worker { return &filterWorker{newStep(turn), next.NewWorker(turn)} })
+}
+
+type filterWorker struct {
+	step Step
+	Worker
+}
+
+func (w *filterWorker) Put(e *rdb.Entry) error {
+	if keep, err := w.step(e); !keep || err != nil {
+		return err
+	}
+	return w.Worker.Put(e)
+}
+
+// Discard is a sink that does nothing.
+var Discard Sink = SinkFunc(func(*Turn) Worker { return Funcs{OnPut: func(*rdb.Entry) error { return nil }} })

@@ -68,20 +68,18 @@ func (s *Set) Add(h uint64) {
 	s.filling[i] = append(s.filling[i], h)
 }
 
-// Among returns the hashes that were added more than once to the sets, taken together.
-func Among(sets []*Set) []uint64 {
+// Repeated returns the hashes that were added more than once.
+func (s *Set) Repeated() []uint64 {
 	var (
 		finder           Finder
 		bucket, repeated []uint64
 	)
 	for i := range 1 << bucketBits {
 		bucket = bucket[:0]
-		for _, s := range sets {
-			for _, block := range s.full[i] {
-				bucket = append(bucket, block...)
-			}
-			bucket = append(bucket, s.filling[i]...)
+		for _, block := range s.full[i] {
+			bucket = append(bucket, block...)
 		}
+		bucket = append(bucket, s.filling[i]...)
 		repeated = append(repeated, finder.Find(bucket)...)
 	}
 	return repeated

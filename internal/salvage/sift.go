@@ -84,7 +84,7 @@ func (s *Salvage) sift(w *walk) {
 		s.Suspect = append(s.Suspect, holed...)
 	}
 
-	repeated := repeat.Among([]*repeat.Set{&names})
+	repeated := names.Repeated()
 	if len(repeated) == 0 {
 		return
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
@@ -86,3 +87,19 @@ func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
 // Time spells a moment in UTC, in a form that the time flags take.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+// JSON escapes, in valid JSON text, the characters that encoding/json leaves
+// and a terminal would act on or hide.
+func JSON(text []byte) []byte {
+	var out []byte
+	for _, r := range string(text) {
+		if r < 0x7f || strconv.IsPrint(r) {
+			out = utf8.AppendRune(out, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
+}

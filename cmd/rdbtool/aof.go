@@ -1,0 +1,20 @@
+package main
+
+import "github.com/spf13/cobra"
+
+func (a *app) aofCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "aof",
+		Short: "List, repair or compact the commands of a log",
+		Example: `  rdbtool aof log appendonlydir --match 'user:*'
+  rdbtool aof repair appendonlydir
+  rdbtool aof rewrite appendonlydir -o compact`,
+		RunE: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usagef("unknown command %q: choose log, repair or rewrite", args[0])
+			}
+			return usagef("choose log, repair or rewrite")
+		},
+	}
+	return cmd
+}

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/check"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "check SOURCE...",
+		Short: "Say whether a file is whole, and which servers load it",
+		Long: `Decode everything in each source, and exit 0 only if all are whole.
+
+Besides damage and a wrong checksum, this finds what the stock checkers pass and
+a server then refuses: a key twice in one database, an unknown command, an empty
+manifest. A log whose last command is torn is not whole.`,
+		Example: `  rdbtool check dump.rdb
+  rdbtool check /var/lib/redis --json
+  rdbtool check dump.rdb --target redis-7.2`,
+		Args: takes("SOURCE..."),
+	}
+	var (
+		read   = &readFlags{app: a}
+		target rdb.Target
+		asJSON bool
+	)
+	read.addRenames(cmd)
+	targetFlag(cmd.Flags(), &target, "exit 1 unless this server loads the source as it is")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each source")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		worst := 0
+		for _, path := range args {
+			report, err := a.check(cmd.Context(), path, check.Options{Renames: read.replay.Renames, Target: target})
+			if report != nil {
+				if printErr := printCheck(a.stdout, report, asJSON); err == nil {
+					err = printErr
+				}
+			}
+			if err != nil && (len(args) == 1 || cmd.Context().Err() != nil) {
+				return err
+			}
+			worst = max(worst, a.report(cmd.Context(), cmd, err))
+		}
+		return []error{nil, errReported, errors.New("not every source could be checked")}[worst]
+	}
+	return cmd
+}
+
+// check returns a report unless the source could not be read, and an error unless it passed.
+func (a *app) check(ctx context.Context, path string, options check.Options) (*check.Report, error) {
+	report := &check.Report{Source: path}
+	all, err := a.open(ctx, []string{path}, source.Options{})
+	if err == nil {
+		defer all.close()
+		options.Console = a.console
+		report, err = check.Source(ctx, all[0], options)
+		err = all.about(err)
+	}
+	if err != nil && !standsInTheWay(err) {
+		return nil, err
+	}
+	if err != nil {
+		report.Error = err.Error()
+	}
+	return report, err
+}
+
+func printCheck(w io.Writer, r *check.Report, asJSON bool) error {
+	if asJSON {
+		return printJSON(w, r)
+	}
+	_, err := io.WriteString(w, term.Message(strings.Join(r.Lines(), "\n"))+"\n")
+	return err
+}
+
+// printJSON writes a report on one line.
+func printJSON[T any](w io.Writer, report T) error {
+	line, err := json.Marshal(report)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(w, "%s\n", term.JSON(line))
+	return err
+}

@@ -1,0 +1,167 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/convert"
+	"github.com/rdbtool/rdbtool/internal/diff"
+	"github.com/rdbtool/rdbtool/internal/jsonl"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/twice"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+const (
+	exitData        = 1 // the data stands in the way
+	exitTrouble     = 2 // wrong usage, or an I/O failure
+	exitInterrupted = 130
+)
+
+// errReported exits 1 with no further word, when the output has said why.
+var errReported = errors.New("see the report")
+
+// A usageError is a wrong command line.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// A dataError exits 1 whatever its cause.
+type dataError struct{ error }
+
+func (e dataError) Unwrap() error { return e.error }
+
+// A sourceError remembers which source was being read, for the command to try next.
+type sourceError struct {
+	error
+	path  string
+	isLog bool
+}
+
+func (e sourceError) Unwrap() error { return e.error }
+
+// about marks an error, which may be nil, as met while reading src.
+func about(src *source.Source, err error) error {
+	if err == nil {
+		return nil
+	}
+	return sourceError{err, src.Path, src.Kind == source.Log}
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+func standsInTheWay(err error) bool {
+	for _, found := range []bool{
+		is[dataError](err), errors.Is(err, errReported), is[*source.Error](err),
+		is[*rdb.FormatError](err), is[*rdb.UnsupportedError](err), is[*rdb.LossError](err),
+		is[*aof.FormatError](err), is[*aof.TornError](err), errors.Is(err, aof.ErrNoManifest),
+		is[*rewrite.CommandError](err), is[*rewrite.CutError](err), is[*rewrite.ModuleError](err),
+		is[*rewrite.UndoError](err), is[*rewrite.ConflictError](err),
+		is[*jsonl.LineError](err), is[*diff.RepeatError](err),
+		is[*twice.Error](err), is[*convert.ConflictError](err), errors.Is(err, convert.ErrNoCommonTarget),
+	} {
+		if found {
+			return true
+		}
+	}
+	return false
+}
+
+// report prints an error with what to try next, and returns the exit code.
+func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
+	switch {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		a.say("rdbtool: interrupted")
+		return exitInterrupted
+	case errors.Is(err, errReported):
+		return exitData
+	case isClosedPipe(err):
+		return exitTrouble
+	}
+	a.say("rdbtool: " + err.Error())
+	if next := nextStep(cmd, err); next != "" {
+		a.say(next)
+	}
+	if standsInTheWay(err) {
+		return exitData
+	}
+	return exitTrouble
+}
+
+// isClosedPipe reports whether the reader of standard output has left, as head does.
+func isClosedPipe(err error) bool {
+	return errors.Is(err, syscall.EPIPE) && strings.Contains(err.Error(), "/dev/stdout")
+}
+
+// untilPipeCloses is for commands whose output is all that they do: a reader that has seen enough is no failure.
+func untilPipeCloses(err error) error {
+	if isClosedPipe(err) {
+		return nil
+	}
+	return err
+}
+
+func nextStep(cmd *cobra.Command, err error) string {
+	path, isLog := "SOURCE", false
+	if damaged, ok := errors.AsType[*source.Error](err); ok {
+		path = term.Path(damaged.Path)
+	}
+	if src, ok := errors.AsType[sourceError](err); ok {
+		path, isLog = term.Path(src.path), src.isLog
+	}
+	has := func(flag string) bool { return cmd.Flags().Lookup(flag) != nil }
+	switch {
+	case is[usageError](err):
+		return fmt.Sprintf("See: %s --help", cmd.CommandPath())
+	case errors.Is(err, rdb.ErrCommandsFollow):
+		return "Save it as a plain file, and give its path."
+	case cmd.Name() == "repair" || cmd.Name() == "salvage":
+	case is[*aof.FormatError](err), is[*aof.TornError](err), errors.Is(err, aof.ErrNoManifest), isLog && is[*rdb.FormatError](err):
+		return "To see what can be mended: rdbtool aof repair " + path
+	case is[*rdb.FormatError](err) && !errors.Is(err, rdb.ErrNotSnapshot):
+		return fmt.Sprintf("To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", path)
+	}
+	switch {
+	case errors.Is(err, rewrite.ErrTooLarge):
+		return "If the data really is that large, raise --max-data."
+	case is[*rewrite.CommandError](err):
+		return "If the server had renamed the command, add --rename-command NEW=OLD. To stop short of it, add --before and its number."
+	case is[*rewrite.CutError](err):
+		return fmt.Sprintf("For the numbers of the commands, which --before takes: rdbtool aof log %s", path)
+	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && has("allow-loss"):
+		return "To go on without that data, add --allow-loss."
+	case (is[*twice.Error](err) || is[*convert.ConflictError](err)) && cmd.Name() == "convert":
+		return "To keep one of each, add --on-conflict first or --on-conflict last."
+	case is[*twice.Error](err):
+		return fmt.Sprintf("To keep one of each: rdbtool convert %s --on-conflict last -o merged.rdb", path)
+	case errors.Is(err, convert.ErrNoCommonTarget):
+		return "Choose the server to write for with --target."
+	}
+	return ""
+}
+
+// takes checks the number of arguments against their names. A last name that ends in "..." may repeat.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		switch {
+		case len(args) < len(names):
+			return usagef("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
+		case len(args) > len(names) && !strings.HasSuffix(names[len(names)-1], "..."):
+			return usagef("%q is one argument too many: give %s", args[len(names)], strings.Join(names, " "))
+		}
+		return nil
+	}
+}

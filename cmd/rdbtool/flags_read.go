@@ -1,0 +1,232 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/selection"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/spelling"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// readFlags are those of every command that reads entries. A command takes all
+// of them with addReadFlags, or the groups that apply to it.
+type readFlags struct {
+	app       *app
+	selection selection.Selection
+	replay    rewrite.Options
+
+	now                      time.Time
+	nowIsSource              bool
+	skipExpired, keepExpired bool
+	allowLoss                bool
+}
+
+func (a *app) addReadFlags(cmd *cobra.Command) *readFlags {
+	f := &readFlags{app: a}
+	f.addSelection(cmd)
+	f.addCuts(cmd)
+	f.addReplay(cmd)
+	f.addExpiry(cmd)
+	f.addAllowLoss(cmd)
+	return f
+}
+
+func (f *readFlags) addSelection(cmd *cobra.Command) {
+	flags, s := cmd.Flags(), &f.selection
+	f.addNames(cmd)
+	listFlag(flags, &s.Types, "type", "only keys of this `TYPE`: string, list, set, zset, hash, stream, array, module", commaSeparated(parseType))
+	parsedFlag(flags, &s.MinSize, "min-size", "only values that hold at least this `SIZE` of text, such as 10KB", spelling.Size)
+	choiceFlag(flags, &s.TTL, "ttl", "only keys whose `TTL` is: none, any or expired", selection.NoTTL, selection.AnyTTL, selection.ExpiredTTL)
+}
+
+// addNames adds the part of the selection that needs no value.
+func (f *readFlags) addNames(cmd *cobra.Command) {
+	flags, s := cmd.Flags(), &f.selection
+	pattern := func(text string) ([][]byte, error) { return [][]byte{[]byte(text)}, nil }
+	listFlag(flags, &s.DBs, "db", "only database `N` (repeatable)", commaSeparated(parseDB))
+	listFlag(flags, &s.Match, "match", "only keys that match this `GLOB`, as in SCAN (repeatable)", pattern)
+	listFlag(flags, &s.Exclude, "exclude", "leave out keys that match this `GLOB` (repeatable)", pattern)
+	parsedFlag(flags, &s.Regex, "regex", "only keys in which this `REGEXP` finds a match", regexp.Compile)
+}
+
+func parseDB(text string) (int, error) {
+	db, err := strconv.Atoi(text)
+	if err != nil || db < 0 || db > rdb.MaxDB {
+		return 0, fmt.Errorf("%q is not a database number from 0 to %d", text, rdb.MaxDB)
+	}
+	return db, nil
+}
+
+func parseType(text string) (rdb.Type, error) {
+	t, ok := rdb.ParseType(strings.ToLower(text))
+	if !ok {
+		return 0, errors.New("choose from string, list, set, zset, hash, stream, array, module")
+	}
+	return t, nil
+}
+
+func (f *readFlags) addCuts(cmd *cobra.Command) {
+	parsedFlag(cmd.Flags(), &f.replay.Until, "until", "read a log up to this `TIME`, such as 2026-12-30T03:00:00Z or @1798761600", f.app.parseTime)
+	cmd.Flags().Func("before", "read a log up to command `N` of \"aof log\", or up to its \"flush\"", func(text string) (err error) {
+		if f.replay.BeforeFlush = strings.EqualFold(text, "flush"); f.replay.BeforeFlush {
+			return nil
+		}
+		f.replay.Before, err = parseCommandNumber(text)
+		return err
+	})
+}
+
+func parseCommandNumber(text string) (int64, error) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	if err != nil || n < 1 {
+		return 0, errors.New("give a command's number, from 1, as \"rdbtool aof log\" shows it")
+	}
+	return n, nil
+}
+
+func (f *readFlags) addRenames(cmd *cobra.Command) {
+	f.replay.Renames = map[string]string{}
+	cmd.Flags().Func("rename-command", "the server had renamed a command: `NEW=OLD` (repeatable)", func(text string) error {
+		i := strings.LastIndexByte(text, '=')
+		if i <= 0 || i == len(text)-1 {
+			return errors.New("give the new name, =, and the standard name, such as WIPE=FLUSHALL")
+		}
+		f.replay.Renames[text[:i]] = text[i+1:]
+		return nil
+	})
+}
+
+func (f *readFlags) addReplay(cmd *cobra.Command) {
+	f.addRenames(cmd)
+	parsedFlag(cmd.Flags(), &f.replay.MaxData, "max-data", "let a log's padding and copying commands build this `SIZE` of data", spelling.Size)
+	cmd.Flags().Int64Var(&f.replay.ScriptLimit, "script-limit", 0, "let each logged script take this many `STEPS` (default 100 million)")
+}
+
+func (f *readFlags) addExpiry(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.Func("now", "judge expiry at this `TIME`, or when the \"source\" was written (default: the present)", func(text string) (err error) {
+		if f.nowIsSource = strings.EqualFold(text, "source"); !f.nowIsSource {
+			f.now, err = f.app.parseTime(text)
+			f.replay.Now = f.now
+		}
+		return err
+	})
+	flags.BoolVar(&f.skipExpired, "skip-expired", false, "leave out expired keys (the default when writing for a server)")
+	flags.BoolVar(&f.keepExpired, "keep-expired", false, "keep expired keys (the default when showing data)")
+	cmd.MarkFlagsMutuallyExclusive("skip-expired", "keep-expired")
+}
+
+func (f *readFlags) addAllowLoss(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.allowLoss, "allow-loss", false, "go on without data that cannot be replayed or expressed, and count it")
+}
+
+// nowFor returns the moment at which expiry is judged, for a source written at the given time.
+func (f *readFlags) nowFor(path string, writtenAt time.Time) (time.Time, error) {
+	switch {
+	case f.nowIsSource && writtenAt.IsZero():
+		return writtenAt, &source.Error{Path: path, Err: errors.New("it does not say when it was written: give --now a time")}
+	case f.nowIsSource:
+		return writtenAt, nil
+	case f.now.IsZero() && !f.replay.Until.IsZero():
+		return f.replay.Until, nil
+	case f.now.IsZero():
+		f.now = time.Now() // once, for all sources
+	}
+	return f.now, nil
+}
+
+// sources are the open SOURCE arguments of a command.
+type sources []*source.Source
+
+// open opens every path. The caller closes the result.
+func (a *app) open(ctx context.Context, paths []string, options source.Options) (sources, error) {
+	if i := slices.Index(paths, source.Stdin); i >= 0 && slices.Contains(paths[i+1:], source.Stdin) {
+		return nil, usagef("standard input can be given only once")
+	}
+	options.Stdin, options.Console = a.stdin, a.console
+	var all sources
+	for _, path := range paths {
+		src, err := source.Open(ctx, path, options)
+		if err != nil {
+			all.close()
+			return nil, sourceError{error: err, path: path}
+		}
+		all = append(all, src)
+	}
+	return all, nil
+}
+
+func (all sources) close() {
+	for _, src := range all {
+		src.Close()
+	}
+}
+
+func (all sources) files() (paths []string) {
+	for _, src := range all {
+		paths = append(paths, src.Files()...)
+	}
+	return paths
+}
+
+// about is like the function of that name, if there is only one source to blame.
+func (all sources) about(err error) error {
+	if len(all) == 1 {
+		return about(all[0], err)
+	}
+	return err
+}
+
+// load makes the entries of each source ready, for a command that writes them.
+func (f *readFlags) load(ctx context.Context, all ...*source.Source) ([]*source.Data, error) {
+	data := make([]*source.Data, len(all))
+	for i, src := range all {
+		d, err := src.Load(ctx, f.replay)
+		if err != nil {
+			return nil, about(src, err)
+		}
+		now, err := f.nowFor(src.Path, d.WrittenAt())
+		if err != nil {
+			return nil, err
+		}
+		data[i], d.Now = d, now.UnixMilli()
+	}
+	return data, nil
+}
+
+// loadShown is load for a command that shows entries.
+func (f *readFlags) loadShown(ctx context.Context, src *source.Source) (*source.Data, error) {
+	data, err := f.load(ctx, src)
+	if err != nil {
+		return nil, err
+	}
+	d := data[0]
+	picked := func(key rewrite.Key) bool { return f.selection.PicksName(key.DB, key.Name) }
+	switch work := d.ModuleWork(); {
+	case work == nil:
+		return d, nil
+	case !f.selection.IsZero() && !slices.ContainsFunc(work.Keys, picked):
+		return d.WithoutModuleWork(), nil
+	case f.allowLoss:
+		return d.DropModuleWork(), nil
+	default:
+		return nil, fmt.Errorf("%q: %w", src.Path, &rewrite.ModuleError{Work: work})
+	}
+}
+
+// show sends the selected entries of d to sink.
+func (f *readFlags) show(ctx context.Context, d *source.Data, sink pipeline.Sink) error {
+	return about(d.Source, d.Run(ctx, f.selection.Shown(d.Now, f.skipExpired, sink)))
+}

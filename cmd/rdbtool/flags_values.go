@@ -1,0 +1,73 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/rdbtool/rdbtool/internal/spelling"
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// In the usage texts, a word in backquotes names the flag's value.
+
+func choiceFlag[T ~string](flags *pflag.FlagSet, value *T, name, usage string, choices ...T) {
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	flags.Func(name, usage, func(text string) error {
+		if *value = T(strings.ToLower(text)); !slices.Contains(choices, *value) {
+			return fmt.Errorf("choose from %s", strings.Join(names, ", "))
+		}
+		return nil
+	})
+}
+
+// parsedFlag adds a flag whose value parse reads.
+func parsedFlag[T any](flags *pflag.FlagSet, value *T, name, usage string, parse func(string) (T, error)) {
+	flags.Func(name, usage, func(text string) (err error) {
+		*value, err = parse(text)
+		return err
+	})
+}
+
+// listFlag adds a flag that may be repeated.
+func listFlag[T any](flags *pflag.FlagSet, values *[]T, name, usage string, parse func(string) ([]T, error)) {
+	flags.Func(name, usage, func(text string) error {
+		parsed, err := parse(text)
+		*values = append(*values, parsed...)
+		return err
+	})
+}
+
+// commaSeparated makes a parser of lists of a parser of items.
+func commaSeparated[T any](parse func(string) (T, error)) func(string) ([]T, error) {
+	return func(text string) (values []T, err error) {
+		for item := range strings.SplitSeq(text, ",") {
+			value, err := parse(strings.TrimSpace(item))
+			if err != nil {
+				return nil, err
+			}
+			values = append(values, value)
+		}
+		return values, nil
+	}
+}
+
+// parseTime reads the value of a time flag, and says which zone it took if none was given.
+func (a *app) parseTime(text string) (time.Time, error) {
+	t, hasZone, err := spelling.Time(text, time.Now())
+	if err == nil && !hasZone {
+		a.say(fmt.Sprintf("%q has no time zone, so it is read in this machine's, %s: %s.", text, t.Format("MST (-07:00)"), term.Time(t)))
+	}
+	return t, err
+}
+
+func targetFlag(flags *pflag.FlagSet, target *rdb.Target, usage string) {
+	parsedFlag(flags, target, "target", usage+", a `SERVER` such as redis-7.2 or valkey-9.0", rdb.ParseTarget)
+}

@@ -1,0 +1,156 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/convert"
+	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/selection"
+	"github.com/rdbtool/rdbtool/internal/spelling"
+	"github.com/rdbtool/rdbtool/internal/term"
+)
+
+// destFlags describe an output.
+type destFlags struct {
+	app *app
+	dest.Options
+}
+
+// addOutputFlags adds -o and --force.
+func (a *app) addOutputFlags(cmd *cobra.Command, usage string) *destFlags {
+	f := &destFlags{app: a}
+	f.Stdout = a.stdout
+	cmd.Flags().StringVarP(&f.Path, "output", "o", "", usage)
+	cmd.Flags().BoolVar(&f.Force, "force", false, "replace the output if it exists")
+	return f
+}
+
+// addDestFlags adds all the flags of a DEST.
+func (a *app) addDestFlags(cmd *cobra.Command) *destFlags {
+	f := a.addOutputFlags(cmd, "write to `DEST`: x.rdb, x.aof or the log directory x/; .gz or .zst compresses")
+	choiceFlag(cmd.Flags(), &f.Form, "to", "the `FORM` of DEST, whatever its name: rdb, aof or dir", dest.Snapshot, dest.LogFile, dest.Directory)
+	cmd.Flags().StringVar(&f.Prefix, "appendfilename", "", "the `PREFIX` of a log directory's files (default: the source's, or appendonly.aof)")
+	f.addEncoding(cmd)
+	return f
+}
+
+func (f *destFlags) addEncoding(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.NoCompression, "no-compression", false, "store the strings of a snapshot without LZF")
+	cmd.Flags().BoolVar(&f.NoChecksum, "no-checksum", false, "store no CRC-64 in a snapshot")
+}
+
+// checkName refuses a DEST that is missing or has no clear form, before any source is opened.
+func (f *destFlags) checkName() error {
+	if f.Path == "" {
+		return usagef("-o DEST is missing")
+	}
+	form, err := dest.FormOf(f.Path, f.Form)
+	switch {
+	case err != nil:
+		return usageError{err}
+	case f.Path == dest.Stdout && form == dest.Snapshot:
+		return f.app.refuseTerminal()
+	}
+	return nil
+}
+
+// refuseTerminal keeps raw keys and values away from a terminal.
+func (a *app) refuseTerminal() error {
+	if term.IsTerminal(a.stdout) {
+		return usagef("this output is binary, and would disturb the terminal: redirect it, or use -o FILE")
+	}
+	return nil
+}
+
+// newDest checks that DEST may be written from these sources.
+func (f *destFlags) newDest(all sources) (*dest.Dest, error) {
+	options := f.Options
+	options.Sources = all.files()
+	for _, src := range all {
+		if src.Log != nil && src.Log.ManifestPath != "" {
+			options.Prefix = cmp.Or(options.Prefix, src.Log.Prefix)
+		}
+	}
+	if f.Path == dest.Stdout {
+		if err := f.app.refuseTerminal(); err != nil {
+			return nil, err
+		}
+	}
+	return dest.New(options)
+}
+
+// newFile checks that a plain file, or standard output if there is no -o, may be written from these sources.
+func (f *destFlags) newFile(all sources) (*dest.File, error) {
+	place := f.Place
+	place.Path, place.Sources = cmp.Or(place.Path, dest.Stdout), all.files()
+	return dest.NewFile(place)
+}
+
+// convertFlags say what becomes of entries that are written for a server.
+type convertFlags struct{ options convert.Options }
+
+func (f *convertFlags) addTarget(cmd *cobra.Command) {
+	targetFlag(cmd.Flags(), &f.options.Target, "write for this server and not the source's")
+	f.addModules(cmd)
+}
+
+func (f *convertFlags) addModules(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.options.StripModules, "strip-modules", false, "drop module values, module aux data and key metadata")
+	cmd.Flags().BoolVar(&f.options.KeepModules, "keep-modules", false, "the target has the modules, so keep their data")
+	cmd.MarkFlagsMutuallyExclusive("strip-modules", "keep-modules")
+}
+
+func (f *convertFlags) addOnConflict(cmd *cobra.Command) {
+	choiceFlag(cmd.Flags(), &f.options.OnConflict, "on-conflict", "`WHICH` of the keys of one name to keep: first or last (default: stop)", convert.KeepFirst, convert.KeepLast)
+}
+
+func (f *convertFlags) addAdjustments(cmd *cobra.Command) {
+	flags, o := cmd.Flags(), &f.options
+	o.MapDB = map[int]int{}
+	flags.Func("map-db", "move the keys of a database: `FROM=TO` (repeatable)", func(text string) error {
+		for pair := range strings.SplitSeq(text, ",") {
+			dbs, err := commaSeparated(parseDB)(strings.Replace(pair, "=", ",", 1))
+			if err != nil || len(dbs) != 2 {
+				return cmp.Or(err, errors.New("give two database numbers, such as 3=0"))
+			}
+			if to, mapped := o.MapDB[dbs[0]]; mapped && to != dbs[1] {
+				return errors.New("one database cannot move to two")
+			}
+			o.MapDB[dbs[0]] = dbs[1]
+		}
+		return nil
+	})
+	listFlag(flags, &o.Prefixes, "rename-prefix", "rename keys that start with OLD: `OLD=NEW` (repeatable; the first that fits counts)", parsePrefix)
+	parsedFlag(flags, &o.Shift, "ttl-shift", "move every deadline by this `DURATION`, such as 36h, 7d or -10m", spelling.Duration)
+	flags.Func("ttl-jitter", "delay each key's deadline by up to this `DURATION`, the same on every run", func(text string) (err error) {
+		if o.Jitter, err = spelling.Duration(text); o.Jitter < 0 {
+			return errors.New("a delay cannot be negative")
+		}
+		return err
+	})
+	flags.BoolVar(&o.DropTTL, "drop-ttl", false, "remove the TTLs of keys and fields; add --keep-expired to revive expired ones")
+	cmd.MarkFlagsMutuallyExclusive("drop-ttl", "ttl-jitter")
+}
+
+// parsePrefix reads OLD=NEW, where \= is an equals sign within either.
+func parsePrefix(text string) ([]convert.Prefix, error) {
+	const escaped = "\x00" // no argument can hold it
+	parts := strings.Split(strings.ReplaceAll(text, `\=`, escaped), "=")
+	if len(parts) != 2 {
+		return nil, errors.New(`give OLD=NEW, with \= for any other equals sign`)
+	}
+	plain := func(part string) []byte { return []byte(strings.ReplaceAll(part, escaped, "=")) }
+	return []convert.Prefix{{Old: plain(parts[0]), New: plain(parts[1])}}, nil
+}
+
+// with returns the options, completed by the flags for reading.
+func (f *convertFlags) with(read *readFlags) convert.Options {
+	options := f.options
+	options.Selection, options.AllowLoss = read.selection, read.allowLoss
+	options.KeepExpired = read.keepExpired || read.selection.TTL == selection.ExpiredTTL && !read.skipExpired
+	return options
+}

@@ -1,0 +1,106 @@
+// Command rdbtool reads, checks, converts, compacts and repairs the snapshots
+// and logs of Redis and Valkey, with no server running.
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/term"
+)
+
+func main() {
+	// A closed pipe must be an error like any other, so that temporary files are removed.
+	signal.Ignore(syscall.SIGPIPE)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the program at once
+	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}
+
+// app is what every command is given.
+type app struct {
+	stdin  io.Reader
+	stdout io.Writer
+	// console is standard error.
+	console *term.Console
+}
+
+// run is the whole program, and returns its exit code.
+func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	a := &app{stdin: stdin, stdout: stdout, console: term.NewConsole(stderr)}
+	root := a.rootCommand()
+	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
+	root.SetOut(stdout)
+	root.SetErr(stderr)
+	cmd, err := root.ExecuteContextC(ctx)
+	return a.report(ctx, cmd, err)
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "rdbtool",
+		Short: "Read, check, convert and repair Redis and Valkey files",
+		Long: `rdbtool works on the snapshots (RDB) and logs (AOF) of Redis and Valkey, with no
+server running. It never changes a source unless you say --in-place.
+
+SOURCE is a snapshot, a log file, a log directory or its manifest, a data
+directory, JSON lines, any single file in gzip or zstd, or - for standard input.
+DEST is x.rdb (a snapshot), x.aof (commands) or x/ (a log directory).
+
+Exit codes: 0 done; 1 the data stands in the way; 2 wrong usage or an I/O
+failure; 130 interrupted.`,
+		Example: `  rdbtool inspect /var/lib/redis
+  rdbtool aof repair /var/lib/redis --undo-flush -o rescued
+  rdbtool dump dump.rdb --match 'user:*'
+  rdbtool convert dump.rdb --target redis-7.2 -o older.rdb`,
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.AddCommand(a.aofCommand())
+	root.AddCommand(a.checkCommand())
+	root.AddCommand(a.convertCommand())
+	root.AddCommand(a.dumpCommand())
+	return root
+}
+
+// version is set by the linker for a release.
+var version string
+
+func buildVersion() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return version
+	}
+	text := version
+	if text == "" {
+		text = info.Main.Version
+	}
+	for _, setting := range info.Settings {
+		if setting.Key == "vcs.revision" || setting.Key == "GOARCH" || setting.Key == "GOOS" {
+			text += " " + setting.Value
+		}
+	}
+	return text + " " + info.GoVersion
+}
+
+// say prints lines on standard error.
+func (a *app) say(lines ...string) {
+	for _, line := range lines {
+		a.console.Say(line)
+	}
+}
+
+// streamResults is called by commands that print as they read, where a bar would mix with their lines.
+func (a *app) streamResults() {
+	if term.IsTerminal(a.stdout) {
+		a.console.HideBars()
+	}
+}

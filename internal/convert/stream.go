@@ -1,0 +1,220 @@
+// Package convert makes one stream of entries for a server out of any number
+// of sources: selected, adjusted, without what has expired, with each key
+// once, and fitted to a target.
+package convert
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/selection"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/twice"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// ErrNoCommonTarget is returned for sources that no one server loads, if no target is given.
+var ErrNoCommonTarget = errors.New("no one server loads all of these sources")
+
+// Options say what becomes of the entries.
+type Options struct {
+	Selection selection.Selection
+	Adjustments
+	KeepExpired bool
+	// OnConflict needs sources that can be read again.
+	OnConflict OnConflict
+	// Target is the server to write for. Without one, the sources' version is kept.
+	Target                               rdb.Target
+	AllowLoss, StripModules, KeepModules bool
+}
+
+// Shape describes an output.
+type Shape struct {
+	// Commands is set if entries are spelled as commands.
+	Commands bool
+	// Log is set if commands may follow the entries, so that module commands can be kept.
+	Log bool
+}
+
+// A Stream is the entries for one output.
+type Stream struct {
+	// Target is the server that they are for, and Header describes a snapshot of them.
+	Target rdb.Target
+	Header rdb.Header
+	// Tally is that of the latest Run.
+	Tally Tally
+
+	data    []*source.Data
+	options Options
+	adapt   rdb.AdaptOptions
+	modules *moduleWork // nil unless module commands are kept
+
+	repeats twice.Repeats
+	copies  map[shared]int
+	// distinct is set once it is known that no key comes out twice.
+	distinct bool
+}
+
+// New plans a stream. It reads nothing yet.
+func New(data []*source.Data, options Options, shape Shape) (*Stream, error) {
+	s := &Stream{data: slices.Clone(data), options: options}
+	s.adapt = rdb.AdaptOptions{
+		Target: options.Target, Commands: shape.Commands, StripModules: options.StripModules, KeepModules: options.KeepModules,
+	}
+	if err := s.chooseTarget(); err != nil {
+		return nil, err
+	}
+	if err := s.planModuleWork(shape); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Stream) chooseTarget() error {
+	first := s.data[0]
+	s.Target, s.Header = first.Target, first.Header
+	s.Header.InLog = false
+	alike := true
+	for _, d := range s.data {
+		alike = alike && d.Target == first.Target && d.Header.Version == first.Header.Version
+		if d.Header.WrittenAt.After(s.Header.WrittenAt) {
+			s.Header.WrittenAt = d.Header.WrittenAt
+		}
+	}
+	switch {
+	case s.options.Target != rdb.Target{}:
+		s.Target = s.options.Target
+	case alike && first.Target.Loads(first.Header.Version):
+		if s.adapt.Commands {
+			s.adapt.Target, s.adapt.KeepModules = s.Target, true
+		}
+		return nil
+	default:
+		// A source's own server comes first, so that its fork and release are kept.
+		var candidates []rdb.Target
+		for _, d := range s.data {
+			candidates = append(candidates, d.Target)
+		}
+		slices.SortStableFunc(candidates, func(a, b rdb.Target) int {
+			return slices.Index(rdb.Targets(), b) - slices.Index(rdb.Targets(), a)
+		})
+		i := slices.IndexFunc(candidates, s.loadsAll)
+		if i < 0 {
+			return ErrNoCommonTarget
+		}
+		s.Target, s.adapt.KeepModules = candidates[i], true
+	}
+	s.adapt.Target = s.Target
+	if s.Header.Target() != s.Target || s.Header.Release == "" {
+		s.Header.Release = s.Target.Release() + ".0"
+	}
+	s.Header.Version, s.Header.Fork = s.Target.Version(), s.Target.Fork()
+	return nil
+}
+
+func (s *Stream) loadsAll(t rdb.Target) bool {
+	return !slices.ContainsFunc(s.data, func(d *source.Data) bool { return !t.Loads(d.Target.Version()) })
+}
+
+// Rereadable reports whether the stream can be run more than once.
+func (s *Stream) Rereadable() bool {
+	return !slices.ContainsFunc(s.data, func(d *source.Data) bool { return !d.Rereadable() })
+}
+
+// Run sends the entries to sink. Damage, a repeated key or a loss may show only
+// at the end, so what sink received counts only if Run succeeds.
+func (s *Stream) Run(ctx context.Context, sink pipeline.Sink) (err error) {
+	if s.options.OnConflict != "" && !s.distinct {
+		if err := s.findConflicts(ctx); err != nil {
+			return err
+		}
+		s.distinct = true
+	}
+	var finder *twice.Finder
+	if !s.distinct {
+		if finder, err = twice.NewFinder(!s.Rereadable()); err != nil {
+			return err
+		}
+		defer finder.Close()
+		sink = pipeline.Tee(finder, sink)
+	}
+	if s.Tally, err = s.pass(ctx, s.newMerger(), sink); err != nil {
+		return err
+	}
+	if !s.distinct {
+		if repeats, err := s.confirm(ctx, finder); err != nil {
+			return err
+		} else if len(repeats) > 0 {
+			return s.blame(&twice.Error{Repeats: repeats})
+		}
+		s.distinct = true
+	}
+	if s.options.AllowLoss {
+		return nil
+	}
+	if s.adapt.Commands && s.options.Target == (rdb.Target{}) {
+		return s.Tally.Losses.Err("commands")
+	}
+	return s.Tally.Losses.Err(s.Target.String())
+}
+
+func (s *Stream) blame(err error) error {
+	if len(s.data) == 1 {
+		return fmt.Errorf("%q: %w", s.data[0].Path, err)
+	}
+	return err
+}
+
+// pass reads every source once.
+func (s *Stream) pass(ctx context.Context, merge *merger, sink pipeline.Sink) (Tally, error) {
+	var workers []*worker
+	run := func(d *source.Data, options *Options) error {
+		merge.nextSource()
+		return d.Run(ctx, pipeline.Filter(func(turn *pipeline.Turn) pipeline.Step {
+			w := &worker{merge: merge, turn: turn, adapter: rdb.NewAdapter(s.adapt)}
+			w.adjuster = adjuster{Options: options, now: d.Now, tally: &w.tally}
+			workers = append(workers, w)
+			return w.step
+		}, sink))
+	}
+	for _, d := range s.data {
+		if err := run(d, &s.options); err != nil {
+			return Tally{}, err
+		}
+	}
+	if s.modules != nil {
+		if err := run(s.modules.start, &Options{KeepExpired: true}); err != nil {
+			return Tally{}, err
+		}
+	}
+	var total Tally
+	for _, w := range workers {
+		w.tally.Losses = w.adapter.Losses()
+		total.add(&w.tally)
+	}
+	return total, nil
+}
+
+type worker struct {
+	adjuster adjuster
+	merge    *merger
+	turn     *pipeline.Turn
+	adapter  *rdb.Adapter
+	tally    Tally
+}
+
+func (w *worker) step(e *rdb.Entry) (keep bool, err error) {
+	if keep, err = w.adjuster.step(e); !keep || err != nil {
+		return false, err
+	}
+	if keep, err = w.merge.keeps(e, w.turn, &w.tally); !keep || err != nil {
+		return false, err
+	}
+	if keep, err = w.adapter.Adapt(e); keep && e.Kind == rdb.KindKey {
+		w.tally.Keys++
+	}
+	return keep, err
+}

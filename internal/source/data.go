@@ -1,0 +1,183 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rdbtool/rdbtool/internal/jsonl"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// Data is the entries of a source, ready to be read.
+type Data struct {
+	*Source
+	// Header has a version that holds the entries, the server that wrote them if
+	// that is known, and the moment that they stand at.
+	Header rdb.Header
+	// Target is the server that wrote them, or the oldest that could have.
+	Target rdb.Target
+	// Replay is set for a log.
+	Replay *rewrite.Result
+	// Traits is set once a pass over a snapshot has ended.
+	Traits rdb.Traits
+	// Now is the Unix millisecond against which expiry is judged. The caller sets it.
+	Now int64
+
+	start func(context.Context) (rdb.Source, error)
+}
+
+// Load makes the entries ready. For a log, that is the replay.
+func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, error) {
+	switch {
+	case s.Kind == Log:
+		end := s.BeginReplay()
+		result, err := rewrite.Replay(ctx, s.Log, options)
+		if end(); err != nil {
+			return nil, err
+		}
+		return s.Replayed(result), nil
+	case !options.Until.IsZero() || options.Before != 0 || options.BeforeFlush:
+		return nil, &Error{s.Path, fmt.Errorf("only a log can be read up to a time or a command, and this is a %v file", s.Kind)}
+	case s.Kind == JSONLines:
+		return s.loadLines(ctx)
+	}
+	// The first bytes hold all of a header that a server wrote.
+	reader, err := rdb.NewReader(bytes.NewReader(s.head))
+	if err != nil {
+		return nil, s.blame(err)
+	}
+	return s.With(reader.Header(), func(ctx context.Context) (rdb.Source, error) {
+		r, err := s.pass(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return rdb.NewReader(r)
+	}), nil
+}
+
+// BeginReplay shows the progress of a replay of the log until end is called.
+func (s *Source) BeginReplay() (end func()) {
+	total := s.Log.Size()
+	if len(s.Log.Parts) > 1 && s.Log.HasSnapshot() {
+		total += total - s.Log.Parts[0].Size // the commands are read twice
+	}
+	return s.console.Begin("Replaying", total)
+}
+
+// With returns the source with other entries than its own, such as those that were salvaged from it.
+func (s *Source) With(header rdb.Header, start func(context.Context) (rdb.Source, error)) *Data {
+	return &Data{Source: s, Header: header, Target: header.Target(), start: start}
+}
+
+// Replayed returns the source with the entries of a replay, and says what that left out.
+func (s *Source) Replayed(result *rewrite.Result) *Data {
+	header := rdb.Header{Version: result.Version, Fork: result.Target.Fork()}
+	if base := result.Base; base != nil && base.Target() == result.Target {
+		header.Fork, header.Release = base.Fork, base.Release
+	}
+	header.WrittenAt = cmp.Or(result.Reached, result.WrittenAt)
+	d := s.With(header, func(context.Context) (rdb.Source, error) { return result.Source() })
+	d.Target, d.Replay = result.Target, result
+
+	if result.Torn != nil {
+		s.console.Say(fmt.Sprintf("%v. Reading up to there, as a server does.", result.Torn))
+	}
+	if cut := result.Cut; cut != nil {
+		moment := "the log does not say when that was"
+		if !result.Reached.IsZero() {
+			moment = "the data is that of " + term.Time(result.Reached)
+		}
+		s.console.Say(fmt.Sprintf("Stopped before command %d of %q; %s.", cut.Number, s.Path, moment))
+	}
+	for _, failed := range result.Failed {
+		s.console.Say(fmt.Sprintf("Passed over %s %q that a server rejects too, the first at %v.",
+			term.Count(failed.Count, "command"), failed.Name, failed.First))
+	}
+	return d
+}
+
+func (s *Source) loadLines(ctx context.Context) (*Data, error) {
+	defer s.console.Begin("Reading", s.Size)()
+	r, err := s.pass(ctx)
+	if err != nil {
+		return nil, err
+	}
+	target, err := jsonl.Survey(interruptible{ctx, r})
+	if err != nil {
+		return nil, s.blame(err)
+	}
+	d := s.With(rdb.Header{Version: target.Version(), Fork: target.Fork()}, func(ctx context.Context) (rdb.Source, error) {
+		r, err := s.pass(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return jsonl.NewReader(r, target), nil
+	})
+	d.Target = target
+	return d, nil
+}
+
+// WrittenAt returns when the source was written, by its own word or else by its date. It may be zero.
+func (d *Data) WrittenAt() time.Time { return cmp.Or(d.Header.WrittenAt, d.ModTime) }
+
+// Rereadable reports whether Run may be called more than once.
+func (d *Data) Rereadable() bool { return d.Log != nil || d.stored != nil }
+
+// ModuleWork returns the part of a log that only a server can replay, or nil.
+func (d *Data) ModuleWork() *rewrite.ModuleWork {
+	if d.Replay == nil {
+		return nil
+	}
+	return d.Replay.ModuleWork
+}
+
+// WithoutModuleWork returns the data that does not depend on module commands.
+func (d *Data) WithoutModuleWork() *Data {
+	work := d.ModuleWork()
+	if work == nil {
+		return d
+	}
+	rest, replay := *d, *d.Replay
+	replay.ModuleWork = nil
+	rest.Replay, rest.start = &replay, func(context.Context) (rdb.Source, error) { return work.Rest() }
+	return &rest
+}
+
+// DropModuleWork is WithoutModuleWork, and says what is lost.
+func (d *Data) DropModuleWork() *Data {
+	if work := d.ModuleWork(); work != nil {
+		d.console.Say(fmt.Sprintf("Left out %s of %q: %v.", term.Count(int64(len(work.Keys)), "key"), d.Path, &rewrite.ModuleError{Work: work}))
+	}
+	return d.WithoutModuleWork()
+}
+
+// Run sends all the entries to sink.
+func (d *Data) Run(ctx context.Context, sink pipeline.Sink) error {
+	defer d.console.Begin("Reading", d.Size)()
+	entries, err := d.start(ctx)
+	if err == nil {
+		err = pipeline.Run(ctx, entries, sink)
+	}
+	if reader, ok := entries.(*rdb.Reader); ok && err == nil {
+		d.Traits = reader.Traits()
+	}
+	return d.blame(err)
+}
+
+// blame adds the path to an error about the data, unless that names a file already.
+func (s *Source) blame(err error) error {
+	_, damaged := errors.AsType[*rdb.FormatError](err)
+	_, badLine := errors.AsType[*jsonl.LineError](err)
+	if (damaged || badLine) && !strings.HasPrefix(err.Error(), `"`) {
+		return &Error{s.Path, err}
+	}
+	return err
+}

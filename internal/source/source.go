@@ -1,0 +1,269 @@
+// Package source is the one way to open a SOURCE. It recognises by content a
+// snapshot, a log in any layout or JSON lines, plain or compressed, from a
+// path or a pipe, and turns each into passes over entries.
+package source
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/spool"
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Stdin is the name of standard input.
+const Stdin = "-"
+
+// Kind is the form of a source.
+type Kind uint8
+
+// The kinds.
+const (
+	Snapshot Kind = iota + 1
+	Log
+	JSONLines
+)
+
+func (k Kind) String() string { return [...]string{"", "snapshot", "log", "JSON lines"}[k] }
+
+// An Error says why what a path holds cannot be used.
+type Error struct {
+	Path string
+	Err  error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%q: %v", e.Path, e.Err) }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Options say what a command needs of a source.
+type Options struct {
+	Stdin   io.Reader
+	Console *term.Console
+	// Rereads is set if there may be several passes, so that a pipe must be kept.
+	Rereads bool
+	// NeedWhole refuses one part of a multi-part log.
+	NeedWhole bool
+	// AsLog takes a snapshot as a log with no commands, and refuses JSON lines.
+	AsLog bool
+}
+
+// A Source is an open SOURCE.
+type Source struct {
+	// Path is the file or log directory that is read, or Stdin.
+	Path string
+	Kind Kind
+	// Compression is "gzip", "zstd" or empty.
+	Compression string
+	// Size is the bytes that it takes where it lies, and ModTime its date. They are zero for a pipe.
+	Size    int64
+	ModTime time.Time
+	// Log is set for a log.
+	Log *aof.Log
+	// CutShort is set by OpenBytes if damage to the compression hides the rest of the bytes.
+	CutShort bool
+
+	console *term.Console
+	// stored has the bytes, if they can be read again; storedAs is their compression.
+	stored   *io.SectionReader
+	storedAs string
+	// unread is a pass that was started to look at the first bytes.
+	unread  *stream
+	head    []byte
+	closers []io.Closer
+}
+
+// Open opens a source, which stays tied to ctx.
+func Open(ctx context.Context, path string, options Options) (*Source, error) {
+	location, err := Locate(path, options.Console)
+	if err != nil {
+		return nil, err
+	}
+	s := &Source{Path: location.Path, console: options.Console}
+	if err := s.open(ctx, options); err != nil {
+		s.Close()
+		return nil, err
+	}
+	if s.Log != nil {
+		s.closers = append(s.closers, s.Log)
+		s.Log.OnRead(s.console.Advance)
+	}
+	return s, nil
+}
+
+func (s *Source) open(ctx context.Context, options Options) (err error) {
+	if info, err := os.Stat(s.Path); s.Path != Stdin && err == nil && (info.IsDir() || strings.HasSuffix(s.Path, aof.ManifestSuffix)) {
+		return s.openLogDir()
+	}
+	if err := s.openBytes(ctx, options.Stdin); err != nil {
+		return err
+	}
+	if s.Path != Stdin {
+		if err := CheckPart(s.Path, options.NeedWhole, s.console); err != nil {
+			return err
+		}
+	}
+	name := filepath.Base(s.Path)
+	if s.Kind, err = sniff(s.head, name, options.AsLog); err != nil {
+		return &Error{s.Path, err}
+	}
+	if s.Kind == JSONLines && options.AsLog {
+		return &Error{s.Path, errors.New("this is JSON lines, not a log")}
+	}
+	// Only a snapshot can be read in one pass as it comes.
+	streams := s.Kind == Snapshot && !options.AsLog && !s.writtenInLog()
+	if s.unread != nil && (streams || s.Kind == JSONLines && s.stored != nil) && (s.stored != nil || !options.Rereads) {
+		return nil
+	}
+	file, err := s.keep()
+	if err != nil || s.Kind == JSONLines {
+		return err
+	}
+	if s.Kind == Snapshot && !options.AsLog {
+		if isLog, err := hasCommands(file, name); !isLog || err != nil {
+			return err
+		}
+	}
+	s.Kind = Log
+	if s.Log, err = aof.NewLog(s.Path, file, file.Size()); err == nil {
+		s.Log.Parts[0].ModTime = s.ModTime
+	}
+	return err
+}
+
+func (s *Source) writtenInLog() bool {
+	r, err := rdb.NewReader(bytes.NewReader(s.head))
+	return err == nil && r.Header().InLog
+}
+
+func (s *Source) openLogDir() (err error) {
+	if s.Log, err = aof.Open(s.Path); err != nil {
+		return err
+	}
+	s.Kind, s.Size, s.ModTime = Log, s.Log.Size(), lastWritten(filepath.Dir(s.Log.ManifestPath))
+	return nil
+}
+
+// OpenBytes opens a file or a pipe as its decompressed bytes, whatever they
+// are, for commands that look at damage. The caller closes the source.
+func OpenBytes(ctx context.Context, path string, options Options) (*Source, *io.SectionReader, error) {
+	s := &Source{Path: path, console: options.Console}
+	err := s.openBytes(ctx, options.Stdin)
+	if err == nil {
+		_, err = s.keep()
+	}
+	// What came before the damage in a compressed file is still worth having.
+	if damage, ok := errors.AsType[*Error](err); ok && s.stored != nil && s.storedAs == "" {
+		s.console.Say(fmt.Sprintf("%v. Reading the %s before that.", damage, term.Size(s.stored.Size())))
+		s.CutShort, err = true, nil
+	}
+	if err != nil {
+		s.Close()
+		return nil, nil, err
+	}
+	return s, s.stored, nil
+}
+
+// openBytes opens the file or pipe, and looks through any compression at its first bytes.
+func (s *Source) openBytes(ctx context.Context, input io.Reader) (err error) {
+	if s.Path != Stdin {
+		file, err := os.Open(s.Path)
+		if err != nil {
+			return err
+		}
+		s.closers, input = append(s.closers, file), file
+	}
+	if file, ok := input.(*os.File); ok {
+		info, err := file.Stat()
+		if err != nil {
+			return err
+		}
+		if at, err := file.Seek(0, io.SeekCurrent); info.Mode().IsRegular() && err == nil && at == 0 {
+			s.Size, s.ModTime, s.stored = info.Size(), info.ModTime(), logscan.Section(file, info.Size())
+		}
+	}
+	if s.stored != nil {
+		s.head, err = logscan.Bytes(s.stored, 0, headSize)
+		input = s.file()
+	} else {
+		err = s.startStream(ctx, meteredReader{input, s.console}, "")
+		input = s.unread
+	}
+	if s.Compression = compressionOf(s.head); err != nil || s.Compression == "" {
+		return err
+	}
+	s.storedAs = s.Compression
+	return s.startStream(ctx, input, s.Compression)
+}
+
+func (s *Source) startStream(ctx context.Context, raw io.Reader, compression string) error {
+	s.unread = newStream(ctx, raw, compression, s.Path)
+	s.closers = append(s.closers, s.unread)
+	head, err := s.unread.head()
+	s.head = bytes.Clone(head)
+	return err
+}
+
+func (s *Source) file() meteredFile {
+	return meteredFile{io.NewSectionReader(s.stored, 0, s.stored.Size()), s.console}
+}
+
+// keep returns the plain bytes in a file, which is a temporary one if need be.
+func (s *Source) keep() (*io.SectionReader, error) {
+	if s.unread == nil {
+		return s.stored, nil
+	}
+	defer s.console.Begin("Buffering", s.Size)()
+	file, err := spool.Create()
+	if err != nil {
+		return nil, err
+	}
+	size, err := io.Copy(file, s.unread)
+	s.closers = append(s.closers, file)
+	s.stored, s.storedAs, s.unread = logscan.Section(file, size), "", nil
+	return s.stored, err
+}
+
+// pass returns the plain bytes from their start.
+func (s *Source) pass(ctx context.Context) (io.Reader, error) {
+	if s.unread == nil && s.stored == nil {
+		return nil, fmt.Errorf("%q is a pipe, and cannot be read again", s.Path)
+	}
+	if s.unread == nil && s.storedAs == "" {
+		return s.file(), nil
+	}
+	if s.unread == nil {
+		if err := s.startStream(ctx, s.file(), s.storedAs); err != nil {
+			return nil, err
+		}
+	}
+	r := s.unread
+	s.unread = nil
+	return r, nil
+}
+
+// Files returns the paths that an output must keep clear of.
+func (s *Source) Files() []string {
+	if s.Log != nil && s.Log.ManifestPath != "" {
+		return s.Log.Files()
+	}
+	return []string{s.Path}
+}
+
+// Close releases the source. It was only read, so nothing can be lost.
+func (s *Source) Close() {
+	for _, c := range s.closers {
+		_ = c.Close()
+	}
+	s.closers = nil
+}

@@ -1,0 +1,118 @@
+package source
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/rdbtool/rdbtool/internal/term"
+)
+
+// maxZstdWindow is the memory that a zstd file may ask for. It covers every
+// level of the zstd program, and --long up to 28.
+const maxZstdWindow = 256 << 20
+
+func compressionOf(head []byte) string {
+	var frame zstd.Header
+	switch {
+	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
+		return "gzip"
+	case frame.Decode(head) == nil:
+		return "zstd"
+	}
+	return ""
+}
+
+// A stream reads ahead on a goroutine of its own. So decompression gets a
+// core, and an interrupt ends the wait for a silent pipe.
+type stream struct {
+	*bufio.Reader
+	pipe *io.PipeReader
+}
+
+func newStream(ctx context.Context, raw io.Reader, compression string, name string) *stream {
+	r, w := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
+	go func() {
+		defer stop()
+		err := decompress(w, raw, compression)
+		_, failedToRead := errors.AsType[*fs.PathError](err)
+		if err != nil && compression != "" && !failedToRead && ctx.Err() == nil {
+			err = &Error{name, fmt.Errorf("the %s data is damaged or cut short: %w", compression, err)}
+		}
+		w.CloseWithError(err)
+	}()
+	return &stream{bufio.NewReaderSize(r, headSize), r}
+}
+
+func decompress(w io.Writer, raw io.Reader, compression string) error {
+	plain := raw
+	switch compression {
+	case "gzip":
+		r, err := gzip.NewReader(bufio.NewReaderSize(raw, 64<<10))
+		if err != nil {
+			return err
+		}
+		plain = r
+	case "zstd":
+		r, err := zstd.NewReader(raw, zstd.WithDecoderMaxWindow(maxZstdWindow))
+		if err != nil {
+			return err
+		}
+		defer r.Close()
+		plain = r
+	}
+	_, err := io.CopyBuffer(w, struct{ io.Reader }{plain}, make([]byte, 256<<10))
+	return err
+}
+
+func (s *stream) head() ([]byte, error) {
+	head, err := s.Peek(headSize)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return head, err
+}
+
+func (s *stream) Close() error { return s.pipe.Close() }
+
+// A meteredFile shows its progress as it is read in order.
+type meteredFile struct {
+	*io.SectionReader
+	console *term.Console
+}
+
+func (m meteredFile) Read(p []byte) (int, error) {
+	return meteredReader{m.SectionReader, m.console}.Read(p)
+}
+
+type meteredReader struct {
+	r       io.Reader
+	console *term.Console
+}
+
+func (m meteredReader) Read(p []byte) (int, error) {
+	n, err := m.r.Read(p)
+	m.console.Advance(n)
+	return n, err
+}
+
+// An interruptible reader fails once its context is done.
+type interruptible struct {
+	ctx context.Context
+	r   io.Reader
+}
+
+func (i interruptible) Read(p []byte) (int, error) {
+	if err := i.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return i.r.Read(p)
+}

@@ -1,0 +1,25 @@
+package twice
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/term"
+)
+
+// An Error lists keys that occur more than once.
+type Error struct{ Repeats Repeats }
+
+func (e *Error) Error() string {
+	const mostListed = 10
+	var text strings.Builder
+	fmt.Fprintf(&text, "the same key twice in one database, which a server refuses (%s):", term.Count(int64(len(e.Repeats)), "duplicate key"))
+	for i, key := range e.Repeats.Sorted() {
+		if i == mostListed {
+			fmt.Fprintf(&text, "\n  and %d more", len(e.Repeats)-i)
+			break
+		}
+		fmt.Fprintf(&text, "\n  %.200q in db %d, %d times", key.Name, key.DB, e.Repeats[key])
+	}
+	return text.String()
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/memory"
@@ -18,14 +17,11 @@ type Options struct {
 	// Top is how many keys each ranking lists.
 	Top      int
 	Prefixes prefix.Rules
-	// Now decides which keys count as expired.
-	Now time.Time
 }
 
 // Builder gathers a report from one source after another.
 type Builder struct {
 	options Options
-	now     int64
 	sources []*Source
 	workers []*worker // of the last source, until they are merged
 
@@ -42,7 +38,7 @@ const tickMillis, tickCells = 5000, 1 << 16
 // NewBuilder returns a builder with no source.
 func NewBuilder(options Options) *Builder {
 	return &Builder{
-		options: options, now: options.Now.UnixMilli(), total: newTally(options.Top), databases: map[int]Totals{},
+		options: options, total: newTally(options.Top), databases: map[int]Totals{},
 		prefixes: prefix.NewTree(options.Prefixes), slots: newCrowds(checksum.Slots), deadlines: newCrowds(tickCells),
 	}
 }
@@ -56,7 +52,7 @@ func (b *Builder) Add(source *Source) pipeline.Sink {
 	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
 		w := &worker{
 			tally: newTally(b.options.Top), builder: b, estimator: memory.New(source.Target.Target),
-			writtenAt: b.writtenAt(source), key: sighting{source: index},
+			now: source.Now, writtenAt: source.writtenAt(), key: sighting{source: index},
 			databases: map[int]*Totals{}, prefixes: b.prefixes.NewBatch(),
 		}
 		if source.Log != nil {
@@ -67,11 +63,11 @@ func (b *Builder) Add(source *Source) pipeline.Sink {
 	})
 }
 
-func (b *Builder) writtenAt(source *Source) int64 {
-	if source.WrittenAt.IsZero() {
-		return b.now
+func (s *Source) writtenAt() int64 {
+	if s.WrittenAt.IsZero() {
+		return s.Now
 	}
-	return source.WrittenAt.UnixMilli()
+	return s.WrittenAt.UnixMilli()
 }
 
 func (b *Builder) finishSource() {

@@ -21,14 +21,18 @@ import (
 var (
 	written = time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
 	// A report is made long after, so that a finding judged against the present shows.
-	options   = report.Options{Top: 10, Prefixes: prefix.Rules{Depth: 4}, Now: written.AddDate(1, 0, 0)}
+	now       = written.AddDate(1, 0, 0).UnixMilli()
+	options   = report.Options{Top: 10, Prefixes: prefix.Rules{Depth: 4}}
 	target, _ = rdb.ParseTarget("redis-7.4")
 )
 
 const day = 24 * time.Hour
 
 // data is a data set, and a source that gives it out once.
-type data struct{ entries []*rdb.Entry }
+type data struct {
+	entries []*rdb.Entry
+	later   time.Duration // than the others it was written
+}
 
 func (*data) Version() rdb.Version { return target.Version() }
 
@@ -92,7 +96,7 @@ func reportOn(t testing.TB, sets ...*data) *report.Report {
 	t.Helper()
 	builder := report.NewBuilder(options)
 	for i, d := range sets {
-		source := &report.Source{Name: fmt.Sprintf("shard %d.rdb", i), Format: "snapshot", WrittenAt: written, Target: report.Target{Target: target}}
+		source := &report.Source{Name: fmt.Sprintf("shard %d.rdb", i), Format: "snapshot", WrittenAt: written.Add(d.later), Now: now, Target: report.Target{Target: target}}
 		check(t, pipeline.Run(t.Context(), d, builder.Add(source)))
 	}
 	return builder.Report()

@@ -63,23 +63,20 @@ func (j judge) findings() []Finding {
 
 func (j judge) expirySpike() []Finding {
 	const quietTicks, timesUsual = 60, 4
-	d, firstTick := &j.deadlines, int64(math.MaxInt64)
-	for _, source := range j.sources {
-		firstTick = min(firstTick, j.writtenAt(source)/tickMillis+1)
-	}
+	d := &j.deadlines
 	// A window is two ticks. Steady traffic with short TTLs also fills the first windows, but never more
 	// than the time before them, so a spike must stand out from that.
 	var spike, most int64
 	for _, c := range d.cells {
-		keys, before := c.keys+d.keysWith(c.number+1), min(c.number-firstTick, quietTicks)
-		if c.keys == 0 || keys < manyKeys || keys <= most || before <= 0 {
+		keys := c.keys + d.keysWith(c.number+1)
+		if c.keys == 0 || keys < manyKeys || keys <= most {
 			continue
 		}
-		var earlier int64
+		before, earlier := min(j.ticksSinceWritten(c.number)-1, quietTicks), int64(0)
 		for tick := c.number - before; tick < c.number; tick++ {
 			earlier += d.keysWith(tick)
 		}
-		if keys*before >= timesUsual*2*earlier {
+		if before > 0 && keys*before >= timesUsual*2*earlier {
 			spike, most = c.number, keys
 		}
 	}
@@ -88,11 +85,22 @@ func (j judge) expirySpike() []Finding {
 	}
 	return []Finding{{
 		Evidence: fmt.Sprintf("%s (%s of all) expire within 10 seconds from %s, %s after the data was written.",
-			term.Count(most, "key"), Share(most, j.report.Keys), term.Time(time.UnixMilli(spike*tickMillis)), Span((spike-firstTick+1)*tickMillis/1000)),
+			term.Count(most, "key"), Share(most, j.report.Keys), term.Time(time.UnixMilli(spike*tickMillis)), Span(j.ticksSinceWritten(spike)*tickMillis/1000)),
 		Examples: slices.Concat(d.examples[spike], d.examples[spike+1]),
 		Cure:     "The database behind the cache will take their load at once. Add a random part to TTLs in the application; to spread these:",
 		Command:  "rdbtool convert " + j.arguments(j.sources...) + " --ttl-jitter 10m -o spread.rdb",
 	}}
+}
+
+// ticksSinceWritten counts from the last source that was written before the end of the window at tick.
+func (j judge) ticksSinceWritten(tick int64) int64 {
+	since := int64(math.MaxInt64)
+	for _, source := range j.sources {
+		if ticks := tick - source.writtenAt()/tickMillis; ticks >= -1 {
+			since = min(since, ticks)
+		}
+	}
+	return since
 }
 
 func (j judge) hotKeysExpiring() []Finding {

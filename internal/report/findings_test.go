@@ -119,6 +119,15 @@ func TestAShardWithTwiceItsShare(t *testing.T) {
 	}
 }
 
+func TestShortTTLsOfALaterShardAreNoSpike(t *testing.T) {
+	later := healthy()
+	later.later = time.Hour
+	for _, e := range later.entries {
+		e.ExpiresAt += time.Hour.Milliseconds()
+	}
+	expect(t, reportOn(t, healthy(), later), "", "")
+}
+
 func TestFindingsInLogs(t *testing.T) {
 	for _, c := range []struct {
 		name, ids, example string

@@ -53,9 +53,11 @@ type Source struct {
 	// Version is a snapshot's format, such as "REDIS0011", and Writer its server, such as "redis 7.2.11".
 	Version string `json:"version,omitempty"`
 	Writer  string `json:"writer,omitempty"`
-	// WrittenAt is the moment that times are judged against. If it is zero, that is [Options.Now].
+	// WrittenAt is the moment that times are judged against. If it is zero, that is Now.
 	WrittenAt time.Time `json:"written_at,omitzero"`
-	Size      int64     `json:"size_bytes"`
+	// Now is the Unix millisecond that decides which keys count as expired.
+	Now  int64 `json:"-"`
+	Size int64 `json:"size_bytes"`
 	// Target is the server on which memory is estimated.
 	Target Target `json:"target"`
 	Totals

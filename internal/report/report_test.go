@@ -114,7 +114,7 @@ func TestNothingIsAllocatedForEachKey(t *testing.T) {
 	d := healthy()
 	allocations := func(times int) float64 {
 		entries := slices.Repeat(d.entries[:3000], times)
-		return testing.AllocsPerRun(1, func() { reportOn(t, &data{entries}) })
+		return testing.AllocsPerRun(1, func() { reportOn(t, &data{entries: entries}) })
 	}
 	if few, many := allocations(1), allocations(11); many-few > 3000 {
 		t.Errorf("30,000 more keys took %.0f more allocations", many-few)

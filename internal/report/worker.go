@@ -12,12 +12,12 @@ import (
 // worker reads keys on one goroutine, and allocates nothing for a typical one.
 type worker struct {
 	*tally
-	builder   *Builder
-	estimator *memory.Estimator
-	writtenAt int64 // Unix milliseconds
-	hotWrites map[keyID]int64
-	key       sighting
-	text      []byte
+	builder        *Builder
+	estimator      *memory.Estimator
+	now, writtenAt int64 // Unix milliseconds
+	hotWrites      map[keyID]int64
+	key            sighting
+	text           []byte
 
 	databases map[int]*Totals
 	db        int
@@ -71,7 +71,7 @@ const noTTL = math.MaxInt64
 // addDeadline returns the seconds that the key had left when the source was written.
 func (w *worker) addDeadline(e *rdb.Entry, bytes int64) (ttl int64) {
 	totals := Totals{Keys: 1, Memory: bytes, WithTTL: 1}
-	if e.Expired(w.builder.now) {
+	if e.Expired(w.now) {
 		w.expired.Add(totals)
 	}
 	if ttl = -1; !e.Expired(w.writtenAt) {

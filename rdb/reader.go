@@ -195,7 +195,7 @@ func (r *Reader) finish() error {
 			return r.in.endError(len(stored))
 		}
 		want := binary.LittleEndian.Uint64(stored)
-		if want != 0 && want != r.crc {
+		if want != 0 && want != r.crc && !r.wasRelabelled(want) {
 			return &FormatError{Offset: r.in.offset, Err: fmt.Errorf(
 				"%w: the file stores %016x, but the bytes before it give %016x", ErrChecksum, want, r.crc)}
 		}

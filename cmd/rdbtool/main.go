@@ -68,6 +68,7 @@ failure; 130 interrupted.`,
 	root.AddCommand(a.checkCommand())
 	root.AddCommand(a.convertCommand())
 	root.AddCommand(a.dumpCommand())
+	root.AddCommand(a.inspectCommand())
 	return root
 }
 

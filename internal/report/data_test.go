@@ -122,9 +122,9 @@ func reportOnLog(t *testing.T, text logText) *report.Report {
 	replayed, err := rewrite.Replay(t.Context(), log, rewrite.Options{})
 	check(t, err)
 	source := &report.Source{Name: "my log.aof", Format: "log", Size: log.Size(), WrittenAt: replayed.WrittenAt, Target: report.Target{Target: target}}
-	source.Log, err = report.ReadLog(t.Context(), log, replayed, nil, options.Top)
+	source.Log, err = report.ReadLog(t.Context(), log, &replayed.Summary, nil, options.Top)
 	check(t, err)
-	measure, err := source.Log.MeasureRewrite(replayed.Version, target)
+	measure, err := source.Log.MeasureRewrite(replayed)
 	check(t, err)
 	entries, err := replayed.Source()
 	check(t, err)

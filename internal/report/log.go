@@ -24,8 +24,6 @@ type Log struct {
 	Flushes  []Flush   `json:"flushes"`
 	// TornBytes is the size of an unfinished command or transaction at the end.
 	TornBytes int64 `json:"torn_bytes,omitempty"`
-	// ModuleKeys counts the keys that module commands decide, which the report leaves out.
-	ModuleKeys int64 `json:"module_keys,omitempty"`
 
 	// Writes is empty if the log has no timestamps.
 	Writes      []Period     `json:"writes"`
@@ -95,7 +93,7 @@ type WrittenKey struct {
 }
 
 // ReadLog makes a pass over the commands that a replay applied, and lists the top most written keys.
-func ReadLog(ctx context.Context, log *aof.Log, replayed *rewrite.Result, renames map[string]string, top int) (*Log, error) {
+func ReadLog(ctx context.Context, log *aof.Log, replayed *rewrite.Summary, renames map[string]string, top int) (*Log, error) {
 	l := &Log{Commands: replayed.Commands, ByName: []Command{}, Flushes: []Flush{}, Writes: []Period{}}
 	for _, part := range log.Parts {
 		role := "incremental"
@@ -111,10 +109,7 @@ func ReadLog(ctx context.Context, log *aof.Log, replayed *rewrite.Result, rename
 	if replayed.Torn != nil {
 		l.TornBytes = replayed.Torn.Size
 	}
-	if replayed.ModuleWork != nil {
-		l.ModuleKeys = int64(len(replayed.ModuleWork.Keys))
-	}
-	return l, l.readActivity(ctx, log, &replayed.Summary, renames, top)
+	return l, l.readActivity(ctx, log, replayed, renames, top)
 }
 
 func (l *Log) undoable() []Flush {
@@ -125,15 +120,18 @@ func (l *Log) undoable() []Flush {
 }
 
 // MeasureRewrite returns a sink that learns what a rewrite would leave. It must get the whole state.
-func (l *Log) MeasureRewrite(version rdb.Version, target rdb.Target) (pipeline.Sink, error) {
-	writer, err := rdb.NewWriter(io.Discard, rdb.WriterOptions{Version: version})
+func (l *Log) MeasureRewrite(replayed *rewrite.Result) (pipeline.Sink, error) {
+	if replayed.Cut != nil || len(replayed.Modules) > 0 {
+		return pipeline.Tee(), nil // the replay has only a part of the state
+	}
+	writer, err := rdb.NewWriter(io.Discard, rdb.WriterOptions{Version: replayed.Version})
 	if err != nil {
 		return nil, err
 	}
 	const headerAndEnd = 96 // as a server writes them
 	l.Rewritten = headerAndEnd
 	inMemory := pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		estimator, bytes := memory.New(target), int64(0)
+		estimator, bytes := memory.New(replayed.Target), int64(0)
 		return pipeline.Funcs{
 			OnPut: func(e *rdb.Entry) error {
 				if e.Kind != rdb.KindKey {

@@ -66,6 +66,16 @@ type Source struct {
 	largest []Key
 }
 
+// SetHeader names the version and the writer from the header of the source's snapshot, which may be nil.
+func (s *Source) SetHeader(h *rdb.Header) {
+	if h == nil {
+		return
+	}
+	if s.Version = h.Version.String(); h.Release != "" {
+		s.Writer = h.Fork.String() + " " + h.Release
+	}
+}
+
 // Target is a server, which JSON gives by name.
 type Target struct{ rdb.Target }
 

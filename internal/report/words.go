@@ -81,9 +81,6 @@ func (s *Source) Remarks() (remarks []string) {
 	if s.Log.TornBytes > 0 {
 		remarks = append(remarks, fmt.Sprintf("The end is torn: %s left out, as a server would.", term.Count(s.Log.TornBytes, "byte")))
 	}
-	if s.Log.ModuleKeys > 0 {
-		remarks = append(remarks, fmt.Sprintf("Not counted: %s that only a server with the modules can replay.", term.Count(s.Log.ModuleKeys, "key")))
-	}
 	if len(s.Log.Writes) == 0 && s.Log.Commands > 0 {
 		remarks = append(remarks, "Writes have no times (see aof-timestamp-enabled).")
 	}

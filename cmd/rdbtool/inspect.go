@@ -1,0 +1,165 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/prefix"
+	"github.com/rdbtool/rdbtool/internal/report"
+	"github.com/rdbtool/rdbtool/internal/report/page"
+	"github.com/rdbtool/rdbtool/internal/report/screen"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+const (
+	topOnScreen, topInFiles = 5, 25
+	mostTop, mostDepth      = 10_000, 16
+)
+
+type inspector struct {
+	*app
+	read       *readFlags
+	html       destFlags
+	target     rdb.Target
+	top, depth int
+	separator  string
+	failOn     []string
+	asJSON     bool
+}
+
+func (a *app) inspectCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "inspect SOURCE...",
+		Short: "Say what fills the memory, and what is about to go wrong",
+		Long: `Report on the keys of the sources: their memory by database, type and prefix,
+the largest, and when they expire. For a log, also its parts, its commands and
+each flush. Several sources, such as a cluster's shards, give one report.
+
+The report ends with findings, each with its cure. These are their IDs:
+  ` + strings.Join(report.FindingIDs(), "\n  "),
+		Example: `  rdbtool inspect /var/lib/redis
+  rdbtool inspect shard-*.rdb --html report.html
+  rdbtool inspect dump.rdb --match 'user:*' --depth 6 --top 20
+  rdbtool inspect dump.rdb --json --target valkey-9.1 | jq .memory_bytes
+  rdbtool inspect appendonlydir --fail-on flush-in-log,big-key`,
+		Args: takes("SOURCE..."),
+	}
+	i, flags := &inspector{app: a, read: a.addReadFlags(cmd)}, cmd.Flags()
+	flags.BoolVar(&i.asJSON, "json", false, "print the report as JSON")
+	flags.StringVar(&i.html.Path, "html", "", "also write the report as one self-contained page, to `FILE`")
+	flags.BoolVar(&i.html.Force, "force", false, "replace that file if it exists")
+	flags.IntVar(&i.top, "top", 0, fmt.Sprintf("list the `N` largest keys (default %d, or %d in JSON and HTML)", topOnScreen, topInFiles))
+	flags.IntVar(&i.depth, "depth", 4, "group keys by their first `N` parts")
+	flags.StringVar(&i.separator, "separator", "", "split keys at this `TEXT` (default: a colon, or else the first of / | . # _ -)")
+	targetFlag(flags, &i.target, "estimate the memory on this server and not the source's")
+	listFlag(flags, &i.failOn, "fail-on", "exit 1 if there is a finding with one of these `IDS`, parted by commas", commaSeparated(parseFindingID))
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case flags.Changed("top") && (i.top < 1 || i.top > mostTop):
+			return usagef("--top takes a number from 1 to %d", mostTop)
+		case i.depth < 1 || i.depth > mostDepth:
+			return usagef("--depth takes a number from 1 to %d", mostDepth)
+		case flags.Changed("html") && (i.html.Path == "" || i.html.Path == dest.Stdout):
+			return usagef("--html takes the name of a file")
+		}
+		return i.run(cmd.Context(), args)
+	}
+	return cmd
+}
+
+func parseFindingID(text string) (string, error) {
+	id := strings.ToLower(text)
+	if !slices.Contains(report.FindingIDs(), id) {
+		return "", fmt.Errorf("%q is no finding: choose from %s", text, strings.Join(report.FindingIDs(), ", "))
+	}
+	return id, nil
+}
+
+func (i *inspector) run(ctx context.Context, paths []string) error {
+	all, err := i.open(ctx, paths, source.Options{})
+	if err != nil {
+		return err
+	}
+	defer all.close()
+	var pageFile *dest.File
+	if i.html.Path != "" {
+		if pageFile, err = i.html.newFile(all); err != nil {
+			return err
+		}
+	}
+	builder := report.NewBuilder(report.Options{
+		Top: cmp.Or(i.top, topInFiles), Prefixes: prefix.Rules{Separator: []byte(i.separator), Depth: i.depth},
+	})
+	for _, src := range all {
+		if err := i.add(ctx, builder, src); err != nil {
+			return err
+		}
+	}
+	r := builder.Report()
+	if pageFile != nil {
+		if err := pageFile.Write(ctx, func(w io.Writer) error { return page.Write(w, r) }, nil); err != nil {
+			return err
+		}
+	}
+	if i.asJSON {
+		err = printJSON(i.stdout, r)
+	} else {
+		_, err = io.WriteString(i.stdout, screen.Draw(lipgloss.NewRenderer(i.stdout), r, cmp.Or(i.top, topOnScreen)))
+	}
+	return cmp.Or(untilPipeCloses(err), i.verdict(r))
+}
+
+var formatOfKind = map[source.Kind]string{source.Snapshot: "snapshot", source.Log: "log", source.JSONLines: "jsonl"}
+
+func (i *inspector) add(ctx context.Context, builder *report.Builder, src *source.Source) error {
+	data, err := i.read.loadShown(ctx, src)
+	if err != nil {
+		return err
+	}
+	described := &report.Source{
+		Name: src.Path, Format: formatOfKind[src.Kind], Size: src.Size, WrittenAt: data.WrittenAt().UTC(), Now: data.Now,
+		Target: report.Target{Target: cmp.Or(i.target, data.Target)},
+	}
+	if src.Kind == source.Snapshot {
+		described.SetHeader(&data.Header)
+	}
+	if src.Kind != source.Log {
+		return i.read.show(ctx, data, builder.Add(described))
+	}
+	described.SetHeader(data.Replay.Base)
+	described.Size = src.Log.Size()
+	end := i.console.Begin("Counting", described.Size)
+	described.Log, err = report.ReadLog(ctx, src.Log, &data.Replay.Summary, i.read.replay.Renames, cmp.Or(i.top, topInFiles))
+	if end(); err != nil {
+		return about(src, err)
+	}
+	// A rewrite keeps all the keys, whatever is selected.
+	rewritten, err := described.Log.MeasureRewrite(data.Replay)
+	if err != nil {
+		return err
+	}
+	return about(src, data.Run(ctx, pipeline.Tee(rewritten, i.read.selection.Shown(data.Now, i.read.skipExpired, builder.Add(described)))))
+}
+
+func (i *inspector) verdict(r *report.Report) error {
+	var found []string
+	for _, f := range r.Findings {
+		if slices.Contains(i.failOn, f.ID) && !slices.Contains(found, f.ID) {
+			found = append(found, f.ID)
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	return dataError{fmt.Errorf("found %s", strings.Join(found, ", "))}
+}

@@ -16,5 +16,7 @@ func (a *app) aofCommand() *cobra.Command {
 			return usagef("choose log, repair or rewrite")
 		},
 	}
+	cmd.AddCommand(a.aofLogCommand())
+	cmd.AddCommand(a.aofRewriteCommand())
 	return cmd
 }

@@ -1,0 +1,94 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/listing"
+	"github.com/rdbtool/rdbtool/internal/source"
+)
+
+func (a *app) aofLogCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "log SOURCE",
+		Short: "List the commands of a log, with their numbers",
+		Long: `List each command with its number, part, offset, time and database. The number
+is what --before takes, on every command that reads a log.
+
+A filter on keys also lists FLUSHALL, FLUSHDB and SWAPDB, which change keys
+without naming them. Times need a server with aof-timestamp-enabled yes.`,
+		Example: `  rdbtool aof log appendonlydir --key user:42
+  rdbtool aof log appendonlydir --command flushall,flushdb,del
+  rdbtool aof log appendonlydir --match 'cart:*' --since '10m ago' --json
+  rdbtool aof log appendonlydir --from 1200 --before 1220 --full`,
+		Args: takes("SOURCE"),
+	}
+	var (
+		read, flags  = &readFlags{app: a}, cmd.Flags()
+		filter       listing.Filter
+		keys         []string
+		full, asJSON bool
+	)
+	read.addNames(cmd)
+	read.addCuts(cmd)
+	read.addRenames(cmd)
+	flags.StringArrayVar(&keys, "key", nil, "only commands that name this `KEY` (repeatable)")
+	listFlag(flags, &filter.Names, "command", "only commands of this `NAME`, such as del or xgroup (repeatable)", commaSeparated(func(name string) (string, error) { return name, nil }))
+	parsedFlag(flags, &filter.Since, "since", "only commands from this `TIME` on", a.parseTime)
+	parsedFlag(flags, &filter.From, "from", "only commands from number `N` on", parseCommandNumber)
+	flags.BoolVar(&full, "full", false, "do not cut long commands short")
+	flags.BoolVar(&asJSON, "json", false, "print one JSON object for each command, with all of its arguments")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		names := read.selection
+		if dbs := names.DBs; len(dbs) > 0 {
+			filter.DB, names.DBs = func(db int) bool { return slices.Contains(dbs, db) }, nil
+		}
+		if len(keys) > 0 || !names.IsZero() {
+			filter.Key = func(name []byte) bool {
+				return (len(keys) == 0 || slices.Contains(keys, string(name))) && names.PicksName(0, name)
+			}
+		}
+		style := listing.Brief
+		if asJSON {
+			style = listing.JSON
+		} else if full {
+			style = listing.Full
+		}
+		all, err := a.open(cmd.Context(), args, source.Options{})
+		if err != nil {
+			return err
+		}
+		defer all.close()
+		return untilPipeCloses(a.listCommands(cmd.Context(), all[0], read, filter, style))
+	}
+	return cmd
+}
+
+// listCommands prints the commands of a log that pass a filter, and says what it could not show.
+func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFlags, filter listing.Filter, style listing.Style) error {
+	if src.Log == nil {
+		return &source.Error{Path: src.Path, Err: fmt.Errorf("only a log holds commands, and this is a %v file", src.Kind)}
+	}
+	printer := listing.NewPrinter(a.stdout, src.Log, style)
+	ending, err := listing.Each(ctx, src.Log, read.replay, filter, printer.Print)
+	if err := cmp.Or(printer.Flush(), about(src, err)); err != nil {
+		return err
+	}
+	if printer.Rows == 0 {
+		a.say("There is no command to list.")
+	}
+	if src.Log.HasSnapshot() {
+		a.say("The log starts with a snapshot, which keeps no trace of the commands before it.")
+	}
+	if ending.Torn != nil {
+		a.say(fmt.Sprintf("%v. Listed up to there, as a server reads it.", ending.Torn))
+	}
+	if ending.Cut != nil {
+		a.say(fmt.Sprintf("Stopped before command %d.", ending.Cut.Number))
+	}
+	return nil
+}

@@ -1,0 +1,148 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/convert"
+	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// compaction is one run of "aof rewrite".
+type compaction struct {
+	*app
+	read            *readFlags
+	out             *destFlags
+	changes         convertFlags
+	inPlace, asJSON bool
+}
+
+func (a *app) aofRewriteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "rewrite SOURCE (-o DEST | --in-place)",
+		Short: "Compact a log, with no server",
+		Long: `Write the data that a log holds as a new log with no history: a snapshot, or the
+fewest commands that make the same data. Expired keys are left out. Commands of
+modules are kept as they are, for a server that has the modules.
+
+A rescue needs the history that this removes, so --in-place keeps the original
+beside the result. It refuses while a server is using the log.`,
+		Example: `  rdbtool aof rewrite appendonlydir -o compact/
+  rdbtool aof rewrite appendonlydir --base commands -o compact.aof
+  rdbtool aof rewrite /var/lib/redis --in-place`,
+		Args: takes("SOURCE"),
+	}
+	c := &compaction{app: a, read: a.addReadFlags(cmd), out: a.addDestFlags(cmd)}
+	c.changes.addTarget(cmd)
+	choiceFlag(cmd.Flags(), &c.out.Base, "base", "the `FORM` of the data: commands or rdb (default: commands in a file; in a directory, as in the source)", dest.CommandBase, dest.SnapshotBase)
+	cmd.Flags().BoolVar(&c.inPlace, "in-place", false, "replace the log, and keep the original beside it")
+	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print the sizes before and after as JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := c.checkFlags(cmd); err != nil {
+			return err
+		}
+		return c.run(cmd.Context(), args[0])
+	}
+	return cmd
+}
+
+func (c *compaction) checkFlags(cmd *cobra.Command) error {
+	if c.inPlace {
+		for _, name := range []string{"output", "to", "force", "appendfilename"} {
+			if cmd.Flags().Changed(name) {
+				return usagef("--%s describes a DEST, and --in-place has none: give one or the other", name)
+			}
+		}
+		if !c.read.selection.IsZero() || cmd.Flags().Changed("until") || cmd.Flags().Changed("before") {
+			return usagef("--in-place never removes keys or commands: to write a part of the log, use -o DEST")
+		}
+		return nil
+	}
+	if c.out.Path == "" {
+		return usagef("give -o DEST or --in-place")
+	}
+	if err := c.out.checkName(); err != nil {
+		return err
+	}
+	switch form, _ := dest.FormOf(c.out.Path, c.out.Form); {
+	case form == dest.Snapshot && c.out.Base == dest.CommandBase:
+		return usagef("a snapshot cannot hold commands: for --base commands, write x.aof or a directory")
+	case c.asJSON && c.out.Path == dest.Stdout:
+		return usagef("--json and -o - cannot share standard output")
+	}
+	return nil
+}
+
+func (c *compaction) run(ctx context.Context, path string) error {
+	options := c.changes.with(c.read)
+	looksFirst := c.out.Path == dest.Stdout && options.Target != rdb.Target{}
+	all, err := c.open(ctx, []string{path}, source.Options{NeedWhole: true, Rereads: looksFirst})
+	if err != nil {
+		return err
+	}
+	defer all.close()
+	src := all[0]
+	// Commands are what this log's server was set to write, and unlike a snapshot they suit either fork.
+	if src.Log != nil && !src.Log.HasSnapshot() {
+		c.out.Base = cmp.Or(c.out.Base, dest.CommandBase)
+	}
+	var d *dest.Dest
+	if c.inPlace {
+		d, err = dest.InPlace(src, c.out.Options)
+	} else {
+		d, err = c.out.newDest(all)
+	}
+	if err != nil {
+		return err
+	}
+	data, err := c.read.load(ctx, src)
+	if err != nil {
+		return err
+	}
+	stream, err := d.Convert(ctx, data, options)
+	if err != nil {
+		return about(src, err)
+	}
+	return c.report(data[0], d, stream)
+}
+
+type logSize struct {
+	Commands int64 `json:"commands"`
+	Bytes    int64 `json:"bytes"`
+	// Snapshot is set if the commands follow one.
+	Snapshot bool `json:"snapshot"`
+}
+
+func (s logSize) String() string {
+	text := fmt.Sprintf("%s, %s", term.Count(s.Commands, "command"), term.Count(s.Bytes, "byte"))
+	if s.Snapshot {
+		return "a snapshot and " + text
+	}
+	return text
+}
+
+func (c *compaction) report(data *source.Data, d *dest.Dest, stream *convert.Stream) error {
+	before, written := logSize{Bytes: data.Size, Snapshot: data.Kind == source.Snapshot}, d.Written()
+	if data.Log != nil {
+		before = logSize{data.Replay.Commands, data.Log.Size(), data.Log.HasSnapshot()}
+	}
+	after := logSize{written.Commands, written.Bytes, !d.Shape().Commands}
+	c.say(fmt.Sprintf("Before: %v.", before), fmt.Sprintf("After:  %v.", after))
+	c.say(d.Summary(stream)...)
+	if !c.asJSON {
+		return nil
+	}
+	return printJSON(c.stdout, struct {
+		Before   logSize `json:"before"`
+		After    logSize `json:"after"`
+		Keys     int64   `json:"keys"`
+		Expired  int64   `json:"expired"`
+		Original string  `json:"original,omitempty"`
+	}{before, after, stream.Tally.Keys, stream.Tally.Expired, written.Original})
+}

@@ -1,0 +1,71 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+// shell runs a script in which "$0" is the program.
+func shell(t *testing.T, script string, args ...string) *exec.Cmd {
+	self, err := os.Executable()
+	succeed(t, err)
+	cmd := exec.CommandContext(t.Context(), "bash", append([]string{"-c", script, self}, args...)...)
+	cmd.Env = append(os.Environ(), asProgram+"=1")
+	return cmd
+}
+
+// bulkySnapshot is more than a pipe holds.
+func bulkySnapshot(t *testing.T) string {
+	commands := make([]string, 3000)
+	for i := range commands {
+		commands[i] = "SET k" + strconv.Itoa(i) + " " + strings.Repeat("v", 200)
+	}
+	return converted(t, "x.rdb", writeLog(t, commands...), "--no-compression")
+}
+
+func TestAClosedPipeEndsADumpQuietly(t *testing.T) {
+	out, err := shell(t, `set -o pipefail; "$0" dump "$1" | head -c 1`, bulkySnapshot(t)).CombinedOutput()
+	if err != nil || string(out) != "{" {
+		t.Errorf("%q, %v", out, err)
+	}
+}
+
+func TestAFullDiskLeavesNothing(t *testing.T) {
+	path := bulkySnapshot(t)
+	for _, name := range []string{"x.aof", "x/"} {
+		dest := scratch(t, name)
+		cmd := shell(t, `trap '' XFSZ; ulimit -f 8; exec "$0" convert "$1" -o "$2"`, path, dest)
+		if out, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != exitTrouble || !strings.Contains(string(out), "too large") {
+			t.Errorf("%v: %s", cmd.ProcessState, out)
+		}
+		wantNothingBeside(t, dest)
+	}
+}
+
+func TestAnInterruptLeavesNothing(t *testing.T) {
+	snapshot, dest := readFile(t, bulkySnapshot(t)), scratch(t, "x.rdb")
+	cmd := shell(t, `exec "$0" convert - -o "$1"`, dest)
+	stdin, err := cmd.StdinPipe()
+	succeed(t, err, cmd.Start())
+	_, err = io.Copy(stdin, bytes.NewReader(snapshot[:len(snapshot)/2]))
+	succeed(t, err)
+	for started := false; !started; time.Sleep(time.Millisecond) {
+		entries, err := os.ReadDir(filepath.Dir(dest))
+		succeed(t, err)
+		started = len(entries) > 0
+	}
+	succeed(t, cmd.Process.Signal(os.Interrupt))
+	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != exitInterrupted {
+		t.Error(err)
+	}
+	wantNothingBeside(t, dest)
+}

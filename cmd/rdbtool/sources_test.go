@@ -1,0 +1,113 @@
+package main
+
+import (
+	"archive/tar"
+	"archive/zip"
+	"bytes"
+	"compress/gzip"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/rdbtool/rdbtool/internal/fixtures"
+	"github.com/rdbtool/rdbtool/internal/testserver"
+)
+
+func succeed(t *testing.T, errs ...error) {
+	t.Helper()
+	for _, err := range errs {
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func gzipped(t *testing.T, data []byte) []byte {
+	var out bytes.Buffer
+	w := gzip.NewWriter(&out)
+	_, err := w.Write(data)
+	succeed(t, err, w.Close())
+	return out.Bytes()
+}
+
+func TestSourcesAreRecognisedByContent(t *testing.T) {
+	compressor, err := zstd.NewWriter(nil)
+	succeed(t, err)
+	snapshot := readFile(t, fixtures.Snapshot(testserver.Redis74).Path(t))
+	commands := readFile(t, writeLog(t, "SET extra 1"))
+	for name, data := range map[string][]byte{
+		"snapshot":     snapshot,
+		"with mark":    slices.Concat(snapshot, bytes.Repeat([]byte("ab"), 20)),
+		"preamble":     readFile(t, fixtures.Log(testserver.Redis62).Path(t)),
+		"commands":     commands,
+		"concatenated": slices.Concat(snapshot, commands),
+		"JSON lines":   []byte(rdbtool(t, "dump", fixtures.Snapshot(testserver.Redis74).Path(t)).stdout),
+	} {
+		t.Run(name, func(t *testing.T) {
+			want := rdbtool(t, "dump", writeFile(t, scratch(t, "plain"), data)).exits(0).stdout
+			if strings.Contains(want, `"extra"`) != bytes.HasSuffix(data, commands) {
+				t.Fatalf("the dump is %.300s", want)
+			}
+			for _, stored := range [][]byte{data, gzipped(t, data), compressor.EncodeAll(data, nil)} {
+				link := scratch(t, "link.rdb")
+				succeed(t, os.Symlink(writeFile(t, scratch(t, "sauvegarde d'été.aof"), stored), link))
+				for _, got := range []outcome{rdbtool(t, "dump", link), rdbtoolWith(t, bytes.NewReader(stored), "dump", "-")} {
+					if got.exits(0).stdout != want {
+						t.Errorf("%q of %q differs", got.args, stored[:4])
+					}
+				}
+				rdbtoolWith(t, bytes.NewReader(stored), "check", "-").exits(0)
+				if !bytes.Equal(stored, data) {
+					rdbtool(t, "check", writeFile(t, scratch(t, "cut"), stored[:len(stored)-3])).exits(1).says("cut short")
+				}
+			}
+		})
+	}
+}
+
+func TestForeignFilesAreNamed(t *testing.T) {
+	var tarred, zipped bytes.Buffer
+	tw, zw := tar.NewWriter(&tarred), zip.NewWriter(&zipped)
+	_, err := zw.Create("dump.rdb")
+	succeed(t, err, zw.Close(), tw.WriteHeader(&tar.Header{Name: "dump.rdb"}), tw.Close())
+	for content, want := range map[string]string{
+		"":                                   "empty",
+		tarred.String():                      "tar archive",
+		string(gzipped(t, tarred.Bytes())):   "tar archive",
+		zipped.String():                      "zip archive",
+		"<!DOCTYPE html><title>403</title>":  "HTML",
+		"# my server\nport 6379\nsave 1 1\n": "redis.conf",
+		"SET a 1\nSET b 2\n":                 "RESP",
+		"\xff\xfeR\x00E\x00D\x00":            "UTF-16",
+		"\x1b[2Jwhat":                        `"\x1b[2Jwhat"`,
+	} {
+		rdbtool(t, "dump", writeFile(t, scratch(t, "dump.rdb"), []byte(content))).exits(1).says(want)
+	}
+	rdbtool(t, "check", writeLog(t)).exits(0).prints("0 commands")
+	rdbtool(t, "dump", scratch(t, "missing\x1b.rdb")).exits(2).says(`missing\x1b.rdb`)
+	rdbtool(t, "dump", t.TempDir()).exits(1).says("no log and no snapshot")
+}
+
+func TestDataDirectories(t *testing.T) {
+	dir := t.TempDir()
+	writeFile(t, filepath.Join(dir, "dump.rdb"), readFile(t, fixtures.Vectors.Path(t)))
+	rdbtool(t, "dump", dir).exits(0).prints("vectorset")
+
+	logDir := filepath.Join(dir, "appendonlydir")
+	manifest, part := filepath.Join(logDir, "appendonly.aof.manifest"), filepath.Join(logDir, "appendonly.aof.2.incr.aof")
+	succeed(t, os.CopyFS(logDir, os.DirFS(fixtures.Demo.Path(t))))
+	rdbtool(t, "dump", dir).exits(0).prints("cart:guest").says("Reading the log", "appendonlydir", "dump.rdb")
+	rdbtool(t, "dump", part).exits(0).says("only one part", manifest)
+	rdbtool(t, "convert", part, "-o", scratch(t, "x.rdb")).exits(1).says("only one part", manifest)
+
+	writeFile(t, manifest, bytes.ReplaceAll(readFile(t, manifest), []byte("\n"), []byte("\r\n")))
+	rdbtool(t, "dump", manifest).exits(0).prints("cart:guest")
+
+	// The snapshot is older than the log, so it is no stand-in for it.
+	succeed(t, os.Remove(manifest))
+	rdbtool(t, "dump", dir).exits(1).says("no manifest", "rdbtool aof repair")
+}

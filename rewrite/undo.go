@@ -108,16 +108,20 @@ func (u *undoing) loadBackup(ctx context.Context) error {
 		return nil
 	}
 	u.UseBackup()
+	empty := true
 	err := eachEntry(ctx, u.options.From, func(e *rdb.Entry) error {
 		if e.Kind != rdb.KindKey {
 			return nil
 		}
+		empty = false
 		return u.LoadBackup(e)
 	})
-	if err != nil {
+	switch {
+	case err != nil:
 		return fmt.Errorf("the backup: %w", err)
-	}
-	if u.startsAfter {
+	case empty:
+		return &UndoError{Reason: "the backup holds no keys; FLUSHALL saves an empty snapshot, so use an older one"}
+	case u.startsAfter:
 		return u.BuryBackup()
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,7 @@ func main() {
 
 // app is what every command is given.
 type app struct {
+	args   []string
 	stdin  io.Reader
 	stdout io.Writer
 	// console is standard error.
@@ -33,7 +35,7 @@ type app struct {
 
 // run is the whole program, and returns its exit code.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{stdin: stdin, stdout: stdout, console: term.NewConsole(stderr)}
+	a := &app{args: args, stdin: stdin, stdout: stdout, console: term.NewConsole(stderr)}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	root.SetOut(stdout)
@@ -90,6 +92,19 @@ func buildVersion() string {
 		}
 	}
 	return text + " " + info.GoVersion
+}
+
+// commandLine spells the command that is running, with more words, for a shell.
+func (a *app) commandLine(more ...string) string {
+	end := slices.Index(a.args, "--")
+	if end < 0 {
+		end = len(a.args)
+	}
+	line := "rdbtool"
+	for _, word := range slices.Concat(a.args[:end], more, a.args[end:]) {
+		line += " " + term.Shell(word)
+	}
+	return line
 }
 
 // say prints lines on standard error.

@@ -132,8 +132,7 @@ func (u *Undo) CountStreamed(e *rdb.Entry) {
 	u.grave(u.ks.database(e.DB)).streamed.add(e.Expired(u.rules.Now), 1)
 }
 
-// LoadBackup adds a key to the data that stands in for what undone flushes destroyed. Call
-// UseBackup first, since a backup may have no keys.
+// LoadBackup adds a key to the data that stands in for what undone flushes destroyed, after UseBackup.
 func (u *Undo) LoadBackup(e *rdb.Entry) error { return u.backup.Load(e) }
 
 // UseBackup makes each database lose what its first undone flush destroys, and get the backup's keys instead.

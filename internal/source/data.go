@@ -159,6 +159,9 @@ func (d *Data) DropModuleWork() *Data {
 	return d.WithoutModuleWork()
 }
 
+// Entries starts a pass, for a reader that is no sink.
+func (d *Data) Entries(ctx context.Context) (rdb.Source, error) { return d.start(ctx) }
+
 // Run sends all the entries to sink.
 func (d *Data) Run(ctx context.Context, sink pipeline.Sink) error {
 	defer d.console.Begin("Reading", d.Size)()

@@ -1,0 +1,67 @@
+package source
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// A Neighbour is a file that lies near a log, and may hold older data.
+type Neighbour struct {
+	Path    string    `json:"path"`
+	What    string    `json:"what"`
+	Size    int64     `json:"size"`
+	ModTime time.Time `json:"modified"`
+}
+
+// Nearby lists, by their names, the snapshots and log files in a log's directory and data directory
+// that are no live part of it. The newest come first.
+func (s *Source) Nearby() (found []Neighbour) {
+	if s.Path == Stdin {
+		return nil
+	}
+	dirs := []string{filepath.Dir(s.Log.Parts[0].Path)}
+	if s.Log.ManifestPath != "" {
+		dirs = append(dirs, filepath.Join(dirs[0], ".."))
+	}
+	live := map[string]bool{filepath.Clean(s.Log.ManifestPath): true}
+	for _, part := range s.Log.Parts {
+		live[filepath.Clean(part.Path)] = true
+	}
+	for i, dir := range dirs {
+		entries, _ := os.ReadDir(dir) // what cannot be listed cannot be suggested
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			info, err := os.Stat(path)
+			if err != nil || live[path] || i == 1 && filepath.Base(dirs[0]) == entry.Name() {
+				continue
+			}
+			if what := describeNeighbour(path, info, i == 0 && len(dirs) > 1); what != "" {
+				found = append(found, Neighbour{path, what, info.Size(), info.ModTime()})
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b Neighbour) int { return b.ModTime.Compare(a.ModTime) })
+	const most = 20
+	return found[:min(len(found), most)]
+}
+
+func describeNeighbour(path string, info os.FileInfo, inLogDir bool) string {
+	name := strings.ToLower(info.Name())
+	isSnapshot, isLog := strings.Contains(name, ".rdb"), strings.Contains(name, ".aof")
+	switch {
+	case info.IsDir() && holdsLog(path):
+		return "another log"
+	case info.IsDir() || info.Size() == 0 || strings.HasSuffix(name, ".manifest"):
+		return ""
+	case inLogDir && (isSnapshot || isLog):
+		return "an obsolete part"
+	case isSnapshot:
+		return "a snapshot"
+	case isLog:
+		return "another log"
+	}
+	return ""
+}

@@ -79,7 +79,7 @@ func readManifest(path string) (*Manifest, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	m, err := ParseManifest(file)
 	if damage, ok := errors.AsType[*FormatError](err); ok {
 		damage.File = path

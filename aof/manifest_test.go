@@ -58,7 +58,7 @@ func TestManifestIsJudgedAsAServerJudgesIt(t *testing.T) {
 			} else if damage {
 				return
 			}
-			defer log.Close()
+			defer func() { _ = log.Close() }()
 			commands, err := drain(log.Commands())
 			var pushed []string
 			for _, c := range commands {

@@ -18,5 +18,6 @@ func (a *app) aofCommand() *cobra.Command {
 	}
 	cmd.AddCommand(a.aofLogCommand())
 	cmd.AddCommand(a.aofRewriteCommand())
+	cmd.AddCommand(a.repairCommand())
 	return cmd
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/convert"
 	"github.com/rdbtool/rdbtool/internal/diff"
 	"github.com/rdbtool/rdbtool/internal/jsonl"
+	"github.com/rdbtool/rdbtool/internal/mend"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/internal/twice"
@@ -68,6 +69,7 @@ func standsInTheWay(err error) bool {
 		is[*aof.FormatError](err), is[*aof.TornError](err), errors.Is(err, aof.ErrNoManifest),
 		is[*rewrite.CommandError](err), is[*rewrite.CutError](err), is[*rewrite.ModuleError](err),
 		is[*rewrite.UndoError](err), is[*rewrite.ConflictError](err),
+		errors.Is(err, mend.ErrUnmendable),
 		is[*jsonl.LineError](err), is[*diff.RepeatError](err),
 		is[*twice.Error](err), is[*convert.ConflictError](err), errors.Is(err, convert.ErrNoCommonTarget),
 	} {

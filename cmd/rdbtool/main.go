@@ -71,6 +71,7 @@ failure; 130 interrupted.`,
 	root.AddCommand(a.convertCommand())
 	root.AddCommand(a.dumpCommand())
 	root.AddCommand(a.inspectCommand())
+	root.AddCommand(a.salvageCommand())
 	return root
 }
 

@@ -20,7 +20,7 @@ func OpenIn(dir, name string) (*os.File, fs.FileInfo, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	defer root.Close()
+	defer func() { _ = root.Close() }()
 	// Opening a named pipe would block, so look first.
 	info, err := root.Stat(name)
 	if err == nil && !info.Mode().IsRegular() || err != nil && !errors.Is(err, fs.ErrNotExist) && isLink(root, name) {

@@ -147,6 +147,7 @@ func (m *Mending) writePart(ctx context.Context, i int, w io.Writer) error {
 		if _, err := out.Write(d.replacement); err != nil {
 			return err
 		}
+		m.plan.console.Advance(int(d.end - from))
 		from = d.end
 	}
 	return out.Flush()

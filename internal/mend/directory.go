@@ -135,7 +135,7 @@ func (d *directory) readManifest(name string) (m *aof.Manifest, problem string, 
 	case err != nil:
 		return nil, "", err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	m, err = aof.ParseManifest(file)
 	damage, damaged := errors.AsType[*aof.FormatError](err)
 	if !damaged {

@@ -12,6 +12,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/mend"
 	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/testserver"
 )
 
@@ -87,15 +88,15 @@ func copyLog(t testing.TB, path string) (log, last string) {
 
 func inspect(t testing.TB, path string) *mend.Plan {
 	t.Helper()
-	plan, err := mend.Inspect(background, path, table)
+	plan, err := mend.Inspect(background, path, table, source.Options{})
 	check(t, err)
-	t.Cleanup(func() { _ = plan.Close() })
+	t.Cleanup(plan.Close)
 	return plan
 }
 
 func inspectBytes(t testing.TB, log string) *mend.Plan {
 	t.Helper()
-	plan, err := mend.InspectData(background, "appendonly.aof", strings.NewReader(log), int64(len(log)), table)
+	plan, err := mend.InspectText(log, table)
 	check(t, err)
 	return plan
 }
@@ -105,7 +106,7 @@ func mendBytes(t testing.TB, plan *mend.Plan, choice mend.Choice) string {
 	m, err := plan.Decide(choice)
 	check(t, err)
 	var out bytes.Buffer
-	check(t, m.Concatenate(background, &out))
+	check(t, m.Concatenate(&out))
 	return out.String()
 }
 

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"os"
@@ -16,6 +15,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -26,61 +26,50 @@ var ErrNoLog = errors.New("the directory holds no multi-part log")
 const lostHeader = "the snapshot has lost its header"
 
 // Inspect plans the mending of a log directory, a manifest (which may be
-// missing) or a single file. Damage goes into the plan and is no error, unless
-// it is in more than [MaxFindings] places.
-func Inspect(ctx context.Context, path string, table *keyspace.Table) (*Plan, error) {
-	p := &Plan{table: table}
-	err := p.open(path)
+// missing) or a single file, which may be compressed or a pipe. Damage goes
+// into the plan and is no error, unless it is in more than [MaxFindings] places.
+func Inspect(ctx context.Context, path string, table *keyspace.Table, options source.Options) (*Plan, error) {
+	p := &Plan{table: table, console: options.Console}
+	err := p.open(ctx, path, options)
 	if err == nil {
 		err = p.survey(ctx)
 	}
 	if err != nil {
-		return nil, errors.Join(err, p.Close())
-	}
-	return p, nil
-}
-
-// InspectData is like [Inspect] for a single file that the caller has
-// decompressed or spooled.
-func InspectData(ctx context.Context, name string, data io.ReaderAt, size int64, table *keyspace.Table) (*Plan, error) {
-	p := &Plan{table: table, Parts: []Part{{Name: filepath.Base(name), Path: name, Size: size, data: data}}}
-	if err := p.survey(ctx); err != nil {
+		p.Close()
 		return nil, err
 	}
 	return p, nil
 }
 
-func (p *Plan) open(path string) error {
+func (p *Plan) open(ctx context.Context, path string, options source.Options) error {
 	if prefix, ok := strings.CutSuffix(filepath.Base(path), aof.ManifestSuffix); ok {
 		return p.openDirectory(filepath.Dir(path), prefix)
 	}
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return err
-	case info.IsDir():
+	if info, err := os.Stat(path); path != source.Stdin && err == nil && info.IsDir() {
 		prefix, err := onlyPrefix(path)
 		if err != nil {
 			return err
 		}
 		return p.openDirectory(path, prefix)
-	case !info.Mode().IsRegular():
-		return fmt.Errorf("%q is not a regular file", path)
 	}
-	file, err := os.Open(path)
+	src, data, err := source.OpenBytes(ctx, path, options)
 	if err != nil {
 		return err
 	}
-	p.files = append(p.files, file)
-	if info, err = file.Stat(); err != nil {
-		return err
+	name := filepath.Base(path)
+	p.file, p.Parts = src, []Part{{Name: name, Path: path, Size: data.Size(), modTime: src.ModTime, data: data}}
+	if src.CutShort {
+		p.Findings = append(p.Findings, Finding{
+			Kind: Damage, Range: Range{name, data.Size(), data.Size()}, NeedsChoice: true,
+			Cause: "damage to the compression hides the rest of the log",
+		})
 	}
-	p.Parts = []Part{{Name: filepath.Base(path), Path: path, Size: info.Size(), modTime: info.ModTime(), data: file}}
 	return nil
 }
 
 // survey reads every part. Findings about whole parts are there already.
 func (p *Plan) survey(ctx context.Context) error {
+	defer p.console.Begin("Reading", p.size())()
 	p.databases = map[int]bool{}
 	for i := range p.Parts {
 		for j := range p.Findings {
@@ -167,6 +156,7 @@ func (p *Plan) checkSnapshot(ctx context.Context, file *io.SectionReader) (whole
 	} else if err != nil {
 		return false, err
 	}
+	p.console.Advance(int(size))
 	part.snapshot = Range{part.Name, start, start + size}
 	if start > 0 {
 		part.edited = true

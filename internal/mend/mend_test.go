@@ -10,6 +10,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/mend"
 	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/testserver"
 )
 
@@ -249,7 +250,7 @@ func TestLinkOutOfTheDirectoryIsNotFollowed(t *testing.T) {
 	if err := os.Symlink(secret, filepath.Join(dir, "a.1.base.aof")); err != nil {
 		t.Skip(err)
 	}
-	if plan, err := mend.Inspect(background, dir, table); err == nil {
+	if plan, err := mend.Inspect(background, dir, table, source.Options{}); err == nil {
 		t.Errorf("read %d commands", plan.Commands)
 	}
 }

@@ -8,7 +8,6 @@
 package mend
 
 import (
-	"errors"
 	"io"
 	"os"
 	"slices"
@@ -16,6 +15,8 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
 )
 
 // A Kind is a class of finding.
@@ -142,6 +143,8 @@ type Plan struct {
 
 	table     *keyspace.Table
 	databases map[int]bool
+	console   *term.Console
+	file      *source.Source // of a log that is one file
 	files     []*os.File
 }
 
@@ -163,12 +166,24 @@ func (p *Plan) NeedsDatabases() bool {
 	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.DatabaseUnknown && !f.DatabaseLikely })
 }
 
-// Close closes the files of the log.
-func (p *Plan) Close() error {
-	var err error
-	for _, file := range p.files {
-		err = errors.Join(err, file.Close())
+// IsPlain reports whether the log is ordinary files, and neither compressed nor a pipe.
+func (p *Plan) IsPlain() bool {
+	return p.file == nil || p.file.Path != source.Stdin && p.file.Compression == "" && !p.file.ModTime.IsZero()
+}
+
+func (p *Plan) size() (size int64) {
+	for _, part := range p.Parts {
+		size += part.Size
 	}
-	p.files = nil
-	return err
+	return size
+}
+
+// Close closes the files of the log. They were only read, so nothing can be lost.
+func (p *Plan) Close() {
+	for _, file := range p.files {
+		_ = file.Close()
+	}
+	if p.files = nil; p.file != nil {
+		p.file.Close()
+	}
 }

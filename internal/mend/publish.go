@@ -13,6 +13,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/spool"
 )
 
@@ -24,22 +25,27 @@ func (p *Plan) Sources() []string {
 	return []string{p.Parts[0].Path}
 }
 
-// Prefix returns the server's appendfilename.
+// Prefix returns the appendfilename of a directory, or else the servers' default.
 func (p *Plan) Prefix() string {
 	if p.ManifestPath != "" {
 		return publish.LogName(filepath.Base(p.ManifestPath))
 	}
-	return p.Parts[0].Name
+	return aof.DefaultPrefix
+}
+
+// A File is an output of one file, such as a [*publish.File].
+type File interface {
+	Write(ctx context.Context, fill func(io.Writer) error, verify publish.Verify) error
 }
 
 // WriteFile publishes the mended log as one file, whatever its form was.
 // Once the result has been read back, then runs; an error from it publishes nothing.
-func (m *Mending) WriteFile(ctx context.Context, out *publish.File, then func() error) error {
-	return out.Write(ctx, func(w io.Writer) error { return m.Concatenate(ctx, w) }, m.verify(ctx, int64(len(m.plan.Parts)-1), then))
+func (m *Mending) WriteFile(ctx context.Context, out File, then func() error) error {
+	return out.Write(ctx, func(w io.Writer) error { return m.concatenate(ctx, w) }, m.verify(ctx, int64(len(m.plan.Parts)-1), then))
 }
 
-// Concatenate writes the mended log as one file.
-func (m *Mending) Concatenate(ctx context.Context, w io.Writer) error {
+func (m *Mending) concatenate(ctx context.Context, w io.Writer) error {
+	defer m.plan.console.Begin("Writing", m.plan.size())()
 	for i := range m.plan.Parts {
 		if i > 0 { // each part starts in database 0
 			if _, err := w.Write(aof.AppendCommand(nil, "SELECT", "0")); err != nil {
@@ -69,6 +75,7 @@ func (m *Mending) WriteDir(ctx context.Context, out *publish.Dir, prefix string,
 		}
 		manifest.Entries = append(manifest.Entries, e)
 	}
+	defer m.plan.console.Begin("Writing", m.plan.size())()
 	text, err := manifest.MarshalText()
 	if err != nil {
 		return err
@@ -89,7 +96,7 @@ func (m *Mending) WriteDir(ctx context.Context, out *publish.Dir, prefix string,
 // verify reads a result back. It must be healthy and hold every command that is kept.
 func (m *Mending) verify(ctx context.Context, added int64, then func() error) publish.Verify {
 	return func(path string) error {
-		result, err := Inspect(ctx, path, m.plan.table)
+		result, err := Inspect(ctx, path, m.plan.table, source.Options{})
 		if err != nil {
 			return fmt.Errorf("reading the result back: %w", err)
 		}

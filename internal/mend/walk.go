@@ -65,9 +65,13 @@ func (w *walk) run(ctx context.Context) error {
 	if err := c.scan.MoveTo(w.at.offset); err != nil {
 		return err
 	}
-	for n := 0; len(w.plan.Findings) <= MaxFindings; n++ {
-		if n%pollEvery == 0 && ctx.Err() != nil {
-			return ctx.Err()
+	for n, shown := 0, w.at.offset; len(w.plan.Findings) <= MaxFindings; n++ {
+		if n%pollEvery == 0 {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			w.plan.console.Advance(int(w.at.offset - shown))
+			shown = w.at.offset
 		}
 		err := c.next()
 		switch {

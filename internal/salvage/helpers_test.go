@@ -179,7 +179,7 @@ func (s snapshot) judge(t testing.TB, damaged []byte, start, end int, databases 
 	got := map[name]record{}
 	result, err := open(damaged, databases...)
 	if err == nil {
-		got = recordsOf(t, result, 0)
+		got = recordsOf(t, result.Entries(), 0)
 	} else if !errors.Is(err, salvage.ErrNothing) {
 		t.Fatalf("damage from %d to %d: %v", start, end, err)
 	}
@@ -223,9 +223,9 @@ func load(t *testing.T, kind testserver.Kind, data []byte) *testserver.State {
 		t.Fatal(err)
 	}
 	var out bytes.Buffer
-	w, err := rdb.NewWriter(&out, rdb.WriterOptions{Version: s.Version()})
-	for batch := new(rdb.Batch); err == nil; {
-		err = s.ReadBatch(batch)
+	w, err := rdb.NewWriter(&out, rdb.WriterOptions{Version: s.Header.Version})
+	for entries, batch := s.Entries(), new(rdb.Batch); err == nil; {
+		err = entries.ReadBatch(batch)
 		for i := range batch.Entries {
 			err = errors.Join(err, w.WriteEntry(&batch.Entries[i]))
 		}

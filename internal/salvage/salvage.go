@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/rdbtool/rdbtool/internal/jsonl"
 	"github.com/rdbtool/rdbtool/internal/logscan"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -20,6 +21,9 @@ const magicSize = 9
 
 // ErrNothing is returned for a damaged file in which no key can be read.
 var ErrNothing = errors.New("no key can be read")
+
+// ErrCommands is returned for a log that starts with no snapshot.
+var ErrCommands = errors.New("this is a log of commands, and holds no snapshot")
 
 var errChanged = errors.New("the file changed while it was being read")
 
@@ -53,35 +57,43 @@ const (
 
 // A Key is a key with a problem.
 type Key struct {
-	DB      int
-	Name    []byte
-	Offset  int64
-	Problem Problem
+	DB      int     `json:"db"`
+	Name    Name    `json:"key"`
+	Offset  int64   `json:"offset"`
+	Problem Problem `json:"problem"`
 }
 
-// A Salvage is what can be read of a snapshot. It is an [rdb.Source], for one pass.
+// A Name is any bytes. In JSON it is spelled as in a dump.
+type Name string
+
+// MarshalJSON implements json.Marshaler.
+func (n Name) MarshalJSON() ([]byte, error) { return jsonl.AppendString(nil, []byte(n)), nil }
+
+// A Salvage is what can be read of a snapshot.
 type Salvage struct {
 	// Header has the oldest version that holds the keys, if the file's own is lost.
-	Header rdb.Header
-	// Keys counts those that the source gives, expired ones included.
-	Keys int64
+	Header rdb.Header `json:"-"`
+	// Keys counts those that come out, expired ones included.
+	Keys int64 `json:"keys"`
 	// Missing counts the keys that the snapshot declares and that could not be
 	// read. A cut may have taken whole databases besides.
-	Missing int64
+	Missing int64 `json:"missing"`
 	// Damage lists the bytes that hold no readable key.
-	Damage []Range
+	Damage []Range `json:"damage,omitempty"`
 	// Cut is set if the end of the snapshot was not found.
-	Cut bool
+	Cut bool `json:"cut"`
 	// CommandsAt is where the commands start that follow a preamble, or 0.
-	CommandsAt int64
-	Checksum   Verdict
-	Correction *Correction
-	// Omitted keys are left out. Suspect keys are given, but may be wrong.
-	Omitted, Suspect []Key
-	Doubts           []Doubt
+	CommandsAt int64       `json:"commands_at,omitempty"`
+	Checksum   Verdict     `json:"checksum"`
+	Correction *Correction `json:"correction,omitempty"`
+	// Omitted keys are left out. Suspect keys come out, but may be wrong.
+	Omitted []Key   `json:"omitted,omitempty"`
+	Suspect []Key   `json:"suspect,omitempty"`
+	Doubts  []Doubt `json:"doubts,omitempty"`
 
-	reading reading
-	omitted map[int64]bool
+	file      *file
+	stretches []stretch
+	omitted   map[int64]bool // by offset
 }
 
 // Open surveys the snapshot in the first size bytes of data, which must stay
@@ -90,6 +102,9 @@ type Salvage struct {
 func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*Salvage, error) {
 	s := &Salvage{Checksum: Absent, omitted: map[int64]bool{}}
 	f := &file{ctx: ctx, data: logscan.Section(data, size), size: size}
+	if startsCommands(f.from(0, holeSize)) {
+		return nil, ErrCommands
+	}
 	f.lookAtEnd()
 	s.verify(f, size)
 	w := s.walk(f)
@@ -115,7 +130,7 @@ func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*
 	if f.err == nil && s.Keys == 0 && (s.Cut || len(s.Damage) > 0) {
 		return nil, ErrNothing
 	}
-	s.reading = reading{file: f, stretches: w.stretches}
+	s.file, s.stretches = f, w.stretches
 	return s, f.err
 }
 
@@ -146,24 +161,32 @@ func (s *Salvage) Whole() bool {
 	return !s.Cut && s.Checksum != Mismatched && s.Correction == nil && len(s.Damage)+len(s.Omitted) == 0
 }
 
-// Version implements [rdb.Source].
-func (s *Salvage) Version() rdb.Version { return s.Header.Version }
+// Entries starts a pass over what can be read. Passes must not overlap.
+func (s *Salvage) Entries() rdb.Source {
+	return &pass{s, reading{file: s.file, stretches: s.stretches}}
+}
 
-// ReadBatch implements [rdb.Source].
-func (s *Salvage) ReadBatch(b *rdb.Batch) error {
+type pass struct {
+	salvage *Salvage
+	reading
+}
+
+func (p *pass) Version() rdb.Version { return p.salvage.Header.Version }
+
+func (p *pass) ReadBatch(b *rdb.Batch) error {
 	b.Reset()
 	for !b.Full() {
-		rec := s.reading.next()
+		rec := p.next()
 		if rec == nil {
 			break
 		}
-		if !s.omitted[rec.Offset] {
+		if !p.salvage.omitted[rec.Offset] {
 			b.Add(&rec.Entry)
 		}
 	}
-	if s.reading.err != nil {
+	if p.err != nil {
 		b.Reset()
-		return s.reading.err
+		return p.err
 	}
 	if len(b.Entries) == 0 {
 		return io.EOF

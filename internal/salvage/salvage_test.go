@@ -335,12 +335,12 @@ func TestDeclaredLengthsCostNoReading(t *testing.T) {
 // expectSound checks that whatever comes out of data can be decoded, and was counted.
 func expectSound(t *testing.T, data []byte) {
 	s, err := open(data, 0)
-	if errors.Is(err, salvage.ErrNothing) {
+	if errors.Is(err, salvage.ErrNothing) || errors.Is(err, salvage.ErrCommands) {
 		return
 	} else if err != nil {
 		t.Fatalf("%q: %v", data, err)
 	}
-	records := recordsOf(t, s, 0)
+	records := recordsOf(t, s.Entries(), 0)
 	if int64(len(records)) != s.Keys {
 		t.Errorf("%d keys came out, and %d were counted", len(records), s.Keys)
 	}

@@ -1,7 +1,6 @@
 package salvage
 
 import (
-	"bytes"
 	"hash/maphash"
 	"iter"
 	"slices"
@@ -47,19 +46,25 @@ func (w *walk) entries() iter.Seq[*rdb.Record] {
 }
 
 func keyOf(rec *rdb.Record, problem Problem) Key {
-	return Key{DB: rec.DB, Name: bytes.Clone(rec.Key), Offset: rec.Offset, Problem: problem}
+	return Key{DB: rec.DB, Name: Name(rec.Key), Offset: rec.Offset, Problem: problem}
 }
 
 // sift counts the entries, and finds the keys that are readable and yet wrong.
 func (s *Salvage) sift(w *walk) {
 	var (
-		names repeat.Set
-		holed []Key
-		seed  = maphash.MakeSeed()
+		names     repeat.Set
+		holed     []Key
+		libraries = map[string]bool{}
+		seed      = maphash.MakeSeed()
 	)
 	hash := func(rec *rdb.Record) uint64 { return maphash.Bytes(seed, rec.Key) + uint64(rec.DB) }
 	for rec := range w.entries() {
 		s.admit(&rec.Entry)
+		if rec.Kind == rdb.KindFunction {
+			source, _ := rec.Value.AppendString(nil) // the walk has decoded it
+			name := string(rdb.LibraryName(source))
+			s.omitted[rec.Offset], libraries[name] = libraries[name], true
+		}
 		if rec.Kind != rdb.KindKey {
 			continue
 		}

@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/mend"
+	"github.com/rdbtool/rdbtool/internal/repair"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
+)
+
+// repairFlags are those that mending and undoing share.
+type repairFlags struct {
+	app             *app
+	read            *readFlags
+	out             *destFlags
+	choice          mend.Choice
+	inPlace, asJSON bool
+}
+
+func (a *app) repairCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "repair SOURCE",
+		Short: "Mend a torn or damaged log, or undo a flush or a mass delete",
+		Long: `With no output, print the plan: what is wrong, what would be lost, and the
+command to run. That exits 1 if the log needs mending. With -o or --in-place,
+act, and read the result back before publishing it.
+
+Mending copies good commands as they are, and saves the dropped bytes beside the
+result. A torn end, an editor's changes and a broken manifest need no choice;
+damage with commands after it needs --on-damage. --in-place leaves a healthy log
+untouched, so it is safe before each start of a server.
+
+No flush is undone without --undo-flush, and no delete without --undo-deletes.`,
+		Example: `  rdbtool aof repair /var/lib/redis
+  rdbtool aof repair /var/lib/redis --in-place
+  rdbtool aof repair appendonly.aof --on-damage skip -o mended.aof
+  rdbtool aof repair appendonlydir --undo-flush -o rescued/
+  rdbtool aof repair appendonlydir --undo-deletes --since 4711 --match 'user:*' -o rescued/`,
+		Args: takes("SOURCE"),
+	}
+	f := &repairFlags{app: a, read: &readFlags{app: a}, out: a.addDestFlags(cmd)}
+	f.read.addRenames(cmd)
+	cmd.Flags().BoolVar(&f.inPlace, "in-place", false, "replace the log, and keep the original beside it")
+	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the report as JSON")
+	choiceFlag(cmd.Flags(), &f.choice.OnDamage, "on-damage", "`WHAT` to do at damage with commands after it: cut or skip", mend.Cut, mend.Skip)
+	addAssumeDB(cmd, &f.choice.Databases)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := f.check(); err != nil {
+			return err
+		}
+		return f.mend(cmd.Context(), args[0])
+	}
+	return cmd
+}
+
+func (f *repairFlags) check() error {
+	switch {
+	case f.inPlace && f.out.Path != "":
+		return usagef("give -o DEST or --in-place, not both")
+	case len(f.choice.Databases) > 0 && f.choice.OnDamage != mend.Skip:
+		return usagef("--assume-db goes with --on-damage skip")
+	case f.out.Path == "":
+		return nil
+	case f.asJSON && f.out.Path == dest.Stdout:
+		return usagef("--json and -o - both need standard output")
+	case f.out.Path == dest.Stdout:
+		if err := f.app.refuseTerminal(); err != nil {
+			return err
+		}
+	}
+	return f.out.checkName()
+}
+
+func (f *repairFlags) open(ctx context.Context, path string) (*repair.Job, error) {
+	return repair.Open(ctx, path, repair.Options{
+		Options: source.Options{Stdin: f.app.stdin, Console: f.app.console}, Replay: f.read.replay, InPlace: f.inPlace,
+	})
+}
+
+func (f *repairFlags) mend(ctx context.Context, path string) error {
+	job, err := f.open(ctx, path)
+	if errors.Is(err, repair.ErrNoLog) && f.out.Path == "" {
+		return f.print(&repair.Report{Source: path, Healthy: true})
+	} else if err != nil {
+		return err
+	}
+	defer job.Close()
+	report := job.Report()
+	switch {
+	case f.out.Path == "" && job.Healthy():
+		return f.print(report)
+	case f.out.Path == "" && !f.inPlace:
+		return cmp.Or(f.print(report), errReported)
+	}
+	mending, err := f.decide(job)
+	if err != nil {
+		return err
+	}
+	if f.inPlace {
+		report.Result, err = job.WriteInPlace(ctx, mending)
+	} else {
+		report.Result, err = job.Write(ctx, mending, f.out.Options)
+	}
+	if err != nil {
+		return err
+	}
+	err = f.print(report)
+	f.app.say(report.Result.Summary()...)
+	return err
+}
+
+// decide applies the operator's choice. Where that is not enough, it prints the plan.
+func (f *repairFlags) decide(job *repair.Job) (*mend.Mending, error) {
+	mending, err := job.Decide(f.choice)
+	if err != nil {
+		return nil, cmp.Or[error](f.print(job.Report()), dataError{err})
+	}
+	return mending, nil
+}
+
+func (f *repairFlags) print(report *repair.Report) error {
+	if f.asJSON {
+		return printJSON(f.app.stdout, report)
+	}
+	lines := report.Lines(f.commandFor(report.Source))
+	if f.out.Path == dest.Stdout {
+		f.app.say(lines...)
+		return nil
+	}
+	_, err := io.WriteString(f.app.stdout, term.Message(strings.Join(lines, "\n"))+"\n")
+	return err
+}
+
+// commandFor spells the start of a command that reads the log as this one does.
+func (f *repairFlags) commandFor(path string) string {
+	command, renames := "rdbtool aof repair "+term.Path(path), f.read.replay.Renames
+	for _, name := range slices.Sorted(maps.Keys(renames)) {
+		command += " --rename-command " + term.Shell(name+"="+renames[name])
+	}
+	return command
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/convert"
+	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/salvage"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+func (a *app) salvageCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "salvage SOURCE -o DEST",
+		Short: "Save the keys that can still be read from a damaged snapshot",
+		Long: `Write every key that can still be read from a snapshot, or from the base of a
+log, that is cut, holed or bit-flipped. Reading resumes after the damage.
+Expired keys are kept.
+
+One wrong byte is located by the file's checksum and corrected. Records have no
+checksum of their own, so beyond that a flipped bit inside a value cannot be found.`,
+		Example: `  rdbtool salvage dump.rdb -o salvaged.rdb
+  rdbtool salvage appendonlydir -o base.rdb
+  rdbtool salvage dump.rdb.gz --assume-db 3 --json -o salvaged.rdb`,
+		Args: takes("SOURCE"),
+	}
+	var (
+		out       = a.addDestFlags(cmd)
+		databases []int
+		asJSON    bool
+	)
+	addAssumeDB(cmd, &databases)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := out.checkName(); err != nil {
+			return err
+		}
+		if asJSON && out.Path == dest.Stdout {
+			return usagef("--json and -o - both need standard output")
+		}
+		found, err := a.salvage(cmd.Context(), args[0], out, databases)
+		if err != nil || !asJSON {
+			return err
+		}
+		return printJSON(a.stdout, found)
+	}
+	return cmd
+}
+
+func addAssumeDB(cmd *cobra.Command, databases *[]int) {
+	listFlag(cmd.Flags(), databases, "assume-db", "where damage hides the database, go on in `N`: one number, or one for each place", commaSeparated(parseDB))
+}
+
+func (a *app) salvage(ctx context.Context, path string, out *destFlags, databases []int) (*salvage.Salvage, error) {
+	path, isBase, err := a.findSnapshot(path)
+	if err != nil {
+		return nil, err
+	}
+	src, data, err := source.OpenBytes(ctx, path, source.Options{Stdin: a.stdin, Console: a.console})
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	out.ReadBack = true
+	d, err := out.newDest(sources{src})
+	if err != nil {
+		return nil, err
+	}
+	end := a.console.Begin("Searching", 0)
+	found, err := salvage.Open(ctx, data, data.Size(), databases)
+	switch end(); {
+	case is[*salvage.DatabaseError](err):
+		return nil, dataError{fmt.Errorf("%q: %w\nName the database with --assume-db N. An empty one keeps those keys apart until you know", path, err)}
+	case errors.Is(err, salvage.ErrCommands):
+		return nil, dataError{fmt.Errorf("%q: %w\nTo see what can be mended: rdbtool aof repair %s", path, err, term.Path(path))}
+	case errors.Is(err, salvage.ErrNothing):
+		return nil, dataError{fmt.Errorf("%q: %w", path, err)}
+	case err != nil:
+		return nil, fmt.Errorf("%q: %w", path, err)
+	}
+	entries := src.With(found.Header, func(context.Context) (rdb.Source, error) { return found.Entries(), nil })
+	stream, err := d.Convert(ctx, []*source.Data{entries}, convert.Options{KeepExpired: true})
+	if err != nil {
+		return nil, err
+	}
+	a.say(found.Notes()...)
+	switch summary := d.Summary(stream); {
+	case found.CommandsAt > 0:
+		a.say(summary[0], fmt.Sprintf("That is only the preamble of a log. Its commands, from offset %d on, are not included.", found.CommandsAt))
+		if d.Form() == dest.Snapshot && src.Compression == "" && path != source.Stdin && out.Path != dest.Stdout {
+			a.say(fmt.Sprintf("To join them again: tail -c +%d %s | cat %s - > joined.aof", found.CommandsAt+1, term.Path(path), term.Path(out.Path)))
+		}
+	case isBase:
+		a.say(summary[0], "That is only the base of a log. The commands in its other parts are not included.",
+			fmt.Sprintf("To keep them, copy the log directory, and in the copy put a salvaged snapshot in the place of %q.", path))
+	default:
+		a.say(summary...)
+	}
+	return found, nil
+}
+
+// findSnapshot returns the file that a SOURCE starts with, and whether that is the base of a multi-part log.
+func (a *app) findSnapshot(path string) (file string, isBase bool, err error) {
+	location, err := source.Locate(path, a.console)
+	if err != nil || path == source.Stdin {
+		return path, false, err
+	}
+	path = location.Path
+	if info, err := os.Stat(path); err != nil || !info.IsDir() && !strings.HasSuffix(path, aof.ManifestSuffix) {
+		_, role, _ := aof.ManifestOf(path) // a directory that cannot be listed shows no log
+		return path, role == aof.Base, nil
+	}
+	log, err := aof.Open(path)
+	if err != nil {
+		return "", false, err
+	}
+	return log.Parts[0].Path, true, log.Close()
+}

@@ -69,9 +69,12 @@ failure; 130 interrupted.`,
 	root.AddCommand(a.aofCommand())
 	root.AddCommand(a.checkCommand())
 	root.AddCommand(a.convertCommand())
+	root.AddCommand(a.diffCommand())
+	root.AddCommand(a.digestCommand())
 	root.AddCommand(a.dumpCommand())
 	root.AddCommand(a.inspectCommand())
 	root.AddCommand(a.salvageCommand())
+	root.AddCommand(a.getCommand())
 	return root
 }
 

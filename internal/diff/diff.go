@@ -24,6 +24,8 @@ import (
 // Source is one side of a comparison.
 type Source struct {
 	Name string
+	// Now is the Unix millisecond against which its keys are marked as expired.
+	Now int64
 	// Run sends all the entries to sink. It may be called twice.
 	Run func(ctx context.Context, sink pipeline.Sink) error
 }
@@ -56,8 +58,6 @@ type Change struct {
 
 // Options says how much to tell.
 type Options struct {
-	// Now is the Unix millisecond against which keys are marked as expired.
-	Now int64
 	// MostDetails limits the details of one change. Zero lists them all.
 	MostDetails int
 }
@@ -138,7 +138,7 @@ func (c *comparison) setAside(ctx context.Context, source Source) ([]*aside, err
 		}
 		s := &aside{
 			name: string(name), typeName: jsonl.TypeName(e), db: int32(db), kind: e.Kind, encoding: e.Value.Encoding(),
-			expiresAt: e.ExpiresAt, hasExpiry: e.HasExpiry, expired: e.Expired(c.options.Now),
+			expiresAt: e.ExpiresAt, hasExpiry: e.HasExpiry, expired: e.Expired(source.Now),
 		}
 		if found = append(found, s); !inBoth {
 			return nil

@@ -153,7 +153,7 @@ func TestDetails(t *testing.T) {
 }
 
 func lines(text string) Source {
-	return Source{Name: "lines", Run: func(ctx context.Context, sink pipeline.Sink) error {
+	return Source{Name: "lines", Now: 6, Run: func(ctx context.Context, sink pipeline.Sink) error {
 		return pipeline.Run(ctx, jsonl.NewReader(strings.NewReader(text), rdb.Targets()[0]), sink)
 	}}
 }
@@ -178,7 +178,7 @@ func TestPrinting(t *testing.T) {
 	all, _ := changes(t,
 		lines(`{"key":"\u001b","type":"hash","value":{"n":1,"gone":"","long":"`+long+`a"},"expires_at_ms":5}`),
 		lines(`{"key":"\u001b","type":"hash","value":{"n":"base64:/w==","long":"`+long+`b","new":1},"expires_at_ms":5}`),
-		Options{Now: 6, MostDetails: 3})
+		Options{MostDetails: 3})
 	wantText := `~ db 0 hash "\x1b" (expired)
     ~ field "n": 1 -> "\xff"
     - field "gone": ""

@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
@@ -17,24 +16,12 @@ func identity(e *rdb.Entry) (db int, name []byte, hash uint64, err error) {
 	case rdb.KindKey:
 		db, name = e.DB, e.Key
 	case rdb.KindFunction:
-		name, err = libraryName(&e.Value)
+		name, err = e.Value.AppendString(nil)
+		name = rdb.LibraryName(name)
 	default:
 		name, err = moduleAuxName(&e.Value)
 	}
 	return db, name, hashName(uint64(db)<<8|uint64(e.Kind), name), err
-}
-
-// libraryName finds the name in a first line such as "#!lua name=mylib".
-func libraryName(v *rdb.Value) ([]byte, error) {
-	source, err := v.AppendString(nil)
-	first, _, _ := bytes.Cut(source, []byte("\n"))
-	const label = "name="
-	for word := range bytes.FieldsSeq(first) {
-		if len(word) > len(label) && bytes.EqualFold(word[:len(label)], []byte(label)) {
-			return word[len(label):], err
-		}
-	}
-	return first, err
 }
 
 // moduleAuxName adds to the module's name its first item, which says whether the record comes before the keys or after.

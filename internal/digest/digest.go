@@ -44,6 +44,8 @@ type Options struct {
 	// MaxGaps limits the unused indexes in all arrays together. The digest
 	// hashes each, so one huge index would otherwise take for ever.
 	MaxGaps uint64
+	// Now is the Unix millisecond against which keys are counted as expired. They are summed all the same.
+	Now int64
 }
 
 // Digester is a [pipeline.Sink] that sums up the keys it is given.
@@ -81,9 +83,19 @@ func (d *Digester) Sum() Sum {
 	return total
 }
 
+// Expired counts the keys in the sum that a server would drop as it loads a snapshot.
+func (d *Digester) Expired() int64 {
+	var n int64
+	for _, w := range d.workers {
+		n += w.expired
+	}
+	return n
+}
+
 type worker struct {
 	*Digester
 	databases map[int]*Sum
+	expired   int64
 	key       Sum
 	room      []byte
 }
@@ -99,6 +111,9 @@ func (w *worker) put(e *rdb.Entry) error {
 	}
 	if e.HasExpiry {
 		w.key.xor([]byte("!!expire!!"))
+	}
+	if e.Expired(w.options.Now) {
+		w.expired++
 	}
 	keys := w.databases[e.DB]
 	if keys == nil {

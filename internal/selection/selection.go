@@ -3,6 +3,7 @@
 package selection
 
 import (
+	"bytes"
 	"errors"
 	"regexp"
 	"slices"
@@ -25,6 +26,7 @@ const (
 // The zero value picks every key.
 type Selection struct {
 	DBs            []int
+	Names          [][]byte // exact
 	Match, Exclude [][]byte // globs
 	Regex          *regexp.Regexp
 	Types          []rdb.Type
@@ -35,7 +37,7 @@ type Selection struct {
 
 // IsZero reports whether the selection has no condition.
 func (s *Selection) IsZero() bool {
-	return s.ByNameOnly() && len(s.DBs)+len(s.Match)+len(s.Exclude) == 0 && s.Regex == nil
+	return s.ByNameOnly() && len(s.DBs)+len(s.Names)+len(s.Match)+len(s.Exclude) == 0 && s.Regex == nil
 }
 
 // ByNameOnly reports whether PicksName decides alone.
@@ -44,6 +46,7 @@ func (s *Selection) ByNameOnly() bool { return len(s.Types) == 0 && s.MinSize ==
 // PicksName reports whether a key meets the conditions on its database and name.
 func (s *Selection) PicksName(db int, key []byte) bool {
 	return (len(s.DBs) == 0 || slices.Contains(s.DBs, db)) &&
+		(len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(name []byte) bool { return bytes.Equal(name, key) })) &&
 		(len(s.Match) == 0 || matchesAny(s.Match, key)) && !matchesAny(s.Exclude, key) &&
 		(s.Regex == nil || s.Regex.Match(key))
 }

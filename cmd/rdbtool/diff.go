@@ -1,0 +1,97 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/diff"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
+)
+
+type differ struct {
+	*app
+	read  *readFlags
+	limit uint
+	json  bool
+}
+
+func (a *app) diffCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "diff A B",
+		Short: "List what differs between two sources",
+		Long: `List the keys that B has added (+), removed (-) or changed (~) since A, and what
+differs inside each changed one. Exit 1 if there are any.
+
+Any two sources are compared by content, whatever their version, encoding or
+order: values, the times of key and field TTLs, consumer groups and functions.
+Idle times, stream counters and consumers' clocks are not data, and are ignored.
+
+--until and --before cut whichever of the two are logs.`,
+		Example: `  rdbtool diff monday.rdb tuesday.rdb
+  rdbtool diff dump.rdb appendonlydir --before flush --match 'user:*'
+  rdbtool diff old.rdb new.rdb --json | jq -r 'select(.change == "removed").key'`,
+		Args: takes("A", "B"),
+	}
+	d := &differ{app: a, read: a.addReadFlags(cmd)}
+	cmd.Flags().UintVar(&d.limit, "limit", 20, "list up to `N` differences inside one key; 0 lists all")
+	cmd.Flags().BoolVar(&d.json, "json", false, "print a JSON object for each key")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error { return d.run(cmd.Context(), args) }
+	return cmd
+}
+
+func (d *differ) run(ctx context.Context, paths []string) error {
+	all, err := d.open(ctx, paths, source.Options{Rereads: true})
+	if err != nil {
+		return err
+	}
+	defer all.close()
+	d.read.now = cmp.Or(d.read.now, d.read.replay.Until, time.Now()) // one moment for both
+	hasLog := slices.ContainsFunc(all, func(src *source.Source) bool { return src.Kind == source.Log })
+	var sides [2]diff.Source
+	for i, src := range all {
+		read := *d.read
+		if hasLog && src.Kind != source.Log {
+			read.replay.Until, read.replay.Before, read.replay.BeforeFlush = time.Time{}, 0, false
+		}
+		data, err := read.loadShown(ctx, src)
+		if err != nil {
+			return err
+		}
+		sides[i] = diff.Source{Name: src.Path, Now: data.Now, Run: func(ctx context.Context, sink pipeline.Sink) error {
+			return read.show(ctx, data, sink)
+		}}
+	}
+	totals, err := d.compare(ctx, sides)
+	switch {
+	case isClosedPipe(err): // only differences are printed
+		return errReported
+	case err != nil:
+		return err
+	case !totals.Differ():
+		d.say(fmt.Sprintf("No differences; %s the same.", term.Number(totals.Same)))
+		return nil
+	}
+	d.say(fmt.Sprintf("%s added, %s removed, %s changed, %s the same.",
+		term.Number(totals.Added), term.Number(totals.Removed), term.Number(totals.Changed), term.Number(totals.Same)))
+	return errReported
+}
+
+func (d *differ) compare(ctx context.Context, sides [2]diff.Source) (diff.Totals, error) {
+	out, spell := bufio.NewWriter(d.stdout), (*diff.Change).AppendText
+	if d.json {
+		spell = (*diff.Change).AppendJSON
+	}
+	totals, err := diff.Compare(ctx, sides[0], sides[1], diff.Options{MostDetails: int(d.limit)}, func(c *diff.Change) error {
+		_, err := out.Write(spell(c, out.AvailableBuffer()))
+		return err
+	})
+	return totals, cmp.Or(err, out.Flush())
+}

@@ -1,0 +1,147 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/jsonl"
+	"github.com/rdbtool/rdbtool/internal/listing"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/show"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+type getter struct {
+	*app
+	read          *readFlags
+	json, history bool
+	key           string
+}
+
+func (a *app) getCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "get SOURCE KEY",
+		Short: "Show one key",
+		Long: `Show a key and its whole value, from every database that has it unless you give
+--db. Exit 1 if there is none. Nothing is shown until the checksum has matched.
+
+Write a binary key as dump does, as base64: and its base64. Put -- before a key
+that starts with a dash.
+
+With --history, list instead the commands of a log that name the key, with the
+flushes and swaps around them.`,
+		Example: `  rdbtool get dump.rdb user:1
+  rdbtool get dump.rdb user:1 --db 3 --json | jq .value
+  rdbtool get appendonlydir cart:7 --history
+  rdbtool get appendonlydir cart:7 --before 1042`,
+		Args: takes("SOURCE", "KEY"),
+	}
+	g := &getter{app: a, read: a.addReadFlags(cmd)}
+	cmd.Flags().BoolVar(&g.json, "json", false, "print JSON lines, as dump does")
+	cmd.Flags().BoolVar(&g.history, "history", false, "list the commands that touched the key")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		g.key = args[1]
+		return untilPipeCloses(g.run(cmd.Context(), args[0]))
+	}
+	return cmd
+}
+
+func (g *getter) run(ctx context.Context, path string) error {
+	names := jsonl.Meanings(g.key)
+	g.read.selection.Names, g.read.replay.Keys = names, names
+	all, err := g.open(ctx, []string{path}, source.Options{})
+	if err != nil {
+		return err
+	}
+	defer all.close()
+	if g.history {
+		if named, err := g.listHistory(ctx, all[0]); named || err != nil {
+			return err
+		}
+	}
+	data, err := g.read.loadShown(ctx, all[0])
+	if err != nil {
+		return err
+	}
+	var found rdb.Batch
+	defer found.Reset()
+	err = g.read.show(ctx, data, pipeline.Serial(func(e *rdb.Entry) error {
+		found.Add(e)
+		return nil
+	}))
+	switch {
+	case err != nil:
+		return err
+	case len(found.Entries) == 0:
+		return g.absent(data)
+	case g.history:
+		g.say("No command names the key. It comes from the log's base, or from a script.")
+		return nil
+	}
+	slices.SortStableFunc(found.Entries, func(a, b rdb.Entry) int { return cmp.Compare(a.DB, b.DB) })
+	return about(data.Source, g.print(found.Entries, data.Now))
+}
+
+func (g *getter) absent(data *source.Data) error {
+	message := fmt.Sprintf("%q has no key %q", data.Path, g.key)
+	others := g.read.selection
+	if others.Names = nil; !others.IsZero() || g.read.skipExpired {
+		message += " among those that the flags select"
+	}
+	if data.Kind == source.Log && !g.history {
+		message += fmt.Sprintf("\nTo see whether it once had: rdbtool get --history -- %s %s", term.Shell(data.Path), term.Shell(g.key))
+	}
+	return dataError{errors.New(message)}
+}
+
+func (g *getter) print(entries []rdb.Entry, now int64) (err error) {
+	enc := jsonl.NewEncoder(g.stdout, jsonl.Options{Now: now})
+	for i := 0; err == nil && i < len(entries); i++ {
+		if g.json {
+			err = enc.Encode(&entries[i])
+			continue
+		}
+		if i > 0 {
+			_, err = io.WriteString(g.stdout, "\n")
+		}
+		err = cmp.Or(err, show.Key(g.stdout, &entries[i], now))
+	}
+	if err != nil {
+		return err
+	}
+	return enc.Flush()
+}
+
+// listHistory reports whether any command names the key.
+func (g *getter) listHistory(ctx context.Context, src *source.Source) (named bool, err error) {
+	if src.Kind != source.Log {
+		return false, &source.Error{Path: src.Path, Err: fmt.Errorf("only a log has a history, and this is a %v file", src.Kind)}
+	}
+	style, picks := listing.Brief, &g.read.selection
+	if g.json {
+		style = listing.JSON
+	}
+	filter := listing.Filter{
+		Key: func(name []byte) bool {
+			return slices.ContainsFunc(picks.Names, func(n []byte) bool { return string(n) == string(name) })
+		},
+		DB: func(db int) bool { return len(picks.DBs) == 0 || slices.Contains(picks.DBs, db) },
+	}
+	printer := listing.NewPrinter(g.stdout, src.Log, style)
+	ending, err := listing.Each(ctx, src.Log, g.read.replay, filter, func(row *listing.Row) error {
+		named = named || len(row.Keys) > 0
+		return printer.Print(row)
+	})
+	if err = cmp.Or(about(src, err), printer.Flush()); ending.Torn != nil && named {
+		g.say(fmt.Sprintf("%v. Reading up to there, as a server does.", ending.Torn))
+	}
+	return named, err
+}

@@ -42,6 +42,7 @@ const (
 	FeatureKeyMeta                            // module metadata on ordinary keys
 	FeatureReleasedEntries                    // pending entries that XNACK released
 	FeatureArrays                             // the array type
+	FeatureClusterDatabases                   // databases other than 0 in a cluster
 	featureShortBackLength                    // see packed.BackLength
 	featureStreamLengthCheck                  // refuses a stream whose stored length is wrong
 	featureValkeyAPI                          // "server" as a name for "redis" in Lua
@@ -64,6 +65,7 @@ var featureSince = [...][2]release{
 	FeatureKeyMeta:             {806, never},
 	FeatureReleasedEntries:     {808, never},
 	FeatureArrays:              {808, never},
+	FeatureClusterDatabases:    {never, 900},
 	featureShortBackLength:     {808, 901},
 	featureStreamLengthCheck:   {808, never},
 	featureValkeyAPI:           {never, 702},

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -15,6 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/jsonl"
 	"github.com/rdbtool/rdbtool/internal/mend"
 	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/split"
 	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/internal/twice"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -70,6 +72,7 @@ func standsInTheWay(err error) bool {
 		is[*rewrite.CommandError](err), is[*rewrite.CutError](err), is[*rewrite.ModuleError](err),
 		is[*rewrite.UndoError](err), is[*rewrite.ConflictError](err),
 		errors.Is(err, mend.ErrUnmendable),
+		is[*split.DatabaseError](err), is[*split.SlotError](err),
 		is[*jsonl.LineError](err), is[*diff.RepeatError](err),
 		is[*twice.Error](err), is[*convert.ConflictError](err), errors.Is(err, convert.ErrNoCommonTarget),
 	} {
@@ -143,9 +146,13 @@ func nextStep(cmd *cobra.Command, err error) string {
 		return "If the server had renamed the command, add --rename-command NEW=OLD. To stop short of it, add --before and its number."
 	case is[*rewrite.CutError](err):
 		return fmt.Sprintf("For the numbers of the commands, which --before takes: rdbtool aof log %s", path)
+	case is[*split.DatabaseError](err):
+		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."
+	case losesModuleData(err) && has("keep-modules"):
+		return "If the server has the modules, add --keep-modules. To drop their data, add --strip-modules. To go on without all that is listed, add --allow-loss."
 	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && has("allow-loss"):
 		return "To go on without that data, add --allow-loss."
-	case (is[*twice.Error](err) || is[*convert.ConflictError](err)) && cmd.Name() == "convert":
+	case (is[*twice.Error](err) || is[*convert.ConflictError](err)) && has("on-conflict"):
 		return "To keep one of each, add --on-conflict first or --on-conflict last."
 	case is[*twice.Error](err):
 		return fmt.Sprintf("To keep one of each: rdbtool convert %s --on-conflict last -o merged.rdb", path)
@@ -153,6 +160,12 @@ func nextStep(cmd *cobra.Command, err error) string {
 		return "Choose the server to write for with --target."
 	}
 	return ""
+}
+
+// losesModuleData reports whether err lists data that the server would hold if it had the module.
+func losesModuleData(err error) bool {
+	lost, ok := errors.AsType[*rdb.LossError](err)
+	return ok && slices.ContainsFunc(lost.Losses, func(l rdb.Loss) bool { return l.Module != "" || l.Kind == rdb.LossKeyMeta })
 }
 
 // takes checks the number of arguments against their names. A last name that ends in "..." may repeat.

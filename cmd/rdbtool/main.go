@@ -75,6 +75,7 @@ failure; 130 interrupted.`,
 	root.AddCommand(a.inspectCommand())
 	root.AddCommand(a.salvageCommand())
 	root.AddCommand(a.getCommand())
+	root.AddCommand(a.splitCommand())
 	return root
 }
 

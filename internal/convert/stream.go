@@ -88,9 +88,6 @@ func (s *Stream) chooseTarget() error {
 	case s.options.Target != rdb.Target{}:
 		s.Target = s.options.Target
 	case alike && first.Target.Loads(first.Header.Version):
-		if s.adapt.Commands {
-			s.adapt.Target, s.adapt.KeepModules = s.Target, true
-		}
 		return nil
 	default:
 		// A source's own server comes first, so that its fork and release are kept.

@@ -19,7 +19,10 @@ import (
 const MaxShards = 1000
 
 // Range is a run of slots, with both ends included.
-type Range struct{ First, Last int }
+type Range struct {
+	First int `json:"first"`
+	Last  int `json:"last"`
+}
 
 func (r Range) String() string {
 	if r.First == r.Last {
@@ -30,9 +33,11 @@ func (r Range) String() string {
 
 // Shard is one primary. Node and Address are set only if it comes from a list of nodes.
 type Shard struct {
-	File          string
-	Node, Address string
-	Slots         []Range
+	File    string  `json:"file"`
+	Node    string  `json:"node,omitempty"`
+	Address string  `json:"address,omitempty"`
+	Slots   []Range `json:"slots"`
+	Keys    int64   `json:"keys"`
 }
 
 // Layout says which shard owns each slot.
@@ -110,8 +115,11 @@ func parseNode(words []string) (shard Shard, isPrimary bool, err error) {
 	if len(words) < fixedWords || !nodeID.MatchString(words[0]) {
 		return shard, false, errors.New("it is not a line of nodes.conf or CLUSTER NODES, which has a node ID and 7 more words")
 	}
-	shard.Node = words[0]
-	shard.Address, _, _ = strings.Cut(words[1], "@")
+	shard.Node, shard.Slots = words[0], []Range{}
+	// A node that has met no other does not know its own address.
+	if address, _, _ := strings.Cut(words[1], "@"); address != ":0" {
+		shard.Address = address
+	}
 	for _, word := range words[fixedWords:] {
 		// A slot on the move is in brackets, and still belongs to the node that lists it plainly.
 		if strings.HasPrefix(word, "[") {

@@ -44,7 +44,7 @@ func TestParseNodes(t *testing.T) {
 		nodeLine("d", "10.0.0.4:7000@17000", "master,fail", "") +
 		nodeLine("e", "../::1:7001", "master", "") +
 		"vars currentEpoch 6 lastVoteEpoch 0\n"
-	const want = "shard-1-0.rdb b [0-8998 8999]; shard-2-10.0.0.2-7000.rdb a [9000-16383]; shard-3-..-1-7001.rdb e []; "
+	const want = "shard-1.rdb b [0-8998 8999]; shard-2-10.0.0.2-7000.rdb a [9000-16383]; shard-3-..-1-7001.rdb e []; "
 	for name, text := range map[string]string{
 		"as written":       list,
 		"saved on Windows": "\ufeff" + strings.ReplaceAll(list, "\n", "\r\n"),

@@ -2,46 +2,67 @@ package split
 
 import (
 	"bytes"
+	"context"
 	"fmt"
+	"io"
 
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/convert"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/publish"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// PlacementError reports a key that has no place in the cluster.
-type PlacementError struct {
+// DatabaseError reports a key outside database 0, which only Valkey 9 and later hold in a cluster.
+type DatabaseError struct {
 	Key []byte
-	// DB is not 0 if the key's database is the reason. Otherwise no node owns its slot.
-	DB int
+	DB  int
 }
 
-func (e *PlacementError) Error() string {
-	if e.DB != 0 {
-		return fmt.Sprintf("key %.200q is in database %d, and a cluster has only database 0", e.Key, e.DB)
-	}
+func (e *DatabaseError) Error() string {
+	return fmt.Sprintf("key %.200q is in database %d, and a cluster has only database 0", e.Key, e.DB)
+}
+
+// SlotError reports a key whose slot has no owner.
+type SlotError struct{ Key []byte }
+
+func (e *SlotError) Error() string {
 	return fmt.Sprintf("key %.200q is in slot %d, which no listed primary owns", e.Key, checksum.Slot(e.Key))
 }
 
-// Sink writes each key to the snapshot of its shard. What is not a key, such as a function, goes to all.
-type Sink struct {
-	// Keys counts the keys of each shard.
-	Keys []int64
+// Write adds a snapshot for each shard to folder, and counts their keys in the layout.
+// What is not a key, such as a function, goes to every shard.
+func (l *Layout) Write(ctx context.Context, folder *publish.Folder, stream *convert.Stream, options rdb.WriterOptions) error {
+	s := &sink{layout: l, manyDatabases: stream.Target.Has(rdb.FeatureClusterDatabases)}
+	// A file is open only during its own call, so the calls nest.
+	var openRest func() error
+	openRest = func() error {
+		if len(s.writers) == len(l.Shards) {
+			return stream.Run(ctx, s)
+		}
+		return folder.WriteFile(l.Shards[len(s.writers)].File, func(out io.Writer) error {
+			w, err := rdb.NewWriter(out, options)
+			if err != nil {
+				return err
+			}
+			s.writers = append(s.writers, w)
+			if err := openRest(); err != nil {
+				return err
+			}
+			return w.Close()
+		})
+	}
+	return openRest()
+}
 
+type sink struct {
 	layout        *Layout
 	writers       []*rdb.Writer
 	manyDatabases bool
 }
 
-// NewSink takes a writer for each shard, all with the same options.
-// Without manyDatabases, a key outside database 0 is an error.
-func NewSink(layout *Layout, writers []*rdb.Writer, manyDatabases bool) *Sink {
-	return &Sink{Keys: make([]int64, len(writers)), layout: layout, writers: writers, manyDatabases: manyDatabases}
-}
-
-// NewWorker implements pipeline.Sink.
-func (s *Sink) NewWorker(turn *pipeline.Turn) pipeline.Worker {
-	w := &worker{Sink: s, turn: turn, keys: make([]int64, len(s.writers))}
+func (s *sink) NewWorker(turn *pipeline.Turn) pipeline.Worker {
+	w := &worker{sink: s, turn: turn, keys: make([]int64, len(s.writers))}
 	w.encoder = s.writers[0].NewEncoder(w)
 	return w
 }
@@ -53,7 +74,7 @@ const (
 
 // worker holds a batch's records in one buffer, so that its memory does not grow with the shards.
 type worker struct {
-	*Sink
+	*sink
 	turn    *pipeline.Turn
 	encoder *rdb.Encoder
 	keys    []int64
@@ -74,10 +95,10 @@ func (w *worker) Put(e *rdb.Entry) error {
 	at := place{everyShard, rdb.NoDB}
 	if e.Kind == rdb.KindKey {
 		if e.DB != 0 && !w.manyDatabases {
-			return &PlacementError{bytes.Clone(e.Key), e.DB}
+			return &DatabaseError{bytes.Clone(e.Key), e.DB}
 		}
 		if at = (place{w.layout.shardOf(e.Key), e.DB}); at.shard < 0 {
-			return &PlacementError{Key: bytes.Clone(e.Key)}
+			return &SlotError{bytes.Clone(e.Key)}
 		}
 		w.keys[at.shard]++
 	}
@@ -125,7 +146,7 @@ func (w *worker) Commit() error {
 		return err
 	}
 	for shard, keys := range w.keys {
-		w.Keys[shard] += keys
+		w.layout.Shards[shard].Keys += keys
 	}
 	clear(w.keys)
 	return w.writeHeld()

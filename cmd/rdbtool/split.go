@@ -1,0 +1,134 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/convert"
+	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/split"
+	"github.com/rdbtool/rdbtool/internal/term"
+)
+
+func (a *app) splitCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "split SOURCE... -o DIR (--shards N | --nodes FILE)",
+		Short: "Write one snapshot for each shard of a cluster",
+		Long: `Share the keys of one or more sources out by hash slot, with hash tags, and
+write one snapshot for each primary. DIR appears whole or not at all.
+
+--shards gives each shard the slots that "redis-cli --cluster create" would.
+--nodes takes them from a cluster that exists. Functions go to every shard.`,
+		Example: `  rdbtool split dump.rdb --shards 3 -o shards
+  redis-cli -h node1 cluster nodes > nodes.txt
+  rdbtool split dump.rdb --nodes nodes.txt -o shards
+  rdbtool split old-*.rdb --shards 6 --target valkey-9.0 -o resharded`,
+		Args: takes("SOURCE..."),
+	}
+	read, out, changes := a.addReadFlags(cmd), a.addOutputFlags(cmd, "write the snapshots to the new directory `DIR`"), new(convertFlags)
+	out.addEncoding(cmd)
+	changes.addTarget(cmd)
+	changes.addOnConflict(cmd)
+	changes.addAdjustments(cmd)
+	shards := cmd.Flags().Int("shards", 0, "share the slots evenly among `N` shards")
+	nodes := cmd.Flags().String("nodes", "", "take the slots from `FILE`: a nodes.conf or the output of CLUSTER NODES")
+	asJSON := cmd.Flags().Bool("json", false, "print one JSON object for each shard")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		switch {
+		case out.Path == "" || out.Path == dest.Stdout:
+			return usagef("give a directory with -o DIR")
+		case cmd.Flags().Changed("shards") == (*nodes != ""):
+			return usagef("give either --shards N or --nodes FILE")
+		}
+		layout, err := readLayout(*shards, *nodes)
+		if err != nil {
+			return err
+		}
+		stream, err := a.split(cmd.Context(), args, read, out, changes.with(read), layout)
+		if err != nil {
+			return err
+		}
+		a.say(fmt.Sprintf("Wrote %s to %s in %q: %v.",
+			term.Count(stream.Tally.Keys, "key"), term.Count(int64(len(layout.Shards)), "snapshot"), out.Path, stream.Header.Version))
+		a.say(stream.Tally.Notes()...)
+		a.say("To put them into service, create the cluster empty, stop every node, then:",
+			"  Move each file to the data directory of the primary with its slots, as dump.rdb (the dbfilename setting).",
+			"  Start the primaries with appendonly no: with it on, a server ignores the snapshot. Turn it on again with CONFIG SET.",
+			"  Check each DBSIZE against the list. Start the replicas last, so that an empty one cannot take over.")
+		return untilPipeCloses(a.printShards(layout.Shards, *asJSON))
+	}
+	return cmd
+}
+
+func readLayout(shards int, nodesPath string) (*split.Layout, error) {
+	if nodesPath == "" {
+		layout, err := split.Even(shards)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		return layout, nil
+	}
+	file, err := os.Open(nodesPath)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	layout, err := split.ParseNodes(file)
+	if err != nil {
+		return nil, usagef("--nodes %q: %w", nodesPath, err)
+	}
+	return layout, nil
+}
+
+func (a *app) split(ctx context.Context, paths []string, read *readFlags, out *destFlags, options convert.Options, layout *split.Layout) (*convert.Stream, error) {
+	all, err := a.open(ctx, paths, source.Options{NeedWhole: true, Rereads: options.OnConflict != ""})
+	if err != nil {
+		return nil, err
+	}
+	defer all.close()
+	dir, err := publish.NewDir(out.Path, publish.Options{Force: out.Force, Sources: all.files()})
+	if err != nil {
+		return nil, err
+	}
+	data, err := read.load(ctx, all...)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := convert.New(data, options, convert.Shape{})
+	if err != nil {
+		return nil, all.about(err)
+	}
+	return stream, all.about(dir.Write(ctx, func(folder *publish.Folder) error {
+		return layout.Write(ctx, folder, stream, out.SnapshotOptions(stream))
+	}, nil))
+}
+
+func (a *app) printShards(shards []split.Shard, asJSON bool) error {
+	if asJSON {
+		for _, shard := range shards {
+			if err := printJSON(a.stdout, shard); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	rows := []string{"FILE\tKEYS\tNODE\tSLOTS"}
+	for _, shard := range shards {
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", shard.File, term.Number(shard.Keys), shard.Node, strings.Trim(fmt.Sprint(shard.Slots), "[]")))
+	}
+	if shards[0].Node == "" {
+		rows[0] = "FILE\tKEYS\t\tSLOTS"
+	}
+	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
+	if _, err := fmt.Fprintln(table, strings.Join(rows, "\n")); err != nil {
+		return err
+	}
+	return table.Flush()
+}

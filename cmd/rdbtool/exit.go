@@ -11,10 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/backup"
 	"github.com/rdbtool/rdbtool/internal/convert"
 	"github.com/rdbtool/rdbtool/internal/diff"
 	"github.com/rdbtool/rdbtool/internal/jsonl"
 	"github.com/rdbtool/rdbtool/internal/mend"
+	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/split"
 	"github.com/rdbtool/rdbtool/internal/term"
@@ -75,6 +77,7 @@ func standsInTheWay(err error) bool {
 		is[*split.DatabaseError](err), is[*split.SlotError](err),
 		is[*jsonl.LineError](err), is[*diff.RepeatError](err),
 		is[*twice.Error](err), is[*convert.ConflictError](err), errors.Is(err, convert.ErrNoCommonTarget),
+		errors.Is(err, backup.ErrWouldCount), errors.Is(err, backup.ErrResharding),
 	} {
 		if found {
 			return true
@@ -84,7 +87,7 @@ func standsInTheWay(err error) bool {
 }
 
 // report prints an error with what to try next, and returns the exit code.
-func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
+func (a *app) report(ctx context.Context, cmd *cobra.Command, args []string, err error) int {
 	switch {
 	case err == nil:
 		return 0
@@ -96,7 +99,7 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	case isClosedPipe(err):
 		return exitTrouble
 	}
-	a.say("rdbtool: " + err.Error())
+	a.say("rdbtool: " + live.Redact(err.Error(), args))
 	if next := nextStep(cmd, err); next != "" {
 		a.say(next)
 	}
@@ -131,6 +134,11 @@ func nextStep(cmd *cobra.Command, err error) string {
 	switch {
 	case is[usageError](err):
 		return fmt.Sprintf("See: %s --help", cmd.CommandPath())
+	case errors.Is(err, backup.ErrForbidden):
+		return "For a copy without replication, though not of a single moment, use --scan (and no --follow)."
+	case errors.Is(err, backup.ErrWouldCount):
+		return "Follow one of its replicas instead, or accept that with --count-as-replica."
+	case cmd.Name() == "backup": // it has no source to mend
 	case errors.Is(err, rdb.ErrCommandsFollow):
 		return "Save it as a plain file, and give its path."
 	case cmd.Name() == "repair" || cmd.Name() == "salvage":

@@ -32,10 +32,14 @@ func (a *app) addOutputFlags(cmd *cobra.Command, usage string) *destFlags {
 // addDestFlags adds all the flags of a DEST.
 func (a *app) addDestFlags(cmd *cobra.Command) *destFlags {
 	f := a.addOutputFlags(cmd, "write to `DEST`: x.rdb, x.aof or the log directory x/; .gz or .zst compresses")
-	choiceFlag(cmd.Flags(), &f.Form, "to", "the `FORM` of DEST, whatever its name: rdb, aof or dir", dest.Snapshot, dest.LogFile, dest.Directory)
+	f.addForm(cmd)
 	cmd.Flags().StringVar(&f.Prefix, "appendfilename", "", "the `PREFIX` of a log directory's files (default: the source's, or appendonly.aof)")
 	f.addEncoding(cmd)
 	return f
+}
+
+func (f *destFlags) addForm(cmd *cobra.Command) {
+	choiceFlag(cmd.Flags(), &f.Form, "to", "the `FORM` of DEST, whatever its name: rdb, aof or dir", dest.Snapshot, dest.LogFile, dest.Directory)
 }
 
 func (f *destFlags) addEncoding(cmd *cobra.Command) {

@@ -41,7 +41,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(ctx)
-	return a.report(ctx, cmd, err)
+	return a.report(ctx, cmd, args, err)
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -67,6 +67,7 @@ failure; 130 interrupted.`,
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(a.aofCommand())
+	root.AddCommand(a.backupCommand())
 	root.AddCommand(a.checkCommand())
 	root.AddCommand(a.convertCommand())
 	root.AddCommand(a.diffCommand())

@@ -1,6 +1,8 @@
 package backup
 
 import (
+	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,12 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/spool"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -24,8 +26,8 @@ var ErrResharding = errors.New("slots are moving between shards, so a key could 
 type Job struct {
 	// Scan uses SCAN and DUMP in place of replication, and so gives no single moment.
 	Scan bool
-	// Received counts the bytes so far.
-	Received atomic.Int64
+	// OnReceive is told of the bytes as they arrive, by all shards at once.
+	OnReceive func(bytes int)
 
 	node live.Node
 	info live.Info
@@ -33,7 +35,7 @@ type Job struct {
 
 // NewJob connects to the server and learns what it is.
 func NewJob(ctx context.Context, endpoint *live.Endpoint) (j *Job, err error) {
-	j = new(Job)
+	j = &Job{OnReceive: func(int) {}}
 	if j.node, j.info, err = identify(ctx, endpoint.Node); err != nil {
 		return nil, err
 	}
@@ -49,7 +51,7 @@ func identify(ctx context.Context, locate func(context.Context) (live.Node, erro
 	return node, info, err
 }
 
-// InCluster reports whether the job is for WriteShards rather than Copy or WriteFile.
+// InCluster reports whether the job is for WriteShards rather than WriteFile or Spool.
 func (j *Job) InCluster() bool { return j.info.InCluster() }
 
 // A Snapshot describes a file that has been verified.
@@ -60,15 +62,12 @@ type Snapshot struct {
 	Keys, Size int64
 }
 
-// Copy writes a snapshot of the server, which the caller must verify.
-func (j *Job) Copy(ctx context.Context, w io.Writer) error { return j.copy(ctx, j.node, w) }
-
 func (j *Job) copy(ctx context.Context, node live.Node, w io.Writer) error {
 	info, err := node.Info(ctx)
 	if err != nil {
 		return err
 	}
-	w = counted{w, &j.Received}
+	w = counted{w, j.OnReceive}
 	if j.Scan {
 		return scan(ctx, node, info, w)
 	}
@@ -90,19 +89,39 @@ func (j *Job) copy(ctx context.Context, node live.Node, w io.Writer) error {
 
 type counted struct {
 	io.Writer
-	total *atomic.Int64
+	count func(int)
 }
 
 func (c counted) Write(p []byte) (int, error) {
-	c.total.Add(int64(len(p)))
+	c.count(len(p))
 	return c.Writer.Write(p)
 }
 
 // WriteFile publishes the server's snapshot as it was sent.
 func (j *Job) WriteFile(ctx context.Context, out *publish.File) (Snapshot, error) {
 	s := Snapshot{From: j.node}
-	err := out.Write(ctx, func(w io.Writer) error { return j.Copy(ctx, w) }, func(temp string) error { return s.verify(ctx, temp) })
+	err := out.Write(ctx, func(w io.Writer) error { return j.copy(ctx, j.node, w) }, func(temp string) error { return s.verifyFile(ctx, temp) })
 	return s, err
+}
+
+// Spool returns the server's snapshot, verified, in a file that vanishes when it is closed.
+func (j *Job) Spool(ctx context.Context) (*os.File, error) {
+	f, err := spool.Create()
+	if err != nil {
+		return nil, err
+	}
+	w := bufio.NewWriterSize(io.NewOffsetWriter(f, 0), linkBuffer) // leaves f at its start
+	if err = cmp.Or(j.copy(ctx, j.node, w), w.Flush()); err == nil {
+		err = (&Snapshot{From: j.node}).verify(ctx, f)
+	}
+	if err == nil {
+		_, err = f.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
 }
 
 // WriteShards publishes a snapshot of each shard. It asks for all at once, to
@@ -133,7 +152,7 @@ func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]Snapshot, er
 		return err
 	}, func(temp string) (err error) {
 		for i := 0; i < len(snapshots) && err == nil; i++ {
-			err = snapshots[i].verify(ctx, filepath.Join(temp, snapshots[i].Name))
+			err = snapshots[i].verifyFile(ctx, filepath.Join(temp, snapshots[i].Name))
 		}
 		return err
 	})
@@ -152,12 +171,16 @@ func (j *Job) steadyShards(ctx context.Context) ([]live.Shard, error) {
 	return shards, err
 }
 
-func (s *Snapshot) verify(ctx context.Context, path string) error {
+func (s *Snapshot) verifyFile(ctx context.Context, path string) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = f.Close() }()
+	return s.verify(ctx, f)
+}
+
+func (s *Snapshot) verify(ctx context.Context, f *os.File) error {
 	r, err := rdb.NewReader(f)
 	if err == nil {
 		s.Keys, err = countKeys(ctx, r, true)

@@ -73,7 +73,7 @@ func (s Shard) Primary() Node { return s.Nodes[0] }
 func (n Node) Shards(ctx context.Context) ([]Shard, error) {
 	var ranges []redis.ClusterSlot
 	err := n.Use(ctx, func(client *redis.Client) (err error) {
-		ranges, err = client.ClusterSlots(ctx).Result()
+		ranges, err = client.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6 has no CLUSTER SHARDS
 		ranges = slices.DeleteFunc(ranges, func(r redis.ClusterSlot) bool { return len(r.Nodes) == 0 })
 		if err == nil && len(ranges) == 0 {
 			return errors.New("this cluster node knows of no slots")

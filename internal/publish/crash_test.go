@@ -183,6 +183,7 @@ func TestRejectionAndCancellationLeaveNothing(t *testing.T) {
 				t.Errorf("rejected: %v", err)
 			}
 			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
 			for _, when := range []string{"while verifying", "while filling"} {
 				if err := s.write(ctx, filepath.Join(root, "x"), nil, func(string) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
 					t.Errorf("cancelled %s: %v", when, err)

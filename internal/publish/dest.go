@@ -57,7 +57,7 @@ func (o *output) locate(name string, fsys disk.FS) (err error) {
 		return err
 	}
 	// Split, unlike Dir, leaves "link/.." for the file system to interpret.
-	parent, base := filepath.Split(strings.TrimRight(name, "/"+string(filepath.Separator)))
+	parent, base := filepath.Split(strings.TrimRight(filepath.FromSlash(name), string(filepath.Separator)))
 	dir, err := resolve(parent + ".")
 	if errors.Is(err, fs.ErrNotExist) {
 		return o.refuse("cannot be written: the directory %q does not exist", parent)

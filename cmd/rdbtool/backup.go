@@ -1,0 +1,217 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/backup"
+	"github.com/rdbtool/rdbtool/internal/convert"
+	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/spelling"
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+func (a *app) backupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "backup URL -o DEST",
+		Short: "Copy a live server, once or continuously",
+		Long: `Take a snapshot of a live server as a replica does, verify it, and publish it as
+DEST. A cluster gives a directory with a snapshot for each shard.
+
+With --follow, stay attached and keep a log with timestamps in the directory
+DEST, until SIGINT or SIGTERM. --until and --undo-flush then work even for a
+server that has no AOF. Run the same command again to go on where it stopped.
+
+` + urlHelp,
+		Example: `  rdbtool backup redis://db:6379 -o nightly.rdb
+  rdbtool backup rediss://backup@db:6380 --cacert ca.pem --scan -o hosted.rdb.zst
+  rdbtool backup redis://node1:7000 -o shards/
+  rdbtool backup redis+sentinel://sentinel:26379/main -o backup/ --follow --keep-for 7d`,
+		Args: takes("URL"),
+	}
+	connection := addConnectionFlags(cmd)
+	out := a.addOutputFlags(cmd, "write to `DEST`: x.rdb, x.aof or the directory x/; .gz or .zst compresses")
+	out.addForm(cmd)
+	scan := cmd.Flags().Bool("scan", false, "use SCAN and DUMP, where replication is forbidden; gives no single moment")
+	follow := cmd.Flags().Bool("follow", false, "stay attached, and append every write to a log")
+	cmd.MarkFlagsMutuallyExclusive("scan", "follow")
+	followFlags, options := newFollowFlags()
+	cmd.Flags().AddFlagSet(followFlags)
+
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		endpoint, err := connection.endpoint(args[0])
+		if err != nil {
+			return err
+		}
+		if *follow {
+			return a.follow(cmd.Context(), endpoint, out, *options)
+		}
+		followFlags.VisitAll(func(f *pflag.Flag) {
+			if f.Changed {
+				err = usagef("--%s needs --follow", f.Name)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		return a.backUp(cmd.Context(), endpoint, out, *scan)
+	}
+	return cmd
+}
+
+func newFollowFlags() (*pflag.FlagSet, *backup.FollowOptions) {
+	flags := pflag.NewFlagSet("follow", pflag.ContinueOnError)
+	o := &backup.FollowOptions{Fsync: aof.FsyncEverySec, KeepFor: 24 * time.Hour}
+	parsedFlag(flags, &o.Fsync, "fsync", "sync the log by this `POLICY`: always, everysec or no (default everysec)", aof.ParseFsyncPolicy)
+	listFlag(flags, &o.Save, "save", "keep dump.rdb beside the log by these `RULES` of seconds and changes, such as \"900 1 300 10\"", rdb.ParseSaveRules)
+	parsedFlag(flags, &o.RewritePercentage, "auto-aof-rewrite-percentage", "rewrite the log when it has grown by this `PERCENT`; 0 for never (default 100)", parseGrowth)
+	flags.Func("auto-aof-rewrite-min-size", "rewrite no log under this `SIZE` (default 64mb)", func(text string) error {
+		size, err := spelling.Size(text)
+		o.RewriteMinSize = max(size, 1) // zero would mean the default
+		return err
+	})
+	flags.Func("keep-for", "keep an older generation for this `DURATION` after its end (default 24h)", func(text string) (err error) {
+		if o.KeepFor, err = spelling.Duration(text); o.KeepFor < 0 {
+			return errors.New("the time cannot be negative")
+		}
+		return err
+	})
+	flags.BoolVar(&o.CountAsReplica, "count-as-replica", false, "follow a primary although its min-replicas-to-write will count this backup")
+	return flags, o
+}
+
+// parseGrowth reads a percentage as the servers do, where 0 turns rewrites off.
+func parseGrowth(text string) (int, error) {
+	n, err := strconv.ParseUint(strings.TrimSuffix(text, "%"), 10, 31)
+	switch {
+	case err != nil:
+		return 0, errors.New("give a whole number from 0 up")
+	case n == 0:
+		return -1, nil
+	}
+	return int(n), nil
+}
+
+// needDirectory refuses a DEST that is named as a file.
+func (f *destFlags) needDirectory(why string) error {
+	if f.Path == "" {
+		return usagef("-o DEST is missing")
+	}
+	if form, _ := dest.FormOf(f.Path, f.Form); f.Path == dest.Stdout || form == dest.Snapshot || form == dest.LogFile {
+		return usagef("%s: give -o a directory, such as backup/", why)
+	}
+	return nil
+}
+
+func (a *app) follow(ctx context.Context, endpoint *live.Endpoint, out *destFlags, options backup.FollowOptions) error {
+	if err := out.needDirectory("--follow keeps a log in several files"); err != nil {
+		return err
+	}
+	options.Force = out.Force
+	options.Report = func(line string) { a.say(term.Time(time.Now()) + " " + line) }
+	err := backup.Follow(ctx, endpoint, out.Path, options)
+	switch {
+	case err == nil:
+		options.Report(fmt.Sprintf("stopped; all that arrived is on the disk in %q", out.Path))
+	case ctx.Err() != nil && !errors.Is(err, context.Canceled):
+		options.Report(fmt.Sprintf("stopping failed: %v", err))
+	}
+	return err
+}
+
+func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlags, scan bool) error {
+	if err := out.checkName(); err != nil {
+		return err
+	}
+	job, err := backup.NewJob(ctx, endpoint)
+	if err != nil {
+		return err
+	}
+	job.Scan, job.OnReceive = scan, a.console.Advance
+	write := a.backUpConverted
+	form, _ := dest.FormOf(out.Path, out.Form)
+	if _, compression := dest.SplitName(out.Path); job.InCluster() {
+		write = a.backUpShards
+	} else if form == dest.Snapshot && compression == "" && out.Path != dest.Stdout {
+		write = a.backUpAsSent
+	}
+	end := a.console.Begin("Receiving", 0)
+	lines, err := write(ctx, job, out)
+	end()
+	if err != nil {
+		return err
+	}
+	if scan {
+		a.say("Each key is as it was when the scan reached it: this is no single moment.")
+	}
+	a.say(lines...)
+	return nil
+}
+
+func describeSnapshot(s backup.Snapshot, path string) string {
+	return fmt.Sprintf("Wrote %s from %s to %q: %v, %s, verified.", term.Count(s.Keys, "key"), s.From, path, s.Version, term.Size(s.Size))
+}
+
+func (a *app) backUpAsSent(ctx context.Context, job *backup.Job, out *destFlags) ([]string, error) {
+	file, err := publish.NewFile(out.Path, publish.Options{Force: out.Force})
+	if err != nil {
+		return nil, err
+	}
+	s, err := job.WriteFile(ctx, file)
+	return append([]string{describeSnapshot(s, out.Path)}, dest.Advice(dest.Snapshot, out.Path, "")...), err
+}
+
+func (a *app) backUpShards(ctx context.Context, job *backup.Job, out *destFlags) (lines []string, err error) {
+	if err := out.needDirectory("the server is part of a cluster, which gives a snapshot for each shard"); err != nil {
+		return nil, err
+	}
+	dir, err := publish.NewDir(out.Path, publish.Options{Force: out.Force})
+	if err != nil {
+		return nil, err
+	}
+	snapshots, err := job.WriteShards(ctx, dir)
+	for _, s := range snapshots {
+		lines = append(lines, describeSnapshot(s, filepath.Join(out.Path, s.Name)))
+	}
+	return lines, err
+}
+
+func (a *app) backUpConverted(ctx context.Context, job *backup.Job, out *destFlags) ([]string, error) {
+	out.ReadBack = true
+	d, err := out.newDest(nil)
+	if err != nil {
+		return nil, err
+	}
+	snapshot, err := job.Spool(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = snapshot.Close() }()
+	src, err := source.Open(ctx, source.Stdin, source.Options{Stdin: snapshot})
+	if err != nil {
+		return nil, err
+	}
+	defer src.Close()
+	data, err := (&readFlags{app: a}).load(ctx, src)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := d.Convert(ctx, data, convert.Options{KeepExpired: true})
+	if err != nil {
+		return nil, err
+	}
+	return d.Summary(stream), nil
+}

@@ -1,19 +1,41 @@
 package rewrite
 
 import (
+	"fmt"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// Refusal says why t would not load the log's layout and commands, or returns "" if it would. It does
-// not judge the base: see [rdb.Loadability].
+// A commandNeed is something that not every server takes, with the first command that uses it.
+type commandNeed struct {
+	keyspace.Need
+	name   string
+	number int64
+}
+
+func (s *Summary) addNeed(need keyspace.Need, name string, number int64) {
+	if !slices.ContainsFunc(s.needs, func(known commandNeed) bool { return known.Need == need }) {
+		s.needs = append(s.needs, commandNeed{need, name, number})
+	}
+}
+
+// Refusal says why t would refuse the log's layout or a command's name, or would pass over a command for
+// an option or payload that it lacks. It returns "" if t takes them all. It does not judge the base: see
+// [rdb.Loadability].
 func (s *Summary) Refusal(t rdb.Target) string {
-	switch {
-	case slices.Contains(s.needs, rdb.FeatureLogDirectory) && !t.Has(rdb.FeatureLogDirectory):
+	if (s.isMultiPart || !s.FirstTime.IsZero()) && !t.Has(rdb.FeatureLogDirectory) {
 		return "it reads neither a log directory nor timestamps"
-	case slices.ContainsFunc(s.needs, func(f rdb.Feature) bool { return !t.Has(f) }):
-		return "it lacks commands that the log uses"
+	}
+	for _, need := range s.needs {
+		switch {
+		case need.MetBy(t):
+		case need.Option == "":
+			return fmt.Sprintf("it has no %s (command %d)", need.name, need.number)
+		default:
+			return fmt.Sprintf("it has no %s with %s (command %d)", need.name, need.Option, need.number)
+		}
 	}
 	return ""
 }

@@ -117,6 +117,10 @@ func (r *replay) apply(logged *aof.Command, command *keyspace.Command) error {
 	if logged.Part != r.part {
 		r.part, r.ks.Release = logged.Part, r.release(logged.Part)
 	}
+	// A lone file is taken for an old server's until it shows otherwise.
+	if r.base == nil && r.ks.Release != 0 && (logged.Time != 0 || command != nil && command.Need(logged.Args).Redis >= firstWithDirectory) {
+		r.ks.Release = 0
+	}
 	if r.ks.Now = logged.Time * 1000; logged.Time == 0 {
 		r.ks.Now = r.undated
 	}
@@ -156,9 +160,9 @@ func (r *replay) judge(logged *aof.Command, command *keyspace.Command, err error
 }
 
 func (r *replay) result(summary *Summary) (*Result, error) {
-	counters := summary.Target.Has(rdb.FeatureStreamCounters) || r.ks.Release >= 700
+	counters := summary.Target.Has(rdb.FeatureStreamCounters) || r.ks.Release >= firstWithDirectory
 	var err error
-	if r.format, err = r.ks.Fit(r.formats(counters && r.ks.Holds(rdb.TypeStream))); err != nil {
+	if r.format, err = r.ks.Fit(r.formats(summary.Target, counters && r.ks.Holds(rdb.TypeStream))); err != nil {
 		return nil, err
 	}
 	result := &Result{Summary: *summary, Version: r.format.Version, Failed: r.failed.list, replay: r}

@@ -41,7 +41,8 @@ type Summary struct {
 	// Target is the oldest server that could have written the log, to judge by its base, layout and commands.
 	Target rdb.Target
 
-	needs []rdb.Feature
+	needs       []commandNeed
+	isMultiPart bool
 }
 
 // A Flush is a FLUSHALL, or a FLUSHDB of its database.
@@ -112,12 +113,13 @@ type scanner struct {
 	counts                       []int64 // by command ID
 	unknown, wrongArity, modules findings
 	firstTime, lastTime          int64
-	features                     map[rdb.Feature]bool // that arguments show
+	// lastNeed spares most commands a search of the summary's needs. It is by command ID.
+	lastNeed []keyspace.Need
 }
 
 // scan makes a pass that sums up the commands, and also shows each to a visitor if there is one.
 func (w *walker) scan(ctx context.Context, also visitor) (*Summary, error) {
-	s := &scanner{walker: w, counts: make([]int64, w.table.Len()), features: map[rdb.Feature]bool{}}
+	s := &scanner{walker: w, counts: make([]int64, w.table.Len()), lastNeed: make([]keyspace.Need, w.table.Len())}
 	s.summary = Summary{Base: w.base, Cut: w.cut, ByName: map[string]int64{}}
 	var err error
 	s.summary.Torn, err = w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
@@ -145,6 +147,10 @@ func (s *scanner) visit(logged *aof.Command, command *keyspace.Command) {
 		return
 	}
 	s.counts[command.ID]++
+	if need := command.Need(args); need.Redis != 0 && need != s.lastNeed[command.ID] {
+		s.lastNeed[command.ID] = need
+		s.summary.addNeed(need, command.Name, logged.Number)
+	}
 	switch {
 	case !command.Accepts(len(args)):
 		s.wrongArity.add(command.Name, s.place(logged))
@@ -155,10 +161,6 @@ func (s *scanner) visit(logged *aof.Command, command *keyspace.Command) {
 	case command.Name == "SWAPDB":
 		if a, b, ok := command.Swaps(args); ok {
 			s.summary.Swaps = append(s.summary.Swaps, Swap{s.place(logged), a, b})
-		}
-	case len(args) > 3:
-		if feature, shown := featureOfArguments(command, args); shown {
-			s.features[feature] = true
 		}
 	}
 }
@@ -172,6 +174,7 @@ func (s *scanner) finish() *Summary {
 	}
 	summary.Unknown, summary.WrongArity, summary.Modules = s.unknown.list, s.wrongArity.list, s.modules.list
 	summary.FirstTime, summary.LastTime = unixTime(s.firstTime), unixTime(s.lastTime)
+	summary.isMultiPart = s.log.ManifestPath != ""
 	summary.Target = s.evidence()
 
 	summary.WrittenAt, summary.Reached = s.modifiedAt(), summary.LastTime

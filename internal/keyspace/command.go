@@ -32,6 +32,10 @@ type Command struct {
 	apply func(*call) error
 
 	subcommands []*Command
+
+	// The table fills these from commandNeeds and optionNeeds.
+	need       Need
+	optionNeed func(args [][]byte) Need
 }
 
 // Is reports whether the command has any of the flags.

@@ -19,6 +19,9 @@ const (
 	errBadPayload Failure = "ERR the payload is damaged"
 )
 
+// payloadFooterSize is that of the version and the checksum.
+const payloadFooterSize = 10
+
 func restore(c *call) (err error) {
 	var usage rdb.Entry
 	form, replace := inMilliseconds, false
@@ -65,8 +68,7 @@ func restore(c *call) (err error) {
 // payloadError tells a payload that every server rejects from one that is sealed with the right
 // checksum and still unreadable. A newer server may have taken that one, so it must stop the replay.
 func payloadError(payload []byte, err error) error {
-	const footerSize = 10
-	if len(payload) < footerSize || errors.Is(err, rdb.ErrChecksum) {
+	if len(payload) < payloadFooterSize || errors.Is(err, rdb.ErrChecksum) {
 		return errBadPayload
 	}
 	return Unsupported("its payload cannot be read: " + err.Error())

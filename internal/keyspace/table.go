@@ -68,7 +68,9 @@ func NewTable(renames map[string]string) (*Table, error) {
 }
 
 func (t *Table) number(command Command) *Command {
-	command.ID = len(t.commands)
+	command.ID, command.optionNeed = len(t.commands), optionNeeds[command.Name]
+	command.need = commandNeeds[command.Name]
+	command.need.Option = ""
 	t.commands = append(t.commands, &command)
 	return &command
 }

@@ -16,8 +16,6 @@ func (a *app) aofCommand() *cobra.Command {
 			return usagef("choose log, repair or rewrite")
 		},
 	}
-	cmd.AddCommand(a.aofLogCommand())
-	cmd.AddCommand(a.aofRewriteCommand())
-	cmd.AddCommand(a.repairCommand())
+	cmd.AddCommand(a.aofLogCommand(), a.aofRepairCommand(), a.aofRewriteCommand())
 	return cmd
 }

@@ -27,7 +27,7 @@ type repairFlags struct {
 	inPlace, asJSON bool
 }
 
-func (a *app) repairCommand() *cobra.Command {
+func (a *app) aofRepairCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "repair SOURCE",
 		Short: "Mend a torn or damaged log, or undo a flush or a mass delete",
@@ -46,10 +46,10 @@ No flush is undone without --undo-flush, and no delete without --undo-deletes.`,
   rdbtool aof repair appendonly.aof --on-damage skip -o mended.aof
   rdbtool aof repair appendonlydir --undo-flush -o rescued/
   rdbtool aof repair appendonlydir --undo-deletes --since 4711 --match 'user:*' -o rescued/`,
-		Args: takes("SOURCE"),
 	}
 	f := &repairFlags{app: a, read: &readFlags{app: a}, out: a.addDestFlags(cmd)}
-	f.read.addRenames(cmd)
+	undo := addUndoFlags(cmd, f)
+	cmd.Args = undo.takesSource
 	cmd.Flags().BoolVar(&f.inPlace, "in-place", false, "replace the log, and keep the original beside it")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the report as JSON")
 	choiceFlag(cmd.Flags(), &f.choice.OnDamage, "on-damage", "`WHAT` to do at damage with commands after it: cut or skip", mend.Cut, mend.Skip)
@@ -57,6 +57,9 @@ No flush is undone without --undo-flush, and no delete without --undo-deletes.`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.check(); err != nil {
 			return err
+		}
+		if undo.wanted() {
+			return undo.run(cmd.Context(), args[0])
 		}
 		return f.mend(cmd.Context(), args[0])
 	}

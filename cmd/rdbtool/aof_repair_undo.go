@@ -12,6 +12,8 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/convert"
 	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/mend"
+	"github.com/rdbtool/rdbtool/internal/repair"
 	"github.com/rdbtool/rdbtool/internal/selection"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/term"
@@ -19,70 +21,116 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// undoJob is one run of "aof repair" that undoes something.
-type undoJob struct {
-	path          string
-	inPlace, json bool
-}
-
-func (f *undoFlags) run(ctx context.Context, job undoJob) error {
-	if err := f.checkOutput(job); err != nil {
+// run undoes what was asked for. A log is mended first only if it proves damaged, which saves a pass over a sound one.
+func (f *undoFlags) run(ctx context.Context, path string) error {
+	if err := f.checkOutput(path); err != nil {
 		return err
 	}
-	all, err := f.app.open(ctx, []string{job.path}, source.Options{NeedWhole: true, AsLog: true})
+	if f.choice.OnDamage != "" {
+		return f.undoMended(ctx, path)
+	}
+	all, err := f.app.open(ctx, []string{path}, source.Options{NeedWhole: true, AsLog: true})
+	if err == nil {
+		defer all.close()
+		err = f.undo(ctx, all[0], nil)
+	}
+	if isLogDamage(err) && path != source.Stdin {
+		return f.undoMended(ctx, path)
+	}
+	return err
+}
+
+func (f *undoFlags) undoMended(ctx context.Context, path string) error {
+	job, err := f.open(ctx, path)
 	if err != nil {
 		return err
 	}
-	defer func() { all.close() }()
+	defer job.Close()
+	mending, err := job.Decide(f.choice)
+	if err != nil {
+		return cmp.Or[error](f.print(job.Report()), dataError{fmt.Errorf("%w. Nothing was undone: add your choice to this command", err)})
+	}
+	if f.inPlace && !job.Healthy() {
+		return dataError{fmt.Errorf("%q needs mending too. Use -o DEST, or first mend it with --in-place alone", job.Path)}
+	}
+	src, err := job.Source(ctx, mending)
+	if err != nil {
+		return err
+	}
+	return f.undo(ctx, src, &mended{job, mending})
+}
+
+// mended is what was done to a log before the undo.
+type mended struct {
+	job     *repair.Job
+	mending *mend.Mending
+}
+
+func (f *undoFlags) undo(ctx context.Context, src *source.Source, m *mended) error {
+	all := sources{src}
 	if f.from != "" {
 		backup, err := f.app.open(ctx, []string{f.from}, source.Options{NeedWhole: true})
 		if err != nil {
 			return err
 		}
+		defer backup.close()
 		all = append(all, backup...)
 	}
-	out, err := f.newDest(job, all)
+	out, err := f.newDest(all)
 	if err != nil {
 		return err
 	}
 	plan, err := f.plan(ctx, all)
 	if err != nil {
-		return f.explain(job, all[0], err)
+		return f.explain(src, err)
 	}
-	if out == nil {
-		plan.Next = f.app.commandLine("-o", suggestedDest(all[0], f.options.OnlyRestored))
-	} else if err := f.write(ctx, out, all, plan); err != nil {
-		return about(all[0], err)
+	if m != nil && !m.job.Healthy() {
+		plan.Mending = m.job.Report()
 	}
-	if err := plan.print(f.app.stdout, job.json); err != nil {
+	switch {
+	case out == nil:
+		plan.Next = f.app.commandLine("-o", suggestedDest(src, f.options.OnlyRestored))
+	case plan.Mending != nil:
+		plan.Mending.Result, err = m.job.Publish(ctx, m.mending, out.Path(), func(saveDropped func() error) error {
+			if err := saveDropped(); err != nil {
+				return err
+			}
+			return f.write(ctx, out, all, plan)
+		})
+		plan.summary = append(plan.Mending.Result.Losses(), plan.summary...)
+	default:
+		err = f.write(ctx, out, all, plan)
+	}
+	if err != nil {
+		return about(src, err)
+	}
+	if err := plan.print(f.app.stdout, f.asJSON); err != nil {
 		return err
 	}
 	f.app.say(plan.summary...)
-	if out == nil && plan.rescue.Torn != nil {
+	if out == nil && (plan.rescue.Torn != nil || plan.Mending != nil) {
 		return errReported
 	}
 	return nil
 }
 
-func (f *undoFlags) checkOutput(job undoJob) error {
+func (f *undoFlags) checkOutput(path string) error {
 	switch {
-	case job.inPlace && f.options.OnlyRestored:
+	case f.inPlace && f.options.OnlyRestored:
 		return usagef("--only-restored would leave the log without its other keys: use -o DEST")
-	case job.path == source.Stdin && f.from == source.Stdin:
+	case path == source.Stdin && f.from == source.Stdin:
 		return usagef("standard input can be given only once")
 	case f.out.Path == dest.Stdout:
 		return usagef("a rescue is read back before it is published, so DEST cannot be standard output")
-	case f.out.Path != "":
-		return f.out.checkName()
 	}
 	return nil
 }
 
 // newDest returns nil if only the plan is wanted.
-func (f *undoFlags) newDest(job undoJob, all sources) (*dest.Dest, error) {
+func (f *undoFlags) newDest(all sources) (*dest.Dest, error) {
 	f.out.ReadBack = true
 	switch log := all[0].Log; {
-	case job.inPlace:
+	case f.inPlace:
 		if log.HasSnapshot() {
 			f.out.Base = dest.SnapshotBase
 		}
@@ -193,7 +241,7 @@ func suggestedDest(src *source.Source, onlyRestored bool) string {
 }
 
 // explain adds to a refusal what to do about it, and gives it as JSON too if that is wanted.
-func (f *undoFlags) explain(job undoJob, src *source.Source, err error) error {
+func (f *undoFlags) explain(src *source.Source, err error) error {
 	var report undoRefusal
 	var advice []string
 	if refusal, ok := errors.AsType[*rewrite.UndoError](err); ok {
@@ -211,7 +259,7 @@ func (f *undoFlags) explain(job undoJob, src *source.Source, err error) error {
 	} else {
 		return about(src, err)
 	}
-	if report.Error = err.Error(); job.json {
+	if report.Error = err.Error(); f.asJSON {
 		if err := printJSON(f.app.stdout, report); err != nil {
 			return err
 		}

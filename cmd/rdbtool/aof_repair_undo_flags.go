@@ -13,9 +13,7 @@ import (
 
 // undoFlags are the flags of "aof repair" that bring keys back.
 type undoFlags struct {
-	app     *app
-	read    *readFlags
-	out     *destFlags
+	*repairFlags
 	changes convertFlags
 
 	options rewrite.UndoOptions
@@ -26,12 +24,12 @@ type undoFlags struct {
 	own *pflag.FlagSet
 }
 
-func (a *app) addUndoFlags(cmd *cobra.Command, read *readFlags, out *destFlags) *undoFlags {
+func addUndoFlags(cmd *cobra.Command, shared *repairFlags) *undoFlags {
 	// The shared helpers add their flags to a command, so a stand-in collects them.
 	collector := new(cobra.Command)
-	f := &undoFlags{app: a, read: read, out: out, own: collector.Flags()}
+	f, read := &undoFlags{repairFlags: shared, own: collector.Flags()}, shared.read
 	f.own.Func("since", "undo the deletes from this `TIME|N` on, N being a number in \"aof log\"", f.parseSince)
-	parsedFlag(f.own, &f.span.Until, "until", "undo no delete after this `TIME`", a.parseTime)
+	parsedFlag(f.own, &f.span.Until, "until", "undo no delete after this `TIME`", f.app.parseTime)
 	parsedFlag(f.own, &f.span.Before, "before", "undo only the deletes before command `N`", parseCommandNumber)
 	f.own.StringVar(&f.from, "from", "", "take the data before the flush from this `SNAPSHOT`")
 	parsedFlag(f.own, &f.options.OnConflict, "on-conflict", "`HOW` to settle a key written on both sides: merge (the default), new, old or fail", parseConflictPolicy)

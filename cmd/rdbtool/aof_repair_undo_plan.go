@@ -10,6 +10,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/jsonl"
 	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/repair"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -31,6 +32,8 @@ type undoPlan struct {
 	Conflicts  []keyNoteJSON  `json:"conflicts"`
 	Uncertain  []keyNoteJSON  `json:"uncertain"`
 	Notes      []string       `json:"notes"`
+	// Mending is set if the log was damaged too.
+	Mending *repair.Report `json:"mending,omitempty"`
 	// Server describes one that has the log open.
 	Server string `json:"server,omitempty"`
 
@@ -152,13 +155,20 @@ func (p *undoPlan) print(w io.Writer, asJSON bool) error {
 		return printJSON(w, p)
 	}
 	var lines []string
-	for _, section := range [][]string{p.found(), p.outcome(), p.conflicts(), p.caveats(), p.warning(), p.next()} {
+	for _, section := range [][]string{p.damage(), p.found(), p.outcome(), p.conflicts(), p.caveats(), p.warning(), p.next()} {
 		if len(section) > 0 {
 			lines = append(append(lines, section...), "")
 		}
 	}
 	_, err := io.WriteString(w, term.Message(strings.Join(lines, "\n")))
 	return err
+}
+
+func (p *undoPlan) damage() []string {
+	if p.Mending == nil {
+		return nil
+	}
+	return append(p.Mending.FindingLines(), "The rescue reads the log as mended.")
 }
 
 func (p *undoPlan) found() []string {

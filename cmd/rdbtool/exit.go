@@ -15,8 +15,8 @@ import (
 	"github.com/rdbtool/rdbtool/internal/convert"
 	"github.com/rdbtool/rdbtool/internal/diff"
 	"github.com/rdbtool/rdbtool/internal/jsonl"
-	"github.com/rdbtool/rdbtool/internal/mend"
 	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/mend"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/split"
 	"github.com/rdbtool/rdbtool/internal/term"
@@ -66,14 +66,17 @@ func is[E error](err error) bool {
 	return ok
 }
 
+func isLogDamage(err error) bool {
+	return is[*aof.FormatError](err) || is[*aof.TornError](err) || errors.Is(err, aof.ErrNoManifest)
+}
+
 func standsInTheWay(err error) bool {
 	for _, found := range []bool{
 		is[dataError](err), errors.Is(err, errReported), is[*source.Error](err),
 		is[*rdb.FormatError](err), is[*rdb.UnsupportedError](err), is[*rdb.LossError](err),
-		is[*aof.FormatError](err), is[*aof.TornError](err), errors.Is(err, aof.ErrNoManifest),
+		isLogDamage(err), errors.Is(err, mend.ErrUnmendable),
 		is[*rewrite.CommandError](err), is[*rewrite.CutError](err), is[*rewrite.ModuleError](err),
 		is[*rewrite.UndoError](err), is[*rewrite.ConflictError](err),
-		errors.Is(err, mend.ErrUnmendable),
 		is[*split.DatabaseError](err), is[*split.SlotError](err),
 		is[*jsonl.LineError](err), is[*diff.RepeatError](err),
 		is[*twice.Error](err), is[*convert.ConflictError](err), errors.Is(err, convert.ErrNoCommonTarget),
@@ -87,7 +90,7 @@ func standsInTheWay(err error) bool {
 }
 
 // report prints an error with what to try next, and returns the exit code.
-func (a *app) report(ctx context.Context, cmd *cobra.Command, args []string, err error) int {
+func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	switch {
 	case err == nil:
 		return 0
@@ -99,7 +102,7 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, args []string, err
 	case isClosedPipe(err):
 		return exitTrouble
 	}
-	a.say("rdbtool: " + live.Redact(err.Error(), args))
+	a.say("rdbtool: " + live.Redact(err.Error(), a.args))
 	if next := nextStep(cmd, err); next != "" {
 		a.say(next)
 	}
@@ -142,7 +145,7 @@ func nextStep(cmd *cobra.Command, err error) string {
 	case errors.Is(err, rdb.ErrCommandsFollow):
 		return "Save it as a plain file, and give its path."
 	case cmd.Name() == "repair" || cmd.Name() == "salvage":
-	case is[*aof.FormatError](err), is[*aof.TornError](err), errors.Is(err, aof.ErrNoManifest), isLog && is[*rdb.FormatError](err):
+	case isLogDamage(err), isLog && is[*rdb.FormatError](err):
 		return "To see what can be mended: rdbtool aof repair " + path
 	case is[*rdb.FormatError](err) && !errors.Is(err, rdb.ErrNotSnapshot):
 		return fmt.Sprintf("To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", path)

@@ -41,7 +41,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(ctx)
-	return a.report(ctx, cmd, args, err)
+	return a.report(ctx, cmd, err)
 }
 
 func (a *app) rootCommand() *cobra.Command {
@@ -66,17 +66,10 @@ failure; 130 interrupted.`,
 		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.AddCommand(a.aofCommand())
-	root.AddCommand(a.backupCommand())
-	root.AddCommand(a.checkCommand())
-	root.AddCommand(a.convertCommand())
-	root.AddCommand(a.diffCommand())
-	root.AddCommand(a.digestCommand())
-	root.AddCommand(a.dumpCommand())
-	root.AddCommand(a.inspectCommand())
-	root.AddCommand(a.salvageCommand())
-	root.AddCommand(a.getCommand())
-	root.AddCommand(a.splitCommand())
+	root.AddCommand(
+		a.inspectCommand(), a.dumpCommand(), a.getCommand(), a.checkCommand(), a.diffCommand(), a.digestCommand(),
+		a.convertCommand(), a.splitCommand(), a.salvageCommand(), a.aofCommand(), a.backupCommand(),
+	)
 	return root
 }
 

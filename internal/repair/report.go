@@ -61,7 +61,7 @@ func (r *Report) Lines(command string) []string {
 	if r.Plan == nil {
 		return []string{fmt.Sprintf("%q holds no log yet, so there is nothing to mend.", r.Source)}
 	}
-	lines := r.findingLines()
+	lines := r.FindingLines()
 	if r.Result == nil {
 		lines = append(lines, r.choiceLines(command)...)
 	}
@@ -92,7 +92,8 @@ func listed[T any](items []T, spell func(T) []string) (lines []string) {
 	return lines
 }
 
-func (r *Report) findingLines() []string {
+// FindingLines says what is wrong with the log.
+func (r *Report) FindingLines() []string {
 	if r.Healthy {
 		return []string{fmt.Sprintf("%q is healthy: %s, and nothing to mend.", r.Source, term.Count(r.Commands, "command"))}
 	}

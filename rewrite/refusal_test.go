@@ -40,7 +40,9 @@ func TestNeedsAgreeWithServers(t *testing.T) {
 			command := table.Lookup(args)
 			// Another error, such as for a missing key, may come before the server has read the options.
 			met := command.Need(args).MetBy(target)
-			if (met && notUnderstood.MatchString(reply.Err) || !met && reply.Err == "") && !reported[command.Name] {
+			// A server logs an inexact trim as an exact one with its LIMIT, which it takes only while it loads.
+			understood := !notUnderstood.MatchString(reply.Err) || strings.Contains(reply.Err, "LIMIT cannot be used")
+			if (met && !understood || !met && reply.Err == "") && !reported[command.Name] {
 				reported[command.Name] = true
 				t.Errorf("%.30q is taken to need %+v, and the server answers %q", commands[i], command.Need(args), reply.Err)
 			}

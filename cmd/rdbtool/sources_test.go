@@ -48,19 +48,30 @@ func TestSourcesAreRecognisedByContent(t *testing.T) {
 		"JSON lines":   []byte(rdbtool(t, "dump", fixtures.Snapshot(testserver.Redis74).Path(t)).stdout),
 	} {
 		t.Run(name, func(t *testing.T) {
-			want := rdbtool(t, "dump", writeFile(t, scratch(t, "plain"), data)).exits(0).stdout
+			// A consumer's clock counts from the file's date, unless there is a --now.
+			const now = "--now=@1798761600"
+			want := rdbtool(t, "dump", now, writeFile(t, scratch(t, "plain"), data)).exits(0).stdout
 			if strings.Contains(want, `"extra"`) != bytes.HasSuffix(data, commands) {
 				t.Fatalf("the dump is %.300s", want)
 			}
 			for _, stored := range [][]byte{data, gzipped(t, data), compressor.EncodeAll(data, nil)} {
 				link := scratch(t, "link.rdb")
 				succeed(t, os.Symlink(writeFile(t, scratch(t, "sauvegarde d'été.aof"), stored), link))
-				for _, got := range []outcome{rdbtool(t, "dump", link), rdbtoolWith(t, bytes.NewReader(stored), "dump", "-")} {
+				if name == "concatenated" && !bytes.Equal(stored, data) {
+					// Nothing marks this snapshot as a preamble, and a stream cannot be searched for its end first.
+					rdbtool(t, "dump", link).exits(1).says("commands follow", "plain file")
+					continue
+				}
+				runs := []outcome{rdbtool(t, "dump", now, link)}
+				if name != "concatenated" {
+					runs = append(runs, rdbtoolWith(t, bytes.NewReader(stored), "dump", now, "-"))
+					rdbtoolWith(t, bytes.NewReader(stored), "check", "-").exits(0)
+				}
+				for _, got := range runs {
 					if got.exits(0).stdout != want {
 						t.Errorf("%q of %q differs", got.args, stored[:4])
 					}
 				}
-				rdbtoolWith(t, bytes.NewReader(stored), "check", "-").exits(0)
 				if !bytes.Equal(stored, data) {
 					rdbtool(t, "check", writeFile(t, scratch(t, "cut"), stored[:len(stored)-3])).exits(1).says("cut short")
 				}

@@ -14,6 +14,10 @@ const (
 	shownCharacters  = 3000 // of each difference
 )
 
+// Distances names a sorted set of stored distances. Their last bits depend on the
+// server's C library, so Diff allows for that in this key alone.
+const Distances = "geo:distances"
+
 // Diff describes how got differs from want, or returns "" if they are equal.
 // It compares bookkeeping too, and ignores only encodings and the order of keys.
 func Diff(want, got *State) string {
@@ -36,6 +40,9 @@ func Diff(want, got *State) string {
 		other, ok := unmatched[place{key.DB, key.Name}]
 		delete(unmatched, place{key.DB, key.Name})
 		other.Encoding = key.Encoding
+		if key.Name == Distances && cmp.Equal(key.ZSet, other.ZSet, cmpopts.EquateApprox(1e-14, 0)) {
+			other.ZSet = key.ZSet
+		}
 		if !ok {
 			report(key, "missing")
 		} else if diff := valueDiff(key, other); diff != "" {

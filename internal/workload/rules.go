@@ -43,6 +43,8 @@ const (
 	brief     = "0.001"           // a timeout that a push just before keeps from mattering
 	unit      = "(km|KM|mi|m|ft)" // Redis 6.2 takes only small letters
 	nearest   = "[ASC|DESC] [COUNT <positive> [ANY]]"
+	area      = "(FROMMEMBER <member>|FROMLONLAT <longitude> <latitude>) (BYRADIUS <distance>|BYBOX <distance> <distance>) "
+	polygon   = "BYPOLYGON (3 13 38 14 38.2 13.4 39|4 13.1 38.1 13.9 38.2 13.8 38.9 13.2 38.7) "
 	trim      = "(MAXLEN (= <small>|20|150)|MINID [=] <id>|MAXLEN ~ (3|50) [LIMIT (0|2|100)]|MINID ~ <id> [LIMIT (0|2|100)])"
 	refs      = "[KEEPREF|DELREF|ACKED]"
 	entry     = "(f <value>|f <value> g <value>|{<member> <value>})"
@@ -144,12 +146,13 @@ var rules = slices.Concat(
 	section(Geo, every, []line{
 		{8, "GEOADD <geo> [NX|XX] [CH] {<longitude> <latitude> <member> <longitude> <latitude> <unique>}"},
 		{4, "(GEORADIUS <geo> <longitude> <latitude>|GEORADIUSBYMEMBER <geo> <member>) <distance> " + unit + nearest +
-			" (STORE (<geo>|geo:near)|STOREDIST geo:distances)"},
-		{4, "GEOSEARCHSTORE (geo:found|geo:near) <geo> (FROMMEMBER <member>|FROMLONLAT <longitude> <latitude>) " +
-			"(BYRADIUS <distance>|BYBOX <distance> <distance>) " + unit + nearest + " [STOREDIST]"},
+			" (STORE (<geo>|geo:near)|STOREDIST " + testserver.Distances + ")"},
+		{2, "GEOSEARCHSTORE (geo:found|geo:near) <geo> " + area + unit + nearest},
+		{2, "GEOSEARCHSTORE " + testserver.Distances + " <geo> " + area + unit + nearest + " STOREDIST"},
 	}),
 	section(Geo, valkey, []line{
-		{1, "GEOSEARCHSTORE geo:inside <geo> BYPOLYGON (3 13 38 14 38.2 13.4 39|4 13.1 38.1 13.9 38.2 13.8 38.9 13.2 38.7) " + nearest + " [STOREDIST]"},
+		{1, "GEOSEARCHSTORE geo:inside <geo> " + polygon + nearest},
+		{1, "GEOSEARCHSTORE " + testserver.Distances + " <geo> " + polygon + nearest + " STOREDIST"},
 	}),
 
 	section(Hashes, every, []line{

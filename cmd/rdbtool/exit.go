@@ -17,6 +17,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/jsonl"
 	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/internal/mend"
+	"github.com/rdbtool/rdbtool/internal/restore"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/split"
 	"github.com/rdbtool/rdbtool/internal/term"
@@ -81,6 +82,7 @@ func standsInTheWay(err error) bool {
 		is[*jsonl.LineError](err), is[*diff.RepeatError](err),
 		is[*twice.Error](err), is[*convert.ConflictError](err), errors.Is(err, convert.ErrNoCommonTarget),
 		errors.Is(err, backup.ErrWouldCount), errors.Is(err, backup.ErrResharding),
+		is[*restore.RefusalError](err), is[*restore.ConflictError](err), is[*restore.WriteError](err), is[*restore.EvictionError](err),
 	} {
 		if found {
 			return true
@@ -133,6 +135,9 @@ func nextStep(cmd *cobra.Command, err error) string {
 	if src, ok := errors.AsType[sourceError](err); ok {
 		path, isLog = term.Path(src.path), src.isLog
 	}
+	if next := nextRestoreStep(err); next != "" {
+		return next
+	}
 	has := func(flag string) bool { return cmd.Flags().Lookup(flag) != nil }
 	switch {
 	case is[usageError](err):
@@ -163,9 +168,9 @@ func nextStep(cmd *cobra.Command, err error) string {
 		return "If the server has the modules, add --keep-modules. To drop their data, add --strip-modules. To go on without all that is listed, add --allow-loss."
 	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && has("allow-loss"):
 		return "To go on without that data, add --allow-loss."
-	case (is[*twice.Error](err) || is[*convert.ConflictError](err)) && has("on-conflict"):
+	case (is[*twice.Error](err) || is[*convert.ConflictError](err)) && has("on-conflict") && cmd.Name() != "restore":
 		return "To keep one of each, add --on-conflict first or --on-conflict last."
-	case is[*twice.Error](err):
+	case is[*twice.Error](err), is[*convert.ConflictError](err):
 		return fmt.Sprintf("To keep one of each: rdbtool convert %s --on-conflict last -o merged.rdb", path)
 	case errors.Is(err, convert.ErrNoCommonTarget):
 		return "Choose the server to write for with --target."

@@ -68,7 +68,7 @@ failure; 130 interrupted.`,
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddCommand(
 		a.inspectCommand(), a.dumpCommand(), a.getCommand(), a.checkCommand(), a.diffCommand(), a.digestCommand(),
-		a.convertCommand(), a.splitCommand(), a.salvageCommand(), a.aofCommand(), a.backupCommand(),
+		a.convertCommand(), a.splitCommand(), a.salvageCommand(), a.aofCommand(), a.backupCommand(), a.restoreCommand(),
 	)
 	return root
 }

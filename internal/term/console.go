@@ -1,6 +1,7 @@
 package term
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -28,6 +29,7 @@ type Console struct {
 	mutex sync.Mutex
 	step  *step // nil between steps
 	drawn bool
+	label string // replaces that of every step, if set
 }
 
 type step struct {
@@ -71,7 +73,7 @@ func (c *Console) Begin(label string, total int64) (end func()) {
 	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	s := &step{label, total, time.Now()}
+	s := &step{cmp.Or(c.label, label), total, time.Now()}
 	if c.done.Store(0); c.bars {
 		c.step = s
 		time.AfterFunc(firstDraw, func() { c.draw(s) })
@@ -82,6 +84,16 @@ func (c *Console) Begin(label string, total int64) (end func()) {
 		c.erase()
 		c.step = nil
 	}
+}
+
+// Rename gives the steps from now on one label, for a caller that knows better what they are for.
+func (c *Console) Rename(label string) {
+	if c == nil {
+		return
+	}
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.label = label
 }
 
 // Advance adds bytes to the current step.

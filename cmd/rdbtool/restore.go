@@ -1,0 +1,140 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/convert"
+	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/restore"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
+)
+
+func (a *app) restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore SOURCE... URL",
+		Short: "Send data to a running server or cluster",
+		Long: `Send the keys and function libraries of one or more sources to a running
+server, or to the shards of its cluster.
+
+All of the data is verified and the server is checked before the first write.
+Keys that exist, or data that will not fit under maxmemory, stop the run with
+nothing written. A huge key is sent in pieces, and appears whole.
+
+` + urlHelp,
+		Example: `  rdbtool restore dump.rdb redis://localhost:6379
+  rdbtool restore restored.rdb redis://localhost:6379 --on-conflict skip
+  rdbtool restore appendonlydir rediss://cache.example.com --match 'user:*' --rate 5000
+  rdbtool restore shards/*.rdb redis://node-1:7000`,
+		Args: takes("SOURCE", "URL..."),
+	}
+	read, changes, connection := a.addReadFlags(cmd), new(convertFlags), addConnectionFlags(cmd)
+	changes.addModules(cmd)
+	changes.addAdjustments(cmd)
+	var options restore.Options
+	flags := cmd.Flags()
+	choiceFlag(flags, &options.OnConflict, "on-conflict", "`WHAT` to do with a key that the server has: replace or skip (default: stop)", restore.Replace, restore.Skip)
+	flags.BoolVar(&options.AllowEviction, "allow-eviction", false, "go on even if the server must evict keys to make room")
+	parsedFlag(flags, &options.Rate, "rate", "send no more than this `RATE` a second: keys, such as 5000, or bytes, such as 20mb", restore.ParseRate)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		last := len(args) - 1
+		endpoint, err := connection.endpoint(args[last])
+		if err != nil {
+			return err
+		}
+		return a.restore(cmd.Context(), args[:last], read, changes.with(read), endpoint, options)
+	}
+	return cmd
+}
+
+// An unfinishedError ended a restore that may have written keys.
+type unfinishedError struct{ error }
+
+func (e unfinishedError) Unwrap() error { return e.error }
+
+func (a *app) restore(ctx context.Context, paths []string, read *readFlags, changes convert.Options, endpoint *live.Endpoint, options restore.Options) error {
+	all, err := a.open(ctx, paths, source.Options{NeedWhole: true, Rereads: true})
+	if err != nil {
+		return err
+	}
+	defer all.close()
+	// A wrong URL should show before a long replay, and the server's state after it.
+	if err := restore.Reach(ctx, endpoint); err != nil {
+		return err
+	}
+	data, err := read.load(ctx, all...)
+	if err != nil {
+		return err
+	}
+	server, err := restore.Connect(ctx, endpoint)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+	changes.Target = server.Target
+	stream, err := convert.New(data, changes, convert.Shape{Commands: true})
+	if err != nil {
+		return all.about(err)
+	}
+	a.console.Rename("Checking")
+	plan, err := server.Check(ctx, stream, options)
+	if err != nil {
+		return all.about(err)
+	}
+	tally := stream.Tally
+	a.console.Rename("Restoring")
+	result, err := plan.Write(ctx)
+	tally.Losses.Merge(result.Losses)
+	a.say(describeRestore(result, tally.Keys, server, options, err == nil)...)
+	if err != nil {
+		return unfinishedError{err}
+	}
+	a.say(tally.Notes()...)
+	return nil
+}
+
+func describeRestore(r restore.Result, planned int64, server *restore.Server, options restore.Options, isComplete bool) []string {
+	restored := term.Count(r.Keys, "key")
+	if !isComplete {
+		restored = term.Number(r.Keys) + " of " + term.Count(planned, "key")
+	}
+	if r.Libraries > 0 {
+		restored += " and " + term.Count(r.Libraries, "function library")
+	}
+	lines := []string{fmt.Sprintf("Restored %s to %v.", restored, server)}
+	note := func(n int64, format, thing string) {
+		if n > 0 {
+			lines = append(lines, fmt.Sprintf(format, term.Count(n, thing)))
+		}
+	}
+	if options.OnConflict == restore.Replace && isComplete {
+		note(r.Existed, "Replaced %s that the server had.", "key")
+	}
+	note(r.Skipped, "Skipped %s that the server has.", "key")
+	note(r.SkippedLibraries, "Skipped %s for which the server has other code.", "function library")
+	note(r.Expired, "Left out %s that had expired by the server's clock; --ttl-shift or --drop-ttl keeps them.", "key")
+	if options.AllowEviction {
+		note(r.Evicted, "The server evicted %s; they may be restored keys or its own.", "key")
+	}
+	return lines
+}
+
+// nextRestoreStep returns what to try after an error that only a restore meets.
+func nextRestoreStep(err error) string {
+	refusal, _ := errors.AsType[*restore.RefusalError](err)
+	switch {
+	case is[*restore.ConflictError](err):
+		return "To keep the server's, add --on-conflict skip. To overwrite them, add --on-conflict replace."
+	case refusal != nil && refusal.Cause == restore.NoSuchDatabase:
+		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."
+	case refusal != nil && refusal.Cause == restore.NoRoom:
+		return "Raise maxmemory, or select fewer keys. To go on even so, add --allow-eviction."
+	case is[unfinishedError](err):
+		return "Each key is there whole or not at all. Once the cause is mended, run this again with --on-conflict skip (or replace, if that was your choice)."
+	}
+	return ""
+}

@@ -1,0 +1,80 @@
+// Package restore sends a data set to a running server or cluster.
+//
+// It reads the data twice. The first pass verifies all of it and asks the
+// server whether it can take it, so that a refusal leaves the server as it was.
+// The second pass writes.
+package restore
+
+import (
+	"context"
+
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// OnConflict says what becomes of a key or library that the server has already.
+type OnConflict string
+
+// The choices. With the empty one, a conflict is an error.
+const (
+	Replace OnConflict = "replace"
+	Skip    OnConflict = "skip"
+)
+
+// Options say how much a restore may disturb the server.
+type Options struct {
+	OnConflict    OnConflict
+	AllowEviction bool
+	Rate          Rate
+}
+
+// Data sends the same entries, fitted to [Server.Target], on every run.
+type Data interface {
+	Run(ctx context.Context, sink pipeline.Sink) error
+}
+
+// A Result counts what the server answered.
+type Result struct {
+	Keys, Libraries int64
+	// Existed counts the keys that the check found on the server.
+	Existed                   int64
+	Skipped, SkippedLibraries int64
+	// Expired counts the keys whose deadline had passed by the server's clock.
+	Expired int64
+	// Evicted is the rise in the server's evicted_keys.
+	Evicted int64
+	// Losses holds what was dropped beyond what the data itself reports.
+	Losses rdb.Losses
+}
+
+// A Plan is a restore that has passed every check, and has written nothing yet.
+type Plan struct {
+	server    *Server
+	data      Data
+	options   Options
+	existing  int64
+	libraries []library
+}
+
+// Check reads all the data, and fails unless the server can take it.
+func (s *Server) Check(ctx context.Context, data Data, options Options) (*Plan, error) {
+	found, err := s.survey(ctx, data, options)
+	if err != nil {
+		return nil, err
+	}
+	conflicts := found.conflicts
+	for _, shard := range s.shards {
+		if err := shard.findLibraries(ctx, found.libraries, &conflicts); err != nil {
+			return nil, err
+		}
+	}
+	if options.OnConflict == "" && conflicts.Keys+conflicts.Libraries > 0 {
+		return nil, &conflicts
+	}
+	for i, shard := range s.shards {
+		if err := shard.admit(&found.needs[i], s.Target, options); err != nil {
+			return nil, err
+		}
+	}
+	return &Plan{server: s, data: data, options: options, existing: conflicts.Keys, libraries: found.libraries}, nil
+}

@@ -201,11 +201,11 @@ func TestFlushIsUndoneFromAFollowersLog(t *testing.T) {
 	wantBackedUp(t, before, server.Kind, earlier)
 	rdbtool(t, "aof", "repair", dir, "--undo-flush", "-o", rescued).exits(0)
 	stop(syscall.SIGTERM)
-	loaded := testserver.Start(t, server.Kind, testserver.Options{Load: rescued})
-	if n := loaded.Do("DEL", "last").Int; n != 1 {
-		t.Error("a write after the flush is gone")
-	}
-	if diff := testserver.Diff(want.WithoutBookkeeping(), loaded.State().WithoutBookkeeping()); diff != "" {
-		t.Error(diff)
+	rdbtool(t, "restore", rescued, urlOf(server), "--on-conflict", "skip").exits(0).says("Skipped 2 keys")
+	for _, holder := range []*testserver.Server{testserver.Start(t, server.Kind, testserver.Options{Load: rescued}), server} {
+		if n := holder.Do("DEL", "last").Int; n != 1 {
+			t.Error("a write after the flush is gone")
+		}
+		wantHeld(t, want, holder.State())
 	}
 }

@@ -49,3 +49,4 @@ fixtures: servers
 # For example: make bench BENCHFLAGS='-scale 0.1 -jobs check'
 bench: build servers
 	go run ./internal/bench $(BENCHFLAGS)
+	$(if $(BENCHFLAGS),,go test ./aof -run '^$$' -bench StoreAppend)

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"log"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 
 	"github.com/rdbtool/rdbtool/internal/testserver"
 )
@@ -36,7 +38,24 @@ var (
 		f.send("FLUSHALL")
 		f.churn(5_000, "new:")
 	}}
+
+	hugeList   = hugeKey("huge-list", func(_, text string) []string { return []string{"RPUSH", "k", text} })
+	hugeHash   = hugeKey("huge-hash", func(n, text string) []string { return []string{"HSET", "k", n, text} })
+	hugeStream = hugeKey("huge-stream", func(n, text string) []string { return []string{"XADD", "k", n, "f", text} })
 )
+
+// hugeKey is one key of 2 GB, in elements of 1,000 bytes that LZF cannot shrink.
+func hugeKey(name string, add func(n, text string) []string) *dataSet {
+	return &dataSet{name: name, keys: 1, fill: func(f *feeder) {
+		noise := make([]byte, 750)
+		for i := range f.scaled(2_000_000) {
+			for j := range noise {
+				noise[j] = byte(f.Uint32())
+			}
+			f.send(add(strconv.Itoa(i+1), base64.StdEncoding.EncodeToString(noise))...)
+		}
+	}}
+}
 
 func (b *bench) scaled(n int) int { return int(float64(n) * b.scale) }
 

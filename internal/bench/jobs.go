@@ -5,13 +5,23 @@ import "cmp"
 // A job is one row of the table.
 type job struct {
 	name   string
-	args   string // for rdbtool; SOURCE stands for the data and SCRATCH for an empty folder
+	args   string // for rdbtool; SOURCE stands for the data, SCRATCH for an empty folder and SERVER for an empty server
 	data   *dataSet
 	peer   peer
 	peerOn *dataSet // if the peer works on other data
 	target float64  // how many times as fast as the peer
 	memory bound
+	input  input
 }
+
+// An input is how the data reaches rdbtool.
+type input string
+
+const (
+	plainFile input = ""
+	piped     input = ", piped"
+	zstdFile  input = ", zstd"
+)
 
 // A bound on peak memory is the sum of its parts.
 type bound struct {
@@ -36,9 +46,31 @@ var jobs = []job{
 		name: "aof repair --undo-flush", args: "aof repair SOURCE --undo-flush -o SCRATCH/rescued",
 		data: flushedTail, peer: loadAndSave, peerOn: tail, target: 4, memory: bound{ofPeer: 1.0 / 3},
 	},
+	{name: "restore", args: "restore SOURCE SERVER", data: mixed, peer: pipeCommands, target: 1, memory: bound{fixed: modest.fixed, perKey: 8}},
+	{name: "restore", args: "restore SOURCE SERVER", data: tiny, peer: pipeCommands, target: 1, memory: bound{fixed: modest.fixed, perKey: 8}},
 }
 
-func (j job) String() string { return j.name + " on " + j.data.name }
+// memoryJobs have no peer: they show that neither one huge key nor the kind of input breaks a bound.
+func memoryJobs() (all []job) {
+	for _, j := range []job{
+		{name: "dump", args: "dump SOURCE"},
+		{name: "inspect", args: "inspect SOURCE"},
+		{name: "convert", args: "convert SOURCE -o SCRATCH/x.rdb"},
+		{name: "convert to commands", args: "convert SOURCE -o SCRATCH/x.aof"},
+	} {
+		j.memory = modest
+		for _, j.data = range []*dataSet{mixed, hugeList, hugeHash, hugeStream} {
+			for _, j.input = range []input{plainFile, piped, zstdFile} {
+				all = append(all, j)
+			}
+		}
+	}
+	return all
+}
+
+func (j job) String() string { return j.name + " on " + j.dataName() }
+
+func (j job) dataName() string { return j.data.name + string(j.input) }
 
 func (j job) peerData() *dataSet { return cmp.Or(j.peerOn, j.data) }
 

@@ -8,10 +8,10 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize"
@@ -33,13 +33,18 @@ func main() {
 	flag.Float64Var(&b.scale, "scale", 1, "the size of the data sets, as a multiple of the standard size")
 	flag.IntVar(&b.runs, "runs", 3, "report the best of this many runs")
 	selection := flag.String("jobs", "", "run the jobs whose \"NAME on DATA\" matches this `regexp`")
+	memory := flag.Bool("memory", false, "run the jobs on huge keys, pipes and zstd files, which have no peer")
 	flag.Parse()
-	if err := b.run(*selection); err != nil {
+	all := jobs
+	if *memory {
+		all, b.runs = memoryJobs(), 1
+	}
+	if err := b.run(all, *selection); err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
-func (b *bench) run(selection string) error {
+func (b *bench) run(jobs []job, selection string) error {
 	if b.scale < 0.001 || b.runs < 1 {
 		return errors.New("-scale must be at least 0.001, and -runs at least 1")
 	}
@@ -88,27 +93,16 @@ func (b *bench) race(j job) (ours, theirs cost, err error) {
 		if err != nil {
 			return ours, theirs, err
 		}
-		other, err := j.peer.run(b.path(j.peerData()))
+		if ours = ours.merge(own); j.peer.run == nil {
+			continue
+		}
+		other, err := j.peer.run(b, b.path(j.peerData()))
 		if err != nil {
 			return ours, theirs, err
 		}
-		ours, theirs = ours.merge(own), theirs.merge(other)
+		theirs = theirs.merge(other)
 	}
 	return ours, theirs, nil
-}
-
-func (b *bench) runTool(j job) (cost, error) {
-	scratch, err := os.MkdirTemp(b.dir, "output")
-	if err != nil {
-		return cost{}, err
-	}
-	paths := strings.NewReplacer("SOURCE", b.path(j.data), "SCRATCH", scratch)
-	args := strings.Fields(j.args)
-	for i, arg := range args {
-		args[i] = paths.Replace(arg)
-	}
-	spent, err := measure(b.tool, args...)
-	return spent, errors.Join(err, os.RemoveAll(scratch))
 }
 
 func (b *bench) row(j job, ours, theirs cost) []string {
@@ -124,12 +118,14 @@ func (b *bench) row(j job, ours, theirs cost) []string {
 	if misses == nil {
 		misses = []string{"ok"}
 	}
-	return []string{
-		j.name, j.data.name, fmt.Sprintf("%.3f s", ours.time.Seconds()),
-		j.peer.name, fmt.Sprintf("%.3f s", theirs.time.Seconds()),
-		fmt.Sprintf("%.1f", ratio), fmt.Sprint(j.target),
-		humanize.IBytes(ours.peak), humanize.IBytes(bound), strings.Join(misses, ", "),
+	against := make([]string, 4)
+	if j.peer.run != nil {
+		against = []string{j.peer.name, fmt.Sprintf("%.3f s", theirs.time.Seconds()), fmt.Sprintf("%.1f", ratio), fmt.Sprint(j.target)}
 	}
+	return slices.Concat(
+		[]string{j.name, j.dataName(), fmt.Sprintf("%.3f s", ours.time.Seconds())}, against,
+		[]string{humanize.IBytes(ours.peak), humanize.IBytes(bound), strings.Join(misses, ", ")},
+	)
 }
 
 func printRow(cells []string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }

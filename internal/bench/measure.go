@@ -10,8 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"time"
-
-	"github.com/rdbtool/rdbtool/internal/testserver"
 )
 
 // A cost is what one run took.
@@ -32,10 +30,10 @@ func (c cost) merge(run cost) cost {
 //
 // Linux starts a child's peak memory at its parent's, so this program must stay
 // small: it holds no file, and no more than one batch of commands.
-func measure(program string, args ...string) (cost, error) {
+func measure(stdin io.Reader, program string, args ...string) (cost, error) {
 	var stderr bytes.Buffer
 	cmd := exec.Command(program, args...)
-	cmd.Stderr = &stderr
+	cmd.Stdin, cmd.Stderr = stdin, &stderr
 	start := time.Now()
 	if err := cmd.Run(); err != nil {
 		return cost{}, fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
@@ -56,41 +54,4 @@ func warm(root string) error {
 		_, err = io.Copy(io.Discard, file)
 		return errors.Join(err, file.Close())
 	})
-}
-
-// A peer is the way to do a job with what Redis ships.
-type peer struct {
-	name string
-	run  func(source string) (cost, error)
-}
-
-const peerKind = testserver.Redis88
-
-var (
-	checkRDB    = checker("check-rdb", "")
-	checkAOF    = checker("check-aof", "appendonly.aof.manifest")
-	loadAndSave = peer{name: "start the server, SAVE", run: runServer}
-)
-
-func checker(name, fileInSource string) peer {
-	return peer{name: "redis-" + name, run: func(source string) (cost, error) {
-		program, err := peerKind.Program(name)
-		if err != nil {
-			return cost{}, err
-		}
-		return measure(program, filepath.Join(source, fileInSource))
-	}}
-}
-
-// runServer starts the server on a log where it lies, so that no copying is timed.
-func runServer(logDir string) (cost, error) {
-	start := time.Now()
-	server, err := testserver.Launch(peerKind, testserver.Options{Dir: filepath.Dir(logDir), AppendOnly: true})
-	if err != nil {
-		return cost{}, err
-	}
-	snapshot, err := server.Save()
-	elapsed := time.Since(start)
-	err = errors.Join(err, server.Stop(), os.Remove(snapshot))
-	return cost{time: elapsed, peak: peakMemory(server.Ended())}, err
 }

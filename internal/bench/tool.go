@@ -1,0 +1,55 @@
+package main
+
+import (
+	"errors"
+	"io"
+	"os"
+	"strings"
+)
+
+// runTool runs rdbtool once.
+func (b *bench) runTool(j job) (spent cost, err error) {
+	scratch, err := os.MkdirTemp(b.dir, "output")
+	if err != nil {
+		return cost{}, err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+	source, stdin := b.path(j.data), io.Reader(nil)
+	switch j.input {
+	case plainFile:
+	case zstdFile:
+		if source, err = b.converted(source, ".rdb.zst"); err != nil {
+			return cost{}, err
+		}
+	case piped:
+		file, err := os.Open(source)
+		if err != nil {
+			return cost{}, err
+		}
+		defer file.Close()
+		source, stdin = "-", io.MultiReader(file) // anything but a file makes a pipe
+	}
+	run := func(socket string) (cost, error) {
+		places := strings.NewReplacer("SOURCE", source, "SCRATCH", scratch, "SERVER", "unix://"+socket)
+		args := strings.Fields(j.args)
+		for i, arg := range args {
+			args[i] = places.Replace(arg)
+		}
+		return measure(stdin, b.tool, args...)
+	}
+	if strings.Contains(j.args, "SERVER") {
+		return withServer(run)
+	}
+	return run("")
+}
+
+// converted returns a snapshot in another form, in the page cache. It is kept for later runs.
+func (b *bench) converted(snapshot, extension string) (string, error) {
+	path := strings.TrimSuffix(snapshot, ".rdb") + extension
+	if _, err := os.Stat(path); err != nil {
+		if _, err := measure(nil, b.tool, "convert", snapshot, "-o", path); err != nil {
+			return "", err
+		}
+	}
+	return path, warm(path)
+}

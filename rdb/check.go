@@ -13,6 +13,9 @@ var memberSeed = maphash.MakeSeed()
 // Check decodes the whole value and also looks for what makes a server refuse
 // it: a member, field, group or consumer that is there twice.
 func (v *Value) Check() error {
+	if v.encoding == EncodingString && len(v.data) > 0 && v.data[0] != stringLZF && v.tail == nil {
+		return nil // its outline is all that there is to check
+	}
 	if v.Type() == TypeStream {
 		return v.checkStream()
 	}

@@ -145,8 +145,10 @@ func (r *Reader) frameWindow(b *Batch, size int) bool {
 	c := cursor{buf: b.window, base: r.in.offset, sawLZF: r.compressed}
 	used := 0
 	for !r.ended && len(b.Entries) < 2*batchEntries {
-		if r.frameRecord(&c, b); c.err != nil {
-			break
+		if !r.framePlainString(&c, b) {
+			if r.frameRecord(&c, b); c.err != nil {
+				break
+			}
 		}
 		used = c.pos
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -63,11 +64,43 @@ func (r *replay) loadBase(ctx context.Context, needed *keyspace.Names) error {
 	if snapshot == nil {
 		return err
 	}
-	err = eachEntry(ctx, snapshot, func(e *rdb.Entry) error { return r.load(e, needed) })
+	err = pipeline.Run(ctx, snapshot, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+		return &baseLoader{replay: r, needed: needed}
+	}))
 	if err != nil && ctx.Err() == nil {
 		return r.inBase(err)
 	}
 	return err
+}
+
+// A baseLoader looks names up beside the other workers, and loads keys in its turn.
+type baseLoader struct {
+	*replay
+	needed *keyspace.Names
+	held   []heldEntry
+}
+
+type heldEntry struct {
+	*rdb.Entry
+	isNeeded bool
+}
+
+func (l *baseLoader) Put(e *rdb.Entry) error {
+	isNeeded := e.Kind != rdb.KindKey || l.needed == nil || l.needed.Has(e.Key)
+	if isNeeded || l.undo != nil {
+		l.held = append(l.held, heldEntry{e, isNeeded})
+	}
+	return nil
+}
+
+func (l *baseLoader) Commit() error {
+	for _, e := range l.held {
+		if err := l.load(e.Entry, e.isNeeded); err != nil {
+			return err
+		}
+	}
+	l.held = l.held[:0]
+	return nil
 }
 
 // eachEntry reads a source to its end.
@@ -89,7 +122,7 @@ func eachEntry(ctx context.Context, src rdb.Source, visit func(*rdb.Entry) error
 	return ctx.Err()
 }
 
-func (r *replay) load(e *rdb.Entry, needed *keyspace.Names) error {
+func (r *replay) load(e *rdb.Entry, isNeeded bool) error {
 	if e.Kind == rdb.KindFunction {
 		return r.ks.LoadLibrary(e)
 	}
@@ -98,7 +131,7 @@ func (r *replay) load(e *rdb.Entry, needed *keyspace.Names) error {
 		r.ks.LoadScript(source)
 		return err
 	}
-	if e.Kind == rdb.KindKey && (needed == nil || needed.Has(e.Key) || r.undo != nil && r.undo.claims(e)) {
+	if e.Kind == rdb.KindKey && (isNeeded || r.undo.claims(e)) {
 		r.loaded = append(r.loaded, e.Offset)
 		return r.ks.Load(e)
 	}

@@ -16,9 +16,15 @@ import (
 	"github.com/rdbtool/rdbtool/internal/term"
 )
 
+// gcPercent is lower than Go's, since the machine may be short of memory and a replay leaves a core idle.
+const gcPercent = 50
+
 func main() {
 	// A closed pipe must be an error like any other, so that temporary files are removed.
 	signal.Ignore(syscall.SIGPIPE)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the program at once
 	os.Exit(run(ctx, os.Args[1:], os.Stdin, os.Stdout, os.Stderr))

@@ -88,8 +88,10 @@ func (db *database) setString(key, data []byte, ttl *ttlChange) {
 		*slot = &record{}
 	}
 	r := *slot
-	if s, ok := r.value.(*str); ok && cap(s.data) <= 4*len(data)+64 {
+	if s, ok := r.value.(*str); ok && len(data) <= cap(s.data) && cap(s.data) <= 4*len(data)+64 {
 		s.data = append(s.data[:0], data...)
+	} else if ok {
+		s.data = bytes.Clone(data)
 	} else {
 		r.value = &str{bytes.Clone(data)}
 	}

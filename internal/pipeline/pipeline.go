@@ -13,6 +13,8 @@ import (
 	"io"
 	"runtime"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -25,7 +27,8 @@ type Sink interface {
 // Worker takes the entries of one batch after another.
 type Worker interface {
 	// Put takes an entry, and may change it. Workers call it at the same
-	// time: to touch anything shared, wait for the turn first.
+	// time: to touch anything shared, wait for the turn first. An entry that
+	// comes straight from [Run] is lent until the end of the next Commit.
 	Put(e *rdb.Entry) error
 	// Commit ends a batch. Commits run one at a time, in source order.
 	Commit() error
@@ -61,7 +64,7 @@ type run struct {
 
 	turnMutex   sync.Mutex
 	turnChanged sync.Cond
-	committed   int64
+	committed   atomic.Int64
 	err         error
 }
 
@@ -75,9 +78,10 @@ type Turn struct {
 // has shared state to itself until its own commit ends. It fails if an earlier batch did.
 func (t *Turn) Wait() error {
 	r := t.run
+	spinUntil(func() bool { return r.committed.Load() >= t.batch })
 	r.turnMutex.Lock()
 	defer r.turnMutex.Unlock()
-	for r.committed < t.batch && r.err == nil {
+	for r.committed.Load() < t.batch && r.err == nil {
 		r.turnChanged.Wait()
 	}
 	return r.err
@@ -105,7 +109,8 @@ func (r *run) work(ctx context.Context, w Worker, turn *Turn) {
 			blame(e, err)
 		}
 		r.turnMutex.Lock()
-		r.committed, r.err = r.committed+1, err
+		r.committed.Add(1)
+		r.err = err
 		r.turnMutex.Unlock()
 		r.turnChanged.Broadcast()
 	}
@@ -114,7 +119,9 @@ func (r *run) work(ctx context.Context, w Worker, turn *Turn) {
 var errDrained = errors.New("no batch is left")
 
 func (r *run) take(ctx context.Context, batch *rdb.Batch, turn *Turn) error {
-	r.sourceMutex.Lock()
+	if !spinUntil(r.sourceMutex.TryLock) {
+		r.sourceMutex.Lock()
+	}
 	defer r.sourceMutex.Unlock()
 	r.turnMutex.Lock()
 	failed := r.err != nil
@@ -147,4 +154,20 @@ func blame(e *rdb.Entry, err error) {
 	case errors.As(err, &unsupported) && unsupported.Key == nil:
 		unsupported.Key = bytes.Clone(e.Key)
 	}
+}
+
+// spinFor is about the time that a batch of small keys takes. To sleep and be woken takes longer.
+const spinFor = 60 * time.Microsecond
+
+// spinUntil reports whether ready came true within spinFor.
+func spinUntil(ready func() bool) bool {
+	if ready() {
+		return true
+	}
+	for start := time.Now(); time.Since(start) < spinFor; runtime.Gosched() {
+		if ready() {
+			return true
+		}
+	}
+	return false
 }

@@ -8,14 +8,32 @@ LINT ?= .tools/lint-$(LINT_VERSION)/bin/golangci-lint
 # $(call install,FOLDER,PACKAGE=VERSION)
 install = micromamba create --yes --quiet --prefix "$(abspath $1)" --override-channels --channel conda-forge $2
 
-.PHONY: build test demo servers lint fixtures bench
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PACKAGES ?= ./...
+FUZZTIME ?= 1m
+
+.PHONY: build test race noasm fuzz demo servers linter lint fixtures bench dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/rdbtool ./cmd/rdbtool
 
 # Tests that need a server are skipped until "make servers" has run.
 test:
-	go test $(TESTFLAGS) ./...
+	go test $(TESTFLAGS) $(PACKAGES)
+
+race:
+	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) $(PACKAGES)
+
+noasm:
+	go test -tags purego $(TESTFLAGS) $(PACKAGES)
+
+fuzz:
+	@set -e; for package in $$(go list $(PACKAGES)); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "== $$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $(TESTFLAGS) $$package; \
+		done; \
+	done
 
 demo: build
 	@rm -rf .demo && mkdir .demo
@@ -27,7 +45,10 @@ demo: build
 	bin/rdbtool dump .demo/rescued
 
 # The folder redis-8.8.0 holds the package redis-server=8.8.0.
-servers: $(SERVERS:%=$(SERVER_DIR)/%/bin/redis-server)
+servers: $(SERVERS:%=$(SERVER_DIR)/%/bin/redis-server) $(SERVER_DIR)/duckdb/bin/duckdb
+
+$(SERVER_DIR)/duckdb/bin/duckdb:
+	$(call install,$(SERVER_DIR)/duckdb,duckdb-cli)
 
 $(SERVER_DIR)/%/bin/redis-server:
 	$(call install,$(SERVER_DIR)/$*,$(subst -,-server=,$*))
@@ -35,7 +56,9 @@ $(SERVER_DIR)/%/bin/redis-server:
 .tools/lint-%/bin/golangci-lint:
 	$(call install,.tools/lint-$*,golangci-lint=$*)
 
-lint: $(LINT)
+linter: $(LINT)
+
+lint: linter
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && test -z "$$unformatted" || \
 		{ echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
@@ -50,3 +73,7 @@ fixtures: servers
 bench: build servers
 	go run ./internal/bench $(BENCHFLAGS)
 	$(if $(BENCHFLAGS),,go test ./aof -run '^$$' -bench StoreAppend)
+
+dist:
+	rm -rf dist
+	go run ./internal/dist -version $(VERSION)

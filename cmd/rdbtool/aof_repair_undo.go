@@ -208,7 +208,7 @@ func (f *undoFlags) write(ctx context.Context, out *dest.Dest, all sources, plan
 		// The usual advice would put these few keys in the place of all.
 		plan.summary = append(plan.summary[:1+len(stream.Tally.Notes())],
 			"It holds only the keys that come back. To add them to the running primary:",
-			"  rdbtool restore "+term.Path(out.Path())+" redis://HOST:PORT")
+			"  rdbtool restore "+term.Path(out.Path())+" redis://HOST:PORT --on-conflict skip")
 	} else {
 		plan.summary = append(plan.summary, "Start it as the primary, with failovers off: a rescued node that rejoins an empty primary is wiped again.")
 	}

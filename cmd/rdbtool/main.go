@@ -75,6 +75,7 @@ failure; 130 interrupted.`,
 	root.AddCommand(
 		a.inspectCommand(), a.dumpCommand(), a.getCommand(), a.checkCommand(), a.diffCommand(), a.digestCommand(),
 		a.convertCommand(), a.splitCommand(), a.salvageCommand(), a.aofCommand(), a.backupCommand(), a.restoreCommand(),
+		manCommand(),
 	)
 	return root
 }

@@ -16,7 +16,7 @@ func ExampleReader() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }()
 	r, err := rdb.NewReader(file)
 	if err != nil {
 		log.Fatal(err)

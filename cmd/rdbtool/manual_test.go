@@ -1,3 +1,5 @@
+//go:build unix
+
 package main
 
 import (
@@ -39,7 +41,7 @@ func shellLines(t *testing.T, page, heading string) (lines []string) {
 }
 
 // runLine runs a line of the manual in dir. It must succeed, or exit 1 if its comment says so.
-func runLine(t *testing.T, dir, prelude, line string) string {
+func runLine(t *testing.T, dir, prelude, line string) {
 	t.Helper()
 	cmd := shell(t, `set -o pipefail; rdbtool() { "$0" "$@"; }; `+prelude+"\n"+line)
 	cmd.Dir = dir
@@ -51,7 +53,6 @@ func runLine(t *testing.T, dir, prelude, line string) string {
 	if got := cmd.ProcessState.ExitCode(); got != want {
 		t.Fatalf("%s\nexits %d:\n%s", line, got, out)
 	}
-	return string(out)
 }
 
 func TestExamplesInTheREADME(t *testing.T) {

@@ -79,7 +79,7 @@ func readLayout(shards int, nodesPath string) (*split.Layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
+	defer func() { _ = file.Close() }() // it was only read
 	layout, err := split.ParseNodes(file)
 	if err != nil {
 		return nil, usagef("--nodes %q: %w", nodesPath, err)

@@ -24,7 +24,7 @@ func clusterOptions(t *testing.T, n int) (options []testserver.Options, addresse
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer probe.Close()
+		defer func() { _ = probe.Close() }()
 		ports = append(ports, strconv.Itoa(probe.Addr().(*net.TCPAddr).Port))
 	}
 	for pair := range slices.Chunk(ports, 2) {

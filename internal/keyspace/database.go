@@ -65,11 +65,7 @@ func (db *database) find(key []byte) *record {
 }
 
 // put gives a key a new value and no deadline, whatever it held.
-func (db *database) put(key []byte, value object) *record {
-	r := &record{value: value}
-	db.attach(key, r)
-	return r
-}
+func (db *database) put(key []byte, value object) { db.attach(key, &record{value: value}) }
 
 func (db *database) attach(key []byte, r *record) {
 	slot, _ := db.place(key)

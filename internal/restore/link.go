@@ -58,14 +58,19 @@ func (l *link) close() {
 	close(l.due)
 }
 
-// fail ends the link, unless err is nil, and returns the first error that did.
-func (l *link) fail(err error) error {
+// fail ends the link. Only the first cause is kept.
+func (l *link) fail(err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.err == nil && err != nil {
+	if l.err == nil {
 		l.err = fmt.Errorf("the connection to %v broke: %w", l.node, err)
 		_ = l.conn.Close() // the first error is the one to report
 	}
+}
+
+func (l *link) failure() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	return l.err
 }
 
@@ -75,7 +80,7 @@ func (l *link) listen() {
 		for i := range due.count {
 			r, err := readReply(in)
 			if err != nil {
-				_ = l.fail(err) // the sender meets it next
+				l.fail(err)
 				break
 			}
 			due.take(i, r)
@@ -99,21 +104,23 @@ func (l *link) send(commands []byte, count int, take func(i int, r reply)) error
 	l.unheard.Add(1)
 	l.due <- replies{count, take}
 	for piece := range slices.Chunk(commands, 1<<20) {
-		if _, err := l.conn.Write(piece); err != nil {
-			return l.fail(err)
+		_, err := l.conn.Write(piece)
+		if err == nil {
+			// No reply is due until a long command has arrived whole.
+			err = l.conn.SetReadDeadline(time.Now().Add(live.Patience))
 		}
-		// No reply is due until a long command has arrived whole.
-		if err := l.conn.SetReadDeadline(time.Now().Add(live.Patience)); err != nil {
-			return l.fail(err)
+		if err != nil {
+			l.fail(err)
+			break
 		}
 	}
-	return l.fail(nil)
+	return l.failure()
 }
 
 // drain waits for the replies to all that was sent.
 func (l *link) drain() error {
 	l.unheard.Wait()
-	return l.fail(nil)
+	return l.failure()
 }
 
 // askRaw sends one encoded command and waits for its reply.

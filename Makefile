@@ -3,7 +3,7 @@ SERVERS := redis-6.2.6 redis-7.2.11 redis-7.4.7 redis-8.8.0 valkey-9.1.0
 SERVER_DIR := $(abspath $(or $(RDBTOOL_SERVERS),.servers))
 
 LINT_VERSION := 2.12.2
-LINT ?= .tools/lint-$(LINT_VERSION)/bin/golangci-lint
+LINTER ?= .tools/lint-$(LINT_VERSION)/bin/golangci-lint
 
 # $(call install,FOLDER,PACKAGE=VERSION)
 install = micromamba create --yes --quiet --prefix "$(abspath $1)" --override-channels --channel conda-forge $2
@@ -56,7 +56,7 @@ $(SERVER_DIR)/%/bin/redis-server:
 .tools/lint-%/bin/golangci-lint:
 	$(call install,.tools/lint-$*,golangci-lint=$*)
 
-linter: $(LINT)
+linter: $(LINTER)
 
 # Nothing that is compiled for another system runs. The two analyzers would go through every dependency again.
 CROSS_VET := -gcflags='all=-N -l -dwarf=false' -printf=false -lostcancel=false
@@ -67,7 +67,7 @@ lint: linter
 	go vet ./...
 	GOOS=darwin GOARCH=arm64 go vet $(CROSS_VET) ./...
 	GOOS=windows go vet $(CROSS_VET) ./...
-	$(LINT) run ./...
+	$(LINTER) run ./...
 
 fixtures: servers
 	go run ./internal/fixtures/generate

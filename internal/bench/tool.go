@@ -26,7 +26,7 @@ func (b *bench) runTool(j job) (spent cost, err error) {
 		if err != nil {
 			return cost{}, err
 		}
-		defer func() { _ = file.Close() }() // it was only read
+		defer func() { _ = file.Close() }()       // it was only read
 		source, stdin = "-", io.MultiReader(file) // anything but a file makes a pipe
 	}
 	run := func(socket string) (cost, error) {

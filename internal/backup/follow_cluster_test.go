@@ -25,7 +25,7 @@ func TestFollowerKeepsUpWithACluster(t *testing.T) {
 	t.Parallel()
 	config := []string{noSyncDelay, "cluster-allow-replica-migration no", "repl-ping-replica-period 3600"}
 	nodes, dir := testserver.StartCluster(t, testserver.Redis74, 3, config...), filepath.Join(t.TempDir(), "backup")
-	spare, replica := testserver.StartClusterNode(t, nodes[0].Kind, config...), testserver.StartClusterNode(t, nodes[0].Kind, config...)
+	spare, replica := testserver.StartClusterNode(t, nodes[0].Kind, 4, config...), testserver.StartClusterNode(t, nodes[0].Kind, 5, config...)
 	spare.Meet(nodes...)
 	replica.Meet(append(nodes, spare)...)
 	spread(nodes, 100)
@@ -45,6 +45,9 @@ func TestFollowerKeepsUpWithACluster(t *testing.T) {
 		return replica.Pipeline([][]string{{"CLUSTER", "REPLICATE", nodes[1].Do("CLUSTER", "MYID").Text}})[0].Err == ""
 	})
 	r.until("its sync", func() bool { return replica.Info("master_link_status") == "up" })
+	for _, node := range append(nodes, spare) {
+		r.until("word of the replica", func() bool { return strings.Contains(node.Do("CLUSTER", "NODES").Text, " slave ") })
+	}
 	spread(nodes, 10)
 	nodes[1].Do("WAIT", "1", "0")
 	nodes[1].Stop()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -153,20 +152,17 @@ func copyFile(to, from string) error {
 }
 
 func (p *Process) configuration(opts Options) (string, error) {
-	port := 0
+	port := "0"
 	if opts.TCP {
-		probe, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-		if err != nil {
+		var err error
+		if port, err = claimPort(); err != nil {
 			return "", err
 		}
-		p.Addr, port = probe.Addr().String(), probe.Addr().(*net.TCPAddr).Port
-		if err := probe.Close(); err != nil {
-			return "", err
-		}
+		p.Addr = "127.0.0.1:" + port
 	}
 	lines := []string{
 		"bind 127.0.0.1",
-		"port " + strconv.Itoa(port),
+		"port " + port,
 		"unixsocket " + strconv.Quote(p.Socket),
 		"appendfilename " + strconv.Quote(p.logName),
 		`save ""`,

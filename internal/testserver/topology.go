@@ -42,19 +42,6 @@ func (s *Server) Info(field string) string {
 // Port returns the port of a server that was started with Options.TCP.
 func (p *Process) Port() string { return p.Addr[strings.LastIndex(p.Addr, ":")+1:] }
 
-// FreePort returns a loopback port that nothing listens on.
-func FreePort(t testing.TB) string {
-	t.Helper()
-	probe, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	if err == nil {
-		err = probe.Close()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	return strconv.Itoa(probe.Addr().(*net.TCPAddr).Port)
-}
-
 // StartCluster starts primaries that share the slots evenly, in order, and
 // waits until all agree. It needs Redis 7 or later.
 func StartCluster(t testing.TB, kind Kind, shards int, config ...string) []*Server {
@@ -62,8 +49,7 @@ func StartCluster(t testing.TB, kind Kind, shards int, config ...string) []*Serv
 	const slots = 16384
 	var nodes []*Server
 	for i := range shards {
-		node := StartClusterNode(t, kind, config...)
-		node.Do("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(i+1))
+		node := StartClusterNode(t, kind, i+1, config...)
 		node.Do("CLUSTER", "ADDSLOTSRANGE", strconv.Itoa(i*slots/shards), strconv.Itoa((i+1)*slots/shards-1))
 		node.Meet(nodes...)
 		nodes = append(nodes, node)
@@ -74,10 +60,13 @@ func StartCluster(t testing.TB, kind Kind, shards int, config ...string) []*Serv
 	return nodes
 }
 
-// StartClusterNode starts a cluster node with no slots and no peers.
-func StartClusterNode(t testing.TB, kind Kind, config ...string) *Server {
+// StartClusterNode starts a cluster node with no slots and no peers. Nodes with
+// the same epoch pick new ones when they meet, which races with a takeover.
+func StartClusterNode(t testing.TB, kind Kind, epoch int, config ...string) *Server {
 	t.Helper()
-	return Start(t, kind, Options{TCP: true, Config: append([]string{"cluster-enabled yes", "cluster-port " + FreePort(t)}, config...)})
+	node := Start(t, kind, Options{TCP: true, Config: append([]string{"cluster-enabled yes", "cluster-port " + FreePort(t)}, config...)})
+	node.Do("CLUSTER", "SET-CONFIG-EPOCH", strconv.Itoa(epoch))
+	return node
 }
 
 // Meet introduces a cluster node to others, and does not wait for them.

@@ -41,16 +41,15 @@ func (d *decoder) checkDistinct(v *Value) {
 		return el.Data
 	}
 	ordered, lastScore := encodings[v.encoding].isPacked, math.Inf(-1)
-	d.hashes = d.hashes[:0]
 	d.elements(v, func(el *Element) error {
 		if ordered && el.Score < lastScore {
 			d.fail(errors.New("the scores of a packed sorted set do not ascend"))
 		}
 		lastScore = el.Score
-		d.hashes = append(d.hashes, maphash.Bytes(memberSeed, name(el)))
+		d.finder.Add(maphash.Bytes(memberSeed, name(el)))
 		return nil
 	})
-	suspects := d.finder.Find(d.hashes)
+	suspects := d.finder.Repeated()
 	if d.err != nil || len(suspects) == 0 {
 		return
 	}

@@ -102,7 +102,6 @@ type decoder struct {
 	window, packRoom        []byte
 	fieldRoom, dataRoom     []byte
 	fieldDigits, dataDigits packed.Digits
-	hashes                  []uint64
 	finder                  repeat.Finder
 }
 
@@ -122,7 +121,7 @@ func newDecoder(v *Value) *decoder {
 func (d *decoder) close() error {
 	err := d.err
 	d.cursor = cursor{}
-	if cap(d.packRoom)+cap(d.fieldRoom)+cap(d.dataRoom)+8*cap(d.hashes) <= largestWindow {
+	if cap(d.packRoom)+cap(d.fieldRoom)+cap(d.dataRoom) <= largestWindow {
 		decoders.Put(d)
 	}
 	return err

@@ -7,41 +7,25 @@ import (
 	"slices"
 )
 
-// sortAbove is where a table would cost more memory than sorting costs time.
-const sortAbove = 1 << 21
+// table finds the repeated values in a slice, reusing its memory between calls.
+type table []uint64
 
-// Finder finds the repeated values in a slice, reusing its memory between calls.
-type Finder struct {
-	table []uint64
-}
-
-// Find returns the hashes that occur more than once. It may reorder hashes.
-func (f *Finder) Find(hashes []uint64) []uint64 {
-	var repeated []uint64
-	if len(hashes) > sortAbove {
-		slices.Sort(hashes)
-		for i, h := range hashes[1:] {
-			if h == hashes[i] {
-				repeated = append(repeated, h)
-			}
-		}
-		return repeated
-	}
+func (t *table) appendRepeated(repeated, hashes []uint64) []uint64 {
 	size := 4 << bits.Len(uint(len(hashes)))
-	f.table = slices.Grow(f.table[:0], size)[:size]
-	table := f.table
-	clear(table)
+	*t = slices.Grow((*t)[:0], size)[:size]
+	slots := *t
+	clear(slots)
 	mask := uint64(size - 1)
 	for _, h := range hashes {
 		stored := max(h, 1) // zero marks a free slot
 		i := h & mask
-		for table[i] != 0 && table[i] != stored {
+		for slots[i] != 0 && slots[i] != stored {
 			i = (i + 1) & mask
 		}
-		if table[i] == stored {
+		if slots[i] == stored {
 			repeated = append(repeated, h)
 		}
-		table[i] = stored
+		slots[i] = stored
 	}
 	return repeated
 }
@@ -71,7 +55,7 @@ func (s *Set) Add(h uint64) {
 // Repeated returns the hashes that were added more than once.
 func (s *Set) Repeated() []uint64 {
 	var (
-		finder           Finder
+		search           table
 		bucket, repeated []uint64
 	)
 	for i := range 1 << bucketBits {
@@ -80,7 +64,46 @@ func (s *Set) Repeated() []uint64 {
 			bucket = append(bucket, block...)
 		}
 		bucket = append(bucket, s.filling[i]...)
-		repeated = append(repeated, finder.Find(bucket)...)
+		repeated = search.appendRepeated(repeated, bucket)
 	}
+	return repeated
+}
+
+// fewHashes is how many are searched in one table.
+const fewHashes = 1 << 15
+
+// Finder is a Set for many searches in turn, most of them small. Those allocate nothing.
+type Finder struct {
+	few    []uint64
+	many   *Set
+	search table
+}
+
+// Add records a hash.
+func (f *Finder) Add(h uint64) {
+	if f.few = append(f.few, h); len(f.few) == fewHashes {
+		f.spill()
+	}
+}
+
+func (f *Finder) spill() {
+	if f.many == nil {
+		f.many = new(Set)
+	}
+	for _, h := range f.few {
+		f.many.Add(h)
+	}
+	f.few = f.few[:0]
+}
+
+// Repeated returns the hashes that were added more than once, and forgets all.
+func (f *Finder) Repeated() (repeated []uint64) {
+	if f.many == nil {
+		repeated = f.search.appendRepeated(nil, f.few)
+	} else {
+		f.spill()
+		repeated = f.many.Repeated()
+	}
+	f.few, f.many = f.few[:0], nil
 	return repeated
 }

@@ -1,0 +1,23 @@
+package repeat
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+func TestFinderFindsARepeatAtAnySizeAndForgets(t *testing.T) {
+	var f Finder
+	for _, n := range []int{1, 40, fewHashes - 1, fewHashes, 5*fewHashes + 7, 3} {
+		random := rand.New(rand.NewPCG(1, 2)) // the same hashes each time
+		first := random.Uint64()
+		f.Add(first)
+		for range n - 1 {
+			f.Add(random.Uint64())
+		}
+		f.Add(first)
+		if got := f.Repeated(); !slices.Equal(got, []uint64{first}) {
+			t.Errorf("among %d: repeated %x, want only %x", n, got, first)
+		}
+	}
+}

@@ -14,6 +14,7 @@ type blob struct {
 	at          io.ReaderAt
 	start, size int64
 	temporary   *os.File
+	text        []byte // what at reads, for a borrowed string
 	holders     atomic.Int32
 }
 

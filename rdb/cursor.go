@@ -31,6 +31,7 @@ type cursor struct {
 	pos  int
 	base int64 // the offset of buf[0]
 	src  io.Reader
+	rest []byte // follows buf, in place of src; no read spans the two
 	err  error
 
 	// tee, if set, gets the bytes that were read, from buf[mark] on, before the window drops them.
@@ -49,7 +50,7 @@ func (c *cursor) stop(err error) {
 	if c.err == nil {
 		c.err = err
 	}
-	c.buf, c.src, c.tee, c.mark = c.buf[:c.pos], nil, nil, c.pos
+	c.buf, c.src, c.rest, c.tee, c.mark = c.buf[:c.pos], nil, nil, nil, c.pos
 }
 
 // fail reports damage at the current position.
@@ -72,6 +73,9 @@ func (c *cursor) flushTee() {
 // refill makes n bytes available. The window grows only as bytes really arrive.
 func (c *cursor) refill(n uint64) bool {
 	c.flushTee()
+	if c.rest != nil && c.pos == len(c.buf) {
+		c.base, c.buf, c.rest, c.pos, c.mark = c.offset(), c.rest, nil, 0, 0
+	}
 	if c.src != nil {
 		c.base += int64(c.pos)
 		c.buf = c.buf[:copy(c.buf, c.buf[c.pos:])]

@@ -131,6 +131,7 @@ func FuzzDump(f *testing.F) {
 			f.Add(payload[:len(payload)-8])
 		}
 	})
+	f.Add([]byte("\x12\x00\x0b\x00")) // an empty list, which RESTORE refuses
 	f.Fuzz(func(t *testing.T, body []byte) {
 		payload := binary.LittleEndian.AppendUint64(bytes.Clone(body), checksum.Update(0, body))
 		if e, _, err := rdb.ParseDump(payload); err == nil {

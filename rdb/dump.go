@@ -87,6 +87,9 @@ func ParseDump(payload []byte) (Entry, Version, error) {
 	if c.pos < len(c.buf) {
 		c.fail(errors.New("bytes follow the value"))
 	}
+	if c.err == nil && isEmptyCollection(&e.Value) {
+		c.fail(fmt.Errorf("the %v is empty", encoding.Type()))
+	}
 	return e, version, c.err
 }
 

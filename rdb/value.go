@@ -28,6 +28,14 @@ func StringValue(text []byte) Value {
 	return Value{data: appendText(make([]byte, 0, len(text)+9), text)}
 }
 
+// BorrowedString returns a string value that does not copy text, which must not change while the value is in use.
+func BorrowedString(text []byte) Value {
+	if len(text) <= batchBytes {
+		return StringValue(text)
+	}
+	return Value{data: appendCount(nil, len(text)), tail: &blob{at: bytes.NewReader(text), size: int64(len(text)), text: text}}
+}
+
 // NewValue returns the value that [Value.WriteTo] wrote. It borrows encoded.
 func NewValue(e Encoding, encoded []byte) (Value, error) {
 	if !e.known() {
@@ -110,7 +118,9 @@ var decoders = sync.Pool{New: func() any { return new(decoder) }}
 func newDecoder(v *Value) *decoder {
 	d := decoders.Get().(*decoder)
 	d.buf, d.pos, d.mark, d.base = v.data, 0, 0, v.offset
-	if v.tail != nil {
+	if v.tail != nil && v.tail.text != nil {
+		d.rest = v.tail.text
+	} else if v.tail != nil {
 		d.window = slices.Grow(d.window[:0], batchBytes)
 		d.buf, d.src = d.window, io.MultiReader(bytes.NewReader(v.data), v.tail.open())
 	}

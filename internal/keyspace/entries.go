@@ -94,7 +94,7 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 			e.Idle, e.HasIdle, e.Freq, e.HasFreq, e.Meta = x.idle, x.hasIdle, x.freq, x.hasFreq, x.meta
 		}
 		if s, ok := r.value.(*str); ok && len(s.data) > largeString {
-			e.Value = rdb.StringValue(s.data)
+			e.Value = rdb.BorrowedString(s.data)
 			b.Entries = append(b.Entries, e) // Add would make a second copy
 			return nil
 		}

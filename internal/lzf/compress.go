@@ -34,7 +34,8 @@ func (c *Compressor) Append(dst, src []byte, limit int) ([]byte, bool) {
 	c.consumed += uint64(len(src))
 
 	start := len(dst)
-	dst = slices.Grow(dst, max(0, min(limit, len(src))))
+	const mostReserved = 16 << 20 // a huge bitmap packs to almost nothing
+	dst = slices.Grow(dst, max(0, min(limit, len(src), mostReserved)))
 	pending := 0 // src[pending:i] waits to be written as literals
 	for i := 0; i+4 <= len(src); {
 		word := binary.LittleEndian.Uint32(src[i:])

@@ -27,26 +27,26 @@ func (m *Estimator) walkedSize(v *rdb.Value) (Size, error) {
 		return Size{}, err
 	}
 	s := &m.elements
-	n, short := s.count, s.longest <= longestPackedItem
+	n := s.count
 	switch s.typ {
 	case rdb.TypeList:
 		m.blocks.add(rdb.Block{Size: s.packed})
 		return m.list(n), nil
 	case rdb.TypeSet:
 		switch {
-		case n <= mostIntsetMembers && s.intWidth != notIntegers:
+		case n <= m.packing.IntsetMembers && s.intWidth != notIntegers:
 			return Size{alloc(8 + n*s.intWidth), n, Intset}, nil
-		case n > mostPackedMembers || !short || !m.packedSets:
+		case !m.packing.Set.allows(n, s.longest) || !m.packedSets:
 			return Size{m.tableHeader + m.setTable(n) + s.unpacked, n, Hashtable}, nil
 		}
 	case rdb.TypeSortedSet:
-		if n > mostPackedMembers || !short {
+		if !m.packing.SortedSet.allows(n, s.longest) {
 			const header = 16 + 32 + 640 // the pair, the skiplist, and a head node with every level
 			return Size{header + m.tableHeader + m.zsetTable(n) + s.unpacked, n, Skiplist}, nil
 		}
 	case rdb.TypeHash:
 		switch {
-		case n > mostPackedFields || !short || s.expiring > 0 && !m.packedDeadlines:
+		case !m.packing.Hash.allows(n, s.longest) || s.expiring > 0 && !m.packedDeadlines:
 			return Size{m.tableHeader + m.hashTable(n) + s.unpacked, n, Hashtable}, nil
 		case s.expiring > 0:
 			return Size{deadlineHeader + alloc(s.packed+2*n+8*s.expiring), n, ListpackEx}, nil
@@ -68,16 +68,16 @@ func (m *Estimator) addElement(el *rdb.Element) error {
 			s.packed += m.emptyContainer() - before
 		}
 	case rdb.TypeSet:
-		if s.unpacked += text(length); s.count <= mostIntsetMembers {
+		if s.unpacked += text(length); s.count <= max(m.packing.IntsetMembers, m.packing.Set.Elements) {
 			m.pack(el.Data)
 		}
 	case rdb.TypeSortedSet:
-		if s.unpacked += m.member(length); s.count <= mostPackedMembers {
+		if s.unpacked += m.member(length); s.count <= m.packing.SortedSet.Elements {
 			m.pack(el.Data)
 			m.packScore(el.Score)
 		}
 	case rdb.TypeHash:
-		if s.unpacked += m.field(int64(len(el.Field)), length, el.HasExpiry); s.count <= mostPackedFields {
+		if s.unpacked += m.field(int64(len(el.Field)), length, el.HasExpiry); s.count <= m.packing.Hash.Elements {
 			m.pack(el.Field)
 			m.pack(el.Data)
 		}

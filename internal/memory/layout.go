@@ -2,14 +2,23 @@ package memory
 
 import "github.com/rdbtool/rdbtool/rdb"
 
-// The limits up to which a server with default settings packs a collection.
-const (
-	mostPackedFields  = 512
-	mostPackedMembers = 128
-	mostIntsetMembers = 512
-	longestPackedItem = 64
-	largestListNode   = 8 << 10
-)
+// Packing holds the settings up to which a server packs a collection.
+type Packing struct {
+	Hash, Set, SortedSet PackingLimit
+	IntsetMembers        int64
+}
+
+// A PackingLimit is the most elements, and the longest item in bytes.
+type PackingLimit struct{ Elements, Item int64 }
+
+func (l PackingLimit) allows(elements, longest int64) bool {
+	return elements <= l.Elements && longest <= l.Item
+}
+
+// DefaultPacking is that of a server with no configuration.
+var DefaultPacking = Packing{Hash: PackingLimit{512, 64}, Set: PackingLimit{128, 64}, SortedSet: PackingLimit{128, 64}, IntsetMembers: 512}
+
+const largestListNode = 8 << 10
 
 const objectHeader = 16
 

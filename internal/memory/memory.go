@@ -50,7 +50,10 @@ type Size struct {
 // Estimator sizes keys for one target, without allocating. Each goroutine needs its own.
 type Estimator struct {
 	layout
-	text []byte
+	packing Packing
+	// repacks is set if packing is a real server's, which also unpacks what is too large for it.
+	repacks bool
+	text    []byte
 
 	blocks   blockSum
 	elements elementSum
@@ -61,8 +64,15 @@ type Estimator struct {
 
 // New returns an estimator for the given server.
 func New(target rdb.Target) *Estimator {
-	m := &Estimator{layout: layoutOf(target)}
+	m := &Estimator{layout: layoutOf(target), packing: DefaultPacking}
 	m.onBlock, m.onElement = m.blocks.add, m.addElement
+	return m
+}
+
+// NewConfigured returns an estimator for a server whose settings are known.
+func NewConfigured(target rdb.Target, packing Packing) *Estimator {
+	m := New(target)
+	m.packing, m.repacks = packing, true
 	return m
 }
 
@@ -98,8 +108,25 @@ func (m *Estimator) Estimate(e *rdb.Entry) (Size, error) {
 			size, err = m.walkedSize(v)
 		}
 	}
+	if m.repacks && err == nil && m.mayUnpack(e.Value.Type(), size) {
+		size, err = m.walkedSize(&e.Value)
+	}
 	size.Bytes += m.key(e, 0)
 	return size, err
+}
+
+func (m *Estimator) mayUnpack(typ rdb.Type, size Size) bool {
+	switch {
+	case size.Encoding == Intset:
+		return size.Length > m.packing.IntsetMembers
+	case size.Encoding != m.container && size.Encoding != ListpackEx:
+		return false
+	case typ == rdb.TypeHash:
+		return size.Length > m.packing.Hash.Elements
+	case typ == rdb.TypeSet:
+		return size.Length > m.packing.Set.Elements
+	}
+	return typ == rdb.TypeSortedSet && size.Length > m.packing.SortedSet.Elements
 }
 
 func (m *Estimator) stringSize(e *rdb.Entry) (size Size, err error) {

@@ -131,6 +131,18 @@ var dataSets = []struct {
 			f.do(args...)
 		}
 	}},
+	{"vector sets", func(f *filler) {
+		for i := 0; i < 12 && f.kind == testserver.Redis88; i++ {
+			options := [][]string{{}, {"NOQUANT"}, {"M", "32"}, {"BIN", "SETATTR", `{"year":1999}`}}[i%4]
+			for j := range 20 + f.IntN(200) {
+				args := []string{"VADD", "vectors:" + strconv.Itoa(i), "VALUES", strconv.Itoa(4 + i*8)}
+				for range 4 + i*8 {
+					args = append(args, strconv.Itoa(f.IntN(200)-100))
+				}
+				f.do(append(append(args, "item"+strconv.Itoa(j)), options...)...)
+			}
+		}
+	}},
 }
 
 // eachKey calls visit with every key of a snapshot and the server that wrote it.

@@ -14,6 +14,8 @@ type Set struct {
 	Dimensions, Count uint64
 	// Quantization is 0 for 32-bit floats, 1 for bytes and 2 for bits.
 	Quantization uint8
+	// Links is the M of VADD: how many neighbours a node has in a layer of the graph.
+	Links uint16
 	// Projection is the matrix that reduces new vectors, if there is one.
 	Projection []byte
 }
@@ -90,7 +92,7 @@ func (r *reader) take(item rdb.ModuleItem) error {
 	case wantCount:
 		r.set.Count = item.Bits
 	case wantQuantization:
-		r.set.Quantization = uint8(item.Bits)
+		r.set.Quantization, r.set.Links = uint8(item.Bits), uint16(item.Bits>>8)
 	case wantFlags:
 		if r.flags = item.Bits; r.flags&hasProjection == 0 {
 			next = wantName

@@ -18,6 +18,9 @@ func (s *Scanner) unfinished(err error) error {
 	if !errors.Is(err, io.EOF) {
 		return err
 	}
+	if record := s.buf[s.pos:]; len(record) > 0 && record[0] == '#' && bytes.Contains(record, []byte("\r*")) {
+		return s.fault(bytes.IndexByte(record, '\r'), ErrCarriageReturn)
+	}
 	fault := &Fault{Cause: ErrTorn}
 	if s.file == nil {
 		fault.At = s.base + int64(len(s.buf))
@@ -47,21 +50,15 @@ func (e *ending) search(file *io.SectionReader, limit int64) error {
 		e.from = from
 		if i := lastCommand(tail); i >= 0 {
 			e.from, e.found = from+int64(i), true
-		} else if len(tail) > 1 && !bytes.HasSuffix(tail, []byte("\r\n")) {
-			e.from = 0
 		}
 	}
 	return nil
 }
 
-// lastCommand returns the start of a whole command that reaches exactly to the
-// end of b, or to an annotation that does, or -1 if there is none.
+// lastCommand returns the start of a whole command that b ends with, or -1 if
+// there is none. An annotation and a torn command may follow it: a log with a
+// changed length can have a torn end as well.
 func lastCommand(b []byte) int {
-	if !bytes.HasSuffix(b, []byte("\r\n")) {
-		return -1
-	}
-	lastLine := bytes.LastIndexByte(b[:len(b)-1], '\n') + 1
-	annotated := b[lastLine] == '#'
 	// Candidates can share their arguments. Input on which trying them all
 	// takes more than linear time is too much like commands to be cut.
 	budget := len(b)
@@ -69,22 +66,36 @@ func lastCommand(b []byte) int {
 		if start = bytes.LastIndexByte(b[:start], '*'); start < 0 {
 			return -1
 		}
-		count, i := number(b, start, '*')
-		if count <= 0 {
-			continue
-		}
-		for ; count > 0; count-- {
-			if budget--; budget < 0 {
-				return start
+		end := commandEnd(b, start, &budget)
+		if end >= 0 && end < len(b) && b[end] == '#' {
+			line, _, whole := bytes.Cut(b[end:min(end+MaxAnnotation, len(b))], []byte("\n"))
+			if end, budget = end+len(line), budget-len(line); whole {
+				end++
 			}
-			size, next := number(b, i, '$')
-			if size < 0 || size > int64(len(b)-next-2) {
-				break
-			}
-			i = next + int(size) + 2
 		}
-		if count == 0 && (i == len(b) || annotated && i == lastLine) {
+		if end >= 0 && commandEnd(b, end, &budget) == short || budget < 0 {
 			return start
 		}
 	}
+}
+
+// commandEnd returns the end of the command at b[i], or short or malformed. It spends one of budget on each argument.
+func commandEnd(b []byte, i int, budget *int) int {
+	count, i := number(b, i, '*')
+	if count == 0 {
+		return malformed
+	}
+	for ; count > 0; count-- {
+		size, next := number(b, i, '$')
+		if *budget--; size < 0 {
+			return int(size)
+		} else if size > int64(len(b)-next-2) {
+			return short
+		}
+		i = next + int(size) + 2
+	}
+	if count < 0 {
+		return int(count)
+	}
+	return i
 }

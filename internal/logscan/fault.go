@@ -11,6 +11,7 @@ var (
 	ErrSwallowed      = errors.New("an unfinished argument holds whole commands up to the end of the file, so its length may have been changed")
 	ErrNUL            = errors.New("NUL bytes in place of commands, as a power cut or a failing disk leaves them")
 	ErrLineFeed       = errors.New("a line ends in LF, not CRLF, as after an editor or a text-mode copy")
+	ErrCarriageReturn = errors.New("a line ends in CR, not CRLF, as after an editor")
 	ErrByteOrderMark  = errors.New("a byte-order mark, as an editor adds it")
 	ErrBlankLine      = errors.New("a blank line")
 	ErrInline         = errors.New("plain text where a command should start; a log cannot hold inline commands")

@@ -18,6 +18,9 @@ var (
 	dateLayouts  = []string{"2006-01-02", "2 Jan 2006", "2006/01/02"}
 	clockLayouts = []string{" 15:04:05", "T15:04:05", " 15:04", "T15:04", ""}
 	zoneLayouts  = []string{"Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " Z07"}
+
+	// dateOutput is what date(1) prints. Of zones by name, only UTC and the present one can be told.
+	dateOutput = regexp.MustCompile(`^[A-Z]{3} ([A-Z]{3}) (\d+) ([\d:]+) (\S+) (\d{4})$`)
 )
 
 // Time reads a date with an optional time and zone, a Unix time such as
@@ -38,12 +41,22 @@ func Time(text string, now time.Time) (t time.Time, hasZone bool, err error) {
 	if _, err := strconv.ParseInt(text, 10, 64); err == nil {
 		return t, false, fmt.Errorf("a bare integer is a command's number; write a Unix time as @%s", text)
 	}
+	if part := dateOutput.FindStringSubmatch(text); part != nil {
+		zone := part[4]
+		if local, _ := now.Zone(); zone == strings.ToUpper(local) {
+			zone = now.Format("-0700")
+		}
+		text = fmt.Sprintf("%s %s %s %s %s", part[2], part[1], part[5], part[3], zone)
+	}
 	for _, name := range []string{"UTC", "GMT"} {
 		text = strings.Replace(text, name, "Z", 1)
 	}
 	for _, date := range dateLayouts {
 		for _, clock := range clockLayouts {
 			if t, err := time.ParseInLocation(date+clock, text, now.Location()); err == nil {
+				if typed, _ := time.Parse(date+clock, text); typed.Format(time.DateTime) != t.Format(time.DateTime) {
+					return t, false, errors.New("the clocks of this machine's zone skipped that time; add the zone that you mean")
+				}
 				return t, false, nil
 			}
 			for _, zone := range zoneLayouts {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	_ "time/tzdata"
 )
 
 func TestTime(t *testing.T) {
@@ -12,7 +13,7 @@ func TestTime(t *testing.T) {
 	for text, wantZone := range map[string]bool{
 		"2027-01-01T00:00:00Z": true, "2027-01-01t00:00:00.000z": true, "2027-01-01 00:00 UTC": true, "2027-01-01Z": true,
 		"2027-01-01 02:00:00+02:00": true, "2026-12-31 19:00:00 -0500": true, "2027-01-01T01:00+01": true,
-		"@1798761600": true, " @1798761600.0 ": true, "10m ago": true, "10 minutes ago": true,
+		"@1798761600": true, " @1798761600.0 ": true, "10m ago": true, "10 minutes ago": true, "Fri Jan  1 00:00:00 UTC 2027": true,
 		"2027-01-01 01:00:00": false, "2027-01-01T01:00": false, "01 Jan 2027 01:00:00.000": false, "2027/01/01  1:00": false,
 	} {
 		if got, hasZone, err := Time(text, now); err != nil || !got.Equal(want) || hasZone != wantZone {
@@ -54,5 +55,19 @@ func TestSize(t *testing.T) {
 		if got, err := Size(text); err == nil {
 			t.Errorf("%q: %v", text, got)
 		}
+	}
+}
+
+func TestTimeInAZoneWithSummerTime(t *testing.T) {
+	zone, err := time.LoadLocation("America/New_York")
+	if err != nil {
+		t.Fatal(err)
+	}
+	now := time.Date(2027, 1, 1, 0, 0, 0, 0, zone)
+	if got, _, err := Time(now.Format(time.UnixDate), now); err != nil || !got.Equal(now) {
+		t.Errorf("the output of date: %v, %v", got, err)
+	}
+	if got, _, err := Time("2026-03-08 02:30", now); err == nil {
+		t.Errorf("a time that was skipped reads as %v", got)
 	}
 }

@@ -21,6 +21,8 @@ type cutSearch struct {
 
 	flushes     []Flush
 	beforeFlush Place
+	// suspect is the number of the first script that may flush, or 0.
+	suspect int64
 	// firstDated is the first command that has a timestamp.
 	firstDated Place
 }
@@ -55,6 +57,8 @@ func (w *walker) findCut(ctx context.Context, options *Options) (*Place, error) 
 	switch n := len(s.flushes); {
 	case !options.BeforeFlush:
 		return s.found, nil
+	case n == 0 && s.suspect > 0:
+		return nil, &CutError{Reason: fmt.Sprintf("the log holds no flush command, but the script in command %d may flush: cut before its run by number", s.suspect)}
 	case n == 0:
 		return nil, &CutError{Reason: "the log holds no flush; if there was one, the log has been rewritten since and the data is gone from it"}
 	case n > 1:
@@ -78,6 +82,9 @@ func (s *cutSearch) visit(logged *aof.Command, command *keyspace.Command) error 
 	}
 	if command != nil && command.Flushes(logged.Args) {
 		s.flushes, s.beforeFlush = append(s.flushes, s.flush(logged, command)), s.unit
+	}
+	if s.suspect == 0 && command != nil && command.MentionsFlush(logged.Args) {
+		s.suspect = logged.Number
 	}
 	return nil
 }

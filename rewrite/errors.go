@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/script"
 )
 
 // A Place is where a command stands in a log.
@@ -41,8 +42,15 @@ func (e *CommandError) Error() string {
 
 func (e *CommandError) Unwrap() error { return e.Err }
 
-// ErrTooLarge is the cause of a [CommandError] for a command that would take the data past [Options.MaxData].
-var ErrTooLarge = keyspace.ErrTooLarge
+// Causes of a [CommandError] that an option can remove.
+var (
+	// ErrTooLarge is for a command that would take the data past [Options.MaxData].
+	ErrTooLarge = keyspace.ErrTooLarge
+	// ErrScriptLimit is for a script that passes [Options.ScriptLimit].
+	ErrScriptLimit = script.ErrLimit
+	// ErrUnknownCommand is for a name that no server has, and that [Options.Renames] may explain.
+	ErrUnknownCommand error = keyspace.ErrUnknown
+)
 
 // A CutError says why a log cannot be cut where the options ask.
 type CutError struct {

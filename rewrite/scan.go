@@ -21,6 +21,8 @@ type Summary struct {
 	ByName  map[string]int64
 	Flushes []Flush
 	Swaps   []Swap
+	// HighestDB is the highest database that a command runs in.
+	HighestDB int
 
 	// Unknown lists the commands that no supported server has; WrongArity those with too few or too
 	// many arguments; and Modules those of modules. Each name comes once, in order of first use.
@@ -134,6 +136,7 @@ func (w *walker) scan(ctx context.Context, also visitor) (*Summary, error) {
 func (s *scanner) visit(logged *aof.Command, command *keyspace.Command) {
 	args := logged.Args
 	s.summary.Commands, s.lastTime = logged.Number, logged.Time
+	s.summary.HighestDB = max(s.summary.HighestDB, logged.DB)
 	if s.firstTime == 0 {
 		s.firstTime = logged.Time
 	}

@@ -26,8 +26,10 @@ func Undo(ctx context.Context, log *aof.Log, options UndoOptions) (*Rescue, erro
 
 func undoLog(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole int64) (*Rescue, error) {
 	switch {
-	case options.Flush < AllFlushes || options.Flush == NoFlush && options.Deletes == nil:
+	case options.Flush < EarlierFlush || options.Flush == NoFlush && options.Deletes == nil:
 		return nil, errors.New("the options name no flush and no deletes to undo")
+	case options.From == nil && options.Flush == EarlierFlush:
+		return nil, errors.New("only a backup can undo a flush that lies before the log")
 	case options.From != nil && options.Flush == NoFlush:
 		return nil, errors.New("a backup can only stand in for the data before a flush")
 	}
@@ -35,13 +37,14 @@ func undoLog(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole 
 	if err != nil {
 		return nil, err
 	}
+	w.renumber = options.Renumber
 	u := &undoing{options: options, flush: options.Flush}
 	if options.Flush == LastFlush || options.From != nil {
 		summary, err := w.scan(ctx, nil)
 		if err != nil {
 			return nil, err
 		}
-		if n := len(summary.Flushes); n == 0 {
+		if n := len(summary.Flushes); n == 0 || options.Flush == EarlierFlush {
 			u.startsAfter = options.From != nil && options.Flush < NoFlush
 		} else if options.Flush == LastFlush {
 			u.flush = FlushChoice(summary.Flushes[n-1].Number)
@@ -171,6 +174,9 @@ func (u *undoing) checkFlush() error {
 		return &UndoError{Reason: "the log holds no flush; if there was one, the log has been rewritten since and the data is gone from it", Absent: true}
 	case choice == OnlyFlush && u.losses[0].Number != u.losses[n-1].Number:
 		return &UndoError{Reason: fmt.Sprintf("the log holds %d flushes, and none was chosen", n), Losses: u.losses}
+	case choice == OnlyFlush && u.UnusedBackupKeys() > 0:
+		return &UndoError{Losses: u.losses, Reason: fmt.Sprintf(
+			"the log's flush does not cover %d of the backup's keys, so the accident may lie before this log", u.UnusedBackupKeys())}
 	case !slices.ContainsFunc(u.losses, func(l Loss) bool { return l.Undone }):
 		return &UndoError{Reason: fmt.Sprintf("command %d is not a flush; the log holds these", choice), Losses: u.losses}
 	}

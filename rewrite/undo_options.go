@@ -22,6 +22,10 @@ type UndoOptions struct {
 	// asked about any other key. Sources of the result may call it from any goroutine.
 	Select func(*rdb.Entry) (bool, error)
 
+	// Renumber, if set, turns a command's position in the log into the number that the options and the
+	// result know it by, such as the one that it had before the log was mended. It must not descend.
+	Renumber func(int64) int64
+
 	// Now is the moment against which old deadlines are judged. The default is the present.
 	Now time.Time
 	// Renames, MaxData and ScriptLimit are as in [Options].
@@ -38,6 +42,8 @@ const (
 	OnlyFlush  FlushChoice = -1 // fails if there are several
 	LastFlush  FlushChoice = -2
 	AllFlushes FlushChoice = -3
+	// EarlierFlush is one that a rewrite has removed from the log. It needs a backup, and leaves the log's own flushes alone.
+	EarlierFlush FlushChoice = -4
 )
 
 // A Span is the commands from Since up to Until, and from the number First up to before the number

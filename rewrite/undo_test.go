@@ -179,7 +179,7 @@ var undoScenarios = []undoScenario{
 	{
 		name:    "a backup stands in for the flushed database",
 		history: "MSET a 1 n 10; SELECT 1; SET o 1; BACKUP; SET o 2; SELECT 0; SET later 1; REWRITE; FLUSHDB; INCR n",
-		want:    "MSET a 1 n 11; SELECT 1; SET o 2", report: "restored 1, flush of 3 undone true, 0/n merged",
+		want:    "MSET a 1 n 11; SELECT 1; SET o 2", report: "restored 1, flush of 3 undone true, 0/n merged", nthFlush: 1,
 	},
 	{
 		name:    "a backup after a rewrite",

@@ -21,6 +21,8 @@ type walker struct {
 	base *rdb.Header
 	// cut is the first command to leave out, or nil.
 	cut *Place
+	// renumber is nil, or as in UndoOptions.
+	renumber func(int64) int64
 }
 
 // A visitor is given a logged command and its row of the table, which is nil if no server knows it.
@@ -62,6 +64,9 @@ func (w *walker) walk(ctx context.Context, visit visitor) (*aof.TornError, error
 		}
 		logged, err := reader.Next()
 		if err == nil {
+			if w.renumber != nil {
+				logged.Number = w.renumber(done + 1)
+			}
 			if err = visit(logged, w.table.Lookup(logged.Args)); err == nil {
 				continue
 			}

@@ -223,3 +223,52 @@ func TestRepairPlanStaysText(t *testing.T) {
 		t.Errorf("got %q", plan)
 	}
 }
+
+func TestAChangedLengthIsNoTornEndEvenBesideOne(t *testing.T) {
+	t.Parallel()
+	log := bytes.Replace(readFile(t, writeLog(t, "SET a 1", "SET long 0123456789", "SET b 2", "SET c 3")), []byte("$10"), []byte("$90"), 1)
+	for cut := range len("*3\r\n$3\r\nSET\r\n$1\r\nc\r\n$1\r\n3\r\n") {
+		path := writeFile(t, scratch(t, "x.aof"), log[:len(log)-cut])
+		rdbtool(t, "dump", path).exits(1).says("length may have been changed")
+		rdbtool(t, "aof", "repair", path, "--in-place").exits(1).prints("length may have been changed")
+	}
+	path, dest := writeFile(t, scratch(t, "x.aof"), log[:len(log)-3]), scratch(t, "mended.aof")
+	rdbtool(t, "aof", "repair", path, "--on-damage", "skip", "-o", dest).exits(0)
+	wantLoadsAs(t, dest, "SET a 1", "SET b 2")
+
+	withCR := "#TS:5\r" + strings.ReplaceAll(string(readFile(t, writeLog(t, "SET a 1"))), "\n", "")
+	rdbtool(t, "dump", writeFile(t, scratch(t, "x.aof"), []byte(withCR))).exits(1).says("ends in CR")
+}
+
+func TestALostOrUnlistedPartIsNeverHealthy(t *testing.T) {
+	t.Parallel()
+	snapshot, _ := snapshotOf(t, testserver.Redis72, [][]string{{"SET", "a", "1"}})
+	newLog := func() (dir string, part func(string) string) {
+		dir = converted(t, "log", snapshot)
+		return dir, func(name string) string { return filepath.Join(dir, "appendonly.aof."+name) }
+	}
+
+	dir, part := newLog()
+	writeFile(t, part("1.base.rdb"), nil)
+	writeFile(t, part("1.incr.aof"), readFile(t, writeLog(t, "SET b 2")))
+	rdbtool(t, "check", dir).exits(1).says("base snapshot is empty")
+	rdbtool(t, "aof", "repair", dir, "--in-place").exits(1).prints("base snapshot is empty")
+	rdbtool(t, "aof", "repair", dir, "--in-place", "--on-damage", "skip").exits(0)
+	rdbtool(t, "check", dir).exits(0)
+	wantLoadsAs(t, dir, "SET b 2")
+
+	dir, part = newLog()
+	succeed(t, os.Remove(part("manifest")), os.Remove(part("1.incr.aof")))
+	rdbtool(t, "aof", "repair", dir, "--in-place").exits(1).prints("incr.aof", "missing")
+	rdbtool(t, "aof", "repair", dir, "--in-place", "--on-damage", "cut").exits(0)
+	wantLoadsAs(t, dir, "SET a 1")
+
+	dir, part = newLog()
+	writeFile(t, part("1.incr.aof"), readFile(t, writeLog(t, "FLUSHALL")))
+	writeFile(t, part("2.incr.aof"), readFile(t, writeLog(t, "SET b 2")))
+	rdbtool(t, "inspect", dir).exits(0).says("does not list", "2.incr.aof")
+	dest := scratch(t, "rescued")
+	rdbtool(t, "aof", "repair", dir, "--undo-flush", "-o", dest).exits(1)
+	rdbtool(t, "aof", "repair", dir, "--undo-flush", "--on-damage", "skip", "-o", dest).exits(0)
+	wantLoadsAs(t, dest, "SET a 1", "SET b 2")
+}

@@ -32,6 +32,9 @@ func (f *undoFlags) run(ctx context.Context, path string) error {
 	all, err := f.app.open(ctx, []string{path}, source.Options{NeedWhole: true, AsLog: true})
 	if err == nil {
 		defer all.close()
+		if all[0].HasUnlistedPart {
+			return f.undoMended(ctx, path)
+		}
 		err = f.undo(ctx, all[0], nil)
 	}
 	if isLogDamage(err) && path != source.Stdin {
@@ -57,6 +60,7 @@ func (f *undoFlags) undoMended(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
+	f.options.Renumber = mending.PlanNumber
 	return f.undo(ctx, src, &mended{job, mending})
 }
 
@@ -81,7 +85,10 @@ func (f *undoFlags) undo(ctx context.Context, src *source.Source, m *mended) err
 		return err
 	}
 	plan, err := f.plan(ctx, all)
-	if err != nil {
+	if refusal, ok := errors.AsType[*rewrite.UndoError](err); ok && refusal.Absent && m != nil && m.mending.Lost > 0 {
+		return dataError{fmt.Errorf("%q: the log as mended holds nothing to undo, but mending drops %s. Nothing was written.\nTo see what they are: %s",
+			src.Path, term.Count(m.mending.Lost, "readable command"), f.commandFor(src.Path))}
+	} else if err != nil {
 		return f.explain(src, err)
 	}
 	if m != nil && !m.job.Healthy() {
@@ -118,6 +125,8 @@ func (f *undoFlags) checkOutput(path string) error {
 	switch {
 	case f.inPlace && f.options.OnlyRestored:
 		return usagef("--only-restored would leave the log without its other keys: use -o DEST")
+	case f.options.Flush == rewrite.EarlierFlush && f.from == "":
+		return usagef("--undo-flush=earlier needs --from and a snapshot")
 	case path == source.Stdin && f.from == source.Stdin:
 		return usagef("standard input can be given only once")
 	case f.out.Path == dest.Stdout:
@@ -249,9 +258,12 @@ func (f *undoFlags) explain(src *source.Source, err error) error {
 		switch {
 		case refusal.Absent:
 			report.Nearby = src.Nearby()
-			advice = f.whereElse(report.Nearby)
+			advice = f.whereElse(report.Nearby, src.IsFollowed())
 		case len(refusal.Losses) > 0:
 			advice = []string{"Choose with --undo-flush=N, --undo-flush=last or --undo-flush=all."}
+			if f.from != "" {
+				advice = append(advice, "For a flush that a rewrite has removed from the log, give --undo-flush=earlier.")
+			}
 		}
 	} else if conflict, ok := errors.AsType[*rewrite.ConflictError](err); ok {
 		report.Conflicts = conflictsJSON(conflict.Conflicts)
@@ -268,10 +280,14 @@ func (f *undoFlags) explain(src *source.Source, err error) error {
 }
 
 // whereElse says what may hold the data that a rewrite has removed from the log.
-func (f *undoFlags) whereElse(nearby []source.Neighbour) []string {
+func (f *undoFlags) whereElse(nearby []source.Neighbour, areGenerations bool) []string {
 	lines := []string{"What might still hold it:"}
 	for _, file := range nearby {
 		lines = append(lines, fmt.Sprintf("  %q: %s, %s, written %s", file.Path, file.What, term.Size(file.Size), term.Time(file.ModTime)))
+	}
+	if areGenerations && len(nearby) > 0 {
+		return append(lines, "Run this again on the generation that holds the flush: rdbtool aof repair GENERATION lists those of each.",
+			"Rename that generation first, so that the follower does not remove it.")
 	}
 	lines = append(lines,
 		"  a replica's log: stop its rewrites now (CONFIG SET auto-aof-rewrite-percentage 0), and copy it",

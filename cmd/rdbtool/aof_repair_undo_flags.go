@@ -39,7 +39,7 @@ func addUndoFlags(cmd *cobra.Command, shared *repairFlags) *undoFlags {
 
 	flags := cmd.Flags()
 	flags.AddFlagSet(f.own)
-	parsedFlag(flags, &f.options.Flush, "undo-flush", "undo the only flush, or with = the one at command `N`, the \"last\" or \"all\"", parseFlushChoice)
+	parsedFlag(flags, &f.options.Flush, "undo-flush", "undo the only flush, or with = the one at command `N`, the \"last\", \"all\", or one \"earlier\" than the log", parseFlushChoice)
 	flags.Lookup("undo-flush").NoOptDefVal = "only"
 	flags.BoolVar(&f.deletes, "undo-deletes", false, "undo DEL and UNLINK; needs --since")
 	read.addReplay(cmd)
@@ -49,7 +49,7 @@ func addUndoFlags(cmd *cobra.Command, shared *repairFlags) *undoFlags {
 }
 
 func parseFlushChoice(text string) (rewrite.FlushChoice, error) {
-	named := map[string]rewrite.FlushChoice{"only": rewrite.OnlyFlush, "last": rewrite.LastFlush, "all": rewrite.AllFlushes}
+	named := map[string]rewrite.FlushChoice{"only": rewrite.OnlyFlush, "last": rewrite.LastFlush, "all": rewrite.AllFlushes, "earlier": rewrite.EarlierFlush}
 	if choice, ok := named[strings.ToLower(text)]; ok {
 		return choice, nil
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -119,4 +120,54 @@ func TestUndoInADamagedLogNeedsAChoice(t *testing.T) {
 	wantNothingBeside(t, path)
 	rdbtool(t, "aof", "repair", log, "--undo-flush", "--on-damage", "skip", "-o", path).exits(0)
 	wantLoadsAs(t, path, "SET a 1", "SET b 3", "SET c 4")
+}
+
+func TestUndoKnowsADamagedLogsFlushesByThePlansNumbers(t *testing.T) {
+	t.Parallel()
+	before := readFile(t, writeLog(t, "SELECT 0", "SET a 1", "MULTI", "SET x 1"))
+	after := readFile(t, writeLog(t, "SET y 1", "EXEC", "FLUSHALL", "SET f 1", "SET f 2", "FLUSHALL", "SET g 1"))
+	log := writeFile(t, scratch(t, "x.aof"), slices.Concat(before, make([]byte, 300), after))
+	rdbtool(t, "aof", "repair", log).exits(1).prints("FLUSHALL, command 7", "FLUSHALL, command 10")
+	for flush, want := range map[string]string{"7": "SET a 1", "10": "SET f 2"} {
+		dest := scratch(t, "rescued.aof")
+		rdbtool(t, "aof", "repair", log, "--on-damage", "skip", "--undo-flush="+flush, "-o", dest).exits(0).prints("command 7:", "command 10:")
+		wantLoadsAs(t, dest, want, "SET g 1")
+	}
+	rdbtool(t, "aof", "repair", log, "--on-damage", "cut", "--undo-flush").exits(1).says("mending drops")
+}
+
+func TestUndoDoesNotTakeAnotherFlushForTheBackups(t *testing.T) {
+	t.Parallel()
+	backup, _ := snapshotOf(t, testserver.Redis72, [][]string{{"SET", "a", "1"}})
+	log, dest := writeLog(t, "SET x 1", "SELECT 5", "SET cache 1", "FLUSHDB"), scratch(t, "rescued.aof")
+	rdbtool(t, "aof", "repair", log, "--undo-flush", "--from", backup, "-o", dest).exits(1).says("1 of the backup's keys", "=earlier")
+	rdbtool(t, "aof", "repair", log, "--undo-flush=earlier", "--from", backup, "-o", dest).exits(0)
+	wantLoadsAs(t, dest, "SET a 1", "SET x 1")
+}
+
+func TestValkeyLoadsWhatIsMadeOfItsLogOfCommands(t *testing.T) {
+	t.Parallel()
+	server := testserver.Start(t, testserver.Valkey9, testserver.Options{AppendOnly: true, Config: []string{"aof-use-rdb-preamble no", "appendfsync always"}})
+	server.DoAll([][]string{{"HSET", "h", "a", "1"}, {"HEXPIRE", "h", "99999", "FIELDS", "1", "a"}})
+	want := server.State()
+	wantLoaded(t, server.Kind, converted(t, "dir", server.LogPath()), want)
+	rdbtool(t, "convert", server.LogPath(), "-o", scratch(t, "x.rdb")).exits(0).says("add --target valkey-9.1")
+	server.Do("FLUSHALL")
+	dest := scratch(t, "rescued")
+	rdbtool(t, "aof", "repair", server.LogPath(), "--undo-flush", "-o", dest).exits(0)
+	wantLoaded(t, server.Kind, dest, want)
+}
+
+func TestAScriptsFlushIsPointedAt(t *testing.T) {
+	t.Parallel()
+	log := writeLog(t, "SET a 1", "EVAL redis.call('flushall') 0")
+	rdbtool(t, "aof", "repair", log).exits(0).prints("script in command 2 may flush", "--undo-flush")
+	rdbtool(t, "dump", log, "--before", "flush").exits(1).says("script in command 2")
+}
+
+func TestAnOldServersScriptSeesLongScores(t *testing.T) {
+	t.Parallel()
+	commands := []string{"EVAL redis.call('set','s',table.concat(redis.call('zrange','z',0,-1,'withscores'),',')) 0"}
+	log := writeLog(t, append([]string{"ZADD z 0.1 a 3 b 1e21 c 1e-7 d inf e -inf f 0.5 g 1e16 h"}, commands...)...)
+	wantLoaded(t, testserver.Redis62, converted(t, "x.rdb", log), testserver.StateOf(t, testserver.Redis62, log))
 }

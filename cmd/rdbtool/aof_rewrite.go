@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -88,10 +87,6 @@ func (c *compaction) run(ctx context.Context, path string) error {
 	}
 	defer all.close()
 	src := all[0]
-	// Commands are what this log's server was set to write, and unlike a snapshot they suit either fork.
-	if src.Log != nil && !src.Log.HasSnapshot() {
-		c.out.Base = cmp.Or(c.out.Base, dest.CommandBase)
-	}
 	var d *dest.Dest
 	if c.inPlace {
 		d, err = dest.InPlace(src, c.out.Options)

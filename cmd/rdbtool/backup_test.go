@@ -209,3 +209,33 @@ func TestFlushIsUndoneFromAFollowersLog(t *testing.T) {
 		wantHeld(t, want, holder.State())
 	}
 }
+
+func TestAFollowersOlderGenerationsArePointedAt(t *testing.T) {
+	t.Parallel()
+	server, dir := testserver.Start(t, testserver.Redis72, testserver.Options{Config: []string{"repl-diskless-sync no"}}), scratch(t, "backup")
+	server.Do("SET", "a", "1")
+	stop := startFollower(t, urlOf(server), "-o", dir)
+	awaitKey(t, dir, "a")
+	server.DoAll([][]string{{"FLUSHALL"}, {"SET", "b", "2"}})
+	awaitKey(t, dir, "b")
+	rdbtool(t, "inspect", dir).exits(0).prints("The follower's next rewrite")
+	stop(os.Interrupt)
+
+	server.DoAll([][]string{{"DEBUG", "CHANGE-REPL-ID"}, {"SET", "c", "3"}})
+	stop = startFollower(t, urlOf(server), "-o", dir)
+	awaitKey(t, dir, "c")
+	stop(os.Interrupt)
+	generation := filepath.Join(dir, "generations", "000001-")
+	rdbtool(t, "inspect", dir).exits(0).says(generation)
+	rdbtool(t, "aof", "repair", dir, "--undo-flush").exits(1).says("an older generation of this log")
+}
+
+func TestMisplacedPasswordsAreNotShown(t *testing.T) {
+	t.Parallel()
+	for _, args := range [][]string{{"help", "redis://:SECRET@host"}, {"backup", "-aSECRET"}} {
+		if o := rdbtool(t, args...).exits(2); strings.Contains(o.stdout+o.stderr, "SECRET") {
+			t.Errorf("%q: %s%s", args, o.stdout, o.stderr)
+		}
+	}
+	rdbtool(t, "help", "aof", "repair").exits(0).prints("--undo-flush")
+}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -275,4 +276,71 @@ func TestOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
 			t.Errorf("output %d differs", i)
 		}
 	}
+}
+
+func TestAnExpiredKeyStillConflicts(t *testing.T) {
+	t.Parallel()
+	older, newer := writeLog(t, "SET a old", "SET b 1"), writeLog(t, "SET a new PXAT 5")
+	rdbtool(t, "convert", older, newer, "-o", scratch(t, "x.rdb")).exits(1).says("--on-conflict")
+	wantLoadsAs(t, converted(t, "x.rdb", older, newer, "--on-conflict", "last"), "SET b 1")
+	wantLoadsAs(t, converted(t, "x.rdb", older, newer, "--on-conflict", "first"), "SET a old", "SET b 1")
+}
+
+func TestDamageWithoutAChecksumIsNotCopied(t *testing.T) {
+	t.Parallel()
+	server := startEmpty(t, "rdbchecksum no")
+	server.Do("HSET", "h", "name", "Ann", "city", "Rome")
+	damaged := bytes.Replace(readFile(t, server.Save()), []byte("\x84name"), []byte("\xa4name"), 1)
+	path, dest := writeFile(t, scratch(t, "in.rdb"), damaged), scratch(t, "x.rdb")
+	rdbtool(t, "convert", path, "-o", dest).exits(1).says("listpack")
+	rdbtoolWith(t, bytes.NewReader(damaged), "convert", "-", "-o", dest).exits(1).says("listpack")
+	rdbtool(t, "split", path, "--shards", "2", "-o", dest).exits(1).says("listpack")
+	wantNothingBeside(t, dest)
+}
+
+func TestADatabaseThatServersLackByDefaultIsNamed(t *testing.T) {
+	t.Parallel()
+	log, snapshot := writeLog(t, "SELECT 16", "SET a 1"), scratch(t, "x.rdb")
+	rdbtool(t, "convert", log, "-o", snapshot).exits(0).says("databases to at least 17")
+	for _, path := range []string{log, snapshot} {
+		rdbtool(t, "check", path).exits(0).prints("databases to at least 17")
+	}
+	if _, refused := testserver.TryStart(t, testserver.Redis88, testserver.Options{Load: snapshot}); refused == nil {
+		t.Error("a server with default settings has database 16")
+	}
+	testserver.Start(t, testserver.Redis88, testserver.Options{Load: snapshot, Config: []string{"databases 17"}})
+	if o := rdbtool(t, "check", writeLog(t, "SELECT 15", "SET a 1")); strings.Contains(o.stdout, "databases") {
+		t.Error(o.stdout)
+	}
+}
+
+func TestDumpsAreNamedForTheirFormatAndReadBack(t *testing.T) {
+	t.Parallel()
+	array, empty := scratch(t, "x.json"), scratch(t, "x.jsonl")
+	rdbtool(t, "dump", writeLog(t, "SET a 1", "SET b 2"), "-o", array).exits(0)
+	if text := readFile(t, array); !json.Valid(text) {
+		t.Errorf("not JSON: %s", text)
+	}
+	rdbtool(t, "dump", writeLog(t, "SET a 1", "DEL a"), "-o", empty).exits(0)
+	wantLoadsAs(t, converted(t, "x.rdb", empty))
+}
+
+func TestAHugeStringOfALogComesOutWhole(t *testing.T) {
+	t.Parallel()
+	commands := []string{"SETBIT k 7 1", "SETRANGE k 9000000 end", "SET after 1"}
+	log := writeLog(t, commands...)
+	lines := scratch(t, "x.jsonl")
+	rdbtool(t, "dump", log, "-o", lines).exits(0)
+	for _, path := range []string{
+		converted(t, "x.rdb", log), converted(t, "x.rdb", log, "--no-compression"), converted(t, "x.aof", log), converted(t, "x.rdb", lines),
+	} {
+		wantLoadsAs(t, path, commands...)
+	}
+}
+
+func TestAStoppedReplaySuggestsTheFlagThatHelps(t *testing.T) {
+	t.Parallel()
+	endless := writeLog(t, "EVAL while(1)do\tend 0")
+	rdbtool(t, "dump", endless, "--script-limit", "1000").exits(1).says("raise --script-limit")
+	rdbtool(t, "dump", writeLog(t, "NOSUCH a")).exits(1).says("--rename-command")
 }

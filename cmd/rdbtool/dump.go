@@ -52,7 +52,7 @@ is for a server, so it leaves them out unless you give --keep-expired.`,
 	return cmd
 }
 
-var formatByExtension = map[string]string{".csv": "csv", ".resp": "resp", ".aof": "resp", ".parquet": "parquet"}
+var formatByExtension = map[string]string{".json": "json", ".csv": "csv", ".resp": "resp", ".aof": "resp", ".parquet": "parquet"}
 
 func (d *dumper) run(ctx context.Context, paths []string) error {
 	d.out.Path = cmp.Or(d.out.Path, dest.Stdout)
@@ -93,7 +93,7 @@ func (d *dumper) commands(ctx context.Context, paths []string) error {
 	d.out.Form = dest.LogFile
 	_, stream, err := d.convert(ctx, paths, d.read, d.out, d.changes.with(d.read))
 	if err == nil {
-		d.say(stream.Tally.Notes()...)
+		d.say(append(stream.Tally.Notes(), dest.DatabasesAdvice(stream.Tally.HighestDB)...)...)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/backup"
@@ -39,6 +40,14 @@ var errReported = errors.New("see the report")
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// flagError names an unknown short flag alone: what clings to it may be a password, as in redis-cli's -aSECRET.
+func flagError(_ *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		return usagef("unknown flag: -%s", unknown.GetSpecifiedName())
+	}
+	return usageError{err}
+}
 
 // A dataError exits 1 whatever its cause.
 type dataError struct{ error }
@@ -155,11 +164,19 @@ func nextStep(cmd *cobra.Command, err error) string {
 	case is[*rdb.FormatError](err) && !errors.Is(err, rdb.ErrNotSnapshot):
 		return fmt.Sprintf("To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", path)
 	}
+	stopShort := "To stop short of it, add --before and its number."
+	if cmd.Name() == "repair" {
+		stopShort = "For the data up to there, use rdbtool convert with --before and its number."
+	}
 	switch {
 	case errors.Is(err, rewrite.ErrTooLarge):
 		return "If the data really is that large, raise --max-data."
+	case errors.Is(err, rewrite.ErrScriptLimit):
+		return "If the script does end, raise --script-limit. " + stopShort
+	case errors.Is(err, rewrite.ErrUnknownCommand):
+		return "If the server had renamed the command, add --rename-command NEW=OLD. " + stopShort
 	case is[*rewrite.CommandError](err):
-		return "If the server had renamed the command, add --rename-command NEW=OLD. To stop short of it, add --before and its number."
+		return stopShort
 	case is[*rewrite.CutError](err):
 		return fmt.Sprintf("For the numbers of the commands, which --before takes: rdbtool aof log %s", path)
 	case is[*split.DatabaseError](err):

@@ -128,7 +128,7 @@ func (i *inspector) add(ctx context.Context, builder *report.Builder, src *sourc
 	}
 	described := &report.Source{
 		Name: src.Path, Format: formatOfKind[src.Kind], Size: src.Size, WrittenAt: data.WrittenAt().UTC(), Now: data.Now,
-		Target: report.Target{Target: cmp.Or(i.target, data.Target)},
+		Target: report.Target{Target: cmp.Or(i.target, data.Target)}, Followed: src.IsFollowed(),
 	}
 	if src.Kind == source.Snapshot {
 		described.SetHeader(&data.Header)

@@ -7,9 +7,11 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -51,7 +53,15 @@ func TestAFullDiskLeavesNothing(t *testing.T) {
 	}
 }
 
-func TestAnInterruptLeavesNothing(t *testing.T) {
+func TestASignalLeavesNothing(t *testing.T) {
+	for _, ending := range []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP} {
+		if ending != syscall.SIGHUP || !signal.Ignored(ending) { // under nohup, so would the program
+			wantSignalLeavesNothing(t, ending)
+		}
+	}
+}
+
+func wantSignalLeavesNothing(t *testing.T, ending os.Signal) {
 	snapshot, dest := readFile(t, bulkySnapshot(t)), scratch(t, "x.rdb")
 	cmd := shell(t, `exec "$0" convert - -o "$1"`, dest)
 	stdin, err := cmd.StdinPipe()
@@ -63,7 +73,7 @@ func TestAnInterruptLeavesNothing(t *testing.T) {
 		succeed(t, err)
 		started = len(entries) > 0
 	}
-	succeed(t, cmd.Process.Signal(os.Interrupt))
+	succeed(t, cmd.Process.Signal(ending))
 	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != exitInterrupted {
 		t.Error(err)
 	}

@@ -76,6 +76,7 @@ func (a *app) restore(ctx context.Context, paths []string, read *readFlags, chan
 	}
 	defer server.Close()
 	changes.Target = server.Target
+	options.KeepLibraries = !changes.Selection.IsZero() // to put back some keys must not roll back code
 	stream, err := convert.New(data, changes, convert.Shape{Commands: true})
 	if err != nil {
 		return all.about(err)
@@ -89,6 +90,7 @@ func (a *app) restore(ctx context.Context, paths []string, read *readFlags, chan
 	a.console.Rename("Restoring")
 	result, err := plan.Write(ctx)
 	tally.Losses.Merge(result.Losses)
+	result.Expired, tally.Expired = result.Expired+tally.Expired, 0 // --keep-expired cannot help here
 	a.say(describeRestore(result, tally.Keys, server, options, err == nil)...)
 	if err != nil {
 		return unfinishedError{err}
@@ -116,7 +118,7 @@ func describeRestore(r restore.Result, planned int64, server *restore.Server, op
 	}
 	note(r.Skipped, "Skipped %s that the server has.", "key")
 	note(r.SkippedLibraries, "Skipped %s for which the server has other code.", "function library")
-	note(r.Expired, "Left out %s that had expired by the server's clock; --ttl-shift or --drop-ttl keeps them.", "key")
+	note(r.Expired, "Left out %s that had expired; --ttl-shift moves deadlines, and --keep-expired with --drop-ttl removes them.", "key")
 	if options.AllowEviction {
 		note(r.Evicted, "The server evicted %s; they may be restored keys or its own.", "key")
 	}

@@ -161,7 +161,9 @@ func TestRestoreRefusesBeforeItWrites(t *testing.T) {
 		"no room":            {[]string{"maxmemory 4mb", "maxmemory-policy allkeys-lru"}, []string{path}, []string{"would evict", "--allow-eviction"}},
 		"a long argument":    {[]string{"proto-max-bulk-len 1mb"}, []string{path}, []string{`"long" in database 9`, "proto-max-bulk-len"}},
 		"a long command":     {[]string{"client-query-buffer-limit 1mb"}, []string{path}, []string{"client-query-buffer-limit"}},
-		"no right to":        {[]string{"user default on nopass ~* +@all -restore"}, []string{path}, []string{"does not take RESTORE", "NOPERM"}},
+		"no right to":        {[]string{"user default on nopass ~* +@all -restore"}, []string{path}, []string{"'restore'", "NOPERM"}},
+		"a forbidden key":    {[]string{"user default on nopass ~key:* ~s +@all"}, []string{path}, []string{`"long"`, "NOPERM"}},
+		"no right to rename": {[]string{"user default on nopass ~* +@all -renamenx"}, []string{path}, []string{"RENAMENX", "NOPERM"}},
 		"a renamed command":  {[]string{"rename-command RESTORE gone"}, []string{path}, []string{"does not take RESTORE"}},
 		"too few replicas":   {[]string{"min-replicas-to-write 1"}, []string{path}, []string{"NOREPLICAS"}},
 		"a replica":          {[]string{"replicaof 127.0.0.1 " + testserver.FreePort(t)}, []string{path}, []string{"is a replica"}},
@@ -302,4 +304,37 @@ func TestRestoreLogsInOverTLSWithTheLeastRights(t *testing.T) {
 	}
 	restore("s3cret").exits(0)
 	wantHeld(t, want, server.State())
+}
+
+func TestRestoreJudgesRoomByTheServersPacking(t *testing.T) {
+	t.Parallel()
+	writer := startEmpty(t, "hash-max-listpack-entries 5000")
+	for i := range 60 {
+		command := []string{"HSET", strconv.Itoa(i)}
+		for field := range 2000 {
+			command = append(command, strconv.Itoa(field), "1")
+		}
+		writer.Do(command...)
+	}
+	server := startEmpty(t, "maxmemory 4mb", "maxmemory-policy allkeys-lru")
+	wantNoWrite(t, server, func() { rdbtool(t, "restore", writer.Save(), urlOf(server)).exits(1).says("would evict") })
+	server.Do("CONFIG", "SET", "hash-max-listpack-entries", "5000")
+	rdbtool(t, "restore", writer.Save(), urlOf(server)).exits(0)
+}
+
+func TestRestoreOfSomeKeysLeavesTheServersCode(t *testing.T) {
+	t.Parallel()
+	load := func(library, answer string) []string {
+		return []string{"FUNCTION", "LOAD", "REPLACE", "#!lua name=" + library + "\nredis.register_function('f', function() return '" + answer + "' end)"}
+	}
+	path, _ := snapshotOf(t, testserver.Redis72, [][]string{load("l", "old"), {"SET", "a", "1"}})
+	server := startEmpty(t)
+	server.Do(load("l", "new")...)
+	rdbtool(t, "restore", path, urlOf(server), "--match", "a", "--on-conflict", "replace").exits(0).says("Restored 1 key", "Skipped 1 function library")
+	if got := server.Do("FCALL", "f", "0").Text; got != "new" {
+		t.Errorf("the function answers %q", got)
+	}
+
+	server.DoAll([][]string{{"FLUSHALL"}, {"FUNCTION", "FLUSH"}, load("other", "new")})
+	wantNoWrite(t, server, func() { rdbtool(t, "restore", path, urlOf(server)).exits(1).says(`library "l"`) })
 }

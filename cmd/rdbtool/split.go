@@ -34,6 +34,7 @@ write one snapshot for each primary. DIR appears whole or not at all.
 	}
 	read, out, changes := a.addReadFlags(cmd), a.addOutputFlags(cmd, "write the snapshots to the new directory `DIR`"), new(convertFlags)
 	out.addEncoding(cmd)
+	cmd.Flags().Lookup("force").Usage = "use DIR although it exists, if it is empty or holds only a log"
 	changes.addTarget(cmd)
 	changes.addOnConflict(cmd)
 	changes.addAdjustments(cmd)

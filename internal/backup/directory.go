@@ -15,13 +15,11 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/disk"
 	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/source"
 )
 
-const (
-	// followMarker is an empty file that tells a follower's directory from a server's.
-	followMarker   = ".rdbtool-follow"
-	generationsDir = "generations"
-)
+// followMarker is an empty file that tells a follower's directory from a server's.
+const followMarker = ".rdbtool-follow"
 
 // A directory is a log directory that one follower has to itself. The older
 // generations lie below it.
@@ -106,7 +104,7 @@ func writing(data []byte) func(io.Writer) error {
 	}
 }
 
-func (d *directory) generations() string { return filepath.Join(d.path, generationsDir) }
+func (d *directory) generations() string { return filepath.Join(d.path, source.GenerationsDir) }
 
 func (d *directory) hasLog() bool {
 	_, err := os.Lstat(filepath.Join(d.path, d.prefix+aof.ManifestSuffix))

@@ -274,11 +274,20 @@ func (f *follower) checkNotCounted(node live.Node, info live.Info) error {
 // watch returns why the link must end. It leaves failures to answer to the link's own timeout.
 func (f *follower) watch(ctx context.Context, node live.Node) (reason error) {
 	_ = node.Use(ctx, func(client *redis.Client) error {
+		wasCutOff := false
 		for reason == nil && sleep(ctx, f.poll) {
 			// A primary that has been cut off answers nothing, and must not delay the news of its successor.
 			brief, cancel := context.WithTimeout(ctx, max(f.poll, time.Second))
 			info, _ := live.ReadInfo(brief, client)
 			cancel()
+			// The link stays, since it may still hold the primary's last writes.
+			if isCutOff := info.IsCutOff(); info != nil && isCutOff != wasCutOff {
+				if wasCutOff = isCutOff; isCutOff {
+					f.report("%s: %v, and so is this backup", node, errCutOff)
+				} else {
+					f.report("%s is up to date again", node)
+				}
+			}
 			reason = f.checkNotCounted(node, info)
 			if primary, err := f.locate(ctx); err == nil && primary != node {
 				reason = linkError{fmt.Errorf("the primary is now %s", primary)}

@@ -368,3 +368,13 @@ func TestFollowerGoesThroughASentinelFailover(t *testing.T) {
 	wantSyncs(t, replica, 0, 1)
 	wantState(t, replica.State(), replica.Kind, dir)
 }
+
+func TestFollowerSaysWhenItsReplicaIsCutOff(t *testing.T) {
+	t.Parallel()
+	primary := startPrimary(t, testserver.Redis72)
+	replica := startPrimary(t, testserver.Redis72, "replicaof 127.0.0.1 "+primary.Port())
+	testserver.Eventually(t, "the replica's sync", func() bool { return replica.Info("master_link_status") == "up" })
+	r := follow(t, urlOf(replica), filepath.Join(t.TempDir(), "backup"), FollowOptions{}).await("following", 1)
+	primary.Stop()
+	r.await("no link to its primary", 1).stop()
+}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/testserver"
 	"github.com/rdbtool/rdbtool/internal/workload"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -19,7 +20,7 @@ import (
 
 func generations(t *testing.T, dir string) []string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(dir, generationsDir, "0*"))
+	paths, err := filepath.Glob(filepath.Join(dir, source.GenerationsDir, "0*"))
 	noErrors(t, err)
 	return paths
 }

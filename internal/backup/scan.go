@@ -17,6 +17,8 @@ import (
 // scanCount is about how many values are in memory at once.
 const scanCount = 200
 
+var errCutOff = errors.New("this replica has no link to its primary, so its data is out of date")
+
 // A scanner builds a snapshot from ordinary commands.
 type scanner struct {
 	conn *redis.Conn
@@ -28,6 +30,9 @@ type scanner struct {
 // scan writes a snapshot with every key that the server holds from its start to
 // its end, each as it was at some moment in between.
 func scan(ctx context.Context, node live.Node, info live.Info, w io.Writer) error {
+	if info.IsCutOff() {
+		return fmt.Errorf("%s: %w; back up the primary instead", node, errCutOff)
+	}
 	target, err := info.Target()
 	if err != nil {
 		return fmt.Errorf("%s: %w", node, err)
@@ -44,7 +49,7 @@ func scan(ctx context.Context, node live.Node, info live.Info, w io.Writer) erro
 		// Where the server has it, this keeps a backup from changing what is evicted next.
 		_ = s.conn.Do(ctx, "CLIENT", "NO-TOUCH", "ON")
 		if target.Has(rdb.FeatureFunctions) {
-			if err := s.functions(ctx); err != nil {
+			if err := s.functions(ctx, info); err != nil {
 				return fmt.Errorf("FUNCTION DUMP: %w", err)
 			}
 		}
@@ -57,10 +62,10 @@ func scan(ctx context.Context, node live.Node, info live.Info, w io.Writer) erro
 	})
 }
 
-func (s *scanner) functions(ctx context.Context) error {
+func (s *scanner) functions(ctx context.Context, info live.Info) error {
 	payload, err := s.conn.FunctionDump(ctx).Result()
-	if redis.HasErrorPrefix(err, "unknown command") {
-		return nil // so no library can have been loaded
+	if redis.HasErrorPrefix(err, "unknown command") && info.Int("number_of_libraries") == 0 {
+		return nil
 	} else if err != nil {
 		return err
 	}

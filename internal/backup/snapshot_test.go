@@ -190,3 +190,18 @@ func TestClusterGivesASnapshotForEachShard(t *testing.T) {
 		t.Errorf("while a slot moves: %v", err)
 	}
 }
+
+func TestScanRefusesWhatWouldPassForAWholeBackup(t *testing.T) {
+	t.Parallel()
+	writer := startPrimary(t, testserver.Redis74)
+	writer.Do("FUNCTION", "LOAD", "#!lua name=l\nredis.register_function('f', function() end)")
+	for cause, options := range map[string]testserver.Options{
+		"no link to its primary": {TCP: true, Config: []string{"replicaof 127.0.0.1 " + testserver.FreePort(t)}},
+		"FUNCTION DUMP":          {TCP: true, Config: []string{`rename-command FUNCTION ""`}, Load: writer.Save()},
+	} {
+		server := testserver.Start(t, testserver.Redis74, options)
+		if _, _, err := toFile(t, newJob(t, urlOf(server), true)); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want %q", err, cause)
+		}
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/dest"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/term"
@@ -37,6 +38,10 @@ func Source(ctx context.Context, src *source.Source, options Options) (*Report, 
 		return c.report, err
 	}
 	c.report.Whole = true
+	if c.commands != nil {
+		c.highestDB = max(c.highestDB, c.commands.HighestDB)
+	}
+	c.report.Notes = append(c.report.Notes, dest.DatabasesAdvice(c.highestDB)...)
 	refusal := c.refusal
 	if src.Kind == source.JSONLines {
 		refusal = func(rdb.Target) string { return "it is JSON lines, which convert makes a snapshot of" }
@@ -51,10 +56,11 @@ func Source(ctx context.Context, src *source.Source, options Options) (*Report, 
 }
 
 type checker struct {
-	report   *Report
-	options  Options
-	snapshot rdb.Loadability
-	commands *rewrite.Summary
+	report    *Report
+	options   Options
+	snapshot  rdb.Loadability
+	commands  *rewrite.Summary
+	highestDB int
 }
 
 func (c *checker) refusal(t rdb.Target) string {
@@ -91,6 +97,7 @@ func (c *checker) entries(ctx context.Context, data *source.Data) error {
 	}
 	for _, w := range workers {
 		c.report.Keys += w.keys
+		c.highestDB = max(c.highestDB, w.highestDB)
 		c.snapshot.Merge(&w.loadability)
 	}
 	c.snapshot.ObserveFile(data.Header.Version, data.Traits)
@@ -104,12 +111,14 @@ func (c *checker) entries(ctx context.Context, data *source.Data) error {
 type worker struct {
 	pipeline.Worker
 	keys        int64
+	highestDB   int
 	loadability rdb.Loadability
 }
 
 func (w *worker) Put(e *rdb.Entry) error {
 	if e.Kind == rdb.KindKey {
 		w.keys++
+		w.highestDB = max(w.highestDB, e.DB)
 	}
 	if err := e.Value.Check(); err != nil {
 		return err

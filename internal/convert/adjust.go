@@ -42,13 +42,25 @@ type adjuster struct {
 	key    []byte
 }
 
-func (a *adjuster) step(e *rdb.Entry) (bool, error) {
+// pick selects a key and gives it its final name.
+func (a *adjuster) pick(e *rdb.Entry) (bool, error) {
 	if e.Kind != rdb.KindKey {
 		return true, nil
 	}
 	if picked, err := a.Selection.Picks(e, a.now); !picked {
 		a.tally.Unselected++
 		return false, err
+	}
+	if a.renames() {
+		a.rename(e)
+	}
+	return true, nil
+}
+
+// expire adjusts a key's deadlines, and reports whether anything is left of it.
+func (a *adjuster) expire(e *rdb.Entry) (bool, error) {
+	if e.Kind != rdb.KindKey {
+		return true, nil
 	}
 	if e.HasExpiry && !a.adjustDeadline(e) {
 		a.tally.Expired++
@@ -60,9 +72,6 @@ func (a *adjuster) step(e *rdb.Entry) (bool, error) {
 			a.tally.Expired++
 			return false, err
 		}
-	}
-	if a.renames() {
-		a.rename(e)
 	}
 	return true, nil
 }

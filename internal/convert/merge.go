@@ -112,7 +112,7 @@ func (s *Stream) findConflicts(ctx context.Context) error {
 	}
 	defer finder.Close()
 	survey := s.newMerger()
-	if _, err := s.pass(ctx, survey, finder); err != nil {
+	if _, err := s.pass(ctx, survey, finder, pipeline.Discard); err != nil {
 		return err
 	}
 	s.repeats, err = s.confirm(ctx, finder)
@@ -122,7 +122,7 @@ func (s *Stream) findConflicts(ctx context.Context) error {
 
 func (s *Stream) confirm(ctx context.Context, finder *twice.Finder) (twice.Repeats, error) {
 	return finder.Repeats(func(sink pipeline.Sink) error {
-		_, err := s.pass(ctx, s.newMerger(), sink)
+		_, err := s.pass(ctx, s.newMerger(), sink, pipeline.Discard)
 		return err
 	})
 }

@@ -116,6 +116,17 @@ func (s *Stream) loadsAll(t rdb.Target) bool {
 	return !slices.ContainsFunc(s.data, func(d *source.Data) bool { return !t.Loads(d.Target.Version()) })
 }
 
+// ShutsOut returns a Valkey that may have written the only source, if the version was a guess that it does not load.
+func (s *Stream) ShutsOut() (rdb.Target, bool) {
+	d := s.data[0]
+	if len(s.data) > 1 || s.options.Target != (rdb.Target{}) || d.Kind == source.Snapshot || d.Replay != nil && d.Replay.Base != nil {
+		return rdb.Target{}, false
+	}
+	targets := rdb.Targets()
+	valkey := targets[len(targets)-1]
+	return valkey, !valkey.Loads(s.Header.Version) && (d.Replay == nil || d.Replay.Refusal(valkey) == "")
+}
+
 // Rereadable reports whether the stream can be run more than once.
 func (s *Stream) Rereadable() bool {
 	return !slices.ContainsFunc(s.data, func(d *source.Data) bool { return !d.Rereadable() })
@@ -131,14 +142,15 @@ func (s *Stream) Run(ctx context.Context, sink pipeline.Sink) (err error) {
 		s.distinct = true
 	}
 	var finder *twice.Finder
+	var names pipeline.Sink
 	if !s.distinct {
 		if finder, err = twice.NewFinder(!s.Rereadable()); err != nil {
 			return err
 		}
 		defer finder.Close()
-		sink = pipeline.Tee(finder, sink)
+		names = finder
 	}
-	if s.Tally, err = s.pass(ctx, s.newMerger(), sink); err != nil {
+	if s.Tally, err = s.pass(ctx, s.newMerger(), names, sink); err != nil {
 		return err
 	}
 	if !s.distinct {
@@ -165,17 +177,22 @@ func (s *Stream) blame(err error) error {
 	return err
 }
 
-// pass reads every source once.
-func (s *Stream) pass(ctx context.Context, merge *merger, sink pipeline.Sink) (Tally, error) {
+// pass reads every source once. If names is set, it gets the entries before expiry is judged: a key
+// that has expired still conflicts with an older one, which must not come back unnoticed.
+func (s *Stream) pass(ctx context.Context, merge *merger, names, sink pipeline.Sink) (Tally, error) {
 	var workers []*worker
 	run := func(d *source.Data, options *Options) error {
 		merge.nextSource()
-		return d.Run(ctx, pipeline.Filter(func(turn *pipeline.Turn) pipeline.Step {
-			w := &worker{merge: merge, turn: turn, adapter: rdb.NewAdapter(s.adapt)}
+		verify := !d.HasChecksum()
+		return d.Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
+			w := &worker{merge: merge, turn: turn, verify: verify, adapter: rdb.NewAdapter(s.adapt), out: sink.NewWorker(turn)}
 			w.adjuster = adjuster{Options: options, now: d.Now, tally: &w.tally}
+			if names != nil {
+				w.names = names.NewWorker(turn)
+			}
 			workers = append(workers, w)
-			return w.step
-		}, sink))
+			return w
+		}))
 	}
 	for _, d := range s.data {
 		if err := run(d, &s.options); err != nil {
@@ -193,25 +210,4 @@ func (s *Stream) pass(ctx context.Context, merge *merger, sink pipeline.Sink) (T
 		total.add(&w.tally)
 	}
 	return total, nil
-}
-
-type worker struct {
-	adjuster adjuster
-	merge    *merger
-	turn     *pipeline.Turn
-	adapter  *rdb.Adapter
-	tally    Tally
-}
-
-func (w *worker) step(e *rdb.Entry) (keep bool, err error) {
-	if keep, err = w.adjuster.step(e); !keep || err != nil {
-		return false, err
-	}
-	if keep, err = w.merge.keeps(e, w.turn, &w.tally); !keep || err != nil {
-		return false, err
-	}
-	if keep, err = w.adapter.Adapt(e); keep && e.Kind == rdb.KindKey {
-		w.tally.Keys++
-	}
-	return keep, err
 }

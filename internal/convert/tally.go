@@ -9,7 +9,8 @@ import (
 
 // A Tally counts what came out of a stream, and what did not.
 type Tally struct {
-	Keys int64
+	Keys      int64
+	HighestDB int
 	// ModuleCommands followed the keys, unreplayed.
 	ModuleCommands int64
 	// Overruled counts the keys that gave way to another of the same name.
@@ -19,6 +20,7 @@ type Tally struct {
 
 func (t *Tally) add(other *Tally) {
 	t.Keys += other.Keys
+	t.HighestDB = max(t.HighestDB, other.HighestDB)
 	t.Unselected += other.Unselected
 	t.Expired += other.Expired
 	t.ExpiredFields += other.ExpiredFields

@@ -32,7 +32,8 @@ const (
 // Base is how a log spells the data that it starts from.
 type Base string
 
-// The bases. With the empty one, a log file has commands and a directory a snapshot.
+// The bases. With the empty one, a log file has commands. So has a directory that is made
+// from a log of commands alone, and any other has a snapshot.
 const (
 	CommandBase  Base = "commands"
 	SnapshotBase Base = "rdb"
@@ -159,6 +160,10 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 	hasTarget := options.Target != rdb.Target{}
 	if d.form == Directory && hasTarget && !options.Target.Has(rdb.FeatureLogDirectory) {
 		return nil, &rdb.UnsupportedError{What: "a log directory: write x.aof or x.rdb for it", By: options.Target.String()}
+	}
+	// Commands are what such a log's server was set to write, and unlike a snapshot they suit either fork.
+	if log := data[0].Log; len(data) == 1 && log != nil && !log.HasSnapshot() {
+		d.options.Base = cmp.Or(d.options.Base, CommandBase)
 	}
 	stream, err := convert.New(data, options, d.Shape())
 	if err != nil {

@@ -20,7 +20,10 @@ func (d *Dest) Summary(stream *convert.Stream) []string {
 		format = fmt.Sprintf("%s for %v", term.Count(d.written.Commands, "command"), stream.Target)
 	}
 	wrote := fmt.Sprintf("Wrote %s to %s: %s, %s.", term.Count(stream.Tally.Keys, "key"), place, format, term.Size(d.written.Bytes))
-	lines := slices.Concat([]string{wrote}, stream.Tally.Notes())
+	lines := slices.Concat([]string{wrote}, stream.Tally.Notes(), DatabasesAdvice(stream.Tally.HighestDB))
+	if other, shutOut := stream.ShutsOut(); shutOut && !d.spells() {
+		lines = append(lines, fmt.Sprintf("The source does not say which fork wrote it, and Valkey cannot load %s. For Valkey, add --target %v.", format, other))
+	}
 	switch {
 	case d.written.Original != "":
 		return append(lines, fmt.Sprintf("The original is kept as %q. Remove it once the server has started well.", d.written.Original))
@@ -32,6 +35,16 @@ func (d *Dest) Summary(stream *convert.Stream) []string {
 		lines = append(lines, "  A directory needs Redis 7 or later, or Valkey. For an older server, write x.aof.")
 	}
 	return lines
+}
+
+// DatabasesAdvice has a line if a server with default settings lacks the database.
+func DatabasesAdvice(highest int) []string {
+	const defaultDatabases = 16
+	if highest < defaultDatabases {
+		return nil
+	}
+	return []string{fmt.Sprintf("It uses database %d, so set databases to at least %d: with fewer, a server refuses a snapshot, "+
+		"and runs a log's commands in the wrong database.", highest, highest+1)}
 }
 
 // Advice says how to put an output into service. A server that is given it in

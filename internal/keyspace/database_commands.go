@@ -3,6 +3,8 @@ package keyspace
 import (
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/rdb"
+	"regexp"
+	"slices"
 )
 
 var databaseCommands = []Command{
@@ -18,6 +20,14 @@ var databaseCommands = []Command{
 
 // Flushes reports whether the command is a FLUSHALL or FLUSHDB that a server would carry out.
 func (c *Command) Flushes(args [][]byte) bool { return c.Is(Flush) && isFlushMode(args[1:]) }
+
+// MentionsFlush reports whether the command holds a script that may flush. Only running it can tell.
+func (c *Command) MentionsFlush(args [][]byte) bool {
+	holdsScript := c.Name == "EVAL" || c.Name == "SCRIPT LOAD" || c.Name == "SCRIPT"
+	return holdsScript && slices.ContainsFunc(args[:min(len(args), 3)], flushWord.Match)
+}
+
+var flushWord = regexp.MustCompile(`(?i)flush(all|db)`)
 
 func isFlushMode(args [][]byte) bool {
 	return len(args) == 0 || len(args) == 1 && (isWord(args[0], "SYNC") || isWord(args[0], "ASYNC"))

@@ -11,6 +11,9 @@ type Unsupported string
 
 func (u Unsupported) Error() string { return string(u) }
 
+// ErrUnknown is the refusal of a name that is in no table.
+const ErrUnknown Unsupported = "no supported server has this command"
+
 const (
 	errWrongType  Failure = "WRONGTYPE the key holds another type"
 	errSyntax     Failure = "ERR syntax error"
@@ -23,7 +26,6 @@ const (
 	errTooLong    Failure = "ERR the string would pass 512 MB"
 	errExpireTime Failure = "ERR invalid expire time"
 
-	errUnknown  Unsupported = "no supported server has this command"
 	errModule   Unsupported = "it needs a server module"
 	errNoReplay Unsupported = "its effect cannot be worked out without a server"
 	errRandom   Unsupported = "its effect is random"

@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/big"
 	"regexp"
+	"strconv"
 
 	"github.com/rdbtool/rdbtool/internal/score"
 )
@@ -19,8 +20,13 @@ func parseFloat(arg []byte) (float64, error) {
 }
 
 func (c *call) addScore(f float64) {
-	if c.wantsReply {
-		c.replies = append(c.replies, reply{kind: bulkReply, text: score.Append(nil, f)})
+	const firstWithShortScores = 702
+	switch {
+	case !c.wantsReply:
+	case c.ks.olderThan(firstWithShortScores) && !math.IsInf(f, 0):
+		c.addBulk(strconv.AppendFloat(nil, f, 'g', 17, 64))
+	default:
+		c.addBulk(score.Append(nil, f))
 	}
 }
 

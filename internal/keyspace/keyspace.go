@@ -81,7 +81,7 @@ type call struct {
 func (c *call) run(command *Command, args [][]byte) error {
 	switch {
 	case command == nil:
-		return errUnknown
+		return ErrUnknown
 	case !command.Accepts(len(args)):
 		return errArity
 	case command.Is(ReadOnly) && !c.wantsReply:

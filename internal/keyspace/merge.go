@@ -148,6 +148,16 @@ func (u *Undo) BuryBackup() error {
 	return nil
 }
 
+// UnusedBackupKeys counts the keys of the backup that no undone flush has taken.
+func (u *Undo) UnusedBackupKeys() (n int) {
+	if u.backup != nil {
+		for _, db := range u.backup.databases {
+			n += db.keys.len()
+		}
+	}
+	return n
+}
+
 // HasLost reports whether a key is buried.
 func (u *Undo) HasLost(db int, key []byte) bool {
 	return u.watching && u.grave(u.ks.database(db)).lost.find(key) != nil

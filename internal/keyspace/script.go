@@ -95,9 +95,6 @@ func runScript(c *call, legacy bool, start func(*script.Machine, script.Invocati
 	if failure, ok := errors.AsType[script.Error](err); ok {
 		return Failure(failure)
 	}
-	if refusal, ok := errors.AsType[script.Refusal](err); ok {
-		return Unsupported(refusal)
-	}
 	return err
 }
 
@@ -143,7 +140,7 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 	command := table.Lookup(args)
 	switch {
 	case command == nil:
-		return script.Reply{}, fmt.Errorf("the script calls %q: %w", table.Name(args), errUnknown)
+		return script.Reply{}, fmt.Errorf("the script calls %q: %w", table.Name(args), ErrUnknown)
 	case command.Is(NoScript), h.legacy && blocksClients[command.Name]:
 		return script.Reply{Kind: script.ErrorReply, Text: "ERR this command is not allowed from scripts"}, nil
 	case h.verbatim && h.unrepeatable != "" && !command.Is(ReadOnly):

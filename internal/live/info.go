@@ -76,6 +76,9 @@ func (i Info) InCluster() bool { return i["cluster_enabled"] == "1" }
 // IsPrimary reports whether the server takes writes rather than follows another.
 func (i Info) IsPrimary() bool { return i["role"] == "master" }
 
+// IsCutOff reports whether the server is a replica with no link to its primary, so that its data is old or none.
+func (i Info) IsCutOff() bool { return i["master_link_status"] == "down" }
+
 // Databases returns the databases that hold keys, in order.
 func (i Info) Databases() []int {
 	var dbs []int

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sort"
 	"strconv"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -48,9 +49,22 @@ type Mending struct {
 	// Databases holds the database that Skip goes on in after each of [Plan.Doubts].
 	Databases []int `json:"assumed_databases,omitempty"`
 
-	added int64 // SELECTs
-	plan  *Plan
-	drops [][]drop // by part
+	added  int64 // SELECTs
+	plan   *Plan
+	drops  [][]drop // by part
+	shifts []shift
+}
+
+// A shift says that the commands of the mended log, from one on, have numbers that are higher by so much in the plan.
+type shift struct{ from, by int64 }
+
+// PlanNumber returns the number that the plan gives to a command of the mended log.
+func (m *Mending) PlanNumber(n int64) int64 {
+	i := sort.Search(len(m.shifts), func(i int) bool { return m.shifts[i].from > n })
+	if i == 0 {
+		return n
+	}
+	return n + m.shifts[i-1].by
 }
 
 // A drop is a range to leave out, and what to write in its place.
@@ -78,7 +92,7 @@ func (p *Plan) Decide(choice Choice) (*Mending, error) {
 			}
 			break
 		}
-		d := drop{start: f.Start, end: f.End}
+		d, from := drop{start: f.Start, end: f.End}, f.CommandsBefore-m.Lost+m.added+1
 		if f.DatabaseUnknown && len(databases) > 0 {
 			if f.Database = databases[0]; len(databases) > 1 {
 				databases = databases[1:]
@@ -92,6 +106,7 @@ func (p *Plan) Decide(choice Choice) (*Mending, error) {
 			m.added++
 		}
 		m.Lost += f.LostBySkip
+		m.shifts = append(m.shifts, shift{from, m.Lost - m.added})
 		m.add(f.part, d)
 	}
 	m.Kept = p.Commands - m.Lost

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/source"
 )
 
 // maxManifest is how much of a damaged manifest is worth tidying.
@@ -235,6 +236,9 @@ func (p *Plan) openDirectory(path, prefix string) error {
 			p.Findings = append(p.Findings, manifest)
 			return nil
 		}
+		if base := entries[0]; len(entries) == 1 { // a server always has a part to append to
+			entries = append(entries, aof.ManifestEntry{Name: fmt.Sprintf("%s.%d.incr.aof", prefix, base.Seq), Seq: base.Seq, Type: aof.Incremental})
+		}
 	} else if correction := d.correction(m); correction != "" {
 		problem = correction
 	} else {
@@ -262,6 +266,9 @@ func (p *Plan) openParts(dir string, entries []aof.ManifestEntry) error {
 		case err != nil:
 			return err
 		default:
+			if info.Size() == 0 && strings.HasSuffix(e.Name, ".rdb") {
+				p.addWholePart(MissingPart, i, e.Name, source.ErrEmptyBase.Error())
+			}
 			p.files = append(p.files, file)
 			part.data, part.Size, part.modTime = file, info.Size(), info.ModTime()
 		}

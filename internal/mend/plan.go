@@ -138,6 +138,8 @@ type Plan struct {
 	Databases []int `json:"databases"`
 	// Flushes lists the readable flushes, up to MaxFindings of them.
 	Flushes []Flush `json:"flushes"`
+	// FlushingScript is the number of the first command with a script that may flush, or 0.
+	FlushingScript int64 `json:"flushing_script,omitempty"`
 	// ManifestPath is where the manifest is or belongs; empty for a single file.
 	ManifestPath string `json:"manifest,omitempty"`
 

@@ -124,6 +124,8 @@ func (w *walk) record() error {
 		}
 		if c.command.Is(keyspace.Flush) {
 			w.noteFlush()
+		} else if w.plan.FlushingScript == 0 && c.command.MentionsFlush(c.args) {
+			w.plan.FlushingScript = w.at.commands
 		}
 		if w.noted != w.at.db {
 			w.noted, w.plan.databases[w.at.db] = w.at.db, true

@@ -70,6 +70,11 @@ func (r *Report) Lines(command string) []string {
 		lines = append(lines, listed(r.Flushes, func(f mend.Flush) []string {
 			return []string{fmt.Sprintf("  %s, command %d, in %q at offset %d", f.Name, f.Number, f.File, f.Offset)}
 		})...)
+	}
+	if r.FlushingScript > 0 {
+		lines = append(lines, fmt.Sprintf("The script in command %d may flush.", r.FlushingScript))
+	}
+	if len(r.Flushes) > 0 || r.FlushingScript > 0 {
 		lines = append(lines, "To see what undoing would bring back: "+command+" --undo-flush")
 	}
 	return lines

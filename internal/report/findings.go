@@ -260,10 +260,14 @@ func (j judge) flushes() (findings []Finding) {
 		if len(flushes) > 1 {
 			evidence += fmt.Sprintf(" So did %d more before it.", len(flushes)-1)
 		}
+		cure := "The next rewrite makes the loss final. If it was a mistake, run CONFIG SET auto-aof-rewrite-percentage 0 now, and then:"
+		if source.Followed {
+			cure = "The follower's next rewrite moves it to an older generation. If it was a mistake, run:"
+		}
 		findings = append(findings, Finding{
 			Evidence: evidence,
 			Examples: last.examples,
-			Cure:     "The next rewrite makes the loss final. If it was a mistake, run CONFIG SET auto-aof-rewrite-percentage 0 now, and then:",
+			Cure:     cure,
 			Command:  "rdbtool aof repair " + j.arguments(source) + " " + flag + " -o rescued/",
 		})
 	}

@@ -62,6 +62,8 @@ type Source struct {
 	Target Target `json:"target"`
 	Totals
 	Log *Log `json:"log,omitempty"`
+	// Followed is set for the log of a follower, whose rewrites keep the old log for a while.
+	Followed bool `json:"-"`
 
 	largest []Key
 }

@@ -57,14 +57,25 @@ func (sh *shard) admitMemory(n *need, target rdb.Target) error {
 		term.Size(free), term.Size(limit), term.Size(needed), outcome)
 }
 
+func setProbe(key string) []string     { return []string{"SET", key, "", "NX", "XX"} }
+func restoreProbe(key string) []string { return []string{"RESTORE", key, "-1", ""} }
+
 // tryWrites finds out whether the server takes writes from this user now.
 func (sh *shard) tryWrites(n *need, options Options) error {
 	var probes [][]string
 	if n.anOther != nil {
-		probes = append(probes, []string{"RESTORE", string(n.anOther), "-1", ""})
+		probes = append(probes, restoreProbe(string(n.anOther)))
 	}
 	if n.aString != nil {
-		probes = append(probes, []string{"SET", string(n.aString), "", "NX", "XX"})
+		probes = append(probes, setProbe(string(n.aString)))
+	}
+	if n.aHuge != nil {
+		// These change nothing, since no key has the name.
+		name, rename := string(partialName(n.aHuge)), "RENAMENX"
+		if options.OnConflict == Replace {
+			rename = "RENAME"
+		}
+		probes = append(probes, []string{"PEXPIRE", name, "1"}, []string{"PERSIST", name}, []string{rename, name, string(n.aHuge)})
 	}
 	for _, probe := range probes {
 		if failure, err := sh.try(probe...); err != nil {

@@ -24,6 +24,8 @@ type command struct {
 	keys  int
 	// memory is what the key will take on the server.
 	memory int64
+	// isProbe marks a write that only tries the user's rights.
+	isProbe bool
 }
 
 type span struct{ start, end int }

@@ -12,7 +12,7 @@ import (
 type library struct{ name, code string }
 
 // findLibraries counts the wanted libraries for which the shard has other code.
-func (sh *shard) findLibraries(ctx context.Context, wanted []library, conflicts *ConflictError) error {
+func (sh *shard) findLibraries(ctx context.Context, wanted []library, options Options, conflicts *ConflictError) error {
 	if len(wanted) == 0 {
 		return nil
 	}
@@ -27,7 +27,7 @@ func (sh *shard) findLibraries(ctx context.Context, wanted []library, conflicts 
 		sh.libraries[l.Name] = l.Code
 	}
 	for _, l := range wanted {
-		if code, has := sh.libraries[l.name]; has && code != l.code {
+		if code, has := sh.libraries[l.name]; has && code != l.code && !options.KeepLibraries {
 			conflicts.Libraries++
 			conflicts.examples.add(func() string { return fmt.Sprintf("library %q on %v", l.name, sh.node) })
 		}
@@ -49,7 +49,7 @@ func (w *writing) loadLibrary(l library) error {
 	for _, sh := range w.server.shards {
 		switch code, has := sh.libraries[l.name]; {
 		case has && code == l.code:
-		case has && w.options.OnConflict == Skip:
+		case has && (w.options.OnConflict == Skip || w.options.KeepLibraries):
 			skipped = true
 		default:
 			if r, err := sh.link.ask(load...); err != nil {

@@ -26,6 +26,8 @@ type Options struct {
 	OnConflict    OnConflict
 	AllowEviction bool
 	Rate          Rate
+	// KeepLibraries skips the libraries for which the server has other code, whatever OnConflict says.
+	KeepLibraries bool
 }
 
 // Data sends the same entries, fitted to [Server.Target], on every run.
@@ -64,7 +66,7 @@ func (s *Server) Check(ctx context.Context, data Data, options Options) (*Plan, 
 	}
 	conflicts := found.conflicts
 	for _, shard := range s.shards {
-		if err := shard.findLibraries(ctx, found.libraries, &conflicts); err != nil {
+		if err := shard.findLibraries(ctx, found.libraries, options, &conflicts); err != nil {
 			return nil, err
 		}
 	}

@@ -2,6 +2,7 @@ package restore
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/memory"
 	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -41,6 +43,9 @@ type shard struct {
 	// clockLead is how far the server's clock is ahead of ours.
 	clockLead               time.Duration
 	maxArgument, maxCommand int64
+	packing                 memory.Packing
+	// limitsKeys is set if the user may not write every key.
+	limitsKeys bool
 	// takesGroups is set if several strings may go in one MSET or MSETNX.
 	takesGroups bool
 	// libraries holds the code of the server's function libraries by name.
@@ -169,7 +174,28 @@ func (sh *shard) look(ctx context.Context) (err error) {
 	}
 	sh.maxArgument = sh.setting(ctx, "proto-max-bulk-len", defaultMaxArgument)
 	sh.maxCommand = sh.setting(ctx, "client-query-buffer-limit", defaultMaxCommand)
+	if sh.packing = memory.DefaultPacking; sh.hasMemoryLimit() {
+		sh.readPacking(ctx)
+	}
+	anyKey := rand.Text()
+	for _, probe := range [][]string{setProbe(anyKey), restoreProbe(anyKey)} {
+		r, err := sh.link.ask(probe...)
+		if err != nil {
+			return err
+		}
+		sh.limitsKeys = sh.limitsKeys || r.failedWith("NOPERM")
+	}
 	return nil
+}
+
+// readPacking uses the old names of the settings, which every release knows.
+func (sh *shard) readPacking(ctx context.Context) {
+	for prefix, limit := range map[string]*memory.PackingLimit{
+		"hash-max-ziplist-": &sh.packing.Hash, "zset-max-ziplist-": &sh.packing.SortedSet, "set-max-listpack-": &sh.packing.Set,
+	} {
+		limit.Elements, limit.Item = sh.setting(ctx, prefix+"entries", limit.Elements), sh.setting(ctx, prefix+"value", limit.Item)
+	}
+	sh.packing.IntsetMembers = sh.setting(ctx, "set-max-intset-entries", sh.packing.IntsetMembers)
 }
 
 // setting returns a number from the configuration. Hosted servers forbid CONFIG.

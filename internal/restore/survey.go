@@ -3,6 +3,7 @@ package restore
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -32,7 +33,7 @@ type need struct {
 	// The longest argument and command, and their keys.
 	argument, command longest
 	// A key of each kind of write, to try the server's permissions with.
-	aString, anOther []byte
+	aString, anOther, aHuge []byte
 }
 
 type keyCount struct{ keys, expiring int64 }
@@ -80,6 +81,9 @@ func (n *need) add(other *need) {
 	if n.anOther == nil {
 		n.anOther = other.anOther
 	}
+	if n.aHuge == nil {
+		n.aHuge = other.aHuge
+	}
 }
 
 // answers are a shard's replies about the keys that it may have already.
@@ -89,6 +93,8 @@ type answers struct {
 	// spared is the memory that is freed, or not taken, because of those keys.
 	spared  int64
 	failure string
+	// forbidden is the first key that the user may not write, with the server's words.
+	forbidden string
 }
 
 func (s *Server) survey(ctx context.Context, data Data, options Options) (*survey, error) {
@@ -102,6 +108,9 @@ func (s *Server) survey(ctx context.Context, data Data, options Options) (*surve
 	}
 	for i, sh := range s.shards {
 		heard := found.answers[sh]
+		if heard.forbidden != "" {
+			return nil, sh.refusal(Other, "does not let this user write %s", heard.forbidden)
+		}
 		if heard.failure != "" {
 			return nil, sh.refusal(Other, "will not say whether it has %s", heard.failure)
 		}
@@ -126,6 +135,10 @@ func (s *survey) ask(sh *shard, db int, b *batch) error {
 	return sh.link.send(b.wire, len(b.commands), func(i int, r reply) {
 		c := b.commands[i]
 		switch {
+		case c.isProbe:
+			if r.failedWith("NOPERM") && heard.forbidden == "" {
+				heard.forbidden = fmt.Sprintf("%.200q: %s", b.bytes(c.name), r.failure)
+			}
 		case r.failed() && heard.failure == "":
 			heard.failure = describeKey(db, b.bytes(c.name)) + ": " + r.failure
 		case r.number > 0:
@@ -142,18 +155,19 @@ func (s *survey) ask(sh *shard, db int, b *batch) error {
 // A surveyor is one worker of the first pass.
 type surveyor struct {
 	*survey
-	outbox    outbox
-	estimator *memory.Estimator
-	own       []need
-	found     []library
+	outbox     outbox
+	estimators []*memory.Estimator // by shard
+	own        []need
+	found      []library
 	// inUse holds, for each shard, the databases that have keys.
 	inUse [][]int
 }
 
 func (s *survey) newSurveyor(turn *pipeline.Turn) pipeline.Worker {
-	w := &surveyor{survey: s, outbox: s.server.newOutbox(turn, s.ask), estimator: memory.New(s.server.Target), own: make([]need, len(s.needs))}
+	w := &surveyor{survey: s, outbox: s.server.newOutbox(turn, s.ask), own: make([]need, len(s.needs))}
 	for _, sh := range s.server.shards {
 		w.inUse = append(w.inUse, sh.info.Databases())
+		w.estimators = append(w.estimators, memory.NewConfigured(s.server.Target, sh.packing))
 	}
 	return w
 }
@@ -184,7 +198,7 @@ func (w *surveyor) key(e *rdb.Entry) error {
 	var size memory.Size
 	if sh.hasMemoryLimit() {
 		var err error
-		if size, err = w.estimator.Estimate(e); err != nil {
+		if size, err = w.estimators[i].Estimate(e); err != nil {
 			return err
 		}
 		n.memory += size.Bytes
@@ -192,6 +206,11 @@ func (w *surveyor) key(e *rdb.Entry) error {
 	}
 	if err := n.noteWrite(e, w.server.Target); err != nil {
 		return err
+	}
+	if sh.limitsKeys {
+		if err := w.probe(i, e); err != nil {
+			return err
+		}
 	}
 	if !slices.Contains(w.inUse[i], e.DB) {
 		return nil
@@ -208,6 +227,27 @@ func (w *surveyor) key(e *rdb.Entry) error {
 	return nil
 }
 
+// probe tries the user's right to write one key.
+func (w *surveyor) probe(shard int, e *rdb.Entry) error {
+	db := 0 // which every server has
+	if slices.Contains(w.inUse[shard], e.DB) {
+		db = e.DB
+	}
+	b, err := w.outbox.batchFor(shard, db)
+	if err != nil {
+		return err
+	}
+	words := restoreProbe("")
+	if wayOf(e, w.server.Target) == bySet {
+		words = setProbe("")
+	}
+	b.begin(len(words), e.Key, words[0]).isProbe = true
+	for _, word := range words[2:] {
+		b.word(word)
+	}
+	return nil
+}
+
 // noteWrite records what the way that e is written asks of the server.
 func (n *need) noteWrite(e *rdb.Entry, target rdb.Target) error {
 	if len(e.Key) > hugeKey {
@@ -216,6 +256,7 @@ func (n *need) noteWrite(e *rdb.Entry, target rdb.Target) error {
 	sample := &n.anOther
 	switch wayOf(e, target) {
 	case inPieces:
+		n.aHuge = append([]byte{}, e.Key...)
 		_, err := eachPiece(e, e.Key, target, func(c *aof.Command) error {
 			n.command.note(len(c.Raw), e)
 			for _, arg := range c.Args {

@@ -98,6 +98,9 @@ func (w *writing) run(ctx context.Context) error {
 			return err
 		}
 	}
+	if w.tally.refusals.Refused > 0 {
+		return nil // no key has been written yet, and Write names the library
+	}
 	var writers []*writer
 	err := w.data.Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
 		writers = append(writers, w.newWriter(ctx, turn))

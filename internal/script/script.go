@@ -32,6 +32,9 @@ type Refusal string
 
 func (r Refusal) Error() string { return string(r) }
 
+// ErrLimit is the refusal of a script that takes too many steps.
+var ErrLimit error = Refusal("the script cannot be replayed: it passes the limit")
+
 // Invocation is one run of a script or function.
 type Invocation struct {
 	Keys, Args [][]byte
@@ -225,7 +228,7 @@ func refuse(format string, args ...any) halted {
 // spend counts work that is about to be done.
 func (m *Machine) spend(steps int) {
 	if m.stepsLeft -= int64(steps); m.stepsLeft < 0 {
-		panic(refuse("it passes the limit of %d steps of work and memory", m.run.Limit))
+		panic(halted{fmt.Errorf("%w of %d steps of work and memory", ErrLimit, m.run.Limit)})
 	}
 }
 

@@ -43,6 +43,9 @@ func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, erro
 		if end(); err != nil {
 			return nil, err
 		}
+		if !options.Until.IsZero() && result.Cut == nil && !result.LastTime.IsZero() {
+			s.console.Say(fmt.Sprintf("%q ends by that time; its last command is from %s.", s.Path, term.Time(result.LastTime)))
+		}
 		return s.Replayed(result), nil
 	case !options.Until.IsZero() || options.Before != 0 || options.BeforeFlush:
 		return nil, &Error{s.Path, fmt.Errorf("only a log can be read up to a time or a command, and this is a %v file", s.Kind)}
@@ -127,6 +130,24 @@ func (s *Source) loadLines(ctx context.Context) (*Data, error) {
 
 // WrittenAt returns when the source was written, by its own word or else by its date. It may be zero.
 func (d *Data) WrittenAt() time.Time { return cmp.Or(d.Header.WrittenAt, d.ModTime) }
+
+// HasChecksum reports whether a checksum is known to cover the stored values. That of a pipe, a
+// compressed file or the start of a one-file log shows only when they have been read.
+func (d *Data) HasChecksum() bool {
+	file := d.stored
+	switch {
+	case d.Kind == JSONLines, d.Kind == Log && !d.Log.HasSnapshot():
+		return true // no value is copied as it is stored
+	case d.Kind == Log:
+		file = d.Log.Parts[0].Open()
+	case file == nil || d.storedAs != "":
+		return false
+	}
+	var tail [9]byte // the end mark and the checksum
+	_, err := file.ReadAt(tail[:], file.Size()-int64(len(tail)))
+	endsOtherwise := tail[8] == 0xff || tail[8] == '\n' // as RDB 1 to 4 and commands do
+	return err == nil && tail[0] == 0xff && [8]byte(tail[1:]) != [8]byte{} && !endsOtherwise
+}
 
 // Rereadable reports whether Run may be called more than once.
 func (d *Data) Rereadable() bool { return d.Log != nil || d.stored != nil }

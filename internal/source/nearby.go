@@ -1,12 +1,22 @@
 package source
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/term"
 )
+
+// GenerationsDir is where, inside its log directory, a follower keeps its older logs.
+const GenerationsDir = "generations"
 
 // A Neighbour is a file that lies near a log, and may hold older data.
 type Neighbour struct {
@@ -23,6 +33,9 @@ func (s *Source) Nearby() (found []Neighbour) {
 		return nil
 	}
 	dirs := []string{filepath.Dir(s.Log.Parts[0].Path)}
+	if s.IsFollowed() {
+		return s.generations()
+	}
 	if s.Log.ManifestPath != "" {
 		dirs = append(dirs, filepath.Join(dirs[0], ".."))
 	}
@@ -44,8 +57,75 @@ func (s *Source) Nearby() (found []Neighbour) {
 		}
 	}
 	slices.SortStableFunc(found, func(a, b Neighbour) int { return b.ModTime.Compare(a.ModTime) })
-	const most = 20
-	return found[:min(len(found), most)]
+	return found[:min(len(found), mostNeighbours)]
+}
+
+const mostNeighbours = 20
+
+// IsFollowed reports whether the source is the log of a follower.
+func (s *Source) IsFollowed() bool {
+	if s.Log == nil || s.Log.ManifestPath == "" {
+		return false
+	}
+	info, err := os.Stat(s.generationsDir())
+	return err == nil && info.IsDir()
+}
+
+func (s *Source) generationsDir() string {
+	return filepath.Join(filepath.Dir(s.Log.ManifestPath), GenerationsDir)
+}
+
+// generations lists a follower's older logs, the newest first.
+func (s *Source) generations() (found []Neighbour) {
+	entries, _ := os.ReadDir(s.generationsDir()) // most logs have none
+	for _, entry := range slices.Backward(entries) {
+		path := filepath.Join(s.generationsDir(), entry.Name())
+		if leftover.MatchString(entry.Name()) {
+			continue
+		}
+		if log, err := aof.Open(path); err == nil {
+			found = append(found, Neighbour{path, "an older generation of this log", log.Size(), lastWritten(path)})
+			_ = log.Close() // it was only read
+		}
+		if len(found) == mostNeighbours {
+			break
+		}
+	}
+	return found
+}
+
+var incrementalPart = regexp.MustCompile(`\.(\d+)\.incr\.aof$`)
+
+// mentionOtherData points at data that belongs to a log directory, and that its manifest does not lead to.
+func (s *Source) mentionOtherData() {
+	if older := s.generations(); len(older) > 0 {
+		s.console.Say(fmt.Sprintf("%q starts at its last rewrite or full sync. What came before is in %q, and any generations beside it.",
+			s.Path, older[0].Path))
+	}
+	var lastListed int64
+	for _, part := range s.Log.Parts {
+		if part.Type == aof.Incremental {
+			lastListed = part.Seq
+		}
+	}
+	dir := filepath.Dir(s.Log.ManifestPath)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		match := incrementalPart.FindStringSubmatch(entry.Name())
+		if match == nil || publish.LogName(entry.Name()) != s.Log.Prefix || s.lists(entry.Name()) {
+			continue
+		}
+		seq, _ := strconv.ParseInt(match[1], 10, 64)
+		if info, err := entry.Info(); err == nil && seq > lastListed && info.Size() > 0 {
+			s.HasUnlistedPart = true
+			s.console.Say(fmt.Sprintf("The manifest does not list %q (%s), so a server ignores it, although by its number it holds later writes. "+
+				"rdbtool aof repair can add it.", filepath.Join(dir, entry.Name()), term.Size(info.Size())))
+		}
+	}
+}
+
+func (s *Source) lists(name string) bool {
+	return slices.ContainsFunc(s.Log.Parts, func(part aof.Part) bool { return part.Name == name })
 }
 
 func describeNeighbour(path string, info os.FileInfo, inLogDir bool) string {

@@ -32,6 +32,8 @@ func sniff(head []byte, name string, expectLog bool) (Kind, error) {
 	switch {
 	case len(head) == 0 && (namedLog || expectLog):
 		return Log, nil
+	case len(head) == 0 && strings.Contains(name, ".jsonl"):
+		return JSONLines, nil
 	case len(head) == 0:
 		return 0, errors.New("it is empty (cut short at offset 0), and even a snapshot with no keys has a header: the save or the copy did not finish")
 	case !errors.Is(err, rdb.ErrNotSnapshot):

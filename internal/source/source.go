@@ -24,6 +24,9 @@ import (
 // Stdin is the name of standard input.
 const Stdin = "-"
 
+// ErrEmptyBase is the cause for a log whose snapshot has no bytes. A server starts on it, without the keys.
+var ErrEmptyBase = errors.New("the base snapshot is empty, so all that it held is lost")
+
 // Kind is the form of a source.
 type Kind uint8
 
@@ -72,6 +75,8 @@ type Source struct {
 	Log *aof.Log
 	// CutShort is set by OpenBytes if damage to the compression hides the rest of the bytes.
 	CutShort bool
+	// HasUnlistedPart is set if a part with later writes lies beside those of the manifest.
+	HasUnlistedPart bool
 
 	console *term.Console
 	// stored has the bytes, if they can be read again; storedAs is their compression.
@@ -150,7 +155,12 @@ func (s *Source) openLogDir() (err error) {
 	if s.Log, err = aof.Open(s.Path); err != nil {
 		return err
 	}
+	if base := s.Log.Parts[0]; base.Size == 0 && strings.HasSuffix(base.Name, ".rdb") {
+		s.closers = append(s.closers, s.Log)
+		return &aof.FormatError{File: base.Path, Err: ErrEmptyBase}
+	}
 	s.Kind, s.Size, s.ModTime = Log, s.Log.Size(), lastWritten(filepath.Dir(s.Log.ManifestPath))
+	s.mentionOtherData()
 	return nil
 }
 

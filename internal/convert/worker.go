@@ -1,0 +1,57 @@
+package convert
+
+import (
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A worker takes entries through the steps of a stream.
+type worker struct {
+	adjuster adjuster
+	merge    *merger
+	turn     *pipeline.Turn
+	// verify decodes each value. Without a checksum, damage would otherwise be copied and given one.
+	verify     bool
+	adapter    *rdb.Adapter
+	names, out pipeline.Worker // names may be nil
+	tally      Tally
+}
+
+func (w *worker) Put(e *rdb.Entry) error {
+	if keep, err := w.adjuster.pick(e); !keep || err != nil {
+		return err
+	}
+	if keep, err := w.merge.keeps(e, w.turn, &w.tally); !keep || err != nil {
+		return err
+	}
+	if w.names != nil {
+		if err := w.names.Put(e); err != nil {
+			return err
+		}
+	}
+	if keep, err := w.adjuster.expire(e); !keep || err != nil {
+		return err
+	}
+	if w.verify {
+		if err := e.Value.Check(); err != nil {
+			return err
+		}
+	}
+	if keep, err := w.adapter.Adapt(e); !keep || err != nil {
+		return err
+	}
+	if e.Kind == rdb.KindKey {
+		w.tally.Keys++
+		w.tally.HighestDB = max(w.tally.HighestDB, e.DB)
+	}
+	return w.out.Put(e)
+}
+
+func (w *worker) Commit() error {
+	if w.names != nil {
+		if err := w.names.Commit(); err != nil {
+			return err
+		}
+	}
+	return w.out.Commit()
+}

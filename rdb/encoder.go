@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 )
 
 // flushAbove is well over what a batch encodes to, so that it is written in one piece.
@@ -127,9 +128,8 @@ func (enc *Encoder) recompress(v *Value) error {
 		d.flushTee()
 		d.tee = nil
 		if text := d.text(&d.dataRoom); d.err == nil {
-			enc.text(text)
 			d.tee, d.mark = add, d.pos
-			if err := enc.add(nil); err != nil {
+			if err := enc.addText(text); err != nil {
 				d.stop(err)
 			}
 		}
@@ -137,6 +137,21 @@ func (enc *Encoder) recompress(v *Value) error {
 	d.skipValue(v.encoding)
 	d.flushTee()
 	return d.close()
+}
+
+// addText writes a huge string that stays plain in pieces, and not as a second copy.
+func (enc *Encoder) addText(text []byte) error {
+	if enc.compressor != nil || len(text) <= flushAbove {
+		enc.text(text)
+		return enc.add(nil)
+	}
+	enc.buf = appendCount(enc.buf, len(text))
+	for piece := range slices.Chunk(text, flushAbove) {
+		if err := enc.add(piece); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (enc *Encoder) add(p []byte) error {

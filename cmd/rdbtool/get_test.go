@@ -40,3 +40,11 @@ func TestGetReadsALogAtAnyMoment(t *testing.T) {
 	rdbtool(t, "get", log, "a", "--history", "--json").exits(0).prints(`"args":["INCR","a"]`)
 	rdbtool(t, "get", log, "never", "--history").exits(1)
 }
+
+func TestGetShowsALongStringWithItsCharactersWhole(t *testing.T) {
+	t.Parallel()
+	text := "a" + strings.Repeat("é€", 40_000)
+	if o := rdbtool(t, "get", writeLog(t, "SET k "+text), "k").exits(0); !strings.HasSuffix(o.stdout, "\n\""+text+"\"\n") {
+		t.Errorf("got %.200s", o.stdout)
+	}
+}

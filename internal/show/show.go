@@ -45,6 +45,22 @@ func (p *printer) line(format string, args ...any) error {
 	return p.err
 }
 
+// quotedLine works in pieces, since escapes can make a huge string four times as long.
+func (p *printer) quotedLine(text []byte) error {
+	const piece = 64 << 10
+	p.printf(`"`)
+	for len(text) > 0 && p.err == nil {
+		n := min(piece, len(text))
+		for n < min(piece+utf8.UTFMax, len(text)) && !utf8.RuneStart(text[n]) {
+			n++
+		}
+		quoted := strconv.Quote(string(text[:n]))
+		_, p.err = p.out.WriteString(quoted[1 : len(quoted)-1])
+		text = text[n:]
+	}
+	return p.line(`"`)
+}
+
 func (p *printer) row(label, format string, args ...any) {
 	p.printf("%-9s%s\n", label, fmt.Sprintf(format, args...))
 }
@@ -98,7 +114,7 @@ func (p *printer) value(v *rdb.Value) error {
 	p.printf("\n")
 	switch v.Type() {
 	case rdb.TypeString, rdb.TypeSet:
-		return v.Elements(func(el *rdb.Element) error { return p.line("%q", el.Data) })
+		return v.Elements(func(el *rdb.Element) error { return p.quotedLine(el.Data) })
 	case rdb.TypeList:
 		return p.list(v)
 	case rdb.TypeSortedSet:

@@ -59,6 +59,9 @@ func undoLog(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole 
 	if err != nil {
 		return nil, err
 	}
+	if u.uncovered, err = u.UnusedBackupKeys(); err != nil {
+		return nil, err
+	}
 	if err := cmp.Or(u.checkFlush(), u.checkDeletes(summary)); err != nil {
 		return nil, err
 	}
@@ -77,6 +80,8 @@ type undoing struct {
 	losses []Loss
 	// deletes counts the DELs and UNLINKs in the span, and undated those that no timestamp precedes.
 	deletes, undated int64
+	// uncovered is Rescue.Uncovered.
+	uncovered int64
 }
 
 func (u *undoing) run(ctx context.Context, w *walker, loadWhole int64) (*Summary, error) {
@@ -174,9 +179,9 @@ func (u *undoing) checkFlush() error {
 		return &UndoError{Reason: "the log holds no flush; if there was one, the log has been rewritten since and the data is gone from it", Absent: true}
 	case choice == OnlyFlush && u.losses[0].Number != u.losses[n-1].Number:
 		return &UndoError{Reason: fmt.Sprintf("the log holds %d flushes, and none was chosen", n), Losses: u.losses}
-	case choice == OnlyFlush && u.UnusedBackupKeys() > 0:
+	case choice == OnlyFlush && u.uncovered > 0:
 		return &UndoError{Losses: u.losses, Reason: fmt.Sprintf(
-			"the log's flush does not cover %d of the backup's keys, so the accident may lie before this log", u.UnusedBackupKeys())}
+			"the log's flush does not cover %d of the backup's keys, so the accident may lie before this log", u.uncovered)}
 	case !slices.ContainsFunc(u.losses, func(l Loss) bool { return l.Undone }):
 		return &UndoError{Reason: fmt.Sprintf("command %d is not a flush; the log holds these", choice), Losses: u.losses}
 	}
@@ -209,7 +214,7 @@ func (u *undoing) finish(ctx context.Context, summary *Summary) (*Rescue, error)
 	if err != nil {
 		return nil, err
 	}
-	rescue := &Rescue{Losses: u.losses, Deleted: u.Deleted, saved: &replay{walker: r.walker, ks: report.Saved}}
+	rescue := &Rescue{Losses: u.losses, Deleted: u.Deleted, Uncovered: u.uncovered, saved: &replay{walker: r.walker, ks: report.Saved}}
 	if rescue.take(report); u.options.OnConflict == Fail && len(rescue.Conflicts) > 0 {
 		return nil, &ConflictError{rescue.Conflicts}
 	}

@@ -20,6 +20,8 @@ type Rescue struct {
 	// Expired counts the lost keys whose deadline has passed. Those of a flush are still in the source,
 	// for the caller to judge like any other. Unselected counts the lost keys that Select refused.
 	Expired, Unselected int64
+	// Uncovered counts the selected keys of the backup that stay out, as no undone flush emptied their database.
+	Uncovered int64
 	// Conflicts and Uncertain are by database and name.
 	Conflicts []Conflict
 	Uncertain []Doubt

@@ -271,4 +271,27 @@ func TestALostOrUnlistedPartIsNeverHealthy(t *testing.T) {
 	rdbtool(t, "aof", "repair", dir, "--undo-flush", "-o", dest).exits(1)
 	rdbtool(t, "aof", "repair", dir, "--undo-flush", "--on-damage", "skip", "-o", dest).exits(0)
 	wantLoadsAs(t, dest, "SET a 1", "SET b 2")
+	rdbtool(t, "check", dir).exits(1).says("leaves out a part")
+	rdbtool(t, "aof", "rewrite", dir, "--in-place").exits(1).says("leaves out a part")
+
+	for choice, want := range map[string][]string{"cut": {"SET a 1"}, "skip": {"SET a 1", "SET b 2"}} {
+		dir, part = newLog()
+		writeFile(t, part("4.incr.aof"), readFile(t, writeLog(t, "SET b 2")))
+		rdbtool(t, "aof", "repair", dir).exits(1).prints("2.incr.aof", "missing", "4.incr.aof")
+		rdbtool(t, "aof", "repair", dir, "--in-place", "--on-damage", choice).exits(0)
+		rdbtool(t, "check", dir).exits(0)
+		wantLoadsAs(t, dir, want...)
+	}
+}
+
+func TestAnObsoletePartIsNoUnlistedOne(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	writeFile(t, filepath.Join(dir, "appendonly.aof.manifest"),
+		[]byte("file appendonly.aof.2.base.aof seq 2 type b\nfile appendonly.aof.2.incr.aof seq 2 type h\n"))
+	writeFile(t, filepath.Join(dir, "appendonly.aof.2.base.aof"), readFile(t, writeLog(t, "SET a 1")))
+	writeFile(t, filepath.Join(dir, "appendonly.aof.2.incr.aof"), readFile(t, writeLog(t, "INCR a")))
+	rdbtool(t, "check", dir).exits(0)
+	rdbtool(t, "aof", "repair", dir).exits(0)
+	wantLoadsAs(t, dir, "SET a 1")
 }

@@ -32,7 +32,7 @@ func (f *undoFlags) run(ctx context.Context, path string) error {
 	all, err := f.app.open(ctx, []string{path}, source.Options{NeedWhole: true, AsLog: true})
 	if err == nil {
 		defer all.close()
-		if all[0].HasUnlistedPart {
+		if all[0].Unlisted != nil {
 			return f.undoMended(ctx, path)
 		}
 		err = f.undo(ctx, all[0], nil)

@@ -140,6 +140,8 @@ func (p *undoPlan) addNotes(src *source.Source, backup *source.Data) {
 	if backup != nil {
 		taken := backup.WrittenAt()
 		note(true, "What was written between the backup and the flush is lost, and what was deleted then comes back.")
+		note(p.rescue.Uncovered > 0, fmt.Sprintf("Left out %s of the backup, from databases that no undone flush emptied. --undo-flush=earlier takes all of it.",
+			term.Count(p.rescue.Uncovered, "key")))
 		note(first < 0, "The log starts after the flush, so a key that is also in its base keeps its newer state. After a FLUSHDB, add --db.")
 		note(first >= 0 && !losses[first].Time.IsZero() && taken.Unix() > losses[first].Time.Unix(), "The backup is dated after the flush. Is it the right one?")
 	}

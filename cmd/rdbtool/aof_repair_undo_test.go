@@ -143,6 +143,15 @@ func TestUndoDoesNotTakeAnotherFlushForTheBackups(t *testing.T) {
 	rdbtool(t, "aof", "repair", log, "--undo-flush", "--from", backup, "-o", dest).exits(1).says("1 of the backup's keys", "=earlier")
 	rdbtool(t, "aof", "repair", log, "--undo-flush=earlier", "--from", backup, "-o", dest).exits(0)
 	wantLoadsAs(t, dest, "SET a 1", "SET x 1")
+	rdbtool(t, "aof", "repair", log, "--undo-flush=last", "--from", backup).exits(0).prints("Left out 1 key of the backup")
+}
+
+func TestUndoAFlushDBFromABackupOfSeveralDatabases(t *testing.T) {
+	t.Parallel()
+	backup, _ := snapshotOf(t, testserver.Redis72, [][]string{{"SET", "a", "1"}, {"SELECT", "5"}, {"SET", "other", "1"}})
+	log, dest := writeLog(t, "FLUSHDB", "SET x 1"), scratch(t, "rescued.aof")
+	rdbtool(t, "aof", "repair", log, "--undo-flush", "--from", backup, "--db", "0", "-o", dest).exits(0)
+	wantLoadsAs(t, dest, "SET a 1", "SET x 1")
 }
 
 func TestValkeyLoadsWhatIsMadeOfItsLogOfCommands(t *testing.T) {

@@ -32,8 +32,8 @@ func (a *app) backupCommand() *cobra.Command {
 DEST. A cluster gives a directory with a snapshot for each shard.
 
 With --follow, stay attached and keep a log with timestamps in the directory
-DEST, until SIGINT or SIGTERM. --until and --undo-flush then work even for a
-server that has no AOF. Run the same command again to go on where it stopped.
+DEST, until SIGINT, SIGTERM or SIGHUP. --until and --undo-flush then work even
+for a server that has no AOF. The same command goes on where it stopped.
 
 ` + urlHelp,
 		Example: `  rdbtool backup redis://db:6379 -o nightly.rdb

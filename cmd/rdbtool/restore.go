@@ -118,7 +118,7 @@ func describeRestore(r restore.Result, planned int64, server *restore.Server, op
 	}
 	note(r.Skipped, "Skipped %s that the server has.", "key")
 	note(r.SkippedLibraries, "Skipped %s for which the server has other code.", "function library")
-	note(r.Expired, "Left out %s that had expired; --ttl-shift moves deadlines, and --keep-expired with --drop-ttl removes them.", "key")
+	note(r.Expired, "Left out %s that had expired; to restore those too, give --ttl-shift, or --keep-expired with --drop-ttl.", "key")
 	if options.AllowEviction {
 		note(r.Evicted, "The server evicted %s; they may be restored keys or its own.", "key")
 	}

@@ -43,7 +43,10 @@ func TestSalvageASnapshot(t *testing.T) {
 	flipped := slices.Clone(whole)
 	flipped[bytes.Index(whole, []byte("value-42"))] ^= 4
 	out := scratch(t, "flipped.rdb")
-	rdbtoolWith(t, bytes.NewReader(flipped), "salvage", "-", "-o", out).exits(0).says("101 keys", "corrected")
+	run := rdbtoolWith(t, bytes.NewReader(flipped), "salvage", "-", "-o", out).exits(0).says("101 keys", "corrected")
+	if strings.Contains(run.stderr, "--target") {
+		t.Errorf("the fork is known, but it says %s", run.stderr)
+	}
 	server.Do("DEL", "expired")
 	if diff := testserver.Diff(server.State(), testserver.StateOf(t, testserver.Redis88, out)); diff != "" {
 		t.Error(diff)

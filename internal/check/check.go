@@ -2,6 +2,7 @@
 package check
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -30,7 +31,7 @@ func Source(ctx context.Context, src *source.Source, options Options) (*Report, 
 	c := &checker{report: &Report{Source: src.Path, Kind: src.Kind.String()}, options: options}
 	var err error
 	if src.Kind == source.Log {
-		err = c.log(ctx, src)
+		err = cmp.Or(c.log(ctx, src), src.Unlisted)
 	} else {
 		err = c.file(ctx, src)
 	}

@@ -119,7 +119,8 @@ func (s *Stream) loadsAll(t rdb.Target) bool {
 // ShutsOut returns a Valkey that may have written the only source, if the version was a guess that it does not load.
 func (s *Stream) ShutsOut() (rdb.Target, bool) {
 	d := s.data[0]
-	if len(s.data) > 1 || s.options.Target != (rdb.Target{}) || d.Kind == source.Snapshot || d.Replay != nil && d.Replay.Base != nil {
+	guessed := d.Kind == source.JSONLines || d.Replay != nil && d.Replay.Base == nil
+	if !guessed || len(s.data) > 1 || s.options.Target != (rdb.Target{}) {
 		return rdb.Target{}, false
 	}
 	targets := rdb.Targets()

@@ -118,6 +118,9 @@ func InPlace(src *source.Source, options Options) (d *Dest, err error) {
 	if log == nil || src.Path == source.Stdin || src.Compression != "" || src.ModTime.IsZero() {
 		return nil, fmt.Errorf("%q is not a plain log on disk, so it cannot be changed in place: use -o DEST", src.Path)
 	}
+	if src.Unlisted != nil {
+		return nil, src.Unlisted
+	}
 	d = &Dest{options: options, form: LogFile}
 	d.options.ReadBack, d.options.Path, d.options.Prefix = true, src.Path, log.Prefix
 	if log.ManifestPath == "" {

@@ -148,14 +148,21 @@ func (u *Undo) BuryBackup() error {
 	return nil
 }
 
-// UnusedBackupKeys counts the keys of the backup that no undone flush has taken.
-func (u *Undo) UnusedBackupKeys() (n int) {
-	if u.backup != nil {
-		for _, db := range u.backup.databases {
-			n += db.keys.len()
+// UnusedBackupKeys counts the wanted keys of the backup that no undone flush has taken.
+func (u *Undo) UnusedBackupKeys() (n int64, err error) {
+	if u.backup == nil {
+		return 0, nil
+	}
+	for _, db := range u.backup.databases {
+		for key, r := range db.keys.all() {
+			if wanted, err := u.isWanted(db, key, *r); err != nil {
+				return 0, err
+			} else if wanted {
+				n++
+			}
 		}
 	}
-	return n
+	return n, nil
 }
 
 // HasLost reports whether a key is buried.
@@ -276,7 +283,16 @@ func (u *Undo) bury(g *grave, keys dict[*record]) error {
 	return u.absorb(g, keys)
 }
 
+// wants is isWanted for a lost key, which it counts if that stays lost.
 func (u *Undo) wants(db *database, key []byte, r *record) (bool, error) {
+	wanted, err := u.isWanted(db, key, r)
+	if !wanted {
+		u.unwanted++
+	}
+	return wanted, err
+}
+
+func (u *Undo) isWanted(db *database, key []byte, r *record) (bool, error) {
 	if u.rules.Wanted == nil {
 		return true, nil
 	}
@@ -284,11 +300,7 @@ func (u *Undo) wants(db *database, key []byte, r *record) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	wanted, err := u.rules.Wanted(&rdb.Entry{DB: db.number, Key: key, Value: value, ExpiresAt: r.deadline, HasExpiry: r.expires})
-	if !wanted {
-		u.unwanted++
-	}
-	return wanted, err
+	return u.rules.Wanted(&rdb.Entry{DB: db.number, Key: key, Value: value, ExpiresAt: r.deadline, HasExpiry: r.expires})
 }
 
 // delete is DEL, but buries the keys that are wanted back.

@@ -56,9 +56,10 @@ func (e *ending) search(file *io.SectionReader, limit int64) error {
 }
 
 // lastCommand returns the start of a whole command that b ends with, or -1 if
-// there is none. An annotation and a torn command may follow it: a log with a
-// changed length can have a torn end as well.
+// there is none. Annotations, a torn command and NULs may follow it: a log
+// with a changed length can have been through a power cut as well.
 func lastCommand(b []byte) int {
+	b = bytes.TrimRight(b, "\x00")
 	// Candidates can share their arguments. Input on which trying them all
 	// takes more than linear time is too much like commands to be cut.
 	budget := len(b)
@@ -67,7 +68,7 @@ func lastCommand(b []byte) int {
 			return -1
 		}
 		end := commandEnd(b, start, &budget)
-		if end >= 0 && end < len(b) && b[end] == '#' {
+		for end >= 0 && end < len(b) && b[end] == '#' {
 			line, _, whole := bytes.Cut(b[end:min(end+MaxAnnotation, len(b))], []byte("\n"))
 			if end, budget = end+len(line), budget-len(line); whole {
 				end++

@@ -193,25 +193,6 @@ func (d *directory) correction(m *aof.Manifest) string {
 	return problem
 }
 
-// unlisted returns the parts that go on where the manifest stops. A crash can
-// leave an empty one, which means nothing.
-func (d *directory) unlisted(m *aof.Manifest) []aof.ManifestEntry {
-	live := m.Live()
-	last := live[len(live)-1]
-	i := slices.Index(d.parts, last)
-	if i < 0 || d.doubt() != "" {
-		return nil
-	}
-	rest := d.parts[i+1:]
-	listed := func(e aof.ManifestEntry) bool {
-		return slices.ContainsFunc(m.Entries, func(l aof.ManifestEntry) bool { return l.Name == e.Name })
-	}
-	if slices.ContainsFunc(rest, listed) || !slices.ContainsFunc(rest, func(e aof.ManifestEntry) bool { return d.sizes[e.Name] > 0 }) {
-		return nil
-	}
-	return rest
-}
-
 // openDirectory settles which files make up the log, and opens them.
 func (p *Plan) openDirectory(path, prefix string) error {
 	d, err := readDirectory(path, prefix)
@@ -236,23 +217,34 @@ func (p *Plan) openDirectory(path, prefix string) error {
 			p.Findings = append(p.Findings, manifest)
 			return nil
 		}
-		if base := entries[0]; len(entries) == 1 { // a server always has a part to append to
-			entries = append(entries, aof.ManifestEntry{Name: fmt.Sprintf("%s.%d.incr.aof", prefix, base.Seq), Seq: base.Seq, Type: aof.Incremental})
+		if len(entries) == 1 { // a running server has a part to append to
+			problem += ", and no part follows the base: one is lost, unless nothing was ever appended"
+			entries = append(entries, source.IncrementalPart(prefix, entries[0].Seq))
 		}
 	} else if correction := d.correction(m); correction != "" {
 		problem = correction
 	} else {
-		entries = m.Live()
-		if rest := d.unlisted(m); rest != nil {
-			p.addWholePart(UnlistedPart, len(entries), rest[0].Name, "the manifest stops before this part, so a server ignores it")
-			entries = append(entries, rest...)
-		}
+		entries = p.withUnlisted(m.Live(), source.UnlistedParts(path, prefix, m), prefix)
 	}
 	if problem != "" {
 		manifest.Cause = problem
 		p.Findings = append(p.Findings, manifest)
 	}
 	return p.openParts(path, entries)
+}
+
+// withUnlisted adds the later parts to those of the manifest. One missing part stands for each gap in their numbers.
+func (p *Plan) withUnlisted(entries, later []aof.ManifestEntry, prefix string) []aof.ManifestEntry {
+	for i, part := range later {
+		if last := entries[len(entries)-1]; last.Type == aof.Incremental && part.Seq > last.Seq+1 {
+			entries = append(entries, source.IncrementalPart(prefix, last.Seq+1))
+		}
+		if i == 0 {
+			p.addWholePart(UnlistedPart, len(entries), part.Name, "the manifest stops before this part, so a server ignores it")
+		}
+		entries = append(entries, part)
+	}
+	return entries
 }
 
 func (p *Plan) openParts(dir string, entries []aof.ManifestEntry) error {

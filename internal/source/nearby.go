@@ -4,15 +4,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/publish"
-	"github.com/rdbtool/rdbtool/internal/term"
 )
 
 // GenerationsDir is where, inside its log directory, a follower keeps its older logs.
@@ -94,38 +90,21 @@ func (s *Source) generations() (found []Neighbour) {
 	return found
 }
 
-var incrementalPart = regexp.MustCompile(`\.(\d+)\.incr\.aof$`)
-
 // mentionOtherData points at data that belongs to a log directory, and that its manifest does not lead to.
 func (s *Source) mentionOtherData() {
 	if older := s.generations(); len(older) > 0 {
 		s.console.Say(fmt.Sprintf("%q starts at its last rewrite or full sync. What came before is in %q, and any generations beside it.",
 			s.Path, older[0].Path))
 	}
-	var lastListed int64
+	dir, listed := filepath.Dir(s.Log.ManifestPath), slices.Clone(s.Log.History)
 	for _, part := range s.Log.Parts {
-		if part.Type == aof.Incremental {
-			lastListed = part.Seq
-		}
+		listed = append(listed, aof.ManifestEntry{Name: part.Name, Seq: part.Seq, Type: part.Type})
 	}
-	dir := filepath.Dir(s.Log.ManifestPath)
-	entries, _ := os.ReadDir(dir)
-	for _, entry := range entries {
-		match := incrementalPart.FindStringSubmatch(entry.Name())
-		if match == nil || publish.LogName(entry.Name()) != s.Log.Prefix || s.lists(entry.Name()) {
-			continue
-		}
-		seq, _ := strconv.ParseInt(match[1], 10, 64)
-		if info, err := entry.Info(); err == nil && seq > lastListed && info.Size() > 0 {
-			s.HasUnlistedPart = true
-			s.console.Say(fmt.Sprintf("The manifest does not list %q (%s), so a server ignores it, although by its number it holds later writes. "+
-				"rdbtool aof repair can add it.", filepath.Join(dir, entry.Name()), term.Size(info.Size())))
-		}
+	if later := UnlistedParts(dir, s.Log.Prefix, &aof.Manifest{Entries: listed}); len(later) > 0 {
+		s.Unlisted = &Error{s.Path, errUnlistedPart}
+		s.console.Say(fmt.Sprintf("The manifest does not list %q, so a server ignores it, although by its number it holds later writes. "+
+			"rdbtool aof repair can add it.", filepath.Join(dir, later[0].Name)))
 	}
-}
-
-func (s *Source) lists(name string) bool {
-	return slices.ContainsFunc(s.Log.Parts, func(part aof.Part) bool { return part.Name == name })
 }
 
 func describeNeighbour(path string, info os.FileInfo, inLogDir bool) string {

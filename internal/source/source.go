@@ -75,8 +75,8 @@ type Source struct {
 	Log *aof.Log
 	// CutShort is set by OpenBytes if damage to the compression hides the rest of the bytes.
 	CutShort bool
-	// HasUnlistedPart is set if a part with later writes lies beside those of the manifest.
-	HasUnlistedPart bool
+	// Unlisted is set if a part with later writes lies beside those of the manifest.
+	Unlisted error
 
 	console *term.Console
 	// stored has the bytes, if they can be read again; storedAs is their compression.

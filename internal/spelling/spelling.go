@@ -16,11 +16,11 @@ import (
 var (
 	// The second date is that of a server's own log lines.
 	dateLayouts  = []string{"2006-01-02", "2 Jan 2006", "2006/01/02"}
-	clockLayouts = []string{" 15:04:05", "T15:04:05", " 15:04", "T15:04", ""}
+	clockLayouts = []string{" 15:04:05", "T15:04:05", " 15:04", "T15:04", " 3:04:05 PM", " 3:04 PM", ""}
 	zoneLayouts  = []string{"Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " Z07"}
 
 	// dateOutput is what date(1) prints. Of zones by name, only UTC and the present one can be told.
-	dateOutput = regexp.MustCompile(`^[A-Z]{3} ([A-Z]{3}) (\d+) ([\d:]+) (\S+) (\d{4})$`)
+	dateOutput = regexp.MustCompile(`^[A-Z]{3} ([A-Z]{3}) (\d+) ([\d:]+(?: [AP]M)?) (\S+) (\d{4})$`)
 )
 
 // Time reads a date with an optional time and zone, a Unix time such as

@@ -14,6 +14,7 @@ func TestTime(t *testing.T) {
 		"2027-01-01T00:00:00Z": true, "2027-01-01t00:00:00.000z": true, "2027-01-01 00:00 UTC": true, "2027-01-01Z": true,
 		"2027-01-01 02:00:00+02:00": true, "2026-12-31 19:00:00 -0500": true, "2027-01-01T01:00+01": true,
 		"@1798761600": true, " @1798761600.0 ": true, "10m ago": true, "10 minutes ago": true, "Fri Jan  1 00:00:00 UTC 2027": true,
+		"Fri Jan  1 12:00:00 AM UTC 2027": true, "Thu Dec 31 07:00:00 PM -05 2026": true,
 		"2027-01-01 01:00:00": false, "2027-01-01T01:00": false, "01 Jan 2027 01:00:00.000": false, "2027/01/01  1:00": false,
 	} {
 		if got, hasZone, err := Time(text, now); err != nil || !got.Equal(want) || hasZone != wantZone {

@@ -2,7 +2,9 @@ package testserver
 
 import (
 	"fmt"
+	"math"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/google/go-cmp/cmp"
@@ -17,6 +19,10 @@ const (
 // Distances names a sorted set of stored distances. Their last bits depend on the
 // server's C library, so Diff allows for that in this key alone.
 const Distances = "geo:distances"
+
+func sameDistance(a, b Member) bool {
+	return a.Name == b.Name && math.Abs(float64(a.Score-b.Score)) <= 1e-15*float64(a.Score)
+}
 
 // Diff describes how got differs from want, or returns "" if they are equal.
 // It compares bookkeeping too, and ignores only encodings and the order of keys.
@@ -40,7 +46,7 @@ func Diff(want, got *State) string {
 		other, ok := unmatched[place{key.DB, key.Name}]
 		delete(unmatched, place{key.DB, key.Name})
 		other.Encoding = key.Encoding
-		if key.Name == Distances && cmp.Equal(key.ZSet, other.ZSet, cmpopts.EquateApprox(1e-14, 0)) {
+		if key.Name == Distances && slices.EqualFunc(key.ZSet, other.ZSet, sameDistance) {
 			other.ZSet = key.ZSet
 		}
 		if !ok {

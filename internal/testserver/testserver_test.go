@@ -85,3 +85,22 @@ func TestDiffNamesEachDifference(t *testing.T) {
 		t.Errorf("an encoding counts as a difference:\n%s", diff)
 	}
 }
+
+func TestOnlyDistancesMayDifferInTheLastBit(t *testing.T) {
+	for _, c := range []struct {
+		key   Text
+		score Score
+		equal bool
+	}{
+		{Distances, 128894.02391344665, true},
+		{Distances, 128894.023913448, false},
+		{"scores", 128894.02391344665, false},
+	} {
+		with := func(score Score) *State {
+			return &State{Keys: []Key{{Name: c.key, ZSet: []Member{{"a", score}}}}}
+		}
+		if diff := Diff(with(128894.02391344668), with(c.score)); (diff == "") != c.equal {
+			t.Errorf("%s with %v: got the difference %q", c.key, c.score, diff)
+		}
+	}
+}

@@ -139,7 +139,7 @@ func startFollower(t *testing.T, args ...string) (stop func(os.Signal)) {
 		t.Helper()
 		for !strings.Contains(lines.Text(), text) {
 			if !lines.Scan() {
-				t.Fatalf("the follower ended without saying %q: %v", text, child.Wait())
+				t.Fatalf("the follower ended without saying %q: %v (reading: %v)", text, child.Wait(), lines.Err())
 			}
 			t.Log(lines.Text())
 		}

@@ -1,6 +1,9 @@
 package restore
 
 import (
+	"sync"
+	"sync/atomic"
+
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 )
@@ -13,6 +16,32 @@ type batch struct {
 	wire     []byte
 	commands []command
 	keys     int
+	// holders counts those who still need a batch that is being sent.
+	holders atomic.Int32
+}
+
+// spareBatches saves growing and collecting as many bytes as the data has.
+var spareBatches = sync.Pool{New: func() any { return new(batch) }}
+
+func newBatch() *batch { return spareBatches.Get().(*batch) }
+
+// sendOver gives the batch up. take gets each command with its reply, and must keep none of the batch's bytes.
+func (b *batch) sendOver(l *link, take func(command, reply)) error {
+	b.holders.Store(2) // the write and the replies, which end in either order
+	defer b.release()
+	return l.send(b.wire, len(b.commands), func(i int, r reply) {
+		take(b.commands[i], r)
+		if i == len(b.commands)-1 {
+			b.release()
+		}
+	})
+}
+
+func (b *batch) release() {
+	if b.holders.Add(-1) == 0 {
+		b.wire, b.commands, b.keys = b.wire[:0], b.commands[:0], 0
+		spareBatches.Put(b)
+	}
 }
 
 // A command is one of a batch, about one key or about a group of strings.
@@ -52,13 +81,17 @@ type outbox struct {
 	server  *Server
 	turn    *pipeline.Turn
 	db      int
-	batches []batch
+	batches []*batch
 	// send takes a batch for good. The shard's link has the database selected.
 	send func(sh *shard, db int, b *batch) error
 }
 
 func (s *Server) newOutbox(turn *pipeline.Turn, send func(*shard, int, *batch) error) outbox {
-	return outbox{server: s, turn: turn, batches: make([]batch, len(s.shards)), send: send}
+	batches := make([]*batch, len(s.shards))
+	for i := range batches {
+		batches[i] = newBatch()
+	}
+	return outbox{server: s, turn: turn, batches: batches, send: send}
 }
 
 // flush waits for the worker's turn, and sends all that it holds.
@@ -71,11 +104,11 @@ func (o *outbox) flush() error {
 		if len(b.commands) == 0 {
 			continue
 		}
-		o.batches[i] = batch{wire: make([]byte, 0, min(len(b.wire), maxBatch)*9/8), commands: make([]command, 0, len(b.commands))}
+		o.batches[i] = newBatch()
 		if err := sh.link.use(o.db); err != nil {
 			return err
 		}
-		if err := o.send(sh, o.db, &b); err != nil {
+		if err := o.send(sh, o.db, b); err != nil {
 			return err
 		}
 	}
@@ -99,5 +132,5 @@ func (o *outbox) batchFor(shard, db int) (*batch, error) {
 		}
 	}
 	o.db = db
-	return &o.batches[shard], nil
+	return o.batches[shard], nil
 }

@@ -132,8 +132,7 @@ func (s *survey) measures(sh *shard) bool {
 
 func (s *survey) ask(sh *shard, db int, b *batch) error {
 	heard, measures := s.answers[sh], s.measures(sh)
-	return sh.link.send(b.wire, len(b.commands), func(i int, r reply) {
-		c := b.commands[i]
+	return b.sendOver(sh.link, func(c command, r reply) {
 		switch {
 		case c.isProbe:
 			if r.failedWith("NOPERM") && heard.forbidden == "" {

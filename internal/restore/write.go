@@ -143,8 +143,7 @@ func (s *Server) stopOnEviction(ctx context.Context, before int64, stop context.
 
 // send writes a batch, and counts the replies as they come.
 func (w *writing) send(sh *shard, db int, b *batch) error {
-	return sh.link.send(b.wire, len(b.commands), func(i int, r reply) {
-		c := b.commands[i]
+	return b.sendOver(sh.link, func(c command, r reply) {
 		switch isGroup := c.pairs != (span{}); {
 		case isGroup && (r.failed() || r.number == 0 && w.options.OnConflict != Replace):
 			w.mu.Lock()

@@ -206,7 +206,7 @@ func singly(pairs []byte, options Options) *batch {
 		pairs = rest[size+len("\r\n"):]
 		return rest[:size]
 	}
-	b := new(batch)
+	b := newBatch()
 	for len(pairs) > 0 {
 		key := next()
 		b.set(&rdb.Entry{Key: key}, next(), options)

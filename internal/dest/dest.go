@@ -209,7 +209,7 @@ func (d *Dest) fillDirectory(ctx context.Context, folder *publish.Folder, stream
 	if d.spells() {
 		base.Name = name("base.aof")
 	}
-	incr := aof.ManifestEntry{Name: name("incr.aof"), Seq: d.seq, Type: aof.Incremental}
+	incr := source.IncrementalPart(d.options.Prefix, d.seq)
 	manifest, err := (&aof.Manifest{Entries: []aof.ManifestEntry{base, incr}}).MarshalText()
 	if err != nil {
 		return err

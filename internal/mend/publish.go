@@ -69,7 +69,7 @@ func (m *Mending) WriteDir(ctx context.Context, out *publish.Dir, prefix string,
 		case m.plan.ManifestPath == "":
 			e = aof.ManifestEntry{Name: prefix + ".1.base.aof", Seq: 1, Type: aof.Base}
 		case prefix != m.plan.Prefix() && e.Type == aof.Incremental:
-			e.Name = fmt.Sprintf("%s.%d.incr.aof", prefix, e.Seq)
+			e = source.IncrementalPart(prefix, e.Seq)
 		case e.Type == aof.Base && part.Size == 0: // an empty file is no snapshot
 			e.Name = fmt.Sprintf("%s.%d.base.aof", prefix, e.Seq)
 		case prefix != m.plan.Prefix():

@@ -15,37 +15,50 @@ const (
 	runsInFlight = 3
 )
 
-// A commandRun holds copies of consecutive commands.
+// A commandRun holds copies of consecutive commands. It passes from one core's cache to another's, so
+// it is compact, and it has no pointers for the garbage collector to follow.
 type commandRun struct {
-	logged   []aof.Command
-	rows     []*keyspace.Command
-	upcoming []keyspace.Upcoming
-	args     [][]byte
-	raw      []byte
+	commands []heldCommand
+	// sizes has the length of each argument in text.
+	sizes []int
+	text  []byte
 }
 
-// add copies a command. Earlier copies stay valid when a buffer grows, in the old one.
+type heldCommand struct {
+	hint                 keyspace.Hint
+	row                  int32 // the ID in the table, or noRow
+	db, part             int32
+	args                 int
+	number, offset, time int64
+}
+
+const noRow = -1
+
 func (run *commandRun) add(logged *aof.Command, row *keyspace.Command) {
-	firstArg := len(run.args)
-	run.raw = slices.Grow(run.raw, len(logged.Raw))
-	for _, arg := range logged.Args {
-		start := len(run.raw)
-		run.raw = append(run.raw, arg...)
-		run.args = append(run.args, run.raw[start:len(run.raw):len(run.raw)])
+	held := heldCommand{
+		hint: keyspace.NewHint(logged.DB, logged.Args), row: noRow, db: int32(logged.DB), part: int32(logged.Part),
+		args: len(logged.Args), number: logged.Number, offset: logged.Offset, time: logged.Time,
 	}
-	run.logged, run.rows = append(run.logged, *logged), append(run.rows, row)
-	added := &run.logged[len(run.logged)-1]
-	added.Args, added.Raw = slices.Clip(run.args[firstArg:]), nil
-	run.upcoming = append(run.upcoming, keyspace.Upcoming{DB: added.DB, Args: added.Args})
+	if row != nil {
+		held.row = int32(row.ID)
+	}
+	run.commands = append(run.commands, held)
+	text, sizes := slices.Grow(run.text, len(logged.Raw)), run.sizes
+	for _, arg := range logged.Args {
+		text, sizes = append(text, arg...), append(sizes, len(arg))
+	}
+	run.text, run.sizes = text, sizes
 }
 
-func (run *commandRun) full() bool { return len(run.logged) == runCommands || len(run.raw) >= runBytes }
+func (run *commandRun) full() bool {
+	return len(run.commands) == runCommands || len(run.text) >= runBytes
+}
 
 func (run *commandRun) reset() {
-	if cap(run.raw) > 4*runBytes {
+	if cap(run.text) > 4*runBytes {
 		*run = commandRun{} // one huge command must not hold memory to the end
 	}
-	*run = commandRun{run.logged[:0], run.rows[:0], run.upcoming[:0], run.args[:0], run.raw[:0]}
+	*run = commandRun{run.commands[:0], run.sizes[:0], run.text[:0]}
 }
 
 // applyAll reads and sums up the commands on one core while it applies them on another.
@@ -87,14 +100,34 @@ func (r *replay) applyAll(ctx context.Context) (*Summary, error) {
 }
 
 func (r *replay) applyRun(ctx context.Context, run *commandRun) error {
-	for i := range run.logged {
-		if i%keyspace.WarmWindow == 0 {
-			if err := ctx.Err(); err != nil {
-				return err
-			}
-			r.ks.Warm(run.upcoming[i:])
+	const commandsPerPoll = 64
+	for _, held := range run.commands[:min(len(run.commands), keyspace.WarmAhead)] {
+		r.ks.Warm(held.hint)
+	}
+	var logged aof.Command
+	sizes, text := run.sizes, run.text
+	for i := range run.commands {
+		if i%commandsPerPoll == 0 && ctx.Err() != nil {
+			return ctx.Err()
 		}
-		if err := r.apply(&run.logged[i], run.rows[i]); err != nil {
+		var hint keyspace.Hint
+		if ahead := i + keyspace.WarmAhead; ahead < len(run.commands) {
+			hint = run.commands[ahead].hint
+		}
+		r.ks.Warm(hint)
+
+		held := &run.commands[i]
+		logged.Number, logged.Offset, logged.Time = held.number, held.offset, held.time
+		logged.DB, logged.Part, logged.Args = int(held.db), int(held.part), logged.Args[:0]
+		for _, size := range sizes[:held.args] {
+			logged.Args, text = append(logged.Args, text[:size:size]), text[size:]
+		}
+		sizes = sizes[held.args:]
+		var row *keyspace.Command
+		if held.row != noRow {
+			row = r.table.ByID(int(held.row))
+		}
+		if err := r.apply(&logged, row); err != nil {
 			return err
 		}
 	}

@@ -22,16 +22,33 @@ func (a *arena) add(s []byte) ref {
 	return ref(at)
 }
 
-func (a *arena) get(at ref) []byte {
+// addBlank adds a string for the caller to fill.
+func (a *arena) addBlank(size int) []byte {
+	a.data = append(binary.AppendUvarint(a.data, uint64(size)), make([]byte, size)...)
+	return slices.Clip(a.data[len(a.data)-size:])
+}
+
+func (a *arena) bounds(at ref) (start, end int) {
 	n, width := uint64(a.data[at]), 1
 	if n >= 0x80 {
 		n, width = binary.Uvarint(a.data[at:])
 	}
-	start := int(at) + width
-	return a.data[start : start+int(n) : start+int(n)]
+	start = int(at) + width
+	return start, start + int(n)
 }
 
-func (a *arena) release(at ref) { a.garbage += len(a.get(at)) + 1 }
+func (a *arena) get(at ref) []byte {
+	start, end := a.bounds(at)
+	return a.data[start:end:end]
+}
+
+// after returns the string that was added next.
+func (a *arena) after(at ref) ref {
+	_, end := a.bounds(at)
+	return ref(end)
+}
+
+func (a *arena) release(at ref) { a.garbage += int(a.after(at) - at) }
 
 // wasteful reports whether compacting now costs no more than the releases that led here.
 func (a *arena) wasteful() bool { return a.garbage > 128 && a.garbage > len(a.data)/2 }

@@ -63,6 +63,14 @@ const (
 	right side = true
 )
 
+// position turns a distance from this end of n elements into a position from the left.
+func (s side) position(distance, n int) int {
+	if s == right {
+		return n - 1 - distance
+	}
+	return distance
+}
+
 func parseSide(arg []byte, leftWord, rightWord string) (side, error) {
 	if !isWord(arg, leftWord) && !isWord(arg, rightWord) {
 		return left, errSyntax

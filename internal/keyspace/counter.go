@@ -36,8 +36,9 @@ func (c *call) increment(by int64) error {
 	}
 	var n int64
 	if s == nil {
-		s = &str{}
-		c.db.put(c.args[1], s)
+		var r *record
+		r, s = newKey[str]()
+		c.db.attach(c.args[1], r)
 	} else if n, err = parseInt(s.data); err != nil {
 		return err
 	}
@@ -151,7 +152,7 @@ func increx(c *call) error {
 	if _, accuracy := change.Int64(); bounded.IsInf() || !o.float && accuracy != big.Exact {
 		return errOverflow
 	}
-	o.ttl.keep = !o.ttl.persist && (!o.ttl.timed() || o.ifNew && r != nil && r.expires)
+	o.ttl.keep = !o.ttl.persist && (!o.ttl.timed() || o.ifNew && r != nil && r.expires())
 	c.db.setString(c.args[1], formatLongDouble(bounded), &o.ttl)
 	return o.reply(c, bounded, change)
 }

@@ -19,11 +19,23 @@ type object interface {
 // record is what a database knows about one key.
 type record struct {
 	value object
-	// deadline is in Unix milliseconds, and counts only if expires is set.
-	deadline int64
-	expires  bool
+	expiry
 	// extras is nil for most keys. It may be shared, so it is replaced and never changed.
 	extras *extras
+}
+
+// newKey returns a record with a zero value, the two in one allocation and so mostly in one cache line.
+// The record must never be given another value, since it would keep this one's memory too.
+func newKey[V any, T interface {
+	*V
+	object
+}]() (*record, T) {
+	pair := new(struct {
+		record
+		header V
+	})
+	pair.value = T(&pair.header)
+	return &pair.record, &pair.header
 }
 
 // extras is what a snapshot or RESTORE can say about a key besides its value and deadline.
@@ -126,7 +138,7 @@ func lookupOrCreate[V any, T interface {
 	if !added {
 		return valueOf[T](*slot)
 	}
-	value := T(new(V))
-	*slot = &record{value: value}
+	var value T
+	*slot, value = newKey[V, T]()
 	return value, nil
 }

@@ -14,6 +14,7 @@ import (
 // deterministic. The zero value is empty. Pointers and names that it returns last until it next changes.
 type dict[V any] struct {
 	items []dictItem[V]
+	// In names, each is followed by a payload: bytes of any length, which are empty unless put.
 	names arena
 	// index is an open-addressed table, which small dicts do without. The bits of an entry that fit its
 	// mask are a position in items, plus one. The rest are the hash's, so a miss seldom reads an item.
@@ -72,6 +73,12 @@ func (d *dict[V]) insert(name []byte) (value *V, added bool) {
 	if item := d.lookup(name, hash); item != nil {
 		return &item.value, false
 	}
+	d.add(name, hash, 0)
+	return &d.items[len(d.items)-1].value, true
+}
+
+// add adds a name that is missing, and returns its payload.
+func (d *dict[V]) add(name []byte, hash uint32, size int) []byte {
 	d.items = append(d.items, dictItem[V]{name: d.names.add(name), hash: hash})
 	d.live++
 	if n := len(d.items); n > smallDict && n*2 > len(d.index) {
@@ -79,7 +86,33 @@ func (d *dict[V]) insert(name []byte) (value *V, added bool) {
 	} else if d.index != nil {
 		d.link(n - 1)
 	}
-	return &d.items[len(d.items)-1].value, true
+	return d.names.addBlank(size)
+}
+
+func (d *dict[V]) payload(item *dictItem[V]) []byte { return d.names.get(d.names.after(item.name)) }
+
+// putPayload returns a payload of the given size for a name, added if need be. The caller must fill it.
+func (d *dict[V]) putPayload(name []byte, size int) []byte {
+	hash := hashName(name)
+	item := d.lookup(name, hash)
+	switch {
+	case item == nil:
+		return d.add(name, hash, size)
+	case len(d.payload(item)) == size:
+		return d.payload(item)
+	}
+	d.release(item)
+	item.name = d.names.add(name)
+	if payload := d.names.addBlank(size); !d.names.wasteful() {
+		return payload
+	}
+	d.compact()
+	return d.payload(d.lookup(name, hash))
+}
+
+func (d *dict[V]) release(item *dictItem[V]) {
+	d.names.release(item.name)
+	d.names.release(d.names.after(item.name))
 }
 
 // link indexes an item. It takes over the slot of a removed twin, or else a name that is removed and
@@ -115,7 +148,7 @@ func (d *dict[V]) remove(name []byte) (value V, found bool) {
 	}
 	value, item.value = item.value, value
 	item.removed = true
-	d.names.release(item.name)
+	d.release(item)
 	d.live--
 	if len(d.items) > 2*d.live+4 || d.names.wasteful() {
 		d.compact()
@@ -128,7 +161,9 @@ func (d *dict[V]) compact() {
 	kept := d.items[:0]
 	for _, item := range d.items {
 		if !item.removed {
+			payload := d.payload(&item)
 			item.name = names.add(d.names.get(item.name))
+			names.add(payload)
 			kept = append(kept, item)
 		}
 	}

@@ -1,6 +1,9 @@
 package keyspace
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -15,31 +18,27 @@ func (e *encoded) encode(*rdb.Builder, rdb.Target) (rdb.Value, error) { return e
 
 func (e *encoded) decode() (object, error) {
 	v := &e.value
-	each := func(value object, add func(*rdb.Element)) (object, error) {
-		return value, v.Elements(func(el *rdb.Element) error {
-			add(el)
-			return nil
-		})
-	}
 	switch v.Type() {
 	case rdb.TypeString:
 		data, err := v.AppendString(nil)
 		return &str{data}, err
 	case rdb.TypeList:
 		l := &list{}
-		return each(l, func(el *rdb.Element) { l.push(el.Data, right) })
+		return l, e.fill(&l.packed, func(el *rdb.Element) { l.push(el.Data, right) })
 	case rdb.TypeSet:
 		s := &set{}
-		return each(s, func(el *rdb.Element) { s.insert(el.Data) })
+		return s, e.fill(&s.packed, func(el *rdb.Element) { s.insert(el.Data) })
 	case rdb.TypeSortedSet:
 		z := &zset{}
-		return each(z, func(el *rdb.Element) { z.set(el.Data, el.Score) })
+		return z, e.fill(&z.scores.packed, func(el *rdb.Element) { z.set(el.Data, el.Score) })
 	case rdb.TypeHash:
 		h := &hash{}
-		return each(h, func(el *rdb.Element) {
-			if f := h.set(el.Field, el.Data); el.HasExpiry {
-				f.deadline = max(el.ExpiresAt, 0)
+		return h, e.fill(&h.fields.packed, func(el *rdb.Element) {
+			deadline := int64(noDeadline)
+			if el.HasExpiry {
+				deadline = max(el.ExpiresAt, 0)
 			}
+			h.set(el.Field, el.Data, deadline)
 		})
 	case rdb.TypeStream:
 		return decodeStream(v)
@@ -48,6 +47,21 @@ func (e *encoded) decode() (object, error) {
 	default:
 		return nil, errModule
 	}
+}
+
+var packingRooms = sync.Pool{New: func() any { return new([packedBytes]byte) }}
+
+// fill gives each element to add, which builds a collection in p. It lends p room, to spare it growing.
+func (e *encoded) fill(p *packing, add func(*rdb.Element)) error {
+	room := packingRooms.Get().(*[packedBytes]byte)
+	defer packingRooms.Put(room)
+	*p = room[:0]
+	err := e.value.Elements(func(el *rdb.Element) error {
+		add(el)
+		return nil
+	})
+	*p = slices.Clone(*p)
+	return err
 }
 
 func (*str) kind() rdb.Type  { return rdb.TypeString }
@@ -64,8 +78,8 @@ func (s *str) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 
 func (l *list) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeList, target)
-	for i := range l.len() {
-		b.Add(&rdb.Element{Data: l.at(i)})
+	for element := range l.all() {
+		b.Add(&rdb.Element{Data: element})
 	}
 	return b.Value()
 }
@@ -80,16 +94,16 @@ func (s *set) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 
 func (z *zset) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeSortedSet, target)
-	for member, score := range z.scores.all() {
-		b.Add(&rdb.Element{Data: member, Score: *score})
+	for member, score := range z.all() {
+		b.Add(&rdb.Element{Data: member, Score: score})
 	}
 	return b.Value()
 }
 
 func (h *hash) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeHash, target)
-	for name, f := range h.fields.all() {
-		b.Add(&rdb.Element{Field: name, Data: h.values.get(f.value), ExpiresAt: f.deadline, HasExpiry: f.deadline != noDeadline})
+	for name, f := range h.all() {
+		b.Add(&rdb.Element{Field: name, Data: f.value, ExpiresAt: f.deadline, HasExpiry: f.deadline != noDeadline})
 	}
 	return b.Value()
 }

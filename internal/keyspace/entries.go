@@ -12,7 +12,7 @@ import (
 
 func newRecord(e *rdb.Entry) (*record, error) {
 	value, err := e.Value.Clone()
-	r := &record{value: &encoded{value}, deadline: e.ExpiresAt, expires: e.HasExpiry}
+	r := &record{value: &encoded{value}, expiry: expiryAt(e.ExpiresAt, e.HasExpiry)}
 	if e.HasIdle || e.HasFreq || len(e.Meta) > 0 {
 		r.extras = &extras{e.Idle, e.Freq, e.HasIdle, e.HasFreq, bytes.Clone(e.Meta)}
 	}
@@ -86,10 +86,7 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 			continue
 		}
 		r := item.value
-		e := rdb.Entry{DB: db.number, Key: db.keys.names.get(item.name), ExpiresAt: r.deadline, HasExpiry: r.expires}
-		if !r.expires {
-			e.ExpiresAt = 0
-		}
+		e := rdb.Entry{DB: db.number, Key: db.keys.names.get(item.name), ExpiresAt: r.deadline(), HasExpiry: r.expires()}
 		if x := r.extras; x != nil {
 			e.Idle, e.HasIdle, e.Freq, e.HasFreq, e.Meta = x.idle, x.hasIdle, x.freq, x.hasFreq, x.meta
 		}
@@ -156,7 +153,7 @@ func (f Format) holdsRecord(r *record, b *rdb.Builder) error {
 			return nil
 		}
 	case *hash:
-		if !slices.ContainsFunc(value.fields.items, func(f dictItem[hashField]) bool { return !f.removed && f.value.deadline != noDeadline }) {
+		if !value.hasDeadlines() {
 			return nil
 		}
 	case *encoded:

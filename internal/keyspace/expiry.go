@@ -2,6 +2,27 @@ package keyspace
 
 import "math"
 
+// expiry is a key's deadline or, as the zero value, none. It takes one word, to keep a record small.
+type expiry struct{ biased uint64 }
+
+// expiryAt returns the expiry for a deadline in Unix milliseconds, if there is one.
+func expiryAt(deadline int64, expires bool) expiry {
+	if !expires {
+		return expiry{}
+	}
+	return expiry{max(uint64(deadline)+1<<63, 1)}
+}
+
+func (e expiry) expires() bool { return e.biased != 0 }
+
+// deadline returns Unix milliseconds, or 0 if there is none.
+func (e expiry) deadline() int64 {
+	if !e.expires() {
+		return 0
+	}
+	return int64(e.biased - 1<<63)
+}
+
 // timeForm says how a command spells a deadline.
 type timeForm struct {
 	unit     int64 // milliseconds in one unit
@@ -136,21 +157,21 @@ func expire(form timeForm) func(*call) error {
 			return err
 		}
 		r := c.db.find(c.args[1])
-		if r == nil || !condition.allows(r.expires, r.deadline, deadline) {
+		if r == nil || !condition.allows(r.expires(), r.deadline(), deadline) {
 			return c.replyInt(0)
 		}
 		// A snapshot reads a negative time as none at all, and the key must still count as expired.
-		r.deadline, r.expires = max(deadline, 0), true
+		r.expiry = expiryAt(max(deadline, 0), true)
 		return c.replyInt(1)
 	}
 }
 
 func persist(c *call) error {
 	r := c.db.find(c.args[1])
-	if r == nil || !r.expires {
+	if r == nil || !r.expires() {
 		return c.replyInt(0)
 	}
-	r.expires = false
+	r.expiry = expiry{}
 	return c.replyInt(1)
 }
 
@@ -174,9 +195,9 @@ func ttl(form timeForm) func(*call) error {
 		switch {
 		case r == nil:
 			return c.replyInt(replyMissing)
-		case !r.expires:
+		case !r.expires():
 			return c.replyInt(replyNoDeadline)
 		}
-		return c.replyInt((c.remaining(r.deadline, form) + form.unit/2) / form.unit)
+		return c.replyInt((c.remaining(r.deadline(), form) + form.unit/2) / form.unit)
 	}
 }

@@ -1,74 +1,104 @@
 package keyspace
 
-import "strconv"
+import (
+	"bytes"
+	"encoding/binary"
+	"iter"
+	"strconv"
+)
 
 // hash maps fields to values, each with a deadline or none.
 type hash struct {
-	fields dict[hashField]
-	values arena
+	// The payload of a field is its value, its deadline if it has had one, and a byte with the size of that.
+	fields members
 }
 
+// hashField is what a field holds. The value lasts until the hash next changes.
 type hashField struct {
-	value    ref
+	value    []byte
 	deadline int64
 }
 
 // noDeadline marks a field that does not expire. Real deadlines are never negative.
 const noDeadline = -1
 
-func (h *hash) clone() object { return &hash{h.fields.copy(), h.values.copy()} }
+const deadlineSize = 8
+
+func readField(payload []byte) hashField {
+	last := len(payload) - 1
+	if payload[last] == 0 {
+		return hashField{payload[:last:last], noDeadline}
+	}
+	end := last - deadlineSize
+	return hashField{payload[:end:end], int64(binary.LittleEndian.Uint64(payload[end:]))}
+}
+
+func (h *hash) clone() object { return &hash{h.fields.copy()} }
 
 func (h *hash) len() int { return h.fields.len() }
 
-// field returns a field, or nil if it or the whole hash is missing.
-func (h *hash) field(name []byte) *hashField {
-	if h == nil {
-		return nil
+// field returns a field. One that is missing, as all of a nil hash are, is empty and has no deadline.
+func (h *hash) field(name []byte) (hashField, bool) {
+	if h != nil {
+		if payload, found := h.fields.find(name); found {
+			return readField(payload), true
+		}
 	}
-	return h.fields.find(name)
+	return hashField{deadline: noDeadline}, false
 }
 
-// get returns a field's value, which lasts until the hash next changes.
 func (h *hash) get(name []byte) ([]byte, bool) {
-	if f := h.field(name); f != nil {
-		return h.values.get(f.value), true
-	}
-	return nil, false
+	f, found := h.field(name)
+	return f.value, found
 }
 
-// set gives a field a value. One that exists keeps its deadline.
-func (h *hash) set(name, value []byte) *hashField {
-	f, added := h.fields.insert(name)
-	if added {
-		*f = hashField{h.values.add(value), noDeadline}
-		return f
-	}
-	if old := h.values.get(f.value); len(old) == len(value) {
-		copy(old, value)
-		return f
-	}
-	h.values.release(f.value)
-	f.value = h.values.add(value)
-	h.tidy()
-	return f
+func (h *hash) has(name []byte) bool {
+	_, found := h.field(name)
+	return found
 }
 
-func (h *hash) remove(name []byte) {
-	if f, found := h.fields.remove(name); found {
-		h.values.release(f.value)
-		h.tidy()
+// set gives a field a deadline and a value, which must not be borrowed from h.
+func (h *hash) set(name, value []byte, deadline int64) {
+	tail := 0
+	if deadline != noDeadline {
+		tail = deadlineSize
+	}
+	payload := h.fields.put(name, len(value)+tail+1)
+	rest := payload[copy(payload, value):]
+	if rest[tail] = byte(tail); tail > 0 {
+		binary.LittleEndian.PutUint64(rest, uint64(deadline))
 	}
 }
 
-func (h *hash) tidy() {
-	if !h.values.wasteful() {
-		return
+// setDeadline changes the deadline of a field that exists. Only its first one costs a copy of the value.
+func (h *hash) setDeadline(name []byte, deadline int64) {
+	payload, _ := h.fields.find(name)
+	if value := readField(payload).value; len(payload) > len(value)+1 {
+		binary.LittleEndian.PutUint64(payload[len(value):], uint64(deadline))
+	} else if deadline != noDeadline {
+		h.set(name, bytes.Clone(value), deadline)
 	}
-	values := h.values.successor()
-	for _, f := range h.fields.all() {
-		f.value = values.add(h.values.get(f.value))
+}
+
+func (h *hash) remove(name []byte) { h.fields.remove(name) }
+
+func (h *hash) all() iter.Seq2[[]byte, hashField] {
+	return func(yield func([]byte, hashField) bool) {
+		for name, payload := range h.fields.all() {
+			if !yield(name, readField(payload)) {
+				return
+			}
+		}
 	}
-	h.values = values
+}
+
+func (h *hash) hasDeadlines() bool {
+	for _, f := range h.all() {
+		if f.deadline != noDeadline {
+			return true
+		}
+	}
+	return false
 }
 
 var hashCommands = []Command{
@@ -101,7 +131,7 @@ func (c *call) setFields() (int, error) {
 	}
 	before := h.len()
 	for i := 2; i < len(c.args); i += 2 {
-		h.set(c.args[i], c.args[i+1]).deadline = noDeadline
+		h.set(c.args[i], c.args[i+1], noDeadline)
 	}
 	return h.len() - before, nil
 }
@@ -123,10 +153,10 @@ func hmset(c *call) error {
 
 func hsetnx(c *call) error {
 	h, err := lookupOrCreate[hash](c, c.args[1])
-	if err != nil || h.field(c.args[2]) != nil {
+	if err != nil || h.has(c.args[2]) {
 		return c.replyZeroOr(err)
 	}
-	h.set(c.args[2], c.args[3])
+	h.set(c.args[2], c.args[3], noDeadline)
 	return c.replyInt(1)
 }
 
@@ -152,8 +182,9 @@ func hincrby(c *call) error {
 	if err != nil {
 		return err
 	}
-	if text, found := h.get(c.args[2]); found {
-		old, err := parseInt(text)
+	f, found := h.field(c.args[2])
+	if found {
+		old, err := parseInt(f.value)
 		if err != nil {
 			return err
 		}
@@ -162,7 +193,7 @@ func hincrby(c *call) error {
 		}
 	}
 	var digits [20]byte
-	h.set(c.args[2], strconv.AppendInt(digits[:0], n, 10))
+	h.set(c.args[2], strconv.AppendInt(digits[:0], n, 10), f.deadline)
 	return c.replyInt(n)
 }
 
@@ -171,13 +202,13 @@ func hincrbyfloat(c *call) error {
 	if err != nil {
 		return err
 	}
-	old, found := h.get(c.args[2])
-	sum, err := addLongDoubles(old, found, c.args[3])
+	f, found := h.field(c.args[2])
+	sum, err := addLongDoubles(f.value, found, c.args[3])
 	if err != nil {
 		c.dropIfEmpty(c.args[1], h)
 		return err
 	}
-	h.set(c.args[2], sum)
+	h.set(c.args[2], sum, f.deadline)
 	return c.replyBulk(sum)
 }
 
@@ -206,7 +237,7 @@ func hexists(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.replyBool(h.field(c.args[2]) != nil)
+	return c.replyBool(h.has(c.args[2]))
 }
 
 func hstrlen(c *call) error {
@@ -229,12 +260,12 @@ func showHash(names, values bool) func(*call) error {
 		} else {
 			c.addArray(h.len())
 		}
-		for name, f := range h.fields.all() {
+		for name, f := range h.all() {
 			if names {
 				c.addBulk(name)
 			}
 			if values {
-				c.addBulk(h.values.get(f.value))
+				c.addBulk(f.value)
 			}
 		}
 		return nil

@@ -62,7 +62,11 @@ func (c *call) eachField(names [][]byte, visit func(h *hash, name []byte, f *has
 	}
 	c.addArray(len(names))
 	for _, name := range names {
-		visit(h, name, h.field(name))
+		if f, found := h.field(name); found {
+			visit(h, name, &f)
+		} else {
+			visit(h, name, nil)
+		}
 	}
 	if h != nil {
 		c.dropIfEmpty(c.args[1], h)
@@ -86,12 +90,12 @@ func hexpire(form timeForm) func(*call) error {
 		if err := c.resolveFieldTTL(&ttl); err != nil {
 			return err
 		}
-		return c.eachField(names, func(_ *hash, _ []byte, f *hashField) {
+		return c.eachField(names, func(h *hash, name []byte, f *hashField) {
 			switch {
 			case f == nil:
 				c.addInt(replyMissing)
 			case condition.allows(f.deadline != noDeadline, f.deadline, ttl.deadline):
-				f.deadline = ttl.deadline
+				h.setDeadline(name, ttl.deadline)
 				c.addInt(1)
 			default:
 				c.addInt(0)
@@ -101,26 +105,26 @@ func hexpire(form timeForm) func(*call) error {
 }
 
 // eachDeadline replies for each named field with what visit returns, if the field has a deadline.
-func (c *call) eachDeadline(visit func(*hashField) int64) error {
+func (c *call) eachDeadline(visit func(h *hash, name []byte, deadline int64) int64) error {
 	names, err := parseFields(c.args[2:], 1, nil)
 	if err != nil {
 		return err
 	}
-	return c.eachField(names, func(_ *hash, _ []byte, f *hashField) {
+	return c.eachField(names, func(h *hash, name []byte, f *hashField) {
 		switch {
 		case f == nil:
 			c.addInt(replyMissing)
 		case f.deadline == noDeadline:
 			c.addInt(replyNoDeadline)
 		default:
-			c.addInt(visit(f))
+			c.addInt(visit(h, name, f.deadline))
 		}
 	})
 }
 
 func hpersist(c *call) error {
-	return c.eachDeadline(func(f *hashField) int64 {
-		f.deadline = noDeadline
+	return c.eachDeadline(func(h *hash, name []byte, _ int64) int64 {
+		h.setDeadline(name, noDeadline)
 		return 1
 	})
 }
@@ -131,8 +135,8 @@ func httl(form timeForm) func(*call) error {
 		if c.ks.Valkey {
 			rounding = form.unit / 2
 		}
-		return c.eachDeadline(func(f *hashField) int64 {
-			return (c.remaining(f.deadline, form) + rounding) / form.unit
+		return c.eachDeadline(func(_ *hash, _ []byte, deadline int64) int64 {
+			return (c.remaining(deadline, form) + rounding) / form.unit
 		})
 	}
 }
@@ -149,7 +153,7 @@ func hgetex(c *call) error {
 	return c.eachField(names, func(h *hash, name []byte, f *hashField) {
 		c.addBulkOrNil(h.get(name))
 		if f != nil && (ttl.timed() || ttl.persist) {
-			f.deadline = ttl.deadline
+			h.setDeadline(name, ttl.deadline)
 		}
 	})
 }
@@ -203,7 +207,7 @@ func hsetex(c *call) error {
 		return c.replyZeroOr(err)
 	}
 	for i := 0; i < len(pairs) && (o.fnx || o.fxx); i += 2 {
-		if (h.field(pairs[i]) != nil) != o.fxx {
+		if h.has(pairs[i]) != o.fxx {
 			return c.replyInt(0)
 		}
 	}
@@ -212,9 +216,12 @@ func hsetex(c *call) error {
 		c.db.put(c.args[1], h)
 	}
 	for i := 0; i < len(pairs); i += 2 {
-		if f := h.set(pairs[i], pairs[i+1]); !o.ttl.keep {
-			f.deadline = o.ttl.deadline
+		deadline := o.ttl.deadline
+		if o.ttl.keep {
+			old, _ := h.field(pairs[i])
+			deadline = old.deadline
 		}
+		h.set(pairs[i], pairs[i+1], deadline)
 	}
 	return c.replyInt(1)
 }

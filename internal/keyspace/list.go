@@ -2,108 +2,144 @@ package keyspace
 
 import (
 	"bytes"
+	"iter"
 	"slices"
 )
 
-// list is a double-ended queue of strings.
+// list is a list of strings. Elements that it returns last until it next changes, and must not be
+// passed back to a method that changes it.
 type list struct {
-	// ring has a length that is a power of two, or zero.
-	ring     []ref
-	head, n  int
-	elements arena
+	// An item of packed is the length of an element, and the element.
+	packed packing
+	// long takes over for good once packed would pass its limits, or a command works inside the list.
+	long *deque
 }
 
-func (l *list) clone() object { return &list{slices.Clone(l.ring), l.head, l.n, l.elements.copy()} }
+func (l *list) clone() object {
+	if l.long != nil {
+		return &list{long: l.long.copy()}
+	}
+	return &list{packed: slices.Clone(l.packed)}
+}
 
-func (l *list) len() int { return l.n }
+func (l *list) len() int {
+	if l.long != nil {
+		return l.long.n
+	}
+	return l.packed.len()
+}
 
-func (l *list) slot(i int) *ref { return &l.ring[(l.head+i)&(len(l.ring)-1)] }
+// offset returns where the packed item at a position starts.
+func (l *list) offset(i int) int {
+	at := firstItem
+	for range i {
+		at += 1 + int(l.packed[at])
+	}
+	return at
+}
 
-// at returns an element. Its bytes stay valid whatever happens to the list.
-func (l *list) at(i int) []byte { return l.elements.get(*l.slot(i)) }
+func (l *list) packedAt(offset int) []byte {
+	return slices.Clip(l.packed[offset+1:][:l.packed[offset]])
+}
+
+func (l *list) at(i int) []byte {
+	if l.long != nil {
+		return l.long.at(i)
+	}
+	return l.packedAt(l.offset(i))
+}
+
+func (l *list) all() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := 0; l.long != nil && i < l.long.n; i++ {
+			if !yield(l.long.at(i)) {
+				return
+			}
+		}
+		for at := firstItem; at < len(l.packed); at += 1 + int(l.packed[at]) {
+			if !yield(l.packedAt(at)) {
+				return
+			}
+		}
+	}
+}
 
 // index turns a distance from one end into a position.
-func (l *list) index(from side, distance int) int {
-	if from == right {
-		return l.n - 1 - distance
+func (l *list) index(from side, distance int) int { return from.position(distance, l.len()) }
+
+func (l *list) unpacked() *deque {
+	if l.long == nil {
+		long := &deque{}
+		for element := range l.all() {
+			long.push(element, right)
+		}
+		*l = list{long: long}
 	}
-	return distance
+	return l.long
 }
 
 func (l *list) push(element []byte, to side) {
-	if l.n == len(l.ring) {
-		ring := make([]ref, max(2*l.n, 2))
-		copy(ring[copy(ring, l.ring[l.head:]):], l.ring[:l.head])
-		l.ring, l.head = ring, 0
+	if l.long != nil || len(element) > packedPart || !l.packed.takes(1, 1+len(element)) {
+		l.unpacked().push(element, to)
+		return
 	}
-	if to == left {
-		l.head = (l.head - 1) & (len(l.ring) - 1)
+	at := firstItem
+	if to == right {
+		at = l.packed.end()
 	}
-	l.n++
-	*l.slot(l.index(to, 0)) = l.elements.add(element)
+	item := l.packed.splice(at, at, 1+len(element), 1)
+	item[0] = byte(copy(item[1:], element))
 }
 
 // drop removes count elements from one end.
 func (l *list) drop(from side, count int) {
-	for i := range count {
-		l.elements.release(*l.slot(l.index(from, i)))
+	switch {
+	case l.long != nil:
+		l.long.drop(from, count)
+	case from == left:
+		l.packed.splice(firstItem, l.offset(count), 0, -count)
+	default:
+		l.packed.splice(l.offset(l.len()-count), l.packed.end(), 0, -count)
 	}
-	if from == left {
-		l.head = (l.head + count) & (len(l.ring) - 1)
-	}
-	l.n -= count
-	l.tidy()
 }
 
-func (l *list) pop(from side) []byte {
+// pop removes an element and returns it. If it must be copied to outlast that, the copy goes to room.
+func (l *list) pop(from side, room *[packedPart]byte) []byte {
 	element := l.at(l.index(from, 0))
+	if l.long == nil {
+		element = room[:copy(room[:], element)]
+	}
 	l.drop(from, 1)
 	return element
 }
 
-func (l *list) replace(i int, element []byte) {
-	l.elements.release(*l.slot(i))
-	*l.slot(i) = l.elements.add(element)
-	l.tidy()
-}
-
-func (l *list) swap(i, j int) { *l.slot(i), *l.slot(j) = *l.slot(j), *l.slot(i) }
+func (l *list) replace(i int, element []byte) { l.unpacked().replace(i, element) }
 
 // insert puts element at position i, moving the elements before it.
 func (l *list) insert(i int, element []byte) {
-	l.push(element, left)
+	q := l.unpacked()
+	q.push(element, left)
 	for j := range i {
-		l.swap(j, j+1)
+		q.swap(j, j+1)
 	}
 }
 
 // removeEqual removes up to limit copies of element, starting from one end. It moves only the
 // elements that it has passed over.
 func (l *list) removeEqual(element []byte, from side, limit uint64) int {
-	found, reach := 0, 0
-	for distance := 0; distance < l.n && uint64(found) < limit; distance++ {
-		if bytes.Equal(l.at(l.index(from, distance)), element) {
+	q, found, reach := l.unpacked(), 0, 0
+	for distance := 0; distance < q.n && uint64(found) < limit; distance++ {
+		if bytes.Equal(q.at(l.index(from, distance)), element) {
 			found, reach = found+1, distance+1
 		}
 	}
 	free := reach - 1
 	for distance := reach - 1; distance >= 0; distance-- {
-		if i := l.index(from, distance); !bytes.Equal(l.at(i), element) {
-			l.swap(i, l.index(from, free))
+		if i := l.index(from, distance); !bytes.Equal(q.at(i), element) {
+			q.swap(i, l.index(from, free))
 			free--
 		}
 	}
-	l.drop(from, found)
+	q.drop(from, found)
 	return found
-}
-
-func (l *list) tidy() {
-	if l.n == 0 || !l.elements.wasteful() {
-		return
-	}
-	elements := l.elements.successor()
-	for i := range l.n {
-		*l.slot(i) = elements.add(l.at(i))
-	}
-	l.elements = elements
 }

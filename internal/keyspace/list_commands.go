@@ -136,7 +136,8 @@ func (c *call) moveElement(from, to side) error {
 	if err != nil {
 		return err
 	}
-	element := source.pop(from)
+	var room [packedPart]byte
+	element := source.pop(from, &room)
 	destination.push(element, to)
 	c.dropIfEmpty(c.args[1], source)
 	return c.replyBulk(element)

@@ -125,7 +125,7 @@ func (u *Undo) grave(db *database) *grave {
 	return g
 }
 
-func (u *Undo) expired(r *record) bool { return r.expires && r.deadline < u.rules.Now }
+func (u *Undo) expired(r *record) bool { return r.expires() && r.deadline() < u.rules.Now }
 
 // CountStreamed counts a key of the base that is not loaded.
 func (u *Undo) CountStreamed(e *rdb.Entry) {
@@ -300,7 +300,7 @@ func (u *Undo) isWanted(db *database, key []byte, r *record) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return u.rules.Wanted(&rdb.Entry{DB: db.number, Key: key, Value: value, ExpiresAt: r.deadline, HasExpiry: r.expires})
+	return u.rules.Wanted(&rdb.Entry{DB: db.number, Key: key, Value: value, ExpiresAt: r.deadline(), HasExpiry: r.expires()})
 }
 
 // delete is DEL, but buries the keys that are wanted back.

@@ -111,36 +111,32 @@ func dropMarked(t *trace, inOld, inNewer func(name []byte) bool, remove func(nam
 }
 
 func mergeSets(old *set, t *trace, newer *set) Outcome {
-	dropMarked(t, old.has, newer.has, func(member []byte) { old.remove(member) })
+	dropMarked(t, old.has, newer.has, old.remove)
 	for member := range newer.all() {
 		old.insert(member)
 	}
 	return Merged
 }
 
-func (z *zset) has(member []byte) bool { return z.scores.find(member) != nil }
-
 func mergeZsets(old *zset, t *trace, newer *zset) Outcome {
 	dropMarked(t, old.has, newer.has, old.remove)
-	for member, score := range newer.scores.all() {
+	for member, score := range newer.all() {
 		before, existed := old.score(member)
-		if sum := before + *score; existed && t.markOf(member) == incremented && !math.IsNaN(sum) {
+		if sum := before + score; existed && t.markOf(member) == incremented && !math.IsNaN(sum) {
 			old.set(member, sum)
 		} else {
-			old.set(member, *score)
+			old.set(member, score)
 		}
 	}
 	return Merged
 }
 
-func (h *hash) has(name []byte) bool { return h.field(name) != nil }
-
 func (u *Undo) mergeHashes(old *hash, t *trace, newer *hash) Outcome {
 	dropMarked(t, old.has, newer.has, old.remove)
-	for name, f := range newer.fields.all() {
-		value := newer.values.get(f.value)
-		if was := old.field(name); was != nil && (was.deadline == noDeadline || was.deadline >= u.rules.Now) {
-			before := old.values.get(was.value)
+	for name, f := range newer.all() {
+		value := f.value
+		if was, found := old.field(name); found && (was.deadline == noDeadline || was.deadline >= u.rules.Now) {
+			before := was.value
 			switch m := t.markOf(name); {
 			case m == incremented:
 				if sum, ok := addCounts(before, value); ok {
@@ -152,7 +148,7 @@ func (u *Undo) mergeHashes(old *hash, t *trace, newer *hash) Outcome {
 				}
 			}
 		}
-		old.set(name, value).deadline = f.deadline
+		old.set(name, value, f.deadline)
 	}
 	return Merged
 }

@@ -143,8 +143,7 @@ func markEvery(first, step int) func(*sighting) {
 
 // has reports whether a sorted set has this member, or a hash this field.
 func (s *sighting) has(name []byte) bool {
-	_, scored := liveAs[*zset](s).score(name)
-	return scored || liveAs[*hash](s).has(name)
+	return liveAs[*zset](s).has(name) || liveAs[*hash](s).has(name)
 }
 
 func watchRemoval(s *sighting) {

@@ -6,11 +6,19 @@ import (
 )
 
 // set is a set of strings.
-type set struct{ dict[struct{}] }
+type set struct{ members }
 
 func (s *set) clone() object { return &set{s.copy()} }
 
-func (s *set) has(member []byte) bool { return s != nil && s.find(member) != nil }
+func (s *set) has(member []byte) bool {
+	if s == nil {
+		return false
+	}
+	_, found := s.find(member)
+	return found
+}
+
+func (s *set) insert(member []byte) { s.put(member, 0) }
 
 var setCommands = []Command{
 	{Name: "SADD", Arity: -3, keys: firstKey, apply: sadd},

@@ -48,6 +48,13 @@ func (ks *Keyspace) size() (size int64) {
 
 func (d *dict[V]) size() int64 { return int64(len(d.items)*elementOverhead + len(d.names.data)) }
 
+func (m *members) size() int64 {
+	if m.indexed != nil {
+		return m.indexed.size()
+	}
+	return int64(len(m.packed))
+}
+
 func sizeOf(value object) (size int64) {
 	switch v := value.(type) {
 	case *encoded:
@@ -55,13 +62,16 @@ func sizeOf(value object) (size int64) {
 	case *str:
 		return int64(len(v.data))
 	case *list:
-		return int64(8*len(v.ring) + len(v.elements.data))
+		if v.long != nil {
+			return int64(8*len(v.long.ring) + len(v.long.elements.data))
+		}
+		return int64(len(v.packed))
 	case *set:
 		return v.size()
 	case *zset:
 		return v.scores.size()
 	case *hash:
-		return v.fields.size() + int64(len(v.values.data))
+		return v.fields.size()
 	case *array:
 		v.items.Scan(func(_ uint64, item []byte) bool {
 			size += elementOverhead + int64(len(item))

@@ -84,20 +84,24 @@ var stringCommands = []Command{
 // setString makes a key a string, in the memory of its old one where that is a fair fit.
 func (db *database) setString(key, data []byte, ttl *ttlChange) {
 	slot, added := db.place(key)
-	if added {
-		*slot = &record{}
+	r, s := *slot, (*str)(nil)
+	if !added {
+		s, _ = r.value.(*str)
 	}
-	r := *slot
-	if s, ok := r.value.(*str); ok && len(data) <= cap(s.data) && cap(s.data) <= 4*len(data)+64 {
+	if s == nil {
+		if *slot, s = newKey[str](); !added {
+			(*slot).expiry = r.expiry
+		}
+		r = *slot
+	}
+	if len(data) <= cap(s.data) && cap(s.data) <= 4*len(data)+64 {
 		s.data = append(s.data[:0], data...)
-	} else if ok {
-		s.data = bytes.Clone(data)
 	} else {
-		r.value = &str{bytes.Clone(data)}
+		s.data = bytes.Clone(data)
 	}
 	r.extras = nil
 	if !ttl.keep {
-		r.deadline, r.expires = ttl.deadline, ttl.timed()
+		r.expiry = expiryAt(ttl.deadline, ttl.timed())
 	}
 }
 
@@ -286,7 +290,7 @@ func getex(c *call) error {
 	}
 	err := getCommand(c)
 	if err == nil && (ttl.timed() || ttl.persist) {
-		r.deadline, r.expires = ttl.deadline, ttl.timed()
+		r.expiry = expiryAt(ttl.deadline, ttl.timed())
 	}
 	return err
 }

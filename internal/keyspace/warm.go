@@ -1,177 +1,144 @@
 package keyspace
 
-import "unsafe"
+import "github.com/rdbtool/rdbtool/internal/prefetch"
 
-// A command on a large keyspace spends most of its time waiting for memory: from the index to the key,
-// its record, its value and an element, each read depends on the one before. Warm takes each of those
-// steps for many commands before the next step, so that the processor waits for them all at once.
-
-// WarmWindow is how many commands Warm looks at.
-const WarmWindow = 64
+// A command on a large keyspace would spend most of its time waiting for memory: from the index to the
+// key, its record, its value and an element, each read depends on the one before. So each of those steps
+// is asked for some commands ahead, and the memory arrives while the commands between are applied.
 
 const (
+	// stride is the number of commands from one step to the next.
+	stride    = 4
+	warmSteps = 7
+	// WarmAhead is how many commands before its turn a command should be shown to Warm.
+	WarmAhead = stride * warmSteps
+
 	// fitsCache is a number of keys that need no warming.
 	fitsCache = 1000
-	cacheLine = 64
+	// warmBytes is how much of a value is asked for. Past that, the processor sees the pattern itself.
+	warmBytes = 1024
+	// longestElement keeps the hint of a command from hashing a long value.
+	longestElement = 48
 )
 
-// Upcoming is a command that will soon be applied.
-type Upcoming struct {
-	DB   int
-	Args [][]byte
+// Hint says what a command is likely to read. The zero value says nothing.
+type Hint struct {
+	db           int32
+	key, element uint32
 }
 
-// warmer lists addresses and then reads them in one tight loop, where no read waits for another.
+// NewHint returns the hint for a command in a database. It is safe for concurrent use.
+func NewHint(db int, args [][]byte) Hint {
+	if len(args) < 2 {
+		return Hint{}
+	}
+	hint, element := Hint{db: int32(db), key: hashName(args[1])}, args[min(2, len(args)-1)]
+	if name := args[0]; len(name) > 0 && upper(name[0]) == 'Z' {
+		element = args[len(args)-1] // after its score
+	}
+	if len(element) <= longestElement {
+		hint.element = hashName(element)
+	}
+	return hint
+}
+
+// warmer follows the commands that were last hinted at.
 type warmer struct {
-	trails []trail
-	wanted []*byte
-	// sum keeps the compiler from dropping the reads.
-	sum byte
+	trails [32]trail
+	next   uint
 }
 
-// trail is how far Warm has followed one command.
+// trail is how far Warm has followed one command. Commands run meanwhile, so any of it may be out of date.
 type trail struct {
-	keys *dict[*record]
-	args [][]byte
-	// hash is that of the key, and later that of an element of inside.
-	hash   uint32
+	Hint
+	keys   *dict[*record]
 	item   *dictItem[*record]
-	value  object
-	inside interface {
-		wantIndex(w *warmer, hash uint32)
-		wantItem(w *warmer, hash uint32)
-		wantName(w *warmer, hash uint32)
-	}
+	record *record
+	inside *dict[struct{}]
+	queue  *deque
 }
 
-// want lists the first byte of *p, and the last if that is likely to lie in another cache line.
-// Taking the address of a field would not do: the check for nil reads from p.
-func want[T any](w *warmer, p *T) {
-	w.wanted = append(w.wanted, (*byte)(unsafe.Pointer(p)))
-	if size := unsafe.Sizeof(*p); size > cacheLine/4 {
-		w.wanted = append(w.wanted, (*byte)(unsafe.Add(unsafe.Pointer(p), size-1)))
-	}
-}
+// ago returns the trail that is due for a step.
+func (w *warmer) ago(steps uint) *trail { return &w.trails[(w.next-steps*stride)%uint(len(w.trails))] }
 
-func (w *warmer) step(follow func(*trail, *warmer)) {
-	w.wanted = w.wanted[:0]
-	for i := range w.trails {
-		follow(&w.trails[i], w)
-	}
-	var sum byte
-	for _, p := range w.wanted {
-		sum += *p
-	}
-	w.sum = sum
-}
-
-// Warm brings into the processor's cache what the commands are likely to need. It changes no data, and
-// a wrong guess costs only time.
-func (ks *Keyspace) Warm(commands []Upcoming) {
+// Warm takes the hint of a command that will be applied after WarmAhead others. It changes no data,
+// and a wrong guess costs only time.
+func (ks *Keyspace) Warm(hint Hint) {
 	w, db := &ks.warmer, ks.logged.db
-	w.trails = w.trails[:0]
-	for _, command := range commands[:min(len(commands), WarmWindow)] {
-		if db == nil || db.number != command.DB {
-			db = ks.databases[command.DB]
-		}
-		if db != nil && len(command.Args) > 1 && db.keys.len() > fitsCache {
-			w.trails = append(w.trails, trail{keys: &db.keys, args: command.Args, hash: hashName(command.Args[1])})
-		}
+	if db.number != int(hint.db) {
+		db = ks.databases[int(hint.db)]
 	}
-	for _, follow := range warmSteps {
-		w.step(follow)
+	w.next++
+	t := w.ago(0)
+	*t = trail{Hint: hint}
+	if db != nil && hint.key != 0 && db.keys.len() > fitsCache {
+		t.keys = &db.keys
+		t.keys.warmIndex(t.key)
+	}
+	if t = w.ago(1); t.keys != nil {
+		t.item = t.keys.candidate(t.key)
+		prefetch.Value(t.item)
+	}
+	if t = w.ago(2); t.item != nil {
+		t.keys.names.warm(t.item.name)
+		t.record = t.item.value
+		prefetch.Value(t.record)
+	}
+	if t = w.ago(3); t.record != nil {
+		t.warmValue()
+	}
+	if t = w.ago(4); t.inside != nil {
+		t.inside.warmIndex(t.element)
+	} else if q := t.queue; q != nil && q.n > 0 {
+		prefetch.Value(q.slot(0))
+		prefetch.Value(q.slot(q.n - 1))
+		q.elements.warm(ref(len(q.elements.data) - 1))
+	}
+	if t = w.ago(5); t.inside != nil {
+		prefetch.Value(t.inside.candidate(t.element))
+	}
+	if t = w.ago(6); t.inside != nil {
+		if item := t.inside.candidate(t.element); item != nil {
+			t.inside.names.warm(item.name)
+		}
 	}
 }
 
-var warmSteps = []func(*trail, *warmer){
-	func(t *trail, w *warmer) { t.keys.wantIndex(w, t.hash) },
-	func(t *trail, w *warmer) {
-		if t.item = t.keys.candidate(t.hash); t.item != nil {
-			want(w, t.item)
-		}
-	},
-	func(t *trail, w *warmer) {
-		if t.item != nil && !t.item.removed {
-			t.keys.names.want(w, t.item.name, len(t.args[1]))
-			want(w, t.item.value)
-		}
-	},
-	(*trail).wantHeader,
-	(*trail).wantContents,
-	func(t *trail, w *warmer) {
-		if t.inside != nil {
-			t.inside.wantItem(w, t.hash)
-		}
-	},
-	func(t *trail, w *warmer) {
-		if t.inside != nil {
-			t.inside.wantName(w, t.hash)
-		}
-	},
-}
-
-func (t *trail) wantHeader(w *warmer) {
-	if t.item == nil || t.item.removed {
-		return
-	}
-	t.value = t.item.value.value
-	switch value := t.value.(type) {
+func (t *trail) warmValue() {
+	var data []byte
+	switch value := t.record.value.(type) {
 	case *str:
-		want(w, value)
+		data = value.data
 	case *list:
-		want(w, value)
+		data, t.queue = value.packed, value.long
 	case *set:
-		want(w, value)
+		data, t.inside = value.packed, value.indexed
 	case *hash:
-		want(w, value)
+		data, t.inside = value.fields.packed, value.fields.indexed
 	case *zset:
-		want(w, value)
+		data, t.inside = value.scores.packed, value.scores.indexed
+	case *encoded:
+		prefetch.Value(value)
+	}
+	switch {
+	case t.inside != nil:
+		prefetch.Value(t.inside)
+	case t.queue != nil:
+		prefetch.Value(t.queue)
+	default:
+		prefetch.Bytes(data[:min(cap(data), warmBytes)])
 	}
 }
 
-func (t *trail) wantContents(w *warmer) {
-	element := min(2, len(t.args)-1)
-	switch value := t.value.(type) {
-	case *str:
-		for i := 0; i < min(len(value.data), 4*cacheLine); i += cacheLine {
-			want(w, &value.data[i])
-		}
-	case *list:
-		want(w, value.slot(0))
-		want(w, value.slot(value.n-1))
-		value.elements.wantEnd(w)
-	case *set:
-		t.inside = &value.dict
-	case *hash:
-		t.inside = &value.fields
-		value.values.wantEnd(w)
-	case *zset:
-		t.inside, element = &value.scores, len(t.args)-1
-	}
-	if t.inside != nil {
-		t.hash = hashName(t.args[element])
-		t.inside.wantIndex(w, t.hash)
-	}
-}
-
-func (d *dict[V]) wantIndex(w *warmer, hash uint32) {
+func (d *dict[V]) warmIndex(hash uint32) {
 	if d.index != nil {
-		want(w, &d.index[hash&uint32(len(d.index)-1)])
-		return
-	}
-	for i := 0; i < len(d.items); i += 2 {
-		want(w, &d.items[i])
+		prefetch.Value(&d.index[hash&uint32(len(d.index)-1)])
 	}
 }
 
-// candidate returns the item that most likely has a hash, or nil. Given an index, it reads no item.
+// candidate returns the item that the index most likely has for a hash, or nil. It reads no item.
 func (d *dict[V]) candidate(hash uint32) *dictItem[V] {
 	if d.index == nil {
-		for i := range d.items {
-			if d.items[i].hash == hash {
-				return &d.items[i]
-			}
-		}
 		return nil
 	}
 	mask := uint32(len(d.index) - 1)
@@ -183,26 +150,10 @@ func (d *dict[V]) candidate(hash uint32) *dictItem[V] {
 	return nil
 }
 
-func (d *dict[V]) wantItem(w *warmer, hash uint32) {
-	if item := d.candidate(hash); item != nil {
-		want(w, item)
-		return
-	}
-	want(w, &d.items[len(d.items)-1])
-	d.names.wantEnd(w)
-}
-
-func (d *dict[V]) wantName(w *warmer, hash uint32) {
-	if item := d.candidate(hash); item != nil {
-		want(w, &d.names.data[item.name])
+// warm asks for the start of a string, which may be gone.
+func (a *arena) warm(at ref) {
+	const usualString = 24
+	if end := len(a.data); int(at) < end {
+		prefetch.Bytes(a.data[at:min(int(at)+usualString, end)])
 	}
 }
-
-// want asks for both ends of a string that is thought to have some size.
-func (a *arena) want(w *warmer, at ref, size int) {
-	want(w, &a.data[at])
-	want(w, &a.data[min(int(at)+size, len(a.data)-1)])
-}
-
-// wantEnd asks for where the next string will go.
-func (a *arena) wantEnd(w *warmer) { want(w, &a.data[len(a.data)-1]) }

@@ -3,7 +3,9 @@ package keyspace
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"iter"
+	"math"
 	"slices"
 	"sort"
 
@@ -12,7 +14,8 @@ import (
 
 // zset is a sorted set.
 type zset struct {
-	scores dict[float64]
+	// scores has the bits of each score as the payload of its member.
+	scores members
 	// order is built by the first command that needs ranks, since many logs only add and remove by name.
 	order *btree.BTreeG[scored]
 	// large is set once a server with default settings would have left its compact encoding.
@@ -41,41 +44,71 @@ func (z *zset) clone() object { return &zset{scores: z.scores.copy(), large: z.l
 
 func (z *zset) len() int { return z.scores.len() }
 
+const scoreSize = 8
+
+func readScore(payload []byte) float64 {
+	return math.Float64frombits(binary.LittleEndian.Uint64(payload))
+}
+
+func writeScore(payload []byte, score float64) {
+	binary.LittleEndian.PutUint64(payload, math.Float64bits(score))
+}
+
 // score returns a member's score. A nil set has no members.
 func (z *zset) score(member []byte) (float64, bool) {
 	if z != nil {
-		if score := z.scores.find(member); score != nil {
-			return *score, true
+		if payload, found := z.scores.find(member); found {
+			return readScore(payload), true
 		}
 	}
 	return 0, false
 }
 
+func (z *zset) has(member []byte) bool {
+	_, found := z.score(member)
+	return found
+}
+
 func (z *zset) set(member []byte, score float64) {
-	slot, added := z.scores.insert(member)
+	before := z.len()
+	payload := z.scores.put(member, scoreSize)
 	z.large = z.large || z.len() > compactZsetLen || len(member) > compactZsetMember
 	if z.order != nil {
 		var item scored
-		if added {
+		if z.len() > before {
 			item.member = bytes.Clone(member)
 		} else {
-			item, _ = z.order.Delete(scored{*slot, member})
+			item, _ = z.order.Delete(scored{readScore(payload), member})
 		}
 		z.order.Set(scored{score, item.member})
 	}
-	*slot = score
+	writeScore(payload, score)
 }
 
 func (z *zset) remove(member []byte) {
-	if score, found := z.scores.remove(member); found && z.order != nil {
-		z.order.Delete(scored{score, member})
+	if z.order != nil {
+		if score, found := z.score(member); found {
+			z.order.Delete(scored{score, member})
+		}
+	}
+	z.scores.remove(member)
+}
+
+// all yields the members and scores in order of insertion.
+func (z *zset) all() iter.Seq2[[]byte, float64] {
+	return func(yield func([]byte, float64) bool) {
+		for member, payload := range z.scores.all() {
+			if !yield(member, readScore(payload)) {
+				return
+			}
+		}
 	}
 }
 
 // appendSorted appends the members in rank order.
 func (z *zset) appendSorted(items []scored) []scored {
-	for member, score := range z.scores.all() {
-		items = append(items, scored{*score, member})
+	for member, score := range z.all() {
+		items = append(items, scored{score, member})
 	}
 	slices.SortFunc(items, compareScored)
 	return items
@@ -83,6 +116,7 @@ func (z *zset) appendSorted(items []scored) []scored {
 
 func (z *zset) ordered() *btree.BTreeG[scored] {
 	if z.order == nil {
+		z.scores.index() // The tree borrows the members.
 		less := func(a, b scored) bool { return compareScored(a, b) < 0 }
 		z.order = btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
 		for _, item := range z.appendSorted(make([]scored, 0, z.len())) {
@@ -137,8 +171,8 @@ func (c *call) storedScore(z *zset, score float64) float64 {
 
 // storeZset is store for a sorted set that was just built.
 func (c *call) storeZset(key []byte, z *zset) error {
-	for _, score := range z.scores.all() {
-		*score = c.storedScore(z, *score)
+	for _, payload := range z.scores.all() {
+		writeScore(payload, c.storedScore(z, readScore(payload)))
 	}
 	return c.store(key, z)
 }

@@ -49,9 +49,9 @@ func (in zsetInput) score(member []byte) (float64, bool) {
 func (in zsetInput) all() iter.Seq2[[]byte, float64] {
 	return func(yield func([]byte, float64) bool) {
 		if in.sorted != nil {
-			in.sorted.scores.all()(func(member []byte, score *float64) bool { return yield(member, *score) })
+			in.sorted.all()(yield)
 		} else {
-			in.plain.all()(func(member []byte, _ *struct{}) bool { return yield(member, 1) })
+			in.plain.all()(func(member, _ []byte) bool { return yield(member, 1) })
 		}
 	}
 }

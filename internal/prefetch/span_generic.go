@@ -1,0 +1,7 @@
+//go:build !(amd64 || arm64) || purego
+
+package prefetch
+
+import "unsafe"
+
+func span(unsafe.Pointer, uintptr) {}

@@ -15,6 +15,8 @@ const (
 	smallestWindow = 32 << 10
 	// largestWindow bounds a record held in memory. A larger one stays on disk.
 	largestWindow = 4 << 20
+	// largestFileWindow is the bound if the input can seek, since that needs no temporary file.
+	largestFileWindow = 512 << 10
 )
 
 // Reader reads the entries of a snapshot, in file order. The checksum comes
@@ -128,7 +130,7 @@ func (r *Reader) ReadBatch(b *Batch) error {
 			return r.err
 		case r.ended:
 			r.err = r.finish()
-		case size > largestWindow:
+		case size > largestWindow || size > largestFileWindow && r.in.at != nil:
 			r.frameLarge(b)
 			size = r.window
 		case !r.frameWindow(b, size):

@@ -13,28 +13,37 @@ import (
 )
 
 // findNeeded returns the names of the keys that replay must load from the base, or nil for all.
-func (r *replay) findNeeded(ctx context.Context) (*keyspace.Names, error) {
+func (r *replay) findNeeded(ctx context.Context) (*namedKeys, error) {
+	names, all := newNamedKeys(), false
 	if r.only != nil {
-		if err := r.checkIndependence(ctx); err != nil || r.skipOthers {
-			return r.only, err
+		if err := r.checkIndependence(ctx); err != nil {
+			return nil, err
 		}
 	}
-	names := &keyspace.Names{}
+	if r.skipOthers {
+		for key := range r.only.All() {
+			names.add(key)
+		}
+		return names.settle(), nil
+	}
 	_, err := r.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
 		if command == nil || command.Is(keyspace.ReadOnly) {
 			return nil
 		}
 		if command.ReachesUnnamed(logged.Args) {
-			names = nil
+			all = true
 			return errStop
 		}
 		r.keys = command.AppendKeys(r.keys[:0], logged.Args)
 		for _, key := range r.keys {
-			names.Add(key)
+			names.add(key)
 		}
 		return nil
 	})
-	return names, err
+	if all {
+		return nil, err
+	}
+	return names.settle(), err
 }
 
 // checkIndependence sets skipOthers if what happens to the wanted keys depends on no other key.
@@ -59,7 +68,7 @@ func (r *replay) checkIndependence(ctx context.Context) error {
 func (r *replay) namesAny(keys [][]byte) bool { return slices.ContainsFunc(keys, r.only.Has) }
 
 // loadBase reads the base to its checksum, and loads the needed keys, or all if needed is nil.
-func (r *replay) loadBase(ctx context.Context, needed *keyspace.Names) error {
+func (r *replay) loadBase(ctx context.Context, needed *namedKeys) error {
 	snapshot, err := r.log.Snapshot()
 	if snapshot == nil {
 		return err
@@ -73,33 +82,49 @@ func (r *replay) loadBase(ctx context.Context, needed *keyspace.Names) error {
 	return err
 }
 
-// A baseLoader looks names up beside the other workers, and loads keys in its turn.
+// A baseLoader looks names up and copies values beside the other workers, and loads keys in its turn.
 type baseLoader struct {
 	*replay
-	needed *keyspace.Names
+	needed *namedKeys
 	held   []heldEntry
+	// judged counts the entries of held that have been looked up.
+	judged int
 }
 
 type heldEntry struct {
 	*rdb.Entry
-	isNeeded bool
+	name fingerprint
+	// copied is set for a key that is needed.
+	copied keyspace.Copied
+	err    error
 }
 
 func (l *baseLoader) Put(e *rdb.Entry) error {
-	isNeeded := e.Kind != rdb.KindKey || l.needed == nil || l.needed.Has(e.Key)
-	if isNeeded || l.undo != nil {
-		l.held = append(l.held, heldEntry{e, isNeeded})
+	held := heldEntry{Entry: e}
+	if l.needed != nil {
+		held.name = l.needed.expect(e.Key)
 	}
+	l.held = append(l.held, held)
+	l.judge(len(l.held) - lookAhead)
 	return nil
 }
 
+func (l *baseLoader) judge(end int) {
+	for ; l.judged < end; l.judged++ {
+		if e := &l.held[l.judged]; e.Kind == rdb.KindKey && (l.needed == nil || l.needed.has(e.name)) {
+			e.copied, e.err = keyspace.Copy(e.Entry)
+		}
+	}
+}
+
 func (l *baseLoader) Commit() error {
-	for _, e := range l.held {
-		if err := l.load(e.Entry, e.isNeeded); err != nil {
+	l.judge(len(l.held))
+	for i := range l.held {
+		if err := l.load(&l.held[i]); err != nil {
 			return err
 		}
 	}
-	l.held = l.held[:0]
+	l.held, l.judged = l.held[:0], 0
 	return nil
 }
 
@@ -122,18 +147,22 @@ func eachEntry(ctx context.Context, src rdb.Source, visit func(*rdb.Entry) error
 	return ctx.Err()
 }
 
-func (r *replay) load(e *rdb.Entry, isNeeded bool) error {
-	if e.Kind == rdb.KindFunction {
-		return r.ks.LoadLibrary(e)
-	}
-	if e.Kind == rdb.KindAux && string(e.Key) == "lua" {
+func (r *replay) load(e *heldEntry) error {
+	switch {
+	case e.Kind == rdb.KindFunction:
+		return r.ks.LoadLibrary(e.Entry)
+	case e.Kind == rdb.KindAux && string(e.Key) == "lua":
 		source, err := e.Value.AppendString(nil)
 		r.ks.LoadScript(source)
 		return err
-	}
-	if e.Kind == rdb.KindKey && (isNeeded || r.undo.claims(e)) {
+	case e.Kind != rdb.KindKey || e.err != nil:
+		return e.err
+	case e.copied != keyspace.Copied{}:
 		r.loaded = append(r.loaded, e.Offset)
-		return r.ks.Load(e)
+		return r.ks.LoadCopied(e.Entry, e.copied)
+	case r.undo != nil && r.undo.claims(e.Entry):
+		r.loaded = append(r.loaded, e.Offset)
+		return r.ks.Load(e.Entry)
 	}
 	return nil
 }

@@ -77,7 +77,7 @@ func (r *replay) run(ctx context.Context, loadWhole int64) (*Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	var needed *keyspace.Names
+	var needed *namedKeys
 	if baseSize > loadWhole || r.only != nil {
 		if needed, err = r.findNeeded(ctx); err != nil {
 			return nil, err

@@ -1,7 +1,6 @@
 package keyspace
 
 import (
-	"slices"
 	"sync"
 
 	"github.com/rdbtool/rdbtool/rdb"
@@ -60,7 +59,7 @@ func (e *encoded) fill(p *packing, add func(*rdb.Element)) error {
 		add(el)
 		return nil
 	})
-	*p = slices.Clone(*p)
+	*p = append(newPacking(len(*p)), *p...)
 	return err
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -19,17 +20,31 @@ func newRecord(e *rdb.Entry) (*record, error) {
 	return r, err
 }
 
+// Copied is the value and attributes of a key, in memory of their own.
+type Copied struct{ record *record }
+
+// Copy does the part of Load that needs no keyspace, and so can run on any core.
+func Copy(e *rdb.Entry) (Copied, error) {
+	r, err := newRecord(e)
+	return Copied{r}, err
+}
+
 // Load adds a copy of a key from a snapshot. A key that is there already is damage, as it is to a server.
 func (ks *Keyspace) Load(e *rdb.Entry) error {
-	r, err := newRecord(e)
+	copied, err := Copy(e)
 	if err != nil {
 		return err
 	}
+	return ks.LoadCopied(e, copied)
+}
+
+// LoadCopied does the rest of Load.
+func (ks *Keyspace) LoadCopied(e *rdb.Entry, copied Copied) error {
 	place, added := ks.database(e.DB).place(e.Key)
 	if !added {
 		return &rdb.FormatError{Offset: e.Offset, Key: bytes.Clone(e.Key), Err: fmt.Errorf("database %d holds the key twice", e.DB)}
 	}
-	*place = r
+	*place = copied.record
 	return nil
 }
 
@@ -177,6 +192,13 @@ type Names struct{ names dict[struct{}] }
 
 // Add adds a copy of name.
 func (n *Names) Add(name []byte) { n.names.insert(name) }
+
+// All yields the names.
+func (n *Names) All() iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		n.names.all()(func(name []byte, _ *struct{}) bool { return yield(name) })
+	}
+}
 
 // Has reports whether name is in the set.
 func (n *Names) Has(name []byte) bool { return n.names.find(name) != nil }

@@ -17,6 +17,9 @@ type packing []byte
 // firstItem is where the items start.
 const firstItem = 1
 
+// newPacking returns room for size bytes. Unlike append's doubling it wastes little, and the limits keep the copying cheap.
+func newPacking(size int) packing { return slices.Grow(packing(nil), size+size/8) }
+
 func (p packing) len() int {
 	if len(p) == 0 {
 		return 0
@@ -41,8 +44,7 @@ func (p *packing) splice(from, to, size, items int) []byte {
 	length := old.end() + size - (to - from)
 	next := old
 	if length > cap(old) {
-		// Unlike append's doubling, this wastes little, and the limits keep the copying cheap.
-		next = slices.Grow(packing(nil), length+length/8)
+		next = newPacking(length)
 		copy(next[:from], old)
 	}
 	next = next[:length]

@@ -1,0 +1,89 @@
+package rewrite
+
+import (
+	"math/bits"
+	"math/rand/v2"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/rdbtool/rdbtool/internal/prefetch"
+)
+
+// A fingerprint stands for the name of a key, and is never zero. If two names share one, replay loads
+// a key that it could have copied, which changes no data.
+type fingerprint uint64
+
+func fingerprintOf(name []byte) fingerprint { return fingerprint(max(xxh3.Hash(name), 1)) }
+
+// lookAhead is how many fingerprints wait for their slots to reach the cache.
+const lookAhead = 16
+
+// namedKeys is the set of keys that a log names, at one read of memory for each question.
+type namedKeys struct {
+	// slots is an open-addressed table, whose length is a power of two.
+	slots []fingerprint
+	count int
+	// scatter is odd and random, so that names cannot be chosen to crowd the table.
+	scatter uint64
+
+	waiting [lookAhead]fingerprint
+	next    uint
+}
+
+func newNamedKeys() *namedKeys {
+	return &namedKeys{slots: make([]fingerprint, 1024), scatter: rand.Uint64() | 1}
+}
+
+func (n *namedKeys) home(f fingerprint) int {
+	slot, _ := bits.Mul64(uint64(f)*n.scatter, uint64(len(n.slots)))
+	return int(slot)
+}
+
+// slot returns the slot that holds f, or the empty one where it belongs.
+func (n *namedKeys) slot(f fingerprint) *fingerprint {
+	i := n.home(f)
+	for n.slots[i] != 0 && n.slots[i] != f {
+		i = (i + 1) & (len(n.slots) - 1)
+	}
+	return &n.slots[i]
+}
+
+// expect returns the fingerprint of a name, and asks for the memory that a question about it will read.
+func (n *namedKeys) expect(name []byte) fingerprint {
+	f := fingerprintOf(name)
+	prefetch.Value(&n.slots[n.home(f)])
+	return f
+}
+
+// add adds a name, which counts once settle has been called.
+func (n *namedKeys) add(name []byte) {
+	oldest := &n.waiting[n.next%lookAhead]
+	n.insert(*oldest)
+	*oldest, n.next = n.expect(name), n.next+1
+}
+
+func (n *namedKeys) settle() *namedKeys {
+	for _, f := range n.waiting {
+		n.insert(f)
+	}
+	return n
+}
+
+func (n *namedKeys) insert(f fingerprint) {
+	if f == 0 || n.has(f) {
+		return
+	}
+	*n.slot(f) = f
+	if n.count++; 2*n.count > len(n.slots) {
+		old := n.slots
+		n.slots = make([]fingerprint, 2*len(old))
+		for _, f := range old {
+			if f != 0 {
+				*n.slot(f) = f
+			}
+		}
+	}
+}
+
+// has is safe for concurrent use.
+func (n *namedKeys) has(f fingerprint) bool { return *n.slot(f) == f }

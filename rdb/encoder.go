@@ -19,11 +19,17 @@ type Encoder struct {
 	version    Version
 	compressor *textCompressor // nil for no compression
 	buf        []byte
+
+	// recoding is the value that recompress is working on. The two functions are made once, and not for each value.
+	recoding     *decoder
+	addBytes     func([]byte) error
+	recodeString func()
 }
 
 // NewEncoder returns an encoder with w's options that writes to out.
 func (w *Writer) NewEncoder(out io.Writer) *Encoder {
 	enc := &Encoder{out: out, version: w.options.Version}
+	enc.addBytes, enc.recodeString = enc.add, enc.recompressString
 	if !w.options.NoCompression {
 		enc.compressor = new(textCompressor)
 	}
@@ -110,33 +116,37 @@ func (enc *Encoder) value(v *Value) error {
 	case v.tail == nil:
 		return enc.add(v.data)
 	}
-	_, err := v.WriteTo(writerFunc(enc.add))
+	if err := enc.Flush(); err != nil {
+		return err
+	}
+	_, err := v.WriteTo(enc.out)
 	return err
 }
 
 // recompress copies v, but stores each string in it as the encoder's options say.
 func (enc *Encoder) recompress(v *Value) error {
 	d := newDecoder(v)
-	add := enc.add
-	d.tee = add
-	d.onString = func() {
-		// Short strings are stored one way only, and can stay part of the copy.
-		if d.pos < len(d.buf) && d.buf[d.pos] <= longestUncompressed {
-			d.skip(1 + uint64(d.buf[d.pos]))
-			return
-		}
-		d.flushTee()
-		d.tee = nil
-		if text := d.text(&d.dataRoom); d.err == nil {
-			d.tee, d.mark = add, d.pos
-			if err := enc.addText(text); err != nil {
-				d.stop(err)
-			}
-		}
-	}
+	enc.recoding, d.tee, d.onString = d, enc.addBytes, enc.recodeString
 	d.skipValue(v.encoding)
 	d.flushTee()
 	return d.close()
+}
+
+func (enc *Encoder) recompressString() {
+	d := enc.recoding
+	// Short strings are stored one way only, and can stay part of the copy.
+	if d.pos < len(d.buf) && d.buf[d.pos] <= longestUncompressed {
+		d.skip(1 + uint64(d.buf[d.pos]))
+		return
+	}
+	d.flushTee()
+	d.tee = nil
+	if text := d.text(&d.dataRoom); d.err == nil {
+		d.tee, d.mark = enc.addBytes, d.pos
+		if err := enc.addText(text); err != nil {
+			d.stop(err)
+		}
+	}
 }
 
 // addText writes a huge string that stays plain in pieces, and not as a second copy.

@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	mostEntries    = 2 * batchEntries
 	smallestWindow = 32 << 10
 	// largestWindow bounds a record held in memory. A larger one stays on disk.
 	largestWindow = 4 << 20
@@ -146,11 +147,13 @@ func (r *Reader) frameWindow(b *Batch, size int) bool {
 	b.window = r.in.peek(b.window, size)
 	c := cursor{buf: b.window, base: r.in.offset, sawLZF: r.compressed}
 	used := 0
-	for !r.ended && len(b.Entries) < 2*batchEntries {
-		if !r.framePlainString(&c, b) {
-			if r.frameRecord(&c, b); c.err != nil {
-				break
-			}
+	for !r.ended && len(b.Entries) < mostEntries {
+		r.frameCommon(&c, b)
+		if used = c.pos; len(b.Entries) == mostEntries {
+			break
+		}
+		if r.frameRecord(&c, b); c.err != nil {
+			break
 		}
 		used = c.pos
 	}

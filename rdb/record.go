@@ -168,35 +168,3 @@ func (r *Reader) frameDraftFunction(c *cursor, b *Batch, start int64) {
 		r.traits.DraftFunctions = true
 	}
 }
-
-// framePlainString is a short cut for the commonest record: a string that is not compressed, under a
-// short name, with no deadline. It does nothing, and reports false, for anything else.
-func (r *Reader) framePlainString(c *cursor, b *Batch) bool {
-	const longestHead = 2 + length14 + 2 // the type, a name, and the length of the value
-	record := c.buf[c.pos:]
-	if len(record) < longestHead || Encoding(record[0]) != EncodingString || record[1] >= length14 || r.next.Offset != 0 {
-		return false
-	}
-	value := 2 + int(record[1])
-	end := value + 1
-	switch first := record[value]; {
-	case first < length14:
-		end += int(first)
-	case first < 2*length14:
-		end += 1 + int(first-length14)<<8 + int(record[value+1])
-	case first >= stringInt8 && first <= stringInt32:
-		end += 1 << (first - stringInt8)
-	default:
-		return false
-	}
-	if end > len(record) {
-		return false
-	}
-	start := c.offset()
-	b.Entries = append(b.Entries, Entry{})
-	e := &b.Entries[len(b.Entries)-1]
-	e.DB, e.Key, e.Offset = r.db, record[2:value:value], start
-	e.Value.data, e.Value.offset, e.Value.compressed = record[value:end:end], start+int64(value), c.sawLZF
-	c.pos += end
-	return true
-}

@@ -131,10 +131,12 @@ func (c *cursor) skipArray() {
 	}
 }
 
+// longestEmpty is the size of an empty listpack after a deadline.
+const longestEmpty = 16
+
 // isEmptyCollection reports whether an encoded value is a list, set, sorted
 // set or hash with nothing in it. Old servers wrote such keys; loading drops them.
 func isEmptyCollection(v *Value) bool {
-	const longestEmpty = 16 // a listpack after a deadline
 	if len(v.data) > longestEmpty || v.tail != nil || v.Type() == TypeString || v.Type() > TypeHash {
 		return false
 	}

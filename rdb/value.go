@@ -74,13 +74,17 @@ func (v *Value) Clone() (Value, error) {
 	return clone, err
 }
 
+var copyRooms = sync.Pool{New: func() any { return new([batchBytes]byte) }}
+
 // WriteTo writes the encoded value as it is.
 func (v *Value) WriteTo(w io.Writer) (int64, error) {
 	n, err := w.Write(v.data)
 	if err != nil || v.tail == nil {
 		return int64(n), err
 	}
-	copied, err := io.CopyBuffer(w, v.tail.open(), make([]byte, batchBytes))
+	room := copyRooms.Get().(*[batchBytes]byte)
+	defer copyRooms.Put(room)
+	copied, err := io.CopyBuffer(w, v.tail.open(), room[:])
 	if err == nil && copied < v.tail.size {
 		err = &FormatError{Offset: v.offset + copied, Err: ErrTruncated}
 	}

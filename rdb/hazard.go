@@ -1,6 +1,7 @@
 package rdb
 
 import (
+	"bytes"
 	"regexp"
 
 	"github.com/rdbtool/rdbtool/internal/lzf"
@@ -19,6 +20,9 @@ func (v *Value) backLengths() (forms packed.BackLength, err error) {
 	e := v.encoding
 	hasListpacks := e == EncodingListQuicklist || encodings[e].isPacked && encodings[e].container == packed.Listpack
 	if !hasListpacks || lzf.MaxPlainSize(uint64(v.Size())) < smallestDisputed {
+		return 0, nil
+	}
+	if v.isOneSmallListpack() {
 		return 0, nil
 	}
 	d := newDecoder(v)
@@ -41,7 +45,7 @@ func (v *Value) backLengths() (forms packed.BackLength, err error) {
 }
 
 func (d *decoder) listpackBackLengths() packed.BackLength {
-	if d.nextStringIsShorter(smallestDisputed) {
+	if startsShorter(d.buf[d.pos:], smallestDisputed) {
 		d.skipString()
 		return 0
 	}
@@ -52,9 +56,18 @@ func (d *decoder) listpackBackLengths() packed.BackLength {
 	return d.items.BackLengths
 }
 
-// nextStringIsShorter looks ahead. It reports false if it cannot tell.
-func (d *decoder) nextStringIsShorter(than uint64) bool {
-	ahead := cursor{buf: d.buf[d.pos:]}
+// isOneSmallListpack settles most values without a decoder.
+func (v *Value) isOneSmallListpack() bool {
+	data, isOne := v.data, isOneString[v.encoding]
+	if v.encoding == EncodingListQuicklist {
+		data, isOne = bytes.CutPrefix(data, []byte{1, nodePacked})
+	}
+	return isOne && startsShorter(data, smallestDisputed)
+}
+
+// startsShorter looks at the length of the string that data starts with. It reports false if it cannot tell.
+func startsShorter(data []byte, than uint64) bool {
+	ahead := cursor{buf: data}
 	first := ahead.byte()
 	if first == stringLZF {
 		ahead.length()

@@ -19,13 +19,13 @@ const (
 // it is compact, and it has no pointers for the garbage collector to follow.
 type commandRun struct {
 	commands []heldCommand
+	hints    []keyspace.Hint
 	// sizes has the length of each argument in text.
 	sizes []int
 	text  []byte
 }
 
 type heldCommand struct {
-	hint                 keyspace.Hint
 	row                  int32 // the ID in the table, or noRow
 	db, part             int32
 	args                 int
@@ -36,13 +36,13 @@ const noRow = -1
 
 func (run *commandRun) add(logged *aof.Command, row *keyspace.Command) {
 	held := heldCommand{
-		hint: keyspace.NewHint(logged.DB, logged.Args), row: noRow, db: int32(logged.DB), part: int32(logged.Part),
+		row: noRow, db: int32(logged.DB), part: int32(logged.Part),
 		args: len(logged.Args), number: logged.Number, offset: logged.Offset, time: logged.Time,
 	}
 	if row != nil {
 		held.row = int32(row.ID)
 	}
-	run.commands = append(run.commands, held)
+	run.commands, run.hints = append(run.commands, held), append(run.hints, keyspace.NewHint(logged.DB, logged.Args))
 	text, sizes := slices.Grow(run.text, len(logged.Raw)), run.sizes
 	for _, arg := range logged.Args {
 		text, sizes = append(text, arg...), append(sizes, len(arg))
@@ -58,7 +58,7 @@ func (run *commandRun) reset() {
 	if cap(run.text) > 4*runBytes {
 		*run = commandRun{} // one huge command must not hold memory to the end
 	}
-	*run = commandRun{run.commands[:0], run.sizes[:0], run.text[:0]}
+	*run = commandRun{run.commands[:0], run.hints[:0], run.sizes[:0], run.text[:0]}
 }
 
 // applyAll reads and sums up the commands on one core while it applies them on another.
@@ -100,22 +100,15 @@ func (r *replay) applyAll(ctx context.Context) (*Summary, error) {
 }
 
 func (r *replay) applyRun(ctx context.Context, run *commandRun) error {
-	const commandsPerPoll = 64
-	for _, held := range run.commands[:min(len(run.commands), keyspace.WarmAhead)] {
-		r.ks.Warm(held.hint)
-	}
 	var logged aof.Command
 	sizes, text := run.sizes, run.text
 	for i := range run.commands {
-		if i%commandsPerPoll == 0 && ctx.Err() != nil {
-			return ctx.Err()
+		if i%keyspace.WarmWindow == 0 {
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+			r.ks.Warm(run.hints[i:])
 		}
-		var hint keyspace.Hint
-		if ahead := i + keyspace.WarmAhead; ahead < len(run.commands) {
-			hint = run.commands[ahead].hint
-		}
-		r.ks.Warm(hint)
-
 		held := &run.commands[i]
 		logged.Number, logged.Offset, logged.Time = held.number, held.offset, held.time
 		logged.DB, logged.Part, logged.Args = int(held.db), int(held.part), logged.Args[:0]

@@ -32,7 +32,6 @@ type Keyspace struct {
 	undo *Undo
 	// logged is reused for each command of the log, and remembers the selected database.
 	logged call
-	warmer warmer
 }
 
 // New returns an empty keyspace with database 0 selected.

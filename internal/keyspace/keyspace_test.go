@@ -71,7 +71,7 @@ func TestMangledCommandsLeaveWholeValues(t *testing.T) {
 			}
 			for i, words := range workload.Random(kind, seed, 20000, workload.All&^(workload.Flushes|workload.Databases|workload.Scripts)) {
 				args := byteArgs(mangle(random, words))
-				ks.Warm(NewHint(0, args))
+				ks.Warm([]Hint{NewHint(0, args)})
 				if command := table.Lookup(args); i%4 == 0 {
 					_, _ = ks.logged.nested().ask(command, args)
 				} else {

@@ -3,16 +3,13 @@ package keyspace
 import "github.com/rdbtool/rdbtool/internal/prefetch"
 
 // A command on a large keyspace would spend most of its time waiting for memory: from the index to the
-// key, its record, its value and an element, each read depends on the one before. So each of those steps
-// is asked for some commands ahead, and the memory arrives while the commands between are applied.
+// key, its record, its value and an element, each read depends on the one before. Warm takes each of those
+// steps for many commands before the next step, so that the processor waits for them all at once.
+
+// WarmWindow is how many commands Warm looks at.
+const WarmWindow = 64
 
 const (
-	// stride is the number of commands from one step to the next.
-	stride    = 4
-	warmSteps = 7
-	// WarmAhead is how many commands before its turn a command should be shown to Warm.
-	WarmAhead = stride * warmSteps
-
 	// fitsCache is a number of keys that need no warming.
 	fitsCache = 1000
 	// warmBytes is how much of a value is asked for. Past that, the processor sees the pattern itself.
@@ -42,91 +39,107 @@ func NewHint(db int, args [][]byte) Hint {
 	return hint
 }
 
-// warmer follows the commands that were last hinted at.
-type warmer struct {
-	trails [32]trail
-	next   uint
-}
-
-// trail is how far Warm has followed one command. Commands run meanwhile, so any of it may be out of date.
+// trail is how far Warm has followed one command.
 type trail struct {
 	Hint
 	keys   *dict[*record]
 	item   *dictItem[*record]
-	record *record
 	inside *dict[struct{}]
 	queue  *deque
 }
 
-// ago returns the trail that is due for a step.
-func (w *warmer) ago(steps uint) *trail { return &w.trails[(w.next-steps*stride)%uint(len(w.trails))] }
-
-// Warm takes the hint of a command that will be applied after WarmAhead others. It changes no data,
+// Warm brings into the processor's cache what the next commands are likely to need. It changes no data,
 // and a wrong guess costs only time.
-func (ks *Keyspace) Warm(hint Hint) {
-	w, db := &ks.warmer, ks.logged.db
-	if db.number != int(hint.db) {
-		db = ks.databases[int(hint.db)]
-	}
-	w.next++
-	t := w.ago(0)
-	*t = trail{Hint: hint}
-	if db != nil && hint.key != 0 && db.keys.len() > fitsCache {
-		t.keys = &db.keys
-		t.keys.warmIndex(t.key)
-	}
-	if t = w.ago(1); t.keys != nil {
-		t.item = t.keys.candidate(t.key)
-		prefetch.Value(t.item)
-	}
-	if t = w.ago(2); t.item != nil {
-		t.keys.names.warm(t.item.name)
-		t.record = t.item.value
-		prefetch.Value(t.record)
-	}
-	if t = w.ago(3); t.record != nil {
-		t.warmValue()
-	}
-	if t = w.ago(4); t.inside != nil {
-		t.inside.warmIndex(t.element)
-	} else if q := t.queue; q != nil && q.n > 0 {
-		prefetch.Value(q.slot(0))
-		prefetch.Value(q.slot(q.n - 1))
-		q.elements.warm(ref(len(q.elements.data) - 1))
-	}
-	if t = w.ago(5); t.inside != nil {
-		prefetch.Value(t.inside.candidate(t.element))
-	}
-	if t = w.ago(6); t.inside != nil {
-		if item := t.inside.candidate(t.element); item != nil {
-			t.inside.names.warm(item.name)
+func (ks *Keyspace) Warm(hints []Hint) {
+	var room [WarmWindow]trail
+	n, db := 0, ks.logged.db
+	for _, hint := range hints[:min(len(hints), WarmWindow)] {
+		if db == nil || db.number != int(hint.db) {
+			db = ks.databases[int(hint.db)]
+		}
+		if db != nil && hint.key != 0 && db.keys.len() > fitsCache {
+			room[n].Hint, room[n].keys = hint, &db.keys
+			db.keys.warmIndex(hint.key)
+			n++
 		}
 	}
+	trails := room[:n]
+	for i := range trails {
+		t := &trails[i]
+		if t.item = t.keys.candidate(t.key); t.item != nil {
+			prefetch.Value(t.item)
+		}
+	}
+	for i := range trails {
+		if t := &trails[i]; t.item != nil && !t.item.removed {
+			t.keys.names.warm(t.item.name)
+			prefetch.Value(t.item.value)
+		}
+	}
+	large := 0
+	for i := range trails {
+		t := &trails[i]
+		if t.item == nil || t.item.removed {
+			continue
+		}
+		if inside, queue := warmValue(t.item.value.value); inside != nil || queue != nil {
+			room[large] = trail{Hint: t.Hint, inside: inside, queue: queue}
+			large++
+		}
+	}
+	warmElements(room[:large])
 }
 
-func (t *trail) warmValue() {
+// warmValue asks for the contents of a small value, and for the header of a large one, which it returns.
+func warmValue(value object) (inside *dict[struct{}], queue *deque) {
 	var data []byte
-	switch value := t.record.value.(type) {
+	switch value := value.(type) {
 	case *str:
 		data = value.data
 	case *list:
-		data, t.queue = value.packed, value.long
+		data, queue = value.packed, value.long
 	case *set:
-		data, t.inside = value.packed, value.indexed
+		data, inside = value.packed, value.indexed
 	case *hash:
-		data, t.inside = value.fields.packed, value.fields.indexed
+		data, inside = value.fields.packed, value.fields.indexed
 	case *zset:
-		data, t.inside = value.scores.packed, value.scores.indexed
+		data, inside = value.scores.packed, value.scores.indexed
 	case *encoded:
 		prefetch.Value(value)
 	}
 	switch {
-	case t.inside != nil:
-		prefetch.Value(t.inside)
-	case t.queue != nil:
-		prefetch.Value(t.queue)
-	default:
+	case inside != nil:
+		prefetch.Value(inside)
+	case queue != nil:
+		prefetch.Value(queue)
+	case cap(data) > 0:
 		prefetch.Bytes(data[:min(cap(data), warmBytes)])
+	}
+	return inside, queue
+}
+
+func warmElements(trails []trail) {
+	for _, t := range trails {
+		if q := t.queue; q != nil {
+			prefetch.Value(q.slot(0))
+			prefetch.Value(q.slot(q.n - 1))
+			q.elements.warm(ref(len(q.elements.data) - 1))
+		} else {
+			t.inside.warmIndex(t.element)
+		}
+	}
+	for _, t := range trails {
+		if t.inside != nil {
+			prefetch.Value(t.inside.candidate(t.element))
+		}
+	}
+	for _, t := range trails {
+		if t.inside == nil {
+			continue
+		}
+		if item := t.inside.candidate(t.element); item != nil {
+			t.inside.names.warm(item.name)
+		}
 	}
 }
 
@@ -150,10 +163,8 @@ func (d *dict[V]) candidate(hash uint32) *dictItem[V] {
 	return nil
 }
 
-// warm asks for the start of a string, which may be gone.
+// warm asks for the start of a string.
 func (a *arena) warm(at ref) {
 	const usualString = 24
-	if end := len(a.data); int(at) < end {
-		prefetch.Bytes(a.data[at:min(int(at)+usualString, end)])
-	}
+	prefetch.Bytes(a.data[at:min(int(at)+usualString, len(a.data))])
 }

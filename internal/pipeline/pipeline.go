@@ -34,15 +34,15 @@ type Worker interface {
 	Commit() error
 }
 
-// mostWorkers is where one framing core stops keeping up, and bounds memory.
-const mostWorkers = 10
+// MostWorkers is where one framing core stops keeping up, and bounds memory.
+const MostWorkers = 10
 
 // Run sends all the entries of src to sink.
 func Run(ctx context.Context, src rdb.Source, sink Sink) error {
 	r := &run{src: src}
 	r.turnChanged.L = &r.turnMutex
 	// One more than the cores, to use the time that another spends waiting.
-	turns := make([]Turn, min(runtime.GOMAXPROCS(0)+1, mostWorkers))
+	turns := make([]Turn, min(runtime.GOMAXPROCS(0)+1, MostWorkers))
 	workers := make([]Worker, len(turns))
 	for i := range turns {
 		turns[i].run = r

@@ -4,7 +4,10 @@ package repeat
 
 import (
 	"math/bits"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 )
 
 // table finds the repeated values in a slice, reusing its memory between calls.
@@ -32,14 +35,17 @@ func (t *table) appendRepeated(repeated, hashes []uint64) []uint64 {
 
 const (
 	bucketBits = 8
+	buckets    = 1 << bucketBits
 	blockLen   = 512
+	// mostSearches bounds memory: each takes up to a thirtieth of what the hashes do.
+	mostSearches = 4
 )
 
 // Set collects hashes at 8 bytes each. It files them by their top bits, so
 // that each part can later be searched inside the processor's cache.
 type Set struct {
-	filling [1 << bucketBits][]uint64
-	full    [1 << bucketBits][][]uint64
+	filling [buckets][]uint64
+	full    [buckets][][]uint64
 }
 
 // Add records a hash.
@@ -52,21 +58,31 @@ func (s *Set) Add(h uint64) {
 	s.filling[i] = append(s.filling[i], h)
 }
 
-// Repeated returns the hashes that were added more than once.
-func (s *Set) Repeated() []uint64 {
+// Repeated returns, in no order, the hashes that were added more than once to the sets taken together.
+func Repeated(sets ...*Set) []uint64 {
 	var (
-		search           table
-		bucket, repeated []uint64
+		group sync.WaitGroup
+		next  atomic.Int32
 	)
-	for i := range 1 << bucketBits {
-		bucket = bucket[:0]
-		for _, block := range s.full[i] {
-			bucket = append(bucket, block...)
-		}
-		bucket = append(bucket, s.filling[i]...)
-		repeated = search.appendRepeated(repeated, bucket)
+	found := make([][]uint64, min(runtime.GOMAXPROCS(0), mostSearches))
+	for searcher := range found {
+		group.Go(func() {
+			var search table
+			var bucket []uint64
+			for i := next.Add(1) - 1; i < buckets; i = next.Add(1) - 1 {
+				bucket = bucket[:0]
+				for _, s := range sets {
+					for _, block := range s.full[i] {
+						bucket = append(bucket, block...)
+					}
+					bucket = append(bucket, s.filling[i]...)
+				}
+				found[searcher] = search.appendRepeated(found[searcher], bucket)
+			}
+		})
 	}
-	return repeated
+	group.Wait()
+	return slices.Concat(found...)
 }
 
 // fewHashes is how many are searched in one table.
@@ -98,12 +114,30 @@ func (f *Finder) spill() {
 
 // Repeated returns the hashes that were added more than once, and forgets all.
 func (f *Finder) Repeated() (repeated []uint64) {
-	if f.many == nil {
+	switch {
+	case f.many == nil && len(f.few) <= handful:
+		repeated = repeatedInHandful(f.few)
+	case f.many == nil:
 		repeated = f.search.appendRepeated(nil, f.few)
-	} else {
+	default:
 		f.spill()
-		repeated = f.many.Repeated()
+		repeated = Repeated(f.many)
 	}
 	f.few, f.many = f.few[:0], nil
+	return repeated
+}
+
+// handful is how many hashes seldom share one of 2,048 bits.
+const handful = 64
+
+func repeatedInHandful(hashes []uint64) (repeated []uint64) {
+	var seen [32]uint64
+	for i, h := range hashes {
+		word, bit := &seen[h>>59], uint64(1)<<(h%64)
+		if *word&bit != 0 && slices.Contains(hashes[:i], h) {
+			repeated = append(repeated, h)
+		}
+		*word |= bit
+	}
 	return repeated
 }

@@ -8,7 +8,7 @@ import (
 
 func TestFinderFindsARepeatAtAnySizeAndForgets(t *testing.T) {
 	var f Finder
-	for _, n := range []int{1, 40, fewHashes - 1, fewHashes, 5*fewHashes + 7, 3} {
+	for _, n := range []int{1, 40, handful - 1, handful, fewHashes - 1, fewHashes, 5*fewHashes + 7, 3} {
 		random := rand.New(rand.NewPCG(1, 2)) // the same hashes each time
 		first := random.Uint64()
 		f.Add(first)

@@ -89,7 +89,7 @@ func (s *Salvage) sift(w *walk) {
 		s.Suspect = append(s.Suspect, holed...)
 	}
 
-	repeated := names.Repeated()
+	repeated := repeat.Repeated(&names)
 	if len(repeated) == 0 {
 		return
 	}

@@ -37,10 +37,12 @@ func (r Repeats) Sorted() []Key {
 	})
 }
 
-// A Finder is a sink that notes the keys of any number of passes.
+// A Finder is a sink that notes the keys of any number of passes, one after another.
 type Finder struct {
 	seed uint64
-	set  repeat.Set
+	// sets go to the workers in turn, so that no two of one pass share one.
+	sets    []*repeat.Set
+	workers int
 	// names keeps the keys of input that cannot be read again.
 	names *os.File
 }
@@ -68,11 +70,18 @@ func (f *Finder) hash(db int, name []byte) uint64 {
 }
 
 // NewWorker implements pipeline.Sink.
-func (f *Finder) NewWorker(*pipeline.Turn) pipeline.Worker { return &worker{finder: f} }
+func (f *Finder) NewWorker(*pipeline.Turn) pipeline.Worker {
+	if len(f.sets) < pipeline.MostWorkers {
+		f.sets = append(f.sets, new(repeat.Set))
+	}
+	w := &worker{finder: f, set: f.sets[f.workers%pipeline.MostWorkers]}
+	f.workers++
+	return w
+}
 
 type worker struct {
 	finder *Finder
-	hashes []uint64
+	set    *repeat.Set
 	names  []byte
 }
 
@@ -80,7 +89,7 @@ func (w *worker) Put(e *rdb.Entry) error {
 	if e.Kind != rdb.KindKey {
 		return nil
 	}
-	w.hashes = append(w.hashes, w.finder.hash(e.DB, e.Key))
+	w.set.Add(w.finder.hash(e.DB, e.Key))
 	if w.finder.names != nil {
 		w.names = binary.AppendUvarint(binary.AppendUvarint(w.names, uint64(e.DB)), uint64(len(e.Key)))
 		w.names = append(w.names, e.Key...)
@@ -89,20 +98,17 @@ func (w *worker) Put(e *rdb.Entry) error {
 }
 
 func (w *worker) Commit() (err error) {
-	for _, h := range w.hashes {
-		w.finder.set.Add(h)
-	}
 	if len(w.names) > 0 {
 		_, err = w.finder.names.Write(w.names)
 	}
-	w.hashes, w.names = w.hashes[:0], w.names[:0]
+	w.names = w.names[:0]
 	return err
 }
 
 // Repeats returns the keys that were seen more than once. Only if there are
 // suspects does it call again, which must send the same keys once more.
 func (f *Finder) Repeats(again func(pipeline.Sink) error) (Repeats, error) {
-	suspects := f.set.Repeated()
+	suspects := repeat.Repeated(f.sets...)
 	if len(suspects) == 0 {
 		return nil, nil
 	}

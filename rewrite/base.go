@@ -26,13 +26,20 @@ func (r *replay) findNeeded(ctx context.Context) (*namedKeys, error) {
 		}
 		return names.settle(), nil
 	}
+	// After a SWAPDB a number means another database, and after a flush an undo wants the old values.
+	inPlace := true
 	_, err := r.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
-		if command == nil || command.Is(keyspace.ReadOnly) {
+		switch {
+		case command == nil || command.Is(keyspace.ReadOnly):
 			return nil
-		}
-		if command.ReachesUnnamed(logged.Args) {
+		case command.ReachesUnnamed(logged.Args):
 			all = true
 			return errStop
+		case command.Is(keyspace.Flush) || command.Name == "SWAPDB":
+			inPlace = false
+		case inPlace && command.Overwrites(logged.Args):
+			names.addOverwritten(logged.DB, logged.Args[1])
+			return nil
 		}
 		r.keys = command.AppendKeys(r.keys[:0], logged.Args)
 		for _, key := range r.keys {
@@ -89,6 +96,7 @@ type baseLoader struct {
 	held   []heldEntry
 	// judged counts the entries of held that have been looked up.
 	judged int
+	place  []byte // scratch
 }
 
 type heldEntry struct {
@@ -111,10 +119,19 @@ func (l *baseLoader) Put(e *rdb.Entry) error {
 
 func (l *baseLoader) judge(end int) {
 	for ; l.judged < end; l.judged++ {
-		if e := &l.held[l.judged]; e.Kind == rdb.KindKey && (l.needed == nil || l.needed.has(e.name)) {
+		switch e := &l.held[l.judged]; {
+		case e.Kind != rdb.KindKey || l.needed != nil && !l.needed.has(e.name):
+		case l.needed != nil && l.isOverwritten(e.Entry):
+			e.copied = keyspace.Blank()
+		default:
 			e.copied, e.err = keyspace.Copy(e.Entry)
 		}
 	}
+}
+
+func (l *baseLoader) isOverwritten(e *rdb.Entry) bool {
+	l.place = appendPlace(l.place[:0], e.DB, e.Key)
+	return l.needed.overwritten.Has(l.place)
 }
 
 func (l *baseLoader) Commit() error {

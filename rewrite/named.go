@@ -1,11 +1,14 @@
 package rewrite
 
 import (
+	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/prefetch"
 )
 
@@ -28,6 +31,11 @@ type namedKeys struct {
 
 	waiting [lookAhead]fingerprint
 	next    uint
+
+	// overwritten has the keys, each after its database, whose values in the base no command can see.
+	// Taking another key for one would lose data, so these are exact.
+	overwritten keyspace.Names
+	scratch     []byte
 }
 
 func newNamedKeys() *namedKeys {
@@ -60,6 +68,19 @@ func (n *namedKeys) add(name []byte) {
 	oldest := &n.waiting[n.next%lookAhead]
 	n.insert(*oldest)
 	*oldest, n.next = n.expect(name), n.next+1
+}
+
+// addOverwritten is add for a command that replaces a key of the base, unless an earlier one has named it.
+func (n *namedKeys) addOverwritten(db int, name []byte) {
+	if f := fingerprintOf(name); !n.has(f) && !slices.Contains(n.waiting[:], f) {
+		n.scratch = appendPlace(n.scratch[:0], db, name)
+		n.overwritten.Add(n.scratch)
+		n.add(name)
+	}
+}
+
+func appendPlace(dst []byte, db int, name []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(db)), name...)
 }
 
 func (n *namedKeys) settle() *namedKeys {

@@ -9,10 +9,10 @@ import (
 )
 
 const (
-	runCommands = 2048
-	runBytes    = 256 << 10
-	// runsInFlight lets one run be read, one wait and one be applied.
-	runsInFlight = 3
+	runCommands = 4096
+	runBytes    = 512 << 10
+	// runsInFlight lets one run be read and one applied, while the rest cover a pause on either core.
+	runsInFlight = 4
 )
 
 // A commandRun holds copies of consecutive commands. It passes from one core's cache to another's, so

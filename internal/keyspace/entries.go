@@ -29,6 +29,12 @@ func Copy(e *rdb.Entry) (Copied, error) {
 	return Copied{r}, err
 }
 
+// Blank stands in for the copy of a key that the first command to name it [Command.Overwrites].
+func Blank() Copied {
+	r, _ := newKey[str]()
+	return Copied{r}
+}
+
 // Load adds a copy of a key from a snapshot. A key that is there already is damage, as it is to a server.
 func (ks *Keyspace) Load(e *rdb.Entry) error {
 	copied, err := Copy(e)
@@ -96,7 +102,7 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 			c.databases, c.position = c.databases[1:], 0
 			continue
 		}
-		item := &db.keys.items[c.position]
+		item := db.itemInTurn(c.position)
 		if c.position++; item.removed {
 			continue
 		}
@@ -147,9 +153,13 @@ func (ks *Keyspace) Fit(formats []Format) (Format, error) {
 func (f Format) holds(databases []*database) error {
 	var b rdb.Builder
 	for _, db := range databases {
-		for key, r := range db.keys.all() {
-			if err := f.holdsRecord(*r, &b); err != nil {
-				return fmt.Errorf("key %.200q: %w", key, err)
+		for position := range db.keys.items {
+			item := db.itemInTurn(position)
+			if item.removed {
+				continue
+			}
+			if err := f.holdsRecord(item.value, &b); err != nil {
+				return fmt.Errorf("key %.200q: %w", db.keys.names.get(item.name), err)
 			}
 		}
 	}

@@ -194,6 +194,16 @@ func setCommand(c *call) error {
 	return c.replyOK()
 }
 
+// Overwrites reports whether the command is a SET, in a form that servers log, that cannot fail and
+// that keeps nothing of what its key held.
+func (c *Command) Overwrites(args [][]byte) bool {
+	if c.Name != "SET" || len(args) != 5 {
+		return c.Name == "SET" && len(args) == 3
+	}
+	deadline, err := parseInt(args[4])
+	return isWord(args[3], "PXAT") && err == nil && deadline > 0
+}
+
 func setex(form timeForm) func(*call) error {
 	return func(c *call) error {
 		ttl := ttlChange{time: c.args[2], form: form}

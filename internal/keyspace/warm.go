@@ -90,6 +90,23 @@ func (ks *Keyspace) Warm(hints []Hint) {
 	warmElements(room[:large])
 }
 
+// itemInTurn returns an item to one who visits them all in order, and warms the next ones now and then.
+func (db *database) itemInTurn(position int) *dictItem[*record] {
+	items := db.keys.items[position:]
+	if position%WarmWindow == 0 {
+		next := items[:min(len(items), WarmWindow)]
+		for _, item := range next {
+			prefetch.Value(item.value)
+		}
+		for _, item := range next {
+			if !item.removed {
+				warmValue(item.value.value)
+			}
+		}
+	}
+	return &items[0]
+}
+
 // warmValue asks for the contents of a small value, and for the header of a large one, which it returns.
 func warmValue(value object) (inside *dict[struct{}], queue *deque) {
 	var data []byte

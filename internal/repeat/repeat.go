@@ -36,7 +36,7 @@ func (t *table) appendRepeated(repeated, hashes []uint64) []uint64 {
 const (
 	bucketBits = 8
 	buckets    = 1 << bucketBits
-	blockLen   = 512
+	blockLen   = 256
 	// mostSearches bounds memory: each takes up to a thirtieth of what the hashes do.
 	mostSearches = 4
 )
@@ -45,14 +45,16 @@ const (
 // that each part can later be searched inside the processor's cache.
 type Set struct {
 	filling [buckets][]uint64
-	full    [buckets][][]uint64
+	full    [buckets][]*[blockLen]uint64
 }
 
 // Add records a hash.
 func (s *Set) Add(h uint64) {
 	i := h >> (64 - bucketBits)
 	if len(s.filling[i]) == cap(s.filling[i]) {
-		s.full[i] = append(s.full[i], s.filling[i])
+		if s.filling[i] != nil {
+			s.full[i] = append(s.full[i], (*[blockLen]uint64)(s.filling[i]))
+		}
 		s.filling[i] = make([]uint64, 0, blockLen)
 	}
 	s.filling[i] = append(s.filling[i], h)
@@ -73,7 +75,7 @@ func Repeated(sets ...*Set) []uint64 {
 				bucket = bucket[:0]
 				for _, s := range sets {
 					for _, block := range s.full[i] {
-						bucket = append(bucket, block...)
+						bucket = append(bucket, block[:]...)
 					}
 					bucket = append(bucket, s.filling[i]...)
 				}

@@ -40,10 +40,8 @@ type FS interface {
 // File is a file or directory opened by an FS.
 type File interface {
 	io.WriteCloser
+	// Sync may run beside Write.
 	Sync() error
-	// StartWriteback asks for a range to be sent to the disk, and does not wait.
-	// It shortens a later Sync and promises nothing.
-	StartWriteback(offset, length int64)
 	Chmod(mode fs.FileMode) error
 	Chown(uid, gid int) error
 }
@@ -60,14 +58,12 @@ func SyncDir(fsys FS, path string) error {
 // OS is the real file system.
 type OS struct{}
 
-type osFile struct{ *os.File }
-
 func openFile(path string, flag int, perm fs.FileMode) (File, error) {
 	f, err := os.OpenFile(path, flag, perm)
 	if err != nil {
 		return nil, err
 	}
-	return osFile{f}, nil
+	return f, nil
 }
 
 // Create implements FS.
@@ -84,7 +80,7 @@ func (OS) Truncate(path string, size int64) error { return os.Truncate(path, siz
 // Mkdir implements FS.
 func (OS) Mkdir(path string, perm fs.FileMode) error { return os.Mkdir(path, perm) }
 
-type osDir struct{ osFile }
+type osDir struct{ *os.File }
 
 // OpenDir implements FS.
 func (OS) OpenDir(path string) (File, error) {
@@ -92,7 +88,7 @@ func (OS) OpenDir(path string) (File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return osDir{osFile{f}}, nil
+	return osDir{f}, nil
 }
 
 // Rename implements FS.

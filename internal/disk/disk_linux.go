@@ -17,8 +17,3 @@ func renameWith(from, to string, flags uint) error {
 	}
 	return err
 }
-
-func (f osFile) StartWriteback(offset, length int64) {
-	// A failure to write shows again in Sync.
-	_ = unix.SyncFileRange(int(f.Fd()), offset, length, unix.SYNC_FILE_RANGE_WRITE)
-}

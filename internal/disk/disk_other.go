@@ -7,5 +7,3 @@ import "errors"
 func renameExclusive(_, _ string) error { return errors.ErrUnsupported }
 
 func exchange(_, _ string) error { return errors.ErrUnsupported }
-
-func (osFile) StartWriteback(_, _ int64) {}

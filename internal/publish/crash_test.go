@@ -9,8 +9,10 @@ import (
 	"maps"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/rdbtool/rdbtool/internal/disk"
 	"github.com/rdbtool/rdbtool/internal/disk/simdisk"
@@ -233,5 +235,37 @@ func TestFileSystemWithoutExchange(t *testing.T) {
 	wantRefusal(t, s.write(t.Context(), filepath.Join(root, "x"), withoutExchange{}, nil), "cannot swap")
 	if got := simdisk.Capture(t, root); !maps.Equal(got, s.before) {
 		t.Errorf("in place left %v", got)
+	}
+}
+
+// A system may report a lost write to one sync only, and then let the final one succeed.
+func TestFailureOfAnEarlySyncPublishesNothing(t *testing.T) {
+	for _, writes := range []int{2, 4} {
+		d := simdisk.New(t, image{})
+		var syncs atomic.Int32
+		d.Before = func(c simdisk.Call) error {
+			if c.Op == "Sync" && syncs.Add(1) == 1 {
+				return syscall.EIO
+			}
+			return nil
+		}
+		f, err := NewFile(filepath.Join(d.Root, "x"), Options{FS: d})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var syncsWhileWriting int32
+		err = f.Write(t.Context(), func(w io.Writer) error {
+			for i := range writes {
+				_, _ = w.Write(make([]byte, syncEvery)) // the error must surface even if it is dropped here
+				for start := time.Now(); i == 1 && syncs.Load() == 0 && time.Since(start) < time.Minute; {
+					time.Sleep(time.Millisecond)
+				}
+			}
+			syncsWhileWriting = syncs.Load()
+			return nil
+		}, nil)
+		if left := simdisk.Capture(t, d.Root); !errors.Is(err, syscall.EIO) || len(left) > 0 || syncsWhileWriting != 1 {
+			t.Errorf("%d writes: got %v after %d early syncs, and %d files are left", writes, err, syncsWhileWriting, len(left))
+		}
 	}
 }

@@ -8,6 +8,7 @@ package publish
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,8 +23,7 @@ import (
 )
 
 const (
-	bufferSize    = 128 << 10
-	writebackSize = 8 << 20
+	bufferSize = 128 << 10
 
 	tempPrefix, tempSuffix = ".rdbtool-", ".tmp"
 )
@@ -268,34 +268,13 @@ func (o *output) writeFile(ctx context.Context, path string, model fs.FileInfo, 
 	if err := o.inherit(file, model); err != nil {
 		return o.failed(err)
 	}
-	w := bufio.NewWriterSize(&sink{ctx: ctx, output: o, file: file}, bufferSize)
-	if err := fill(w); err != nil {
-		return err
+	out := &sink{ctx: ctx, output: o, file: file}
+	w := bufio.NewWriterSize(out, bufferSize)
+	if err = fill(w); err == nil {
+		err = w.Flush()
 	}
-	if err := w.Flush(); err != nil {
+	if err := cmp.Or(err, out.await()); err != nil {
 		return err
 	}
 	return o.failed(file.Sync())
-}
-
-// A sink sends a big file to the disk while it is written, so that the final
-// sync has little left to wait for.
-type sink struct {
-	ctx           context.Context
-	output        *output
-	file          disk.File
-	written, sent int64
-}
-
-func (s *sink) Write(p []byte) (int, error) {
-	if err := s.ctx.Err(); err != nil {
-		return 0, err
-	}
-	n, err := s.file.Write(p)
-	s.written += int64(n)
-	if ready := (s.written - s.sent) / writebackSize * writebackSize; ready > 0 {
-		s.file.StartWriteback(s.sent, ready)
-		s.sent += ready
-	}
-	return n, s.output.failed(err)
 }

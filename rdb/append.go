@@ -9,6 +9,15 @@ import (
 	"github.com/rdbtool/rdbtool/internal/packed"
 )
 
+// roomFor makes room for n more in a buffer that is used again and again. It doubles the buffer, where
+// append's small steps would leave four times its final size as garbage.
+func roomFor[E any](buffer []E, n int) []E {
+	if cap(buffer)-len(buffer) >= n {
+		return buffer
+	}
+	return append(make([]E, 0, max(2*cap(buffer), len(buffer)+n)), buffer...)
+}
+
 func appendLength(dst []byte, n uint64) []byte {
 	switch {
 	case n < 1<<6:

@@ -165,7 +165,7 @@ func (enc *Encoder) addText(text []byte) error {
 }
 
 func (enc *Encoder) add(p []byte) error {
-	if enc.buf = append(enc.buf, p...); len(enc.buf) > flushAbove {
+	if enc.buf = append(roomFor(enc.buf, len(p)), p...); len(enc.buf) > flushAbove {
 		return enc.Flush()
 	}
 	return nil

@@ -77,7 +77,7 @@ func (b *Batch) Reset() {
 
 // Add appends a copy of e that stays valid until the batch is reset.
 func (b *Batch) Add(e *Entry) {
-	b.Entries = append(b.Entries, *e)
+	b.Entries = append(roomFor(b.Entries, 1), *e)
 	added := &b.Entries[len(b.Entries)-1]
 	added.Key, added.Meta, added.Value.data = b.keep(e.Key), b.keep(e.Meta), b.keep(e.Value.data)
 	if e.Value.tail != nil {
@@ -96,6 +96,6 @@ func (b *Batch) keep(p []byte) []byte {
 		return p
 	}
 	start := len(b.copies)
-	b.copies = append(b.copies, p...)
+	b.copies = append(roomFor(b.copies, len(p)), p...)
 	return b.copies[start:len(b.copies):len(b.copies)]
 }

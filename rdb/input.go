@@ -52,14 +52,14 @@ func (in *input) advance(window []byte, used int) {
 		in.ahead = in.ahead[used:]
 		return
 	}
-	in.room = append(in.room[:0], window[used:]...)
+	in.room = append(roomFor(in.room[:0], len(window)-used), window[used:]...)
 	in.ahead = in.room
 }
 
 // unread puts back the end of what Read gave.
 func (in *input) unread(p []byte) {
 	in.offset -= int64(len(p))
-	in.room = slices.Concat(p, in.ahead)
+	in.room = slices.Insert(append(in.room[:0], in.ahead...), 0, p...)
 	in.ahead = in.room
 }
 

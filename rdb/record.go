@@ -47,7 +47,7 @@ func (r *Reader) frameRecord(c *cursor, b *Batch) {
 }
 
 func (r *Reader) frameKey(c *cursor, b *Batch, start int64, encoding Encoding) {
-	b.Entries = append(b.Entries, r.next)
+	b.Entries = append(roomFor(b.Entries, 1), r.next)
 	last := len(b.Entries) - 1
 	e := &b.Entries[last]
 	if e.DB = r.db; e.Offset == 0 {

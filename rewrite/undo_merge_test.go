@@ -52,6 +52,7 @@ var mergeCases = []mergeCase{
 	{before: "RPUSH K 9", after: "RPUSH K 2 1; SORT K STORE K", want: "RPUSH K 1 2", outcome: Replaced},
 
 	// Strings.
+	{before: "SET K old", after: "SET K new", want: "SET K new", outcome: Replaced},
 	{before: "SET K 10", after: "INCRBY K 5; DECR K; DECRBY K 20", want: "SET K -6", outcome: Merged},
 	{before: "SET K 10", after: "INCR K; SET K 1; INCR K", want: "SET K 2", outcome: Replaced},
 	{before: "SET K 10", after: "INCR K; MSET K' 1 K 1", want: "MSET K 1 K' 1", outcome: Replaced},

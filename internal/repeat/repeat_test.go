@@ -21,3 +21,20 @@ func TestFinderFindsARepeatAtAnySizeAndForgets(t *testing.T) {
 		}
 	}
 }
+
+func TestRepeatedLooksAcrossSets(t *testing.T) {
+	sets, random := []*Set{{}, {}, {}}, rand.New(rand.NewPCG(1, 2))
+	var want []uint64
+	for i := range 3 * 2 * buckets * blockLen {
+		h := random.Uint64()
+		if sets[i%3].Add(h); i%100 == 0 {
+			sets[random.IntN(3)].Add(h)
+			want = append(want, h)
+		}
+	}
+	got := Repeated(sets...)
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		t.Errorf("found %d repeats, want %d", len(got), len(want))
+	}
+}

@@ -1,0 +1,72 @@
+package rewrite
+
+import (
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/workload"
+)
+
+// nearLimits returns commands on collections that grow to about where replay stops packing them: by
+// their number of elements, their bytes, or the length of one string. In a line, K and J are keys of
+// one type and shape, M is a name, V a value, and N a small number.
+func nearLimits(kind testserver.Kind, random *rand.Rand, count int) (commands [][]string) {
+	lines := []string{
+		"SADD K M M M M M", "SREM K M M", "SMOVE K J M",
+		"HSET K M V M V M V", "HDEL K M", "HSETNX K M V", "HINCRBY K n N",
+		"ZADD K N M N M N M", "ZINCRBY K N M", "ZREM K M", "ZADD K GT N M N M",
+		"LPUSH K V V", "RPUSH K V V V", "LPOP K", "RPOP K 2", "LMOVE K K RIGHT LEFT", "LMOVE K K LEFT RIGHT", "LMOVE K J LEFT LEFT", "LTRIM K 1 -2",
+	}
+	if kind.HasFieldTTLs() {
+		lines = append(lines, "HPEXPIREAT K "+strconv.Itoa(workload.Future)+" FIELDS 3 M M n", "HPERSIST K FIELDS 1 M")
+	}
+	// These end the packing of a key whatever its size.
+	rare := []string{"ZPOPMIN K", "ZPOPMAX K", "LSET K 0 V", "LREM K 0 V", "LINSERT K BEFORE V V"}
+	for range count {
+		line := lines[random.IntN(len(lines))]
+		if random.IntN(50) == 0 {
+			line = rare[random.IntN(len(rare))]
+		}
+		words := strings.Fields(line)
+		family, shape := strings.Replace(words[0][:1], "R", "L", 1), random.IntN(3)
+		text := func(n int) string {
+			size := [...]int{n % 3, n % 90, 244 + n%14}[shape]
+			return strings.Repeat(string(rune('a'+n%2)), size) + strconv.Itoa(n)[:min(size, 1)]
+		}
+		for i, word := range words {
+			switch word {
+			case "K", "J":
+				words[i] = family + strconv.Itoa(shape) + ":" + strconv.Itoa(random.IntN(6))
+			case "M":
+				if words[i] = text(random.IntN(100)); shape == 0 && words[i] != "" {
+					words[i] = strconv.Itoa(random.IntN(100))
+				}
+			case "V":
+				words[i] = text(random.IntN(100))
+			case "N":
+				words[i] = strconv.Itoa(random.IntN(2000) - 1000)
+			}
+		}
+		if commands = append(commands, words); random.IntN(50) == 0 {
+			commands = append(commands, []string{"COPY", words[1], words[1] + " copy", "REPLACE"})
+		}
+	}
+	return commands
+}
+
+func TestCollectionsNearTheLimitsOfPackingEqualServer(t *testing.T) {
+	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
+		server, random := testserver.Start(t, kind, testserver.Options{AppendOnly: true}), rand.New(rand.NewPCG(seed, 0))
+		for round := range 4 {
+			server.Pipeline(nearLimits(kind, random, 1000))
+			log := logAt(t, server.LogPath())
+			requireSameState(t, "round "+strconv.Itoa(round), log, server.State(), replayedState(t, kind, log, Options{}, -1))
+			if round%2 == 1 {
+				server.Rewrite()
+			}
+		}
+	})
+}

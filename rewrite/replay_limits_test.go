@@ -34,6 +34,7 @@ func TestSmallLogCannotMakeHugeData(t *testing.T) {
 		"longest twice":  {lines: "SETBIT a 4294967295 1\nSETBIT b 4294967295 1"},
 		"many strings":   {numberedLines(100, "SETRANGE k%d 100000 x"), 1 << 20},
 		"copies":         {large + numberedLines(100, "COPY s k%d"), 1 << 20},
+		"small copies":   {"SADD s" + members[:150] + numberedLines(1000, "COPY s k%d"), 1 << 20},
 		"bit operations": {large + numberedLines(100, "BITOP NOT k%d s"), 1 << 20},
 		"unions":         {"SADD s" + members + numberedLines(100, "SUNIONSTORE k%d s"), 1 << 20},
 		"streams":        {"XADD s 1 " + members + numberedLines(1000, "COPY s k%d"), 1 << 20},

@@ -29,7 +29,7 @@ func Copy(e *rdb.Entry) (Copied, error) {
 	return Copied{r}, err
 }
 
-// Blank stands in for the copy of a key that the first command to name it [Command.Overwrites].
+// Blank stands in for the copy of a key whose value no command will see. See [Command.Overwrites].
 func Blank() Copied {
 	r, _ := newKey[str]()
 	return Copied{r}

@@ -1,7 +1,6 @@
 package keyspace
 
 import (
-	"bytes"
 	"encoding/binary"
 	"iter"
 	"strconv"
@@ -57,7 +56,7 @@ func (h *hash) has(name []byte) bool {
 	return found
 }
 
-// set gives a field a deadline and a value, which must not be borrowed from h.
+// set gives a field a deadline and a value, which must not be borrowed from another field.
 func (h *hash) set(name, value []byte, deadline int64) {
 	tail := 0
 	if deadline != noDeadline {
@@ -76,7 +75,7 @@ func (h *hash) setDeadline(name []byte, deadline int64) {
 	if value := readField(payload).value; len(payload) > len(value)+1 {
 		binary.LittleEndian.PutUint64(payload[len(value):], uint64(deadline))
 	} else if deadline != noDeadline {
-		h.set(name, bytes.Clone(value), deadline)
+		h.set(name, value, deadline)
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 // members is what a set, hash or sorted set is made of: names in order of insertion, each with a
 // payload of bytes. The zero value is empty. Payloads may be changed in place. Slices that it returns
-// last until it next changes, and must not be passed back to a method that changes it.
+// last until it next changes.
 type members struct {
 	// An item of packed is the length of a name, that of its payload, and then the two.
 	packed packing
@@ -56,7 +56,8 @@ func (m *members) find(name []byte) (payload []byte, found bool) {
 	return nil, false
 }
 
-// put returns a payload of the given size for a name, which the caller must fill.
+// put returns a payload of the given size for a name, which the caller must fill. If it is larger
+// than the old one, that can still be read meanwhile.
 func (m *members) put(name []byte, size int) (payload []byte) {
 	if m.indexed == nil {
 		from, to := m.locate(name)

@@ -77,7 +77,7 @@ func watchDelete(s *sighting) {
 	}
 }
 
-// overwrite is for the commands that reuse the record of a key that exists.
+// overwrite is for the commands that may reuse the record of a key that exists.
 func overwrite(s *sighting) { s.superseded = s.live != nil }
 
 func watchSet(s *sighting) {

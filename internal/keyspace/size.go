@@ -48,11 +48,14 @@ func (ks *Keyspace) size() (size int64) {
 
 func (d *dict[V]) size() int64 { return int64(len(d.items)*elementOverhead + len(d.names.data)) }
 
+// size is what the items would take unpacked, which one cheap command can bring about.
+func (p packing) size() int64 { return int64(p.len()*elementOverhead + len(p)) }
+
 func (m *members) size() int64 {
 	if m.indexed != nil {
 		return m.indexed.size()
 	}
-	return int64(len(m.packed))
+	return m.packed.size()
 }
 
 func sizeOf(value object) (size int64) {
@@ -65,7 +68,7 @@ func sizeOf(value object) (size int64) {
 		if v.long != nil {
 			return int64(8*len(v.long.ring) + len(v.long.elements.data))
 		}
-		return int64(len(v.packed))
+		return v.packed.size()
 	case *set:
 		return v.size()
 	case *zset:

@@ -45,7 +45,8 @@ func (c *call) increment(by int64) error {
 	if n, err = addInts(n, by); err != nil {
 		return err
 	}
-	s.data = strconv.AppendInt(s.data[:0], n, 10)
+	var digits [20]byte
+	s.assign(strconv.AppendInt(digits[:0], n, 10))
 	return c.replyInt(n)
 }
 

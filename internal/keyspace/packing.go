@@ -38,20 +38,17 @@ func (p packing) takes(items, bytes int) bool {
 // fill, and adds items to the count. Slices of the packing that were taken earlier become invalid.
 func (p *packing) splice(from, to, size, items int) []byte {
 	old, count := *p, p.len()+items
-	if len(old) == 0 && cap(old) > 0 {
-		old = old[:firstItem]
-	}
 	length := old.end() + size - (to - from)
-	next := old
-	if length > cap(old) {
-		next = newPacking(length)
-		copy(next[:from], old)
+	if length <= cap(old) {
+		*p = (*p)[:length]
+	} else {
+		*p = newPacking(length + length/8)[:length]
+		copy((*p)[:from], old)
 	}
-	next = next[:length]
+	next := *p
 	if to < len(old) {
 		copy(next[from+size:], old[to:])
 	}
 	next[0] = byte(count)
-	*p = next
 	return next[from : from+size : from+size]
 }

@@ -19,6 +19,16 @@ type str struct{ data []byte }
 
 func (s *str) clone() object { return &str{bytes.Clone(s.data)} }
 
+// assign copies data into the string, in its old memory where that is a fair fit.
+func (s *str) assign(data []byte) {
+	if len(data) > cap(s.data) || cap(s.data) > 4*len(data)+64 {
+		s.data = bytes.Clone(data)
+		return
+	}
+	s.data = s.data[:len(data)] // Unlike append, this stores no pointer for the garbage collector to look at.
+	copy(s.data, data)
+}
+
 // padded returns the string at key, created if need be, with zero bytes added until it has at least size.
 func (c *call) padded(key []byte, size int64) (*str, error) {
 	s, err := lookup[*str](c, key)
@@ -81,7 +91,7 @@ var stringCommands = []Command{
 	{Name: "LCS", Arity: -3, Flags: ReadOnly, keys: twoKeys},
 }
 
-// setString makes a key a string, in the memory of its old one where that is a fair fit.
+// setString makes a key a string, whatever it held.
 func (db *database) setString(key, data []byte, ttl *ttlChange) {
 	slot, added := db.place(key)
 	r, s := *slot, (*str)(nil)
@@ -94,11 +104,7 @@ func (db *database) setString(key, data []byte, ttl *ttlChange) {
 		}
 		r = *slot
 	}
-	if len(data) <= cap(s.data) && cap(s.data) <= 4*len(data)+64 {
-		s.data = append(s.data[:0], data...)
-	} else {
-		s.data = bytes.Clone(data)
-	}
+	s.assign(data)
 	r.extras = nil
 	if !ttl.keep {
 		r.expiry = expiryAt(ttl.deadline, ttl.timed())

@@ -59,12 +59,16 @@ func hugeKey(name string, add func(n, text string) []string) *dataSet {
 
 func (b *bench) scaled(n int) int { return int(float64(n) * b.scale) }
 
+func (b *bench) home(d *dataSet) string {
+	return filepath.Join(b.dir, fmt.Sprint("x", b.scale), d.name)
+}
+
 // path returns the data set's snapshot or log directory.
 func (b *bench) path(d *dataSet) string {
 	if d.isLog {
-		return filepath.Join(b.dir, d.name, "appendonlydir")
+		return filepath.Join(b.home(d), "appendonlydir")
 	}
-	return filepath.Join(b.dir, d.name, "dump.rdb")
+	return filepath.Join(b.home(d), "dump.rdb")
 }
 
 // prepare writes a data set unless an earlier run has.
@@ -80,7 +84,7 @@ func (b *bench) prepare(d *dataSet) error {
 		return nil
 	}
 	log.Print("writing ", b.path(d))
-	dir := filepath.Join(b.dir, d.name)
+	dir := b.home(d)
 	options.Dir = dir + ".partial" // an interrupted run must not pass for a data set
 	if err := os.RemoveAll(options.Dir); err != nil {
 		return err

@@ -4,6 +4,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 )
@@ -20,9 +22,11 @@ import (
 // A bench is one run of the program.
 type bench struct {
 	tool  string
-	dir   string // holds a data directory for each data set at this scale
+	dir   string // holds a folder for each scale, with a data directory for each data set
 	scale float64
 	runs  int
+	// grows is set to compare each job with itself on larger data, and not with its peer.
+	grows bool
 }
 
 func main() {
@@ -34,6 +38,7 @@ func main() {
 	flag.IntVar(&b.runs, "runs", 3, "report the best of this many runs")
 	selection := flag.String("jobs", "", "run the jobs whose \"NAME on DATA\" matches this `regexp`")
 	memory := flag.Bool("memory", false, "run the jobs on huge keys, pipes and zstd files, which have no peer")
+	flag.BoolVar(&b.grows, "growth", false, "compare the time per key with that on data of ten times the size")
 	flag.Parse()
 	all := jobs
 	if *memory {
@@ -52,14 +57,20 @@ func (b *bench) run(jobs []job, selection string) error {
 	if err != nil {
 		return err
 	}
-	if b.dir, err = filepath.Abs(filepath.Join(b.dir, fmt.Sprint("x", b.scale))); err != nil {
+	if b.dir, err = filepath.Abs(b.dir); err != nil {
 		return err
 	}
-	var chosen []job
-	for _, j := range jobs {
-		if pattern.MatchString(j.String()) {
-			chosen = append(chosen, j)
-			if err := b.prepare(j.data); err != nil {
+	heads, row, method, sizes := raceHeads, b.raceRow, "best", []*bench{b}
+	if b.grows {
+		large := *b
+		large.scale *= growth
+		heads, method, sizes = growthHeads, "mean", append(sizes, &large)
+		row = func(j job) ([]string, error) { return b.growthRow(&large, j) }
+	}
+	chosen := slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !pattern.MatchString(j.String()) })
+	for _, j := range chosen {
+		for _, size := range sizes {
+			if err := size.prepare(j.data); err != nil {
 				return err
 			}
 		}
@@ -68,17 +79,17 @@ func (b *bench) run(jobs []job, selection string) error {
 		return fmt.Errorf("no job matches %q", selection)
 	}
 
-	fmt.Printf("Scale %g, best of %d, %d cores, %s/%s\n\n", b.scale, b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
-	printRow([]string{"Job", "Data", "Time", "Peer", "Its time", "Times as fast", "Target", "Peak memory", "Bound", "Result"})
-	fmt.Println("|" + strings.Repeat("---|", 10))
+	fmt.Printf("Scale %g, %s of %d, %d cores, %s/%s\n\n", b.scale, method, b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
+	printRow(heads)
+	fmt.Println("|" + strings.Repeat("---|", len(heads)))
 	var failures []error
 	for _, j := range chosen {
-		ours, theirs, err := b.race(j)
+		cells, err := row(j)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", j, err))
 			continue
 		}
-		printRow(b.row(j, ours, theirs))
+		printRow(cells)
 	}
 	return errors.Join(failures...)
 }
@@ -105,27 +116,36 @@ func (b *bench) race(j job) (ours, theirs cost, err error) {
 	return ours, theirs, nil
 }
 
-func (b *bench) row(j job, ours, theirs cost) []string {
+var raceHeads = []string{"Job", "Data", "Time", "Peer", "Its time", "Times as fast", "Target", "Peak memory", "Bound", "Result"}
+
+func (b *bench) raceRow(j job) ([]string, error) {
+	ours, theirs, err := b.race(j)
+	if err != nil {
+		return nil, err
+	}
 	ratio := theirs.time.Seconds() / ours.time.Seconds()
 	bound := j.memory.bytes(b.scaled(j.data.keys), theirs.peak)
-	var misses []string
-	if ratio < j.target {
-		misses = append(misses, "too slow")
-	}
-	if ours.peak > bound {
-		misses = append(misses, "too large")
-	}
-	if misses == nil {
-		misses = []string{"ok"}
-	}
 	against := make([]string, 4)
 	if j.peer.run != nil {
-		against = []string{j.peer.name, fmt.Sprintf("%.3f s", theirs.time.Seconds()), fmt.Sprintf("%.1f", ratio), fmt.Sprint(j.target)}
+		against = []string{j.peer.name, seconds(theirs.time), fmt.Sprintf("%.1f", ratio), fmt.Sprint(j.target)}
 	}
 	return slices.Concat(
-		[]string{j.name, j.dataName(), fmt.Sprintf("%.3f s", ours.time.Seconds())}, against,
-		[]string{humanize.IBytes(ours.peak), humanize.IBytes(bound), strings.Join(misses, ", ")},
-	)
+		[]string{j.name, j.dataName(), seconds(ours.time)}, against,
+		[]string{humanize.IBytes(ours.peak), humanize.IBytes(bound), verdict(ratio < j.target, ours.peak > bound)},
+	), nil
+}
+
+func seconds(d time.Duration) string { return fmt.Sprintf("%.3f s", d.Seconds()) }
+
+func verdict(tooSlow, tooLarge bool) string {
+	var misses []string
+	if tooSlow {
+		misses = append(misses, "too slow")
+	}
+	if tooLarge {
+		misses = append(misses, "too large")
+	}
+	return cmp.Or(strings.Join(misses, ", "), "ok")
 }
 
 func printRow(cells []string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }

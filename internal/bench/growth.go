@@ -1,0 +1,50 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	growth = 10
+	// mostSlowing is how much more time a key may take in the larger data set.
+	mostSlowing = 0.3
+)
+
+var growthHeads = []string{"Job", "Data", "Time", "At ten times the size", "Time per key", "Peak memory", "Bound", "Result"}
+
+// growthRow runs a job by turns ten times at b's scale and once at that of large. It compares means:
+// the best of many short runs would catch a quiet moment of the machine, which a long run cannot.
+func (b *bench) growthRow(large *bench, j job) ([]string, error) {
+	if err := errors.Join(warm(b.path(j.data)), warm(large.path(j.data))); err != nil {
+		return nil, err
+	}
+	var smallTime, largeTime time.Duration
+	var peak uint64
+	for i := range b.runs * (growth + 1) {
+		on, total := b, &smallTime
+		if i%(growth+1) == growth/2 {
+			on, total = large, &largeTime
+		}
+		spent, err := on.runTool(j)
+		if err != nil {
+			return nil, err
+		}
+		*total, peak = *total+spent.time, max(peak, spent.peak)
+	}
+	var theirs cost
+	if j.memory.ofPeer != 0 {
+		var err error
+		if theirs, err = j.peer.run(large, large.path(j.peerData())); err != nil {
+			return nil, err
+		}
+	}
+	slowing, bound := largeTime.Seconds()/smallTime.Seconds()-1, j.memory.bytes(large.scaled(j.data.keys), theirs.peak)
+	return []string{
+		j.name, j.dataName(), seconds(smallTime / time.Duration(b.runs*growth)), seconds(largeTime / time.Duration(b.runs)),
+		fmt.Sprintf("%+.0f%%", 100*slowing), humanize.IBytes(peak), humanize.IBytes(bound), verdict(slowing > mostSlowing, peak > bound),
+	}, nil
+}

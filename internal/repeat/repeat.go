@@ -4,10 +4,7 @@ package repeat
 
 import (
 	"math/bits"
-	"runtime"
 	"slices"
-	"sync"
-	"sync/atomic"
 )
 
 // table finds the repeated values in a slice, reusing its memory between calls.
@@ -15,6 +12,9 @@ type table []uint64
 
 func (t *table) appendRepeated(repeated, hashes []uint64) []uint64 {
 	size := 4 << bits.Len(uint(len(hashes)))
+	if size > 1<<17 {
+		size /= 2 // beyond the cache, short probes count for less than memory
+	}
 	*t = slices.Grow((*t)[:0], size)[:size]
 	slots := *t
 	clear(slots)
@@ -37,54 +37,66 @@ const (
 	bucketBits = 8
 	buckets    = 1 << bucketBits
 	blockLen   = 256
-	// mostSearches bounds memory: each takes up to a thirtieth of what the hashes do.
-	mostSearches = 4
+	hashSize   = 8
 )
+
+type block = [blockLen]uint64
 
 // Set collects hashes at 8 bytes each. It files them by their top bits, so
 // that each part can later be searched inside the processor's cache.
 type Set struct {
 	filling [buckets][]uint64
-	full    [buckets][]*[blockLen]uint64
+	full    [buckets][]*block
+	// blocks counts those in full.
+	blocks int
+	spare  []*block
 }
 
 // Add records a hash.
 func (s *Set) Add(h uint64) {
 	i := h >> (64 - bucketBits)
 	if len(s.filling[i]) == cap(s.filling[i]) {
-		if s.filling[i] != nil {
-			s.full[i] = append(s.full[i], (*[blockLen]uint64)(s.filling[i]))
-		}
-		s.filling[i] = make([]uint64, 0, blockLen)
+		s.startBlock(i)
 	}
 	s.filling[i] = append(s.filling[i], h)
 }
 
-// Repeated returns, in no order, the hashes that were added more than once to the sets taken together.
-func Repeated(sets ...*Set) []uint64 {
-	var (
-		group sync.WaitGroup
-		next  atomic.Int32
-	)
-	found := make([][]uint64, min(runtime.GOMAXPROCS(0), mostSearches))
-	for searcher := range found {
-		group.Go(func() {
-			var search table
-			var bucket []uint64
-			for i := next.Add(1) - 1; i < buckets; i = next.Add(1) - 1 {
-				bucket = bucket[:0]
-				for _, s := range sets {
-					for _, block := range s.full[i] {
-						bucket = append(bucket, block[:]...)
-					}
-					bucket = append(bucket, s.filling[i]...)
-				}
-				found[searcher] = search.appendRepeated(found[searcher], bucket)
-			}
-		})
+func (s *Set) startBlock(i uint64) {
+	if s.filling[i] != nil {
+		s.full[i] = append(s.full[i], (*block)(s.filling[i]))
+		s.blocks++
 	}
-	group.Wait()
-	return slices.Concat(found...)
+	if last := len(s.spare) - 1; last >= 0 {
+		s.filling[i], s.spare = s.spare[last][:0], s.spare[:last]
+	} else {
+		s.filling[i] = new(block)[:0]
+	}
+}
+
+// dropFull forgets the hashes in full blocks, and keeps their memory.
+func (s *Set) dropFull() {
+	for i := range s.full {
+		s.spare, s.full[i] = append(s.spare, s.full[i]...), s.full[i][:0]
+	}
+	s.blocks = 0
+}
+
+func (s *Set) appendBucket(dst []uint64, i int) []uint64 {
+	for _, b := range s.full[i] {
+		dst = append(dst, b[:]...)
+	}
+	return append(dst, s.filling[i]...)
+}
+
+// Repeated returns the hashes that were added more than once.
+func (s *Set) Repeated() (repeated []uint64) {
+	var search table
+	var bucket []uint64
+	for i := range buckets {
+		bucket = s.appendBucket(bucket[:0], i)
+		repeated = search.appendRepeated(repeated, bucket)
+	}
+	return repeated
 }
 
 // fewHashes is how many are searched in one table.
@@ -123,7 +135,7 @@ func (f *Finder) Repeated() (repeated []uint64) {
 		repeated = f.search.appendRepeated(nil, f.few)
 	default:
 		f.spill()
-		repeated = Repeated(f.many)
+		repeated = f.many.Repeated()
 	}
 	f.few, f.many = f.few[:0], nil
 	return repeated

@@ -2,7 +2,9 @@ package repeat
 
 import (
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 )
 
@@ -22,19 +24,43 @@ func TestFinderFindsARepeatAtAnySizeAndForgets(t *testing.T) {
 	}
 }
 
-func TestRepeatedLooksAcrossSets(t *testing.T) {
-	sets, random := []*Set{{}, {}, {}}, rand.New(rand.NewPCG(1, 2))
-	var want []uint64
-	for i := range 3 * 2 * buckets * blockLen {
-		h := random.Uint64()
-		if sets[i%3].Add(h); i%100 == 0 {
-			sets[random.IntN(3)].Add(h)
-			want = append(want, h)
+func TestRepeatedLooksAcrossSetsOnDiskOrWithout(t *testing.T) {
+	for name, c := range map[string]struct {
+		dir string
+		// breaks is set if the file stops taking writes after the first run.
+		breaks bool
+		runs   int
+	}{
+		"temporary files": {dir: t.TempDir(), runs: 2},
+		"no directory":    {dir: filepath.Join(t.TempDir(), "missing")},
+		"disk fills":      {dir: t.TempDir(), breaks: true, runs: 1},
+	} {
+		t.Setenv("TMPDIR", c.dir)
+		t.Setenv("TMP", c.dir)
+		large, small, random := &SpillingSet{}, &SpillingSet{}, rand.New(rand.NewPCG(1, 2))
+		var want []uint64
+		for i := range 5 * heldBlocks * blockLen / 2 {
+			h := random.Uint64()
+			if large.Add(h); i%1000 == 0 {
+				[]*SpillingSet{large, small}[random.IntN(2)].Add(h)
+				want = append(want, h)
+			}
+			if c.breaks && large.out != nil && i%1000 == 0 {
+				large.out.Reset(fullDisk{})
+			}
+		}
+		got, err := Repeated([]*SpillingSet{large, small})
+		slices.Sort(got)
+		if slices.Sort(want); err != nil || !slices.Equal(got, want) || len(large.runs) != c.runs {
+			t.Errorf("%s: found %d repeats of %d, in %d runs: %v", name, len(got), len(want), len(large.runs), err)
+		}
+		large.Close()
+		if _, err := Repeated([]*SpillingSet{large}); c.runs > 0 && err == nil {
+			t.Errorf("%s: a file that cannot be read gave no error", name)
 		}
 	}
-	got := Repeated(sets...)
-	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
-		t.Errorf("found %d repeats, want %d", len(got), len(want))
-	}
 }
+
+type fullDisk struct{}
+
+func (fullDisk) Write([]byte) (int, error) { return 0, syscall.ENOSPC }

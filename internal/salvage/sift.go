@@ -89,7 +89,7 @@ func (s *Salvage) sift(w *walk) {
 		s.Suspect = append(s.Suspect, holed...)
 	}
 
-	repeated := repeat.Repeated(&names)
+	repeated := names.Repeated()
 	if len(repeated) == 0 {
 		return
 	}

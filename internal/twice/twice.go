@@ -41,7 +41,7 @@ func (r Repeats) Sorted() []Key {
 type Finder struct {
 	seed uint64
 	// sets go to the workers in turn, so that no two of one pass share one.
-	sets    []*repeat.Set
+	sets    []*repeat.SpillingSet
 	workers int
 	// names keeps the keys of input that cannot be read again.
 	names *os.File
@@ -57,8 +57,11 @@ func NewFinder(keepNames bool) (f *Finder, err error) {
 	return f, err
 }
 
-// Close removes the temporary file, if there is one.
+// Close removes any temporary files.
 func (f *Finder) Close() {
+	for _, set := range f.sets {
+		set.Close()
+	}
 	if f.names != nil {
 		_ = f.names.Close() // it held nothing that is still wanted
 	}
@@ -72,7 +75,7 @@ func (f *Finder) hash(db int, name []byte) uint64 {
 // NewWorker implements pipeline.Sink.
 func (f *Finder) NewWorker(*pipeline.Turn) pipeline.Worker {
 	if len(f.sets) < pipeline.MostWorkers {
-		f.sets = append(f.sets, new(repeat.Set))
+		f.sets = append(f.sets, new(repeat.SpillingSet))
 	}
 	w := &worker{finder: f, set: f.sets[f.workers%pipeline.MostWorkers]}
 	f.workers++
@@ -81,7 +84,7 @@ func (f *Finder) NewWorker(*pipeline.Turn) pipeline.Worker {
 
 type worker struct {
 	finder *Finder
-	set    *repeat.Set
+	set    *repeat.SpillingSet
 	names  []byte
 }
 
@@ -108,9 +111,9 @@ func (w *worker) Commit() (err error) {
 // Repeats returns the keys that were seen more than once. Only if there are
 // suspects does it call again, which must send the same keys once more.
 func (f *Finder) Repeats(again func(pipeline.Sink) error) (Repeats, error) {
-	suspects := repeat.Repeated(f.sets...)
-	if len(suspects) == 0 {
-		return nil, nil
+	suspects, err := repeat.Repeated(f.sets)
+	if err != nil || len(suspects) == 0 {
+		return nil, err
 	}
 	slices.Sort(suspects)
 	repeats := Repeats{}
@@ -119,7 +122,6 @@ func (f *Finder) Repeats(again func(pipeline.Sink) error) (Repeats, error) {
 			repeats[Key{db, string(name)}]++
 		}
 	}
-	var err error
 	if f.names != nil {
 		err = f.eachName(see)
 	} else {

@@ -21,7 +21,7 @@ func TestWorkersOfEveryPassFindRepeatsSideBySide(t *testing.T) {
 	want, next := Repeats{}, 0
 	for _, count := range []int{3, pipeline.MostWorkers, 7} {
 		var group sync.WaitGroup
-		workers := map[*repeat.Set]pipeline.Worker{}
+		workers := map[*repeat.SpillingSet]pipeline.Worker{}
 		for range count {
 			// The last key of each worker is the first of the next.
 			w, first := f.NewWorker(nil), next

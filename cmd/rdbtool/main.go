@@ -17,7 +17,7 @@ import (
 )
 
 // gcPercent is lower than Go's, since the machine may be short of memory and a replay leaves a core idle.
-const gcPercent = 35
+const gcPercent = 40
 
 func main() {
 	// A closed pipe must be an error like any other, so that temporary files are removed.

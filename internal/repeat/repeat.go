@@ -8,15 +8,41 @@ import (
 )
 
 // table finds the repeated values in a slice, reusing its memory between calls.
-type table []uint64
+type table struct{ slots, parted []uint64 }
+
+// partBits makes a part of a bucket small enough that its slots fit the processor's cache.
+const partBits = 12
+
+// appendRepeatedInBucket splits hashes that share their top bits by the bits after those, and searches each part.
+func (t *table) appendRepeatedInBucket(repeated, hashes []uint64) []uint64 {
+	if len(hashes) <= fewHashes {
+		return t.appendRepeated(repeated, hashes)
+	}
+	width := bits.Len(uint(len(hashes))) - partBits
+	partOf := func(h uint64) uint64 { return h << bucketBits >> ((64 - width) & 63) }
+	next := make([]int, 1<<width+1)
+	for _, h := range hashes {
+		next[partOf(h)+1]++
+	}
+	for i := range next[1:] {
+		next[i+1] += next[i]
+	}
+	t.parted = slices.Grow(t.parted[:0], len(hashes))[:len(hashes)]
+	for _, h := range hashes {
+		at := &next[partOf(h)]
+		t.parted[*at], *at = h, *at+1
+	}
+	start := 0
+	for _, end := range next[:1<<width] {
+		repeated, start = t.appendRepeated(repeated, t.parted[start:end]), end
+	}
+	return repeated
+}
 
 func (t *table) appendRepeated(repeated, hashes []uint64) []uint64 {
 	size := 4 << bits.Len(uint(len(hashes)))
-	if size > 1<<17 {
-		size /= 2 // beyond the cache, short probes count for less than memory
-	}
-	*t = slices.Grow((*t)[:0], size)[:size]
-	slots := *t
+	t.slots = slices.Grow(t.slots[:0], size)[:size]
+	slots := t.slots
 	clear(slots)
 	mask := uint64(size - 1)
 	for _, h := range hashes {
@@ -94,7 +120,7 @@ func (s *Set) Repeated() (repeated []uint64) {
 	var bucket []uint64
 	for i := range buckets {
 		bucket = s.appendBucket(bucket[:0], i)
-		repeated = search.appendRepeated(repeated, bucket)
+		repeated = search.appendRepeatedInBucket(repeated, bucket)
 	}
 	return repeated
 }

@@ -64,3 +64,21 @@ func TestRepeatedLooksAcrossSetsOnDiskOrWithout(t *testing.T) {
 type fullDisk struct{}
 
 func (fullDisk) Write([]byte) (int, error) { return 0, syscall.ENOSPC }
+
+func TestSetFindsRepeatsInACrowdedBucket(t *testing.T) {
+	var s Set
+	var want []uint64
+	random := rand.New(rand.NewPCG(1, 2))
+	for i := range 3 * fewHashes {
+		h := random.Uint64() >> bucketBits
+		if s.Add(h); i%7 == 0 {
+			s.Add(h)
+			want = append(want, h)
+		}
+	}
+	got := s.Repeated()
+	slices.Sort(got)
+	if slices.Sort(want); !slices.Equal(got, want) {
+		t.Errorf("found %d repeats, want %d", len(got), len(want))
+	}
+}

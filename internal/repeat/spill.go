@@ -13,8 +13,8 @@ import (
 	"github.com/rdbtool/rdbtool/internal/spool"
 )
 
-// heldBlocks is how many full blocks a SpillingSet keeps in memory: 6 MiB.
-const heldBlocks = 3072
+// heldBlocks is how many full blocks a SpillingSet keeps in memory: 2 MiB.
+const heldBlocks = 1024
 
 // SpillingSet is a Set that moves its hashes to a temporary file as they pile up. If it cannot write
 // one it keeps them in memory, since a full disk must not stop a check. It must be closed.
@@ -81,7 +81,7 @@ func (s *SpillingSet) Close() {
 	}
 }
 
-// mostSearches bounds memory: each takes up to a fiftieth of what the hashes do.
+// mostSearches bounds memory: each holds two copies of a bucket, a 128th of what the hashes do.
 const mostSearches = 4
 
 // Repeated returns, in no order, the hashes that were added more than once to the sets taken together.
@@ -100,7 +100,7 @@ func Repeated(sets []*SpillingSet) ([]uint64, error) {
 						return
 					}
 				}
-				found[searcher] = search.appendRepeated(found[searcher], bucket)
+				found[searcher] = search.appendRepeatedInBucket(found[searcher], bucket)
 			}
 		})
 	}

@@ -16,8 +16,9 @@ const (
 	smallestWindow = 32 << 10
 	// largestWindow bounds a record held in memory. A larger one stays on disk.
 	largestWindow = 4 << 20
-	// largestFileWindow is the bound if the input can seek, since that needs no temporary file.
-	largestFileWindow = 512 << 10
+	// A few records above modestWindow are not worth the buffers, if they can be read again.
+	modestWindow = 512 << 10
+	fewRecords   = 16
 )
 
 // Reader reads the entries of a snapshot, in file order. The checksum comes
@@ -32,6 +33,7 @@ type Reader struct {
 	preamble bool
 	crc      uint64
 	window   int // how much to read for the next batch
+	large    int // how many records have stayed on disk
 	err      error
 
 	db         int
@@ -131,8 +133,9 @@ func (r *Reader) ReadBatch(b *Batch) error {
 			return r.err
 		case r.ended:
 			r.err = r.finish()
-		case size > largestWindow || size > largestFileWindow && r.in.at != nil:
+		case size > largestWindow || size > modestWindow && r.in.at != nil && r.large < fewRecords:
 			r.frameLarge(b)
+			r.large++
 			size = r.window
 		case !r.frameWindow(b, size):
 			size *= 2

@@ -80,9 +80,10 @@ func (r *Reader) frameCommon(c *cursor, b *Batch) {
 		if deadline != noExpiry {
 			e.ExpiresAt, e.HasExpiry = deadline, true
 		}
-		if usage == opFreq {
+		switch usage {
+		case opFreq:
 			e.Freq, e.HasFreq = uint8(amount), true
-		} else if usage == opIdle {
+		case opIdle:
 			e.Idle, e.HasIdle = uint64(amount), true
 		}
 		pos = end

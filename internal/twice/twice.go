@@ -1,5 +1,5 @@
 // Package twice finds keys that occur more than once, which a server refuses
-// to load. It keeps 8 bytes for each key, and confirms suspects on their names.
+// to load. It keeps a hash of each key, and confirms suspects on their names.
 package twice
 
 import (

@@ -4,6 +4,9 @@ SERVER_DIR := $(abspath $(or $(RDBTOOL_SERVERS),.servers))
 
 LINT_VERSION := 2.12.2
 LINTER ?= .tools/lint-$(LINT_VERSION)/bin/golangci-lint
+# The linter caches findings under a file's contents but with its full path. Given those of a checkout
+# that is gone, it cannot read their nolint comments, and fails.
+export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/cache$(CURDIR)
 
 # $(call install,FOLDER,PACKAGE=VERSION)
 install = micromamba create --yes --quiet --prefix "$(abspath $1)" --override-channels --channel conda-forge $2

@@ -147,7 +147,7 @@ func (f *undoFlags) newDest(all sources) (*dest.Dest, error) {
 	case f.out.Path != "":
 		return f.out.newDest(all)
 	}
-	return nil, nil //nolint:nilnil // no output is no error
+	return nil, nil // no output is no error
 }
 
 // plan replays the log, which is the first source. The second, if there is one, is the backup.

@@ -33,7 +33,7 @@ var leftover = regexp.MustCompile(`^temp-|^\.|\.orig(\.\d+)?$|\.swap-|\.conflict
 // Any other path stands for itself.
 func Locate(path string, console *term.Console) (Location, error) {
 	if info, err := os.Stat(path); path == Stdin || err != nil || !info.IsDir() || holdsLog(path) {
-		return Location{Path: path}, nil //nolint:nilerr // opening the path reports it
+		return Location{Path: path}, nil // opening the path reports it
 	}
 	entries, err := os.ReadDir(path)
 	if err != nil {

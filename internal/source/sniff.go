@@ -87,7 +87,7 @@ func looksLike(head []byte) string {
 func hasCommands(file *io.SectionReader, name string) (bool, error) {
 	reader, err := rdb.NewReader(io.NewSectionReader(file, 0, file.Size()))
 	if err != nil {
-		return false, nil //nolint:nilerr // reading it reports the damage
+		return false, nil // reading it reports the damage
 	}
 	var tail [9]byte // the end mark and the checksum
 	if _, err := file.ReadAt(tail[:], file.Size()-int64(len(tail))); err != nil {

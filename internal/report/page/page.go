@@ -112,7 +112,7 @@ func Write(w io.Writer, r *report.Report) error {
 	}
 	hash := sha256.Sum256([]byte(script))
 	return page.Execute(w, view{
-		Report: r, Style: template.CSS(style), Script: template.JS(script), //nolint:gosec // both are embedded
+		Report: r, Style: template.CSS(style), Script: template.JS(script), // both are embedded
 		ScriptHash: base64.StdEncoding.EncodeToString(hash[:]),
 		Tree:       tileOf(report.Prefix{Prefix: "All keys", Totals: r.Totals, Children: r.Prefixes}),
 	})

@@ -2,6 +2,7 @@ package rdb
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -72,6 +73,39 @@ func (v *Value) Clone() (Value, error) {
 	}
 	_, err := io.ReadFull(v.tail.open(), clone.data[n:])
 	return clone, err
+}
+
+// packHead is the size of an offset, an encoding and a flag.
+const packHead = 10
+
+// Pack appends the value to dst, for a program that keeps many in memory. Unlike
+// [Value.WriteTo] it keeps the encoding, and the offset for errors. The bytes are
+// for [Unpack] in the same process, and no format to store.
+func (v *Value) Pack(dst []byte) ([]byte, error) {
+	var compressed byte
+	if v.compressed {
+		compressed = 1
+	}
+	dst = binary.LittleEndian.AppendUint64(slices.Grow(dst, packHead+int(v.Size())), uint64(v.offset))
+	dst = append(append(dst, byte(v.encoding), compressed), v.data...)
+	if v.tail == nil {
+		return dst, nil
+	}
+	whole := dst[:len(dst)+int(v.tail.size)]
+	_, err := io.ReadFull(v.tail.open(), whole[len(dst):])
+	return whole, err
+}
+
+// Unpack returns the value that [Value.Pack] appended. It borrows packed. Other
+// bytes give a value that is damaged or means nothing.
+func Unpack(packed []byte) Value {
+	if len(packed) < packHead {
+		return Value{}
+	}
+	return Value{
+		data: packed[packHead:], offset: int64(binary.LittleEndian.Uint64(packed)),
+		encoding: Encoding(packed[8]), compressed: packed[9] != 0,
+	}
 }
 
 var copyRooms = sync.Pool{New: func() any { return new([batchBytes]byte) }}

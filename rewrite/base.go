@@ -89,7 +89,7 @@ func (r *replay) loadBase(ctx context.Context, needed *namedKeys) error {
 	return err
 }
 
-// A baseLoader looks names up and copies values beside the other workers, and loads keys in its turn.
+// A baseLoader looks names up beside the other workers, and loads keys in its turn.
 type baseLoader struct {
 	*replay
 	needed *namedKeys
@@ -102,9 +102,8 @@ type baseLoader struct {
 type heldEntry struct {
 	*rdb.Entry
 	name fingerprint
-	// copied is set for a key that is needed.
-	copied keyspace.Copied
-	err    error
+	// needed is set for a key to load, and overwritten if its name will do.
+	needed, overwritten bool
 }
 
 func (l *baseLoader) Put(e *rdb.Entry) error {
@@ -119,13 +118,9 @@ func (l *baseLoader) Put(e *rdb.Entry) error {
 
 func (l *baseLoader) judge(end int) {
 	for ; l.judged < end; l.judged++ {
-		switch e := &l.held[l.judged]; {
-		case e.Kind != rdb.KindKey || l.needed != nil && !l.needed.has(e.name):
-		case l.needed != nil && l.isOverwritten(e.Entry):
-			e.copied = keyspace.Blank()
-		default:
-			e.copied, e.err = keyspace.Copy(e.Entry)
-		}
+		e := &l.held[l.judged]
+		e.needed = e.Kind == rdb.KindKey && (l.needed == nil || l.needed.has(e.name))
+		e.overwritten = e.needed && l.needed != nil && l.isOverwritten(e.Entry)
 	}
 }
 
@@ -172,12 +167,10 @@ func (r *replay) load(e *heldEntry) error {
 		source, err := e.Value.AppendString(nil)
 		r.ks.LoadScript(source)
 		return err
-	case e.Kind != rdb.KindKey || e.err != nil:
-		return e.err
-	case e.copied != keyspace.Copied{}:
+	case e.overwritten:
 		r.loaded = append(r.loaded, e.Offset)
-		return r.ks.LoadCopied(e.Entry, e.copied)
-	case r.undo != nil && r.undo.claims(e.Entry):
+		return r.ks.LoadName(e.Entry)
+	case e.needed || e.Kind == rdb.KindKey && r.undo != nil && r.undo.claims(e.Entry):
 		r.loaded = append(r.loaded, e.Offset)
 		return r.ks.Load(e.Entry)
 	}

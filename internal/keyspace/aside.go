@@ -134,7 +134,7 @@ func (a *aside) hold(db *database, name []byte) *heldKey {
 		return key
 	}
 	key := &heldKey{db: db, name: string(name), group: a.newGroup(), gone: true}
-	key.start, _ = db.keys.remove(name)
+	key.start = db.keys.take(name)
 	key.group.keys = []*heldKey{key}
 	if db.held == nil {
 		db.held = map[string]*heldKey{}

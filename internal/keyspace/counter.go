@@ -36,8 +36,8 @@ func (c *call) increment(by int64) error {
 	}
 	var n int64
 	if s == nil {
-		var r *record
-		r, s = newKey[str]()
+		r := c.db.blank(formString)
+		s = r.value.(*str)
 		c.db.attach(c.args[1], r)
 	} else if n, err = parseInt(s.data); err != nil {
 		return err

@@ -24,20 +24,6 @@ type record struct {
 	extras *extras
 }
 
-// newKey returns a record with a zero value, the two in one allocation and so mostly in one cache line.
-// The record must never be given another value, since it would keep this one's memory too.
-func newKey[V any, T interface {
-	*V
-	object
-}]() (*record, T) {
-	pair := new(struct {
-		record
-		header V
-	})
-	pair.value = T(&pair.header)
-	return &pair.record, &pair.header
-}
-
 // extras is what a snapshot or RESTORE can say about a key besides its value and deadline.
 type extras struct {
 	idle             uint64
@@ -49,7 +35,7 @@ type extras struct {
 // database is the contents of one database. SWAPDB changes its number.
 type database struct {
 	number int
-	keys   dict[*record]
+	keys   keyTable
 	// origin is the number that it had before the first command.
 	origin        int
 	flushed, used bool
@@ -61,7 +47,7 @@ type database struct {
 
 // place returns where the record of a key is kept. The caller must fill a place that was added.
 func (db *database) place(key []byte) (place **record, added bool) {
-	place, added = db.keys.insert(key)
+	place, added = db.keys.place(key)
 	if added && db.bySlot != nil {
 		db.fileBySlot(key)
 	}
@@ -69,12 +55,10 @@ func (db *database) place(key []byte) (place **record, added bool) {
 }
 
 // find returns the record of a key, or nil.
-func (db *database) find(key []byte) *record {
-	if r := db.keys.find(key); r != nil {
-		return *r
-	}
-	return nil
-}
+func (db *database) find(key []byte) *record { return db.keys.find(key) }
+
+// blank returns a record with an empty value in a flat form, for a key of this database.
+func (db *database) blank(f form) *record { return db.keys.desk.lend(f, nil, expiry{}) }
 
 // put gives a key a new value and no deadline, whatever it held.
 func (db *database) put(key []byte, value object) { db.attach(key, &record{value: value}) }
@@ -85,10 +69,7 @@ func (db *database) attach(key []byte, r *record) {
 }
 
 // remove deletes a key and reports whether it existed.
-func (db *database) remove(key []byte) bool {
-	_, found := db.keys.remove(key)
-	return found
-}
+func (db *database) remove(key []byte) bool { return db.keys.remove(key) }
 
 // valueOf returns a record's value as a T, decoding it if it came from a snapshot. It returns nil for
 // a nil record, and errWrongType for a value of another type.
@@ -135,10 +116,12 @@ func lookupOrCreate[V any, T interface {
 	object
 }](c *call, key []byte) (T, error) {
 	slot, added := c.db.place(key)
-	if !added {
-		return valueOf[T](*slot)
+	if added {
+		if f := emptyForm(T(nil).kind()); f != formOpen {
+			*slot = c.db.blank(f)
+		} else {
+			*slot = &record{value: T(new(V))}
+		}
 	}
-	var value T
-	*slot, value = newKey[V, T]()
-	return value, nil
+	return valueOf[T](*slot)
 }

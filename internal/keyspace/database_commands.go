@@ -73,7 +73,11 @@ func swapdb(c *call) error {
 	return c.replyOK()
 }
 
-func (db *database) flush() { db.keys, db.bySlot, db.flushed = dict[*record]{}, nil, true }
+// flush returns the keys that it takes away.
+func (db *database) flush() keyTable {
+	db.bySlot, db.flushed = nil, true
+	return db.keys.takeAll()
+}
 
 func flushdb(c *call) error {
 	if !isFlushMode(c.args[1:]) {

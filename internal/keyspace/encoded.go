@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"bytes"
 	"sync"
 
 	"github.com/rdbtool/rdbtool/rdb"
@@ -8,15 +9,22 @@ import (
 
 // encoded is a value as a snapshot or a DUMP payload holds it. It is decoded only when a command needs
 // its contents, so renaming a huge key costs nothing and module values pass through.
-type encoded struct{ value rdb.Value }
+type encoded struct{ packed []byte }
 
-func (e *encoded) clone() object  { return e }
-func (e *encoded) kind() rdb.Type { return e.value.Type() }
+func (e *encoded) value() *rdb.Value { return new(rdb.Unpack(e.packed)) }
+func (e *encoded) kind() rdb.Type    { return e.value().Type() }
 
-func (e *encoded) encode(*rdb.Builder, rdb.Target) (rdb.Value, error) { return e.value, nil }
+func (e *encoded) clone() object {
+	if len(e.packed) > flatBytes {
+		return &encoded{e.packed} // Nothing changes it, and it lies on no desk.
+	}
+	return &encoded{bytes.Clone(e.packed)}
+}
+
+func (e *encoded) encode(*rdb.Builder, rdb.Target) (rdb.Value, error) { return *e.value(), nil }
 
 func (e *encoded) decode() (object, error) {
-	v := &e.value
+	v := e.value()
 	switch v.Type() {
 	case rdb.TypeString:
 		data, err := v.AppendString(nil)
@@ -55,7 +63,7 @@ func (e *encoded) fill(p *packing, add func(*rdb.Element)) error {
 	room := packingRooms.Get().(*[packedBytes]byte)
 	defer packingRooms.Put(room)
 	*p = room[:0]
-	err := e.value.Elements(func(el *rdb.Element) error {
+	err := e.value().Elements(func(el *rdb.Element) error {
 		add(el)
 		return nil
 	})

@@ -11,46 +11,40 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-func newRecord(e *rdb.Entry) (*record, error) {
-	value, err := e.Value.Clone()
-	r := &record{value: &encoded{value}, expiry: expiryAt(e.ExpiresAt, e.HasExpiry)}
+func (db *database) newRecord(e *rdb.Entry) (r *record, err error) {
+	r = db.blank(formEncoded)
+	value := r.value.(*encoded)
+	value.packed, err = e.Value.Pack(value.packed)
+	r.expiry = expiryAt(e.ExpiresAt, e.HasExpiry)
 	if e.HasIdle || e.HasFreq || len(e.Meta) > 0 {
 		r.extras = &extras{e.Idle, e.Freq, e.HasIdle, e.HasFreq, bytes.Clone(e.Meta)}
 	}
 	return r, err
 }
 
-// Copied is the value and attributes of a key, in memory of their own.
-type Copied struct{ record *record }
-
-// Copy does the part of Load that needs no keyspace, and so can run on any core.
-func Copy(e *rdb.Entry) (Copied, error) {
-	r, err := newRecord(e)
-	return Copied{r}, err
-}
-
-// Blank stands in for the copy of a key whose value no command will see. See [Command.Overwrites].
-func Blank() Copied {
-	r, _ := newKey[str]()
-	return Copied{r}
-}
-
 // Load adds a copy of a key from a snapshot. A key that is there already is damage, as it is to a server.
 func (ks *Keyspace) Load(e *rdb.Entry) error {
-	copied, err := Copy(e)
+	db := ks.database(e.DB)
+	r, err := db.newRecord(e)
 	if err != nil {
 		return err
 	}
-	return ks.LoadCopied(e, copied)
+	return ks.load(db, e, r)
 }
 
-// LoadCopied does the rest of Load.
-func (ks *Keyspace) LoadCopied(e *rdb.Entry, copied Copied) error {
-	place, added := ks.database(e.DB).place(e.Key)
+// LoadName is Load for a key whose value no command will see. See [Command.Overwrites].
+func (ks *Keyspace) LoadName(e *rdb.Entry) error {
+	db := ks.database(e.DB)
+	return ks.load(db, e, db.blank(formString))
+}
+
+func (ks *Keyspace) load(db *database, e *rdb.Entry, r *record) error {
+	defer ks.desk.clear()
+	place, added := db.place(e.Key)
 	if !added {
 		return &rdb.FormatError{Offset: e.Offset, Key: bytes.Clone(e.Key), Err: fmt.Errorf("database %d holds the key twice", e.DB)}
 	}
-	*place = copied.record
+	*place = r
 	return nil
 }
 
@@ -58,7 +52,7 @@ func (ks *Keyspace) LoadCopied(e *rdb.Entry, copied Copied) error {
 func (ks *Keyspace) Holds(kind rdb.Type) bool {
 	for _, db := range ks.databases {
 		for _, r := range db.keys.all() {
-			if (*r).value.kind() == kind {
+			if r.value.kind() == kind {
 				return true
 			}
 		}
@@ -71,9 +65,10 @@ func (ks *Keyspace) Holds(kind rdb.Type) bool {
 type Cursor struct {
 	libraries []string
 	databases []*database
-	position  int
-	target    rdb.Target
-	builder   rdb.Builder
+	// walk is nil, or under way in the first of the databases.
+	walk    *keyWalk
+	target  rdb.Target
+	builder rdb.Builder
 }
 
 // Keys returns a cursor on the function libraries and then the keys, apart from those set aside for
@@ -98,16 +93,15 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 	}
 	for len(c.databases) > 0 && c.databases[0].number < limit && !b.Full() {
 		db := c.databases[0]
-		if c.position == len(db.keys.items) {
-			c.databases, c.position = c.databases[1:], 0
+		if c.walk == nil {
+			c.walk = db.keys.walk()
+		}
+		key, r := c.walk.next()
+		if r == nil {
+			c.databases, c.walk = c.databases[1:], nil
 			continue
 		}
-		item := db.itemInTurn(c.position)
-		if c.position++; item.removed {
-			continue
-		}
-		r := item.value
-		e := rdb.Entry{DB: db.number, Key: db.keys.names.get(item.name), ExpiresAt: r.deadline(), HasExpiry: r.expires()}
+		e := rdb.Entry{DB: db.number, Key: key, ExpiresAt: r.deadline(), HasExpiry: r.expires()}
 		if x := r.extras; x != nil {
 			e.Idle, e.HasIdle, e.Freq, e.HasFreq, e.Meta = x.idle, x.hasIdle, x.freq, x.hasFreq, x.meta
 		}
@@ -153,17 +147,21 @@ func (ks *Keyspace) Fit(formats []Format) (Format, error) {
 func (f Format) holds(databases []*database) error {
 	var b rdb.Builder
 	for _, db := range databases {
-		for position := range db.keys.items {
-			item := db.itemInTurn(position)
-			if item.removed {
-				continue
+		for key, r := range db.keys.all() {
+			if stored, ok := r.value.(*encoded); ok && f.needsDecoded(stored) {
+				r = db.keys.pin(key)
 			}
-			if err := f.holdsRecord(item.value, &b); err != nil {
-				return fmt.Errorf("key %.200q: %w", db.keys.names.get(item.name), err)
+			if err := f.holdsRecord(r, &b); err != nil {
+				return fmt.Errorf("key %.200q: %w", key, err)
 			}
 		}
 	}
 	return nil
+}
+
+// needsDecoded spares streams, which would lose their bookkeeping in an older encoding.
+func (f Format) needsDecoded(e *encoded) bool {
+	return e.kind() != rdb.TypeStream && !f.Version.Holds(e.value().Encoding())
 }
 
 func (f Format) holdsRecord(r *record, b *rdb.Builder) error {
@@ -182,8 +180,7 @@ func (f Format) holdsRecord(r *record, b *rdb.Builder) error {
 			return nil
 		}
 	case *encoded:
-		// An older encoding of a stream would lose its bookkeeping.
-		if value.kind() != rdb.TypeStream && !f.Version.Holds(value.value.Encoding()) {
+		if f.needsDecoded(value) {
 			if err := r.decode(); err != nil {
 				return err
 			}

@@ -69,7 +69,7 @@ func typeCommand(c *call) error {
 
 func keysCommand(c *call) error {
 	var matches [][]byte
-	for key := range c.db.keys.all() {
+	for key := range c.db.keys.inOrder() {
 		if string(c.args[1]) == "*" || glob.Match(c.args[1], key) {
 			matches = append(matches, key)
 		}
@@ -82,8 +82,8 @@ func keysCommand(c *call) error {
 }
 
 func rename(c *call) error {
-	r, found := c.db.keys.remove(c.args[1])
-	if !found {
+	r := c.db.keys.take(c.args[1])
+	if r == nil {
 		return errNoSuchKey
 	}
 	c.db.attach(c.args[2], r)

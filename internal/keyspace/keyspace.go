@@ -19,6 +19,7 @@ type Keyspace struct {
 
 	table     *Table
 	databases map[int]*database
+	desk      desk
 	// used has every database that may hold keys, so that FLUSHALL need not visit the others.
 	used       []*database
 	flushedAll bool
@@ -47,7 +48,7 @@ func (ks *Keyspace) olderThan(release int) bool { return ks.Release != 0 && ks.R
 func (ks *Keyspace) database(number int) *database {
 	db := ks.databases[number]
 	if db == nil {
-		db = &database{number: number, origin: number}
+		db = &database{number: number, origin: number, keys: keyTable{desk: &ks.desk}}
 		ks.databases[number] = db
 	}
 	if !db.used {
@@ -64,7 +65,9 @@ func (ks *Keyspace) Apply(db int, command *Command, args [][]byte) error {
 	if c.db.number != db {
 		c.db = ks.database(db)
 	}
-	return c.run(command, args)
+	err := c.run(command, args)
+	ks.desk.clear()
+	return err
 }
 
 // call is one command being applied.

@@ -78,7 +78,7 @@ type Undo struct {
 // grave holds what one database has lost. It follows the database through SWAPDB.
 type grave struct {
 	db     *database
-	lost   dict[*record]
+	lost   keyTable
 	traces dict[*trace]
 	// clashes has the keys that were written on both sides.
 	clashes dict[clash]
@@ -155,7 +155,7 @@ func (u *Undo) UnusedBackupKeys() (n int64, err error) {
 	}
 	for _, db := range u.backup.databases {
 		for key, r := range db.keys.all() {
-			if wanted, err := u.isWanted(db, key, *r); err != nil {
+			if wanted, err := u.isWanted(db, key, r); err != nil {
 				return 0, err
 			} else if wanted {
 				n++
@@ -167,7 +167,7 @@ func (u *Undo) UnusedBackupKeys() (n int64, err error) {
 
 // HasLost reports whether a key is buried.
 func (u *Undo) HasLost(db int, key []byte) bool {
-	return u.watching && u.grave(u.ks.database(db)).lost.find(key) != nil
+	return u.watching && u.grave(u.ks.database(db)).lost.has(key)
 }
 
 // Apply is SetAside and Keyspace.Apply in one, and returns their errors.
@@ -231,8 +231,7 @@ func (u *Undo) flush(c *call, all bool) error {
 }
 
 func (u *Undo) flushDatabase(g *grave) error {
-	keys := g.db.keys
-	g.db.flush()
+	keys := g.db.flush()
 	fromBackup := u.step.Flushes && u.backup != nil && !g.tookBackup
 	if u.step.Flushes && !fromBackup {
 		if g.fate == inPlace {
@@ -259,26 +258,20 @@ func (u *Undo) flushDatabase(g *grave) error {
 
 func (u *Undo) buryBackup(g *grave) error {
 	g.tookBackup = true
-	saved := u.backup.database(g.db.number)
-	keys := saved.keys
-	saved.flush()
-	return u.bury(g, keys)
+	return u.bury(g, u.backup.database(g.db.number).flush())
 }
 
 // bury adds keys to a grave. They are the newer versions of any that lie there already.
-func (u *Undo) bury(g *grave, keys dict[*record]) error {
+func (u *Undo) bury(g *grave, keys keyTable) error {
 	u.watching = true
 	if u.rules.Wanted != nil {
-		var wanted dict[*record]
 		for key, r := range keys.all() {
-			if ok, err := u.wants(g.db, key, *r); err != nil {
+			if wanted, err := u.wants(g.db, key, r); err != nil {
 				return err
-			} else if ok {
-				slot, _ := wanted.insert(key)
-				*slot = *r
+			} else if !wanted {
+				keys.remove(key)
 			}
 		}
-		keys = wanted
 	}
 	return u.absorb(g, keys)
 }
@@ -307,8 +300,8 @@ func (u *Undo) isWanted(db *database, key []byte, r *record) (bool, error) {
 func (u *Undo) delete(c *call) error {
 	g, removed := u.grave(c.db), 0
 	for _, key := range c.args[1:] {
-		r, found := c.db.keys.remove(key)
-		if !found {
+		r := c.db.keys.take(key)
+		if r == nil {
 			continue
 		}
 		removed++
@@ -331,20 +324,22 @@ func (u *Undo) delete(c *call) error {
 }
 
 // absorb joins the buried keys with their newer versions, and leaves all of them in the grave with no traces.
-func (u *Undo) absorb(g *grave, newer dict[*record]) error {
+func (u *Undo) absorb(g *grave, newer keyTable) error {
 	if g.lost.len() == 0 {
 		g.lost, g.traces = newer, dict[*trace]{}
 		return nil
 	}
 	for key, t := range g.traces.all() {
-		if (*t).written && newer.find(key) == nil {
+		if (*t).written && !newer.has(key) {
 			if err := u.settle(g, key, nil); err != nil {
 				return err
 			}
 		}
 	}
-	for key, r := range newer.all() {
-		if err := u.settle(g, key, *r); err != nil {
+	for key, r := range newer.inOrder() {
+		if !g.lost.has(key) {
+			g.lost.add(key, r)
+		} else if err := u.settle(g, key, newer.pin(key)); err != nil {
 			return err
 		}
 	}
@@ -354,7 +349,7 @@ func (u *Undo) absorb(g *grave, newer dict[*record]) error {
 
 // settle makes the buried version of a key what it and the newer one, which may be nil, come to together.
 func (u *Undo) settle(g *grave, key []byte, newer *record) error {
-	slot, added := g.lost.insert(key)
+	slot, added := g.lost.place(key)
 	if added {
 		*slot = newer
 		return nil
@@ -415,7 +410,7 @@ func (u *Undo) size() (size int64) {
 	}
 	for _, g := range u.graves {
 		for _, r := range g.lost.all() {
-			add(*r)
+			add(r)
 		}
 		for _, t := range g.traces.all() {
 			add((*t).patched)

@@ -40,7 +40,11 @@ func (u *Undo) buryHeld(key *heldKey) error {
 	if err != nil {
 		return err
 	}
-	wanted, err := u.wants(key.db, []byte(key.name), &record{value: &encoded{blank}})
+	packed, err := blank.Pack(nil)
+	if err != nil {
+		return err
+	}
+	wanted, err := u.wants(key.db, []byte(key.name), &record{value: &encoded{packed}})
 	if wanted {
 		u.buriedHeld[key] = struct{}{}
 	} else {
@@ -97,7 +101,7 @@ func (u *Undo) yieldToHeld(g *grave) {
 }
 
 func (g *grave) yield(name []byte) {
-	if g.lost.find(name) != nil {
+	if g.lost.has(name) {
 		t := g.trace(name)
 		t.written, t.byModule = true, true
 	}

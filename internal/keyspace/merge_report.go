@@ -132,7 +132,7 @@ func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) e
 	db := g.db
 	u.yieldToHeld(g)
 	restored, untouched := u.survey(g, onlyRestored, report)
-	if err := u.absorb(g, db.keys); err != nil {
+	if err := u.absorb(g, db.keys.takeAll()); err != nil {
 		return err
 	}
 	if db.keys, db.bySlot = g.lost, nil; onlyRestored {
@@ -147,7 +147,7 @@ func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) e
 
 	counts := UndoneDatabase{DB: db.number, Restored: restored.current, Keys: int64(len(u.liveHeld(db)))}
 	for _, r := range db.keys.all() {
-		if !u.expired(*r) {
+		if !u.expired(r) {
 			counts.Keys++
 		}
 	}
@@ -171,18 +171,21 @@ func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) e
 }
 
 // survey counts the buried keys that nothing has written since, and returns them too if asked.
-func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, untouched dict[*record]) {
-	for key, r := range g.lost.all() {
+func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, untouched keyTable) {
+	keys := g.lost.all()
+	if collect {
+		keys = g.lost.inOrder()
+	}
+	for key, r := range keys {
 		t := g.traces.find(key)
-		if t != nil && (*t).written || g.db.find(key) != nil {
+		if t != nil && (*t).written || g.db.keys.has(key) {
 			continue
 		}
-		count.add(u.expired(*r), 1)
+		count.add(u.expired(r), 1)
 		if collect {
-			slot, _ := untouched.insert(key)
-			*slot = *r
+			untouched.add(key, r)
 		}
-		if t == nil || (*t).doubt == NoDoubt || u.expired(*r) {
+		if t == nil || (*t).doubt == NoDoubt || u.expired(r) {
 			continue
 		}
 		if c := g.clashes.find(key); c != nil {

@@ -7,7 +7,8 @@ import (
 
 // trace is what commands have done to the name of a buried key.
 type trace struct {
-	// live is what the key held after the last command that was seen to name it.
+	// live is what the key held after the last command that was seen to name it. It is pinned, so
+	// that another record means another value.
 	live *record
 	// written is set once the key has existed again.
 	written bool
@@ -119,10 +120,10 @@ func (u *Undo) watch(c *call, command *Command) error {
 	u.sightings = u.sightings[:0]
 	u.eachKey(c.db, command, c.args, func(db *database, key []byte, position int) {
 		g := u.grave(db)
-		if old := g.lost.find(key); old != nil {
+		if old := g.lost.pin(key); old != nil {
 			t := g.trace(key)
-			t.follow(db.find(key))
-			u.sightings = append(u.sightings, sighting{trace: *t, grave: g, key: key, position: position, old: *old, args: c.args})
+			t.follow(db.keys.pin(key))
+			u.sightings = append(u.sightings, sighting{trace: *t, grave: g, key: key, position: position, old: old, args: c.args})
 		}
 	})
 	if len(u.sightings) == 0 {
@@ -141,7 +142,7 @@ func (u *Undo) watch(c *call, command *Command) error {
 	}
 	for i := range u.sightings {
 		s := &u.sightings[i]
-		after := s.grave.db.find(s.key)
+		after := s.grave.db.keys.pin(s.key)
 		replaced := after != s.live && (!inPlace || w.replaces)
 		s.superseded = s.superseded || replaced || after != nil && after.value.kind() != s.old.value.kind()
 		s.written, s.live = s.written || after != nil, after

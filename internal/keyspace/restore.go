@@ -57,7 +57,7 @@ func restore(c *call) (err error) {
 	if e.ExpiresAt, err = c.parseDeadline(c.args[2], form, 0); err != nil {
 		return err
 	}
-	r, err := newRecord(&e)
+	r, err := c.db.newRecord(&e)
 	if err != nil {
 		return err
 	}

@@ -146,6 +146,7 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 	case h.verbatim && h.unrepeatable != "" && !command.Is(ReadOnly):
 		return script.Reply{}, Unsupported("the script writes after " + h.unrepeatable + ", which a server allows or refuses by a setting that the log does not show")
 	}
+	h.call.ks.desk.clear() // A script may go through every key.
 	h.keys = command.AppendKeys(h.keys[:0], args)
 	steps, decodes := h.weight(), slices.ContainsFunc(h.keys, h.isEncoded)
 	replies, err := h.call.ask(command, args)

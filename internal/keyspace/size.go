@@ -40,7 +40,7 @@ func (ks *Keyspace) size() (size int64) {
 	for _, db := range ks.databases {
 		size += keyOverhead
 		for key, r := range db.keys.all() {
-			size += keyOverhead + int64(len(key)) + sizeOf((*r).value)
+			size += keyOverhead + int64(len(key)) + sizeOf(r.value)
 		}
 	}
 	return size + ks.undo.size()
@@ -61,7 +61,7 @@ func (m *members) size() int64 {
 func sizeOf(value object) (size int64) {
 	switch v := value.(type) {
 	case *encoded:
-		return v.value.Size()
+		return v.value().Size()
 	case *str:
 		return int64(len(v.data))
 	case *list:

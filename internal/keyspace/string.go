@@ -21,7 +21,7 @@ func (s *str) clone() object { return &str{bytes.Clone(s.data)} }
 
 // assign copies data into the string, in its old memory where that is a fair fit.
 func (s *str) assign(data []byte) {
-	if len(data) > cap(s.data) || cap(s.data) > 4*len(data)+64 {
+	if len(data) > cap(s.data) || cap(s.data) > 4*len(data)+flatBytes {
 		s.data = bytes.Clone(data)
 		return
 	}
@@ -99,10 +99,11 @@ func (db *database) setString(key, data []byte, ttl *ttlChange) {
 		s, _ = r.value.(*str)
 	}
 	if s == nil {
-		if *slot, s = newKey[str](); !added {
+		if *slot = db.blank(formString); !added {
 			(*slot).expiry = r.expiry
 		}
 		r = *slot
+		s = r.value.(*str)
 	}
 	s.assign(data)
 	r.extras = nil

@@ -3,7 +3,7 @@ package keyspace
 import "github.com/rdbtool/rdbtool/internal/prefetch"
 
 // A command on a large keyspace would spend most of its time waiting for memory: from the index to the
-// key, its record, its value and an element, each read depends on the one before. Warm takes each of those
+// block, and for a large key on to its record, its value and an element, each read depends on the one before. Warm takes each of those
 // steps for many commands before the next step, so that the processor waits for them all at once.
 
 // WarmWindow is how many commands Warm looks at.
@@ -29,7 +29,7 @@ func NewHint(db int, args [][]byte) Hint {
 	if len(args) < 2 {
 		return Hint{}
 	}
-	hint, element := Hint{db: int32(db), key: hashName(args[1])}, args[min(2, len(args)-1)]
+	hint, element := Hint{db: int32(db), key: hashKey(args[1])}, args[min(2, len(args)-1)]
 	if name := args[0]; len(name) > 0 && upper(name[0]) == 'Z' {
 		element = args[len(args)-1] // after its score
 	}
@@ -39,11 +39,12 @@ func NewHint(db int, args [][]byte) Hint {
 	return hint
 }
 
-// trail is how far Warm has followed one command.
+// trail is how far Warm has followed one key.
 type trail struct {
 	Hint
-	keys   *dict[*record]
-	item   *dictItem[*record]
+	keys   *keyTable
+	at     address
+	open   *openKey
 	inside *dict[struct{}]
 	queue  *deque
 }
@@ -59,52 +60,60 @@ func (ks *Keyspace) Warm(hints []Hint) {
 		}
 		if db != nil && hint.key != 0 && db.keys.len() > fitsCache {
 			room[n].Hint, room[n].keys = hint, &db.keys
-			db.keys.warmIndex(hint.key)
+			prefetch.Value(&db.keys.index.slots[db.keys.index.home(hint.key)])
 			n++
 		}
 	}
-	trails := room[:n]
-	for i := range trails {
-		t := &trails[i]
-		if t.item = t.keys.candidate(t.key); t.item != nil {
-			prefetch.Value(t.item)
+	found := room[:0]
+	for _, t := range room[:n] {
+		x := &t.keys.index
+		if i := x.seek(t.key, x.home(t.key)); i >= 0 {
+			t.at = x.slots[i].at
+			found = append(found, t)
 		}
 	}
-	for i := range trails {
-		if t := &trails[i]; t.item != nil && !t.item.removed {
-			t.keys.names.warm(t.item.name)
-			prefetch.Value(t.item.value)
-		}
-	}
-	large := 0
-	for i := range trails {
-		t := &trails[i]
-		if t.item == nil || t.item.removed {
-			continue
-		}
-		if inside, queue := warmValue(t.item.value.value); inside != nil || queue != nil {
-			room[large] = trail{Hint: t.Hint, inside: inside, queue: queue}
-			large++
-		}
-	}
-	warmElements(room[:large])
+	warmElements(warmRecords(warmBlocks(found)))
 }
 
-// itemInTurn returns an item to one who visits them all in order, and warms the next ones now and then.
-func (db *database) itemInTurn(position int) *dictItem[*record] {
-	items := db.keys.items[position:]
-	if position%WarmWindow == 0 {
-		next := items[:min(len(items), WarmWindow)]
-		for _, item := range next {
-			prefetch.Value(item.value)
-		}
-		for _, item := range next {
-			if !item.removed {
-				warmValue(item.value.value)
-			}
+// warmInTurn is Warm for one who reads at most WarmWindow keys whole.
+func (t *keyTable) warmInTurn(blocks []numberedBlock) {
+	var room [WarmWindow]trail
+	for i, b := range blocks {
+		room[i].keys, room[i].at = t, b.at
+	}
+	warmRecords(warmBlocks(room[:len(blocks)]))
+}
+
+// warmBlocks returns the trails that go on to a record.
+func warmBlocks(trails []trail) []trail {
+	for i := range trails {
+		prefetch.Bytes(trails[i].keys.blocks.at(trails[i].at)[:blockHead])
+	}
+	open := trails[:0]
+	for i := range trails {
+		t := &trails[i]
+		b := t.keys.blocks.at(t.at)
+		if prefetch.Bytes(b[:min(b.end(), warmBytes)]); b.form() == formOpen {
+			t.open = &t.keys.open[b.word()]
+			prefetch.Value(t.open)
+			open = append(open, *t)
 		}
 	}
-	return &items[0]
+	return open
+}
+
+// warmRecords returns the trails that go on to an element.
+func warmRecords(trails []trail) []trail {
+	for i := range trails {
+		prefetch.Value(trails[i].open.record)
+	}
+	large := trails[:0]
+	for _, t := range trails {
+		if t.inside, t.queue = warmValue(t.open.record.value); t.inside != nil || t.queue != nil {
+			large = append(large, t)
+		}
+	}
+	return large
 }
 
 // warmValue asks for the contents of a small value, and for the header of a large one, which it returns.
@@ -122,7 +131,7 @@ func warmValue(value object) (inside *dict[struct{}], queue *deque) {
 	case *zset:
 		data, inside = value.scores.packed, value.scores.indexed
 	case *encoded:
-		prefetch.Value(value)
+		data = value.packed
 	}
 	switch {
 	case inside != nil:

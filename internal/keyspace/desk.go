@@ -1,0 +1,51 @@
+package keyspace
+
+import "bytes"
+
+// desk lends commands the memory in which they work on flat values, so that the usual one allocates
+// nothing. They get copies, and so never see a block move. A nil desk lends nothing, and allocates.
+type desk struct {
+	rooms [4]room
+	used  int
+	// tables has those with keys to close.
+	tables []*keyTable
+}
+
+type room struct {
+	shells shells
+	lent   *record
+	data   [flatBytes]byte
+}
+
+// lend returns a record with a copy of a flat value. It lasts until clear, unless it is given away.
+func (d *desk) lend(f form, data []byte, e expiry) *record {
+	if d == nil || d.used == len(d.rooms) {
+		return new(shells).around(f, bytes.Clone(data), e)
+	}
+	room := &d.rooms[d.used]
+	d.used++
+	room.lent = room.shells.around(f, room.data[:copy(room.data[:], data)], e)
+	return room.lent
+}
+
+// giveAway makes a record last, if it is lent.
+func (d *desk) giveAway(r *record) {
+	for i := 0; d != nil && i < d.used; i++ {
+		if room := &d.rooms[i]; room.lent == r {
+			room.shells, room.lent = shells{}, nil
+			// A value that is not flat has left the room already.
+			if _, data := flatten(r.value); data != nil {
+				*data = bytes.Clone(*data)
+			}
+		}
+	}
+}
+
+// clear puts the keys that were opened back into their blocks. Nothing that a table has returned
+// may be used afterwards, except the records from pin and take.
+func (d *desk) clear() {
+	for _, t := range d.tables {
+		t.closeAll()
+	}
+	d.tables, d.used = d.tables[:0], 0
+}

@@ -1,0 +1,212 @@
+package keyspace
+
+import (
+	"bytes"
+)
+
+// keyTable holds the keys of a database. Each has a block, so that a command on a small one reads only
+// two places in memory: the index and the block. A key that is in use, or not flat, is open: it has a
+// record, to which its block leads. The zero value is empty, and leaves open whatever is looked up.
+type keyTable struct {
+	index  keyIndex
+	blocks blockStore
+	// created is the serial number of the next key.
+	created uint64
+
+	open []openKey
+	// unused has the numbers in open that are free, and touched those that the desk will close.
+	unused, touched []int
+	desk            *desk
+}
+
+type openKey struct {
+	record *record
+	slot   keySlot
+	// listed is set while its number is in touched. A pinned key stays open.
+	listed, pinned bool
+}
+
+func (t *keyTable) len() int { return t.index.count }
+
+// locate returns the position of a name in the index, and its block, which is nil if it is missing.
+func (t *keyTable) locate(name []byte, hash uint32) (int, block) {
+	x := &t.index
+	if x.count == 0 {
+		return -1, nil
+	}
+	for i := x.seek(hash, x.home(hash)); i >= 0; i = x.seek(hash, x.next(i)) {
+		if b := t.blocks.at(x.slots[i].at); bytes.Equal(b.name(), name) {
+			return i, b
+		}
+	}
+	return -1, nil
+}
+
+func (t *keyTable) has(name []byte) bool {
+	_, b := t.locate(name, hashKey(name))
+	return b != nil
+}
+
+// lookup opens a key, or returns nil.
+func (t *keyTable) lookup(name []byte, hash uint32) *openKey {
+	i, b := t.locate(name, hash)
+	switch {
+	case b == nil:
+		return nil
+	case b.form() == formOpen:
+		return t.touch(int(b.word()))
+	}
+	return t.hold(t.index.slots[i], b, t.desk.lend(b.form(), b.value(), expiry{b.word()}))
+}
+
+// hold makes a record stand for a block.
+func (t *keyTable) hold(slot keySlot, b block, r *record) *openKey {
+	number := len(t.open)
+	if last := len(t.unused) - 1; last >= 0 {
+		number, t.unused = t.unused[last], t.unused[:last]
+	} else {
+		t.open = append(t.open, openKey{})
+	}
+	b.mark(formOpen, uint64(number))
+	key := t.touch(number)
+	key.record, key.slot, key.pinned = r, slot, false
+	return key
+}
+
+func (t *keyTable) touch(number int) *openKey {
+	key := &t.open[number]
+	if !key.listed && t.desk != nil {
+		if len(t.touched) == 0 {
+			t.desk.tables = append(t.desk.tables, t)
+		}
+		t.touched, key.listed = append(t.touched, number), true
+	}
+	return key
+}
+
+func (t *keyTable) forget(number int) {
+	t.open[number].record, t.unused = nil, append(t.unused, number)
+}
+
+// find returns the record of a key, or nil.
+func (t *keyTable) find(name []byte) *record {
+	if key := t.lookup(name, hashKey(name)); key != nil {
+		return key.record
+	}
+	return nil
+}
+
+// pin is find for a record that lasts, and that the key keeps until it is replaced or removed.
+func (t *keyTable) pin(name []byte) *record {
+	key := t.lookup(name, hashKey(name))
+	if key == nil {
+		return nil
+	}
+	key.pinned = true
+	t.desk.giveAway(key.record)
+	return key.record
+}
+
+// place returns where the record of a key is kept, until another key is opened. The caller must fill
+// a place that was added.
+func (t *keyTable) place(name []byte) (place **record, added bool) {
+	hash := hashKey(name)
+	if key := t.lookup(name, hash); key != nil {
+		return &key.record, false
+	}
+	slot, b := t.create(name, hash, nil)
+	return &t.hold(slot, b, nil).record, true
+}
+
+func (t *keyTable) create(name []byte, hash uint32, value []byte) (keySlot, block) {
+	at, b := t.blocks.add(t.created, name, value)
+	t.created++
+	t.index.add(keySlot{hash, at})
+	return keySlot{hash, at}, b
+}
+
+// add adds a key that is missing. It copies the record if that is flat, and else keeps it.
+func (t *keyTable) add(name []byte, r *record) {
+	if f, data := flattenRecord(r); data != nil {
+		_, b := t.create(name, hashKey(name), *data)
+		b.mark(f, r.biased)
+		return
+	}
+	slot, b := t.create(name, hashKey(name), nil)
+	t.hold(slot, b, r)
+}
+
+// remove deletes a key and reports whether it existed.
+func (t *keyTable) remove(name []byte) bool {
+	i, b := t.locate(name, hashKey(name))
+	if b == nil {
+		return false
+	}
+	if b.form() == formOpen {
+		t.forget(int(b.word()))
+	}
+	t.blocks.release(t.index.slots[i].at)
+	t.index.remove(i)
+	return true
+}
+
+// take removes a key and returns its record, which lasts, or nil.
+func (t *keyTable) take(name []byte) *record {
+	r := t.pin(name)
+	t.remove(name)
+	return r
+}
+
+// takeAll empties the table, and returns one without a desk that has its keys.
+func (t *keyTable) takeAll() keyTable {
+	for _, number := range t.touched {
+		if r := t.open[number].record; r != nil {
+			t.desk.giveAway(r)
+		}
+	}
+	taken := *t
+	*t, taken.desk, taken.touched = keyTable{desk: t.desk}, nil, nil
+	return taken
+}
+
+func (t *keyTable) closeAll() {
+	for _, number := range t.touched {
+		key := &t.open[number]
+		if key.listed = false; key.record == nil {
+			continue
+		}
+		if f, data := flattenRecord(key.record); data != nil && !key.pinned {
+			t.store(key, *data).mark(f, key.record.biased)
+			t.forget(number)
+		} else {
+			t.desk.giveAway(key.record)
+			t.store(key, nil).mark(formOpen, uint64(number))
+		}
+	}
+	if t.touched = t.touched[:0]; t.blocks.wasteful() {
+		t.blocks.compact(t.follow)
+	}
+}
+
+// store puts a value after the name of a key, in a block of the right size, which the caller must mark.
+func (t *keyTable) store(key *openKey, value []byte) block {
+	old := t.blocks.at(key.slot.at)
+	_, has := blockClass(old.end())
+	if _, needs := blockClass(old.nameEnd() + len(value)); needs == has {
+		old.setValue(value)
+		return old
+	}
+	at, b := t.blocks.add(old.serial(), old.name(), value)
+	t.blocks.release(key.slot.at)
+	t.index.slots[t.index.position(key.slot)].at, key.slot.at = at, at
+	return b
+}
+
+// follow notes that a block has moved.
+func (t *keyTable) follow(from, to address) {
+	b := t.blocks.at(to)
+	t.index.slots[t.index.position(keySlot{hashKey(b.name()), from})].at = to
+	if b.form() == formOpen {
+		t.open[b.word()].slot.at = to
+	}
+}

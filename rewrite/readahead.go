@@ -6,6 +6,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/prefetch"
 )
 
 const (
@@ -35,14 +36,13 @@ type heldCommand struct {
 const noRow = -1
 
 func (run *commandRun) add(logged *aof.Command, row *keyspace.Command) {
-	held := heldCommand{
-		row: noRow, db: int32(logged.DB), part: int32(logged.Part),
-		args: len(logged.Args), number: logged.Number, offset: logged.Offset, time: logged.Time,
-	}
+	run.commands, run.hints = append(run.commands, heldCommand{}), append(run.hints, keyspace.NewHint(logged.DB, logged.Args))
+	held := &run.commands[len(run.commands)-1]
+	held.row, held.db, held.part, held.args = noRow, int32(logged.DB), int32(logged.Part), len(logged.Args)
+	held.number, held.offset, held.time = logged.Number, logged.Offset, logged.Time
 	if row != nil {
 		held.row = int32(row.ID)
 	}
-	run.commands, run.hints = append(run.commands, held), append(run.hints, keyspace.NewHint(logged.DB, logged.Args))
 	text, sizes := slices.Grow(run.text, len(logged.Raw)), run.sizes
 	for _, arg := range logged.Args {
 		text, sizes = append(text, arg...), append(sizes, len(arg))
@@ -101,15 +101,20 @@ func (r *replay) applyAll(ctx context.Context) (*Summary, error) {
 
 func (r *replay) applyRun(ctx context.Context, run *commandRun) error {
 	var logged aof.Command
-	sizes, text := run.sizes, run.text
-	for i := range run.commands {
+	// The run's own fields may share a cache line with those of the run that is being filled.
+	commands, hints, sizes, text := run.commands, run.hints, run.sizes, run.text
+	for i := range commands {
 		if i%keyspace.WarmWindow == 0 {
 			if err := ctx.Err(); err != nil {
 				return err
 			}
-			r.ks.Warm(run.hints[i:])
+			// The other core has these in its cache.
+			prefetch.Slice(commands[i:min(i+keyspace.WarmWindow, len(commands))])
+			prefetch.Slice(sizes[:min(len(sizes), 4*keyspace.WarmWindow)])
+			prefetch.Slice(text[:min(len(text), 96*keyspace.WarmWindow)])
+			r.ks.Warm(hints[i:])
 		}
-		held := &run.commands[i]
+		held := &commands[i]
 		logged.Number, logged.Offset, logged.Time = held.number, held.offset, held.time
 		logged.DB, logged.Part, logged.Args = int(held.db), int(held.part), logged.Args[:0]
 		for _, size := range sizes[:held.args] {

@@ -32,12 +32,6 @@ func (b block) end() int     { return b.nameEnd() + int(binary.LittleEndian.Uint
 func (b block) name() []byte  { return b[blockHead:b.nameEnd():b.nameEnd()] }
 func (b block) value() []byte { return b[b.nameEnd():b.end():b.end()] }
 
-// setValue needs a block that has room for it.
-func (b block) setValue(value []byte) {
-	binary.LittleEndian.PutUint16(b[16:], uint16(len(value)))
-	copy(b[b.nameEnd():], value)
-}
-
 const (
 	unitBits = 4
 	// classBits gives eight sizes of block for each power of two.
@@ -79,6 +73,19 @@ func (s *blockStore) add(serial uint64, name, value []byte) (address, block) {
 	binary.LittleEndian.PutUint64(b[16:], uint64(len(name))<<16|uint64(len(value)))
 	copy(b[blockHead+copy(b[blockHead:], name):], value)
 	return a, b
+}
+
+// replace gives a block another value, and moves it if that calls for another size. The caller must mark it.
+func (s *blockStore) replace(a address, value []byte) (address, block) {
+	b := s.at(a)
+	class, size := blockClass(b.end())
+	if needed, _ := blockClass(b.nameEnd() + len(value)); needed == class {
+		binary.LittleEndian.PutUint16(b[16:], uint16(copy(b[b.nameEnd():size], value)))
+		return a, b
+	}
+	moved, next := s.add(b.serial(), b.name(), value)
+	s.release(a)
+	return moved, next
 }
 
 func (s *blockStore) allocate(bytes int) address {

@@ -7,7 +7,7 @@ import "bytes"
 type desk struct {
 	rooms [4]room
 	used  int
-	// tables has those with keys to close.
+	// tables has those with keys to close, or blocks to tidy.
 	tables []*keyTable
 }
 
@@ -38,6 +38,13 @@ func (d *desk) giveAway(r *record) {
 				*data = bytes.Clone(*data)
 			}
 		}
+	}
+}
+
+// expect has the next clear see to a table.
+func (d *desk) expect(t *keyTable) {
+	if d != nil && !t.expected {
+		d.tables, t.expected = append(d.tables, t), true
 	}
 }
 

@@ -17,6 +17,8 @@ type keyTable struct {
 	// unused has the numbers in open that are free, and touched those that the desk will close.
 	unused, touched []int
 	desk            *desk
+	// expected is set while the desk lists the table.
+	expected bool
 }
 
 type openKey struct {
@@ -76,9 +78,7 @@ func (t *keyTable) hold(slot keySlot, b block, r *record) *openKey {
 func (t *keyTable) touch(number int) *openKey {
 	key := &t.open[number]
 	if !key.listed && t.desk != nil {
-		if len(t.touched) == 0 {
-			t.desk.tables = append(t.desk.tables, t)
-		}
+		t.desk.expect(t)
 		t.touched, key.listed = append(t.touched, number), true
 	}
 	return key
@@ -136,6 +136,25 @@ func (t *keyTable) add(name []byte, r *record) {
 	t.hold(slot, b, r)
 }
 
+// overwrite gives a key a flat value and an expiry without opening it. It does nothing, and reports
+// false, if the key is open already.
+func (t *keyTable) overwrite(name []byte, f form, value []byte, e expiry) bool {
+	hash := hashKey(name)
+	switch i, b := t.locate(name, hash); {
+	case b == nil:
+		_, b = t.create(name, hash, value)
+		b.mark(f, e.biased)
+	case b.form() == formOpen:
+		return false
+	default:
+		slot := &t.index.slots[i]
+		slot.at, b = t.blocks.replace(slot.at, value)
+		b.mark(f, e.biased)
+	}
+	t.desk.expect(t)
+	return true
+}
+
 // remove deletes a key and reports whether it existed.
 func (t *keyTable) remove(name []byte) bool {
 	i, b := t.locate(name, hashKey(name))
@@ -147,6 +166,7 @@ func (t *keyTable) remove(name []byte) bool {
 	}
 	t.blocks.release(t.index.slots[i].at)
 	t.index.remove(i)
+	t.desk.expect(t)
 	return true
 }
 
@@ -183,22 +203,18 @@ func (t *keyTable) closeAll() {
 			t.store(key, nil).mark(formOpen, uint64(number))
 		}
 	}
-	if t.touched = t.touched[:0]; t.blocks.wasteful() {
+	if t.touched, t.expected = t.touched[:0], false; t.blocks.wasteful() {
 		t.blocks.compact(t.follow)
 	}
 }
 
-// store puts a value after the name of a key, in a block of the right size, which the caller must mark.
+// store puts a value in the block of a key, which the caller must mark.
 func (t *keyTable) store(key *openKey, value []byte) block {
-	old := t.blocks.at(key.slot.at)
-	_, has := blockClass(old.end())
-	if _, needs := blockClass(old.nameEnd() + len(value)); needs == has {
-		old.setValue(value)
-		return old
+	at, b := t.blocks.replace(key.slot.at, value)
+	if at != key.slot.at {
+		t.index.slots[t.index.position(key.slot)].at = at
+		key.slot.at = at
 	}
-	at, b := t.blocks.add(old.serial(), old.name(), value)
-	t.blocks.release(key.slot.at)
-	t.index.slots[t.index.position(key.slot)].at, key.slot.at = at, at
 	return b
 }
 

@@ -93,6 +93,9 @@ var stringCommands = []Command{
 
 // setString makes a key a string, whatever it held.
 func (db *database) setString(key, data []byte, ttl *ttlChange) {
+	if len(data) <= flatBytes && !ttl.keep && db.bySlot == nil && db.keys.overwrite(key, formString, data, expiryAt(ttl.deadline, ttl.timed())) {
+		return
+	}
 	slot, added := db.place(key)
 	r, s := *slot, (*str)(nil)
 	if !added {

@@ -43,7 +43,7 @@ func NewHint(db int, args [][]byte) Hint {
 type trail struct {
 	Hint
 	keys   *keyTable
-	at     address
+	block  block
 	open   *openKey
 	inside *dict[struct{}]
 	queue  *deque
@@ -64,36 +64,41 @@ func (ks *Keyspace) Warm(hints []Hint) {
 			n++
 		}
 	}
-	found := room[:0]
-	for _, t := range room[:n] {
+	for i := range room[:n] {
+		t := &room[i]
 		x := &t.keys.index
 		if i := x.seek(t.key, x.home(t.key)); i >= 0 {
-			t.at = x.slots[i].at
-			found = append(found, t)
+			t.startAt(x.slots[i].at)
 		}
 	}
-	warmElements(warmRecords(warmBlocks(found)))
+	warmElements(warmRecords(warmBlocks(room[:n])))
+}
+
+func (t *trail) startAt(a address) {
+	t.block = t.keys.blocks.at(a)
+	prefetch.Slice(t.block[:blockHead])
 }
 
 // warmInTurn is Warm for one who reads at most WarmWindow keys whole.
 func (t *keyTable) warmInTurn(blocks []numberedBlock) {
 	var room [WarmWindow]trail
 	for i, b := range blocks {
-		room[i].keys, room[i].at = t, b.at
+		room[i].keys = t
+		room[i].startAt(b.at)
 	}
 	warmRecords(warmBlocks(room[:len(blocks)]))
 }
 
 // warmBlocks returns the trails that go on to a record.
 func warmBlocks(trails []trail) []trail {
-	for i := range trails {
-		prefetch.Bytes(trails[i].keys.blocks.at(trails[i].at)[:blockHead])
-	}
 	open := trails[:0]
 	for i := range trails {
 		t := &trails[i]
-		b := t.keys.blocks.at(t.at)
-		if prefetch.Bytes(b[:min(b.end(), warmBytes)]); b.form() == formOpen {
+		b := t.block
+		if b == nil {
+			continue
+		}
+		if prefetch.Slice(b[:min(b.end(), warmBytes)]); b.form() == formOpen {
 			t.open = &t.keys.open[b.word()]
 			prefetch.Value(t.open)
 			open = append(open, *t)
@@ -139,7 +144,7 @@ func warmValue(value object) (inside *dict[struct{}], queue *deque) {
 	case queue != nil:
 		prefetch.Value(queue)
 	case cap(data) > 0:
-		prefetch.Bytes(data[:min(cap(data), warmBytes)])
+		prefetch.Slice(data[:min(cap(data), warmBytes)])
 	}
 	return inside, queue
 }
@@ -192,5 +197,5 @@ func (d *dict[V]) candidate(hash uint32) *dictItem[V] {
 // warm asks for the start of a string.
 func (a *arena) warm(at ref) {
 	const usualString = 24
-	prefetch.Bytes(a.data[at:min(int(at)+usualString, len(a.data))])
+	prefetch.Slice(a.data[at:min(int(at)+usualString, len(a.data))])
 }

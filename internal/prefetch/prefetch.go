@@ -7,5 +7,8 @@ import "unsafe"
 // Value asks for *p. It never reads it, so p may be nil.
 func Value[T any](p *T) { span(unsafe.Pointer(p), unsafe.Sizeof(*p)) }
 
-// Bytes asks for all of b.
-func Bytes(b []byte) { span(unsafe.Pointer(unsafe.SliceData(b)), uintptr(len(b))) }
+// Slice asks for all of s.
+func Slice[T any](s []T) {
+	start := unsafe.SliceData(s)
+	span(unsafe.Pointer(start), uintptr(len(s))*unsafe.Sizeof(*start))
+}

@@ -4,22 +4,24 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
+	"slices"
 )
 
 // A block holds one key: a head of three words, the name, and the value if that is flat.
 //
 //	word 0: the expiry, or for formOpen the number of the open key
-//	word 1: the form in the low byte, and above it a serial number, which gives the order of creation
-//	word 2: the length of the value in the low two bytes, and above them that of the name
+//	word 1: a byte for the form, one for the size class, and a serial number, which gives the order of creation
+//	word 2: two bytes for the length of the value, and the length of the name
 //
 // The slice may reach past the end of the block.
 type block []byte
 
 const blockHead = 24
 
-func (b block) word() uint64   { return binary.LittleEndian.Uint64(b) }
-func (b block) form() form     { return form(b[8]) }
-func (b block) serial() uint64 { return binary.LittleEndian.Uint64(b[8:]) >> 8 }
+func (b block) word() uint64     { return binary.LittleEndian.Uint64(b) }
+func (b block) form() form       { return form(b[8]) }
+func (b block) class() sizeClass { return sizeClass(b[9]) }
+func (b block) serial() uint64   { return binary.LittleEndian.Uint64(b[8:]) >> 16 }
 
 func (b block) mark(f form, word uint64) {
 	b[8] = byte(f)
@@ -32,17 +34,19 @@ func (b block) end() int     { return b.nameEnd() + int(binary.LittleEndian.Uint
 func (b block) name() []byte  { return b[blockHead:b.nameEnd():b.nameEnd()] }
 func (b block) value() []byte { return b[b.nameEnd():b.end():b.end()] }
 
-const (
-	unitBits = 4
-	// classBits gives eight sizes of block for each power of two.
-	classBits = 3
-)
+// sizeClass stands for a size of block. There are eight for each power of two, in whole units.
+type sizeClass uint8
 
-// blockClass returns the size of a block that holds so many bytes, and a small number for that size.
-func blockClass(bytes int) (class, size int) {
-	shift := max(bits.Len(uint(bytes-1))-1-classBits, unitBits)
-	steps := (bytes - 1) >> shift
-	return (shift-unitBits)<<classBits + steps, (steps + 1) << shift
+const unitBits = 4
+
+func classFor(bytes int) sizeClass {
+	shift := max(bits.Len(uint(bytes-1))-4, unitBits)
+	return sizeClass(8*(shift-unitBits) + (bytes-1)>>shift)
+}
+
+func (c sizeClass) size() int {
+	doublings := max(int(c)/8-1, 0)
+	return (int(c) - 8*doublings + 1) << (doublings + unitBits)
 }
 
 // address is where a block starts.
@@ -52,6 +56,8 @@ type address struct{ chunk, unit uint32 }
 // collector nothing. The zero value is empty.
 type blockStore struct {
 	chunks [][]byte
+	// current is the chunk that grows. Any after it are empty.
+	current int
 	// vacant has the released blocks, by class.
 	vacant [][]address
 	// total counts the bytes of all blocks, and idle those of the vacant ones.
@@ -65,55 +71,59 @@ const (
 
 func (s *blockStore) at(a address) block { return s.chunks[a.chunk][int(a.unit)<<unitBits:] }
 
-// add returns a block with a name and a value. The caller must mark it.
-func (s *blockStore) add(serial uint64, name, value []byte) (address, block) {
-	a := s.allocate(blockHead + len(name) + len(value))
+// add returns a block with a name, a value, and room for so many more bytes. The caller must mark it.
+func (s *blockStore) add(serial uint64, name, value []byte, room int) (address, block) {
+	class := classFor(blockHead + len(name) + len(value) + room)
+	a := s.allocate(class)
 	b := s.at(a)
-	binary.LittleEndian.PutUint64(b[8:], serial<<8)
+	binary.LittleEndian.PutUint64(b[8:], serial<<16|uint64(class)<<8)
 	binary.LittleEndian.PutUint64(b[16:], uint64(len(name))<<16|uint64(len(value)))
 	copy(b[blockHead+copy(b[blockHead:], name):], value)
 	return a, b
 }
 
-// replace gives a block another value, and moves it if that calls for another size. The caller must mark it.
+// replace gives a block another value, and moves it unless it is a fair fit. The caller must mark it.
 func (s *blockStore) replace(a address, value []byte) (address, block) {
-	b := s.at(a)
-	class, size := blockClass(b.end())
-	if needed, _ := blockClass(b.nameEnd() + len(value)); needed == class {
-		binary.LittleEndian.PutUint16(b[16:], uint16(copy(b[b.nameEnd():size], value)))
+	b, room := s.at(a), 0
+	switch start, size := b.nameEnd(), b.class().size(); {
+	case start+len(value) > size && start < b.end():
+		room = len(value) / 8 // What has grown once will again.
+	case start+len(value) <= size && start+len(value) > size-size/4:
+		binary.LittleEndian.PutUint16(b[16:], uint16(copy(b[start:size], value)))
 		return a, b
 	}
-	moved, next := s.add(b.serial(), b.name(), value)
+	moved, next := s.add(b.serial(), b.name(), value, room)
 	s.release(a)
 	return moved, next
 }
 
-func (s *blockStore) allocate(bytes int) address {
-	class, size := blockClass(bytes)
-	if class < len(s.vacant) && len(s.vacant[class]) > 0 {
+func (s *blockStore) allocate(class sizeClass) address {
+	size := class.size()
+	if int(class) < len(s.vacant) && len(s.vacant[class]) > 0 {
 		last := len(s.vacant[class]) - 1
 		a := s.vacant[class][last]
 		s.vacant[class], s.idle = s.vacant[class][:last], s.idle-size
 		return a
 	}
-	last := len(s.chunks) - 1
-	if last < 0 || cap(s.chunks[last])-len(s.chunks[last]) < size {
-		s.chunks = append(s.chunks, make([]byte, 0, max(min(s.total/8, largestChunk), smallestChunk, size)))
-		last++
+	for s.current < len(s.chunks) && cap(s.chunks[s.current])-len(s.chunks[s.current]) < size {
+		s.current++
 	}
-	start := len(s.chunks[last])
-	s.chunks[last], s.total = s.chunks[last][:start+size], s.total+size
-	return address{uint32(last), uint32(start >> unitBits)}
+	if s.current == len(s.chunks) {
+		s.chunks = append(s.chunks, make([]byte, 0, max(min(s.total/8, largestChunk), smallestChunk, size)))
+	}
+	start := len(s.chunks[s.current])
+	s.chunks[s.current], s.total = s.chunks[s.current][:start+size], s.total+size
+	return address{uint32(s.current), uint32(start >> unitBits)}
 }
 
 func (s *blockStore) release(a address) {
 	b := s.at(a)
-	class, size := blockClass(b.end())
-	for class >= len(s.vacant) {
+	class := b.class()
+	for int(class) >= len(s.vacant) {
 		s.vacant = append(s.vacant, nil)
 	}
 	b.mark(formVacant, 0)
-	s.vacant[class], s.idle = append(s.vacant[class], a), s.idle+size
+	s.vacant[class], s.idle = append(s.vacant[class], a), s.idle+class.size()
 }
 
 // all yields the blocks in use, each cut to its size, as they lie in memory.
@@ -121,7 +131,7 @@ func (s *blockStore) all() iter.Seq2[address, block] {
 	return func(yield func(address, block) bool) {
 		for i, chunk := range s.chunks {
 			for start := 0; start < len(chunk); {
-				_, size := blockClass(block(chunk[start:]).end())
+				size := block(chunk[start:]).class().size()
 				b := block(chunk[start : start+size])
 				if b.form() != formVacant && !yield(address{uint32(i), uint32(start >> unitBits)}, b) {
 					return
@@ -151,6 +161,12 @@ func (s *blockStore) compact(moved func(from, to address)) {
 		end += len(b)
 	}
 	s.chunks[chunk] = s.chunks[chunk][:end]
-	clear(s.chunks[chunk+1:])
-	*s = blockStore{chunks: s.chunks[:chunk+1], total: s.total - s.idle}
+	s.current, s.vacant, s.total, s.idle = chunk, nil, s.total-s.idle, 0
+
+	// Keys that grow in step will soon need the emptied chunks again.
+	kept := chunk + 1
+	for spare := s.total; kept < len(s.chunks) && cap(s.chunks[kept]) <= spare; kept++ {
+		s.chunks[kept], spare = s.chunks[kept][:0], spare-cap(s.chunks[kept])
+	}
+	s.chunks = slices.Delete(s.chunks, kept, len(s.chunks))
 }

@@ -49,20 +49,20 @@ func (t *keyTable) has(name []byte) bool {
 	return b != nil
 }
 
-// lookup opens a key, or returns nil.
-func (t *keyTable) lookup(name []byte, hash uint32) *openKey {
+// lookup opens a key and returns its number, or -1.
+func (t *keyTable) lookup(name []byte, hash uint32) int {
 	i, b := t.locate(name, hash)
 	switch {
 	case b == nil:
-		return nil
+		return -1
 	case b.form() == formOpen:
-		return t.touch(int(b.word()))
+		return int(b.word())
 	}
 	return t.hold(t.index.slots[i], b, t.desk.lend(b.form(), b.value(), expiry{b.word()}))
 }
 
 // hold makes a record stand for a block.
-func (t *keyTable) hold(slot keySlot, b block, r *record) *openKey {
+func (t *keyTable) hold(slot keySlot, b block, r *record) int {
 	number := len(t.open)
 	if last := len(t.unused) - 1; last >= 0 {
 		number, t.unused = t.unused[last], t.unused[:last]
@@ -72,9 +72,10 @@ func (t *keyTable) hold(slot keySlot, b block, r *record) *openKey {
 	b.mark(formOpen, uint64(number))
 	key := t.touch(number)
 	key.record, key.slot, key.pinned = r, slot, false
-	return key
+	return number
 }
 
+// touch has the desk close a key, if it can be.
 func (t *keyTable) touch(number int) *openKey {
 	key := &t.open[number]
 	if !key.listed && t.desk != nil {
@@ -90,18 +91,19 @@ func (t *keyTable) forget(number int) {
 
 // find returns the record of a key, or nil.
 func (t *keyTable) find(name []byte) *record {
-	if key := t.lookup(name, hashKey(name)); key != nil {
-		return key.record
+	if number := t.lookup(name, hashKey(name)); number >= 0 {
+		return t.open[number].record
 	}
 	return nil
 }
 
 // pin is find for a record that lasts, and that the key keeps until it is replaced or removed.
 func (t *keyTable) pin(name []byte) *record {
-	key := t.lookup(name, hashKey(name))
-	if key == nil {
+	number := t.lookup(name, hashKey(name))
+	if number < 0 {
 		return nil
 	}
+	key := &t.open[number]
 	key.pinned = true
 	t.desk.giveAway(key.record)
 	return key.record
@@ -111,15 +113,16 @@ func (t *keyTable) pin(name []byte) *record {
 // a place that was added.
 func (t *keyTable) place(name []byte) (place **record, added bool) {
 	hash := hashKey(name)
-	if key := t.lookup(name, hash); key != nil {
-		return &key.record, false
+	number := t.lookup(name, hash)
+	if added = number < 0; added {
+		slot, b := t.create(name, hash, nil)
+		number = t.hold(slot, b, nil)
 	}
-	slot, b := t.create(name, hash, nil)
-	return &t.hold(slot, b, nil).record, true
+	return &t.touch(number).record, added
 }
 
 func (t *keyTable) create(name []byte, hash uint32, value []byte) (keySlot, block) {
-	at, b := t.blocks.add(t.created, name, value)
+	at, b := t.blocks.add(t.created, name, value, 0)
 	t.created++
 	t.index.add(keySlot{hash, at})
 	return keySlot{hash, at}, b

@@ -5,6 +5,3 @@ import "golang.org/x/sys/unix"
 func renameExclusive(from, to string) error { return unix.RenamexNp(from, to, unix.RENAME_EXCL) }
 
 func exchange(a, b string) error { return unix.RenamexNp(a, b, unix.RENAME_SWAP) }
-
-// Uncache does nothing on this system.
-func Uncache(File, int64, int64) {}

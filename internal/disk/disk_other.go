@@ -7,6 +7,3 @@ import "errors"
 func renameExclusive(_, _ string) error { return errors.ErrUnsupported }
 
 func exchange(_, _ string) error { return errors.ErrUnsupported }
-
-// Uncache does nothing on this system.
-func Uncache(File, int64, int64) {}

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package disk
+
+// Uncache does nothing on this system.
+func Uncache(File, int64, int64) {}

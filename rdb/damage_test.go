@@ -2,8 +2,10 @@ package rdb_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"testing"
@@ -67,6 +69,10 @@ func TestSmallFilesCannotClaimHugeSizes(t *testing.T) {
 		err := eachEntry(bytes.NewReader([]byte(snapshot)), checkValue)
 		if _, ok := errors.AsType[*rdb.FormatError](err); !ok {
 			t.Errorf("%s: %v", name, err)
+		}
+		packedErr := eachEntry(bytes.NewReader([]byte(snapshot)), func(e *rdb.Entry) error { return cmp.Or(repack(e), checkValue(e)) })
+		if fmt.Sprint(packedErr) != fmt.Sprint(err) {
+			t.Errorf("%s: packing turns %v into %v", name, err, packedErr)
 		}
 	}
 }

@@ -105,6 +105,13 @@ func TestDumpPayloadsGoBothWays(t *testing.T) {
 	})
 }
 
+func repack(e *rdb.Entry) error {
+	const before = "other bytes"
+	packed, err := e.Value.Pack([]byte(before))
+	e.Value = rdb.Unpack(packed[len(before):])
+	return err
+}
+
 func TestValuesLargerThanTheWindow(t *testing.T) {
 	kind := testserver.Redis88
 	server := testserver.Start(t, kind, testserver.Options{Config: []string{"rdbcompression no"}})
@@ -131,6 +138,9 @@ func TestValuesLargerThanTheWindow(t *testing.T) {
 	})
 	if diff := testserver.Diff(want, testserver.StateOf(t, kind, path)); diff != "" {
 		t.Errorf("rebuilt: %s", diff)
+	}
+	if diff := testserver.Diff(want, testserver.StateOf(t, kind, copySnapshot(t, snapshot, rdb.WriterOptions{}, repack))); diff != "" {
+		t.Errorf("packed: %s", diff)
 	}
 	for _, size := range []int{len(snapshot) / 3, len(snapshot) - 4} {
 		if err := eachEntry(bytes.NewReader(snapshot[:size]), unchanged); !errors.Is(err, rdb.ErrTruncated) {

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -115,6 +116,23 @@ func TestClientsCommandsAsALogEqualServer(t *testing.T) {
 		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{}, smallBase)
 		requireSameState(t, "the log", log, nearestDay(want, now), nearestDay(got, now))
 	})
+}
+
+func TestRestoredPayloadsAreRebuiltForAnOlderVersion(t *testing.T) {
+	server := testserver.Start(t, testserver.Redis72, testserver.Options{})
+	var data []byte
+	for _, command := range [][]string{{"HSET", "hash", "f", "v"}, {"SADD", "set", "a"}, {"ZADD", "zset", "1", "a"}, {"RPUSH", "list", "a"}} {
+		server.Do(command...)
+		data = testserver.AppendCommand(data, "RESTORE", command[1], "0", server.Do("DUMP", command[1]).Text)
+	}
+	log := logAt(t, scratchFile(t, "restores.aof", data))
+	source := noError(noError(Replay(t.Context(), log, Options{}))(t).Source())(t)
+	var out bytes.Buffer
+	w := noError(rdb.NewWriter(&out, rdb.WriterOptions{Version: source.Version()}))(t)
+	if err := errors.Join(visitEntries(source, w.WriteEntry), w.Close()); err != nil {
+		t.Fatal(err)
+	}
+	requireSameState(t, "the log", log, server.State(), testserver.StateOf(t, testserver.Redis62, scratchFile(t, "old.rdb", out.Bytes())))
 }
 
 func TestRenamedCommandsEqualServer(t *testing.T) {

@@ -70,3 +70,44 @@ func TestCollectionsNearTheLimitsOfPackingEqualServer(t *testing.T) {
 		}
 	})
 }
+
+// Replay keeps small keys in blocks, which move as values grow and as other keys go.
+func TestManyKeysThatGrowMoveAndGoEqualServer(t *testing.T) {
+	const keys = 1500
+	lines := []string{
+		"SET S V", "SET S V PXAT T", "SET S V KEEPTTL", "SET S V GET", "APPEND S V", "SETRANGE S 2040 M", "SETBIT S 9000 1", "GETDEL S",
+		"MSET S V S M S M S V S M S M", "BITOP OR S S S S S S S", "PEXPIREAT S T", "RENAME S S", "RENAMENX S S", "COPY S S REPLACE", "MOVE S 1",
+		"RPUSH L M M M M", "LMOVE L L LEFT RIGHT", "RENAME L L", "COPY L L DB 1 REPLACE", "HSET H M M M M", "PEXPIREAT H T", "RENAMENX H H",
+		"SADD E M M M", "SUNIONSTORE E E E E E E E", "ZADD Z 1 M 2 M", "ZUNIONSTORE Z 5 Z Z Z Z Z", "SET Z M", "SWAPDB 0 1",
+	}
+	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
+		server, random := testserver.Start(t, kind, testserver.Options{AppendOnly: true}), rand.New(rand.NewPCG(seed, 0))
+		for round := range 2 {
+			var commands [][]string
+			for step := range 6000 {
+				line := lines[random.IntN(len(lines))]
+				if step/1000 == 4 && !strings.HasPrefix(line, "SWAPDB") {
+					line = "DEL S S S L H E Z"
+				}
+				words := strings.Fields(line)
+				for i, word := range words {
+					switch word {
+					case "S", "L", "H", "E", "Z":
+						words[i] = word + strconv.Itoa(random.IntN(keys/5))
+					case "V":
+						words[i] = strings.Repeat(strconv.Itoa(step%10), random.IntN(2100))
+					case "M":
+						words[i] = strings.Repeat("m", random.IntN(60)) + strconv.Itoa(random.IntN(10))
+					case "T":
+						words[i] = strconv.Itoa(workload.Future + step)
+					}
+				}
+				commands = append(commands, words)
+			}
+			server.Pipeline(commands)
+			log := logAt(t, server.LogPath())
+			requireSameState(t, "round "+strconv.Itoa(round), log, server.State(), replayedState(t, kind, log, Options{}, -1))
+			server.Rewrite()
+		}
+	})
+}

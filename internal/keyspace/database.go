@@ -54,7 +54,7 @@ func (db *database) place(key []byte) (place **record, added bool) {
 	return place, added
 }
 
-// find returns the record of a key, or nil.
+// find returns the record of a key, or nil. Like all that a command looks up, it lasts until the command ends.
 func (db *database) find(key []byte) *record { return db.keys.find(key) }
 
 // blank returns a record with an empty value in a flat form, for a key of this database.
@@ -66,6 +66,11 @@ func (db *database) put(key []byte, value object) { db.attach(key, &record{value
 func (db *database) attach(key []byte, r *record) {
 	slot, _ := db.place(key)
 	*slot = r
+}
+
+// overwrite is a short cut to making a key a string. It reports whether it could be taken.
+func (db *database) overwrite(key, data []byte, e expiry) bool {
+	return len(data) <= flatBytes && db.bySlot == nil && db.keys.overwrite(key, formString, data, e)
 }
 
 // remove deletes a key and reports whether it existed.
@@ -102,7 +107,7 @@ func (r *record) decode() error {
 		err = &rdb.FormatError{Err: errors.New("a collection declares elements and holds none")}
 	}
 	if err == nil {
-		r.value = value
+		r.value, stored.packed = value, nil // The record may share its allocation with stored.
 	}
 	return err
 }

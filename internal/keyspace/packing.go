@@ -17,7 +17,8 @@ type packing []byte
 // firstItem is where the items start.
 const firstItem = 1
 
-// newPacking returns room for size bytes. Unlike append's doubling it wastes little, and the limits keep the copying cheap.
+// newPacking returns room for size bytes and a few more. Unlike append's doubling it wastes little, and
+// the limits keep the copying cheap.
 func newPacking(size int) packing { return slices.Grow(packing(nil), size+size/8) }
 
 func (p packing) len() int {
@@ -42,7 +43,7 @@ func (p *packing) splice(from, to, size, items int) []byte {
 	if length <= cap(old) {
 		*p = (*p)[:length]
 	} else {
-		*p = newPacking(length + length/8)[:length]
+		*p = newPacking(length)[:length]
 		copy((*p)[:from], old)
 	}
 	next := *p

@@ -93,7 +93,8 @@ var stringCommands = []Command{
 
 // setString makes a key a string, whatever it held.
 func (db *database) setString(key, data []byte, ttl *ttlChange) {
-	if len(data) <= flatBytes && !ttl.keep && db.bySlot == nil && db.keys.overwrite(key, formString, data, expiryAt(ttl.deadline, ttl.timed())) {
+	next := expiryAt(ttl.deadline, ttl.timed())
+	if !ttl.keep && db.overwrite(key, data, next) {
 		return
 	}
 	slot, added := db.place(key)
@@ -111,7 +112,7 @@ func (db *database) setString(key, data []byte, ttl *ttlChange) {
 	s.assign(data)
 	r.extras = nil
 	if !ttl.keep {
-		r.expiry = expiryAt(ttl.deadline, ttl.timed())
+		r.expiry = next
 	}
 }
 

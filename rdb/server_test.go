@@ -139,8 +139,15 @@ func TestValuesLargerThanTheWindow(t *testing.T) {
 	if diff := testserver.Diff(want, testserver.StateOf(t, kind, path)); diff != "" {
 		t.Errorf("rebuilt: %s", diff)
 	}
-	if diff := testserver.Diff(want, testserver.StateOf(t, kind, copySnapshot(t, snapshot, rdb.WriterOptions{}, repack))); diff != "" {
-		t.Errorf("packed: %s", diff)
+	path = copySnapshot(t, snapshot, rdb.WriterOptions{}, func(e *rdb.Entry) (err error) {
+		if e.Value.Type() == rdb.TypeString {
+			e.Value, err = e.Value.Clone()
+			return err
+		}
+		return repack(e)
+	})
+	if diff := testserver.Diff(want, testserver.StateOf(t, kind, path)); diff != "" {
+		t.Errorf("cloned and packed: %s", diff)
 	}
 	for _, size := range []int{len(snapshot) / 3, len(snapshot) - 4} {
 		if err := eachEntry(bytes.NewReader(snapshot[:size]), unchanged); !errors.Is(err, rdb.ErrTruncated) {

@@ -135,6 +135,32 @@ func TestRestoredPayloadsAreRebuiltForAnOlderVersion(t *testing.T) {
 	requireSameState(t, "the log", log, server.State(), testserver.StateOf(t, testserver.Redis62, scratchFile(t, "old.rdb", out.Bytes())))
 }
 
+// Slots are emptied in no set order, which must not decide the payloads that are rebuilt.
+func TestOneLogGivesOneSnapshot(t *testing.T) {
+	server := testserver.Start(t, testserver.Redis74, testserver.Options{})
+	server.Do("HSET", "hash", "f", "v", "g", "w")
+	payload := server.Do("DUMP", "hash").Text
+	var data []byte
+	for i := range 200 {
+		data = testserver.AppendCommand(data, "SET", fmt.Sprint("gone", i), strings.Repeat("x", i%40))
+	}
+	data = append(data, encodeLines("TRIMSLOTS RANGES 1 0 16383")...)
+	for i := range 50 {
+		data = testserver.AppendCommand(data, "RESTORE", fmt.Sprint("hash", i), "0", payload)
+	}
+	log := logAt(t, scratchFile(t, "slots.aof", append(data, encodeLines("HSET t f v\nHPEXPIREAT t 4102444800000 FIELDS 1 f")...)))
+	snapshot := func() []byte {
+		source := noError(noError(Replay(t.Context(), log, Options{}))(t).Source())(t)
+		return noError(os.ReadFile(snapshotFor(t, testserver.Redis88, source)))(t)
+	}
+	first := snapshot()
+	for range 5 {
+		if !bytes.Equal(snapshot(), first) {
+			t.Fatal("two replays of one log differ")
+		}
+	}
+}
+
 func TestRenamedCommandsEqualServer(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		config := []string{"rename-command FLUSHDB wipe", "rename-command RPUSH put"}

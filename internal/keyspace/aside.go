@@ -219,7 +219,7 @@ func (a *aside) starts() []*database {
 	var databases []*database
 	for _, key := range a.sortedKeys() {
 		if n := len(databases); n == 0 || databases[n-1].number != key.db.number {
-			databases = append(databases, &database{number: key.db.number})
+			databases = append(databases, &database{number: key.db.number, keys: &keyTable{}})
 		}
 		if key.start != nil {
 			databases[len(databases)-1].attach([]byte(key.name), key.start)

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"math/bits"
-	"slices"
 )
 
 // A block holds one key: a head of three words, the name, and the value if that is flat.
@@ -22,6 +21,10 @@ func (b block) word() uint64     { return binary.LittleEndian.Uint64(b) }
 func (b block) form() form       { return form(b[8]) }
 func (b block) class() sizeClass { return sizeClass(b[9]) }
 func (b block) serial() uint64   { return binary.LittleEndian.Uint64(b[8:]) >> 16 }
+
+func (b block) stamp(serial uint64, c sizeClass, f form) {
+	binary.LittleEndian.PutUint64(b[8:], serial<<16|uint64(c)<<8|uint64(f))
+}
 
 func (b block) mark(f form, word uint64) {
 	b[8] = byte(f)
@@ -56,8 +59,6 @@ type address struct{ chunk, unit uint32 }
 // collector nothing. The zero value is empty.
 type blockStore struct {
 	chunks [][]byte
-	// current is the chunk that grows. Any after it are empty.
-	current int
 	// vacant has the released blocks, by class.
 	vacant [][]address
 	// total counts the bytes of all blocks, and idle those of the vacant ones.
@@ -76,7 +77,7 @@ func (s *blockStore) add(serial uint64, name, value []byte, room int) (address, 
 	class := classFor(blockHead + len(name) + len(value) + room)
 	a := s.allocate(class)
 	b := s.at(a)
-	binary.LittleEndian.PutUint64(b[8:], serial<<16|uint64(class)<<8)
+	b.stamp(serial, class, formOpen)
 	binary.LittleEndian.PutUint64(b[16:], uint64(len(name))<<16|uint64(len(value)))
 	copy(b[blockHead+copy(b[blockHead:], name):], value)
 	return a, b
@@ -105,15 +106,14 @@ func (s *blockStore) allocate(class sizeClass) address {
 		s.vacant[class], s.idle = s.vacant[class][:last], s.idle-size
 		return a
 	}
-	for s.current < len(s.chunks) && cap(s.chunks[s.current])-len(s.chunks[s.current]) < size {
-		s.current++
-	}
-	if s.current == len(s.chunks) {
+	last := len(s.chunks) - 1
+	if last < 0 || cap(s.chunks[last])-len(s.chunks[last]) < size {
 		s.chunks = append(s.chunks, make([]byte, 0, max(min(s.total/8, largestChunk), smallestChunk, size)))
+		last++
 	}
-	start := len(s.chunks[s.current])
-	s.chunks[s.current], s.total = s.chunks[s.current][:start+size], s.total+size
-	return address{uint32(s.current), uint32(start >> unitBits)}
+	start := len(s.chunks[last])
+	s.chunks[last], s.total = s.chunks[last][:start+size], s.total+size
+	return address{uint32(last), uint32(start >> unitBits)}
 }
 
 func (s *blockStore) release(a address) {
@@ -161,12 +161,14 @@ func (s *blockStore) compact(moved func(from, to address)) {
 		end += len(b)
 	}
 	s.chunks[chunk] = s.chunks[chunk][:end]
-	s.current, s.vacant, s.total, s.idle = chunk, nil, s.total-s.idle, 0
+	clear(s.chunks[chunk+1:])
+	*s = blockStore{chunks: s.chunks[:chunk+1], total: s.total - s.idle}
+}
 
-	// Keys that grow in step will soon need the emptied chunks again.
-	kept := chunk + 1
-	for spare := s.total; kept < len(s.chunks) && cap(s.chunks[kept]) <= spare; kept++ {
-		s.chunks[kept], spare = s.chunks[kept][:0], spare-cap(s.chunks[kept])
-	}
-	s.chunks = slices.Delete(s.chunks, kept, len(s.chunks))
+// adopt takes the chunks of another store, and returns what it adds to their numbers. Their vacant
+// blocks wait for the next compaction.
+func (s *blockStore) adopt(other *blockStore) uint32 {
+	first := uint32(len(s.chunks))
+	s.chunks, s.total, s.idle = append(s.chunks, other.chunks...), s.total+other.total, s.idle+other.idle
+	return first
 }

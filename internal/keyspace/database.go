@@ -35,7 +35,7 @@ type extras struct {
 // database is the contents of one database. SWAPDB changes its number.
 type database struct {
 	number int
-	keys   keyTable
+	keys   *keyTable
 	// origin is the number that it had before the first command.
 	origin        int
 	flushed, used bool

@@ -74,9 +74,10 @@ func swapdb(c *call) error {
 }
 
 // flush returns the keys that it takes away.
-func (db *database) flush() keyTable {
-	db.bySlot, db.flushed = nil, true
-	return db.keys.takeAll()
+func (db *database) flush() *keyTable {
+	old := db.keys
+	db.keys, db.bySlot, db.flushed = &keyTable{desk: old.desk}, nil, true
+	return old
 }
 
 func flushdb(c *call) error {

@@ -52,7 +52,8 @@ func (d *desk) expect(t *keyTable) {
 // may be used afterwards, except the records from pin and take.
 func (d *desk) clear() {
 	for _, t := range d.tables {
-		t.closeAll()
+		t.tidy()
 	}
+	clear(d.tables) // One may have been flushed.
 	d.tables, d.used = d.tables[:0], 0
 }

@@ -147,7 +147,8 @@ func (ks *Keyspace) Fit(formats []Format) (Format, error) {
 func (f Format) holds(databases []*database) error {
 	var b rdb.Builder
 	for _, db := range databases {
-		for key, r := range db.keys.all() {
+		// The order decides which values are decoded before a format is refused, and so the output.
+		for key, r := range db.keys.inOrder() {
 			if stored, ok := r.value.(*encoded); ok && f.needsDecoded(stored) {
 				r = db.keys.pin(key)
 			}

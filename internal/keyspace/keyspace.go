@@ -48,7 +48,7 @@ func (ks *Keyspace) olderThan(release int) bool { return ks.Release != 0 && ks.R
 func (ks *Keyspace) database(number int) *database {
 	db := ks.databases[number]
 	if db == nil {
-		db = &database{number: number, origin: number, keys: keyTable{desk: &ks.desk}}
+		db = &database{number: number, origin: number, keys: &keyTable{desk: &ks.desk}}
 		ks.databases[number] = db
 	}
 	if !db.used {

@@ -1,12 +1,11 @@
 package keyspace
 
-import (
-	"bytes"
-)
+import "bytes"
 
 // keyTable holds the keys of a database. Each has a block, so that a command on a small one reads only
 // two places in memory: the index and the block. A key that is in use, or not flat, is open: it has a
-// record, to which its block leads. The zero value is empty, and leaves open whatever is looked up.
+// record, to which its block leads. A table without a desk closes no key and never compacts, so it
+// suits only a few keys that have records anyway.
 type keyTable struct {
 	index  keyIndex
 	blocks blockStore
@@ -97,6 +96,18 @@ func (t *keyTable) find(name []byte) *record {
 	return nil
 }
 
+// peek is find for a record that is only read, and not after any key has changed. It opens no key
+// that needs no decoding, which spares a command that reads very many their copies.
+func (t *keyTable) peek(name []byte) *record {
+	switch _, b := t.locate(name, hashKey(name)); {
+	case b == nil:
+		return nil
+	case b.form() != formEncoded:
+		return t.read(b, new(shells))
+	}
+	return t.find(name)
+}
+
 // pin is find for a record that lasts, and that the key keeps until it is replaced or removed.
 func (t *keyTable) pin(name []byte) *record {
 	number := t.lookup(name, hashKey(name))
@@ -126,17 +137,6 @@ func (t *keyTable) create(name []byte, hash uint32, value []byte) (keySlot, bloc
 	t.created++
 	t.index.add(keySlot{hash, at})
 	return keySlot{hash, at}, b
-}
-
-// add adds a key that is missing. It copies the record if that is flat, and else keeps it.
-func (t *keyTable) add(name []byte, r *record) {
-	if f, data := flattenRecord(r); data != nil {
-		_, b := t.create(name, hashKey(name), *data)
-		b.mark(f, r.biased)
-		return
-	}
-	slot, b := t.create(name, hashKey(name), nil)
-	t.hold(slot, b, r)
 }
 
 // overwrite gives a key a flat value and an expiry without opening it. It does nothing, and reports
@@ -180,19 +180,22 @@ func (t *keyTable) take(name []byte) *record {
 	return r
 }
 
-// takeAll empties the table, and returns one without a desk that has its keys.
-func (t *keyTable) takeAll() keyTable {
-	for _, number := range t.touched {
-		if r := t.open[number].record; r != nil {
-			t.desk.giveAway(r)
+// adopt adds the keys of another table after its own, without copying them. The two must have no name
+// in common, and their desk must be clear. The other is of no use afterwards.
+func (t *keyTable) adopt(other *keyTable) {
+	first := t.blocks.adopt(&other.blocks)
+	for at, b := range other.blocks.all() {
+		slot := keySlot{hashKey(b.name()), address{first + at.chunk, at.unit}}
+		t.index.add(slot)
+		if b.stamp(t.created+b.serial(), b.class(), b.form()); b.form() == formOpen {
+			t.hold(slot, b, other.open[b.word()].record)
 		}
 	}
-	taken := *t
-	*t, taken.desk, taken.touched = keyTable{desk: t.desk}, nil, nil
-	return taken
+	t.created += other.created
 }
 
-func (t *keyTable) closeAll() {
+// tidy closes the touched keys that are flat and not pinned, and compacts the blocks if that is due.
+func (t *keyTable) tidy() {
 	for _, number := range t.touched {
 		key := &t.open[number]
 		if key.listed = false; key.record == nil {

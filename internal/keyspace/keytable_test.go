@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"bytes"
+	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -71,7 +72,7 @@ func TestKeyTableAgreesWithAMapAndKeepsOrder(t *testing.T) {
 		key, text := []byte(name), bytes.Repeat([]byte{byte(step)}, random.IntN([]int{30, 300, flatBytes + 99}[step/5000%3]))
 		want, present := model[name]
 		if !present {
-			want.created = step
+			want.created = 100 * step
 		}
 		if table.has(key) != present {
 			t.Fatalf("step %d: %.20q should be there: %v", step, name, present)
@@ -91,9 +92,6 @@ func TestKeyTableAgreesWithAMapAndKeepsOrder(t *testing.T) {
 			} else if d.clear(); table.find(key) != r {
 				t.Fatalf("step %d: %.20q has lost its pinned record", step, name)
 			}
-		case roll < 20 && !present:
-			table.add(key, &record{value: &str{text}})
-			model[name] = modelKey{step, string(text), expiry{}}
 		case roll < 50 && len(text) <= flatBytes && table.overwrite(key, formString, text, expiryAt(int64(step), true)):
 			model[name] = modelKey{want.created, string(text), expiryAt(int64(step), true)}
 		default:
@@ -112,14 +110,16 @@ func TestKeyTableAgreesWithAMapAndKeepsOrder(t *testing.T) {
 			}
 			model[name] = modelKey{want.created, string(s.data), want.expiry}
 		}
-		if step%40_000 == 20_000 {
-			all := table.takeAll()
-			d.clear()
-			for range d.rooms {
-				d.lend(formString, make([]byte, flatBytes), expiry{})
+		if step%2500 == 0 {
+			// Other keys join from a table of their own, with open ones and vacant blocks among them.
+			other := keyTable{desk: &d}
+			for i := range 30 {
+				name, r := fmt.Sprint("joined", step+i), &record{value: &str{make([]byte, 100*i)}}
+				place, _ := other.place([]byte(name))
+				*place, model[name] = r, modelKey{100*step + 1 + i, string(make([]byte, 100*i)), expiry{}}
 			}
-			requireKeys(t, step, &all, model)
-			clear(model)
+			d.clear()
+			table.adopt(&other)
 		}
 		if step%2500 == 0 {
 			requireKeys(t, step, &table, model)
@@ -130,7 +130,7 @@ func TestKeyTableAgreesWithAMapAndKeepsOrder(t *testing.T) {
 	}
 	for r, want := range taken {
 		if !want.matches(r) {
-			t.Fatalf("the record of step %d has changed since it was taken", want.created)
+			t.Fatalf("the record of step %d has changed since it was taken", want.created/100)
 		}
 	}
 }

@@ -6,9 +6,6 @@ import (
 	"slices"
 )
 
-// A walk opens no key and changes nothing, so several can run at once. A record that it yields is only
-// to be read, and lasts until the next. Keys may be opened meanwhile, and the present one removed.
-
 // read returns the record of a block, in s if it has none.
 func (t *keyTable) read(b block, s *shells) *record {
 	if b.form() == formOpen {
@@ -17,7 +14,8 @@ func (t *keyTable) read(b block, s *shells) *record {
 	return s.around(b.form(), b.value(), expiry{b.word()})
 }
 
-// all yields the keys in the order that is quickest, which the same commands make the same.
+// all yields the keys in no set order. It changes nothing, so several can run at once. A record that it
+// yields is only to be read, and lasts until the next. Keys may be opened meanwhile, and the present one removed.
 func (t *keyTable) all() iter.Seq2[[]byte, *record] {
 	return func(yield func([]byte, *record) bool) {
 		var s shells
@@ -65,7 +63,7 @@ func (w *keyWalk) next() ([]byte, *record) {
 	return b.name(), w.table.read(b, &w.shells)
 }
 
-// inOrder yields the keys in the order of their creation.
+// inOrder is all, in the order of creation.
 func (t *keyTable) inOrder() iter.Seq2[[]byte, *record] {
 	return func(yield func([]byte, *record) bool) {
 		for w := t.walk(); ; {

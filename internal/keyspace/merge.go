@@ -78,7 +78,7 @@ type Undo struct {
 // grave holds what one database has lost. It follows the database through SWAPDB.
 type grave struct {
 	db     *database
-	lost   keyTable
+	lost   *keyTable
 	traces dict[*trace]
 	// clashes has the keys that were written on both sides.
 	clashes dict[clash]
@@ -119,7 +119,7 @@ func NewUndo(ks *Keyspace, rules UndoRules) *Undo {
 func (u *Undo) grave(db *database) *grave {
 	g := u.graves[db]
 	if g == nil {
-		g = &grave{db: db}
+		g = &grave{db: db, lost: &keyTable{desk: &u.ks.desk}}
 		u.graves[db] = g
 	}
 	return g
@@ -258,11 +258,13 @@ func (u *Undo) flushDatabase(g *grave) error {
 
 func (u *Undo) buryBackup(g *grave) error {
 	g.tookBackup = true
-	return u.bury(g, u.backup.database(g.db.number).flush())
+	keys := u.backup.database(g.db.number).flush()
+	keys.desk = &u.ks.desk
+	return u.bury(g, keys)
 }
 
 // bury adds keys to a grave. They are the newer versions of any that lie there already.
-func (u *Undo) bury(g *grave, keys keyTable) error {
+func (u *Undo) bury(g *grave, keys *keyTable) error {
 	u.watching = true
 	if u.rules.Wanted != nil {
 		for key, r := range keys.all() {
@@ -273,7 +275,11 @@ func (u *Undo) bury(g *grave, keys keyTable) error {
 			}
 		}
 	}
-	return u.absorb(g, keys)
+	if err := u.settleAll(g, keys); err != nil {
+		return err
+	}
+	g.absorb(keys)
+	return nil
 }
 
 // wants is isWanted for a lost key, which it counts if that stays lost.
@@ -323,10 +329,14 @@ func (u *Undo) delete(c *call) error {
 	return c.replyCount(removed)
 }
 
-// absorb joins the buried keys with their newer versions, and leaves all of them in the grave with no traces.
-func (u *Undo) absorb(g *grave, newer keyTable) error {
+// settleAll joins the buried keys with their newer versions, which it removes from newer. It leaves no
+// traces, and clears the desk.
+func (u *Undo) settleAll(g *grave, newer *keyTable) error {
+	defer func() {
+		g.traces = dict[*trace]{}
+		u.ks.desk.clear()
+	}()
 	if g.lost.len() == 0 {
-		g.lost, g.traces = newer, dict[*trace]{}
 		return nil
 	}
 	for key, t := range g.traces.all() {
@@ -336,25 +346,35 @@ func (u *Undo) absorb(g *grave, newer keyTable) error {
 			}
 		}
 	}
-	for key, r := range newer.inOrder() {
+	for key := range newer.inOrder() {
 		if !g.lost.has(key) {
-			g.lost.add(key, r)
-		} else if err := u.settle(g, key, newer.pin(key)); err != nil {
+			continue
+		}
+		if err := u.settle(g, key, newer.take(key)); err != nil {
 			return err
 		}
 	}
-	g.traces = dict[*trace]{}
 	return nil
+}
+
+// absorb buries the keys that settleAll has left.
+func (g *grave) absorb(newer *keyTable) {
+	if g.lost.len() == 0 {
+		g.lost = newer
+	} else {
+		g.lost.adopt(newer)
+	}
 }
 
 // settle makes the buried version of a key what it and the newer one, which may be nil, come to together.
 func (u *Undo) settle(g *grave, key []byte, newer *record) error {
+	old := g.lost.pin(key)
 	slot, added := g.lost.place(key)
 	if added {
 		*slot = newer
 		return nil
 	}
-	old, t := *slot, g.trace(key)
+	t := g.trace(key)
 	t.follow(newer)
 	result, outcome, err := u.resolve(old, t, newer)
 	if err != nil {

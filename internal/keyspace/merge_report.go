@@ -131,13 +131,17 @@ func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
 func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) error {
 	db := g.db
 	u.yieldToHeld(g)
-	restored, untouched := u.survey(g, onlyRestored, report)
-	if err := u.absorb(g, db.keys.takeAll()); err != nil {
+	restored, touched := u.survey(g, onlyRestored, report)
+	if err := u.settleAll(g, db.keys); err != nil {
 		return err
 	}
-	if db.keys, db.bySlot = g.lost, nil; onlyRestored {
-		db.keys = untouched
+	if !onlyRestored {
+		g.absorb(db.keys)
 	}
+	for key := range touched.All() {
+		g.lost.remove(key)
+	}
+	db.keys, db.bySlot = g.lost, nil
 	for key, c := range g.clashes.all() {
 		report.Notes = append(report.Notes, KeyNote{Key{db.number, key}, c.outcome, c.doubt})
 		if c.old != nil {
@@ -170,21 +174,17 @@ func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) e
 	return nil
 }
 
-// survey counts the buried keys that nothing has written since, and returns them too if asked.
-func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, untouched keyTable) {
-	keys := g.lost.all()
-	if collect {
-		keys = g.lost.inOrder()
-	}
-	for key, r := range keys {
+// survey counts the buried keys that nothing has written since, and names the others if asked.
+func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, touched Names) {
+	for key, r := range g.lost.all() {
 		t := g.traces.find(key)
 		if t != nil && (*t).written || g.db.keys.has(key) {
+			if collect {
+				touched.Add(key)
+			}
 			continue
 		}
 		count.add(u.expired(r), 1)
-		if collect {
-			untouched.add(key, r)
-		}
 		if t == nil || (*t).doubt == NoDoubt || u.expired(r) {
 			continue
 		}
@@ -194,5 +194,5 @@ func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, 
 			report.Notes = append(report.Notes, KeyNote{Key: Key{g.db.number, bytes.Clone(key)}, Doubt: (*t).doubt})
 		}
 	}
-	return count, untouched
+	return count, touched
 }

@@ -128,7 +128,7 @@ func patchOld(s *sighting, c *call, command *Command) {
 	if s.patched == nil {
 		s.patched = &record{value: s.old.value.clone()}
 	}
-	scratch := call{ks: c.ks, db: &database{}, args: s.args}
+	scratch := call{ks: c.ks, db: &database{keys: &keyTable{}}, args: s.args}
 	scratch.db.attach(s.key, s.patched)
 	s.undecided = command.apply(&scratch) != nil
 }

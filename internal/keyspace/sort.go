@@ -270,7 +270,7 @@ func followPattern(c *call, pattern, element []byte) (value []byte, found bool, 
 		keyEnd = suffix
 	}
 	var short [64]byte
-	switch r := c.db.find(append(append(append(short[:0], prefix...), element...), keyEnd...)); {
+	switch r := c.db.keys.peek(append(append(append(short[:0], prefix...), element...), keyEnd...)); {
 	case r == nil:
 	case len(field) > 0 && r.value.kind() == rdb.TypeHash:
 		h, err := valueOf[*hash](r)

@@ -3,8 +3,9 @@ package keyspace
 import "github.com/rdbtool/rdbtool/internal/prefetch"
 
 // A command on a large keyspace would spend most of its time waiting for memory: from the index to the
-// block, and for a large key on to its record, its value and an element, each read depends on the one before. Warm takes each of those
-// steps for many commands before the next step, so that the processor waits for them all at once.
+// block, and for a large key on to its record, its value and an element, each read depends on the one
+// before. Warm takes each of those steps for many commands before the next step, so that the processor
+// waits for them all at once.
 
 // WarmWindow is how many commands Warm looks at.
 const WarmWindow = 64
@@ -59,7 +60,7 @@ func (ks *Keyspace) Warm(hints []Hint) {
 			db = ks.databases[int(hint.db)]
 		}
 		if db != nil && hint.key != 0 && db.keys.len() > fitsCache {
-			room[n].Hint, room[n].keys = hint, &db.keys
+			room[n].Hint, room[n].keys = hint, db.keys
 			prefetch.Value(&db.keys.index.slots[db.keys.index.home(hint.key)])
 			n++
 		}

@@ -105,6 +105,13 @@ func (s *Server) Pipeline(commands [][]string) []Reply {
 	return replies
 }
 
+// LogPath is that of the process, once the log holds all that has been answered. A server with a
+// backlog of replies can send some before it writes.
+func (s *Server) LogPath() string {
+	_, _ = s.Client.Do("PING") // A server that has stopped has written all that it will.
+	return s.Process.LogPath()
+}
+
 // Save has the server write a snapshot and returns its path, which is valid until Stop.
 func (s *Server) Save() string {
 	s.t.Helper()

@@ -10,6 +10,8 @@ import (
 
 const (
 	growth = 10
+	// leastLargeTime gives short jobs more rounds: a shared host changes its speed every few seconds.
+	leastLargeTime = 30 * time.Second
 	// mostSlowing is how much more time a key may take in the larger data set.
 	mostSlowing = 0.3
 )
@@ -24,16 +26,19 @@ func (b *bench) growthRow(large *bench, j job) ([]string, error) {
 	}
 	var smallTime, largeTime time.Duration
 	var peak uint64
-	for i := range b.runs * (growth + 1) {
-		on, total := b, &smallTime
-		if i%(growth+1) == growth/2 {
-			on, total = large, &largeTime
+	rounds := 0
+	for ; rounds < b.runs || largeTime < leastLargeTime; rounds++ {
+		for i := range growth + 1 {
+			on, total := b, &smallTime
+			if i == growth/2 {
+				on, total = large, &largeTime
+			}
+			spent, err := on.runTool(j)
+			if err != nil {
+				return nil, err
+			}
+			*total, peak = *total+spent.time, max(peak, spent.peak)
 		}
-		spent, err := on.runTool(j)
-		if err != nil {
-			return nil, err
-		}
-		*total, peak = *total+spent.time, max(peak, spent.peak)
 	}
 	var theirs cost
 	if j.memory.ofPeer != 0 {
@@ -44,7 +49,7 @@ func (b *bench) growthRow(large *bench, j job) ([]string, error) {
 	}
 	slowing, bound := largeTime.Seconds()/smallTime.Seconds()-1, j.memory.bytes(large.scaled(j.data.keys), theirs.peak)
 	return []string{
-		j.name, j.dataName(), seconds(smallTime / time.Duration(b.runs*growth)), seconds(largeTime / time.Duration(b.runs)),
+		j.name, j.dataName(), seconds(smallTime / time.Duration(rounds*growth)), seconds(largeTime / time.Duration(rounds)),
 		fmt.Sprintf("%+.0f%%", 100*slowing), humanize.IBytes(peak), humanize.IBytes(bound), verdict(slowing > mostSlowing, peak > bound),
 	}, nil
 }

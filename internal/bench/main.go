@@ -60,11 +60,11 @@ func (b *bench) run(jobs []job, selection string) error {
 	if b.dir, err = filepath.Abs(b.dir); err != nil {
 		return err
 	}
-	heads, row, method, sizes := raceHeads, b.raceRow, "best", []*bench{b}
+	heads, row, method, sizes := raceHeads, b.raceRow, "best of", []*bench{b}
 	if b.grows {
 		large := *b
 		large.scale *= growth
-		heads, method, sizes = growthHeads, "mean", append(sizes, &large)
+		heads, method, sizes = growthHeads, "mean of at least", append(sizes, &large)
 		row = func(j job) ([]string, error) { return b.growthRow(&large, j) }
 	}
 	chosen := slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !pattern.MatchString(j.String()) })
@@ -79,7 +79,7 @@ func (b *bench) run(jobs []job, selection string) error {
 		return fmt.Errorf("no job matches %q", selection)
 	}
 
-	fmt.Printf("Scale %g, %s of %d, %d cores, %s/%s\n\n", b.scale, method, b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
+	fmt.Printf("Scale %g, %s %d, %d cores, %s/%s\n\n", b.scale, method, b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
 	printRow(heads)
 	fmt.Println("|" + strings.Repeat("---|", len(heads)))
 	var failures []error

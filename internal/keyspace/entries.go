@@ -149,10 +149,7 @@ func (f Format) holds(databases []*database) error {
 	for _, db := range databases {
 		// The order decides which values are decoded before a format is refused, and so the output.
 		for key, r := range db.keys.inOrder() {
-			if stored, ok := r.value.(*encoded); ok && f.needsDecoded(stored) {
-				r = db.keys.pin(key)
-			}
-			if err := f.holdsRecord(r, &b); err != nil {
+			if err := f.holdsKey(db.keys, key, r, &b); err != nil {
 				return fmt.Errorf("key %.200q: %w", key, err)
 			}
 		}
@@ -160,12 +157,7 @@ func (f Format) holds(databases []*database) error {
 	return nil
 }
 
-// needsDecoded spares streams, which would lose their bookkeeping in an older encoding.
-func (f Format) needsDecoded(e *encoded) bool {
-	return e.kind() != rdb.TypeStream && !f.Version.Holds(e.value().Encoding())
-}
-
-func (f Format) holdsRecord(r *record, b *rdb.Builder) error {
+func (f Format) holdsKey(keys *keyTable, key []byte, r *record, b *rdb.Builder) error {
 	if r.extras != nil && len(r.extras.meta) > 0 && !f.Target.Has(rdb.FeatureKeyMeta) {
 		return &rdb.UnsupportedError{What: "key metadata", By: f.Target.String()}
 	}
@@ -181,7 +173,9 @@ func (f Format) holdsRecord(r *record, b *rdb.Builder) error {
 			return nil
 		}
 	case *encoded:
-		if f.needsDecoded(value) {
+		// An older encoding of a stream would lose its bookkeeping.
+		if value.kind() != rdb.TypeStream && !f.Version.Holds(value.value().Encoding()) {
+			r = keys.pin(key) // The walk's record is only to be read.
 			if err := r.decode(); err != nil {
 				return err
 			}

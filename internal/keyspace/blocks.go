@@ -89,7 +89,7 @@ func (s *blockStore) replace(a address, value []byte) (address, block) {
 	switch start, size := b.nameEnd(), b.class().size(); {
 	case start+len(value) > size && start < b.end():
 		room = len(value) / 8 // What has grown once will again.
-	case start+len(value) <= size && start+len(value) > size-size/4:
+	case start+len(value) <= size && start+len(value) > size-max(size/4, 1<<unitBits):
 		binary.LittleEndian.PutUint16(b[16:], uint16(copy(b[start:size], value)))
 		return a, b
 	}

@@ -35,6 +35,8 @@ type Options struct {
 	// ScriptLimit is the most steps that one Lua script may take, a step being about one instruction or
 	// 4 bytes allocated. A script that needs more stops the replay. Zero means [DefaultScriptLimit].
 	ScriptLimit int64
+	// AllowLoss goes on past a command that replay cannot run. The result counts such commands.
+	AllowLoss bool
 }
 
 func (o *Options) cuts() bool { return !o.Until.IsZero() || o.Before != 0 || o.BeforeFlush }

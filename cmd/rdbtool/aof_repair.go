@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/mend"
 	"github.com/rdbtool/rdbtool/internal/repair"
 	"github.com/rdbtool/rdbtool/internal/source"
@@ -126,7 +127,7 @@ func (f *repairFlags) mend(ctx context.Context, path string) error {
 func (f *repairFlags) decide(job *repair.Job) (*mend.Mending, error) {
 	mending, err := job.Decide(f.choice)
 	if err != nil {
-		return nil, cmp.Or[error](f.print(job.Report()), dataError{err})
+		return nil, cmp.Or[error](f.print(job.Report()), fault.Data(err))
 	}
 	return mending, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/convert"
 	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/mend"
 	"github.com/rdbtool/rdbtool/internal/repair"
 	"github.com/rdbtool/rdbtool/internal/selection"
@@ -51,10 +52,10 @@ func (f *undoFlags) undoMended(ctx context.Context, path string) error {
 	defer job.Close()
 	mending, err := job.Decide(f.choice)
 	if err != nil {
-		return cmp.Or[error](f.print(job.Report()), dataError{fmt.Errorf("%w. Nothing was undone: add your choice to this command", err)})
+		return cmp.Or[error](f.print(job.Report()), fault.Dataf("%w. Nothing was undone: add your choice to this command", err))
 	}
 	if f.inPlace && !job.Healthy() {
-		return dataError{fmt.Errorf("%q needs mending too. Use -o DEST, or first mend it with --in-place alone", job.Path)}
+		return fault.Dataf("%q needs mending too. Use -o DEST, or first mend it with --in-place alone", job.Path)
 	}
 	src, err := job.Source(ctx, mending)
 	if err != nil {
@@ -86,8 +87,8 @@ func (f *undoFlags) undo(ctx context.Context, src *source.Source, m *mended) err
 	}
 	plan, err := f.plan(ctx, all)
 	if refusal, ok := errors.AsType[*rewrite.UndoError](err); ok && refusal.Absent && m != nil && m.mending.Lost > 0 {
-		return dataError{fmt.Errorf("%q: the log as mended holds nothing to undo, but mending drops %s. Nothing was written.\nTo see what they are: %s",
-			src.Path, term.Count(m.mending.Lost, "readable command"), f.commandFor(src.Path))}
+		return fault.Dataf("%q: the log as mended holds nothing to undo, but mending drops %s. Nothing was written.\nTo see what they are: %s",
+			src.Path, term.Count(m.mending.Lost, "readable command"), f.commandFor(src.Path))
 	} else if err != nil {
 		return f.explain(src, err)
 	}

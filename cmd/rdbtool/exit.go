@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -15,6 +15,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/backup"
 	"github.com/rdbtool/rdbtool/internal/convert"
 	"github.com/rdbtool/rdbtool/internal/diff"
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/jsonl"
 	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/internal/mend"
@@ -49,11 +50,6 @@ func flagError(_ *cobra.Command, err error) error {
 	return usageError{err}
 }
 
-// A dataError exits 1 whatever its cause.
-type dataError struct{ error }
-
-func (e dataError) Unwrap() error { return e.error }
-
 // A sourceError remembers which source was being read, for the command to try next.
 type sourceError struct {
 	error
@@ -82,7 +78,7 @@ func isLogDamage(err error) bool {
 
 func standsInTheWay(err error) bool {
 	for _, found := range []bool{
-		is[dataError](err), errors.Is(err, errReported), is[*source.Error](err),
+		fault.IsData(err), errors.Is(err, errReported), is[*source.Error](err),
 		is[*rdb.FormatError](err), is[*rdb.UnsupportedError](err), is[*rdb.LossError](err),
 		isLogDamage(err), errors.Is(err, mend.ErrUnmendable),
 		is[*rewrite.CommandError](err), is[*rewrite.CutError](err), is[*rewrite.ModuleError](err),
@@ -136,71 +132,6 @@ func untilPipeCloses(err error) error {
 	return err
 }
 
-func nextStep(cmd *cobra.Command, err error) string {
-	path, isLog := "SOURCE", false
-	if damaged, ok := errors.AsType[*source.Error](err); ok {
-		path = term.Path(damaged.Path)
-	}
-	if src, ok := errors.AsType[sourceError](err); ok {
-		path, isLog = term.Path(src.path), src.isLog
-	}
-	if next := nextRestoreStep(err); next != "" {
-		return next
-	}
-	has := func(flag string) bool { return cmd.Flags().Lookup(flag) != nil }
-	switch {
-	case is[usageError](err):
-		return fmt.Sprintf("See: %s --help", cmd.CommandPath())
-	case errors.Is(err, backup.ErrForbidden):
-		return "For a copy without replication, though not of a single moment, use --scan (and no --follow)."
-	case errors.Is(err, backup.ErrWouldCount):
-		return "Follow one of its replicas instead, or accept that with --count-as-replica."
-	case cmd.Name() == "backup": // it has no source to mend
-	case errors.Is(err, rdb.ErrCommandsFollow):
-		return "Save it as a plain file, and give its path."
-	case cmd.Name() == "repair" || cmd.Name() == "salvage":
-	case isLogDamage(err), isLog && is[*rdb.FormatError](err):
-		return "To see what can be mended: rdbtool aof repair " + path
-	case is[*rdb.FormatError](err) && !errors.Is(err, rdb.ErrNotSnapshot):
-		return fmt.Sprintf("To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", path)
-	}
-	stopShort := "To stop short of it, add --before and its number."
-	if cmd.Name() == "repair" {
-		stopShort = "For the data up to there, use rdbtool convert with --before and its number."
-	}
-	switch {
-	case errors.Is(err, rewrite.ErrTooLarge):
-		return "If the data really is that large, raise --max-data."
-	case errors.Is(err, rewrite.ErrScriptLimit):
-		return "If the script does end, raise --script-limit. " + stopShort
-	case errors.Is(err, rewrite.ErrUnknownCommand):
-		return "If the server had renamed the command, add --rename-command NEW=OLD. " + stopShort
-	case is[*rewrite.CommandError](err):
-		return stopShort
-	case is[*rewrite.CutError](err):
-		return fmt.Sprintf("For the numbers of the commands, which --before takes: rdbtool aof log %s", path)
-	case is[*split.DatabaseError](err):
-		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."
-	case losesModuleData(err) && has("keep-modules"):
-		return "If the server has the modules, add --keep-modules. To drop their data, add --strip-modules. To go on without all that is listed, add --allow-loss."
-	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && has("allow-loss"):
-		return "To go on without that data, add --allow-loss."
-	case (is[*twice.Error](err) || is[*convert.ConflictError](err)) && has("on-conflict") && cmd.Name() != "restore":
-		return "To keep one of each, add --on-conflict first or --on-conflict last."
-	case is[*twice.Error](err), is[*convert.ConflictError](err):
-		return fmt.Sprintf("To keep one of each: rdbtool convert %s --on-conflict last -o merged.rdb", path)
-	case errors.Is(err, convert.ErrNoCommonTarget):
-		return "Choose the server to write for with --target."
-	}
-	return ""
-}
-
-// losesModuleData reports whether err lists data that the server would hold if it had the module.
-func losesModuleData(err error) bool {
-	lost, ok := errors.AsType[*rdb.LossError](err)
-	return ok && slices.ContainsFunc(lost.Losses, func(l rdb.Loss) bool { return l.Module != "" || l.Kind == rdb.LossKeyMeta })
-}
-
 // takes checks the number of arguments against their names. A last name that ends in "..." may repeat.
 func takes(names ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
@@ -212,4 +143,30 @@ func takes(names ...string) cobra.PositionalArgs {
 		}
 		return nil
 	}
+}
+
+// A failure is an error, with what the advice on it needs to know.
+type failure struct {
+	cmd *cobra.Command
+	err error
+	// path is the source that was being read, written for a shell.
+	path  string
+	isAOF bool
+}
+
+func (f failure) hasFlag(name string) bool { return f.cmd.Flags().Lookup(name) != nil }
+
+// nextStep returns what to try after an error, or "".
+func nextStep(cmd *cobra.Command, err error) string {
+	f := failure{cmd: cmd, err: err, path: "SOURCE"}
+	if damaged, ok := errors.AsType[*source.Error](err); ok {
+		f.path = term.Path(damaged.Path)
+	}
+	if src, ok := errors.AsType[sourceError](err); ok {
+		f.path, f.isAOF = term.Path(src.path), src.isLog
+	}
+	if is[usageError](err) {
+		return fmt.Sprintf("See: %s --help", cmd.CommandPath())
+	}
+	return cmp.Or(nextRestoreStep(err), f.backupAdvice(), f.followAdvice(), f.sourceAdvice(), f.replayAdvice(), f.cutAdvice(), f.outputAdvice())
 }

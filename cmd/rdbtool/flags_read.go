@@ -30,7 +30,6 @@ type readFlags struct {
 	now                      time.Time
 	nowIsSource              bool
 	skipExpired, keepExpired bool
-	allowLoss                bool
 }
 
 func (a *app) addReadFlags(cmd *cobra.Command) *readFlags {
@@ -77,25 +76,6 @@ func parseType(text string) (rdb.Type, error) {
 	return t, nil
 }
 
-func (f *readFlags) addCuts(cmd *cobra.Command) {
-	parsedFlag(cmd.Flags(), &f.replay.Until, "until", "read a log up to this `TIME`, such as 2026-12-30T03:00:00Z or @1798761600", f.app.parseTime)
-	cmd.Flags().Func("before", "read a log up to command `N` of \"aof log\", or up to its \"flush\"", func(text string) (err error) {
-		if f.replay.BeforeFlush = strings.EqualFold(text, "flush"); f.replay.BeforeFlush {
-			return nil
-		}
-		f.replay.Before, err = parseCommandNumber(text)
-		return err
-	})
-}
-
-func parseCommandNumber(text string) (int64, error) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || n < 1 {
-		return 0, errors.New("give a command's number, from 1, as \"rdbtool aof log\" shows it")
-	}
-	return n, nil
-}
-
 func (f *readFlags) addRenames(cmd *cobra.Command) {
 	f.replay.Renames = map[string]string{}
 	cmd.Flags().Func("rename-command", "the server had renamed a command: `NEW=OLD` (repeatable)", func(text string) error {
@@ -129,7 +109,7 @@ func (f *readFlags) addExpiry(cmd *cobra.Command) {
 }
 
 func (f *readFlags) addAllowLoss(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.allowLoss, "allow-loss", false, "go on without data that cannot be replayed or expressed, and count it")
+	cmd.Flags().BoolVar(&f.replay.AllowLoss, "allow-loss", false, "go on without data that cannot be replayed or expressed, and count it")
 }
 
 // nowFor returns the moment at which expiry is judged, for a source written at the given time.
@@ -219,7 +199,7 @@ func (f *readFlags) loadShown(ctx context.Context, src *source.Source) (*source.
 		return d, nil
 	case !f.selection.IsZero() && !slices.ContainsFunc(work.Keys, picked):
 		return d.WithoutModuleWork(), nil
-	case f.allowLoss:
+	case f.replay.AllowLoss:
 		return d.DropModuleWork(), nil
 	default:
 		return nil, fmt.Errorf("%q: %w", src.Path, &rewrite.ModuleError{Work: work})

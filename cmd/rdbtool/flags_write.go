@@ -154,7 +154,7 @@ func parsePrefix(text string) ([]convert.Prefix, error) {
 // with returns the options, completed by the flags for reading.
 func (f *convertFlags) with(read *readFlags) convert.Options {
 	options := f.options
-	options.Selection, options.AllowLoss = read.selection, read.allowLoss
+	options.Selection, options.AllowLoss = read.selection, read.replay.AllowLoss
 	options.KeepExpired = read.keepExpired || read.selection.TTL == selection.ExpiredTTL && !read.skipExpired
 	return options
 }

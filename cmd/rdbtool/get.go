@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/jsonl"
 	"github.com/rdbtool/rdbtool/internal/listing"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
@@ -99,7 +100,7 @@ func (g *getter) absent(data *source.Data) error {
 	if data.Kind == source.Log && !g.history {
 		message += fmt.Sprintf("\nTo see whether it once had: rdbtool get --history -- %s %s", term.Shell(data.Path), term.Shell(g.key))
 	}
-	return dataError{errors.New(message)}
+	return fault.Data(errors.New(message))
 }
 
 func (g *getter) print(entries []rdb.Entry, now int64) (err error) {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/prefix"
 	"github.com/rdbtool/rdbtool/internal/report"
@@ -161,5 +162,5 @@ func (i *inspector) verdict(r *report.Report) error {
 	if len(found) == 0 {
 		return nil
 	}
-	return dataError{fmt.Errorf("found %s", strings.Join(found, ", "))}
+	return fault.Dataf("found %s", strings.Join(found, ", "))
 }

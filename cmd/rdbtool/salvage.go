@@ -12,6 +12,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/convert"
 	"github.com/rdbtool/rdbtool/internal/dest"
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/salvage"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/term"
@@ -79,11 +80,11 @@ func (a *app) salvage(ctx context.Context, path string, out *destFlags, database
 	found, err := salvage.Open(ctx, data, data.Size(), databases)
 	switch end(); {
 	case is[*salvage.DatabaseError](err):
-		return nil, dataError{fmt.Errorf("%q: %w\nName the database with --assume-db N. An empty one keeps those keys apart until you know", path, err)}
+		return nil, fault.Dataf("%q: %w\nName the database with --assume-db N. An empty one keeps those keys apart until you know", path, err)
 	case errors.Is(err, salvage.ErrCommands):
-		return nil, dataError{fmt.Errorf("%q: %w\nTo see what can be mended: rdbtool aof repair %s", path, err, term.Path(path))}
+		return nil, fault.Dataf("%q: %w\nTo see what can be mended: rdbtool aof repair %s", path, err, term.Path(path))
 	case errors.Is(err, salvage.ErrNothing):
-		return nil, dataError{fmt.Errorf("%q: %w", path, err)}
+		return nil, fault.Dataf("%q: %w", path, err)
 	case err != nil:
 		return nil, fmt.Errorf("%q: %w", path, err)
 	}

@@ -1,0 +1,37 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/convert"
+	"github.com/rdbtool/rdbtool/internal/split"
+	"github.com/rdbtool/rdbtool/internal/twice"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+func (f failure) outputAdvice() string {
+	switch err := f.err; {
+	case is[*split.DatabaseError](err):
+		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."
+	case losesModuleData(err) && f.hasFlag("keep-modules"):
+		return "If the server has the modules, add --keep-modules. To drop their data, add --strip-modules. To go on without all that is listed, add --allow-loss."
+	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && f.hasFlag("allow-loss"):
+		return "To go on without that data, add --allow-loss."
+	case (is[*twice.Error](err) || is[*convert.ConflictError](err)) && f.hasFlag("on-conflict") && f.cmd.Name() != "restore":
+		return "To keep one of each, add --on-conflict first or --on-conflict last."
+	case is[*twice.Error](err), is[*convert.ConflictError](err):
+		return fmt.Sprintf("To keep one of each: rdbtool convert %s --on-conflict last -o merged.rdb", f.path)
+	case errors.Is(err, convert.ErrNoCommonTarget):
+		return "Choose the server to write for with --target."
+	}
+	return ""
+}
+
+// losesModuleData reports whether err lists data that the server would hold if it had the module.
+func losesModuleData(err error) bool {
+	lost, ok := errors.AsType[*rdb.LossError](err)
+	return ok && slices.ContainsFunc(lost.Losses, func(l rdb.Loss) bool { return l.Module != "" || l.Kind == rdb.LossKeyMeta })
+}

@@ -1,0 +1,38 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// Replayed returns the source with the entries of a replay, and says what that left out.
+func (s *Source) Replayed(result *rewrite.Result) *Data {
+	header := rdb.Header{Version: result.Version, Fork: result.Target.Fork()}
+	if base := result.Base; base != nil && base.Target() == result.Target {
+		header.Fork, header.Release = base.Fork, base.Release
+	}
+	header.WrittenAt = cmp.Or(result.Reached, result.WrittenAt)
+	d := s.With(header, func(context.Context) (rdb.Source, error) { return result.Source() })
+	d.Target, d.Replay = result.Target, result
+
+	if result.Torn != nil {
+		s.console.Say(fmt.Sprintf("%v. Reading up to there, as a server does.", result.Torn))
+	}
+	if cut := result.Cut; cut != nil {
+		moment := "the log does not say when that was"
+		if !result.Reached.IsZero() {
+			moment = "the data is that of " + term.Time(result.Reached)
+		}
+		s.console.Say(fmt.Sprintf("Stopped before command %d of %q; %s.", cut.Number, s.Path, moment))
+	}
+	for _, failed := range result.Failed {
+		s.console.Say(fmt.Sprintf("Passed over %s %q that a server rejects too, the first at %v.",
+			term.Count(failed.Count, "command"), failed.Name, failed.First))
+	}
+	return d
+}

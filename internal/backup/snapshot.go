@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -20,7 +19,7 @@ import (
 )
 
 // ErrResharding is the cause of a refusal to copy a cluster whose keys are on the move.
-var ErrResharding = errors.New("slots are moving between shards, so a key could be missed or copied twice; try again when that is done")
+var ErrResharding = live.ErrResharding
 
 // A Job copies the data of a server or a cluster once.
 type Job struct {
@@ -127,7 +126,7 @@ func (j *Job) Spool(ctx context.Context) (*os.File, error) {
 // WriteShards publishes a snapshot of each shard. It asks for all at once, to
 // keep their moments close.
 func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]Snapshot, error) {
-	shards, err := j.steadyShards(ctx)
+	shards, err := j.node.SteadyShards(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +144,7 @@ func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]Snapshot, er
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		after, err := j.steadyShards(ctx)
+		after, err := j.node.SteadyShards(ctx)
 		if err == nil && !slices.EqualFunc(shards, after, func(a, b live.Shard) bool { return slices.Equal(a.Slots, b.Slots) }) {
 			return ErrResharding
 		}
@@ -157,18 +156,6 @@ func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]Snapshot, er
 		return err
 	})
 	return snapshots, err
-}
-
-func (j *Job) steadyShards(ctx context.Context) ([]live.Shard, error) {
-	shards, err := j.node.Shards(ctx)
-	for _, shard := range shards {
-		if moving, err := shard.Primary().MovingSlots(ctx); err != nil {
-			return nil, err
-		} else if moving {
-			return nil, fmt.Errorf("%s: %w", shard.Primary(), ErrResharding)
-		}
-	}
-	return shards, err
 }
 
 func (s *Snapshot) verifyFile(ctx context.Context, path string) error {

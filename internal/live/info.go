@@ -15,6 +15,8 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
+const modulePrefix = "module:"
+
 // Info holds the fields of a server's answer to INFO.
 type Info map[string]string
 
@@ -22,15 +24,23 @@ type Info map[string]string
 func ReadInfo(ctx context.Context, client redis.Cmdable) (Info, error) {
 	text, err := client.Info(ctx).Result()
 	if err != nil {
-		return nil, err
+		return nil, needing(err, "+info")
 	}
+	return ParseInfo(text), nil
+}
+
+// ParseInfo reads an answer to INFO. A section's heading is a field with no value, and a module is named "module:NAME".
+func ParseInfo(text string) Info {
 	info := Info{}
 	for line := range strings.Lines(text) {
-		if name, value, ok := strings.Cut(strings.TrimSpace(line), ":"); ok {
-			info[name] = value
+		name, value, _ := strings.Cut(strings.TrimSpace(line), ":")
+		if module, ok := strings.CutPrefix(value, "name="); ok && name == "module" {
+			module, _, _ = strings.Cut(module, ",")
+			name = modulePrefix + module
 		}
+		info[name] = value
 	}
-	return info, nil
+	return info
 }
 
 // Info connects and asks for INFO. It refuses a Sentinel, which holds no data.
@@ -56,6 +66,13 @@ func (i Info) Release() (rdb.Fork, string) {
 		return rdb.Valkey, release
 	}
 	return rdb.Redis, i["redis_version"]
+}
+
+func (i Info) releaseAtLeast(major, minor int) bool {
+	_, release := i.Release()
+	var own [2]int
+	_, _ = fmt.Sscanf(release, "%d.%d", &own[0], &own[1]) // what cannot be read counts as old
+	return slices.Compare(own[:], []int{major, minor}) >= 0
 }
 
 // Target returns the release line of the server.
@@ -91,6 +108,41 @@ func (i Info) Databases() []int {
 	}
 	slices.Sort(dbs)
 	return dbs
+}
+
+// ListsDatabases reports whether [Info.Databases] can be trusted. A proxy may leave that section out.
+func (i Info) ListsDatabases() bool {
+	_, ok := i["# Keyspace"]
+	return ok
+}
+
+// Part returns a number from a field of the form "a=1,b=2", or 0.
+func (i Info) Part(field, name string) int64 {
+	for part := range strings.SplitSeq(i[field], ",") {
+		if digits, ok := strings.CutPrefix(part, name+"="); ok {
+			n, _ := strconv.ParseInt(digits, 10, 64)
+			return n
+		}
+	}
+	return 0
+}
+
+// Modules returns the names of the server's modules, in order.
+func (i Info) Modules() []string {
+	var names []string
+	for field := range i {
+		if name, ok := strings.CutPrefix(field, modulePrefix); ok {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
+
+// Room returns the bytes that are free under maxmemory, if there is such a limit.
+func (i Info) Room() (free int64, limited bool) {
+	limit := i.Int("maxmemory")
+	return max(limit-i.Int("used_memory")+i.Int("mem_not_counted_for_evict"), 0), limit > 0
 }
 
 func hungUp(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) }

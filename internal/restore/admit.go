@@ -44,8 +44,7 @@ func (sh *shard) admitMemory(n *need, target rdb.Target) error {
 		needed += memory.Tables(target, c.keys, c.expiring)
 	}
 	needed += needed * memoryMargin / 100
-	limit := sh.info.Int("maxmemory")
-	free := max(limit-sh.info.Int("used_memory")+sh.info.Int("mem_not_counted_for_evict"), 0)
+	free, _ := sh.info.Room()
 	if needed <= free {
 		return nil
 	}
@@ -54,7 +53,7 @@ func (sh *shard) admitMemory(n *need, target rdb.Target) error {
 		outcome = "refuse the rest"
 	}
 	return sh.refusal(NoRoom, "has %s free under its maxmemory of %s, and the data needs about %s: it would %s",
-		term.Size(free), term.Size(limit), term.Size(needed), outcome)
+		term.Size(free), term.Size(sh.info.Int("maxmemory")), term.Size(needed), outcome)
 }
 
 func setProbe(key string) []string     { return []string{"SET", key, "", "NX", "XX"} }

@@ -94,27 +94,19 @@ func (s *Server) findPrimaries(ctx context.Context, endpoint *live.Endpoint) ([]
 	if err != nil || !info.InCluster() {
 		return []live.Node{node}, err
 	}
-	shards, err := node.Shards(ctx)
+	shards, err := node.SteadyShards(ctx)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%w\n%s", err, nothingWasSet)
 	}
-	s.bySlot = slices.Repeat([]int{-1}, checksum.Slots)
+	s.bySlot = make([]int, checksum.Slots)
 	primaries := make([]live.Node, len(shards))
 	for i, sh := range shards {
 		primaries[i] = sh.Primary()
-		if moving, err := primaries[i].MovingSlots(ctx); err != nil {
-			return nil, err
-		} else if moving {
-			return nil, &RefusalError{Server: primaries[i].String(), Reason: "is moving slots; try again when that is done"}
-		}
 		for _, r := range sh.Slots {
 			for slot := r.First; slot <= r.Last; slot++ {
 				s.bySlot[slot] = i
 			}
 		}
-	}
-	if slot := slices.Index(s.bySlot, -1); slot >= 0 {
-		return nil, &RefusalError{Server: node.String(), Reason: fmt.Sprintf("is in a cluster where no shard serves slot %d", slot)}
 	}
 	return primaries, nil
 }

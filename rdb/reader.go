@@ -42,6 +42,8 @@ type Reader struct {
 	compressed bool
 	room       []byte
 
+	byDragonfly, sawKeyCount bool // for naming an unknown record
+
 	batch  Batch // for Next
 	cursor int
 }
@@ -130,6 +132,7 @@ func (r *Reader) ReadBatch(b *Batch) error {
 	for size := r.window; len(b.Entries) == 0; {
 		switch {
 		case r.err != nil:
+			r.err = r.settle(r.err)
 			return r.err
 		case r.ended:
 			r.err = r.finish()
@@ -226,24 +229,35 @@ func (r *Reader) checkTrailing() error {
 	_, another := parseMagic(start[:min(len(start), magicSize)])
 	notHex := func(c byte) bool { return (c < '0' || c > '9') && (c < 'a' || c > 'f') }
 	isMark := len(start) == transferMarkSize && !slices.ContainsFunc(start, notHex)
+	var rest io.Writer = io.Discard
 	switch {
 	case len(start) == 0:
 	case !r.header.Version.has(sinceChecksum):
-		return &FormatError{Offset: end, Err: fmt.Errorf(
-			"bytes follow the end of a %v snapshot, which has no checksum: its version may be damaged", r.header.Version)}
+		rest = onlyPadding(&FormatError{Offset: end, Err: fmt.Errorf(
+			"bytes follow the end of a %v snapshot, which has no checksum: its version may be damaged", r.header.Version)})
 	case start[0] == '*' || start[0] == '#':
 		return &FormatError{Offset: end, Err: ErrCommandsFollow}
 	case another:
 		return &FormatError{Offset: end, Err: errors.New("a second snapshot follows the first, and a server would ignore it")}
 	case !r.traits.Checksummed && !isMark:
-		return &FormatError{Offset: end, Err: errors.New("bytes follow the end mark, and no checksum proves that it is the true end")}
+		rest = onlyPadding(&FormatError{Offset: end, Err: errors.New("bytes follow the end mark, and no checksum proves that it is the true end")})
 	}
 	r.in.advance(start, 0)
 	var err error
-	r.traits.TrailingBytes, err = io.Copy(io.Discard, &r.in)
+	r.traits.TrailingBytes, err = io.Copy(rest, &r.in)
 	r.in.offset = end
 	if err != nil {
 		return err
 	}
 	return io.EOF
+}
+
+// onlyPadding takes NUL bytes, and fails with refusal at any other.
+func onlyPadding(refusal error) io.Writer {
+	return writerFunc(func(p []byte) error {
+		if bytes.Count(p, []byte{0}) < len(p) {
+			return refusal
+		}
+		return nil
+	})
 }

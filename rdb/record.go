@@ -26,11 +26,14 @@ func (r *Reader) frameRecord(c *cursor, b *Batch) {
 		}
 	case opResizeDB:
 		c.skipLengths(2)
+		r.sawKeyCount = true
 	case opSlotInfo:
 		c.skipLengths(3)
 		r.traits.SlotInfo = true
 	case opAux:
-		r.frameOther(c, b, Entry{Kind: KindAux, Offset: start, Key: c.ownedText()}, EncodingString)
+		name := c.ownedText()
+		r.byDragonfly = r.byDragonfly || string(name) == "df-ver"
+		r.frameOther(c, b, Entry{Kind: KindAux, Offset: start, Key: name}, EncodingString)
 	case opFunction:
 		r.frameOther(c, b, Entry{Kind: KindFunction, Offset: start}, EncodingString)
 	case opModuleAux:
@@ -42,7 +45,7 @@ func (r *Reader) frameRecord(c *cursor, b *Batch) {
 	case byte(encodingModuleDraft):
 		c.stop(&FormatError{Offset: start, Err: errModuleDraft})
 	default:
-		c.stop(&FormatError{Offset: start, Err: fmt.Errorf("unknown record type %d", first)})
+		r.failUnknown(c, start, first)
 	}
 }
 

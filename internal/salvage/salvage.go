@@ -111,6 +111,9 @@ func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*
 	if s.Checksum != Matched && w.end > 0 && w.end < size && s.verify(f, w.end) {
 		w = s.walk(f)
 	}
+	if len(w.damage) > 0 {
+		f.refuseUnknownFormat()
+	}
 	if f.err != nil {
 		return nil, f.err
 	}
@@ -154,6 +157,20 @@ func (s *Salvage) walk(f *file) *walk {
 	s.Header = r.Header()
 	f.prober.Version = s.Header.Version
 	return walkFrom(f, magicSize, s.Checksum == Matched)
+}
+
+// refuseUnknownFormat fails if what looks like damage is a record of a newer or foreign format.
+// Its length is not known, so a search would take its contents for keys.
+func (f *file) refuseUnknownFormat() {
+	r, err := rdb.NewPreambleReader(io.NewSectionReader(f.data, 0, f.size))
+	var batch rdb.Batch
+	defer batch.Reset()
+	for err == nil && f.ctx.Err() == nil {
+		err = r.ReadBatch(&batch)
+	}
+	if _, unknown := errors.AsType[*rdb.UnknownRecordError](err); unknown && f.err == nil {
+		f.err = err
+	}
 }
 
 // Whole reports whether the snapshot shows no damage at all.

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/term"
 )
 
@@ -44,7 +45,10 @@ func newStream(ctx context.Context, raw io.Reader, compression string, name stri
 		defer stop()
 		err := decompress(w, raw, compression)
 		_, failedToRead := errors.AsType[*fs.PathError](err)
-		if err != nil && compression != "" && !failedToRead && ctx.Err() == nil {
+		switch {
+		case errors.Is(err, errZstdWindow):
+			err = fault.Dataf("%q: %w", name, err) // not an Error, which would pass for damage
+		case err != nil && compression != "" && !failedToRead && ctx.Err() == nil:
 			err = &Error{name, fmt.Errorf("the %s data is damaged or cut short: %w", compression, err)}
 		}
 		w.CloseWithError(err)
@@ -53,23 +57,61 @@ func newStream(ctx context.Context, raw io.Reader, compression string, name stri
 }
 
 func decompress(w io.Writer, raw io.Reader, compression string) error {
-	plain := raw
+	room := make([]byte, 256<<10)
+	copyAll := func(plain io.Reader) error {
+		_, err := io.CopyBuffer(w, struct{ io.Reader }{plain}, room)
+		return err
+	}
 	switch compression {
 	case "gzip":
-		r, err := gzip.NewReader(bufio.NewReaderSize(raw, 64<<10))
-		if err != nil {
-			return err
-		}
-		plain = r
+		return readGzip(bufio.NewReaderSize(raw, 64<<10), copyAll)
 	case "zstd":
-		r, err := zstd.NewReader(raw, zstd.WithDecoderMaxWindow(maxZstdWindow))
-		if err != nil {
+		return readZstd(bufio.NewReader(raw), copyAll)
+	}
+	return copyAll(raw)
+}
+
+// readGzip reads each member, and passes over the NUL bytes with which tapes and block stores pad a file.
+func readGzip(raw *bufio.Reader, read func(io.Reader) error) error {
+	var member gzip.Reader
+	for {
+		if err := member.Reset(raw); err != nil {
 			return err
 		}
-		defer r.Close()
-		plain = r
+		member.Multistream(false)
+		if err := read(&member); err != nil {
+			return err
+		}
+		next, err := raw.ReadByte()
+		for err == nil && next == 0 {
+			next, err = raw.ReadByte()
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		_ = raw.UnreadByte() // it cannot fail after a read
 	}
-	_, err := io.CopyBuffer(w, struct{ io.Reader }{plain}, make([]byte, 256<<10))
+}
+
+var errZstdWindow = fmt.Errorf("its zstd window is above the limit of %d MiB\nDecompress it first: zstd -d --long=31", maxZstdWindow>>20)
+
+func readZstd(raw *bufio.Reader, read func(io.Reader) error) error {
+	var first zstd.Header
+	head, _ := raw.Peek(zstd.HeaderMaxSize) // reading repeats any error
+	if first.Decode(head) == nil && (first.WindowSize > maxZstdWindow || first.SingleSegment && first.FrameContentSize > maxZstdWindow) {
+		return errZstdWindow
+	}
+	r, err := zstd.NewReader(raw, zstd.WithDecoderMaxWindow(maxZstdWindow))
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	// The decoder has one error for a later frame's window and for a damaged block.
+	if err = read(r); errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return fmt.Errorf("%w; or a later frame has a window above the limit of %d MiB, which zstd -d --long=31 reads", err, maxZstdWindow>>20)
+	}
 	return err
 }
 

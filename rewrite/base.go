@@ -26,8 +26,8 @@ func (r *replay) findNeeded(ctx context.Context) (*namedKeys, error) {
 		}
 		return names.settle(), nil
 	}
-	// After a SWAPDB a number means another database, and after a flush an undo wants the old values.
-	inPlace := true
+	// After a SWAPDB a number means another database, and after a flush or a bad write an undo wants the old values.
+	inPlace := r.undo == nil || r.undo.options.Writes == nil
 	_, err := r.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
 		switch {
 		case command == nil || command.Is(keyspace.ReadOnly):

@@ -26,8 +26,8 @@ func Undo(ctx context.Context, log *aof.Log, options UndoOptions) (*Rescue, erro
 
 func undoLog(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole int64) (*Rescue, error) {
 	switch {
-	case options.Flush < EarlierFlush || options.Flush == NoFlush && options.Deletes == nil:
-		return nil, errors.New("the options name no flush and no deletes to undo")
+	case options.Flush < EarlierFlush || (options.Flush == NoFlush && options.Deletes == nil) == (options.Writes == nil):
+		return nil, errors.New("the options must name a flush or deletes to undo, or else writes")
 	case options.From == nil && options.Flush == EarlierFlush:
 		return nil, errors.New("only a backup can undo a flush that lies before the log")
 	case options.From != nil && options.Flush == NoFlush:
@@ -85,7 +85,7 @@ type undoing struct {
 }
 
 func (u *undoing) run(ctx context.Context, w *walker, loadWhole int64) (*Summary, error) {
-	r := newReplay(w, &Options{MaxData: u.options.MaxData, ScriptLimit: u.options.ScriptLimit})
+	r := newReplay(w, &Options{MaxData: u.options.MaxData, ScriptLimit: u.options.ScriptLimit, AllowLoss: u.options.AllowLoss})
 	rules := keyspace.UndoRules{Now: cmp.Or(u.options.Now, time.Now()).UnixMilli(), Wanted: u.options.Select, Target: w.newestTarget()}
 	switch u.options.OnConflict {
 	case KeepNew:
@@ -93,6 +93,12 @@ func (u *undoing) run(ctx context.Context, w *walker, loadWhole int64) (*Summary
 	case KeepOld:
 		rules.Policy = keyspace.PreferOld
 	case Merge, Fail:
+	}
+	if writes := u.options.Writes; writes != nil {
+		rules.Writes = &keyspace.WriteChoice{Commands: writes.Commands, Fields: writes.Fields}
+		if err := rules.Writes.Check(w.table); err != nil {
+			return nil, err
+		}
 	}
 	u.Undo, u.replay, r.undo = keyspace.NewUndo(r.ks, rules), r, u
 	if err := u.loadBackup(ctx); err != nil {
@@ -148,7 +154,8 @@ func (u *undoing) claims(e *rdb.Entry) bool {
 func (u *undoing) apply(logged *aof.Command, command *keyspace.Command) error {
 	r, seen := u.replay, len(u.Flushes)
 	step := keyspace.UndoStep{
-		Number: logged.Number, DB: logged.DB,
+		Number: logged.Number, DB: logged.DB, Time: logged.Time,
+		Writes: u.options.Writes != nil && u.options.Writes.holds(logged.Number, logged.Time),
 		Flushes:  !u.startsAfter && (u.flush == OnlyFlush || u.flush == AllFlushes || u.flush == FlushChoice(logged.Number)),
 		Deletes:  u.options.Deletes.holds(logged.Number, logged.Time),
 		Restated: u.startsAfter && r.log.ManifestPath != "" && r.log.Parts[logged.Part].Type == aof.Base,
@@ -214,9 +221,12 @@ func (u *undoing) finish(ctx context.Context, summary *Summary) (*Rescue, error)
 	if err != nil {
 		return nil, err
 	}
-	rescue := &Rescue{Losses: u.losses, Deleted: u.Deleted, Uncovered: u.uncovered, saved: &replay{walker: r.walker, ks: report.Saved}}
+	rescue := &Rescue{Losses: u.losses, Deleted: u.Deleted, Reverted: u.Reverted, Uncovered: u.uncovered, saved: &replay{walker: r.walker, ks: report.Saved}}
 	if rescue.take(report); u.options.OnConflict == Fail && len(rescue.Conflicts) > 0 {
 		return nil, &ConflictError{rescue.Conflicts}
+	}
+	if len(rescue.Undecided) > 0 && u.options.OnConflict == Merge {
+		return nil, &UndecidedError{rescue.Undecided}
 	}
 	rescue.saved.ks.Release = r.ks.Release
 	if _, err := rescue.saved.result(summary); err != nil {

@@ -6,11 +6,13 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// UndoOptions say what [Undo] takes back. At least one of Flush and Deletes must be set.
+// UndoOptions say what [Undo] takes back. Set Flush, Deletes or both, or else Writes.
 type UndoOptions struct {
 	Flush FlushChoice
 	// Deletes, if set, undoes each DEL and UNLINK in a span of the log.
 	Deletes *Span
+	// Writes, if set, takes back chosen commands, and keeps the effect that all others really had.
+	Writes *Writes
 	// From, if set, is a backup that stands in for the data before the flush. It is read once, into
 	// memory. If the log holds no flush, all of the log is taken to come after one.
 	From rdb.Source
@@ -31,6 +33,17 @@ type UndoOptions struct {
 	// Renames, MaxData and ScriptLimit are as in [Options].
 	Renames              map[string]string
 	MaxData, ScriptLimit int64
+	// AllowLoss is as in [Options], and also goes on where old data cannot come back. The rescue counts it.
+	AllowLoss bool
+}
+
+// Writes chooses commands from a span. An empty list sets no limit.
+type Writes struct {
+	Span
+	// Commands has names such as "expire". Each also picks what a server logs for it.
+	Commands []string
+	// Fields has hash fields, or members of sets and sorted sets.
+	Fields [][]byte
 }
 
 // A FlushChoice is the number of the command that holds a flush, or one of the constants.

@@ -15,6 +15,8 @@ type Rescue struct {
 	Losses []Loss
 	// Deleted counts the times that a key was deleted and that was undone.
 	Deleted int64
+	// Reverted counts the chosen writes that were taken back.
+	Reverted int64
 	// Databases lists those that hold keys, in ascending order.
 	Databases []RescuedDatabase
 	// Expired counts the lost keys whose deadline has passed. Those of a flush are still in the source,
@@ -25,6 +27,8 @@ type Rescue struct {
 	// Conflicts and Uncertain are by database and name.
 	Conflicts []Conflict
 	Uncertain []Doubt
+	// Undecided lists the keys that an undo of writes has left to the policy.
+	Undecided []Doubt
 
 	saved *replay
 }
@@ -64,6 +68,7 @@ const (
 	Expired  = Outcome(keyspace.Expired)  // the old version's deadline has passed
 	KeptNew  = Outcome(keyspace.KeptNew)  // by policy, or because the two do not add up
 	KeptOld  = Outcome(keyspace.KeptOld)  // by policy
+	Reverted = Outcome(keyspace.Reverted) // chosen writes to it were taken back
 )
 
 // A Doubt is a key for which the log cannot show that the result is right.
@@ -98,6 +103,9 @@ func (r *Rescue) take(report *keyspace.UndoReport) {
 		if note.Doubt != keyspace.NoDoubt {
 			r.Uncertain = append(r.Uncertain, Doubt{Key(note.Key), string(note.Doubt)})
 		}
+		if note.Undecided != "" {
+			r.Undecided = append(r.Undecided, Doubt{Key(note.Key), note.Undecided})
+		}
 	}
 }
 
@@ -118,6 +126,15 @@ type ConflictError struct{ Conflicts []Conflict }
 func (e *ConflictError) Error() string {
 	return fmt.Sprintf("keys written on both sides: %d%s", len(e.Conflicts), listed(e.Conflicts))
 }
+
+// An UndecidedError lists the keys for which an undo of writes needs the policy [KeepOld] or [KeepNew].
+type UndecidedError struct{ Keys []Doubt }
+
+func (e *UndecidedError) Error() string {
+	return fmt.Sprintf("keys whose right value the AOF does not show: %d%s", len(e.Keys), listed(e.Keys))
+}
+
+func (d Doubt) String() string { return fmt.Sprintf("%.200q (db %d): %s", d.Name, d.DB, d.Reason) }
 
 func (c Conflict) String() string { return fmt.Sprintf("%.200q (db %d): %s", c.Name, c.DB, c.Outcome) }
 

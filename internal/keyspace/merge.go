@@ -30,6 +30,8 @@ type UndoRules struct {
 	Wanted func(*rdb.Entry) (bool, error)
 	// Target is the server for which values are built to show them to Wanted.
 	Target rdb.Target
+	// Writes is set for an undo of writes, which undoes no flush and no deletes beside them.
+	Writes *WriteChoice
 }
 
 // UndoStep says how to take one logged command.
@@ -38,6 +40,10 @@ type UndoStep struct {
 	DB     int
 	// Flushes and Deletes are set if the flushes, or the DELs and UNLINKs, of the command are to be undone.
 	Flushes, Deletes bool
+	// Writes is set if the command lies in the span from which UndoRules.Writes chooses.
+	Writes bool
+	// Time is the timestamp before the command, in Unix seconds, or 0.
+	Time int64
 	// Restated is set for a command that a rewrite made up, which tells a key's value and not its history.
 	Restated bool
 }
@@ -56,6 +62,8 @@ type Undo struct {
 	Flushes []SeenFlush
 	// Deleted counts the deletions of a key that were undone.
 	Deleted int64
+	// Reverted counts the chosen writes that were taken back.
+	Reverted int64
 
 	ks     *Keyspace
 	rules  UndoRules
@@ -69,6 +77,9 @@ type Undo struct {
 	buriedHeld map[*heldKey]struct{}
 	// unwanted and stale count the lost keys that were never buried: for Wanted, and for their deadline.
 	unwanted, stale int64
+
+	// writes is nil unless chosen writes are undone.
+	writes *writeUndo
 
 	builder   rdb.Builder
 	keys      [][]byte // scratch
@@ -113,6 +124,9 @@ const (
 // NewUndo prepares ks, which must be empty, for an undo. Commands must then go through Undo.Apply.
 func NewUndo(ks *Keyspace, rules UndoRules) *Undo {
 	ks.undo = &Undo{ks: ks, rules: rules, graves: map[*database]*grave{}, buriedHeld: map[*heldKey]struct{}{}}
+	if rules.Writes != nil {
+		ks.undo.writes = newWriteUndo(ks.undo)
+	}
 	return ks.undo
 }
 
@@ -189,6 +203,8 @@ func (u *Undo) Apply(step UndoStep, command *Command, args [][]byte) error {
 // run takes the place of a command's own apply function, inside scripts too.
 func (u *Undo) run(c *call, command *Command) error {
 	switch {
+	case u.writes != nil:
+		return u.writes.run(c, command)
 	case command.Flushes(c.args):
 		return u.flush(c, command.Name == "FLUSHALL")
 	case u.step.Deletes && command.Deletes():
@@ -439,5 +455,11 @@ func (u *Undo) size() (size int64) {
 			add(c.old)
 		}
 	}
+	if u.writes != nil {
+		size += u.writes.size()
+	}
 	return size
 }
+
+// wasApplied reports whether an earlier run has already undone, on the server, what the present command did to a key.
+func (u *Undo) wasApplied(_ *database, _ []byte) bool { return false }

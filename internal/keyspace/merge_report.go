@@ -22,6 +22,7 @@ const (
 	Expired  Outcome = "expired"
 	KeptNew  Outcome = "kept-new"
 	KeptOld  Outcome = "kept-old"
+	Reverted Outcome = "reverted"
 )
 
 // Doubt says why the log cannot show that a key's result is right.
@@ -76,6 +77,8 @@ type KeyNote struct {
 	Key
 	Outcome Outcome
 	Doubt   Doubt
+	// Undecided says why an undo of writes needs a choice for the key.
+	Undecided string
 }
 
 // CountUnwanted returns a function that takes back the count of a streamed key if Wanted refuses it.
@@ -131,6 +134,11 @@ func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
 func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) error {
 	db := g.db
 	u.yieldToHeld(g)
+	if u.writes != nil {
+		if err := u.finishWrites(g, report); err != nil {
+			return err
+		}
+	}
 	restored, touched := u.survey(g, onlyRestored, report)
 	if err := u.settleAll(g, db.keys); err != nil {
 		return err
@@ -143,7 +151,7 @@ func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) e
 	}
 	db.keys, db.bySlot = g.lost, nil
 	for key, c := range g.clashes.all() {
-		report.Notes = append(report.Notes, KeyNote{Key{db.number, key}, c.outcome, c.doubt})
+		report.Notes = append(report.Notes, KeyNote{Key: Key{db.number, key}, Outcome: c.outcome, Doubt: c.doubt})
 		if c.old != nil {
 			report.Saved.database(db.number).attach(key, c.old)
 		}
@@ -195,4 +203,20 @@ func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, 
 		}
 	}
 	return count, touched
+}
+
+// finishWrites gives each key that chosen writes changed the value that it would have without them.
+func (u *Undo) finishWrites(g *grave, report *UndoReport) error {
+	keys, err := u.writes.finish(g.db)
+	for _, k := range keys {
+		if had := g.db.keys.take(k.name); had != nil {
+			report.Saved.database(g.db.number).attach(k.name, had)
+		}
+		if k.result != nil {
+			g.db.attach(k.name, k.result)
+		}
+		u.ks.desk.clear()
+		report.Notes = append(report.Notes, KeyNote{Key: Key{g.db.number, k.name}, Outcome: k.outcome, Undecided: k.undecided})
+	}
+	return err
 }

@@ -1,0 +1,104 @@
+package keyspace
+
+import (
+	"bytes"
+	"reflect"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// sameRecord reports whether two keys, either of which may be nil, have the same value and TTL.
+func sameRecord(a, b *record) (bool, error) {
+	if a == nil || b == nil || a.expiry != b.expiry {
+		return a == b, nil
+	}
+	return sameValue(a.value, b.value)
+}
+
+// sameValue reports whether two values hold the same data, however they are stored. It changes neither.
+func sameValue(a, b object) (same bool, err error) {
+	if a.kind() != b.kind() {
+		return false, nil
+	}
+	x, _ := a.(*encoded)
+	y, _ := b.(*encoded)
+	if x != nil && y != nil {
+		if same = bytes.Equal(x.packed, y.packed); same || a.kind() == rdb.TypeModule {
+			return same, nil
+		}
+	}
+	if x != nil {
+		a, err = x.decode()
+	}
+	if y != nil && err == nil {
+		b, err = y.decode()
+	}
+	return err == nil && sameContents(a, b), err
+}
+
+// sameContents compares decoded values of one type.
+func sameContents(a, b object) bool {
+	switch a := a.(type) {
+	case *str:
+		return bytes.Equal(a.data, b.(*str).data)
+	case *list:
+		return a.equals(b.(*list))
+	case *set:
+		return a.equals(&b.(*set).members, bytes.Equal)
+	case *zset:
+		return a.scores.equals(&b.(*zset).scores, func(x, y []byte) bool { return readScore(x) == readScore(y) })
+	case *hash:
+		return a.fields.equals(&b.(*hash).fields, func(x, y []byte) bool { return readField(x).equals(readField(y)) })
+	case *array:
+		return a.equals(b.(*array))
+	case *stream:
+		return a.equals(b.(*stream))
+	}
+	return false
+}
+
+func (f hashField) equals(other hashField) bool {
+	return f.deadline == other.deadline && bytes.Equal(f.value, other.value)
+}
+
+func (l *list) equals(other *list) bool {
+	same := l.len() == other.len()
+	for i := 0; same && i < l.len(); i++ {
+		same = bytes.Equal(l.at(i), other.at(i))
+	}
+	return same
+}
+
+func (m *members) equals(other *members, samePayload func(x, y []byte) bool) bool {
+	if m.len() != other.len() {
+		return false
+	}
+	for name, payload := range m.all() {
+		if theirs, found := other.find(name); !found || !samePayload(payload, theirs) {
+			return false
+		}
+	}
+	return true
+}
+
+func (a *array) equals(other *array) bool {
+	same := a.next == other.next && a.len() == other.len()
+	a.items.Scan(func(index uint64, item []byte) bool {
+		theirs, found := other.items.Get(index)
+		same = same && found && bytes.Equal(item, theirs)
+		return same
+	})
+	return same
+}
+
+func (s *stream) equals(other *stream) bool {
+	if !reflect.DeepEqual(s.info(), other.info()) {
+		return false
+	}
+	for id, fields := range s.entries.all() {
+		if theirs, found := other.entries.get(id); !found || !bytes.Equal(fields, theirs) {
+			return false
+		}
+	}
+	return true
+}

@@ -113,6 +113,15 @@ func (n Node) SteadyShards(ctx context.Context) ([]Shard, error) {
 	return shards, nil
 }
 
+// StillSteady fails as [Node.SteadyShards] does, and also if slots have moved since that gave before.
+func (n Node) StillSteady(ctx context.Context, before []Shard) error {
+	now, err := n.SteadyShards(ctx)
+	if err == nil && !slices.EqualFunc(before, now, func(a, b Shard) bool { return slices.Equal(a.Slots, b.Slots) }) {
+		return ErrResharding
+	}
+	return err
+}
+
 // MovingSlots reports whether a cluster node is giving or taking a slot, key by
 // key or atomically, or is still deleting the keys of one that it gave.
 func (n Node) MovingSlots(ctx context.Context) (moving bool, err error) {

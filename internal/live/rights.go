@@ -4,13 +4,41 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/rdbtool/rdbtool/aof"
 )
 
 // A RightsError names the ACL rights that the user lacks, as ACL SETUSER takes them.
 type RightsError struct{ Rights []string }
 
 func (e *RightsError) Error() string {
-	return "this user lacks a right (NOPERM); grant it with: ACL SETUSER name " + strings.Join(e.Rights, " ")
+	return "this user lacks ACL rights (NOPERM): " + strings.Join(e.Rights, " ")
+}
+
+// A Probe is a harmless command that needs a right.
+type Probe struct {
+	Right   string
+	Command []string
+}
+
+// NeedRights sends the probes, and fails with a [RightsError] for all those that the user may not run.
+func (l *Link) NeedRights(probes ...Probe) error {
+	var wire []byte
+	for _, p := range probes {
+		wire = aof.AppendCommand(wire, p.Command...)
+	}
+	answers, err := l.AskRaw(wire, len(probes))
+	var lacking []string
+	for i, r := range answers {
+		// A refusal of a key is worded otherwise, and that of EXEC has another code before it.
+		if strings.Contains(r.Failure, "NOPERM") && strings.Contains(r.Failure, "to run the") {
+			lacking = append(lacking, probes[i].Right)
+		}
+	}
+	if lacking != nil {
+		return &RightsError{lacking}
+	}
+	return err
 }
 
 // needing names the right, if its lack is what err is about.

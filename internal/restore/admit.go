@@ -18,8 +18,8 @@ func (sh *shard) admit(n *need, target rdb.Target, options Options) error {
 	for _, db := range slices.Sorted(maps.Keys(n.databases)) {
 		if r, err := sh.link.trySelect(db); err != nil {
 			return err
-		} else if r.failed() {
-			return sh.refusal(NoSuchDatabase, "has no database %d for %s: %s", db, term.Count(n.databases[db].keys, "key"), r.failure)
+		} else if r.Failed() {
+			return sh.refusal(NoSuchDatabase, "has no database %d for %s: %s", db, term.Count(n.databases[db].keys, "key"), r.Failure)
 		}
 	}
 	switch {
@@ -94,9 +94,9 @@ func (sh *shard) tryWrites(n *need, options Options) error {
 // try sends a write whose arguments are wrong, so that it changes nothing. A
 // server looks at them last: any other complaint would stop a true write too.
 func (sh *shard) try(args ...string) (failure string, err error) {
-	r, err := sh.link.ask(args...)
-	if r.failedWith("BUSYKEY") || r.failedWith("ERR") && !strings.Contains(r.failure, "unknown command") {
+	r, err := sh.link.Ask(args...)
+	if r.FailedWith("BUSYKEY") || r.FailedWith("ERR") && !strings.Contains(r.Failure, "unknown command") {
 		return "", err
 	}
-	return r.failure, err
+	return r.Failure, err
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 )
 
@@ -26,10 +27,10 @@ var spareBatches = sync.Pool{New: func() any { return new(batch) }}
 func newBatch() *batch { return spareBatches.Get().(*batch) }
 
 // sendOver gives the batch up. take gets each command with its reply, and must keep none of the batch's bytes.
-func (b *batch) sendOver(l *link, take func(command, reply)) error {
+func (b *batch) sendOver(l *link, take func(command, live.Reply)) error {
 	b.holders.Store(2) // the write and the replies, which end in either order
 	defer b.release()
-	return l.send(b.wire, len(b.commands), func(i int, r reply) {
+	return l.Send(b.wire, len(b.commands), func(i int, r live.Reply) {
 		take(b.commands[i], r)
 		if i == len(b.commands)-1 {
 			b.release()

@@ -1,30 +1,24 @@
 package restore
 
-import (
-	"context"
-	"errors"
-	"fmt"
-
-	"github.com/redis/go-redis/v9"
-)
+import "fmt"
 
 // A library is a library of functions. Every shard of a cluster needs its own copy.
 type library struct{ name, code string }
 
 // findLibraries counts the wanted libraries for which the shard has other code.
-func (sh *shard) findLibraries(ctx context.Context, wanted []library, options Options, conflicts *ConflictError) error {
+func (sh *shard) findLibraries(wanted []library, options Options, conflicts *ConflictError) error {
 	if len(wanted) == 0 {
 		return nil
 	}
-	held, err := sh.client.FunctionList(ctx, redis.FunctionListQuery{WithCode: true}).Result()
-	if isReply(err) {
-		return sh.refusal(Other, "will not list its function libraries: %v", err)
-	} else if err != nil {
-		return fmt.Errorf("%v: %w", sh.node, err)
+	held, err := sh.questions.Ask("FUNCTION", "LIST", "WITHCODE")
+	if err != nil {
+		return err
+	} else if held.Failed() {
+		return sh.refusal(Other, "will not list its function libraries: %s", held.Failure)
 	}
 	sh.libraries = map[string]string{}
-	for _, l := range held {
-		sh.libraries[l.Name] = l.Code
+	for _, l := range held.Items {
+		sh.libraries[string(l.Field("library_name").Text)] = string(l.Field("library_code").Text)
 	}
 	for _, l := range wanted {
 		if code, has := sh.libraries[l.name]; has && code != l.code && !options.KeepLibraries {
@@ -33,11 +27,6 @@ func (sh *shard) findLibraries(ctx context.Context, wanted []library, options Op
 		}
 	}
 	return nil
-}
-
-func isReply(err error) bool {
-	_, ok := errors.AsType[redis.Error](err)
-	return ok
 }
 
 func (w *writing) loadLibrary(l library) error {
@@ -52,10 +41,10 @@ func (w *writing) loadLibrary(l library) error {
 		case has && (w.options.OnConflict == Skip || w.options.KeepLibraries):
 			skipped = true
 		default:
-			if r, err := sh.link.ask(load...); err != nil {
+			if r, err := sh.link.Ask(load...); err != nil {
 				return err
-			} else if r.failed() {
-				w.tally.refuse(func() string { return fmt.Sprintf("library %q: %s", l.name, r.failure) })
+			} else if r.Failed() {
+				w.tally.refuse(func() string { return fmt.Sprintf("library %q: %s", l.name, r.Failure) })
 				return nil
 			}
 		}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -71,11 +72,11 @@ type refusedPiece string
 func (r refusedPiece) Error() string { return string(r) }
 
 // must turns an error reply into an error.
-func must(r reply, err error) (int64, error) {
-	if r.failed() {
-		err = refusedPiece(r.failure)
+func must(r live.Reply, err error) (int64, error) {
+	if r.Failed() {
+		err = refusedPiece(r.Failure)
 	}
-	return r.number, err
+	return r.Number, err
 }
 
 // sendPieces builds a huge key under another name, in commands that each hold
@@ -86,9 +87,9 @@ func (w *writing) sendPieces(ctx context.Context, sh *shard, e *rdb.Entry) error
 	}
 	if w.options.OnConflict != Replace {
 		// An error reply here shows again when the key is renamed.
-		if r, err := sh.link.ask("EXISTS", string(e.Key)); err != nil {
+		if r, err := sh.link.Ask("EXISTS", string(e.Key)); err != nil {
 			return err
-		} else if r.number > 0 {
+		} else if r.Number > 0 {
 			w.metExisting(e.DB, e.Key)
 			return nil
 		}
@@ -111,7 +112,7 @@ func (w *writing) sendPieces(ctx context.Context, sh *shard, e *rdb.Entry) error
 	case err == nil:
 		w.metExisting(e.DB, e.Key)
 	}
-	_, cleanupErr := sh.link.ask("UNLINK", name)
+	_, cleanupErr := sh.link.Ask("UNLINK", name)
 	if refused, ok := errors.AsType[refusedPiece](err); ok {
 		w.tally.refuse(func() string { return describeKey(e.DB, e.Key) + ": " + string(refused) })
 		err = nil
@@ -127,10 +128,11 @@ func (w *writing) build(ctx context.Context, l *link, e *rdb.Entry, name string)
 			return err
 		}
 		keys = 0
-		if _, err := must(l.askRaw(c.Raw)); err != nil || exists {
+		answers, err := l.AskRaw(c.Raw, 1)
+		if _, err := must(answers[0], err); err != nil || exists {
 			return err
 		}
-		set, err := must(l.ask("PEXPIRE", name, strconv.FormatInt(partialLife.Milliseconds(), 10)))
+		set, err := must(l.Ask("PEXPIRE", name, strconv.FormatInt(partialLife.Milliseconds(), 10)))
 		exists = set == 1
 		return err
 	})
@@ -143,20 +145,20 @@ func (w *writing) build(ctx context.Context, l *link, e *rdb.Entry, name string)
 // reveal gives a built key its deadline and its name.
 func (w *writing) reveal(l *link, e *rdb.Entry, name string) (renamed bool, err error) {
 	// A key that was evicted or flushed on the way, and begun again by the next piece, has lost its deadline.
-	if whole, err := must(l.ask("PERSIST", name)); err != nil {
+	if whole, err := must(l.Ask("PERSIST", name)); err != nil {
 		return false, err
 	} else if whole != 1 {
 		return false, refusedPiece("it was evicted or deleted while it was being built")
 	}
 	if e.HasExpiry {
-		if _, err := must(l.ask("PEXPIREAT", name, strconv.FormatInt(e.ExpiresAt, 10))); err != nil {
+		if _, err := must(l.Ask("PEXPIREAT", name, strconv.FormatInt(e.ExpiresAt, 10))); err != nil {
 			return false, err
 		}
 	}
 	if w.options.OnConflict == Replace {
-		_, err := must(l.ask("RENAME", name, string(e.Key)))
+		_, err := must(l.Ask("RENAME", name, string(e.Key)))
 		return err == nil, err
 	}
-	n, err := must(l.ask("RENAMENX", name, string(e.Key)))
+	n, err := must(l.Ask("RENAMENX", name, string(e.Key)))
 	return n == 1, err
 }

@@ -64,9 +64,12 @@ func (s *Server) Check(ctx context.Context, data Data, options Options) (*Plan, 
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkLayout(ctx); err != nil {
+		return nil, err
+	}
 	conflicts := found.conflicts
 	for _, shard := range s.shards {
-		if err := shard.findLibraries(ctx, found.libraries, options, &conflicts); err != nil {
+		if err := shard.findLibraries(found.libraries, options, &conflicts); err != nil {
 			return nil, err
 		}
 	}

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/internal/memory"
@@ -31,15 +29,16 @@ type Server struct {
 	shards []*shard
 	// bySlot holds the index of each slot's shard. It is nil outside a cluster.
 	bySlot []int
+	layout []live.Shard
 }
 
 // A shard is one primary.
 type shard struct {
 	node live.Node
-	// client serves single questions, and link the keys.
-	client *redis.Client
-	link   *link
-	info   live.Info
+	// questions serves single questions, and link the keys.
+	questions *live.Link
+	link      *link
+	info      live.Info
 	// clockLead is how far the server's clock is ahead of ours.
 	clockLead               time.Duration
 	maxArgument, maxCommand int64
@@ -65,13 +64,12 @@ func Connect(ctx context.Context, endpoint *live.Endpoint) (_ *Server, err error
 		}
 	}()
 	for i, node := range nodes {
-		link, err := dial(ctx, node)
+		sh, err := connectShard(ctx, node)
 		if err != nil {
 			return nil, err
 		}
-		sh := &shard{node: node, client: node.Client(), link: link}
 		s.shards = append(s.shards, sh)
-		if err := sh.look(ctx); err != nil {
+		if err := sh.look(); err != nil {
 			return nil, err
 		}
 		target, err := sh.info.Target()
@@ -85,6 +83,19 @@ func Connect(ctx context.Context, endpoint *live.Endpoint) (_ *Server, err error
 	return s, nil
 }
 
+func connectShard(ctx context.Context, node live.Node) (*shard, error) {
+	questions, err := node.Link(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	keys, err := node.Link(ctx, cleanupTime)
+	if err != nil {
+		questions.Close()
+		return nil, err
+	}
+	return &shard{node: node, questions: questions, link: &link{Link: keys, node: node}}, nil
+}
+
 func (s *Server) findPrimaries(ctx context.Context, endpoint *live.Endpoint) ([]live.Node, error) {
 	node, err := endpoint.Node(ctx)
 	if err != nil {
@@ -94,13 +105,12 @@ func (s *Server) findPrimaries(ctx context.Context, endpoint *live.Endpoint) ([]
 	if err != nil || !info.InCluster() {
 		return []live.Node{node}, err
 	}
-	shards, err := node.SteadyShards(ctx)
-	if err != nil {
+	if s.layout, err = node.SteadyShards(ctx); err != nil {
 		return nil, fmt.Errorf("%w\n%s", err, nothingWasSet)
 	}
 	s.bySlot = make([]int, checksum.Slots)
-	primaries := make([]live.Node, len(shards))
-	for i, sh := range shards {
+	primaries := make([]live.Node, len(s.layout))
+	for i, sh := range s.layout {
 		primaries[i] = sh.Primary()
 		for _, r := range sh.Slots {
 			for slot := r.First; slot <= r.Last; slot++ {
@@ -111,11 +121,22 @@ func (s *Server) findPrimaries(ctx context.Context, endpoint *live.Endpoint) ([]
 	return primaries, nil
 }
 
+// checkLayout fails if slots have begun to move, or have moved, since [Connect].
+func (s *Server) checkLayout(ctx context.Context) error {
+	if s.layout == nil {
+		return nil
+	}
+	if err := s.shards[0].node.StillSteady(ctx, s.layout); err != nil {
+		return fmt.Errorf("%w\n%s", err, nothingWasSet)
+	}
+	return nil
+}
+
 // Close ends the connections.
 func (s *Server) Close() {
 	for _, sh := range s.shards {
-		sh.link.close()
-		_ = sh.client.Close() // it has nothing under way
+		sh.link.Close()
+		sh.questions.Close()
 	}
 }
 
@@ -137,22 +158,14 @@ func (s *Server) shardOf(key []byte) int {
 func (s *Server) drain() error {
 	var errs []error
 	for _, sh := range s.shards {
-		errs = append(errs, sh.link.drain())
+		errs = append(errs, sh.link.Drain())
 	}
 	return errors.Join(errs...)
 }
 
-func (sh *shard) readInfo(ctx context.Context) (live.Info, error) {
-	info, err := live.ReadInfo(ctx, sh.client)
-	if err != nil {
-		return nil, fmt.Errorf("%v: %w", sh.node, err)
-	}
-	return info, nil
-}
-
 // look reads the server's state and limits.
-func (sh *shard) look(ctx context.Context) (err error) {
-	if sh.info, err = sh.readInfo(ctx); err != nil {
+func (sh *shard) look() (err error) {
+	if sh.info, err = sh.questions.Info(); err != nil {
 		return err
 	}
 	if micros := sh.info.Int("server_time_usec"); micros > 0 {
@@ -164,35 +177,36 @@ func (sh *shard) look(ctx context.Context) (err error) {
 	case sh.info.Int("loading") != 0:
 		return sh.refusal(Other, "is still loading its data; try again when that is done")
 	}
-	sh.maxArgument = sh.setting(ctx, "proto-max-bulk-len", defaultMaxArgument)
-	sh.maxCommand = sh.setting(ctx, "client-query-buffer-limit", defaultMaxCommand)
+	sh.maxArgument = sh.setting("proto-max-bulk-len", defaultMaxArgument)
+	sh.maxCommand = sh.setting("client-query-buffer-limit", defaultMaxCommand)
 	if sh.packing = memory.DefaultPacking; sh.hasMemoryLimit() {
-		sh.readPacking(ctx)
+		sh.readPacking()
 	}
 	anyKey := rand.Text()
 	for _, probe := range [][]string{setProbe(anyKey), restoreProbe(anyKey)} {
-		r, err := sh.link.ask(probe...)
+		r, err := sh.link.Ask(probe...)
 		if err != nil {
 			return err
 		}
-		sh.limitsKeys = sh.limitsKeys || r.failedWith("NOPERM")
+		sh.limitsKeys = sh.limitsKeys || r.FailedWith("NOPERM")
 	}
 	return nil
 }
 
 // readPacking uses the old names of the settings, which every release knows.
-func (sh *shard) readPacking(ctx context.Context) {
+func (sh *shard) readPacking() {
 	for prefix, limit := range map[string]*memory.PackingLimit{
 		"hash-max-ziplist-": &sh.packing.Hash, "zset-max-ziplist-": &sh.packing.SortedSet, "set-max-listpack-": &sh.packing.Set,
 	} {
-		limit.Elements, limit.Item = sh.setting(ctx, prefix+"entries", limit.Elements), sh.setting(ctx, prefix+"value", limit.Item)
+		limit.Elements, limit.Item = sh.setting(prefix+"entries", limit.Elements), sh.setting(prefix+"value", limit.Item)
 	}
-	sh.packing.IntsetMembers = sh.setting(ctx, "set-max-intset-entries", sh.packing.IntsetMembers)
+	sh.packing.IntsetMembers = sh.setting("set-max-intset-entries", sh.packing.IntsetMembers)
 }
 
 // setting returns a number from the configuration. Hosted servers forbid CONFIG.
-func (sh *shard) setting(ctx context.Context, name string, otherwise int64) int64 {
-	n, err := strconv.ParseInt(sh.client.ConfigGet(ctx, name).Val()[name], 10, 64)
+func (sh *shard) setting(name string, otherwise int64) int64 {
+	r, _ := sh.questions.Ask("CONFIG", "GET", name) // a broken connection shows at the next question
+	n, err := strconv.ParseInt(string(r.Field(name).Text), 10, 64)
 	if err != nil {
 		return otherwise
 	}

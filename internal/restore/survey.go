@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/internal/memory"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -132,19 +133,19 @@ func (s *survey) measures(sh *shard) bool {
 
 func (s *survey) ask(sh *shard, db int, b *batch) error {
 	heard, measures := s.answers[sh], s.measures(sh)
-	return b.sendOver(sh.link, func(c command, r reply) {
+	return b.sendOver(sh.link, func(c command, r live.Reply) {
 		switch {
 		case c.isProbe:
-			if r.failedWith("NOPERM") && heard.forbidden == "" {
-				heard.forbidden = fmt.Sprintf("%.200q: %s", b.bytes(c.name), r.failure)
+			if r.FailedWith("NOPERM") && heard.forbidden == "" {
+				heard.forbidden = fmt.Sprintf("%.200q: %s", b.bytes(c.name), r.Failure)
 			}
-		case r.failed() && heard.failure == "":
-			heard.failure = describeKey(db, b.bytes(c.name)) + ": " + r.failure
-		case r.number > 0:
+		case r.Failed() && heard.failure == "":
+			heard.failure = describeKey(db, b.bytes(c.name)) + ": " + r.Failure
+		case r.Number > 0:
 			heard.existing++
 			heard.examples.add(func() string { return describeKey(db, b.bytes(c.name)) })
 			if measures {
-				c.memory = r.number
+				c.memory = r.Number
 			}
 			heard.spared += c.memory
 		}
@@ -211,7 +212,7 @@ func (w *surveyor) key(e *rdb.Entry) error {
 			return err
 		}
 	}
-	if !slices.Contains(w.inUse[i], e.DB) {
+	if sh.info.ListsDatabases() && !slices.Contains(w.inUse[i], e.DB) {
 		return nil
 	}
 	b, err := w.outbox.batchFor(i, e.DB)

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 )
 
@@ -58,7 +59,7 @@ func (t *tally) refuse(describe func() string) {
 
 // Write sends the data. The result says how far it came, after an error too.
 func (p *Plan) Write(ctx context.Context) (Result, error) {
-	evictedBefore, err := p.server.evicted(ctx)
+	evictedBefore, err := p.server.evicted()
 	if err != nil {
 		return Result{}, err
 	}
@@ -79,7 +80,7 @@ func (p *Plan) Write(ctx context.Context) (Result, error) {
 	if errors.Is(context.Cause(running), errGaveUp) && (errors.Is(err, context.Canceled) || errors.Is(err, errGaveUp)) {
 		err = nil // the reason follows
 	}
-	evicted, infoErr := p.server.evicted(ctx)
+	evicted, infoErr := p.server.evicted()
 	if result.Evicted = max(evicted-evictedBefore, 0); result.Evicted > 0 && !p.options.AllowEviction {
 		err = errors.Join(err, &EvictionError{result.Evicted})
 	}
@@ -116,9 +117,9 @@ func (w *writing) run(ctx context.Context) error {
 }
 
 // evicted returns the keys that all shards have evicted since they started.
-func (s *Server) evicted(ctx context.Context) (keys int64, err error) {
+func (s *Server) evicted() (keys int64, err error) {
 	for _, sh := range s.shards {
-		info, err := sh.readInfo(ctx)
+		info, err := sh.questions.Info()
 		if err != nil {
 			return 0, err
 		}
@@ -135,7 +136,7 @@ func (s *Server) stopOnEviction(ctx context.Context, before int64, stop context.
 		case <-ticks:
 		}
 		// A server that cannot answer fails the writes too.
-		if keys, err := s.evicted(ctx); err == nil && keys > before {
+		if keys, err := s.evicted(); err == nil && keys > before {
 			stop(errGaveUp)
 		}
 	}
@@ -143,16 +144,16 @@ func (s *Server) stopOnEviction(ctx context.Context, before int64, stop context.
 
 // send writes a batch, and counts the replies as they come.
 func (w *writing) send(sh *shard, db int, b *batch) error {
-	return b.sendOver(sh.link, func(c command, r reply) {
+	return b.sendOver(sh.link, func(c command, r live.Reply) {
 		switch isGroup := c.pairs != (span{}); {
-		case isGroup && (r.failed() || r.number == 0 && w.options.OnConflict != Replace):
+		case isGroup && (r.Failed() || r.Number == 0 && w.options.OnConflict != Replace):
 			w.mu.Lock()
 			defer w.mu.Unlock()
 			w.again = append(w.again, resend{sh, db, singly(b.bytes(c.pairs), w.options)})
-		case r.isNull || r.failedWith("BUSYKEY"):
+		case r.IsNull || r.FailedWith("BUSYKEY"):
 			w.metExisting(db, b.bytes(c.name))
-		case r.failed():
-			w.tally.refuse(func() string { return describeKey(db, b.bytes(c.name)) + ": " + r.failure })
+		case r.Failed():
+			w.tally.refuse(func() string { return describeKey(db, b.bytes(c.name)) + ": " + r.Failure })
 		default:
 			w.tally.written.Add(int64(c.keys))
 		}

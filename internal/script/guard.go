@@ -1,6 +1,7 @@
 package script
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,8 @@ const (
 	guardNumber  = "(number)"
 	guardTable   = "(table)"
 	guardNegate  = "(negate)"
+	// reversed follows the name of an operator whose guard takes the right operand first.
+	reversed = "(reversed)"
 )
 
 // maxNesting is above Lua's own limit on nested syntax, and leaves room for long chains of operators.
@@ -23,14 +26,18 @@ const maxNesting = 2000
 // compile parses a script and makes it call a guard wherever gopher-lua would give another result
 // than Lua 5.1, or take time or memory that the limit cannot see.
 func (m *Machine) compile(source string) *function {
+	// gopher-lua reserves "goto", which Lua 5.1 does not. So the parser is given a longer word, and
+	// the guarder puts the real one back. No script can hold its own digest.
+	g := &guarder{m: m, gotoAlias: "goto" + Digest([]byte(source))}
 	m.allocate(256 * len(source))
+	source = strings.ReplaceAll(source, "goto", g.gotoAlias)
 	if strings.HasPrefix(source, "#!") {
 		source = "--" + source
 	}
 	var proto *lua.FunctionProto
 	chunk, err := parse.Parse(strings.NewReader(source), "script")
 	if err == nil {
-		proto, err = lua.Compile((&guarder{m: m}).block(chunk), "script")
+		proto, err = lua.Compile(g.block(chunk), "script")
 	}
 	if err != nil { // A server logs no script that it cannot compile, so this is not the script's own error.
 		panic(refuse("it does not compile: %.200q", strings.TrimSpace(err.Error())))
@@ -43,6 +50,32 @@ type guarder struct {
 	m                  *Machine
 	nesting, constants int
 	usesDots           bool
+	gotoAlias          string
+	// locals has the variables in scope that belong to the function at hand.
+	locals []string
+}
+
+func (g *guarder) unalias(text string) string { return strings.ReplaceAll(text, g.gotoAlias, "goto") }
+
+func (g *guarder) declare(names []string) {
+	for i := range names {
+		names[i] = g.unalias(names[i])
+	}
+	g.locals = append(g.locals, names...)
+}
+
+// scope returns a function that forgets the variables declared from now on.
+func (g *guarder) scope() (end func()) {
+	outer := len(g.locals)
+	return func() { g.locals = g.locals[:outer] }
+}
+
+// isLocal reports whether a guarded expression is a variable of the function at hand. Lua reads such an
+// operand only when it needs it, so "a + f()" sees what f has done to a.
+func (g *guarder) isLocal(e ast.Expr) bool {
+	name, ok := e.(*ast.IdentExpr)
+	g.m.spend(len(g.locals) / 16)
+	return ok && slices.Contains(g.locals, name.Value)
 }
 
 func (g *guarder) enter() (leave func()) {
@@ -75,12 +108,17 @@ func assignment(target, v ast.Expr) ast.Stmt {
 	return &ast.AssignStmt{Lhs: []ast.Expr{target}, Rhs: []ast.Expr{v}}
 }
 
-func (g *guarder) block(statements []ast.Stmt) (guarded []ast.Stmt) {
+func (g *guarder) block(statements []ast.Stmt) []ast.Stmt {
+	defer g.scope()()
+	return g.statements(statements)
+}
+
+func (g *guarder) statements(statements []ast.Stmt) (guarded []ast.Stmt) {
 	defer g.enter()()
 	for _, s := range statements {
 		// The parser gives a last line only to the form "local function f", whose body can see f.
 		if local, ok := s.(*ast.LocalAssignStmt); ok && local.LastLine() != 0 {
-			guarded = append(guarded, &ast.LocalAssignStmt{Names: local.Names})
+			guarded = append(guarded, g.statement(&ast.LocalAssignStmt{Names: local.Names}))
 			s = assignment(variable(local.Names[0]), local.Exprs[0])
 		}
 		guarded = append(guarded, g.statement(s))
@@ -91,11 +129,14 @@ func (g *guarder) block(statements []ast.Stmt) (guarded []ast.Stmt) {
 func (g *guarder) statement(s ast.Stmt) ast.Stmt {
 	switch s := s.(type) {
 	case *ast.AssignStmt:
-		if s.Lhs, s.Rhs = g.list(s.Lhs), g.list(s.Rhs); len(s.Lhs) > 1 || len(s.Rhs) > 1 {
-			return simultaneous(s)
+		s.Lhs, s.Rhs = g.list(s.Lhs), g.list(s.Rhs)
+		field, ok := s.Lhs[0].(*ast.AttrGetExpr)
+		if len(s.Lhs) > 1 || len(s.Rhs) > 1 || ok && (g.isLocal(field.Object) || g.isLocal(field.Key)) {
+			return g.simultaneous(s)
 		}
 	case *ast.LocalAssignStmt:
 		g.list(s.Exprs)
+		g.declare(s.Names)
 	case *ast.FuncCallStmt:
 		s.Expr = g.expression(s.Expr)
 	case *ast.ReturnStmt:
@@ -105,7 +146,8 @@ func (g *guarder) statement(s ast.Stmt) ast.Stmt {
 	case *ast.WhileStmt:
 		s.Condition, s.Stmts = g.expression(s.Condition), g.block(s.Stmts)
 	case *ast.RepeatStmt:
-		s.Condition, s.Stmts = g.expression(s.Condition), g.block(s.Stmts)
+		defer g.scope()()
+		s.Stmts, s.Condition = g.statements(s.Stmts), g.expression(s.Condition)
 	case *ast.IfStmt:
 		s.Condition, s.Then, s.Else = g.expression(s.Condition), g.block(s.Then), g.block(s.Else)
 	case *ast.NumberForStmt:
@@ -114,11 +156,16 @@ func (g *guarder) statement(s ast.Stmt) ast.Stmt {
 				*bound = guard(guardNumber, g.expression(*bound))
 			}
 		}
+		defer g.scope()()
+		s.Name = g.unalias(s.Name)
+		g.declare([]string{s.Name})
 		s.Stmts = g.block(s.Stmts)
 	case *ast.GenericForStmt:
 		// gopher-lua does not fill a short list with nil.
 		var declaration ast.Stmt
 		declaration, s.Exprs = temporaries("loop", 3, g.list(s.Exprs)...)
+		defer g.scope()()
+		g.declare(s.Names)
 		s.Stmts = g.block(s.Stmts)
 		return &ast.DoBlockStmt{Stmts: []ast.Stmt{declaration, s}}
 	case *ast.FuncDefStmt:
@@ -133,12 +180,19 @@ func (g *guarder) statement(s ast.Stmt) ast.Stmt {
 }
 
 // simultaneous evaluates both sides before it assigns, last target first. gopher-lua gets "a, b = b, a" wrong.
-func simultaneous(s *ast.AssignStmt) ast.Stmt {
+func (g *guarder) simultaneous(s *ast.AssignStmt) ast.Stmt {
 	var steps []ast.Stmt
 	for i, target := range s.Lhs {
-		if field, ok := target.(*ast.AttrGetExpr); ok {
-			declaration, place := temporaries("place"+strconv.Itoa(i), 2, field.Object, field.Key)
-			steps, field.Object, field.Key = append(steps, declaration), place[0], place[1]
+		field, ok := target.(*ast.AttrGetExpr)
+		if !ok {
+			continue
+		}
+		for j, part := range []*ast.Expr{&field.Object, &field.Key} {
+			// A local is read at the store, unless the statement assigns to it before that.
+			if !g.isLocal(*part) || slices.ContainsFunc(s.Lhs[i+1:], func(e ast.Expr) bool { return sameVariable(e, *part) }) {
+				declaration, place := temporaries("place"+strconv.Itoa(2*i+j), 1, *part)
+				steps, *part = append(steps, declaration), place[0]
+			}
 		}
 	}
 	declaration, values := temporaries("value", len(s.Lhs), s.Rhs...)
@@ -147,6 +201,12 @@ func simultaneous(s *ast.AssignStmt) ast.Stmt {
 		steps = append(steps, assignment(s.Lhs[i], values[i]))
 	}
 	return &ast.DoBlockStmt{Stmts: steps}
+}
+
+func sameVariable(a, b ast.Expr) bool {
+	x, _ := a.(*ast.IdentExpr)
+	y, _ := b.(*ast.IdentExpr)
+	return x != nil && y != nil && x.Value == y.Value
 }
 
 func (g *guarder) list(expressions []ast.Expr) []ast.Expr {
@@ -164,12 +224,17 @@ func (g *guarder) expression(e ast.Expr) ast.Expr {
 	case *ast.NumberExpr: // gopher-lua takes 010 for octal.
 		f, _ := g.m.toNumber(e.Value)
 		e.Value = strconv.FormatFloat(f, 'e', -1, 64)
+	case *ast.IdentExpr:
+		e.Value = g.unalias(e.Value)
+	case *ast.StringExpr:
+		e.Value = g.unalias(e.Value)
 	case *ast.Comma3Expr:
 		g.usesDots = true
 	case *ast.AttrGetExpr:
 		e.Object, e.Key = g.expression(e.Object), g.expression(e.Key)
 	case *ast.FuncCallExpr:
 		e.Func, e.Receiver, e.Args = g.expression(e.Func), g.expression(e.Receiver), g.list(e.Args)
+		e.Method = g.unalias(e.Method)
 	case *ast.LogicalOpExpr:
 		e.Lhs, e.Rhs = g.expression(e.Lhs), g.expression(e.Rhs)
 	case *ast.UnaryNotOpExpr:
@@ -194,7 +259,10 @@ func (g *guarder) expression(e ast.Expr) ast.Expr {
 
 // operator passes the operands as one value each, since a call that yields none stands for nil.
 func (g *guarder) operator(name string, lhs, rhs ast.Expr) ast.Expr {
-	return guard(name, g.expression(lhs), g.expression(rhs), &ast.NilExpr{})
+	if lhs, rhs = g.expression(lhs), g.expression(rhs); g.isLocal(lhs) {
+		return guard(name+reversed, rhs, lhs, &ast.NilExpr{})
+	}
+	return guard(name, lhs, rhs, &ast.NilExpr{})
 }
 
 // concatenation joins a whole chain in one call, as Lua does.
@@ -207,15 +275,16 @@ func (g *guarder) concatenation(e *ast.StringConcatOpExpr) ast.Expr {
 }
 
 func (g *guarder) function(e *ast.FunctionExpr) ast.Expr {
-	outer := g.usesDots
-	g.usesDots = false
+	outerDots, outerLocals := g.usesDots, g.locals
+	g.usesDots, g.locals = false, nil
+	g.declare(e.ParList.Names)
 	e.Stmts = g.block(e.Stmts)
 	if e.ParList.HasVargs && !g.usesDots { // Lua 5.1 then offers the arguments in the table arg.
 		count := callOnce(variable("select"), &ast.StringExpr{Value: "#"}, &ast.Comma3Expr{})
 		arg := g.constructor([]*ast.Field{{Key: &ast.StringExpr{Value: "n"}, Value: count}, {Value: &ast.Comma3Expr{}}})
 		e.Stmts = append([]ast.Stmt{&ast.LocalAssignStmt{Names: []string{"arg"}, Exprs: []ast.Expr{arg}}}, e.Stmts...)
 	}
-	g.usesDots = outer
+	g.usesDots, g.locals = outerDots, outerLocals
 	return guard(guardClosure, e)
 }
 
@@ -228,7 +297,11 @@ func (g *guarder) constructor(fields []*ast.Field) ast.Expr {
 	for i, field := range fields {
 		switch {
 		case field.Key != nil:
-			chain = callOnce(chain, literal(keyedItem), g.expression(field.Key), g.expression(field.Value))
+			if key, v := g.expression(field.Key), g.expression(field.Value); g.isLocal(key) {
+				chain = callOnce(chain, literal(reversedItem), v, key)
+			} else {
+				chain = callOnce(chain, literal(keyedItem), key, v)
+			}
 			keyed++
 		case i == len(fields)-1 && spreads(field.Value):
 			last = append(last, g.expression(field.Value))

@@ -39,6 +39,12 @@ func guards() []builtin {
 		}
 		list = append(list, builtin{name, single(func(a arguments) value { return a.arithmetic(op, a.at(0), a.at(second)) })})
 	}
+	for _, plain := range list {
+		list = append(list, builtin{plain.name + reversed, func(a arguments) []value {
+			a.values[0], a.values[1] = a.values[1], a.values[0]
+			return plain.body(a)
+		}})
+	}
 	return list
 }
 

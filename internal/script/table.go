@@ -300,9 +300,10 @@ func (t *table) listShape() (count int, highest float64, isList bool) {
 
 // What a call of a table's builder gives it.
 const (
-	listedItem = iota // a value
-	keyedItem         // a key and a value
-	lastItems         // any number of values, after which it returns the table
+	listedItem   = iota // a value
+	keyedItem           // a key and a value
+	reversedItem        // a value and a key
+	lastItems           // any number of values, after which it returns the table
 )
 
 // buildTable starts a constructor with so many listed and keyed items. It returns a function that
@@ -318,6 +319,8 @@ func buildTable(a arguments) *function {
 			items = append(items, a.at(1))
 		case keyedItem:
 			t.set(a.at(1), a.at(2))
+		case reversedItem:
+			t.set(a.at(2), a.at(1))
 		default:
 			if items = append(items, a.from(1)...); len(items) > len(t.array) {
 				t.resize(len(items), len(t.slots))

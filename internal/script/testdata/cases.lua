@@ -139,3 +139,39 @@ local o = setmetatable({}, {__concat = function(a, b) return type(a) .. '+' .. (
 return t[1], #t, t[302], 'a' .. 'b' .. o .. 'c' .. 1, 'a' .. 'b' .. o, o .. o .. o
 
 return 1.1 ^ 10, 0.99 ^ 365, 10 ^ 34, 10 ^ -7, math.pow(-1.7, 9), 3 ^ 40, 0 ^ 0, 2 ^ 0.5
+
+local a = 1
+local function f() a = a + 9 return 1 end
+local function none() a = a + 1 end
+local function upvalue() return a + f() end
+local function own(p) return p * (function() p = 7 return 2 end)() end
+local late = setmetatable({}, {__index = f})
+local seen = {}
+for i = 1, 2 do seen[#seen + 1] = i - (function() i = 50 return 1 end)() end
+for _, v in ipairs({3}) do seen[3] = v ^ (function() v = 5 return 2 end)() end
+repeat local r = 1 until r + (function() r = 2 seen[4] = (seen[4] or 0) + 1 return 0 end)() == 2 or seen[4] == 3
+do local upvalue = 1 end
+return a + f(), (a) - f(), a * late.x, a / f(), a % (f() + 6), a .. f(), -a + f(), a + 0 + f(), a < f() + 77, a > f() + 88, a <= f() + 94, a >= f() + 104,
+  a == f() + 117, a ~= f() + 126, a == none(), (a or 0) + f(), math.max(a, f()), upvalue(), own(1), unpack(seen)
+
+local old, new = {'old', name = 1}, {'new', name = 2}
+local t, k, x = old, 1
+local function swap(v) t, k = t == old and new or old, k + 1 return v end
+local read = t[swap(1)]
+t[k] = swap('single')
+t[k], x = swap('first'), 2
+x, t[k] = 2, swap('second')
+t[swap(10)] = 'key'
+t.field = swap('field')
+local made = {[k] = swap('made')}
+t[k], k = swap('before'), 20
+k, t[k] = 30, swap('after')
+return read, cjson.encode(old), cjson.encode(new), next(made)
+
+local goto, gotos = 1, {goto = 'field', ['goto x'] = [[long goto]]}
+function gotos:goto2(goto) return goto end -- goto
+local function sum(goto) for goto = 1, 2 do end for _, goto in ipairs({5}) do return goto end end
+local object = {goto = function(_, v) return v end}
+do local function goto() return 'called' end gotos.result = goto() end
+goto = goto + 1
+return goto, gotos.goto, gotos['go' .. 'to x'], gotos:goto2(3), sum(), object:goto(4), gotos.result, #'goto', 'a\goto'

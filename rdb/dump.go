@@ -3,7 +3,6 @@ package rdb
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 
@@ -65,7 +64,8 @@ func AppendDump(dst []byte, e *Entry, v Version) ([]byte, error) {
 }
 
 // ParseDump verifies a payload from DUMP, and returns its version and an entry
-// with its value and metadata. The entry borrows payload.
+// with its value and metadata. The entry borrows payload. Bytes after the value
+// are ignored, as a server ignores them.
 func ParseDump(payload []byte) (Entry, Version, error) {
 	c, version, err := openDump(payload)
 	if err != nil {
@@ -84,9 +84,6 @@ func ParseDump(payload []byte) (Entry, Version, error) {
 	start := c.pos
 	c.skipValue(encoding)
 	e.Value = Value{data: c.buf[start:c.pos], offset: int64(start), encoding: encoding, compressed: c.sawLZF}
-	if c.pos < len(c.buf) {
-		c.fail(errors.New("bytes follow the value"))
-	}
 	if c.err == nil && isEmptyCollection(&e.Value) {
 		c.fail(fmt.Errorf("the %v is empty", encoding.Type()))
 	}

@@ -28,6 +28,9 @@ func (s *Summary) Refusal(t rdb.Target) string {
 	if (s.isMultiPart || !s.FirstTime.IsZero()) && !t.Has(rdb.FeatureLogDirectory) {
 		return "it reads neither a log directory nor timestamps"
 	}
+	if s.hasHashLines && !t.Has(rdb.FeatureLogDirectory) {
+		return `it refuses an AOF with lines that start with "#"`
+	}
 	for _, need := range s.needs {
 		switch {
 		case need.MetBy(t):

@@ -45,6 +45,8 @@ type Summary struct {
 
 	needs       []commandNeed
 	isMultiPart bool
+	// hasHashLines is set if any line between the commands starts with "#".
+	hasHashLines bool
 }
 
 // A Flush is a FLUSHALL, or a FLUSHDB of its database.
@@ -115,6 +117,7 @@ type scanner struct {
 	counts                       []int64 // by command ID
 	unknown, wrongArity, modules findings
 	firstTime, lastTime          int64
+	commandBytes                 int64
 	// lastNeed spares most commands a search of the summary's needs. It is by command ID.
 	lastNeed []keyspace.Need
 }
@@ -130,13 +133,30 @@ func (w *walker) scan(ctx context.Context, also visitor) (*Summary, error) {
 		}
 		return nil
 	})
-	return s.finish(), err
+	summary := s.finish()
+	if err == nil && !summary.isMultiPart {
+		summary.hasHashLines, err = s.hasGaps()
+	}
+	return summary, err
+}
+
+// hasGaps reports whether a single file holds more than its RDB and the commands that were visited.
+func (s *scanner) hasGaps() (bool, error) {
+	end := s.log.Size()
+	if s.cut != nil {
+		end = s.cut.Offset
+	} else if s.summary.Torn != nil {
+		end = s.summary.Torn.Offset
+	}
+	start, err := s.log.SnapshotSize()
+	return start+s.commandBytes < end, err
 }
 
 func (s *scanner) visit(logged *aof.Command, command *keyspace.Command) {
 	args := logged.Args
 	s.summary.Commands, s.lastTime = logged.Number, logged.Time
 	s.summary.HighestDB = max(s.summary.HighestDB, logged.DB)
+	s.commandBytes += int64(len(logged.Raw))
 	if s.firstTime == 0 {
 		s.firstTime = logged.Time
 	}

@@ -61,6 +61,7 @@ type checker struct {
 	options   Options
 	snapshot  rdb.Loadability
 	commands  *rewrite.Summary
+	payloads  payloads
 	highestDB int
 }
 
@@ -68,7 +69,7 @@ func (c *checker) refusal(t rdb.Target) string {
 	if reason := c.snapshot.Refusal(t); reason != "" || c.commands == nil {
 		return reason
 	}
-	return c.commands.Refusal(t)
+	return cmp.Or(c.commands.Refusal(t), c.payloads.refusal(t))
 }
 
 func (c *checker) file(ctx context.Context, src *source.Source) error {
@@ -153,10 +154,13 @@ func (c *checker) log(ctx context.Context, src *source.Source) error {
 	}
 	var faults []error
 	for _, f := range c.commands.Unknown {
-		faults = append(faults, fault(f, "no server has the command %.100q, and so none loads the log; if it was renamed, add --rename-command NEW=OLD"))
+		faults = append(faults, atCommand(f, "no server has the command %.100q, and so none loads the log; if it was renamed, add --rename-command NEW=OLD"))
 	}
 	for _, f := range c.commands.WrongArity {
-		faults = append(faults, fault(f, "%.100q has the wrong number of arguments, which Valkey refuses and Redis may crash on"))
+		faults = append(faults, atCommand(f, "%.100q has the wrong number of arguments, which Valkey refuses and Redis may crash on"))
+	}
+	if err := c.payloads.read(ctx, log, c.commands, c.options.Renames); err != nil {
+		faults = append(faults, err)
 	}
 	const mostListed = 20
 	if faults = faults[:min(len(faults), mostListed)]; c.commands.Torn != nil {
@@ -165,6 +169,6 @@ func (c *checker) log(ctx context.Context, src *source.Source) error {
 	return errors.Join(faults...)
 }
 
-func fault(f rewrite.Finding, format string) error {
+func atCommand(f rewrite.Finding, format string) error {
 	return &aof.FormatError{File: f.First.File, Offset: f.First.Offset, Number: f.First.Number, Err: fmt.Errorf(format, f.Name)}
 }

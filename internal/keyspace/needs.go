@@ -123,7 +123,7 @@ var optionNeeds = map[string]func([][]byte) Need{
 	"FLUSHALL": flushNeed, "FLUSHDB": flushNeed,
 	"LPOP": popNeed, "RPOP": popNeed,
 	"ZUNIONSTORE": aggregateNeed, "ZINTERSTORE": aggregateNeed,
-	"RESTORE": payloadNeed, "RESTORE-ASKING": payloadNeed,
+	"RESTORE": payloadNeed(3), "RESTORE-ASKING": payloadNeed(3), "FUNCTION RESTORE": payloadNeed(2),
 	"XGROUP CREATE": groupNeed, "XGROUP SETID": groupNeed,
 	"XADD": trimNeed, "XTRIM": trimNeed,
 	"XSETID":         options{needs: needs{}.with(700, 0, "ENTRIESADDED,MAXDELETEDID")}.from(3),
@@ -169,12 +169,20 @@ var payloadNeeds = func() map[int]Need {
 	return byNumber
 }()
 
-func payloadNeed(args [][]byte) Need {
-	payload := args[3]
-	if len(payload) < payloadFooterSize {
-		return Need{}
+// payloadNeed returns a function that reads the version of the payload at args[at].
+func payloadNeed(at int) func([][]byte) Need {
+	return func(args [][]byte) Need {
+		payload := args[at]
+		if len(payload) < payloadFooterSize {
+			return Need{}
+		}
+		footer := payload[len(payload)-payloadFooterSize:]
+		need := payloadNeeds[int(binary.LittleEndian.Uint16(footer))]
+		if binary.LittleEndian.Uint64(footer[2:]) == 0 {
+			return Need{"a payload whose checksum is zero", max(need.Redis, 808), never}
+		}
+		return need
 	}
-	return payloadNeeds[int(binary.LittleEndian.Uint16(payload[len(payload)-payloadFooterSize:]))]
 }
 
 // ReleaseOf returns a target's release as major*100+minor.

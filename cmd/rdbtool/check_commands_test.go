@@ -1,0 +1,68 @@
+package main
+
+import (
+	"encoding/binary"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/testserver"
+)
+
+// restamped returns a DUMP payload with another version, and the checksum to go with it.
+func restamped(payload string, version uint16) string {
+	stamped := binary.LittleEndian.AppendUint16([]byte(payload[:len(payload)-10]), version)
+	return string(binary.LittleEndian.AppendUint64(stamped, checksum.Update(0, stamped)))
+}
+
+func TestCheckTargetAgreesWithServersOnPayloadsAndComments(t *testing.T) {
+	writer := testserver.Start(t, testserver.Redis88, testserver.Options{})
+	writer.DoAll([][]string{{"SET", "string", "v"}, {"HSET", "hash", "f", "v"}, {"SADD", "set", "a"}, {"ARSET", "array", "1", "v"}})
+	dump := func(key string, version uint16) string { return restamped(writer.Do("DUMP", key).Text, version) }
+	restore := func(payload string) string { return string(aof.AppendCommand(nil, "RESTORE", "k", "0", payload)) }
+	set, text := string(aof.AppendCommand(nil, "SET", "k", "v")), dump("string", 6)
+	files := map[string]string{
+		"old string":      restore(text),
+		"listpack hash":   restore(dump("hash", 6)),
+		"listpack set":    restore(dump("set", 9)),
+		"array":           restore(dump("array", 9)),
+		"future version":  restore(dump("string", 60)),
+		"wrong checksum":  restore(strings.Replace(text, "v", "w", 1)),
+		"zero checksum":   restore(text[:len(text)-8] + strings.Repeat("\x00", 8)),
+		"short value":     restore(restamped(strings.Replace(text, "\x01v", "\x30v", 1), 6)),
+		"comment first":   "#note\r\n" + set,
+		"comment between": set + "#*1\r\n#$8\r\n#FLUSHALL\r\n" + set,
+		"comment last":    set + "#TS:1700000000\r\n",
+	}
+	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
+		target := string(kind[:strings.LastIndexByte(string(kind), '.')])
+		for name, data := range files {
+			path := writeFile(t, scratch(t, "appendonly.aof"), []byte(data))
+			server, refusal := testserver.TryStart(t, kind, testserver.Options{Load: path})
+			want := 1
+			if refusal == nil {
+				want -= int(server.Do("EXISTS", "k").Int)
+				server.Stop()
+			}
+			if got := rdbtool(t, "check", path, "--target", target); got.code != want {
+				t.Errorf("%s: exit %d, want %d\n%s%s", name, got.code, want, got.stdout, got.stderr)
+			}
+		}
+	})
+}
+
+func TestCommandThatCannotBeReplayedNeedsAllowLoss(t *testing.T) {
+	for _, command := range []string{"PEXPIREMEMBERAT c a 4102444800000", "LPUSH a x"} {
+		path, out := writeLog(t, "SET a 1", command, command, "SET z 1"), scratch(t, "out.rdb")
+		name := strings.Fields(command)[0]
+		rdbtool(t, "convert", path, "-o", out).exits(1).says(name, "command 2")
+		wantNothingBeside(t, out)
+		rdbtool(t, "convert", path, "-o", out, "--allow-loss").exits(0).says(`Skipped 2 commands "` + name)
+		keys := testserver.Start(t, testserver.Redis72, testserver.Options{Load: out}).Do("KEYS", "*").Strings()
+		if slices.Sort(keys); !slices.Equal(keys, []string{"a", "z"}) {
+			t.Errorf("past %s the server has %q", name, keys)
+		}
+	}
+}

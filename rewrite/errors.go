@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -24,7 +25,7 @@ func (p Place) String() string {
 	return fmt.Sprintf("%q: offset %d: command %d", p.File, p.Offset, p.Number)
 }
 
-// A CommandError names a command that replay cannot apply, although a server might.
+// A CommandError names a command that replay cannot apply. [Options.AllowLoss] goes on past it.
 type CommandError struct {
 	Place
 	Name string
@@ -50,6 +51,10 @@ var (
 	ErrScriptLimit = script.ErrLimit
 	// ErrUnknownCommand is for a name that no server has, and that [Options.Renames] may explain.
 	ErrUnknownCommand error = keyspace.ErrUnknown
+	// ErrRejected is for a command that fails, such as on a key of the wrong type. A server writes only
+	// commands that worked, so either the replayed data is no longer what that server had, or the
+	// AOF was edited or written by hand. A loading server passes over the command without a word.
+	ErrRejected = errors.New("it fails")
 )
 
 // A CutError says why a log cannot be cut where the options ask.

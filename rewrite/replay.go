@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -18,13 +19,23 @@ type Result struct {
 	// Version is that of the base, raised if the data needs it. With no base it is the oldest from
 	// REDIS0009 up that holds the data.
 	Version rdb.Version
-	// Failed lists the commands that a server rejects, such as for a wrong type. They changed nothing,
-	// as when a server loads the log. Each name comes once, in order of first failure.
+	// Failed lists the scripts that raised an error after they had written. An old server logs those
+	// too, and keeps their writes, so nothing is lost. Each name comes once, in order of first failure.
 	Failed []Finding
+	// Skipped lists what [Options.AllowLoss] went on past, in the same way. A script keeps the writes
+	// that it had made by then.
+	Skipped []Skip
 	// ModuleWork is nil unless module commands decide part of the data.
 	ModuleWork *ModuleWork
 
 	replay *replay
+}
+
+// A Skip counts the commands of one name that replay could not apply.
+type Skip struct {
+	Finding
+	// Cause is the error that the first would have stopped the replay with.
+	Cause *CommandError
 }
 
 // replay is the state of one replay, and afterwards what its sources read.
@@ -46,6 +57,11 @@ type replay struct {
 	part    int
 	failed  findings
 	keys    [][]byte // scratch
+
+	allowLoss bool
+	skipped   findings
+	// skipCauses has the first error of each finding in skipped.
+	skipCauses []*CommandError
 }
 
 // smallBase is the size up to which loading a whole base is cheaper than a pass to see what is needed.
@@ -54,6 +70,8 @@ const smallBase = 1 << 20
 // Replay applies the commands of a log to its base. A torn tail is left out and reported in the
 // result. A cut that cannot be made is a [*CutError], and a command that cannot be applied a
 // [*CommandError]; damage is an [*aof.FormatError] or an [*rdb.FormatError].
+//
+// Unlike a loading server, it does not pass over a command that fails: see [ErrRejected].
 func Replay(ctx context.Context, log *aof.Log, options Options) (*Result, error) {
 	return replayLog(ctx, log, &options, smallBase)
 }
@@ -90,7 +108,7 @@ func (r *replay) run(ctx context.Context, loadWhole int64) (*Summary, error) {
 }
 
 func newReplay(w *walker, options *Options) *replay {
-	r := &replay{walker: w, ks: keyspace.New(w.table)}
+	r := &replay{walker: w, ks: keyspace.New(w.table), allowLoss: options.AllowLoss}
 	r.ks.Valkey, r.ks.Release = w.base != nil && w.base.Fork == rdb.Valkey, w.release(0)
 	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
 	r.ks.ScriptLimit = options.ScriptLimit
@@ -140,14 +158,17 @@ func (r *replay) execute(logged *aof.Command, command *keyspace.Command) error {
 	return r.ks.Apply(logged.DB, command, logged.Args)
 }
 
-// judge counts a command that a server would reject too, and turns any other error into one that stops the replay.
+// judge returns the error with which a command stops the replay, or counts the command and returns nil.
 func (r *replay) judge(logged *aof.Command, command *keyspace.Command, err error) error {
 	name := r.table.Name(logged.Args)
-	if _, failed := errors.AsType[keyspace.Failure](err); failed {
+	if _, asLogged := errors.AsType[keyspace.LateScriptError](err); asLogged {
 		r.failed.add(name, r.place(logged))
 		return nil
 	}
-	if _, damaged := errors.AsType[*rdb.FormatError](err); damaged {
+	mayGoOn := r.allowLoss && keyspace.IsCommandFault(err)
+	if _, rejected := errors.AsType[keyspace.Failure](err); rejected {
+		err = fmt.Errorf("%w (%w), and no server writes a command that failed", ErrRejected, err)
+	} else if _, damaged := errors.AsType[*rdb.FormatError](err); damaged {
 		err = r.inBase(err)
 	}
 	stop := &CommandError{Place: r.place(logged), Name: name, Err: err}
@@ -156,7 +177,13 @@ func (r *replay) judge(logged *aof.Command, command *keyspace.Command, err error
 			stop.Key = append([]byte{}, keys[0]...)
 		}
 	}
-	return stop
+	if !mayGoOn {
+		return stop
+	}
+	if r.skipped.add(name, stop.Place); len(r.skipCauses) < len(r.skipped.list) {
+		r.skipCauses = append(r.skipCauses, stop)
+	}
+	return nil
 }
 
 func (r *replay) result(summary *Summary) (*Result, error) {
@@ -166,6 +193,9 @@ func (r *replay) result(summary *Summary) (*Result, error) {
 		return nil, err
 	}
 	result := &Result{Summary: *summary, Version: r.format.Version, Failed: r.failed.list, replay: r}
+	for i, finding := range r.skipped.list {
+		result.Skipped = append(result.Skipped, Skip{finding, r.skipCauses[i]})
+	}
 	if !result.Target.Loads(result.Version) {
 		result.Target = r.format.Target
 	}

@@ -18,9 +18,6 @@ func benchmarkReplay(b *testing.B, data []byte) {
 	b.SetBytes(int64(len(data)))
 	for b.Loop() {
 		result := noError(Replay(b.Context(), log, Options{}))(b)
-		if len(result.Failed) > 0 {
-			b.Fatalf("%s failed", result.Failed[0].Name)
-		}
 		if err := visitEntries(noError(result.Source())(b), func(*rdb.Entry) error { return nil }); err != nil {
 			b.Fatal(err)
 		}

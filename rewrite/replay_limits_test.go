@@ -55,9 +55,9 @@ func TestDeletedDataDoesNotCountAgainstTheLimit(t *testing.T) {
 }
 
 func TestDatabaseThatNoServerHasIsAFailedCommand(t *testing.T) {
-	result := noError(Replay(t.Context(), logOfLines(t, "SET k v\nMOVE k 2000000000\nSWAPDB 0 2000000000\nCOPY k k DB 2000000000"), Options{}))(t)
-	if got := stringsOf(t, result); got != "0:k=v" || len(result.Failed) != 3 {
-		t.Errorf("got %s, and the failures %v", got, result.Failed)
+	result := noError(Replay(t.Context(), logOfLines(t, "SET k v\nMOVE k 2000000000\nSWAPDB 0 2000000000\nCOPY k k DB 2000000000"), Options{AllowLoss: true}))(t)
+	if got := stringsOf(t, result); got != "0:k=v" || len(result.Skipped) != 3 {
+		t.Errorf("got %s, and the failures %v", got, result.Skipped)
 	}
 }
 
@@ -75,7 +75,7 @@ func FuzzReplay(f *testing.F) {
 		f.Add(lines.String())
 	}
 	f.Fuzz(func(t *testing.T, lines string) {
-		result, err := Replay(t.Context(), logOfLines(t, lines), Options{MaxData: 1 << 20})
+		result, err := Replay(t.Context(), logOfLines(t, lines), Options{MaxData: 1 << 20, ScriptLimit: 1e6, AllowLoss: true})
 		_, command := errors.AsType[*CommandError](err)
 		_, damage := errors.AsType[*aof.FormatError](err)
 		_, unsupported := errors.AsType[*rdb.UnsupportedError](err)

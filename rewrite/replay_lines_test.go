@@ -88,7 +88,7 @@ func TestHandWrittenLogEqualsServer(t *testing.T) {
 		}
 		path, now := scratchFile(t, "hand.aof", encodeLines(lines)), time.Now()
 		log := logAt(t, path)
-		got := nearestDay(replayedState(t, kind, log, Options{}, smallBase), now)
+		got := nearestDay(replayedState(t, kind, log, Options{AllowLoss: true}, smallBase), now)
 		requireSameState(t, "the log", log, nearestDay(testserver.StateOf(t, kind, path), now), got)
 		if a := got.Find(0, "a"); a == nil || a.String != "2" || a.ExpiresAt != 0 {
 			t.Errorf("a key whose deadline had passed ends as %+v, want 2", a)
@@ -113,7 +113,7 @@ func TestClientsCommandsAsALogEqualServer(t *testing.T) {
 		server := testserver.Start(t, kind, testserver.Options{})
 		path := scratchFile(t, "clients.aof", append(noError(os.ReadFile(server.Save()))(t), data...))
 		log, now := logAt(t, path), time.Now()
-		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{}, smallBase)
+		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}, smallBase)
 		requireSameState(t, "the log", log, nearestDay(want, now), nearestDay(got, now))
 	})
 }

@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"testing"
 
@@ -18,15 +19,41 @@ import (
 func TestReplayEqualsServer(t *testing.T) {
 	workload.EachSeed(t, 4, func(t *testing.T, kind testserver.Kind, seed uint64) {
 		path := workload.Log(t, kind, seed, workload.All)
-		want, log := testserver.StateOf(t, kind, path), logAt(t, path)
+		want, log := loadedState(t, kind, path), logAt(t, path)
 		for name, loadWhole := range replayPaths {
 			requireSameState(t, name, log, want, replayedState(t, kind, log, Options{}, loadWhole))
 			if !log.HasSnapshot() {
 				break
 			}
 		}
-	})
+	}, workload.Seed{Kind: testserver.Redis88, Number: 910}) // a retried XADD whose first entry was deleted
 }
+
+// loadedState returns what a server loads from an AOF that it wrote. With a base of commands, it would add
+// some retried XADDs that it had taken for duplicates, so it is not shown those.
+func loadedState(t *testing.T, kind testserver.Kind, path string) *testserver.State {
+	t.Helper()
+	log := logAt(t, path)
+	if log.HasSnapshot() || kind != testserver.Redis88 {
+		return testserver.StateOf(t, kind, path)
+	}
+	var data []byte
+	for reader, part := log.Commands(), 0; ; {
+		command, err := reader.Next()
+		if _, torn := errors.AsType[*aof.TornError](err); torn || errors.Is(err, io.EOF) {
+			return testserver.StateOf(t, kind, scratchFile(t, "first-tries.aof", data))
+		}
+		if noError(command, err)(t).Part != part {
+			part, data = command.Part, aof.AppendCommand(data, "SELECT", "0")
+		}
+		if !retriedXADD.Match(command.Raw) {
+			data = append(data, command.Raw...)
+		}
+	}
+}
+
+// retriedXADD matches an idempotent XADD that still has its "*".
+var retriedXADD = regexp.MustCompile(`(?is)^\*\d+\r\n\$4\r\nXADD\r\n.*\r\nIDMP(AUTO)?\r\n.*\$1\r\n\*\r\n`)
 
 // copyUpTo copies a log without the bytes from offset on in its last part.
 func copyUpTo(t *testing.T, log *aof.Log, offset int64) string {
@@ -62,7 +89,7 @@ func TestCutEqualsServerThatRanThatFar(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		execs := slices.DeleteFunc(slices.Clone(commands), func(c aof.Command) bool { return c.Kind != aof.KindExec })
 		for _, cut := range []aof.Command{commands[random.IntN(len(commands))], execs[random.IntN(len(execs))]} {
-			want := testserver.StateOf(t, kind, copyUpTo(t, log, cut.Offset))
+			want := loadedState(t, kind, copyUpTo(t, log, cut.Offset))
 			requireSameState(t, fmt.Sprint("before command ", cut.Number), log, want, replayedState(t, kind, log, Options{Before: cut.Number}, -1))
 		}
 	})
@@ -71,7 +98,7 @@ func TestCutEqualsServerThatRanThatFar(t *testing.T) {
 func TestReplayOfSomeKeysEqualsServer(t *testing.T) {
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
 		path := workload.Log(t, kind, seed, workload.All&^workload.Flushes)
-		all, log := testserver.StateOf(t, kind, path), logAt(t, path)
+		all, log := loadedState(t, kind, path), logAt(t, path)
 		// Other keys flow into the first, and none into the second.
 		for _, name := range []string{"list:0", workload.Untouched} {
 			want := &testserver.State{Keys: slices.DeleteFunc(slices.Clone(all.Keys), func(k testserver.Key) bool { return string(k.Name) != name })}

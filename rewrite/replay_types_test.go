@@ -75,7 +75,7 @@ func TestTypesAsClientsSendThemEqualServer(t *testing.T) {
 		}
 		path := appendedLog(t, kind, commands)
 		log := logAt(t, path)
-		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{}, smallBase)
+		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}, smallBase)
 		wantReplies, gotReplies := want.Find(0, "replies").List, got.Find(0, "replies").List
 		for i := range min(len(wantReplies), len(gotReplies)) {
 			if wantReplies[i] != gotReplies[i] {
@@ -83,7 +83,7 @@ func TestTypesAsClientsSendThemEqualServer(t *testing.T) {
 			}
 		}
 		requireSameState(t, "clients' commands", log, withoutDeliveryTimes(want), withoutDeliveryTimes(got))
-	})
+	}, workload.Seed{Kind: testserver.Redis88, Number: 913}) // claims of entries that were delivered in one millisecond
 }
 
 func withoutDeliveryTimes(state *testserver.State) *testserver.State {

@@ -121,6 +121,9 @@ func fillForSpelling(t *testing.T, kind testserver.Kind, seed uint64, groups wor
 	return server
 }
 
+// groupsAheadOfTheirStreams give a group more entries read than its stream has had.
+var groupsAheadOfTheirStreams = []workload.Seed{{Kind: testserver.Valkey9, Number: 900}, {Kind: testserver.Valkey9, Number: 906}}
+
 func TestSpellBetweenEveryPairOfServers(t *testing.T) {
 	workload.EachSeed(t, 1, func(t *testing.T, from testserver.Kind, seed uint64) {
 		source := fillForSpelling(t, from, seed, workload.All|workload.VectorSets)
@@ -136,7 +139,7 @@ func TestSpellBetweenEveryPairOfServers(t *testing.T) {
 			}
 			checkSpelledAgain(t, file, targetOfKind(t, to))
 		})
-	})
+	}, groupsAheadOfTheirStreams...)
 }
 
 // ownRewrite has the server spell its own data.

@@ -1,10 +1,31 @@
 package keyspace
 
+import (
+	"errors"
+
+	"github.com/rdbtool/rdbtool/internal/script"
+)
+
 // Failure is the error reply of a command that a server would reject. Such a command changes nothing,
-// and a loading server goes on with the next. Any other error from Apply must stop the replay.
+// and a loading server goes on with the next.
 type Failure string
 
 func (f Failure) Error() string { return string(f) }
+
+// LateScriptError is the Failure of a script that had already written, under the rules of a server
+// that logs scripts themselves. It is the one failing command that a server puts in its AOF.
+type LateScriptError struct{ Failure }
+
+func (e LateScriptError) Unwrap() error { return e.Failure }
+
+// IsCommandFault reports whether an error from Apply is about that command alone, so that the next
+// can be applied. Damage in a stored value is not.
+func IsCommandFault(err error) bool {
+	_, failed := errors.AsType[Failure](err)
+	_, unsupported := errors.AsType[Unsupported](err)
+	_, refused := errors.AsType[script.Refusal](err)
+	return failed || unsupported || refused || errors.Is(err, ErrTooLarge)
+}
 
 // Unsupported says why replay cannot do what a server would do with a command.
 type Unsupported string

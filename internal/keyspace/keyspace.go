@@ -29,6 +29,8 @@ type Keyspace struct {
 	// libraries has the source of each function library, by name.
 	libraries dict[string]
 	scripts   scripts
+	// handWritten is set once an XADD has added an entry without giving its ID, which no server logs.
+	handWritten bool
 	// undo is nil, or must see every command that is applied.
 	undo *Undo
 	// logged is reused for each command of the log, and remembers the selected database.
@@ -87,6 +89,10 @@ func (c *call) run(command *Command, args [][]byte) error {
 	case !command.Accepts(len(args)):
 		return errArity
 	case command.Is(ReadOnly) && !c.wantsReply:
+		if command.Name == "SELECT" { // If it fails, the next writes go to the wrong database.
+			_, err := parseDatabaseNumber(args[1])
+			return err
+		}
 		return nil
 	case command.Is(Module):
 		return errModule

@@ -92,10 +92,14 @@ func runScript(c *call, legacy bool, start func(*script.Machine, script.Invocati
 		Keys: c.args[3 : 3+n], Args: c.args[3+n:], Limit: c.ks.ScriptLimit, Legacy: legacy, Valkey: c.ks.Valkey,
 		Host: h.command, ReplicateCommands: h.replicateCommands,
 	})
-	if failure, ok := errors.AsType[script.Error](err); ok {
+	switch failure, failed := errors.AsType[script.Error](err); {
+	case !failed:
+		return err
+	case h.verbatim && h.changed:
+		return LateScriptError{Failure(failure)}
+	default:
 		return Failure(failure)
 	}
-	return err
 }
 
 // scriptHost runs the commands of one script.
@@ -104,6 +108,8 @@ type scriptHost struct {
 	legacy bool
 	// verbatim is set while the script is under the rules of a server that logs scripts themselves.
 	verbatim, wrote bool
+	// changed is set once a write has worked.
+	changed bool
 	// unrepeatable names a command after which such a server refuses writes.
 	unrepeatable string
 	keys         [][]byte
@@ -151,6 +157,7 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 	steps, decodes := h.weight(), slices.ContainsFunc(h.keys, h.isEncoded)
 	replies, err := h.call.ask(command, args)
 	h.wrote = h.wrote || !command.Is(ReadOnly)
+	h.changed = h.changed || err == nil && !command.Is(ReadOnly)
 	if unrepeatable[command.Name] {
 		h.unrepeatable = command.Name
 	}

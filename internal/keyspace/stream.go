@@ -18,6 +18,8 @@ type stream struct {
 	groups             dict[*group]
 	// idempotency is nil until something sets it.
 	idempotency *idempotency
+	// rewritten is set if an XSETID gave the counters, as it does in a rewrite to commands.
+	rewritten bool
 }
 
 // entryFields is the names and values of an entry, each after its length. It is never changed.
@@ -54,12 +56,16 @@ type group struct {
 	consumers   dict[*consumer]
 	// releases counts what XNACK has released, to keep it in order.
 	releases uint64
+	// deliveries counts those that commands have made, to keep them in order within a millisecond.
+	deliveries uint64
 }
 
 // delivery is the state of a pending entry.
 type delivery struct {
 	at    int64
 	count uint64
+	// turn is the group's count of deliveries as of this one, or 0 for one that was loaded.
+	turn uint64
 	// owner is nil for a released entry, which has its turn in releasedAs.
 	owner      *consumer
 	releasedAs uint64
@@ -108,7 +114,7 @@ func (g *group) consumer(name []byte, now int64) (_ *consumer, created bool) {
 func (*stream) kind() rdb.Type { return rdb.TypeStream }
 
 func (s *stream) clone() object {
-	twin := &stream{entries: s.entries.copy()}
+	twin := &stream{entries: s.entries.copy(), rewritten: s.rewritten}
 	twin.setInfo(s.info())
 	return twin
 }
@@ -197,7 +203,7 @@ func (g *group) info(name []byte) rdb.StreamGroup {
 	return info
 }
 
-// longestWaiting returns the chosen pending IDs in order of delivery time, and released ones in order of release.
+// longestWaiting returns the chosen pending IDs in order of delivery, and released ones in order of release.
 func (g *group) longestWaiting(chosen func(delivery) bool) (ids []rdb.StreamID) {
 	var items []idItem[delivery]
 	for id, d := range g.pending.all() {
@@ -206,7 +212,8 @@ func (g *group) longestWaiting(chosen func(delivery) bool) (ids []rdb.StreamID) 
 		}
 	}
 	slices.SortFunc(items, func(a, b idItem[delivery]) int {
-		return cmp.Or(cmp.Compare(a.value.at, b.value.at), cmp.Compare(a.value.releasedAs, b.value.releasedAs), a.id.Compare(b.id))
+		return cmp.Or(cmp.Compare(a.value.at, b.value.at), cmp.Compare(a.value.releasedAs, b.value.releasedAs),
+			cmp.Compare(a.value.turn, b.value.turn), a.id.Compare(b.id))
 	})
 	for _, item := range items {
 		ids = append(ids, item.id)

@@ -118,7 +118,7 @@ func xadd(c *call) error {
 		a.messageID = contentID(fields)
 	}
 	if a.producer != nil && anyID {
-		if id, duplicate := s.idempotency.resent(a.producer, a.messageID); duplicate {
+		if id, duplicate := s.resent(a.producer, a.messageID, c.ks.handWritten || c.wantsReply); duplicate {
 			c.addID(id)
 			return nil
 		}
@@ -133,8 +133,9 @@ func xadd(c *call) error {
 	s.entries.set(id, packFields(fields))
 	s.lastID = id
 	s.entriesAdded++
+	c.ks.handWritten = c.ks.handWritten || anyID
 	if a.producer != nil {
-		s.idempotent().record(a.producer, a.messageID, id, anyID)
+		s.idempotent().record(a.producer, a.messageID, id)
 	}
 	c.addID(id)
 	_, err = s.trim(a.trim)
@@ -182,7 +183,7 @@ func xsetid(c *call) error {
 	case added != unknownCount && added < int64(s.entries.len()):
 		return errOutOfRange
 	case added != unknownCount:
-		s.entriesAdded = uint64(added)
+		s.entriesAdded, s.rewritten = uint64(added), true
 	}
 	if maxDeleted != (rdb.StreamID{}) || before(id, s.maxDeleted) {
 		s.maxDeleted = maxDeleted

@@ -86,7 +86,8 @@ func (k *claim) take(id rdb.StreamID) {
 func (k *claim) deliver(id rdb.StreamID, count uint64) {
 	member := k.member()
 	member.activeAt = k.ks.Now
-	k.group.assign(id, delivery{at: k.at, count: count, owner: member})
+	k.group.deliveries++
+	k.group.assign(id, delivery{at: k.at, count: count, turn: k.group.deliveries, owner: member})
 }
 
 // parseOptions reads the options of XCLAIM, and returns the LASTID among them.
@@ -278,7 +279,8 @@ func (k *claim) readHistory(after rdb.StreamID, limit int64) {
 	k.claimed = idsAfter(&k.member().pending, after, limit)
 	for _, id := range k.claimed {
 		if d, _ := k.group.pending.get(id); k.stream.entries.has(id) {
-			d.at, d.count = k.at, min(d.count+1, math.MaxInt64)
+			k.group.deliveries++
+			d.at, d.count, d.turn = k.at, min(d.count+1, math.MaxInt64), k.group.deliveries
 			k.group.assign(id, d)
 		}
 	}

@@ -65,7 +65,8 @@ func (p groupPosition) move(c *call, s *stream, g *group) error {
 	if g.lastID, g.entriesRead = p.id, p.entriesRead; p.atEnd {
 		g.lastID = s.lastID
 	}
-	if g.entriesRead > 0 && !c.ks.Valkey && !c.ks.olderThan(802) {
+	// Only newer Redis caps the count. If the writer is not known, the command is taken at its word.
+	if g.entriesRead > 0 && !c.ks.Valkey && c.ks.Release >= 802 {
 		g.entriesRead = int64(min(uint64(g.entriesRead), s.entriesAdded))
 	}
 	return c.replyOK()

@@ -29,8 +29,6 @@ type producer struct {
 	sent dict[rdb.StreamID]
 	// oldest is the position in sent.items before which all are removed.
 	oldest int
-	// handWritten is set if the log left the ID of a new message to the loader, as no server does.
-	handWritten bool
 }
 
 func (s *stream) idempotent() *idempotency {
@@ -47,7 +45,7 @@ func newIdempotency(stored *rdb.StreamIdempotency) *idempotency {
 	m := &idempotency{seconds: stored.Duration, maxSize: stored.MaxSize}
 	for _, p := range stored.Producers {
 		for _, r := range p.Records {
-			m.record(p.Name, r.IdempotencyID, r.ID, false)
+			m.record(p.Name, r.IdempotencyID, r.ID)
 		}
 	}
 	m.added, m.duplicates = stored.Added, stored.Duplicates
@@ -71,13 +69,12 @@ func (m *idempotency) info() *rdb.StreamIdempotency {
 }
 
 // record notes a message as its producer's newest.
-func (m *idempotency) record(name, messageID []byte, id rdb.StreamID, handWritten bool) {
+func (m *idempotency) record(name, messageID []byte, id rdb.StreamID) {
 	slot, isNew := m.producers.insert(name)
 	if isNew {
 		*slot = &producer{}
 	}
 	p := *slot
-	p.handWritten = handWritten
 	p.forget(messageID) // It had aged out on the server, or else that would not have added it again.
 	entry, _ := p.sent.insert(messageID)
 	*entry = id
@@ -97,24 +94,40 @@ func (p *producer) forget(messageID []byte) {
 	}
 }
 
-// resent judges an XADD that leaves its ID open, and counts it if it is a duplicate. A server logs
-// only duplicates in that form, so in its logs the record need not be at hand: the server's settings
-// may have kept more of them.
-func (m *idempotency) resent(name, messageID []byte) (id rdb.StreamID, duplicate bool) {
+// find returns the entry that a message became, or nil. The receiver may be nil.
+func (m *idempotency) find(name, messageID []byte) *rdb.StreamID {
 	if m == nil {
-		return id, false
+		return nil
 	}
-	p := m.producers.find(name)
-	if p == nil {
-		return id, false
+	if p := m.producers.find(name); p != nil {
+		return (*p).sent.find(messageID)
 	}
-	if known := (*p).sent.find(messageID); known != nil {
+	return nil
+}
+
+// resent judges an XADD that leaves its ID open, and counts it if it is a duplicate. A server logs
+// only duplicates in that form, so unless a person wrote the command, the record need not be at hand.
+func (s *stream) resent(name, messageID []byte, handWritten bool) (id rdb.StreamID, duplicate bool) {
+	if known := s.idempotency.find(name, messageID); known != nil {
 		id = *known
-	} else if (*p).handWritten {
+	} else if handWritten || !s.mayLackRecords() {
 		return id, false
 	}
-	m.duplicates++
+	s.idempotent().duplicates++
 	return id, true
+}
+
+// mayLackRecords reports whether the server may have had records that are not here. A rewrite to
+// commands leaves out those of deleted entries, and the server's settings may keep more than the default.
+func (s *stream) mayLackRecords() bool {
+	if s.rewritten || s.idempotency == nil {
+		return s.rewritten
+	}
+	var held uint64
+	for _, p := range s.idempotency.producers.all() {
+		held += uint64((*p).sent.len())
+	}
+	return held < s.idempotency.added
 }
 
 // contentID is the message ID that IDMPAUTO derives from an entry's fields, whatever their order.
@@ -171,15 +184,12 @@ func xidmprecord(c *call) error {
 	if err != nil || len(name) == 0 || len(messageID) == 0 || !s.entries.has(id) {
 		return errStreamID
 	}
-	m := s.idempotent()
-	if p := m.producers.find(name); p != nil {
-		if known := (*p).sent.find(messageID); known != nil {
-			if *known != id {
-				return Failure("ERR the message has another entry")
-			}
-			return c.replyOK()
-		}
+	switch known := s.idempotency.find(name, messageID); {
+	case known != nil && *known == id:
+	case known != nil && c.wantsReply:
+		return Failure("ERR the message has another entry")
+	default: // If the server logged this, any other record had aged out.
+		s.idempotent().record(name, messageID, id)
 	}
-	m.record(name, messageID, id, false)
 	return c.replyOK()
 }

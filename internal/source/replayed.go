@@ -31,8 +31,22 @@ func (s *Source) Replayed(result *rewrite.Result) *Data {
 		s.console.Say(fmt.Sprintf("Stopped before command %d of %q; %s.", cut.Number, s.Path, moment))
 	}
 	for _, failed := range result.Failed {
-		s.console.Say(fmt.Sprintf("Passed over %s %q that a server rejects too, the first at %v.",
+		s.console.Say(fmt.Sprintf("%s %q raised an error after writing, the first at %v. Those writes stay, as on a server.",
 			term.Count(failed.Count, "command"), failed.Name, failed.First))
 	}
+	s.saySkipped(result.Skipped)
 	return d
+}
+
+func (s *Source) saySkipped(skipped []rewrite.Skip) {
+	const mostListed = 20
+	var total int64
+	for i, skip := range skipped {
+		if total += skip.Count; i < mostListed {
+			s.console.Say(fmt.Sprintf("Skipped %s %q, the first at %v.", term.Count(skip.Count, "command"), skip.Name, skip.Cause))
+		}
+	}
+	if total > 0 {
+		s.console.Say(fmt.Sprintf("The data lacks the effect of %s of %q.", term.Count(total, "command"), s.Path))
+	}
 }

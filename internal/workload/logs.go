@@ -23,14 +23,28 @@ func setting(t *testing.T, name string, usually int) int {
 	return n
 }
 
-// EachSeed runs a test on every server with so many seeds. RDBTOOL_SEEDS overrides
-// their number, and RDBTOOL_FIRST_SEED says where they start.
-func EachSeed(t *testing.T, seeds int, test func(t *testing.T, kind testserver.Kind, seed uint64)) {
+// A Seed is one that matters on one kind of server.
+type Seed struct {
+	Kind   testserver.Kind
+	Number int
+}
+
+// EachSeed runs a test on every server with so many seeds, and then with those of also. RDBTOOL_SEEDS
+// overrides their number, and RDBTOOL_FIRST_SEED says where they start.
+func EachSeed(t *testing.T, seeds int, test func(t *testing.T, kind testserver.Kind, seed uint64), also ...Seed) {
 	t.Helper()
 	first, seeds := setting(t, "RDBTOOL_FIRST_SEED", 0), setting(t, "RDBTOOL_SEEDS", seeds)
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
-		for seed := first; seed < first+seeds; seed++ {
+		run := func(seed int) {
 			t.Run(fmt.Sprint("seed", seed), func(t *testing.T) { test(t, kind, uint64(seed)) })
+		}
+		for seed := first; seed < first+seeds; seed++ {
+			run(seed)
+		}
+		for _, seed := range also {
+			if seed.Kind == kind && (seed.Number < first || seed.Number >= first+seeds) {
+				run(seed.Number)
+			}
 		}
 	})
 }

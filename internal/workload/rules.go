@@ -81,7 +81,9 @@ var rules = slices.Concat(
 
 	section(Bitmaps, every, []line{
 		{4, "SETBIT (<bits>|<bits>|<num>) <offset> (0|1|1)"},
-		{5, "BITFIELD <bits> {[OVERFLOW (WRAP|SAT|FAIL)] (GET <bit-type> <bit-offset>|(SET|INCRBY|INCRBY) <bit-type> <bit-offset> <step>)}"},
+		// It ends in a change, since a BITFIELD whose writes all fail creates its key and is not logged.
+		{5, "BITFIELD <bits> {[OVERFLOW (WRAP|SAT|FAIL)] (GET <bit-type> <bit-offset>|(SET|INCRBY|INCRBY) <bit-type> <bit-offset> <step>)} " +
+			"OVERFLOW WRAP INCRBY u1 0 1"},
 		{3, "BITOP ((AND|OR|XOR) <bits> {<bits>|<bits>|<str>}|NOT <bits> <bits>)"},
 	}),
 	section(Bitmaps, redis8, []line{{3, "BITOP (DIFF|DIFF1|ANDOR|ONE) <bits> <bits> {<bits>|<str>}"}}),

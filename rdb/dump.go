@@ -65,7 +65,8 @@ func AppendDump(dst []byte, e *Entry, v Version) ([]byte, error) {
 
 // ParseDump verifies a payload from DUMP, and returns its version and an entry
 // with its value and metadata. The entry borrows payload. Bytes after the value
-// are ignored, as a server ignores them.
+// are ignored, as a server ignores them. A type from a newer or foreign format is
+// an [*UnknownRecordError].
 func ParseDump(payload []byte) (Entry, Version, error) {
 	c, version, err := openDump(payload)
 	if err != nil {
@@ -78,7 +79,11 @@ func ParseDump(payload []byte) (Entry, Version, error) {
 		first = c.byte()
 	}
 	encoding, ok := encodingOf(first, version.Fork)
-	if !ok {
+	if !ok && c.err == nil {
+		unknown, announced := (&Reader{header: Header{Version: version}}).unknownRecord(int64(c.pos-1), first)
+		if checksummed := binary.LittleEndian.Uint64(payload[len(payload)-8:]) != 0; checksummed || announced {
+			return Entry{}, version, unknown
+		}
 		c.fail(fmt.Errorf("unknown value type %d", first))
 	}
 	start := c.pos

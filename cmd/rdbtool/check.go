@@ -24,7 +24,8 @@ func (a *app) checkCommand() *cobra.Command {
 
 Besides damage and a wrong checksum, this finds what the stock checkers pass and
 a server then refuses: a key twice in one database, an unknown command, an empty
-manifest. A log whose last command is torn is not whole.`,
+manifest, a RESTORE whose payload cannot be read. A log whose last command is
+torn is not whole. A newer or foreign format is named, and exits 1 as NOT CHECKED.`,
 		Example: `  rdbtool check dump.rdb
   rdbtool check /var/lib/redis --json
   rdbtool check dump.rdb --target redis-7.2`,
@@ -71,7 +72,7 @@ func (a *app) check(ctx context.Context, path string, options check.Options) (*c
 		return nil, err
 	}
 	if err != nil {
-		report.Error = err.Error()
+		report.SetError(err)
 	}
 	return report, err
 }

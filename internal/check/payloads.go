@@ -3,11 +3,12 @@ package check
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -49,11 +50,18 @@ func (p *payloads) read(ctx context.Context, log *aof.Log, summary *rewrite.Summ
 			continue
 		}
 		if err := p.observe(command.Name, logged); err != nil {
-			return fault.Dataf("%q: offset %d: command %d: a server would start without the payload of this %s, which cannot be read: %s",
-				log.Parts[logged.Part].Path, logged.Offset, logged.Number, command.Name, err.Error())
+			return unreadable(log.Parts[logged.Part].Path, logged, command.Name, err)
 		}
 	}
 	return nil
+}
+
+// unreadable hides that the cause is damage in RDB format, for which the advice would be a repair that cannot help.
+func unreadable(path string, logged *aof.Command, name string, cause error) error {
+	if _, damaged := errors.AsType[*rdb.FormatError](cause); damaged {
+		cause = fmt.Errorf("%s\nA server would start without it. To see the data that way, use rdbtool convert with --allow-loss", cause.Error())
+	}
+	return &source.Error{Path: path, Err: fmt.Errorf("offset %d: command %d: the payload of %s: %w", logged.Offset, logged.Number, name, cause)}
 }
 
 func (p *payloads) observe(name string, logged *aof.Command) error {

@@ -1,10 +1,15 @@
 package check
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/fault"
+	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -15,7 +20,9 @@ type Report struct {
 	Source string `json:"source"`
 	Whole  bool   `json:"whole"`
 	Error  string `json:"error,omitempty"`
-	Kind   string `json:"kind,omitempty"`
+	// Unsupported names the format or limit that kept the source from being checked. It may be sound.
+	Unsupported string `json:"unsupported,omitempty"`
+	Kind        string `json:"kind,omitempty"`
 	// Format, Writer and Keys describe the snapshot, or that at the start of a log.
 	Format string `json:"format,omitempty"`
 	Writer string `json:"writer,omitempty"`
@@ -28,6 +35,22 @@ type Report struct {
 	LoadsOn   []string          `json:"loads_on"`
 	RefusedBy map[string]string `json:"refused_by,omitempty"`
 	Notes     []string          `json:"notes,omitempty"`
+}
+
+// SetError records why the source did not pass.
+func (r *Report) SetError(err error) {
+	r.Error = err.Error()
+	_, damagedRDB := errors.AsType[*rdb.FormatError](err)
+	_, damagedAOF := errors.AsType[*aof.FormatError](err)
+	_, torn := errors.AsType[*aof.TornError](err)
+	_, badSource := errors.AsType[*source.Error](err)
+	switch unknown, isUnknown := errors.AsType[*rdb.UnknownRecordError](err); {
+	case r.Whole, damagedRDB, damagedAOF, torn:
+	case isUnknown:
+		r.Unsupported = fmt.Sprintf("a newer or foreign format (%s)", cmp.Or(unknown.Format, fmt.Sprint("record type ", unknown.Record)))
+	case fault.IsData(err) && !badSource:
+		r.Unsupported = "past a limit, or not supported"
+	}
 }
 
 func (r *Report) describe(header rdb.Header, traits rdb.Traits, readToEnd bool) {
@@ -78,6 +101,9 @@ func (r *Report) listServers(refusal func(rdb.Target) string) {
 // Lines returns the report as text. It does not repeat the error.
 func (r *Report) Lines() []string {
 	name := term.Escape(r.Source)
+	if r.Unsupported != "" {
+		return []string{name + ": NOT CHECKED: " + r.Unsupported}
+	}
 	if !r.Whole {
 		return []string{name + ": NOT WHOLE"}
 	}

@@ -61,15 +61,13 @@ func NewParquet(out io.Writer, options jsonl.Options) *Parquet {
 	if options.NoValues {
 		schema = parquet.SchemaOf(keyColumns{})
 	}
-	return &Parquet{options: options, writer: parquet.NewGenericWriter[any](out,
-		parquet.NewSchema("keys", schema),
+	return &Parquet{options: options, writer: parquet.NewGenericWriter[any](out, append(
+		withOpenBounds(schema, "value", "field_expires_at_ms", "meta"),
 		parquet.Compression(&parquet.Snappy),
 		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), // the one that every reader has
 		parquet.MaxRowsPerRowGroup(rowGroupRows),
-		// Bounds are whole cells, and stay in memory until the file ends.
-		parquet.DataPageStatistics(false),
-		parquet.SkipPageBounds("value"), parquet.SkipPageBounds("field_expires_at_ms"), parquet.SkipPageBounds("meta"),
-	)}
+		parquet.DataPageStatistics(false), // they repeat whole cells
+	)...)}
 }
 
 // Sink returns a sink for the keys of the named source.

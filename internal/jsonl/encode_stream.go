@@ -14,6 +14,7 @@ func (enc *Encoder) stream(v *rdb.Value) error {
 	enc.sawDisputed = false
 	info, err := v.Stream(enc.streamEntry)
 	if err != nil {
+		enc.end("]}")
 		return err
 	}
 	enc.end("]")

@@ -38,11 +38,9 @@ func (enc *Encoder) EncodeFieldDeadlines(v *rdb.Value) error {
 
 func (enc *Encoder) collection(opening string, v *rdb.Value, each func(*rdb.Element) error, closing string) error {
 	enc.raw(opening)
-	if err := v.Elements(each); err != nil {
-		return err
-	}
+	err := v.Elements(each)
 	enc.end(closing)
-	return nil
+	return err
 }
 
 func (enc *Encoder) lone(el *rdb.Element) error {
@@ -85,15 +83,13 @@ func (enc *Encoder) array(v *rdb.Value) error {
 	if err != nil {
 		return err
 	}
-	if err := enc.collection(`{"items":[`, v, enc.arrayItem, "]"); err != nil {
-		return err
-	}
+	err = enc.collection(`{"items":[`, v, enc.arrayItem, "]")
 	if hasCursor {
 		enc.uint(`,"cursor":"`, cursor)
 		enc.raw(`"`)
 	}
 	enc.raw("}")
-	return nil
+	return err
 }
 
 func (enc *Encoder) arrayItem(el *rdb.Element) error {

@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"cmp"
 	"encoding/base64"
 	"io"
 	"strconv"
@@ -55,8 +56,8 @@ func TypeName(e *rdb.Entry) string {
 	}
 }
 
-// Encoder writes entries as JSON lines. After an error its output may end in
-// the middle of a line, and it is of no further use.
+// Encoder writes entries as JSON lines. After an error it is of no further
+// use, but its output still ends in a whole object, so that jq passes on what follows.
 type Encoder struct {
 	out      io.Writer
 	options  Options
@@ -64,6 +65,7 @@ type Encoder struct {
 	opening  []byte // of every line
 	buf      []byte
 	err      error // from out
+	midLine  bool  // out has only the start of a line
 
 	sawFieldTTL bool // in the hash being written
 	sawDisputed bool // in the stream being written
@@ -99,10 +101,14 @@ func (enc *Encoder) Encode(e *rdb.Entry) error {
 		err = enc.contents(e)
 	}
 	if err != nil {
-		return err
+		enc.buf = appendCause(enc.buf, err)
+	} else {
+		enc.raw("}\n")
 	}
-	enc.raw("}\n")
-	return enc.err
+	if enc.midLine {
+		enc.err = enc.Flush()
+	}
+	return cmp.Or(err, enc.err)
 }
 
 func (enc *Encoder) attributes(e *rdb.Entry) {
@@ -142,6 +148,9 @@ func (enc *Encoder) contents(e *rdb.Entry) error {
 	}
 	enc.raw(`,"value":`)
 	if err := enc.EncodeValue(&e.Value); err != nil || !enc.sawFieldTTL {
+		if enc.buf[len(enc.buf)-1] == ':' {
+			enc.raw("null")
+		}
 		return err
 	}
 	enc.raw(`,"field_expires_at_ms":`)
@@ -152,6 +161,7 @@ func (enc *Encoder) contents(e *rdb.Entry) error {
 func (enc *Encoder) Flush() error {
 	if len(enc.buf) > 0 && enc.err == nil {
 		_, enc.err = enc.out.Write(enc.buf)
+		enc.midLine = enc.buf[len(enc.buf)-1] != '\n'
 	}
 	enc.buf = enc.buf[:0]
 	return enc.err

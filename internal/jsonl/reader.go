@@ -142,7 +142,7 @@ func (r *Reader) findObject() bool {
 
 var lineShape = shape{"the line", 0, []string{
 	"db", "key", "type", "value", "expires_at_ms", "field_expires_at_ms", "idle_seconds", "freq", "meta",
-	"expired", "source", "encoding", "elements", "size", "memory_bytes",
+	"expired", "source", "encoding", "elements", "size", "memory_bytes", typeError,
 }}
 
 func (r *Reader) object() {
@@ -192,6 +192,8 @@ func (r *Reader) attribute(name string) {
 		l.Idle, l.HasIdle = lx.uint(name, math.MaxUint64), true
 	case "freq":
 		l.Freq, l.HasFreq = uint8(lx.uint(name, math.MaxUint8)), true
+	case typeError:
+		r.refuseFailedDump()
 	case "meta":
 		l.Meta = lx.text(nil)
 	case "encoding", "elements", "size", "memory_bytes":
@@ -205,6 +207,8 @@ func (r *Reader) attribute(name string) {
 func (r *Reader) setType(text []byte) {
 	l := &r.line
 	switch l.typeName = strings.ToLower(string(text)); l.typeName {
+	case typeError:
+		r.refuseFailedDump()
 	case typeFunction:
 		l.Kind = rdb.KindFunction
 	case typeModuleAux:

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/convert"
+	"github.com/rdbtool/rdbtool/internal/dest"
 	"github.com/rdbtool/rdbtool/internal/split"
 	"github.com/rdbtool/rdbtool/internal/twice"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -13,7 +14,16 @@ import (
 )
 
 func (f failure) outputAdvice() string {
+	if lacked, ok := errors.AsType[*dest.DatabasesError](f.err); ok {
+		advice := fmt.Sprintf("If the server has it (CONFIG GET databases), add --databases %d.", lacked.Highest+1)
+		if f.cmd.Name() == "convert" {
+			advice += fmt.Sprintf(" To move its keys, add --map-db %d=N.", lacked.Highest)
+		}
+		return advice
+	}
 	switch err := f.err; {
+	case is[*rdb.UnknownRecordError](err):
+		return "Nothing shows damage, so keep the file as it is: the server that wrote it can load it."
 	case is[*split.DatabaseError](err):
 		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."
 	case losesModuleData(err) && f.hasFlag("keep-modules"):

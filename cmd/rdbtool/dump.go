@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -32,7 +33,8 @@ func (a *app) dumpCommand() *cobra.Command {
 		Use:   "dump SOURCE...",
 		Short: "Print keys and values as JSON, CSV, commands or Parquet",
 		Long: `Print the keys and values of the sources, by default as one JSON object a line,
-which "rdbtool convert" reads back with nothing lost.
+which "rdbtool convert" reads back with nothing lost. A dump that fails part way
+ends in an object of type "error", which convert refuses.
 
 Expired keys are shown, marked, unless you give --skip-expired. The format resp
 is for a server, so it leaves them out unless you give --keep-expired.`,
@@ -48,6 +50,7 @@ is for a server, so it leaves them out unless you give --keep-expired.`,
 		"jsonl", "json", "csv", "resp", "parquet")
 	cmd.Flags().BoolVar(&d.noValues, "no-values", false, "give each value's size, encoding and memory, and not the value")
 	d.changes.addTarget(cmd)
+	d.out.addDatabases(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return untilPipeCloses(d.run(cmd.Context(), args)) }
 	return cmd
 }
@@ -98,11 +101,16 @@ func (d *dumper) commands(ctx context.Context, paths []string) error {
 	return err
 }
 
-func (d *dumper) text(ctx context.Context, w io.Writer, all sources) error {
+func (d *dumper) text(ctx context.Context, w io.Writer, all sources) (err error) {
 	var (
 		parquet *export.Parquet
 		finish  = func() error { return nil }
 	)
+	defer func() {
+		if err != nil && d.out.Path == dest.Stdout && strings.HasPrefix(d.format, "json") {
+			_ = jsonl.WriteFailure(w, err) // the first error matters more
+		}
+	}()
 	for i, src := range all {
 		data, err := d.read.loadShown(ctx, src)
 		if err != nil {

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -38,8 +39,20 @@ func (a *app) addDestFlags(cmd *cobra.Command) *destFlags {
 	return f
 }
 
+func (f *destFlags) addDatabases(cmd *cobra.Command) {
+	parsedFlag(cmd.Flags(), &f.Databases, "databases", "the server that will run the commands has `N` databases (default 16)", func(text string) (int, error) {
+		n, err := strconv.Atoi(text)
+		if err != nil || n < 1 {
+			return 0, errors.New("give the server's databases setting, a number from 1 up")
+		}
+		return n, nil
+	})
+}
+
+// addForm adds --to, and --databases for the forms that hold commands.
 func (f *destFlags) addForm(cmd *cobra.Command) {
 	choiceFlag(cmd.Flags(), &f.Form, "to", "the `FORM` of DEST, whatever its name: rdb, aof or dir", dest.Snapshot, dest.LogFile, dest.Directory)
+	f.addDatabases(cmd)
 }
 
 func (f *destFlags) addEncoding(cmd *cobra.Command) {

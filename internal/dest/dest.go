@@ -51,6 +51,8 @@ type Options struct {
 	// Prefix is the appendfilename of a directory; the default is the servers'.
 	Prefix string
 	Encoding
+	// Databases is how many the server has, if not DefaultDatabases. Commands for any other are refused.
+	Databases int
 	// ReadBack has the output read again before it is published.
 	ReadBack bool
 }
@@ -173,8 +175,11 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 		return nil, err
 	}
 	// What went to standard output cannot be taken back, so look for a refusal first.
-	if d.options.Path == Stdout && (hasTarget || len(data) > 1) && stream.Rereadable() {
+	if d.options.Path == Stdout && (hasTarget || len(data) > 1 || d.spells()) && stream.Rereadable() {
 		if err := stream.Run(ctx, pipeline.Discard); err != nil {
+			return nil, err
+		}
+		if err := d.options.checkDatabase(stream.Tally.HighestDB); err != nil && d.spells() {
 			return nil, err
 		}
 	}
@@ -194,11 +199,18 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 		}
 		return commands.addModuleCommands(ctx, stream)
 	}, verify)
+	if err != nil && d.options.Path == Stdout && d.spells() && d.written.Bytes > 0 {
+		_, _ = d.options.Stdout.Write(aof.AppendCommand(nil, failedCommand)) // the first error matters more
+	}
 	if d.file.file != nil {
 		d.written.Original = d.file.file.Original()
 	}
 	return stream, err
 }
+
+// failedCommand ends commands that failed on their way to standard output, where
+// they would pass for all of the data. No server has it, so whatever reads them fails too.
+const failedCommand = "RDBTOOL-FAILED-AND-KEYS-ARE-MISSING"
 
 // Written describes the output, once Convert has succeeded.
 func (d *Dest) Written() Written { return d.written }

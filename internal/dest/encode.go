@@ -1,6 +1,7 @@
 package dest
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"strconv"
@@ -37,16 +38,22 @@ func (d *Dest) writeSnapshot(ctx context.Context, out io.Writer, stream *convert
 // A commandFile adds a SELECT wherever the database changes.
 type commandFile struct {
 	out      io.Writer
+	options  *Options
 	db       int
+	highest  int
 	commands *int64
 	buf      []byte
 }
 
 func (d *Dest) newCommandFile(out io.Writer) *commandFile {
-	return &commandFile{out: out, db: rdb.NoDB, commands: &d.written.Commands}
+	return &commandFile{out: out, options: &d.options, db: rdb.NoDB, commands: &d.written.Commands}
 }
 
 func (f *commandFile) write(db int, commands []byte) error {
+	// The refusal waits for the end, so that it can name the highest database.
+	if f.highest = max(f.highest, db); f.options.checkDatabase(f.highest) != nil {
+		return nil
+	}
 	if db != f.db && db != rdb.NoDB {
 		f.db = db
 		*f.commands++
@@ -68,15 +75,16 @@ func (f *commandFile) spell(ctx context.Context, stream *convert.Stream) error {
 		*f.commands += speller.Commands()
 		stream.Tally.Losses.Merge(speller.Losses())
 	}
-	return err
+	return cmp.Or(err, f.options.checkDatabase(f.highest))
 }
 
 func (f *commandFile) addModuleCommands(ctx context.Context, stream *convert.Stream) error {
-	return stream.ModuleCommands(ctx, func(db int, args [][]byte) error {
+	err := stream.ModuleCommands(ctx, func(db int, args [][]byte) error {
 		*f.commands++
 		f.buf = aof.AppendCommand(f.buf[:0], args...)
 		return f.write(db, f.buf)
 	})
+	return cmp.Or(err, f.options.checkDatabase(f.highest))
 }
 
 // writeBase writes the entries of a log, and returns the file for any commands after them.

@@ -37,16 +37,6 @@ func (d *Dest) Summary(stream *convert.Stream) []string {
 	return lines
 }
 
-// DatabasesAdvice has a line if a server with default settings lacks the database.
-func DatabasesAdvice(highest int) []string {
-	const defaultDatabases = 16
-	if highest < defaultDatabases {
-		return nil
-	}
-	return []string{fmt.Sprintf("It uses database %d, so set databases to at least %d: with fewer, a server refuses a snapshot, "+
-		"and runs a log's commands in the wrong database.", highest, highest+1)}
-}
-
 // Advice says how to put an output into service. A server that is given it in
 // the wrong way starts empty, without complaint.
 func Advice(form Form, path, prefix string) []string {

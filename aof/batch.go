@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/rdbtool/rdbtool/internal/logscan"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -25,6 +26,7 @@ type Batch struct {
 	// open is true from Multi to Exec; begun, once the MULTI is in buf.
 	open, begun bool
 	mark        string // the mark at the end of buf, if one is there
+	notBefore   int64
 	err         error
 }
 
@@ -104,6 +106,10 @@ func (b *Batch) Mark(text string) {
 	b.fail(checkMark(text))
 	b.buf, b.mark = appendMark(b.buf, text), text
 }
+
+// Late says that the batch's commands are written down late, and ran at some time from notBefore on.
+// With timestamps it becomes an annotation, so that no reader takes theirs as exact.
+func (b *Batch) Late(notBefore time.Time) { b.notBefore = max(notBefore.Unix(), 1) }
 
 func checkMark(text string) error {
 	if text == "" || len(text) > maxMark || strings.ContainsAny(text, "\r\n\x00") {

@@ -1,6 +1,7 @@
 package aof
 
 import (
+	"bytes"
 	"strconv"
 
 	"github.com/rdbtool/rdbtool/internal/logscan"
@@ -24,7 +25,7 @@ type Command struct {
 	Args [][]byte
 	// Raw is the command as it stands in the file, so its length is the size.
 	Raw []byte
-	// Number counts every command of the log from 1, across parts.
+	// Number counts every command of the log from 1, or from [Part.First], across parts.
 	Number int64
 	// Part is the index of the file among the parts of the log.
 	Part int
@@ -35,7 +36,10 @@ type Command struct {
 	DB int
 	// Time is the latest timestamp annotation in Unix seconds, or 0 before the first.
 	Time int64
-	Kind Kind
+	// NotBefore is 0 unless the command was written down late: it then ran at some time from this
+	// Unix second to Time. See [Batch.Late].
+	NotBefore int64
+	Kind      Kind
 	// InTransaction is true from a MULTI to its EXEC, both included.
 	InTransaction bool
 }
@@ -73,6 +77,25 @@ func AppendInt(dst []byte, n int64) []byte {
 func AppendTimestamp(dst []byte, unixSeconds int64) []byte {
 	dst = strconv.AppendInt(append(dst, "#TS:"...), unixSeconds, 10)
 	return append(dst, '\r', '\n')
+}
+
+const latePrefix = "#LATE:"
+
+// appendLate appends the annotation that follows a timestamp, and lasts until the next.
+func appendLate(dst []byte, notBefore int64) []byte {
+	if notBefore == 0 {
+		return dst
+	}
+	return append(strconv.AppendInt(append(dst, latePrefix...), notBefore, 10), '\r', '\n')
+}
+
+func parseLate(annotation []byte) (notBefore int64, ok bool) {
+	digits, ok := bytes.CutPrefix(annotation, []byte(latePrefix))
+	if !ok {
+		return 0, false
+	}
+	notBefore, err := strconv.ParseInt(string(bytes.TrimSpace(digits)), 10, 64)
+	return notBefore, err == nil
 }
 
 func appendLine(dst []byte, marker byte, n int) []byte {

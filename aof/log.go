@@ -23,6 +23,9 @@ type Part struct {
 	Path    string
 	Size    int64     // when the log was opened
 	ModTime time.Time // likewise; zero for a log from [NewLog]
+	// First, if it is set, is the number of the next command from this part on. An AOF that
+	// continues an older one can so continue its numbers.
+	First int64
 
 	data io.ReaderAt
 }
@@ -100,6 +103,27 @@ func NewMultiPartLog(manifestPath string, parts []Part) (*Log, error) {
 	}
 	return log, nil
 }
+
+// Join returns a log as it would be without the rewrites that ended it: its base, and the incr
+// files of it and of each later log. It is valid until one of them is closed.
+func (l *Log) Join(later ...*Log) *Log {
+	joined := *l
+	joined.Parts, joined.files = slices.Clone(l.Parts), nil
+	for _, next := range later {
+		joined.History, joined.ManifestPath = next.History, next.ManifestPath
+		first := next.Parts[0].First
+		for _, part := range next.Parts {
+			if part.Type != Base {
+				part.First, first = first, 0
+				joined.Parts = append(joined.Parts, part)
+			}
+		}
+	}
+	return &joined
+}
+
+// FirstNumber returns the number that the first command has, or would have.
+func (l *Log) FirstNumber() int64 { return max(l.Parts[0].First, 1) }
 
 // NewPart returns a part that is held by the first size bytes of data.
 func NewPart(entry ManifestEntry, path string, data io.ReaderAt, size int64) Part {

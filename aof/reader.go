@@ -42,7 +42,9 @@ func (r *Reader) Next() (*Command, error) {
 		}
 		if len(s.Args) == 0 {
 			if seconds, ok := logscan.Timestamp(s.Raw); ok {
-				c.Time = seconds
+				c.Time, c.NotBefore = seconds, 0
+			} else if seconds, ok := parseLate(s.Raw); ok {
+				c.NotBefore = seconds
 			}
 			continue
 		}
@@ -67,6 +69,9 @@ func (r *Reader) startPart(i int) error {
 	part := &r.log.Parts[i]
 	r.scan, r.file = logscan.NewFile(part.data, part.Size), part.Path
 	r.cmd.Part, r.cmd.DB = i, 0
+	if part.First > 0 {
+		r.cmd.Number = part.First - 1
+	}
 	if i > 0 {
 		return nil
 	}

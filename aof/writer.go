@@ -89,6 +89,7 @@ type Writer struct {
 	size     int64  // of out
 	db       int    // selected in out, or -1 if that is not known
 	second   int64  // of the last timestamp in out
+	late     int64  // the notBefore of that timestamp
 	mark     string // the mark at the end of out, if one is there
 	single   Batch
 	scratch  []byte
@@ -248,8 +249,8 @@ func (w *Writer) write(b *Batch) error {
 	if b.commands > 0 {
 		if w.opts.Timestamps {
 			// As on a server, time does not run backwards within a file.
-			if now := time.Now().Unix(); now > w.second {
-				p, w.second = AppendTimestamp(p, now), now
+			if now := max(time.Now().Unix(), w.second); now > w.second || b.notBefore != w.late {
+				p, w.second, w.late = appendLate(AppendTimestamp(p, now), b.notBefore), now, b.notBefore
 			}
 		}
 		if w.db != b.firstDB {

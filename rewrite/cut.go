@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -25,6 +26,76 @@ type cutSearch struct {
 	suspect int64
 	// firstDated is the first command that has a timestamp.
 	firstDated Place
+	late       lateRun
+}
+
+// A lateRun is consecutive commands that a follower got late, and so could not date.
+type lateRun struct {
+	first, last int64
+	from, to    int64 // Unix seconds
+}
+
+// take reports whether the command is late, and makes it the end of the run.
+func (r *lateRun) take(logged *aof.Command) bool {
+	if logged.NotBefore == 0 {
+		return false
+	}
+	if r.first == 0 || logged.Number != r.last+1 || logged.NotBefore > r.to {
+		r.first, r.from = logged.Number, logged.NotBefore
+	}
+	r.last, r.to = logged.Number, logged.Time
+	return true
+}
+
+// finish extends the run to its end, and returns the refusal of a time inside it.
+func (r lateRun) finish(ctx context.Context, log *aof.Log) error {
+	for reader := log.Commands(); ctx.Err() == nil; {
+		logged, err := reader.Next()
+		if err != nil || logged.Number > r.last && (logged.NotBefore > r.to || !r.take(logged)) {
+			break
+		}
+	}
+	return &CutError{Reason: fmt.Sprintf("the follower was away from %s to %s, and got commands %d to %d only then, so it cannot say which of them ran by that time: give a command's number instead",
+		formatTime(unixTime(r.from)), formatTime(unixTime(r.to)), r.first, r.last)}
+}
+
+var errInsideGap = errors.New("the time lies where commands were dated late")
+
+// FindTime returns the number of the first command that ran in the second of t or later, or that after
+// the last if there is none. A span of time is so turned into one of commands. It is a [*CutError] if a
+// follower was away then, or if commands without a timestamp may lie on either side.
+func FindTime(ctx context.Context, log *aof.Log, t time.Time) (int64, error) {
+	options := &Options{Until: time.Unix(t.Unix()-1, 0)}
+	w, err := newWalker(ctx, log, &Options{})
+	if err != nil {
+		return 0, err
+	}
+	s, last, err := w.search(ctx, options)
+	if err != nil {
+		return 0, err
+	}
+	if last >= log.FirstNumber() && s.firstDated.Number != log.FirstNumber() {
+		if err := s.checkUntil(last); err != nil {
+			return 0, err
+		}
+	}
+	if s.found == nil {
+		return last + 1, nil
+	}
+	return s.found.Number, nil
+}
+
+// search also returns the number of the last command that it has read.
+func (w *walker) search(ctx context.Context, options *Options) (*cutSearch, int64, error) {
+	s, last := &cutSearch{walker: w, options: options}, w.log.FirstNumber()-1
+	_, err := w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
+		last = logged.Number
+		return s.visit(logged, command)
+	})
+	if errors.Is(err, errInsideGap) {
+		err = s.late.finish(ctx, w.log)
+	}
+	return s, last, err
 }
 
 // FindCut returns the first command that the options leave out of a log, or nil if they keep it all.
@@ -39,12 +110,10 @@ func FindCut(ctx context.Context, log *aof.Log, options Options) (*Place, error)
 // findCut returns nil if the options keep the whole log. It reads no further than it must, so damage
 // after a cut by time or number does no harm.
 func (w *walker) findCut(ctx context.Context, options *Options) (*Place, error) {
-	s := &cutSearch{walker: w, options: options}
-	var last int64
-	_, err := w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
-		last = logged.Number
-		return s.visit(logged, command)
-	})
+	if first := w.log.FirstNumber(); options.Before > 0 && options.Before < first {
+		return nil, &CutError{Reason: fmt.Sprintf("there is no command %d any more: the AOF begins with command %d", options.Before, first)}
+	}
+	s, last, err := w.search(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -75,8 +144,12 @@ func (s *cutSearch) visit(logged *aof.Command, command *keyspace.Command) error 
 	if logged.Time != 0 && s.firstDated.Number == 0 {
 		s.firstDated = s.place(logged)
 	}
-	until := s.options.Until
-	if logged.Number == s.options.Before || !until.IsZero() && logged.Time != 0 && logged.Time > until.Unix() {
+	until, late := s.options.Until, s.late.take(logged)
+	byNumber := s.options.Before > 0 && logged.Number >= s.options.Before
+	if byNumber || !until.IsZero() && logged.Time != 0 && logged.Time > until.Unix() {
+		if !byNumber && late && logged.NotBefore <= until.Unix() {
+			return errInsideGap
+		}
 		s.found = &s.unit
 		return errStop
 	}
@@ -90,7 +163,7 @@ func (s *cutSearch) visit(logged *aof.Command, command *keyspace.Command) error 
 }
 
 // checkUntil refuses a time at which the log cannot show the data.
-func (s *cutSearch) checkUntil(commands int64) error {
+func (s *cutSearch) checkUntil(last int64) error {
 	until, first := s.options.Until, s.firstDated
 	if until.IsZero() {
 		return nil
@@ -100,7 +173,7 @@ func (s *cutSearch) checkUntil(commands int64) error {
 		baseTime = s.base.WrittenAt
 	}
 	// Only a dated base with nothing undated after it shows the time before the first timestamp.
-	baseCovers := !baseTime.IsZero() && (commands == 0 || first.Number == 1)
+	baseCovers := !baseTime.IsZero() && (last < s.log.FirstNumber() || first.Number == s.log.FirstNumber())
 	switch {
 	case !baseTime.IsZero() && baseTime.Unix() > until.Unix():
 		return &CutError{Reason: fmt.Sprintf("the log's base was written at %s, and holds nothing of the time before: use an older log or snapshot", formatTime(baseTime))}

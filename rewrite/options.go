@@ -14,9 +14,10 @@ const DefaultScriptLimit = script.DefaultLimit
 // Until, Before and BeforeFlush each cut the log, and the earliest cut counts. A cut that falls inside
 // a transaction moves to before its MULTI.
 type Options struct {
-	// Until leaves out the commands that the log dates after this second.
+	// Until leaves out the commands that the log dates after this second. A second in which a
+	// follower was away, and missed commands, is a [*CutError].
 	Until time.Time
-	// Before leaves out the command with this number, counted from 1, and all that follow.
+	// Before leaves out the command with this number, and all that follow.
 	Before int64
 	// BeforeFlush leaves out the log's only FLUSHALL or FLUSHDB and all that follows.
 	BeforeFlush bool

@@ -53,17 +53,20 @@ func newWalker(ctx context.Context, log *aof.Log, options *Options) (*walker, er
 // walk visits each command before the cut. It returns the torn tail, if that is what ended the pass.
 func (w *walker) walk(ctx context.Context, visit visitor) (*aof.TornError, error) {
 	const commandsPerPoll = 1024
-	last := int64(math.MaxInt64)
+	end := int64(math.MaxInt64)
 	if w.cut != nil {
-		last = w.cut.Number - 1
+		end = w.cut.Number
 	}
 	reader := w.log.Commands()
-	for done := int64(0); done < last; done++ {
+	for done := int64(0); ; done++ {
 		if done%commandsPerPoll == 0 && ctx.Err() != nil {
 			return nil, ctx.Err()
 		}
 		logged, err := reader.Next()
 		if err == nil {
+			if logged.Number >= end {
+				break
+			}
 			if w.renumber != nil {
 				logged.Number = w.renumber(done + 1)
 			}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/disk"
+	"github.com/rdbtool/rdbtool/internal/generation"
 	"github.com/rdbtool/rdbtool/internal/publish"
-	"github.com/rdbtool/rdbtool/internal/source"
 )
 
 // followMarker is an empty file that tells a follower's directory from a server's.
@@ -104,7 +104,7 @@ func writing(data []byte) func(io.Writer) error {
 	}
 }
 
-func (d *directory) generations() string { return filepath.Join(d.path, source.GenerationsDir) }
+func (d *directory) generations() string { return filepath.Join(d.path, generation.Dir) }
 
 func (d *directory) hasLog() bool {
 	_, err := os.Lstat(filepath.Join(d.path, d.prefix+aof.ManifestSuffix))
@@ -127,7 +127,7 @@ func (d *directory) retireFiles(ctx context.Context) error {
 	if err != nil || len(entries) == 0 {
 		return err
 	}
-	return d.addGeneration(ctx, time.Now(), endedBySync, func(f *publish.Folder) error {
+	return d.addGeneration(ctx, time.Now(), generation.EndedBySync, func(f *publish.Folder) error {
 		for _, e := range entries {
 			if err := f.LinkFile(filepath.Join(d.path, e.Name())); err != nil {
 				return err
@@ -139,7 +139,7 @@ func (d *directory) retireFiles(ctx context.Context) error {
 
 // retireParts keeps the parts that a rewrite replaces as a generation.
 func (d *directory) retireParts(ctx context.Context, parts []aof.Part, end time.Time) error {
-	return d.addGeneration(ctx, end, endedByRewrite, func(f *publish.Folder) error {
+	return d.addGeneration(ctx, end, generation.EndedByRewrite, func(f *publish.Folder) error {
 		var manifest aof.Manifest
 		for _, part := range parts {
 			manifest.Entries = append(manifest.Entries, part.ManifestEntry)
@@ -156,15 +156,15 @@ func (d *directory) retireParts(ctx context.Context, parts []aof.Part, end time.
 }
 
 func (d *directory) addGeneration(ctx context.Context, end time.Time, cause string, fill func(*publish.Folder) error) error {
-	older, err := d.listGenerations()
+	older, err := generation.List(d.path)
 	if err != nil {
 		return err
 	}
 	number := 1
 	if len(older) > 0 {
-		number = older[len(older)-1].number + 1
+		number = older[len(older)-1].Serial + 1
 	}
-	name := fmt.Sprintf("%06d-%s-%s", number, end.UTC().Format(generationTime), cause)
+	name := fmt.Sprintf("%06d-%s-%s", number, end.UTC().Format(generation.TimeLayout), cause)
 	out, err := publish.NewDir(filepath.Join(d.generations(), name), publish.Options{})
 	if err != nil {
 		return err

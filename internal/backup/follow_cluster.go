@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/disk"
+	"github.com/rdbtool/rdbtool/internal/generation"
 	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/internal/publish"
 )
@@ -196,7 +197,7 @@ func (c *clusterFollower) retire(place int) {
 		<-s.ended
 		delete(c.running, place)
 	}
-	name := fmt.Sprintf("former-%s-%s", shardName(place), time.Now().UTC().Format(generationTime))
+	name := fmt.Sprintf("former-%s-%s", shardName(place), time.Now().UTC().Format(generation.TimeLayout))
 	err := disk.OS{}.RenameNew(filepath.Join(c.dir, shardName(place)), filepath.Join(c.dir, name))
 	if !errors.Is(err, fs.ErrNotExist) {
 		c.Report(fmt.Sprintf("%s has no slots left; its log stays as %s until you remove it", shardName(place), name))

@@ -8,9 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/disk"
+	"github.com/rdbtool/rdbtool/internal/generation"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/publish"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -26,39 +25,41 @@ import (
 )
 
 const (
-	generationTime = "20060102T150405Z"
-	endedByRewrite = "rewrite"
-	endedBySync    = "sync"
-	censusName     = "keys.json"
+	censusName = "keys.json"
 
 	// countedFlushes bounds the replays that it takes to count a generation.
 	countedFlushes = 3
 )
 
-var generationName = regexp.MustCompile(`^(\d{6,18})-(\w+)-(` + endedByRewrite + `|` + endedBySync + `)$`)
+// An ended is an AOF that a rewrite or a full sync has ended.
+type ended struct{ generation.Generation }
 
-// A generation is a log that a rewrite or a full sync has ended.
-type generation struct {
-	path   string
-	number int
-	end    time.Time
-	cause  string
-}
-
-// listGenerations returns the oldest first, and passes over any that a user has renamed.
-func (d *directory) listGenerations() ([]generation, error) {
-	entries, err := os.ReadDir(d.generations())
-	var list []generation
-	for _, e := range entries {
-		if m := generationName.FindStringSubmatch(e.Name()); m != nil && e.IsDir() {
-			number, _ := strconv.Atoi(m[1])
-			if end, err := time.Parse(generationTime, m[2]); err == nil {
-				list = append(list, generation{filepath.Join(d.generations(), e.Name()), number, end, m[3]})
-			}
+// recordNumbers writes down the numbers of the commands of each generation, so that they stay
+// the same when older ones are removed.
+func (d *directory) recordNumbers(ctx context.Context) error {
+	present, err := aof.Open(d.path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = present.Close() }()
+	list, err := generation.Number(ctx, present)
+	for _, g := range list {
+		if g.Recorded {
+			continue
+		}
+		if err := writeRecord(filepath.Join(g.Path, generation.NumbersFile), g.Numbers); err != nil {
+			return err
 		}
 	}
-	slices.SortFunc(list, func(a, b generation) int { return a.number - b.number })
-	return list, err
+	return err
+}
+
+func writeRecord[T generation.Numbers | generation.Seen | census](path string, record T) error {
+	text, err := json.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return writeOwnFile(path, append(text, '\n'))
 }
 
 // A census compares a generation with its successor. It is stored in the generation.
@@ -72,7 +73,7 @@ type census struct {
 func (c census) showsLoss() bool { return c.Problem != "" || 2*c.SuccessorKeys < c.Keys }
 
 type heldGeneration struct {
-	generation
+	ended
 	census
 	size int64
 }
@@ -88,7 +89,7 @@ func (h held) String() string {
 	for _, g := range h {
 		size += g.size
 		why := cmp.Or(g.Problem, fmt.Sprintf("it had %d keys, and its successor began with %d", g.Keys, g.SuccessorKeys))
-		fmt.Fprintf(&lines, "\n  %q: %s", g.path, why)
+		fmt.Fprintf(&lines, "\n  %q: %s", g.Path, why)
 	}
 	return fmt.Sprintf("generations that stay until you remove them: %d, taking %s%s", len(h), humanize.IBytes(uint64(size)), &lines)
 }
@@ -96,23 +97,29 @@ func (h held) String() string {
 // tidy removes the generations that ended over keepFor ago, but for those that
 // may be the last copy of something, which it returns.
 func (d *directory) tidy(ctx context.Context, keepFor time.Duration) (held, error) {
-	list, err := d.listGenerations()
+	if err := d.recordNumbers(ctx); err != nil {
+		return nil, err
+	}
+	list, err := generation.List(d.path)
 	if err != nil {
 		return nil, err
 	}
 	var kept held
-	for i, g := range list {
-		successor := d.path
+	for i := range list {
+		g, successor := ended{list[i]}, d.path
+		if g.Kept {
+			continue
+		}
 		if i+1 < len(list) {
-			successor = list[i+1].path
+			successor = list[i+1].Path
 		}
 		c, err := g.census(ctx, successor)
 		switch {
 		case err != nil:
 		case c.showsLoss():
-			kept = append(kept, heldGeneration{g, c, sizeOf(g.path)})
-		case time.Since(g.end) > keepFor:
-			err = publish.Discard(disk.OS{}, g.path)
+			kept = append(kept, heldGeneration{g, c, sizeOf(g.Path)})
+		case time.Since(g.End) > keepFor:
+			err = publish.Discard(disk.OS{}, g.Path)
 		}
 		if err != nil {
 			return nil, err
@@ -131,24 +138,20 @@ func sizeOf(dir string) (size int64) {
 	return size
 }
 
-func (g generation) census(ctx context.Context, successor string) (c census, err error) {
-	path := filepath.Join(g.path, censusName)
+func (g ended) census(ctx context.Context, successor string) (c census, err error) {
+	path := filepath.Join(g.Path, censusName)
 	if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &c) == nil {
 		return c, nil
 	}
 	if c.SuccessorKeys, err = countLog(ctx, successor, countBase); err == nil {
-		c.Keys, err = countLog(ctx, g.path, g.countPeak)
+		c.Keys, err = countLog(ctx, g.Path, g.countPeak)
 	}
 	if isDamage(err) || errors.Is(err, errCannotReplay) {
 		c.Problem = fmt.Sprintf("its keys cannot be compared with its successor's: %v", err)
 	} else if err != nil {
 		return c, err
 	}
-	text, err := json.Marshal(c)
-	if err != nil {
-		return c, err
-	}
-	return c, writeOwnFile(path, append(text, '\n'))
+	return c, writeRecord(path, c)
 }
 
 func countLog(ctx context.Context, dir string, count func(context.Context, *aof.Log) (int64, error)) (int64, error) {
@@ -162,7 +165,7 @@ func countLog(ctx context.Context, dir string, count func(context.Context, *aof.
 
 // countPeak returns the most keys that the generation had at its start, at its
 // end, or before a flush. Its end alone would not show what a flush took.
-func (g generation) countPeak(ctx context.Context, log *aof.Log) (int64, error) {
+func (g ended) countPeak(ctx context.Context, log *aof.Log) (int64, error) {
 	peak, err := countBase(ctx, log)
 	if err != nil {
 		return 0, err
@@ -172,17 +175,17 @@ func (g generation) countPeak(ctx context.Context, log *aof.Log) (int64, error) 
 		return 0, err
 	}
 	cuts := likeliestLosses(summary.Flushes)
-	if g.cause == endedBySync { // after a rewrite, the end is the successor's start
+	if g.Cause == generation.EndedBySync { // after a rewrite, the end is the successor's start
 		cuts = append(cuts, 0)
 	}
 	for _, before := range cuts {
-		_, source, err := replay(ctx, log, rewrite.Options{Before: before})
+		_, state, err := replay(ctx, log, rewrite.Options{Before: before})
 		if before == 0 && errors.Is(err, errCannotReplay) {
 			break // every generation of a server with modules ends so
 		} else if err != nil {
 			return 0, err
 		}
-		keys, err := countKeys(ctx, source, false)
+		keys, err := countKeys(ctx, state, false)
 		if err != nil {
 			return 0, err
 		}

@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/generation"
 	"github.com/rdbtool/rdbtool/internal/publish"
-	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/testserver"
 	"github.com/rdbtool/rdbtool/internal/workload"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -20,7 +20,7 @@ import (
 
 func generations(t *testing.T, dir string) []string {
 	t.Helper()
-	paths, err := filepath.Glob(filepath.Join(dir, source.GenerationsDir, "0*"))
+	paths, err := filepath.Glob(filepath.Join(dir, generation.Dir, "0*"))
 	noErrors(t, err)
 	return paths
 }

@@ -41,14 +41,17 @@ func (l *Log) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.S
 	l.dividePeriods(summary.FirstTime, summary.LastTime)
 	const commandsPerPoll = 1024
 	commands := log.Commands()
-	for done := range summary.Commands {
+	for done := 0; ; done++ {
 		if done%commandsPerPoll == 0 && ctx.Err() != nil {
 			return ctx.Err()
 		}
 		logged, err := commands.Next()
-		if err != nil {
+		if _, torn := errors.AsType[*aof.TornError](err); torn || errors.Is(err, io.EOF) || err == nil && summary.Cut != nil && logged.Number >= summary.Cut.Number {
+			break
+		} else if err != nil {
 			return err
 		}
+		l.Commands++
 		if command := table.Lookup(logged.Args); command != nil && logged.Kind == aof.KindPlain && !command.Is(keyspace.ReadOnly) {
 			a.visit(logged, command)
 		}

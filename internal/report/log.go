@@ -94,7 +94,7 @@ type WrittenKey struct {
 
 // ReadLog makes a pass over the commands that a replay applied, and lists the top most written keys.
 func ReadLog(ctx context.Context, log *aof.Log, replayed *rewrite.Summary, renames map[string]string, top int) (*Log, error) {
-	l := &Log{Commands: replayed.Commands, ByName: []Command{}, Flushes: []Flush{}, Writes: []Period{}}
+	l := &Log{ByName: []Command{}, Flushes: []Flush{}, Writes: []Period{}}
 	for _, part := range log.Parts {
 		role := "incremental"
 		if part.Type == aof.Base {

@@ -34,16 +34,22 @@ type Data struct {
 	start func(context.Context) (rdb.Source, error)
 }
 
-// Load makes the entries ready. For a log, that is the replay.
+// Load makes the entries ready. For a log, that is the replay. With a cut, a follower's Log becomes
+// the part of its history that holds the cut.
 func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, error) {
 	switch {
 	case s.Kind == Log:
+		over, options, err := s.reach(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		s.Log = over.Log
 		end := s.BeginReplay()
 		result, err := rewrite.Replay(ctx, s.Log, options)
 		if end(); err != nil {
 			return nil, err
 		}
-		if !options.Until.IsZero() && result.Cut == nil && !result.LastTime.IsZero() {
+		if !options.Until.IsZero() && result.Cut == nil && !s.IsFollowed() && !result.LastTime.IsZero() {
 			s.console.Say(fmt.Sprintf("%q ends by that time; its last command is from %s.", s.Path, term.Time(result.LastTime)))
 		}
 		return s.Replayed(result), nil

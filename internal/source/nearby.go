@@ -9,10 +9,8 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/generation"
 )
-
-// GenerationsDir is where, inside its log directory, a follower keeps its older logs.
-const GenerationsDir = "generations"
 
 // A Neighbour is a file that lies near a log, and may hold older data.
 type Neighbour struct {
@@ -58,17 +56,8 @@ func (s *Source) Nearby() (found []Neighbour) {
 
 const mostNeighbours = 20
 
-// IsFollowed reports whether the source is the log of a follower.
-func (s *Source) IsFollowed() bool {
-	if s.Log == nil || s.Log.ManifestPath == "" {
-		return false
-	}
-	info, err := os.Stat(s.generationsDir())
-	return err == nil && info.IsDir()
-}
-
 func (s *Source) generationsDir() string {
-	return filepath.Join(filepath.Dir(s.Log.ManifestPath), GenerationsDir)
+	return filepath.Join(filepath.Dir(s.Log.ManifestPath), generation.Dir)
 }
 
 // generations lists a follower's older logs, the newest first.
@@ -92,9 +81,9 @@ func (s *Source) generations() (found []Neighbour) {
 
 // mentionOtherData points at data that belongs to a log directory, and that its manifest does not lead to.
 func (s *Source) mentionOtherData() {
-	if older := s.generations(); len(older) > 0 {
-		s.console.Say(fmt.Sprintf("%q starts at its last rewrite or full sync. What came before is in %q, and any generations beside it.",
-			s.Path, older[0].Path))
+	older, _ := generation.List(s.useRecordedNumbers().Path) // most AOFs have none
+	if n := len(older); n > 0 && older[n-1].Cause == generation.EndedBySync {
+		s.console.Say(fmt.Sprintf("%q began again with a full sync. What the follower had before is in %q.", s.Path, older[n-1].Path))
 	}
 	dir, listed := filepath.Dir(s.Log.ManifestPath), slices.Clone(s.Log.History)
 	for _, part := range s.Log.Parts {

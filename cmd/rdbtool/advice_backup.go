@@ -2,13 +2,23 @@ package main
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/backup"
+	"github.com/rdbtool/rdbtool/internal/live"
 )
 
 func (f failure) backupAdvice() string {
-	if errors.Is(f.err, backup.ErrForbidden) {
+	if lacking, ok := errors.AsType[*live.RightsError](f.err); ok {
+		return "To grant them, run on each server: ACL SETUSER USER " + strings.Join(lacking.Rights, " ")
+	}
+	switch {
+	case errors.Is(f.err, backup.ErrForbidden):
 		return "For a copy without replication, though not of a single moment, use --scan (and no --follow)."
+	case errors.Is(f.err, backup.ErrEviction):
+		return "Back up a replica, leave out --scan, or raise maxmemory. For a full cache that evicts by itself, add --allow-eviction."
+	case errors.Is(f.err, backup.ErrModuleData):
+		return "Leave out --scan, or use the provider's export. To back up the keys without that data, add --allow-loss."
 	}
 	return ""
 }

@@ -17,11 +17,13 @@ import (
 	"github.com/rdbtool/rdbtool/internal/convert"
 	"github.com/rdbtool/rdbtool/internal/dest"
 	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/publish"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/spelling"
 	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -30,6 +32,11 @@ func (a *app) backupCommand() *cobra.Command {
 		Short: "Copy a live server, once or continuously",
 		Long: `Take a snapshot of a live server as a replica does, verify it, and publish it as
 DEST. A cluster gives a directory with a snapshot for each shard.
+
+A server with repl-diskless-sync no overwrites its own dump.rdb to send it: after
+a flush, copy that file first. --force keeps the previous backup beside the new
+one if that has under half its keys. --scan cannot get module aux data, such as
+search indexes.
 
 With --follow, stay attached and keep a log with timestamps in the directory
 DEST, until SIGINT, SIGTERM or SIGHUP. --until and --undo-flush then work even
@@ -46,6 +53,9 @@ for a server that has no AOF. The same command goes on where it stopped.
 	out := a.addOutputFlags(cmd, "write to `DEST`: x.rdb, x.aof or the directory x/; .gz or .zst compresses")
 	out.addForm(cmd)
 	scan := cmd.Flags().Bool("scan", false, "use SCAN and DUMP, where replication is forbidden; gives no single moment")
+	var scanOptions backup.ScanOptions
+	cmd.Flags().BoolVar(&scanOptions.AllowEviction, "allow-eviction", false, "with --scan, go on in the smallest batches although the server evicts keys")
+	cmd.Flags().BoolVar(&scanOptions.AllowLoss, "allow-loss", false, "with --scan, go on without module data that DUMP does not give, such as search indexes")
 	follow := cmd.Flags().Bool("follow", false, "stay attached, and append every write to a log")
 	cmd.MarkFlagsMutuallyExclusive("scan", "follow")
 	followFlags, options := newFollowFlags()
@@ -55,6 +65,9 @@ for a server that has no AOF. The same command goes on where it stopped.
 		endpoint, err := connection.endpoint(args[0])
 		if err != nil {
 			return err
+		}
+		if !*scan && scanOptions != (backup.ScanOptions{}) {
+			return usagef("--allow-eviction and --allow-loss need --scan")
 		}
 		if *follow {
 			return a.follow(cmd.Context(), endpoint, out, *options)
@@ -67,7 +80,7 @@ for a server that has no AOF. The same command goes on where it stopped.
 		if err != nil {
 			return err
 		}
-		return a.backUp(cmd.Context(), endpoint, out, *scan)
+		return a.backUp(cmd.Context(), endpoint, out, *scan, scanOptions)
 	}
 	return cmd
 }
@@ -132,7 +145,7 @@ func (a *app) follow(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 	return err
 }
 
-func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlags, scan bool) error {
+func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlags, scan bool, options backup.ScanOptions) error {
 	if err := out.checkName(); err != nil {
 		return err
 	}
@@ -140,7 +153,10 @@ func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 	if err != nil {
 		return err
 	}
-	job.Scan, job.OnReceive = scan, a.console.Advance
+	job.Scan, job.ScanOptions, job.OnReceive = scan, options, a.console.Advance
+	if out.Force && out.Path != dest.Stdout {
+		job.Previous = backup.FindPrevious(out.Path, readPrevious)
+	}
 	write := a.backUpConverted
 	form, _ := dest.FormOf(out.Path, out.Form)
 	if _, compression := dest.SplitName(out.Path); job.InCluster() {
@@ -151,6 +167,9 @@ func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 	end := a.console.Begin("Receiving", 0)
 	lines, err := write(ctx, job, out)
 	end()
+	if p := job.Previous; p != nil && p.KeptAs != "" {
+		defer a.say(fmt.Sprintf("The previous backup is kept as %q until you remove it: %s.", p.KeptAs, p.Why))
+	}
 	if err != nil {
 		return err
 	}
@@ -161,8 +180,39 @@ func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 	return nil
 }
 
-func describeSnapshot(s backup.Snapshot, path string) string {
-	return fmt.Sprintf("Wrote %s from %s to %q: %v, %s, verified.", term.Count(s.Keys, "key"), s.From, path, s.Version, term.Size(s.Size))
+func readPrevious(ctx context.Context, path string, sink pipeline.Sink) error {
+	src, err := source.Open(ctx, path, source.Options{})
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	data, err := src.Load(ctx, rewrite.Options{})
+	if err != nil {
+		return err
+	}
+	return data.WithoutModuleWork().Run(ctx, sink)
+}
+
+func describeSnapshot(s backup.Snapshot, path string) []string {
+	checked := "verified"
+	if !s.HasChecksum {
+		checked = "no checksum"
+	}
+	wrote := fmt.Sprintf("Wrote %s from %s to %q: %v, %s, %s.", term.Count(s.Keys, "key"), s.From, path, s.Version, term.Size(s.Size), checked)
+	return append([]string{wrote}, snapshotNotes(s)...)
+}
+
+func snapshotNotes(s backup.Snapshot) (lines []string) {
+	if !s.HasChecksum {
+		lines = append(lines, "Every value was decoded, but the server has rdbchecksum no: a byte that changed on the way would not show.")
+	}
+	if s.Evicted > 0 {
+		lines = append(lines, fmt.Sprintf("The server evicted %s during the scan, which the backup may lack.", term.Count(s.Evicted, "key")))
+	}
+	for _, what := range s.ModuleData {
+		lines = append(lines, "Left out "+what+".")
+	}
+	return lines
 }
 
 func (a *app) backUpAsSent(ctx context.Context, job *backup.Job, out *destFlags) ([]string, error) {
@@ -171,22 +221,29 @@ func (a *app) backUpAsSent(ctx context.Context, job *backup.Job, out *destFlags)
 		return nil, err
 	}
 	s, err := job.WriteFile(ctx, file)
-	return append([]string{describeSnapshot(s, out.Path)}, dest.Advice(dest.Snapshot, out.Path, "")...), err
+	return append(describeSnapshot(s, out.Path), dest.Advice(dest.Snapshot, out.Path, "")...), err
 }
 
 func (a *app) backUpShards(ctx context.Context, job *backup.Job, out *destFlags) (lines []string, err error) {
 	if err := out.needDirectory("the server is part of a cluster, which gives a snapshot for each shard"); err != nil {
 		return nil, err
 	}
+	snapshots, err := writeShards(ctx, job, out)
+	for _, s := range snapshots {
+		lines = append(lines, describeSnapshot(s, filepath.Join(out.Path, s.Name))...)
+	}
+	return lines, err
+}
+
+func writeShards(ctx context.Context, job *backup.Job, out *destFlags) ([]backup.Snapshot, error) {
+	if job.Previous.OfCluster() {
+		return job.ReplaceShards(ctx, job.Previous)
+	}
 	dir, err := publish.NewDir(out.Path, publish.Options{Force: out.Force})
 	if err != nil {
 		return nil, err
 	}
-	snapshots, err := job.WriteShards(ctx, dir)
-	for _, s := range snapshots {
-		lines = append(lines, describeSnapshot(s, filepath.Join(out.Path, s.Name)))
-	}
-	return lines, err
+	return job.WriteShards(ctx, dir)
 }
 
 func (a *app) backUpConverted(ctx context.Context, job *backup.Job, out *destFlags) ([]string, error) {
@@ -195,7 +252,7 @@ func (a *app) backUpConverted(ctx context.Context, job *backup.Job, out *destFla
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := job.Spool(ctx)
+	snapshot, s, err := job.Spool(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -209,9 +266,12 @@ func (a *app) backUpConverted(ctx context.Context, job *backup.Job, out *destFla
 	if err != nil {
 		return nil, err
 	}
+	if err := job.Previous.KeepIfLarger(ctx, s); err != nil {
+		return nil, err
+	}
 	stream, err := d.Convert(ctx, data, convert.Options{KeepExpired: true})
 	if err != nil {
 		return nil, err
 	}
-	return d.Summary(stream), nil
+	return append(snapshotNotes(s), d.Summary(stream)...), nil
 }

@@ -47,7 +47,7 @@ func TestBackupLogsInOverTLSWithTheLeastRights(t *testing.T) {
 	cert, port := testserver.NewCertificate(t), testserver.FreePort(t)
 	server := testserver.Start(t, testserver.Redis88, testserver.Options{Config: append(cert.Config(port), syncAtOnce,
 		"user copier on >"+password+" +info +psync +replconf",
-		"user scanner on >"+password+" +info +scan +dump +select +pexpiretime +function|dump ~*")})
+		"user scanner on >"+password+" +info +scan +dump +select +dbsize +multi +exec +memory|usage +pexpiretime +function|dump +client|no-touch ~*")})
 	server.DoAll(workload.Populate(server.Kind, workload.All))
 	t.Setenv("REDISCLI_AUTH", password)
 	backUp := func(code int, login string, flags ...string) outcome {

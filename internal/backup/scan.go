@@ -2,142 +2,237 @@ package backup
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/zeebo/xxh3"
 
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// scanCount is about how many values are in memory at once.
-const scanCount = 200
+const (
+	// scanCount is the most names that one SCAN asks for.
+	scanCount = 500
+	// maxPasses bounds the passes over a database that seems to have more keys than SCAN has given.
+	maxPasses = 5
+)
 
 var errCutOff = errors.New("this replica has no link to its primary, so its data is out of date")
 
-// A scanner builds a snapshot from ordinary commands.
-type scanner struct {
-	conn *redis.Conn
-	out  *rdb.Writer
-	// hasDeadlines is set if the server has PEXPIRETIME.
-	hasDeadlines bool
+// ScanOptions say what a scan may cost.
+type ScanOptions struct {
+	// AllowEviction goes on although the server has no room for our replies, or evicts keys.
+	AllowEviction bool
+	// AllowLoss goes on although modules keep data that DUMP does not give.
+	AllowLoss bool
 }
 
-// scan writes a snapshot with every key that the server holds from its start to
+// ScanLosses are what a scan was allowed to lose.
+type ScanLosses struct {
+	// Evicted is the rise in the server's evicted_keys.
+	Evicted int64
+	// ModuleData describes each kind of data that was left out.
+	ModuleData []string
+}
+
+// A scanner builds an RDB from ordinary commands.
+type scanner struct {
+	ScanOptions
+	ScanLosses
+	link *live.Link
+	out  *rdb.Writer
+	// info is the server's latest answer to INFO.
+	info live.Info
+	// hasExpiryTimes is set if the server has PEXPIRETIME, and hasSizes if it has MEMORY USAGE.
+	hasExpiryTimes, hasSizes bool
+	db                       int
+	wire                     []byte
+}
+
+// scan writes an RDB with every key that the server holds from its start to
 // its end, each as it was at some moment in between.
-func scan(ctx context.Context, node live.Node, info live.Info, w io.Writer) error {
-	if info.IsCutOff() {
-		return fmt.Errorf("%s: %w; back up the primary instead", node, errCutOff)
-	}
-	target, err := info.Target()
+func scan(ctx context.Context, node live.Node, info live.Info, options ScanOptions, w io.Writer) (ScanLosses, error) {
+	link, err := node.Link(ctx, 0)
 	if err != nil {
-		return fmt.Errorf("%s: %w", node, err)
+		return ScanLosses{}, err
+	}
+	defer link.Close()
+	s := &scanner{ScanOptions: options, link: link, info: info}
+	if err := s.run(w); err != nil {
+		return s.ScanLosses, fmt.Errorf("%s: %w", node, err)
+	}
+	return s.ScanLosses, nil
+}
+
+func (s *scanner) run(w io.Writer) error {
+	target, err := s.info.Target()
+	if err != nil {
+		return err
+	}
+	if err := s.prepare(target); err != nil {
+		return err
 	}
 	options := rdb.WriterOptions{Version: target.Version(), WrittenAt: time.Now()}
-	options.Fork, options.Release = info.Release()
-	out, err := rdb.NewWriter(w, options)
+	options.Fork, options.Release = s.info.Release()
+	if s.out, err = rdb.NewWriter(w, options); err != nil {
+		return err
+	}
+	if target.Has(rdb.FeatureFunctions) {
+		if err := s.functions(); err != nil {
+			return fmt.Errorf("FUNCTION DUMP: %w", err)
+		}
+	}
+	start, err := s.readKeyspace()
 	if err != nil {
 		return err
 	}
-	return node.Use(ctx, func(client *redis.Client) error {
-		s := scanner{conn: client.Conn(), out: out, hasDeadlines: target.AtLeast(7, 0)}
-		defer func() { _ = s.conn.Close() }()
-		// Where the server has it, this keeps a backup from changing what is evicted next.
-		_ = s.conn.Do(ctx, "CLIENT", "NO-TOUCH", "ON")
-		if target.Has(rdb.FeatureFunctions) {
-			if err := s.functions(ctx, info); err != nil {
-				return fmt.Errorf("FUNCTION DUMP: %w", err)
-			}
+	for _, db := range start.databases() {
+		if err := s.database(db); err != nil {
+			return fmt.Errorf("database %d: %w", db, err)
 		}
-		for _, db := range info.Databases() {
-			if err := s.database(ctx, db); err != nil {
-				return fmt.Errorf("database %d: %w", db, err)
-			}
-		}
-		return out.Close()
-	})
-}
-
-func (s *scanner) functions(ctx context.Context, info live.Info) error {
-	payload, err := s.conn.FunctionDump(ctx).Result()
-	if redis.HasErrorPrefix(err, "unknown command") && info.Int("number_of_libraries") == 0 {
-		return nil
-	} else if err != nil {
+	}
+	end, err := s.readKeyspace()
+	if err != nil {
 		return err
 	}
-	libraries, err := rdb.ParseFunctionDump([]byte(payload))
+	if err := start.checkNotReplaced(end); err != nil {
+		return err
+	}
+	return s.out.Close()
+}
+
+// prepare refuses, before a key is read, what is known to end badly.
+func (s *scanner) prepare(target rdb.Target) error {
+	if err := s.observe(s.info); err != nil {
+		return err
+	}
+	if err := s.needRoom(startCost, "the buffers of a scan"); err != nil {
+		return err
+	}
+	s.hasExpiryTimes = target.AtLeast(7, 0)
+	noKey := rand.Text()
+	probe := func(right string, command ...string) live.Probe { return live.Probe{Right: right, Command: command} }
+	probes := []live.Probe{
+		probe("+scan", "SCAN", "0", "COUNT", "1"), probe("+dump", "DUMP", noKey), probe("+select", "SELECT", "0"),
+		probe("+dbsize", "DBSIZE"), probe("+multi", "MULTI"), probe("+exec", "EXEC"),
+		probe("+memory|usage", "MEMORY", "USAGE", noKey), probe("+ft._list", "FT._LIST"),
+	}
+	if s.hasExpiryTimes {
+		probes = append(probes, probe("+pexpiretime", "PEXPIRETIME", noKey), probe("+function|dump", "FUNCTION", "DUMP"))
+	} else {
+		probes = append(probes, probe("+pttl", "PTTL", noKey), probe("+time", "TIME"))
+	}
+	if target.AtLeast(7, 2) {
+		// This stays on, so that a backup does not change which keys are evicted next.
+		probes = append(probes, probe("+client|no-touch", "CLIENT", "NO-TOUCH", "ON"))
+	}
+	if err := s.link.NeedRights(probes...); err != nil {
+		return err
+	}
+	size, err := s.link.Ask("MEMORY", "USAGE", noKey)
+	if err != nil {
+		return err
+	}
+	if s.hasSizes = !size.FailedWith("ERR"); !s.hasSizes && s.mustNotFill() {
+		return fault.Dataf("it has no MEMORY USAGE to tell which replies fit under its maxmemory, so %w", ErrEviction)
+	}
+	return s.checkModules()
+}
+
+// must returns an error reply as an error.
+func (s *scanner) must(args ...string) (live.Reply, error) {
+	r, err := s.link.Ask(args...)
+	if r.Failed() {
+		err = fmt.Errorf("%s: %w", args[0], r.Err())
+	}
+	return r, err
+}
+
+func isUnknownCommand(r live.Reply) bool { return r.FailedWith("ERR unknown command") }
+
+func (s *scanner) functions() error {
+	r, err := s.link.Ask("FUNCTION", "DUMP")
+	switch {
+	case err != nil || isUnknownCommand(r) && s.info.Int("number_of_libraries") == 0:
+		return err
+	case r.Failed():
+		return r.Err()
+	}
+	libraries, err := rdb.ParseFunctionDump(r.Text)
 	for i := 0; i < len(libraries) && err == nil; i++ {
 		err = s.out.WriteEntry(&rdb.Entry{Kind: rdb.KindFunction, Value: rdb.StringValue(libraries[i])})
 	}
 	return err
 }
 
-func (s *scanner) database(ctx context.Context, db int) error {
-	if db != 0 {
-		if err := s.conn.Select(ctx, db).Err(); err != nil {
+// database copies a database, and checks the keys that SCAN gave against DBSIZE. Under
+// writes the two may differ by chance, but then a further pass finds further keys.
+func (s *scanner) database(db int) error {
+	if db != s.db {
+		if _, err := s.must("SELECT", strconv.Itoa(db)); err != nil {
 			return err
 		}
+		s.db = db
 	}
-	// SCAN may give a key twice, and a server refuses a snapshot that does.
+	// SCAN may give a key twice, and a server refuses an RDB that does.
 	seen := map[xxh3.Uint128]struct{}{}
-	for cursor := uint64(0); ; {
-		found, next, err := s.conn.Scan(ctx, cursor, "", scanCount).Result()
-		if err != nil {
-			return err
-		}
-		keys := found[:0]
-		for _, key := range found {
-			hash := xxh3.HashString128(key)
-			if _, twice := seen[hash]; !twice {
-				seen[hash], keys = struct{}{}, append(keys, key)
-			}
-		}
-		if err := s.copyKeys(ctx, db, keys); err != nil || next == 0 {
-			return err
-		}
-		cursor = next
-	}
-}
-
-func (s *scanner) copyKeys(ctx context.Context, db int, keys []string) error {
-	const noDeadline, noKey = -1, -2
-	pipe := s.conn.Pipeline()
-	askExpiry, clock := "PEXPIRETIME", new(redis.TimeCmd)
-	if !s.hasDeadlines {
-		askExpiry, clock = "PTTL", pipe.Time(ctx)
-	}
-	dumps, expiries := make([]*redis.StringCmd, len(keys)), make([]*redis.Cmd, len(keys))
-	for i, key := range keys {
-		expiries[i], dumps[i] = pipe.Do(ctx, askExpiry, key), pipe.Dump(ctx, key)
-	}
-	if _, err := pipe.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
+	size, err := s.must("DBSIZE")
+	if err != nil {
 		return err
 	}
-	for i, key := range keys {
-		payload, err := dumps[i].Bytes()
-		expiry, expiryErr := expiries[i].Int64()
-		if errors.Is(err, redis.Nil) || expiry == noKey {
-			continue
-		}
-		var e rdb.Entry
-		if err = errors.Join(err, expiryErr); err == nil {
-			e, _, err = rdb.ParseDump(payload)
-		}
-		if err != nil {
-			return fmt.Errorf("key %.200q: %w", key, err)
-		}
-		if e.DB, e.Key, e.HasExpiry = db, []byte(key), expiry != noDeadline; e.HasExpiry {
-			if e.ExpiresAt = expiry; !s.hasDeadlines {
-				e.ExpiresAt += clock.Val().UnixMilli()
-			}
-		}
-		if err := s.out.WriteEntry(&e); err != nil {
+	least := size.Number
+	for range maxPasses {
+		if err := s.pass(seen); err != nil {
 			return err
 		}
+		if size, err = s.must("DBSIZE"); err != nil {
+			return err
+		}
+		if least = min(least, size.Number); int64(len(seen))+s.mayBeHidden() >= least {
+			return nil
+		}
 	}
-	return nil
+	return fault.Dataf("DBSIZE counts %d keys, but SCAN gives only %d; if this is a proxy, back up the servers behind it", least, len(seen))
+}
+
+// mayBeHidden bounds the keys that DBSIZE counts and SCAN rightly leaves out:
+// those that have expired on a replica, which waits for its primary to delete them.
+func (s *scanner) mayBeHidden() int64 {
+	if s.info.IsPrimary() {
+		return 0
+	}
+	return s.info.Part("db"+strconv.Itoa(s.db), "expires")
+}
+
+// pass copies the keys that SCAN gives and that are not yet in seen.
+func (s *scanner) pass(seen map[xxh3.Uint128]struct{}) error {
+	// The first page is short, since nothing is known of the length of the names.
+	for cursor, count, longest := "0", int64(1), 0; ; count = min(4*count, s.pageLength(longest)) {
+		page, err := s.must("SCAN", cursor, "COUNT", strconv.FormatInt(count, 10))
+		if err != nil {
+			return err
+		} else if len(page.Items) != 2 {
+			return errors.New("the answer to SCAN is no cursor with keys")
+		}
+		var keys [][]byte
+		for _, key := range page.Items[1].Items {
+			hash := xxh3.Hash128(key.Text)
+			if _, twice := seen[hash]; !twice {
+				seen[hash], keys = struct{}{}, append(keys, key.Text)
+			}
+			longest = max(longest, len(key.Text))
+		}
+		if err := s.inBatches(keys, s.copyKeys); err != nil {
+			return err
+		}
+		if cursor = string(page.Items[0].Text); cursor == "0" {
+			return nil
+		}
+	}
 }

@@ -8,11 +8,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/publish"
 	"github.com/rdbtool/rdbtool/internal/spool"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -25,8 +26,11 @@ var ErrResharding = live.ErrResharding
 type Job struct {
 	// Scan uses SCAN and DUMP in place of replication, and so gives no single moment.
 	Scan bool
+	ScanOptions
 	// OnReceive is told of the bytes as they arrive, by all shards at once.
 	OnReceive func(bytes int)
+	// Previous, if set, is what WriteFile or WriteShards replaces.
+	Previous *Previous
 
 	node live.Node
 	info live.Info
@@ -59,16 +63,24 @@ type Snapshot struct {
 	From live.Node
 	rdb.Header
 	Keys, Size int64
+	// HasChecksum is not set if the server has rdbchecksum no. Every value has been decoded even so.
+	HasChecksum bool
+	ScanLosses
+
+	slots  []live.SlotRange // of a shard
+	counts *keyCounts
 }
 
-func (j *Job) copy(ctx context.Context, node live.Node, w io.Writer) error {
+func (j *Job) copy(ctx context.Context, s *Snapshot, w io.Writer) error {
+	node := s.From
 	info, err := node.Info(ctx)
 	if err != nil {
 		return err
 	}
 	w = counted{w, j.OnReceive}
 	if j.Scan {
-		return scan(ctx, node, info, w)
+		s.ScanLosses, err = scan(ctx, node, info, j.ScanOptions, w)
+		return err
 	}
 	// With rdb-only the server keeps no commands for this link, and never counts it as a replica.
 	l, err := dial(ctx, node, info, []string{"rdb-only", "1"})
@@ -99,28 +111,34 @@ func (c counted) Write(p []byte) (int, error) {
 // WriteFile publishes the server's snapshot as it was sent.
 func (j *Job) WriteFile(ctx context.Context, out *publish.File) (Snapshot, error) {
 	s := Snapshot{From: j.node}
-	err := out.Write(ctx, func(w io.Writer) error { return j.copy(ctx, j.node, w) }, func(temp string) error { return s.verifyFile(ctx, temp) })
+	err := out.Write(ctx, func(w io.Writer) error { return j.copy(ctx, &s, w) }, func(temp string) error {
+		if err := s.verifyFile(ctx, temp); err != nil {
+			return err
+		}
+		return j.Previous.KeepIfLarger(ctx, s)
+	})
 	return s, err
 }
 
 // Spool returns the server's snapshot, verified, in a file that vanishes when it is closed.
-func (j *Job) Spool(ctx context.Context) (*os.File, error) {
+func (j *Job) Spool(ctx context.Context) (*os.File, Snapshot, error) {
+	s := Snapshot{From: j.node}
 	f, err := spool.Create()
 	if err != nil {
-		return nil, err
+		return nil, s, err
 	}
 	w := bufio.NewWriterSize(io.NewOffsetWriter(f, 0), linkBuffer) // leaves f at its start
-	if err = cmp.Or(j.copy(ctx, j.node, w), w.Flush()); err == nil {
-		err = (&Snapshot{From: j.node}).verify(ctx, f)
+	if err = cmp.Or(j.copy(ctx, &s, w), w.Flush()); err == nil {
+		err = s.verify(ctx, f)
 	}
 	if err == nil {
 		_, err = f.Seek(0, io.SeekStart)
 	}
 	if err != nil {
 		_ = f.Close()
-		return nil, err
+		return nil, s, err
 	}
-	return f, nil
+	return f, s, nil
 }
 
 // WriteShards publishes a snapshot of each shard. It asks for all at once, to
@@ -132,28 +150,28 @@ func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]Snapshot, er
 	}
 	snapshots := make([]Snapshot, len(shards))
 	for i, shard := range shards {
-		snapshots[i] = Snapshot{Name: shardName(i) + ".rdb", From: shard.Primary()}
+		snapshots[i] = Snapshot{Name: shardName(i) + ".rdb", From: shard.Primary(), slots: shard.Slots}
 	}
 	err = out.Write(ctx, func(folder *publish.Folder) error {
 		group, copying := errgroup.WithContext(ctx)
-		for _, s := range snapshots {
+		for i := range snapshots {
+			s := &snapshots[i]
 			group.Go(func() error {
-				return folder.WriteFile(s.Name, func(w io.Writer) error { return j.copy(copying, s.From, w) })
+				return folder.WriteFile(s.Name, func(w io.Writer) error { return j.copy(copying, s, w) })
 			})
 		}
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		after, err := j.node.SteadyShards(ctx)
-		if err == nil && !slices.EqualFunc(shards, after, func(a, b live.Shard) bool { return slices.Equal(a.Slots, b.Slots) }) {
-			return ErrResharding
-		}
-		return err
+		return j.node.StillSteady(ctx, shards)
 	}, func(temp string) (err error) {
 		for i := 0; i < len(snapshots) && err == nil; i++ {
 			err = snapshots[i].verifyFile(ctx, filepath.Join(temp, snapshots[i].Name))
 		}
-		return err
+		if err != nil {
+			return err
+		}
+		return j.Previous.KeepIfLarger(ctx, snapshots...)
 	})
 	return snapshots, err
 }
@@ -168,13 +186,22 @@ func (s *Snapshot) verifyFile(ctx context.Context, path string) error {
 }
 
 func (s *Snapshot) verify(ctx context.Context, f *os.File) error {
+	s.counts = newKeyCounts(s.slots != nil)
 	r, err := rdb.NewReader(f)
 	if err == nil {
-		s.Keys, err = countKeys(ctx, r, true)
-		s.Header, s.Size = r.Header(), r.Offset()
+		err = pipeline.Run(ctx, r, s.counts.sink(true))
 	}
 	if err != nil {
-		return fmt.Errorf("verifying the snapshot from %s: %w", s.From, err)
+		return fmt.Errorf("verifying the RDB from %s: %w", s.From, err)
+	}
+	s.Header, s.Keys, s.Size, s.HasChecksum = r.Header(), s.counts.total, r.Offset(), r.Traits().Checksummed
+	// A move that began and was cancelled between the two looks at the cluster shows only here.
+	if r.Traits().SlotImport {
+		return fmt.Errorf("%s: %w", s.From, ErrResharding)
+	}
+	if s.slots != nil && s.counts.inSlots(s.slots) != s.Keys {
+		return fault.Dataf("%s holds keys of slots that it does not serve (%d), as a move of slots leaves them; "+
+			"try again, or find them with redis-cli --cluster check --cluster-search-multiple-owners", s.From, s.Keys-s.counts.inSlots(s.slots))
 	}
 	return nil
 }

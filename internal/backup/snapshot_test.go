@@ -4,11 +4,9 @@ import (
 	"bufio"
 	"errors"
 	"io"
-	"net"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"testing/iotest"
 
@@ -99,35 +97,6 @@ func TestScanRefusesToMissKeysThatItMayNotRead(t *testing.T) {
 	}
 }
 
-// spoil stands between the client and a server, and lets change edit what the
-// server sends. A connection ends after the first read that has been changed in size.
-func spoil(t *testing.T, server *testserver.Server, change func(string) string) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	noErrors(t, err)
-	var tasks sync.WaitGroup
-	t.Cleanup(func() { _ = listener.Close(); tasks.Wait() })
-	tasks.Go(func() {
-		for client, err := listener.Accept(); err == nil; client, err = listener.Accept() {
-			upstream, err := net.Dial("tcp", server.Addr)
-			if err != nil {
-				t.Error(err)
-				return
-			}
-			tasks.Go(func() { _, _ = io.Copy(upstream, client); _ = upstream.Close() })
-			tasks.Go(func() {
-				defer func() { _ = client.Close() }()
-				buf := make([]byte, 1<<16)
-				for n, err := upstream.Read(buf); err == nil; n, err = upstream.Read(buf) {
-					if sent, _ := io.WriteString(client, change(string(buf[:n]))); sent != n {
-						return
-					}
-				}
-			})
-		}
-	})
-	return "redis://" + listener.Addr().String()
-}
-
 func TestSpoiledTransferReplacesNothing(t *testing.T) {
 	t.Parallel()
 	server, dir := startPrimary(t, testserver.Redis72), t.TempDir()
@@ -136,8 +105,8 @@ func TestSpoiledTransferReplacesNothing(t *testing.T) {
 	before := server.State()
 	loseHistory(server, []string{"SET", "other", "1"})
 
-	flipped := spoil(t, server, func(s string) string { return strings.Replace(s, "precious", "specious", 1) })
-	cut := spoil(t, server, func(s string) string { head, _, _ := strings.Cut(s, "precious"); return head })
+	flipped := "redis://" + server.Relay(func(s string) string { return strings.Replace(s, "precious", "specious", 1) })
+	cut := "redis://" + server.Relay(func(s string) string { head, _, _ := strings.Cut(s, "precious"); return head })
 	for _, diskless := range []string{"yes", "no"} {
 		server.Do("CONFIG", "SET", "repl-diskless-sync", diskless)
 		for url, expected := range map[string]func(error) bool{

@@ -3,6 +3,8 @@ package logscan
 import (
 	"bytes"
 	"errors"
+
+	"github.com/rdbtool/rdbtool/internal/fault"
 )
 
 // The causes of a Fault.
@@ -23,6 +25,12 @@ var (
 	ErrArgumentEnd    = errors.New("an argument does not end where its length says")
 	ErrLongAnnotation = errors.New("an annotation is longer than 1024 bytes")
 )
+
+// TooManyArguments returns the error for a command past MaxArguments. It is a limit, and so no Fault.
+func TooManyArguments(offset, count int64) error {
+	return fault.Dataf("the command at offset %d has %d arguments, and the limit is %d. "+
+		"Load the AOF in a server and run BGREWRITEAOF, which splits it", offset, count, MaxArguments)
+}
 
 // ByteOrderMark is what some editors put at the start of a file.
 const ByteOrderMark = "\xef\xbb\xbf"

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"io"
 	"math"
+	"slices"
 )
 
 const (
@@ -18,6 +19,8 @@ const (
 
 	// MaxAnnotation is the length of the longest annotation line.
 	MaxAnnotation = 1024
+	// MaxArguments is the most that one command may have. Each takes 24 bytes beyond its own.
+	MaxArguments = 5_000_000
 	// maxDigits keeps a declared count or length from overflowing.
 	maxDigits = 18
 	// maxEmptyReads is how often a source may return no bytes and no error.
@@ -112,7 +115,7 @@ func (s *Scanner) takeCommand() bool {
 	i := len("*3\r\n")
 	if len(b) >= i && b[0] == '*' && b[1]-'1' <= 8 && string(b[2:4]) == "\r\n" {
 		count = int64(b[1] - '0')
-	} else if count, i = number(b, 0, '*'); count <= 0 {
+	} else if count, i = number(b, 0, '*'); count <= 0 || count > MaxArguments {
 		return false
 	}
 	args := s.Args[:0]
@@ -191,10 +194,14 @@ func (s *Scanner) awaitCommand() error {
 	if count == 0 {
 		return s.fault(0, ErrNoArguments)
 	}
-	for ; count > 0; count-- {
+	for n := range count {
 		size, start, err := s.awaitNumber(i, '$')
 		if err != nil {
 			return err
+		}
+		// A count alone may be damage, so the limit is on the arguments that are there.
+		if n == MaxArguments {
+			return TooManyArguments(s.Offset(), count)
 		}
 		end := int(min(int64(start)+size, math.MaxInt-2))
 		if err := s.awaitEnd(end); err != nil {
@@ -205,6 +212,7 @@ func (s *Scanner) awaitCommand() error {
 		}
 		i = end + 2
 	}
+	s.Args = slices.Grow(s.Args[:0], int(count))
 	return nil
 }
 

@@ -31,6 +31,9 @@ func (c *cursor) restoreLineEnds(fault *logscan.Fault) error {
 	r := &c.restored
 	r.raw, r.spans = aof.AppendHeader(r.raw[:0], int(count)), r.spans[:0]
 	for ; count > 0; count-- {
+		if len(r.spans) == logscan.MaxArguments {
+			return logscan.TooManyArguments(c.start, count+logscan.MaxArguments)
+		}
 		if b, err = c.scan.Peek(i + lookahead); err != nil {
 			return err
 		}

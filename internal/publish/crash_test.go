@@ -113,7 +113,7 @@ func (s scenario) judge(im image, finished, inPlace bool) error {
 		return nil
 	}
 	for path := range im {
-		if name, _, _ := strings.Cut(path, "/"); maps.Equal(under(im, name), old) && (!finished || name == "x.orig.2") {
+		if name, _, _ := strings.Cut(path, "/"); maps.Equal(under(im, name), old) && !IsTemporary(name) && (!finished || name == "x.orig.2") {
 			return nil
 		}
 	}

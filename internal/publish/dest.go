@@ -94,6 +94,7 @@ func (o *output) plan(name string, opts Options) error {
 	if err != nil {
 		return err
 	}
+	o.sources = sources
 	if err := o.checkApartFrom(sources); err != nil {
 		return err
 	}
@@ -119,7 +120,7 @@ func (o *output) checkReplaceable() error {
 			return err
 		}
 	}
-	if user := findUser(o.old, o.dataDirs()); user != "" {
+	if user := lastingUser(o.findUser); user != "" {
 		return o.refuse("is in use: %s; stop it first, or write elsewhere", user)
 	}
 	// This comes last, to leave a writer the least time to slip in.
@@ -144,40 +145,22 @@ func (o *output) checkMovable() error {
 	return nil
 }
 
-// dataDirs returns the working directories from which a server would use the
-// output's name without having to keep it open.
-func (o *output) dataDirs() []string {
-	parent := filepath.Dir(o.path)
-	switch ext := filepath.Ext(o.path); {
-	case o.old[""].IsDir():
-		return []string{parent, o.path}
-	case inLogDir(o.path):
-		return []string{parent, filepath.Dir(parent)}
-	case o.placement == inPlace || ext == ".rdb" || ext == ".aof":
-		return []string{parent}
+func (o *output) placeByForce() (displaced string, err error) {
+	if displaced, err = o.swap(); displaced != "" || !errors.Is(err, errors.ErrUnsupported) {
+		return displaced, err
 	}
-	return nil
-}
-
-func (o *output) placeByForce(temp string) (displaced string, err error) {
-	if err := o.checkReplaceable(); err != nil {
-		return "", err
-	}
-	info, err := os.Lstat(temp)
+	info, err := os.Lstat(o.temp)
 	if err != nil {
 		return "", o.failed(err)
 	}
 	if !info.IsDir() && !o.old[""].IsDir() {
-		return "", o.failed(o.fs.Rename(temp, o.path))
+		return "", o.failed(o.fs.Rename(o.temp, o.path))
 	}
-	if err := o.fs.Exchange(temp, o.path); !errors.Is(err, errors.ErrUnsupported) {
-		return temp, o.failed(err)
-	}
-	displaced = tempBeside(o.path)
+	displaced = swapName(o.path)
 	if err := o.fs.RenameNew(o.path, displaced); err != nil {
 		return "", o.failed(err)
 	}
-	if err := o.fs.RenameNew(temp, o.path); err != nil {
+	if err := o.fs.RenameNew(o.temp, o.path); err != nil {
 		return "", errors.Join(o.failed(err), o.fs.RenameNew(displaced, o.path))
 	}
 	return displaced, nil

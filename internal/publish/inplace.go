@@ -53,7 +53,7 @@ func (o *output) planInPlace(name string, fsys disk.FS, kind fs.FileMode) error 
 			return o.refuse("holds %q, which is not a plain file, and so cannot be replaced in place; write a copy with -o", entry)
 		}
 	}
-	o.placement, o.perm = inPlace, 0o600
+	o.placement, o.perm, o.sources = inPlace, 0o600, []source{{name, o.path, o.old[""]}}
 	return o.checkReplaceable()
 }
 
@@ -118,16 +118,17 @@ func (o *output) keepOriginal(from string, give func(from, to string) error) err
 	}
 }
 
-func (o *output) placeKeepingOriginal(temp string) (displaced string, err error) {
+func (o *output) placeKeepingOriginal() (displaced string, err error) {
 	if o.old[""].IsDir() {
-		if err := o.checkReplaceable(); err != nil {
-			return "", err
+		name := swapName(o.path)
+		if err := o.fs.RenameNew(o.temp, name); err != nil {
+			return "", o.failed(err)
 		}
-		err := o.fs.Exchange(temp, o.path)
-		if errors.Is(err, errors.ErrUnsupported) {
+		o.temp = name
+		if displaced, err = o.swap(); displaced == "" && errors.Is(err, errors.ErrUnsupported) {
 			return "", o.refuse("is on a file system that cannot swap two directories in one step; write a copy with -o")
 		}
-		return temp, o.failed(err)
+		return displaced, err
 	}
 
 	if err := o.keepOriginal(o.path, o.fs.Link); err != nil {
@@ -135,10 +136,12 @@ func (o *output) placeKeepingOriginal(temp string) (displaced string, err error)
 	}
 	// The second name must be durable before the first is given away.
 	if err = o.failed(disk.SyncDir(o.fs, filepath.Dir(o.path))); err == nil {
-		err = o.checkReplaceable()
+		if displaced, err = o.swap(); displaced != "" {
+			return displaced, err
+		}
 	}
-	if err == nil {
-		err = o.failed(o.fs.Rename(temp, o.path))
+	if errors.Is(err, errors.ErrUnsupported) {
+		err = o.failed(o.fs.Rename(o.temp, o.path))
 	}
 	if err != nil {
 		// The second name can go only if the original still has its first.

@@ -3,14 +3,14 @@
 // NewFile, NewDir, FileInPlace and DirInPlace make their checks before any work
 // is done and change nothing. Write then fills a temporary name, syncs it, lets
 // the caller verify it, renames it and syncs the directory. A failure or a
-// cancellation before the rename leaves nothing behind.
+// cancellation before the rename leaves nothing behind, and the next Write in that
+// directory removes what a killed process has left.
 package publish
 
 import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -22,11 +22,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/disk"
 )
 
-const (
-	bufferSize = 128 << 10
-
-	tempPrefix, tempSuffix = ".rdbtool-", ".tmp"
-)
+const bufferSize = 128 << 10
 
 // Options are the circumstances of an output.
 type Options struct {
@@ -52,43 +48,13 @@ func (e *RefusedError) Error() string { return fmt.Sprintf("%q %s", e.Path, e.Re
 // returns an error to stop it from being published. It may be nil.
 type Verify func(path string) error
 
-// IsTemporary reports whether a file name is one that Write uses for unfinished
-// work. Only a crash leaves such a file behind.
-func IsTemporary(name string) bool {
-	return strings.HasPrefix(name, tempPrefix) && strings.HasSuffix(name, tempSuffix)
-}
-
-func tempBeside(path string) string {
-	return filepath.Join(filepath.Dir(path), tempPrefix+rand.Text()[:12]+tempSuffix)
-}
-
-// Discard removes a directory so that a crash leaves no part of it under its name.
-func Discard(fsys disk.FS, path string) error {
-	temp := tempBeside(path)
-	if err := fsys.RenameNew(path, temp); err != nil {
-		return err
-	}
-	return fsys.RemoveAll(temp)
-}
-
-// Sweep removes the unfinished work from a directory that nothing is writing to.
-func Sweep(fsys disk.FS, dir string) error {
-	entries, err := os.ReadDir(dir)
-	for _, entry := range entries {
-		if err == nil && IsTemporary(entry.Name()) {
-			err = fsys.RemoveAll(filepath.Join(dir, entry.Name()))
-		}
-	}
-	return err
-}
-
 // A File is an output of one file. It can be written once.
 type File struct{ output }
 
 // Write publishes what fill writes. The writer is buffered, and fails once ctx
 // is done. Errors of fill and verify are returned as they are.
 func (f *File) Write(ctx context.Context, fill func(io.Writer) error, verify Verify) error {
-	return f.publish(ctx, tempBeside(f.path), verify, func(temp string) error {
+	return f.publish(ctx, verify, func(temp string) error {
 		return f.writeFile(ctx, temp, f.old[""], fill)
 	})
 }
@@ -131,14 +97,12 @@ func (f *Folder) LinkFile(path string) error {
 // Write publishes the files that fill adds. Errors of fill and verify are
 // returned as they are.
 func (d *Dir) Write(ctx context.Context, fill func(*Folder) error, verify Verify) error {
-	temp := tempBeside(d.path)
-	if d.placement == inPlace {
-		// For a moment this name holds the original, which must not look like litter.
-		temp = d.path + ".swap-" + rand.Text()[:6]
-	}
-	return d.publish(ctx, temp, verify, func(temp string) error {
+	return d.publish(ctx, verify, func(temp string) error {
 		if err := d.fs.Mkdir(temp, d.perm|(d.perm&0o444)>>2); err != nil {
 			return d.failed(err)
+		}
+		if err := d.hold(temp); err != nil {
+			return err
 		}
 		if err := fill(&Folder{ctx, d, temp}); err != nil {
 			return err
@@ -176,6 +140,9 @@ type output struct {
 	placement placement
 	old       listing // what is to be replaced
 	original  string
+	sources   []source
+	temp      string    // where the output is while it is unfinished
+	lock      io.Closer // on temp
 }
 
 func (o *output) refuse(format string, args ...any) error {
@@ -194,56 +161,67 @@ func (o *output) failed(err error) error {
 	return fmt.Errorf("writing %q: %w", o.name, err)
 }
 
-func (o *output) publish(ctx context.Context, temp string, verify Verify, build func(temp string) error) error {
+func (o *output) publish(ctx context.Context, verify Verify, build func(temp string) error) error {
+	if err := o.checkProvable(ctx); err != nil {
+		return err
+	}
+	o.sweepAbandoned()
 	placed := false
 	defer func() {
 		if !placed {
-			_ = o.fs.RemoveAll(temp) // the error that led here matters more
+			_ = o.fs.RemoveAll(o.temp) // the error that led here matters more
 		}
+		releasing(o.lock)()
 	}()
-	if err := build(temp); err != nil {
+	err := errSwept
+	for errors.Is(err, errSwept) {
+		o.temp = tempBeside(o.path)
+		err = build(o.temp)
+	}
+	if err == nil && verify != nil {
+		err = verify(o.temp)
+	}
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
-	if verify != nil {
-		if err := verify(temp); err != nil {
-			return err
-		}
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	displaced, err := o.place(temp)
-	if err != nil {
+	displaced, err := o.place()
+	if err != nil && displaced == "" {
 		return err
 	}
 	placed = true
+	if err != nil {
+		if o.original == "" && o.keepOriginal(displaced, o.fs.RenameNew) != nil {
+			o.original = displaced
+		}
+		return fmt.Errorf("%q is in place, but %w. The original is at %q: stop the server, and compare the two", o.name, err, o.original)
+	}
 	if err := o.settle(displaced); err != nil {
 		return fmt.Errorf("%q is in place, but finishing failed: %w", o.name, err)
 	}
 	return nil
 }
 
-// place gives temp the output's name, or changes nothing. If that moves
-// something out of the way, it returns where to.
-func (o *output) place(temp string) (displaced string, err error) {
+// place gives the finished output its name, or changes nothing. If that moves
+// something out of the way, it returns where to, even with an error.
+func (o *output) place() (displaced string, err error) {
 	switch o.placement {
 	case fresh:
-		if err = o.fs.RenameNew(temp, o.path); errors.Is(err, fs.ErrExist) {
+		if err = o.fs.RenameNew(o.temp, o.path); errors.Is(err, fs.ErrExist) {
 			return "", o.refuse("appeared while the output was being written, and was left as it is")
 		}
 		return "", o.failed(err)
 	case owned:
-		return "", o.failed(o.fs.Rename(temp, o.path))
+		return "", o.failed(o.fs.Rename(o.temp, o.path))
 	case inPlace:
-		return o.placeKeepingOriginal(temp)
+		return o.placeKeepingOriginal()
 	default:
-		return o.placeByForce(temp)
+		return o.placeByForce()
 	}
 }
 
 // settle makes the new name durable, and only then lets go of what it displaced.
 func (o *output) settle(displaced string) error {
-	if o.placement == inPlace && displaced != "" {
+	if o.placement == inPlace && o.original == "" {
 		if err := o.keepOriginal(displaced, o.fs.RenameNew); err != nil {
 			return fmt.Errorf("the original is at %q: %w", displaced, err)
 		}
@@ -265,6 +243,11 @@ func (o *output) writeFile(ctx context.Context, path string, model fs.FileInfo, 
 			err = o.failed(closeErr)
 		}
 	}()
+	if path == o.temp {
+		if err := o.hold(path); err != nil {
+			return err
+		}
+	}
 	if err := o.inherit(file, model); err != nil {
 		return o.failed(err)
 	}

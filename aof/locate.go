@@ -3,10 +3,8 @@ package aof
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/logscan"
 )
@@ -15,22 +13,11 @@ import (
 // unfinished manifest, whose name starts with "temp-", counts only if the
 // finished one is not there.
 func FindManifests(dir string) ([]string, error) {
-	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
+	paths, err := logscan.Manifests(logscan.Disk{}, dir)
+	for i, name := range paths {
+		paths[i] = filepath.Join(dir, name)
 	}
-	names := map[string]bool{}
-	for _, e := range entries {
-		names[e.Name()] = !e.IsDir() && strings.HasSuffix(e.Name(), ManifestSuffix)
-	}
-	var paths []string
-	for _, e := range entries {
-		finished, temporary := strings.CutPrefix(e.Name(), "temp-")
-		if names[e.Name()] && (!temporary || !names[finished]) {
-			paths = append(paths, filepath.Join(dir, e.Name()))
-		}
-	}
-	return paths, nil
+	return paths, err
 }
 
 // ManifestOf returns the path of a manifest that lies beside the file at path

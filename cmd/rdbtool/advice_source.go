@@ -4,13 +4,26 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
 func (f failure) sourceAdvice() string {
+	if hidden, ok := errors.AsType[*source.HiddenRDBError](f.err); ok {
+		return fmt.Sprintf("Give the one that you mean in place of the directory. To see how they differ: rdbtool diff %s %s",
+			term.Path(hidden.AOF), term.Path(hidden.RDB))
+	}
 	switch err := f.err; {
+	case is[*publish.UnprovenError](err) && f.hasFlag(serverStoppedFlag):
+		return "Make sure that the server is stopped, and add --server-stopped. Or write to a new name with -o."
+	case is[*publish.UnprovenError](err):
+		return "Write to a new name. Or make sure that no server uses it, and remove it first."
 	case f.cmd.Name() == "backup": // it has no source to repair
+	case errors.Is(err, source.ErrUnlistedPart):
+		return "To add it to the AOF or to leave it out: rdbtool aof repair " + f.path + "\nIf it is obsolete, move it out of the directory."
 	case errors.Is(err, rdb.ErrCommandsFollow):
 		return "Save it as a plain file, and give its path."
 	case f.cmd.Name() == "repair" || f.cmd.Name() == "salvage":

@@ -1,6 +1,13 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+)
+
+// aofSource is the context key for the SOURCE of an aof command, where a data directory always means its AOF.
+type aofSource struct{}
 
 func (a *app) aofCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -9,6 +16,11 @@ func (a *app) aofCommand() *cobra.Command {
 		Example: `  rdbtool aof log appendonlydir --match 'user:*'
   rdbtool aof repair appendonlydir
   rdbtool aof rewrite appendonlydir -o compact`,
+		PersistentPreRun: func(cmd *cobra.Command, args []string) {
+			if len(args) > 0 {
+				cmd.SetContext(context.WithValue(cmd.Context(), aofSource{}, args[0]))
+			}
+		},
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return usagef("unknown command %q: choose log, repair or rewrite", args[0])

@@ -37,9 +37,9 @@ command to run. That exits 1 if the log needs mending. With -o or --in-place,
 act, and read the result back before publishing it.
 
 Mending copies good commands as they are, and saves the dropped bytes beside the
-result. A torn end, an editor's changes and a broken manifest need no choice;
-damage with commands after it needs --on-damage. --in-place leaves a healthy log
-untouched, so it is safe before each start of a server.
+result. A torn or junk end, an editor's changes and a broken manifest need no
+choice; damage with commands after it needs --on-damage. --in-place leaves a
+healthy log untouched, so it is safe before each start of a server.
 
 No flush is undone without --undo-flush, and no delete without --undo-deletes.`,
 		Example: `  rdbtool aof repair /var/lib/redis
@@ -54,11 +54,17 @@ No flush is undone without --undo-flush, and no delete without --undo-deletes.`,
 	cmd.Flags().BoolVar(&f.inPlace, "in-place", false, "replace the log, and keep the original beside it")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the report as JSON")
 	choiceFlag(cmd.Flags(), &f.choice.OnDamage, "on-damage", "`WHAT` to do at damage with commands after it: cut or skip", mend.Cut, mend.Skip)
+	addServerStopped(cmd)
 	addAssumeDB(cmd, &f.choice.Databases)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.check(); err != nil {
 			return err
 		}
+		release, err := claimIf(f.inPlace, args[0])
+		if err != nil {
+			return err
+		}
+		defer release()
 		if undo.wanted() {
 			return undo.run(cmd.Context(), args[0])
 		}

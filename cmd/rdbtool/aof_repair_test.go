@@ -266,7 +266,7 @@ func TestALostOrUnlistedPartIsNeverHealthy(t *testing.T) {
 	dir, part = newLog()
 	writeFile(t, part("1.incr.aof"), readFile(t, writeLog(t, "FLUSHALL")))
 	writeFile(t, part("2.incr.aof"), readFile(t, writeLog(t, "SET b 2")))
-	rdbtool(t, "inspect", dir).exits(0).says("does not list", "2.incr.aof")
+	rdbtool(t, "inspect", dir).exits(1).says("does not list", "2.incr.aof")
 	dest := scratch(t, "rescued")
 	rdbtool(t, "aof", "repair", dir, "--undo-flush", "-o", dest).exits(1)
 	rdbtool(t, "aof", "repair", dir, "--undo-flush", "--on-damage", "skip", "-o", dest).exits(0)

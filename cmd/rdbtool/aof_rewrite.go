@@ -39,6 +39,7 @@ beside the result. It refuses while a server is using the log.`,
 	}
 	c := &compaction{app: a, read: a.addReadFlags(cmd), out: a.addDestFlags(cmd)}
 	c.changes.addTarget(cmd)
+	addServerStopped(cmd)
 	choiceFlag(cmd.Flags(), &c.out.Base, "base", "the `FORM` of the data: commands or rdb (default: commands in a file; in a directory, as in the source)", dest.CommandBase, dest.SnapshotBase)
 	cmd.Flags().BoolVar(&c.inPlace, "in-place", false, "replace the log, and keep the original beside it")
 	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print the sizes before and after as JSON")
@@ -46,6 +47,11 @@ beside the result. It refuses while a server is using the log.`,
 		if err := c.checkFlags(cmd); err != nil {
 			return err
 		}
+		release, err := claimIf(c.inPlace, args[0])
+		if err != nil {
+			return err
+		}
+		defer release()
 		return c.run(cmd.Context(), args[0])
 	}
 	return cmd

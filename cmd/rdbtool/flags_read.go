@@ -138,6 +138,7 @@ func (a *app) open(ctx context.Context, paths []string, options source.Options) 
 	options.Stdin, options.Console = a.stdin, a.console
 	var all sources
 	for _, path := range paths {
+		options.MeansAOF = ctx.Value(aofSource{}) == path
 		src, err := source.Open(ctx, path, options)
 		if err != nil {
 			all.close()

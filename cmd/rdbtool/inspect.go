@@ -87,7 +87,7 @@ func parseFindingID(text string) (string, error) {
 }
 
 func (i *inspector) run(ctx context.Context, paths []string) error {
-	all, err := i.open(ctx, paths, source.Options{})
+	all, err := i.open(ctx, paths, source.Options{ReportsHiddenRDB: true})
 	if err != nil {
 		return err
 	}
@@ -130,6 +130,9 @@ func (i *inspector) add(ctx context.Context, builder *report.Builder, src *sourc
 	described := &report.Source{
 		Name: src.Path, Format: formatOfKind[src.Kind], Size: src.Size, WrittenAt: data.WrittenAt().UTC(), Now: data.Now,
 		Target: report.Target{Target: cmp.Or(i.target, data.Target)}, Followed: src.IsFollowed(),
+	}
+	if hidden := src.HiddenRDB; hidden != nil {
+		described.HiddenRDB = &report.HiddenRDB{Path: hidden.RDB, Reason: hidden.Reason}
 	}
 	if src.Kind == source.Snapshot {
 		described.SetHeader(&data.Header)

@@ -86,9 +86,9 @@ func TestForeignFilesAreNamed(t *testing.T) {
 	_, err := zw.Create("dump.rdb")
 	succeed(t, err, zw.Close(), tw.WriteHeader(&tar.Header{Name: "dump.rdb"}), tw.Close())
 	for content, want := range map[string]string{
-		"":                                   "empty",
-		tarred.String():                      "tar archive",
-		string(gzipped(t, tarred.Bytes())):   "tar archive",
+		"":                        "empty",
+		"x" + tarred.String()[1:]: "tar archive",
+		"\x7fELF\x02\x01" + strings.Repeat("\x00\x01a\x01b", 100): "a program",
 		zipped.String():                      "zip archive",
 		"<!DOCTYPE html><title>403</title>":  "HTML",
 		"# my server\nport 6379\nsave 1 1\n": "redis.conf",
@@ -96,8 +96,27 @@ func TestForeignFilesAreNamed(t *testing.T) {
 		"\xff\xfeR\x00E\x00D\x00":            "UTF-16",
 		"\x1b[2Jwhat":                        `"\x1b[2Jwhat"`,
 	} {
-		rdbtool(t, "dump", writeFile(t, scratch(t, "dump.rdb"), []byte(content))).exits(1).says(want)
+		path, out := writeFile(t, scratch(t, "dump.rdb"), []byte(content)), scratch(t, "out.aof")
+		rdbtool(t, "dump", path).exits(1).says(want)
+		if content == "" || strings.HasSuffix(content, "what") {
+			continue
+		}
+		rdbtool(t, "salvage", path, "-o", out).exits(1).says(want)
+		rdbtool(t, "aof", "repair", path, "--on-damage", "skip", "-o", out).exits(1).says(want)
+		wantNothingBeside(t, out)
 	}
+	// What a foreign file holds does not make it ours.
+	commands := readFile(t, writeLog(t, "SET a 1", "SET b 2"))
+	for content, want := range map[string]string{
+		"PK\x03\x04" + string(commands):                  "zip archive",
+		`{"key":"a","type":"string","value":"1"}` + "\n": "JSON lines",
+		"Dear diary,\n": "plain text",
+	} {
+		path := writeFile(t, scratch(t, "appendonly.aof"), []byte(content))
+		rdbtool(t, "aof", "repair", path, "--on-damage", "skip", "--in-place").exits(1).says(want)
+		rdbtool(t, "salvage", path, "-o", scratch(t, "out.rdb")).exits(1).says(want)
+	}
+	rdbtoolWith(t, strings.NewReader("\x01\x02\x03"), "aof", "repair", "-", "--on-damage", "cut", "-o", scratch(t, "out.aof")).exits(1).says("starts with")
 	rdbtool(t, "check", writeLog(t)).exits(0).prints("0 commands")
 	rdbtool(t, "dump", scratch(t, "missing\x1b.rdb")).exits(2).says(`missing\x1b.rdb`)
 	rdbtool(t, "dump", t.TempDir()).exits(1).says("no log and no snapshot")
@@ -111,7 +130,8 @@ func TestDataDirectories(t *testing.T) {
 	logDir := filepath.Join(dir, "appendonlydir")
 	manifest, part := filepath.Join(logDir, "appendonly.aof.manifest"), filepath.Join(logDir, "appendonly.aof.2.incr.aof")
 	succeed(t, os.CopyFS(logDir, os.DirFS(fixtures.Demo.Path(t))))
-	rdbtool(t, "dump", dir).exits(0).prints("cart:guest").says("Reading the log", "appendonlydir", "dump.rdb")
+	writeFile(t, filepath.Join(dir, "dump.rdb"), readFile(t, converted(t, "x.rdb", logDir, "--keep-expired")))
+	rdbtool(t, "dump", dir).exits(0).prints("cart:guest").says("Reading the AOF", "appendonlydir", "dump.rdb")
 	rdbtool(t, "dump", part).exits(0).says("only one part", manifest)
 	rdbtool(t, "convert", part, "-o", scratch(t, "x.rdb")).exits(1).says("only one part", manifest)
 

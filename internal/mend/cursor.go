@@ -16,12 +16,16 @@ var editCauses = map[Kind]string{
 	LineEnds:      "lines end in LF, not CRLF, as after an editor or a text-mode copy",
 	ByteOrderMark: logscan.ErrByteOrderMark.Error(),
 	BlankLines:    "blank lines",
+	Comments:      "lines commented out with #, which Redis 6 refuses and later servers skip",
 	FlushStub:     "the first lines of a flush whose name was deleted",
 }
 
 var (
 	flushStub = regexp.MustCompile(`^(\*1\r?\n(?:\$[78]\r?\n)?(?:\r?\n)*)(?:\*[0-9]+\r?\n\$|#TS:)`)
-	bareStamp = regexp.MustCompile(`^#TS:[0-9]+\n`)
+	// annotation matches what programs write, such as #TS: and #MARK:.
+	annotation      = regexp.MustCompile(`^#[A-Z][A-Z_-]*:`)
+	commentedLength = regexp.MustCompile(`^#\s*\$[0-9]+\r?\n`)
+	bareStamp       = regexp.MustCompile(`^#TS:[0-9]+\n`)
 )
 
 // lookahead is enough bytes to recognise the start of any record.
@@ -40,7 +44,9 @@ type cursor struct {
 	command *keyspace.Command // of the latest args that were known
 	edit    Kind              // what was undone, if anything
 
-	restored restoredCommand
+	// commentedArgument is where a commented-out argument starts, which may look like an annotation.
+	commentedArgument int64
+	restored          restoredCommand
 	// wasted counts the bytes searched in vain for line ends, to keep that linear.
 	wasted int64
 }
@@ -49,7 +55,7 @@ func newCursor(part *Part, table *keyspace.Table) *cursor {
 	return &cursor{
 		scan:  logscan.NewFile(part.data, part.end),
 		file:  logscan.Section(part.data, part.end),
-		table: table,
+		table: table, commentedArgument: -1,
 	}
 }
 
@@ -75,6 +81,11 @@ func (c *cursor) next() error {
 	}
 	c.args, c.raw = c.scan.Args, c.scan.Raw
 	switch {
+	case len(c.args) == 0 && !bytes.HasPrefix(c.raw, []byte("#TS:")) && (c.start == c.commentedArgument || !annotation.Match(c.raw)):
+		if commentedLength.Match(c.raw) {
+			c.commentedArgument = c.offset()
+		}
+		c.raw, c.edit = nil, Comments
 	case len(c.args) == 0:
 		if line := len(c.raw) - 1; c.raw[line-1] != '\r' && bareStamp.Match(c.raw) {
 			c.raw, c.edit = append(c.raw[:line:line], '\r', '\n'), LineEnds

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -25,20 +24,20 @@ const maxManifest = 16 << 20
 var partName = regexp.MustCompile(`(?s)^(.+)\.([1-9][0-9]{0,17})\.(base\.rdb|base\.aof|incr\.aof)$`)
 
 // onlyPrefix returns the appendfilename of the one log in dir.
-func onlyPrefix(dir string) (string, error) {
-	manifests, err := aof.FindManifests(dir)
+func onlyPrefix(tree logscan.Tree, dir string) (string, error) {
+	manifests, err := logscan.Manifests(tree, dir)
 	if err != nil {
 		return "", err
 	}
 	var prefixes []string
-	for _, path := range manifests {
+	for _, name := range manifests {
 		// A server's unfinished manifest does not give the prefix.
-		if name := filepath.Base(path); !strings.HasPrefix(name, "temp-") {
+		if !strings.HasPrefix(name, "temp-") {
 			prefixes = append(prefixes, strings.TrimSuffix(name, aof.ManifestSuffix))
 		}
 	}
 	if len(prefixes) == 0 {
-		entries, err := os.ReadDir(dir)
+		entries, err := tree.ReadDir(dir)
 		if err != nil {
 			return "", err
 		}
@@ -59,17 +58,18 @@ func onlyPrefix(dir string) (string, error) {
 
 // A directory is the files of one log, as the disk has them.
 type directory struct {
+	tree  logscan.Tree
 	path  string
 	sizes map[string]int64    // of every entry
 	parts []aof.ManifestEntry // the files named like parts: bases first, each kind by seq
 }
 
-func readDirectory(path, prefix string) (*directory, error) {
-	entries, err := os.ReadDir(path)
+func readDirectory(tree logscan.Tree, path, prefix string) (*directory, error) {
+	entries, err := tree.ReadDir(path)
 	if err != nil {
 		return nil, err
 	}
-	d := &directory{path: path, sizes: map[string]int64{}}
+	d := &directory{tree: tree, path: path, sizes: map[string]int64{}}
 	for _, e := range entries {
 		info, err := e.Info()
 		if errors.Is(err, fs.ErrNotExist) {
@@ -127,7 +127,7 @@ func (d *directory) doubt() string {
 // readManifest returns the manifest, and what is wrong with it if anything is.
 // There is no manifest if undoing an editor's work does not make it readable.
 func (d *directory) readManifest(name string) (m *aof.Manifest, problem string, err error) {
-	file, _, err := logscan.OpenIn(d.path, name)
+	file, _, err := d.tree.OpenIn(d.path, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, "the manifest is missing", nil
@@ -195,7 +195,7 @@ func (d *directory) correction(m *aof.Manifest) string {
 
 // openDirectory settles which files make up the log, and opens them.
 func (p *Plan) openDirectory(path, prefix string) error {
-	d, err := readDirectory(path, prefix)
+	d, err := readDirectory(p.tree, path, prefix)
 	if err != nil {
 		return err
 	}
@@ -224,7 +224,7 @@ func (p *Plan) openDirectory(path, prefix string) error {
 	} else if correction := d.correction(m); correction != "" {
 		problem = correction
 	} else {
-		entries = p.withUnlisted(m.Live(), source.UnlistedParts(path, prefix, m), prefix)
+		entries = p.withUnlisted(m.Live(), source.UnlistedPartsIn(p.tree, path, prefix, m), prefix)
 	}
 	if problem != "" {
 		manifest.Cause = problem
@@ -250,7 +250,7 @@ func (p *Plan) withUnlisted(entries, later []aof.ManifestEntry, prefix string) [
 func (p *Plan) openParts(dir string, entries []aof.ManifestEntry) error {
 	for i, e := range entries {
 		part := Part{Name: e.Name, Path: filepath.Join(dir, e.Name), entry: e, data: strings.NewReader("")}
-		switch file, info, err := logscan.OpenIn(dir, e.Name); {
+		switch file, info, err := p.tree.OpenIn(dir, e.Name); {
 		case errors.Is(err, fs.ErrNotExist):
 			p.addWholePart(MissingPart, i, e.Name, "the file is missing, with all that it held")
 		case errors.Is(err, logscan.ErrNotPlain):

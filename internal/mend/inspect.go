@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,13 +25,18 @@ var ErrNoLog = errors.New("the directory holds no multi-part log")
 const lostHeader = "the snapshot has lost its header"
 
 // Inspect plans the mending of a log directory, a manifest (which may be
-// missing) or a single file, which may be compressed or a pipe. Damage goes
+// missing) or a single file, which may be compressed, a pipe or a tar archive of any of them.
+// Damage goes
 // into the plan and is no error, unless it is in more than [MaxFindings] places.
 func Inspect(ctx context.Context, path string, table *keyspace.Table, options source.Options) (*Plan, error) {
 	p := &Plan{table: table, console: options.Console}
 	err := p.open(ctx, path, options)
 	if err == nil {
 		err = p.survey(ctx)
+	}
+	// A file that is no AOF must not be repaired into an empty one.
+	if err == nil && p.file != nil && p.Commands == 0 && p.NeedsChoice() {
+		err = p.file.Unrecognised
 	}
 	if err != nil {
 		p.Close()
@@ -41,30 +45,37 @@ func Inspect(ctx context.Context, path string, table *keyspace.Table, options so
 	return p, nil
 }
 
-func (p *Plan) open(ctx context.Context, path string, options source.Options) error {
+func (p *Plan) open(ctx context.Context, path string, options source.Options) (err error) {
+	if p.tree = (logscan.Disk{}); !source.IsLogDir(p.tree, path) {
+		var data *io.SectionReader
+		if p.file, data, err = source.OpenFiles(ctx, path, options); err != nil {
+			return err
+		}
+		if data != nil {
+			p.openFile(data)
+			return nil
+		}
+		p.tree, path = p.file.Tree, p.file.Location.Path
+	}
 	if prefix, ok := strings.CutSuffix(filepath.Base(path), aof.ManifestSuffix); ok {
 		return p.openDirectory(filepath.Dir(path), prefix)
 	}
-	if info, err := os.Stat(path); path != source.Stdin && err == nil && info.IsDir() {
-		prefix, err := onlyPrefix(path)
-		if err != nil {
-			return err
-		}
-		return p.openDirectory(path, prefix)
-	}
-	src, data, err := source.OpenBytes(ctx, path, options)
+	prefix, err := onlyPrefix(p.tree, path)
 	if err != nil {
 		return err
 	}
-	name := filepath.Base(path)
-	p.file, p.Parts = src, []Part{{Name: name, Path: path, Size: data.Size(), modTime: src.ModTime, data: data}}
+	return p.openDirectory(path, prefix)
+}
+
+func (p *Plan) openFile(data *io.SectionReader) {
+	src, name := p.file, filepath.Base(p.file.Location.Path)
+	p.Parts = []Part{{Name: name, Path: src.Path, Size: data.Size(), modTime: src.ModTime, data: data}}
 	if src.CutShort {
 		p.Findings = append(p.Findings, Finding{
 			Kind: Damage, Range: Range{name, data.Size(), data.Size()}, NeedsChoice: true,
 			Cause: "damage to the compression hides the rest of the log",
 		})
 	}
-	return nil
 }
 
 // survey reads every part. Findings about whole parts are there already.

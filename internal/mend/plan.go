@@ -9,12 +9,12 @@ package mend
 
 import (
 	"io"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/logscan"
 	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/internal/term"
 )
@@ -27,6 +27,7 @@ type Kind string
 const (
 	TornTail Kind = "torn-tail"
 	NULTail  Kind = "nul-tail"
+	JunkTail Kind = "junk-tail"
 )
 
 // What editors do. These lose nothing, and each is reported once for a part.
@@ -34,6 +35,7 @@ const (
 	LineEnds      Kind = "line-ends"
 	ByteOrderMark Kind = "byte-order-mark"
 	BlankLines    Kind = "blank-lines"
+	Comments      Kind = "comments"
 	FlushStub     Kind = "half-deleted-flush"
 )
 
@@ -146,8 +148,9 @@ type Plan struct {
 	table     *keyspace.Table
 	databases map[int]bool
 	console   *term.Console
-	file      *source.Source // of a log that is one file
-	files     []*os.File
+	tree      logscan.Tree
+	file      *source.Source // of a log that is one file, or lies in an archive
+	files     []io.Closer
 }
 
 // Healthy reports whether there is nothing to mend.
@@ -168,7 +171,7 @@ func (p *Plan) NeedsDatabases() bool {
 	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.DatabaseUnknown && !f.DatabaseLikely })
 }
 
-// IsPlain reports whether the log is ordinary files, and neither compressed nor a pipe.
+// IsPlain reports whether the log is ordinary files, and neither compressed, archived nor a pipe.
 func (p *Plan) IsPlain() bool {
 	return p.file == nil || p.file.Path != source.Stdin && p.file.Compression == "" && !p.file.ModTime.IsZero()
 }

@@ -19,10 +19,10 @@ import (
 
 // Sources returns the paths of the log, for [publish.Options].
 func (p *Plan) Sources() []string {
-	if p.ManifestPath != "" {
-		return []string{filepath.Dir(p.ManifestPath)}
+	if p.file != nil {
+		return p.file.Files()
 	}
-	return []string{p.Parts[0].Path}
+	return []string{filepath.Dir(p.ManifestPath)}
 }
 
 // Prefix returns the appendfilename of a directory, or else the servers' default.

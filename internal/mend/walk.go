@@ -197,6 +197,12 @@ func (w *walk) damage(ctx context.Context, err error) error {
 			finding.Kind, finding.Cause = DamagedSnapshot, lostHeader
 		}
 	}
+	if junk, err := w.isJunkTail(ctx, fault, g); err != nil {
+		return err
+	} else if junk && !withPrevious && finding.Kind == Damage {
+		finding.Kind, finding.NeedsChoice = JunkTail, false
+		finding.Cause = "no command follows these bytes: " + finding.Cause
+	}
 	if w.tx.open {
 		from = w.tx.start
 	}
@@ -252,7 +258,11 @@ func (w *walk) finish() {
 	if w.part.end < w.part.Size {
 		f.Kind, f.Cause = NULTail, "the file ends in NUL bytes, as after a power cut"
 	}
-	f.NeedsChoice = slices.ContainsFunc(w.plan.Parts[w.index+1:], func(p Part) bool { return p.Size > 0 })
+	f.NeedsChoice = w.hasLaterParts()
 	w.at.offset = w.part.Size
 	w.dropThrough(w.add(f, from), from)
+}
+
+func (w *walk) hasLaterParts() bool {
+	return slices.ContainsFunc(w.plan.Parts[w.index+1:], func(p Part) bool { return p.Size > 0 })
 }

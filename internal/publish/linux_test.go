@@ -7,9 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"sync"
 	"syscall"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/disk"
 	"github.com/rdbtool/rdbtool/internal/testserver"
 )
 
@@ -135,4 +138,61 @@ func TestRunningServerIsSeen(t *testing.T) {
 		server.Stop()
 		must(t, check()...)
 	})
+}
+
+// beforeExchange lets something happen after the last check.
+type beforeExchange struct {
+	disk.OS
+	happen func()
+}
+
+func (b beforeExchange) Exchange(from, to string) error {
+	b.happen()
+	return b.OS.Exchange(from, to)
+}
+
+func TestAServerThatStartsAfterTheLastCheckKeepsItsFiles(t *testing.T) {
+	for _, kind := range []testserver.Kind{testserver.Redis62, testserver.Redis88} {
+		for _, inPlace := range []bool{true, false} {
+			t.Run(string(kind)+" "+strconv.FormatBool(inPlace), func(t *testing.T) {
+				options := testserver.Options{AppendOnly: true, Dir: t.TempDir()}
+				server := testserver.Start(t, kind, options)
+				server.Do("SET", "before", "1")
+				log := server.LogPath()
+				server.Stop()
+				fsys := beforeExchange{happen: sync.OnceFunc(func() { server = testserver.Start(t, kind, options) })}
+				d, err := NewDir(log, Options{Force: true, FS: fsys})
+				write := func() error { return d.Write(t.Context(), fillLog, nil) }
+				if inPlace && kind.HasLogDir() {
+					d, err = DirInPlace(log, fsys)
+				} else if inPlace {
+					var f *File
+					f, err = FileInPlace(log, fsys)
+					write = func() error { return f.Write(t.Context(), text("new"), nil) }
+				}
+				must(t, err)
+				wantRefusal(t, write(), "is in use")
+
+				server.Do("SET", "after", "2")
+				want := server.State()
+				server.Stop()
+				if diff := testserver.Diff(want, testserver.Start(t, kind, options).State()); diff != "" {
+					t.Error(diff)
+				}
+				if entries, _ := os.ReadDir(options.Dir); len(entries) != 1 {
+					t.Errorf("%v are left", entries)
+				}
+			})
+		}
+	}
+}
+
+func TestATemporaryFileThatIsASourceIsKept(t *testing.T) {
+	t.Chdir(image{".rdbtool-A.tmp": "wanted", ".rdbtool-B.tmp": "litter"}.Restore(t))
+	f, err := NewFile("out", Options{Sources: []string{".rdbtool-A.tmp"}})
+	must(t, err)
+	must(t, f.Write(t.Context(), text("new"), nil))
+	if left, _ := filepath.Glob(".rdbtool-*"); len(left) != 1 || left[0] != ".rdbtool-A.tmp" {
+		t.Errorf("%q are left", left)
+	}
 }

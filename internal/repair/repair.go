@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/convert"
@@ -53,7 +54,7 @@ func Open(ctx context.Context, path string, options Options) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	location, err := source.Locate(path, options.Console)
+	location, err := source.LocateAOF(path, options.Console)
 	if location.SnapshotOfDir || errors.Is(err, source.ErrEmptyDirectory) {
 		return nil, &source.Error{Path: path, Err: ErrNoLog}
 	} else if err != nil {
@@ -70,13 +71,10 @@ func Open(ctx context.Context, path string, options Options) (*Job, error) {
 			return nil, err
 		}
 	}
+	options.NeedWhole = true
 	if j.Plan, err = mend.Inspect(ctx, j.Path, table, options.Options); errors.Is(err, mend.ErrNoLog) {
 		return nil, &source.Error{Path: j.Path, Err: ErrNoLog}
 	} else if err != nil {
-		return nil, err
-	}
-	if err := j.refuseOtherFiles(ctx); err != nil {
-		j.Close()
 		return nil, err
 	}
 	return j, nil
@@ -89,6 +87,8 @@ func (j *Job) claim() error {
 	switch {
 	case j.place == source.Stdin:
 		return errors.New("standard input cannot be changed in place: use -o DEST")
+	case errors.Is(err, syscall.ENOTDIR):
+		return nil // it lies in an archive, which WriteInPlace refuses
 	case err != nil:
 		return err
 	case info.IsDir():
@@ -103,18 +103,6 @@ func (j *Job) claim() error {
 		return j.refusal
 	}
 	return nil
-}
-
-// refuseOtherFiles keeps a file that is no log from being mended into an empty one.
-func (j *Job) refuseOtherFiles(ctx context.Context) error {
-	if j.ManifestPath != "" || j.Commands > 0 || !j.NeedsChoice() || j.Path == source.Stdin {
-		return nil
-	}
-	src, err := source.Open(ctx, j.Path, source.Options{AsLog: true})
-	if err == nil {
-		src.Close()
-	}
-	return err
 }
 
 // Source returns the mended log for reading. It is valid until the job is closed.

@@ -30,6 +30,7 @@ var checks = []struct {
 	id  string
 	run func(judge) []Finding
 }{
+	{"aof-hides-rdb", judge.hiddenRDBs},
 	{"flush-in-log", judge.flushes},
 	{"expiry-spike", judge.expirySpike},
 	{"hot-key-expiring", judge.hotKeysExpiring},
@@ -244,6 +245,20 @@ func (j judge) idleKeys() []Finding {
 		Cure:     "If the server is only a cache, set maxmemory-policy to allkeys-lru. Otherwise give a TTL to those that are no longer needed:",
 		Command:  expireCommand(keys[0], longIdle),
 	}}
+}
+
+func (j judge) hiddenRDBs() (findings []Finding) {
+	for _, source := range j.sources {
+		if hidden := source.HiddenRDB; hidden != nil {
+			findings = append(findings, Finding{
+				Evidence: "This report is of the AOF of a data directory, but " + hidden.Reason + ".",
+				Cure: "A server with appendonly yes ignores the RDB, and its next save overwrites it, so copy the RDB away now. " +
+					"If it holds the right data, stop the server with SHUTDOWN NOSAVE, and put an AOF made from it in the place of this one:",
+				Command: "rdbtool convert " + term.Path(hidden.Path) + " -o from-rdb/",
+			})
+		}
+	}
+	return findings
 }
 
 func (j judge) flushes() (findings []Finding) {

@@ -65,8 +65,14 @@ type Source struct {
 	// Followed is set for the log of a follower, whose rewrites keep the old log for a while.
 	Followed bool `json:"-"`
 
+	// HiddenRDB is set for the AOF of a data directory, if it may not stand for the RDB there.
+	HiddenRDB *HiddenRDB `json:"-"`
+
 	largest []Key
 }
+
+// HiddenRDB is an RDB that a server with appendonly on would ignore. Reason is a clause that says why that matters.
+type HiddenRDB struct{ Path, Reason string }
 
 // SetHeader names the version and the writer from the header of the source's snapshot, which may be nil.
 func (s *Source) SetHeader(h *rdb.Header) {

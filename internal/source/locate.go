@@ -1,6 +1,7 @@
 package source
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/logscan"
 	"github.com/rdbtool/rdbtool/internal/publish"
 	"github.com/rdbtool/rdbtool/internal/term"
 )
@@ -24,32 +26,64 @@ type Location struct {
 	Path string
 	// SnapshotOfDir is set if SOURCE is a data directory that has a snapshot and no log.
 	SnapshotOfDir bool
+	// Passed is the RDB of a data directory whose AOF was taken, if it has one.
+	Passed string
+
+	// choice says what was taken and what was not, if there was more than one.
+	choice string
 }
 
 // leftover matches what a server or this tool leaves beside the live files.
 var leftover = regexp.MustCompile(`^temp-|^\.|\.orig(\.\d+)?$|\.swap-|\.conflicts\.rdb`)
 
-// Locate picks from a data directory what a server would load, and says so.
-// Any other path stands for itself.
+// Locate is LocateAOF, but refuses a data directory whose AOF may not stand for its RDB.
 func Locate(path string, console *term.Console) (Location, error) {
-	if info, err := os.Stat(path); path == Stdin || err != nil || !info.IsDir() || holdsLog(path) {
+	location, err := locate(logscan.Disk{}, path)
+	if location.Passed != "" {
+		// Any other error is for the caller to meet.
+		if s, err := Open(context.Background(), path, Options{}); err == nil {
+			s.Close()
+		} else if _, hidden := errors.AsType[*HiddenRDBError](err); hidden {
+			return Location{}, err
+		}
+	}
+	location.announce(console)
+	return location, err
+}
+
+// LocateAOF picks from a data directory what a server with appendonly on would load, or
+// else the RDB, and says so. Any other path stands for itself.
+func LocateAOF(path string, console *term.Console) (Location, error) {
+	location, err := locate(logscan.Disk{}, path)
+	location.announce(console)
+	return location, err
+}
+
+func (l Location) announce(console *term.Console) {
+	if l.choice != "" {
+		console.Say(l.choice)
+	}
+}
+
+func locate(tree logscan.Tree, path string) (Location, error) {
+	if info, err := tree.Stat(path); isStdin(tree, path) || err != nil || !info.IsDir() || holdsLogIn(tree, path) {
 		return Location{Path: path}, nil // opening the path reports it
 	}
-	entries, err := os.ReadDir(path)
+	entries, err := tree.ReadDir(path)
 	if err != nil {
 		return Location{}, err
 	}
 	var logDirs, logFiles, snapshots []string
 	for _, entry := range entries {
 		name := filepath.Join(path, entry.Name())
-		info, err := os.Stat(name)
+		info, err := tree.Stat(name)
 		switch ext := filepath.Ext(name); {
 		case err != nil || leftover.MatchString(entry.Name()):
 		case info.IsDir():
-			if _, err := os.ReadDir(name); err != nil && entry.Name() == defaultLogDir {
+			if _, err := tree.ReadDir(name); err != nil && entry.Name() == defaultLogDir {
 				return Location{}, err
 			}
-			if holdsLog(name) {
+			if holdsLogIn(tree, name) {
 				logDirs = append(logDirs, name)
 			}
 		case ext == ".aof":
@@ -66,25 +100,35 @@ func Locate(path string, console *term.Console) (Location, error) {
 	case len(logFiles) > 0:
 		chosen, err = choose(path, logFiles, aof.DefaultPrefix)
 	case len(snapshots) > 0:
-		chosen, err = choose(path, snapshots, "dump.rdb")
+		chosen, err = choose(path, snapshots, defaultRDB)
 	default:
 		err = &Error{path, ErrEmptyDirectory}
 	}
 	if err != nil {
 		return Location{}, err
 	}
-	isSnapshot := slices.Contains(snapshots, chosen)
-	if len(all) > 1 {
-		console.Say(describeChoice(chosen, all, isSnapshot))
+	location := Location{Path: chosen, SnapshotOfDir: slices.Contains(snapshots, chosen)}
+	if !location.SnapshotOfDir {
+		location.Passed, _ = choose(path, snapshots, defaultRDB) // of several, none is known to be the server's
 	}
-	return Location{chosen, isSnapshot}, nil
+	if len(all) > 1 {
+		location.choice = describeChoice(tree, location, all)
+	}
+	return location, nil
 }
 
-const defaultLogDir = "appendonlydir"
+const defaultLogDir, defaultRDB = "appendonlydir", "dump.rdb"
 
-// holdsLog reports whether dir has a manifest, or parts that should have one.
-func holdsLog(dir string) bool {
-	entries, _ := os.ReadDir(dir) // what cannot be listed holds nothing to take
+func isDataName(name string) bool {
+	ext := filepath.Ext(name)
+	return !leftover.MatchString(name) && (ext == ".rdb" || ext == ".aof" || ext == aof.ManifestSuffix)
+}
+
+func holdsLog(dir string) bool { return holdsLogIn(logscan.Disk{}, dir) }
+
+// holdsLogIn reports whether dir has a manifest, or parts that should have one.
+func holdsLogIn(tree logscan.Tree, dir string) bool {
+	entries, _ := tree.ReadDir(dir) // what cannot be listed holds nothing to take
 	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return publish.LogName(e.Name()) != e.Name() })
 }
 
@@ -98,24 +142,26 @@ func choose(dir string, paths []string, usual string) (string, error) {
 	return "", &Error{dir, fmt.Errorf("the directory holds several sources: name one of %q", paths[:min(len(paths), 10)])}
 }
 
-func describeChoice(chosen string, all []string, isSnapshot bool) string {
-	dated := func(path string) string { return fmt.Sprintf("%q (%s)", path, term.Time(lastWritten(path))) }
+func describeChoice(tree logscan.Tree, chosen Location, all []string) string {
+	dated := func(path string) string { return fmt.Sprintf("%q (%s)", path, term.Time(lastWrittenIn(tree, path))) }
 	var others []string
 	for _, path := range all {
-		if path != chosen && len(others) < 5 {
+		if path != chosen.Path && len(others) < 5 {
 			others = append(others, dated(path))
 		}
 	}
-	kind := "log"
-	if isSnapshot {
-		kind = "snapshot"
+	kind := "AOF"
+	if chosen.SnapshotOfDir {
+		kind = "RDB"
 	}
-	return fmt.Sprintf("Reading the %s %s, as a server would, and not %s.", kind, dated(chosen), strings.Join(others, " or "))
+	return fmt.Sprintf("Reading the %s %s, and not %s.", kind, dated(chosen.Path), strings.Join(others, " or "))
 }
 
-func lastWritten(path string) (newest time.Time) {
-	entries, err := os.ReadDir(path)
-	if info, statErr := os.Stat(path); err != nil && statErr == nil {
+func lastWritten(path string) time.Time { return lastWrittenIn(logscan.Disk{}, path) }
+
+func lastWrittenIn(tree logscan.Tree, path string) (newest time.Time) {
+	entries, err := tree.ReadDir(path)
+	if info, statErr := tree.Stat(path); err != nil && statErr == nil {
 		return info.ModTime()
 	}
 	for _, entry := range entries {
@@ -129,10 +175,25 @@ func lastWritten(path string) (newest time.Time) {
 // CheckPart says so if path is one part of a multi-part log. With needWhole, that
 // is an error unless the part is obsolete.
 func CheckPart(path string, needWhole bool, console *term.Console) error {
-	manifest, role, err := aof.ManifestOf(path)
+	// A directory that cannot be listed may still hold a file that can be read.
+	manifest, role, _ := aof.ManifestOf(path)
+	return checkRole(path, manifest, role, needWhole, console)
+}
+
+func (s *Source) checkPart(needWhole bool) error {
+	switch path := s.Location.Path; {
+	case s.archive != nil:
+		manifest, role := s.archive.manifestOf(path)
+		return checkRole(path, manifest, role, needWhole, s.console)
+	case path != Stdin:
+		return CheckPart(path, needWhole, s.console)
+	}
+	return nil
+}
+
+func checkRole(path, manifest string, role aof.PartType, needWhole bool, console *term.Console) error {
 	switch {
-	case err != nil || manifest == "":
-		// A directory that cannot be listed may still hold a file that can be read.
+	case manifest == "":
 	case role == aof.History:
 		console.Say(fmt.Sprintf("%q is an obsolete part of the log %q. Reading it alone.", path, manifest))
 	case needWhole:

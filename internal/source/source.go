@@ -1,17 +1,19 @@
 // Package source is the one way to open a SOURCE. It recognises by content a
 // snapshot, a log in any layout or JSON lines, plain or compressed, from a
-// path or a pipe, and turns each into passes over entries.
+// path, a pipe or a tar archive, and turns each into passes over entries.
 package source
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"syscall"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -58,7 +60,12 @@ type Options struct {
 	// NeedWhole refuses one part of a multi-part log.
 	NeedWhole bool
 	// AsLog takes a snapshot as a log with no commands, and refuses JSON lines.
+	// It takes the AOF of a data directory, and leaves Source.Unlisted to the caller.
 	AsLog bool
+	// MeansAOF takes the AOF of a data directory, whatever its RDB holds.
+	MeansAOF bool
+	// ReportsHiddenRDB leaves Source.HiddenRDB to the caller.
+	ReportsHiddenRDB bool
 }
 
 // A Source is an open SOURCE.
@@ -66,7 +73,10 @@ type Source struct {
 	// Path is the file or log directory that is read, or Stdin.
 	Path string
 	Kind Kind
-	// Compression is "gzip", "zstd" or empty.
+	// Tree is the disk or the archive that it lies in, and Location what was found there.
+	Tree     logscan.Tree
+	Location Location
+	// Compression is "gzip", "zstd", "tar" for what lies plain in any archive, or empty.
 	Compression string
 	// Size is the bytes that it takes where it lies, and ModTime its date. They are zero for a pipe.
 	Size    int64
@@ -77,7 +87,12 @@ type Source struct {
 	CutShort bool
 	// Unlisted is set if a part with later writes lies beside those of the manifest.
 	Unlisted error
+	// HiddenRDB is set if the AOF of a data directory may not stand for its RDB.
+	HiddenRDB *HiddenRDBError
+	// Unrecognised is set by OpenFiles for a file that nothing marks as an RDB or an AOF.
+	Unrecognised error
 
+	archive *archive
 	console *term.Console
 	// stored has the bytes, if they can be read again; storedAs is their compression.
 	stored   *io.SectionReader
@@ -90,35 +105,89 @@ type Source struct {
 
 // Open opens a source, which stays tied to ctx.
 func Open(ctx context.Context, path string, options Options) (*Source, error) {
-	location, err := Locate(path, options.Console)
-	if err != nil {
-		return nil, err
+	s := &Source{console: options.Console}
+	err := s.find(ctx, path, options.Stdin)
+	if err == nil {
+		err = s.open(options)
 	}
-	s := &Source{Path: location.Path, console: options.Console}
-	if err := s.open(ctx, options); err != nil {
+	if err == nil {
+		err = s.refuseHiddenRDB(ctx, path, options)
+	}
+	if err != nil {
 		s.Close()
 		return nil, err
 	}
-	if s.Log != nil {
-		s.closers = append(s.closers, s.Log)
+	if s.Location.announce(s.console); s.Log != nil {
 		s.Log.OnRead(s.console.Advance)
 	}
 	return s, nil
 }
 
-func (s *Source) open(ctx context.Context, options Options) (err error) {
-	if info, err := os.Stat(s.Path); s.Path != Stdin && err == nil && (info.IsDir() || strings.HasSuffix(s.Path, aof.ManifestSuffix)) {
-		return s.openLogDir()
-	}
-	if err := s.openBytes(ctx, options.Stdin); err != nil {
+// find settles what a path stands for, and opens that if it is one file.
+func (s *Source) find(ctx context.Context, path string, stdin io.Reader) error {
+	outer := outermostFile(path)
+	s.Tree = logscan.Disk{}
+	if err := s.goTo(ctx, outer, stdin); err != nil {
 		return err
 	}
-	if s.Path != Stdin {
-		if err := CheckPart(s.Path, options.NeedWhole, s.console); err != nil {
-			return err
+	if !isTar(s.head) {
+		if outer != path {
+			return &fs.PathError{Op: "open", Path: path, Err: syscall.ENOTDIR}
+		}
+		return nil
+	}
+	file, err := s.keep()
+	if damage, ok := errors.AsType[*Error](err); ok {
+		return damagedArchive(s.Path, damage.Err)
+	} else if err != nil {
+		return err
+	}
+	s.stored, s.head = nil, nil
+	if s.archive, err = readArchive(ctx, s.Path, file); err != nil {
+		return err
+	}
+	if s.Tree = s.archive; outer == path {
+		path = s.archive.start()
+	}
+	err = s.goTo(ctx, path, nil)
+	if s.Compression = cmp.Or(s.Compression, "tar"); outer == Stdin {
+		s.Path = Stdin
+	}
+	return err
+}
+
+// outermostFile returns the file that path leads through, as it does into an archive, or else path.
+func outermostFile(path string) string {
+	for outer := path; outer != filepath.Dir(outer); outer = filepath.Dir(outer) {
+		if info, err := os.Stat(outer); err == nil && info.Mode().IsRegular() {
+			return outer
+		} else if err == nil {
+			break
 		}
 	}
-	name := filepath.Base(s.Path)
+	return path
+}
+
+func (s *Source) goTo(ctx context.Context, path string, stdin io.Reader) (err error) {
+	if s.Location, err = locate(s.Tree, path); err != nil {
+		return err
+	}
+	if s.Path, s.Compression = s.Location.Path, ""; s.isLogDir() {
+		return nil
+	}
+	return s.openBytes(ctx, stdin)
+}
+
+func (s *Source) isLogDir() bool { return IsLogDir(s.Tree, s.Location.Path) }
+
+func (s *Source) open(options Options) (err error) {
+	if s.isLogDir() {
+		return s.openLogDir(options)
+	}
+	if err := s.checkPart(options.NeedWhole); err != nil {
+		return err
+	}
+	name := filepath.Base(s.Location.Path)
 	if s.Kind, err = sniff(s.head, name, options.AsLog); err != nil {
 		return &Error{s.Path, err}
 	}
@@ -151,42 +220,17 @@ func (s *Source) writtenInLog() bool {
 	return err == nil && r.Header().InLog
 }
 
-func (s *Source) openLogDir() (err error) {
-	if s.Log, err = aof.Open(s.Path); err != nil {
-		return err
-	}
-	if base := s.Log.Parts[0]; base.Size == 0 && strings.HasSuffix(base.Name, ".rdb") {
-		s.closers = append(s.closers, s.Log)
-		return &aof.FormatError{File: base.Path, Err: ErrEmptyBase}
-	}
-	s.Kind, s.Size, s.ModTime = Log, s.Log.Size(), lastWritten(filepath.Dir(s.Log.ManifestPath))
-	s.mentionOtherData()
-	return nil
-}
-
-// OpenBytes opens a file or a pipe as its decompressed bytes, whatever they
-// are, for commands that look at damage. The caller closes the source.
-func OpenBytes(ctx context.Context, path string, options Options) (*Source, *io.SectionReader, error) {
-	s := &Source{Path: path, console: options.Console}
-	err := s.openBytes(ctx, options.Stdin)
-	if err == nil {
-		_, err = s.keep()
-	}
-	// What came before the damage in a compressed file is still worth having.
-	if damage, ok := errors.AsType[*Error](err); ok && s.stored != nil && s.storedAs == "" {
-		s.console.Say(fmt.Sprintf("%v. Reading the %s before that.", damage, term.Size(s.stored.Size())))
-		s.CutShort, err = true, nil
-	}
-	if err != nil {
-		s.Close()
-		return nil, nil, err
-	}
-	return s, s.stored, nil
-}
-
 // openBytes opens the file or pipe, and looks through any compression at its first bytes.
 func (s *Source) openBytes(ctx context.Context, input io.Reader) (err error) {
-	if s.Path != Stdin {
+	if s.archive != nil {
+		file, info, err := s.archive.OpenIn(filepath.Split(s.Path))
+		if errors.Is(err, logscan.ErrNotPlain) {
+			return &Error{s.Path, errors.New("it is not a regular file, and links in an archive are not followed")}
+		} else if err != nil {
+			return err
+		}
+		s.Size, s.ModTime, s.stored = info.Size(), info.ModTime(), logscan.Section(file, info.Size())
+	} else if s.Path != Stdin {
 		file, err := os.Open(s.Path)
 		if err != nil {
 			return err
@@ -264,6 +308,9 @@ func (s *Source) pass(ctx context.Context) (io.Reader, error) {
 
 // Files returns the paths that an output must keep clear of.
 func (s *Source) Files() []string {
+	if s.archive != nil {
+		return []string{s.archive.root}
+	}
 	if s.Log != nil && s.Log.ManifestPath != "" {
 		return s.Log.Files()
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/dest"
 	"github.com/rdbtool/rdbtool/internal/disk"
+	"github.com/rdbtool/rdbtool/internal/generation"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/publish"
 	"github.com/rdbtool/rdbtool/internal/term"
@@ -109,7 +110,7 @@ func (p *Previous) keptName() (string, error) {
 		cut := len(p.path) - len(extension+compression)
 		stem, ending = p.path[:cut], p.path[cut:]
 	}
-	return dest.FreeName(stem+".kept-"+p.info.ModTime().UTC().Format(generationTime), ending)
+	return dest.FreeName(stem+".kept-"+p.info.ModTime().UTC().Format(generation.TimeLayout), ending)
 }
 
 // KeepIfLarger gives the previous backup a second name, if the fresh one is

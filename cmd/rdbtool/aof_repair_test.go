@@ -294,4 +294,12 @@ func TestAnObsoletePartIsNoUnlistedOne(t *testing.T) {
 	rdbtool(t, "check", dir).exits(0)
 	rdbtool(t, "aof", "repair", dir).exits(0)
 	wantLoadsAs(t, dir, "SET a 1")
+
+	// A copy that was updated without deleting has the files of the older base too.
+	writeFile(t, filepath.Join(dir, "appendonly.aof.1.base.aof"), nil)
+	writeFile(t, filepath.Join(dir, "appendonly.aof.3.incr.aof"), nil)
+	writeFile(t, filepath.Join(dir, "appendonly.aof.manifest"),
+		[]byte("file appendonly.aof.2.base.aof seq 2 type b\nfile appendonly.aof.3.incr.aof seq 3 type i\n"))
+	rdbtool(t, "check", dir).exits(0)
+	wantLoadsAs(t, dir, "SET a 1")
 }

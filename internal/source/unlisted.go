@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -64,7 +65,15 @@ func (s *Source) checkListed() error {
 	for _, part := range s.Log.Parts {
 		m.Entries = append(m.Entries, part.ManifestEntry)
 	}
-	if later := unlistedAfter(s.Tree, dir, s.Log.Prefix, m, s.Log.Parts[0].ManifestEntry); len(later) > 0 {
+	// Beside an older base, as in a copy that was updated without deleting, earlier incr files belong to that.
+	first := s.Log.Parts[0].ManifestEntry
+	entries, _ := s.Tree.ReadDir(dir) // the listed parts can be read without this
+	if len(s.Log.Parts) > 1 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return e.Name() != first.Name && strings.HasPrefix(e.Name(), s.Log.Prefix) && strings.Contains(e.Name(), ".base.")
+	}) {
+		first = s.Log.Parts[1].ManifestEntry
+	}
+	if later := unlistedAfter(s.Tree, dir, s.Log.Prefix, m, first); len(later) > 0 {
 		return &Error{s.Path, fmt.Errorf("%w: it does not list %q, which a server would ignore", ErrUnlistedPart, later[0].Name)}
 	}
 	return nil

@@ -40,7 +40,7 @@ func (c *keyCounts) sink(check bool) pipeline.Sink {
 					runs = append(runs, run{db: e.DB})
 				}
 				if runs[len(runs)-1].keys++; c.bySlot != nil {
-					slots = append(slots, int(checksum.Slot(e.Key)))
+					slots = append(slots, checksum.Slot(e.Key))
 				}
 				if check {
 					return e.Value.Check()

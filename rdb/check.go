@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/maphash"
+	"io"
 	"math"
 	"slices"
 )
@@ -21,8 +22,10 @@ func (v *Value) Check() error {
 	}
 	d := newDecoder(v)
 	switch {
+	case v.encoding == EncodingString:
+		d.writeText(io.Discard)
 	case v.encoding == EncodingModule:
-		d.onString = func() { d.text(&d.dataRoom) }
+		d.onString = func() { d.writeText(io.Discard) }
 		d.skipValue(v.encoding)
 	case v.Type() == TypeSet && v.encoding != EncodingSetIntset, v.Type() == TypeSortedSet, v.Type() == TypeHash:
 		d.checkDistinct(v)

@@ -39,6 +39,8 @@ type cursor struct {
 	mark int
 	// onString, if set, reads each string that would otherwise be skipped.
 	onString func()
+	// framed is set if the lengths have been followed before, so that the bytes which they claim are there.
+	framed bool
 	// sawLZF is set once a compressed string has been passed.
 	sawLZF bool
 }
@@ -207,7 +209,11 @@ func (c *cursor) text(room *[]byte) []byte {
 	case stringLZF:
 		return c.decompress(room)
 	default:
-		plain := c.take(c.lengthFrom(first))
+		size := c.lengthFrom(first)
+		if size > largestWindow && c.src != nil {
+			return c.longText(stringHead{size: size, stored: size}, room)
+		}
+		plain := c.take(size)
 		if c.src == nil {
 			return plain
 		}
@@ -226,11 +232,14 @@ func (c *cursor) ownedText() []byte {
 
 func (c *cursor) decompress(room *[]byte) []byte {
 	packedSize, plainSize := c.length(), c.length()
+	c.sawLZF = true
+	if max(packedSize, plainSize) > largestWindow {
+		return c.longText(stringHead{size: plainSize, stored: packedSize, compressed: true}, room)
+	}
 	compressed := c.take(packedSize)
 	if c.err != nil {
 		return nil
 	}
-	c.sawLZF = true
 	if plainSize > lzf.MaxPlainSize(packedSize) {
 		c.fail(fmt.Errorf("%d compressed bytes cannot hold the %d that they claim", packedSize, plainSize))
 		return nil

@@ -66,6 +66,8 @@ func (enc *Encoder) lacks(e *Entry) string {
 		return "an entry with no value"
 	case e.Kind == KindKey && (e.DB < 0 || e.DB > MaxDB):
 		return fmt.Sprintf("database number %d", e.DB)
+	case len(e.Key) > MaxKey:
+		return longName(uint64(len(e.Key)))
 	case !v.Holds(e.Value.encoding):
 		return fmt.Sprintf("a value of type %v in encoding %d", e.Value.Type(), e.Value.encoding.recordByte())
 	case e.Kind == KindFunction && !v.has(sinceFunctions):
@@ -109,7 +111,7 @@ func (enc *Encoder) text(text []byte) {
 
 func (enc *Encoder) value(v *Value) error {
 	asItIs := v.encoding == EncodingModule ||
-		enc.compressor != nil && (v.compressed || v.Size() <= longestUncompressed)
+		enc.compressor != nil && (v.compressed || v.Size() <= longestUncompressed || v.encoding == EncodingString && v.Size() > MaxString)
 	switch {
 	case !asItIs:
 		return enc.recompress(v)

@@ -91,12 +91,12 @@ func (p *Prober) head() (encoding Encoding, hasValue bool) {
 	case c.err != nil:
 	case isKey:
 		rec.Entry = r.next
-		rec.Key = c.text(&r.room)
+		rec.Key = c.name(&r.room)
 		return encoding, true
 	case c.pos > 1:
 		c.stop(errNoRecord)
 	case first == opAux:
-		rec.Kind, rec.Key = KindAux, c.text(&r.room)
+		rec.Kind, rec.Key = KindAux, c.name(&r.room)
 		return EncodingString, true
 	case first == opFunction:
 		rec.Kind = KindFunction

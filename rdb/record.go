@@ -31,7 +31,7 @@ func (r *Reader) frameRecord(c *cursor, b *Batch) {
 		c.skipLengths(3)
 		r.traits.SlotInfo = true
 	case opAux:
-		name := c.ownedText()
+		name := append([]byte{}, c.name(&r.room)...)
 		r.byDragonfly = r.byDragonfly || string(name) == "df-ver"
 		r.frameOther(c, b, Entry{Kind: KindAux, Offset: start, Key: name}, EncodingString)
 	case opFunction:
@@ -57,7 +57,7 @@ func (r *Reader) frameKey(c *cursor, b *Batch, start int64, encoding Encoding) {
 		e.Offset = start
 	}
 	inPlace := c.src == nil && c.pos < len(c.buf) && c.buf[c.pos] < stringInt8
-	if e.Key = c.text(&r.room); !inPlace {
+	if e.Key = c.name(&r.room); !inPlace {
 		e.Key = b.keep(e.Key)
 	}
 	if c.err != nil {

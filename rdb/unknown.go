@@ -119,15 +119,18 @@ func (v Version) isNewer() bool {
 type doubt struct {
 	damage *FormatError
 	sound  error
-	// likely says to take the file for sound if it stores no checksum.
-	likely bool
+	// likely says to take a file that stores no checksum for sound, if it reaches this offset.
+	likely  bool
+	reaches int64
 }
 
 func (d *doubt) Error() string { return d.damage.Error() }
 
+func (d *doubt) Unwrap() error { return d.damage }
+
 func (r *Reader) failUnknown(c *cursor, offset int64, first byte) {
 	unknown, announced := r.unknownRecord(offset, first)
-	c.stop(&doubt{&FormatError{Offset: offset, Err: fmt.Errorf("unknown record type %d", first)}, unknown, announced})
+	c.stop(&doubt{damage: &FormatError{Offset: offset, Err: fmt.Errorf("unknown record type %d", first)}, sound: unknown, likely: announced})
 }
 
 // settle lets the checksum decide a doubt. Any other error is returned as it is.
@@ -140,7 +143,7 @@ func (r *Reader) settle(err error) error {
 	if err := r.in.failure(); err != nil && !matches {
 		return err
 	}
-	if matches || absent && d.likely {
+	if matches || absent && d.likely && r.in.offset >= d.reaches {
 		return d.sound
 	}
 	return d.damage

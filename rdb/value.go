@@ -155,7 +155,7 @@ var decoders = sync.Pool{New: func() any { return new(decoder) }}
 
 func newDecoder(v *Value) *decoder {
 	d := decoders.Get().(*decoder)
-	d.buf, d.pos, d.mark, d.base = v.data, 0, 0, v.offset
+	d.buf, d.pos, d.mark, d.base, d.framed = v.data, 0, 0, v.offset, true
 	if v.tail != nil && v.tail.text != nil {
 		d.rest = v.tail.text
 	} else if v.tail != nil {

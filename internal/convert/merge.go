@@ -111,6 +111,7 @@ func (s *Stream) findConflicts(ctx context.Context) error {
 		return err
 	}
 	defer finder.Close()
+	finder.CountAll = true
 	survey := s.newMerger()
 	if _, err := s.pass(ctx, survey, finder, pipeline.Discard); err != nil {
 		return err

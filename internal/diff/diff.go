@@ -70,7 +70,7 @@ func (t Totals) Differ() bool { return t.Added+t.Removed+t.Changed > 0 }
 
 // Compare calls report for each change from a to b: keys by database and name, then the rest.
 func Compare(ctx context.Context, a, b Source, options Options, report func(*Change) error) (Totals, error) {
-	ledgerA, ledgerB := new(ledger), new(ledger)
+	ledgerA, ledgerB := &ledger{source: a.Name}, &ledger{source: b.Name}
 	if err := a.Run(ctx, ledgerA); err != nil {
 		return Totals{}, err
 	}
@@ -117,6 +117,7 @@ type aside struct {
 	kind                    rdb.Kind
 	encoding                rdb.Encoding
 	hasExpiry, expired      bool
+	summarised              bool // the file has a summary in place of a long string
 }
 
 func (s *aside) compare(other *aside) int {
@@ -126,6 +127,7 @@ func (s *aside) compare(other *aside) int {
 // setAside returns the suspects of a source, sorted.
 func (c *comparison) setAside(ctx context.Context, source Source) ([]*aside, error) {
 	var found []*aside
+	first := map[uint64]*aside{}
 	out := bufio.NewWriter(c.file)
 	err := source.Run(ctx, pipeline.Serial(func(e *rdb.Entry) error {
 		if e.Kind == rdb.KindAux {
@@ -140,13 +142,24 @@ func (c *comparison) setAside(ctx context.Context, source Source) ([]*aside, err
 			name: string(name), typeName: jsonl.TypeName(e), db: int32(db), kind: e.Kind, encoding: e.Value.Encoding(),
 			expiresAt: e.ExpiresAt, hasExpiry: e.HasExpiry, expired: e.Expired(source.Now),
 		}
+		if earlier := first[hash]; earlier == nil {
+			first[hash] = s
+		} else if earlier.compare(s) == 0 {
+			return &RepeatError{Source: source.Name, DB: db, Name: s.name}
+		}
 		if found = append(found, s); !inBoth {
 			return nil
 		}
-		s.offset, s.metaSize, s.size = c.size, int32(len(e.Meta)), int64(len(e.Meta))+e.Value.Size()
+		value := e.Value
+		if summary, err := summarise(&value); err != nil {
+			return err
+		} else if summary != nil {
+			value, s.summarised = rdb.StringValue(summary), true
+		}
+		s.offset, s.metaSize, s.size = c.size, int32(len(e.Meta)), int64(len(e.Meta))+value.Size()
 		c.size += s.size
 		if _, err = out.Write(e.Meta); err == nil {
-			_, err = e.Value.WriteTo(out)
+			_, err = value.WriteTo(out)
 		}
 		return err
 	}))
@@ -154,11 +167,6 @@ func (c *comparison) setAside(ctx context.Context, source Source) ([]*aside, err
 		return nil, err
 	}
 	slices.SortFunc(found, (*aside).compare)
-	for i := 1; i < len(found); i++ {
-		if s := found[i]; s.compare(found[i-1]) == 0 {
-			return nil, &RepeatError{Source: source.Name, DB: int(s.db), Name: s.name}
-		}
-	}
 	return found, out.Flush()
 }
 
@@ -203,6 +211,9 @@ func (c *comparison) pair(a, b *aside) error {
 	found := details{Change: b.change(Changed), most: c.options.MostDetails}
 	if err := found.compare(&before, &after); err != nil {
 		return err
+	}
+	if len(found.Details) == 0 && a.summarised != b.summarised {
+		found.add(Detail{Verb: Changed, Part: PartValue}) // one string is the summary of the other
 	}
 	if len(found.Details) == 0 {
 		c.totals.Same++ // suspected for sharing a hash with another

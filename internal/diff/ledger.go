@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/repeat"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -53,11 +54,14 @@ func (r record) compare(other record) int {
 const (
 	bucketBits = 8
 	blockLen   = 256
+	// mostRepeats of one key end the first pass. Fewer are found in the second.
+	mostRepeats = 1000
 )
 
 // ledger is a sink that keeps a record of each entry. It files them in blocks
 // by their top bits, so that nothing is copied as it grows and each sort is small.
 type ledger struct {
+	source  string
 	buckets [1 << bucketBits][][]record
 }
 
@@ -65,6 +69,7 @@ func (l *ledger) NewWorker(*pipeline.Turn) pipeline.Worker {
 	var (
 		records []record
 		sum     uint64
+		flood   repeat.Flood
 	)
 	parts := splitter{yield: func(part Part, name, content []byte) {
 		sum += fold(hashName(uint64(part), name), hashContent(content))
@@ -74,7 +79,10 @@ func (l *ledger) NewWorker(*pipeline.Turn) pipeline.Worker {
 			if e.Kind == rdb.KindAux {
 				return nil
 			}
-			_, _, hash, err := identity(e)
+			db, name, hash, err := identity(e)
+			if err == nil && e.Kind == rdb.KindKey && flood.Times(hash, db, name) > mostRepeats {
+				return &RepeatError{Source: l.source, DB: db, Name: string(name)}
+			}
 			if sum = 0; err == nil {
 				err = parts.split(e)
 			}

@@ -9,6 +9,8 @@ import (
 	"math/bits"
 	"strconv"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/rdbtool/rdbtool/internal/score"
 	"github.com/rdbtool/rdbtool/internal/vectorset"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -85,7 +87,12 @@ func (s *splitter) split(e *rdb.Entry) error {
 	v := &e.Value
 	switch s.index = 0; v.Type() {
 	case rdb.TypeString:
-		return v.Elements(s.string)
+		summary, err := summarise(v)
+		if summary == nil && err == nil {
+			return v.Elements(s.string)
+		}
+		s.yield(PartValue, []byte("summary"), summary)
+		return err
 	case rdb.TypeList:
 		return v.Elements(s.listItem)
 	case rdb.TypeSet:
@@ -101,6 +108,21 @@ func (s *splitter) split(e *rdb.Entry) error {
 	default:
 		return s.module(v)
 	}
+}
+
+// summarise returns the length and a hash of a string that is too long to hold, and nil for any other value.
+func summarise(v *rdb.Value) ([]byte, error) {
+	const longestHeld, bestCompression = 16 << 20, 100
+	if v.Type() != rdb.TypeString || v.Size() < longestHeld/bestCompression {
+		return nil, nil
+	}
+	length, err := v.Len()
+	if err != nil || length <= longestHeld {
+		return nil, err
+	}
+	sum := xxh3.New()
+	err = v.WriteText(sum)
+	return fmt.Appendf(nil, "%d bytes, hash %x", length, sum.Sum128().Bytes()), err
 }
 
 func (s *splitter) attributes(e *rdb.Entry) {

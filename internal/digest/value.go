@@ -23,7 +23,9 @@ var typeSums = [...]Sum{
 func (w *worker) value(v *rdb.Value) error {
 	w.key.mixSum(typeSums[v.Type()])
 	switch v.Type() {
-	case rdb.TypeString, rdb.TypeList:
+	case rdb.TypeString:
+		return w.string(v)
+	case rdb.TypeList:
 		return v.Elements(w.item)
 	case rdb.TypeSet:
 		return v.Elements(w.member)
@@ -39,6 +41,17 @@ func (w *worker) value(v *rdb.Value) error {
 	default:
 		return w.module(v)
 	}
+}
+
+func (w *worker) string(v *rdb.Value) error {
+	const worthStreaming = 64 << 10
+	if v.Size() < worthStreaming {
+		return v.Elements(w.item)
+	}
+	sum := sha1.New()
+	err := v.WriteText(sum)
+	w.key.mixSum(Sum(sum.Sum(nil)))
+	return err
 }
 
 func (w *worker) item(el *rdb.Element) error {

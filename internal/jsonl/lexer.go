@@ -8,6 +8,8 @@ import (
 	"io"
 	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/rdbtool/rdbtool/rdb"
 )
 
 // lexer reads JSON a token at a time, so that a value of any size can pass
@@ -21,7 +23,8 @@ type lexer struct {
 	fault error // in the JSON
 	err   error // fault, or a failure to read
 
-	captured []byte // holds what was read since mark, while capturing
+	captured []byte   // holds what was read since mark, while capturing
+	earlier  overflow // comes before captured
 	mark     int
 	capture  bool
 
@@ -52,6 +55,13 @@ func (lx *lexer) ahead(n int) []byte {
 func (lx *lexer) refill(n int) {
 	if lx.capture {
 		lx.captured, lx.mark = append(lx.captured, lx.buf[lx.mark:lx.pos]...), 0
+		if len(lx.captured) > mostHeld {
+			err := lx.earlier.add(lx.captured)
+			if lx.captured = lx.captured[:0]; err != nil {
+				lx.fail(err)
+				return
+			}
+		}
 	}
 	room := lx.buf[:cap(lx.buf)]
 	kept := copy(room, lx.buf[lx.pos:])
@@ -189,7 +199,17 @@ var literal = func() (table [256]bool) {
 // restOfString appends the string whose opening quote was just read.
 func (lx *lexer) restOfString(dst []byte) []byte {
 	start := len(dst)
+	var long overflow
+	defer long.discard()
 	for {
+		if len(dst)-start > mostHeld {
+			if err := long.add(dst[start:]); err != nil {
+				lx.fail(err)
+			} else if long.size > longestString {
+				lx.failf("a string is longer than the limit of %d MiB", rdb.MaxString>>20)
+			}
+			dst = dst[:start]
+		}
 		rest := lx.ahead(1)
 		n := 0
 		for n < len(rest) && literal[rest[n]] {
@@ -204,7 +224,13 @@ func (lx *lexer) restOfString(dst []byte) []byte {
 		case rest[n] == '\\':
 			dst = lx.escape(dst)
 		case rest[n] == '"':
-			if lx.pos++; !utf8.Valid(dst[start:]) {
+			if lx.pos++; long.size > 0 {
+				var err error
+				if dst, err = long.insert(dst, start); err != nil {
+					lx.fail(err)
+				}
+			}
+			if !utf8.Valid(dst[start:]) {
 				lx.failf("the string %s is not UTF-8: save the file as UTF-8, or write binary data as %s and its base64",
 					quote(dst[start:]), Base64Prefix)
 			}
@@ -259,7 +285,11 @@ func codeUnit(text []byte) (rune, bool) {
 
 // word appends a token that has no quotes, such as a number.
 func (lx *lexer) word(dst []byte) []byte {
-	for rest := lx.ahead(1); len(rest) > 0; rest = lx.ahead(1) {
+	for start, rest := len(dst), lx.ahead(1); len(rest) > 0; rest = lx.ahead(1) {
+		if len(dst)-start > mostHeld {
+			lx.failf("a number is longer than the limit of %d MiB", mostHeld>>20)
+			break
+		}
 		c := rest[0]
 		if lower := c | 0x20; (c < '0' || c > '9') && (lower < 'a' || lower > 'z') && c != '-' && c != '+' && c != '.' {
 			break
@@ -270,7 +300,7 @@ func (lx *lexer) word(dst []byte) []byte {
 	return dst
 }
 
-// raw passes any value, and returns a lexer that reads it again.
+// raw passes any value, and returns a lexer that reads it again until lx.earlier is discarded.
 func (lx *lexer) raw() lexer {
 	lx.peek()
 	line := lx.line
@@ -279,6 +309,10 @@ func (lx *lexer) raw() lexer {
 	lx.skip(&room, 0)
 	if lx.capture = false; lx.err == nil {
 		lx.captured = append(lx.captured, lx.buf[lx.mark:lx.pos]...)
+	}
+	if lx.earlier.size > 0 {
+		src := failureMarker{io.MultiReader(lx.earlier.reader(), bytes.NewReader(lx.captured))}
+		return lexer{src: src, buf: make([]byte, 0, bufferSize), line: line}
 	}
 	return lexer{buf: lx.captured, line: line}
 }

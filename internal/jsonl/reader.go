@@ -148,6 +148,7 @@ var lineShape = shape{"the line", 0, []string{
 func (r *Reader) object() {
 	lx, l := &r.lx, &r.line
 	var early *lexer // a value that came before its type
+	defer lx.earlier.discard()
 	lx.fields(&lineShape, func(name string) {
 		switch {
 		case name != "value":
@@ -176,7 +177,9 @@ func (r *Reader) attribute(name string) {
 	case "db":
 		l.DB = int(lx.uint(name, rdb.MaxDB))
 	case "key":
-		l.Key = lx.text(l.Key[:0])
+		if l.Key = lx.text(l.Key[:0]); len(l.Key) > rdb.MaxKey {
+			lx.failf("a key name of %d bytes is above the limit of %d MiB", len(l.Key), rdb.MaxKey>>20)
+		}
 		l.hasKey = lx.err == nil
 	case "type":
 		r.setType(lx.number())

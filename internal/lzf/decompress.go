@@ -45,9 +45,12 @@ func MaxPlainSize(packed uint64) uint64 {
 // It copies in blocks of a fixed size, and so may overwrite up to Slack bytes of
 // the capacity of dst beyond its length. It is fastest with that much to spare;
 // pass dst[:n:n] if those bytes are in use.
-func Decompress(dst, src []byte) error {
+func Decompress(dst, src []byte) error { return decompressFrom(dst, src, 0) }
+
+// decompressFrom unpacks src into dst[start:]. Matches may refer to the bytes before that.
+func decompressFrom(dst, src []byte, start int) error {
 	room := dst[:min(cap(dst), len(dst)+Slack)]
-	d, s := decompressBlocks(room, src)
+	d, s := decompressBlocks(room, src, start)
 	if d > len(dst) {
 		return errTooLong
 	}
@@ -59,7 +62,8 @@ type block = [16]byte
 // decompressBlocks unpacks tokens for as long as they are sound and dst has room
 // for whole blocks. It returns the positions that it reached in dst and src.
 // It calls no function, which keeps all of its state in registers.
-func decompressBlocks(dst, src []byte) (d, s int) {
+func decompressBlocks(dst, src []byte, start int) (d, s int) {
+	d = max(start, 0) // which spares bounds checks
 	dst, src = dst[:len(dst):len(dst)], src[:len(src):len(src)]
 	for s < len(src)-2 && d <= len(dst)-Slack {
 		out := (*[Slack]byte)(dst[d : d+Slack])

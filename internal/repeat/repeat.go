@@ -44,7 +44,7 @@ func (t *table) appendRepeated(repeated, hashes []uint64) []uint64 {
 	t.slots = slices.Grow(t.slots[:0], size)[:size]
 	slots := t.slots
 	clear(slots)
-	mask := uint64(size - 1)
+	mask, start := uint64(size-1), len(repeated)
 	for _, h := range hashes {
 		stored := max(h, 1) // zero marks a free slot
 		i := h & mask
@@ -56,7 +56,8 @@ func (t *table) appendRepeated(repeated, hashes []uint64) []uint64 {
 		}
 		slots[i] = stored
 	}
-	return repeated
+	slices.Sort(repeated[start:])
+	return repeated[:start+len(slices.Compact(repeated[start:]))]
 }
 
 const (
@@ -89,6 +90,9 @@ func (s *Set) Add(h uint64) {
 
 func (s *Set) startBlock(i uint64) {
 	if s.filling[i] != nil {
+		if s.filling[i] = thin(s.filling[i]); len(s.filling[i]) < blockLen {
+			return
+		}
 		s.full[i] = append(s.full[i], (*block)(s.filling[i]))
 		s.blocks++
 	}
@@ -97,6 +101,27 @@ func (s *Set) startBlock(i uint64) {
 	} else {
 		s.filling[i] = new(block)[:0]
 	}
+}
+
+// thin keeps a few hashes that come again and again from filling memory. If half of a full block would go,
+// it leaves two of each, which still shows the repeat. Otherwise it may only change their order.
+func thin(hashes []uint64) []uint64 {
+	const sample = 32
+	if !slices.Contains(hashes[blockLen-1-sample:blockLen-1], hashes[blockLen-1]) {
+		return hashes
+	}
+	slices.Sort(hashes)
+	kept := make([]uint64, 0, blockLen/2)
+	for i, h := range hashes {
+		if i >= 2 && hashes[i-2] == h {
+			continue
+		}
+		if len(kept) == cap(kept) {
+			return hashes
+		}
+		kept = append(kept, h)
+	}
+	return hashes[:copy(hashes, kept)]
 }
 
 // dropFull forgets the hashes in full blocks, and keeps their memory.

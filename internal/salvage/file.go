@@ -77,7 +77,9 @@ func (f *file) frame(offset, limit int64) (*rdb.Record, error) {
 
 // sift keeps a failure to read from passing for damage.
 func (f *file) sift(err error) error {
-	if _, damage := errors.AsType[*rdb.FormatError](err); err != nil && !damage && f.err == nil {
+	_, damage := errors.AsType[*rdb.FormatError](err)
+	_, tooLong := errors.AsType[*rdb.UnsupportedError](err)
+	if err != nil && !damage && !tooLong && f.err == nil {
 		f.err = err
 	}
 	return err

@@ -8,7 +8,11 @@ import (
 )
 
 // An Error lists keys that occur more than once.
-type Error struct{ Repeats Repeats }
+type Error struct {
+	Repeats Repeats
+	// Stopped is set if there were too many to count.
+	Stopped bool
+}
 
 func (e *Error) Error() string {
 	const mostListed = 10
@@ -20,6 +24,9 @@ func (e *Error) Error() string {
 			break
 		}
 		fmt.Fprintf(&text, "\n  %.200q in db %d, %d times", key.Name, key.DB, e.Repeats[key])
+	}
+	if e.Stopped {
+		text.WriteString(" and more: the rest was not read")
 	}
 	return text.String()
 }

@@ -39,6 +39,9 @@ func (r Repeats) Sorted() []Key {
 
 // A Finder is a sink that notes the keys of any number of passes, one after another.
 type Finder struct {
+	// CountAll is for a caller that resolves repeats. Without it, a key that comes over and over ends the pass with an [*Error].
+	CountAll bool
+
 	seed uint64
 	// sets go to the workers in turn, so that no two of one pass share one.
 	sets    []*repeat.SpillingSet
@@ -86,13 +89,19 @@ type worker struct {
 	finder *Finder
 	set    *repeat.SpillingSet
 	names  []byte
+	flood  repeat.Flood
 }
+
+const mostRepeats = 1000
 
 func (w *worker) Put(e *rdb.Entry) error {
 	if e.Kind != rdb.KindKey {
 		return nil
 	}
-	w.set.Add(w.finder.hash(e.DB, e.Key))
+	hash := w.finder.hash(e.DB, e.Key)
+	if w.set.Add(hash); w.flood.Times(hash, e.DB, e.Key) > mostRepeats && !w.finder.CountAll {
+		return &Error{Repeats: Repeats{{e.DB, string(e.Key)}: mostRepeats}, Stopped: true}
+	}
 	if w.finder.names != nil {
 		w.names = binary.AppendUvarint(binary.AppendUvarint(w.names, uint64(e.DB)), uint64(len(e.Key)))
 		w.names = append(w.names, e.Key...)

@@ -21,7 +21,7 @@ type Summary struct {
 	ByName  map[string]int64
 	Flushes []Flush
 	Swaps   []Swap
-	// HighestDB is the highest database that a command runs in.
+	// HighestDB is the highest database that a command runs in or names.
 	HighestDB int
 
 	// Unknown lists the commands that no supported server has; WrongArity those with too few or too
@@ -184,6 +184,11 @@ func (s *scanner) visit(logged *aof.Command, command *keyspace.Command) {
 	case command.Name == "SWAPDB":
 		if a, b, ok := command.Swaps(args); ok {
 			s.summary.Swaps = append(s.summary.Swaps, Swap{s.place(logged), a, b})
+			s.summary.HighestDB = max(s.summary.HighestDB, a, b)
+		}
+	case command.Name == "MOVE" || command.Name == "COPY":
+		if db, ok := command.Destination(args); ok {
+			s.summary.HighestDB = max(s.summary.HighestDB, db)
 		}
 	}
 }

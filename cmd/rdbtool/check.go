@@ -34,15 +34,17 @@ torn is not whole. A newer or foreign format is named, and exits 1 as NOT CHECKE
 	var (
 		read   = &readFlags{app: a}
 		target rdb.Target
+		server destFlags
 		asJSON bool
 	)
 	read.addRenames(cmd)
 	targetFlag(cmd.Flags(), &target, "exit 1 unless this server loads the source as it is")
+	server.addDatabases(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each source")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		worst := 0
 		for _, path := range args {
-			report, err := a.check(cmd.Context(), path, check.Options{Renames: read.replay.Renames, Target: target})
+			report, err := a.check(cmd.Context(), path, check.Options{Renames: read.replay.Renames, Target: target, Databases: server.Databases})
 			if report != nil {
 				if printErr := printCheck(a.stdout, report, asJSON); err == nil {
 					err = printErr

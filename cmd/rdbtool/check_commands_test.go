@@ -91,3 +91,21 @@ func TestCheckNamesANewerFormat(t *testing.T) {
 	damaged[len("REDIS0011")] = 77
 	rdbtool(t, "check", writeFile(t, scratch(t, "dump.rdb"), damaged)).exits(1).prints("NOT WHOLE").says("salvage")
 }
+
+func TestCheckTargetIsAServerWithDefaultSettings(t *testing.T) {
+	module := writeLog(t, "JSON.SET doc $ 1")
+	if _, refusal := testserver.TryStart(t, testserver.Redis72, testserver.Options{Load: module}); refusal == nil {
+		t.Error("the server loads a module's command")
+	}
+	rdbtool(t, "check", module, "--target", "redis-7.2").exits(1).says("JSON.SET")
+	rdbtool(t, "check", writeLog(t, "VADD v VALUES 1 1 a"), "--target", "redis-8.8").exits(0)
+
+	for _, commands := range [][]string{{"SELECT 16", "SET a 1"}, {"SET a 1", "MOVE a 16"}, {"SET a 1", "SWAPDB 0 16"}} {
+		path := writeLog(t, commands...)
+		if testserver.StateOf(t, testserver.Redis72, path).Find(0, "a") == nil {
+			t.Errorf("%q: the server does not leave the key in database 0", commands)
+		}
+		rdbtool(t, "check", path, "--target", "redis-7.2").exits(1).says("database 16", "--databases")
+		rdbtool(t, "check", path, "--target", "redis-7.2", "--databases", "17").exits(0)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/dest"
@@ -22,8 +23,10 @@ type Options struct {
 	// Renames is as in rewrite.Options.
 	Renames map[string]string
 	// Target, if it is set, must load the source.
-	Target  rdb.Target
-	Console *term.Console
+	Target rdb.Target
+	// Databases is how many the target is set to have, if not dest.DefaultDatabases.
+	Databases int
+	Console   *term.Console
 }
 
 // Source checks a source. It returns a report of what it read, also together with an error.
@@ -48,10 +51,16 @@ func Source(ctx context.Context, src *source.Source, options Options) (*Report, 
 		refusal = func(rdb.Target) string { return "it is JSON lines, which convert makes a snapshot of" }
 	}
 	c.report.listServers(refusal)
-	if target := options.Target; target != (rdb.Target{}) && refusal(target) != "" {
+	switch target, databases := options.Target, cmp.Or(options.Databases, dest.DefaultDatabases); {
+	case target == rdb.Target{}:
+	case refusal(target) != "":
 		return c.report, &source.Error{Path: src.Path, Err: fmt.Errorf(
 			"%v would not load it: %s\nTo write a file that it loads: rdbtool convert %s --target %v -o converted.rdb",
 			target, refusal(target), term.Path(src.Path), target)}
+	case c.highestDB >= databases:
+		return c.report, &source.Error{Path: src.Path, Err: fmt.Errorf(
+			"it uses database %d, and the server is taken to have %d\nIf its databases setting is higher, add --databases and that number",
+			c.highestDB, databases)}
 	}
 	return c.report, nil
 }
@@ -68,6 +77,12 @@ type checker struct {
 func (c *checker) refusal(t rdb.Target) string {
 	if reason := c.snapshot.Refusal(t); reason != "" || c.commands == nil {
 		return reason
+	}
+	for _, f := range c.commands.Modules {
+		// As for an RDB, a target has no module but vector sets, whose commands alone have no dot.
+		if strings.Contains(f.Name, ".") {
+			return fmt.Sprintf("it needs a module for %.100q (command %d)", f.Name, f.First.Number)
+		}
 	}
 	return cmp.Or(c.commands.Refusal(t), c.payloads.refusal(t))
 }

@@ -1,23 +1,347 @@
 package keyspace
 
-// WriteChoice picks the writes to take back, among the commands of a span. An empty list sets no limit.
-type WriteChoice struct {
-	// Commands has names as an operator knows them, in any letter case. Each also picks what a server logs for it.
-	Commands []string
-	// Fields has hash fields, or members of sets and sorted sets.
-	Fields [][]byte
-}
+import (
+	"maps"
+	"slices"
+	"strings"
 
-// Check refuses a choice that can pick nothing, such as the name of a command that only reads.
-func (w *WriteChoice) Check(_ *Table) error { return nil }
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Taking back a write must not change what the commands after it did. So every command runs as it really
+// ran, and a key that a chosen one writes gets a shadow: what it would hold without them. A chosen command
+// leaves the shadow alone, and any other has the effect on it that it had on the real key.
 
 // writeUndo takes back chosen commands, and keeps the effect that all others really had.
-type writeUndo struct{ undo *Undo }
+type writeUndo struct {
+	undo    *Undo
+	chooser *chooser
+	// rules has the rule of each command, by its ID.
+	rules []*writeRule
+	// shadows follows a database through SWAPDB. It is empty until a command is chosen.
+	shadows map[*database]*shadowTable
+	// scratch is where commands run on shadows. It is empty between them.
+	scratch    database
+	desk       desk
+	present    write
+	clearedTTL clearedTTL
+}
 
-func newWriteUndo(u *Undo) *writeUndo { return &writeUndo{u} }
+func newWriteUndo(u *Undo) *writeUndo {
+	w := &writeUndo{undo: u, chooser: newChooser(u), shadows: map[*database]*shadowTable{}}
+	w.scratch.keys = &keyTable{desk: &w.desk}
+	for _, command := range u.ks.table.commands {
+		w.rules = append(w.rules, ruleFor(command))
+	}
+	return w
+}
+
+// A write is the command being applied.
+type write struct {
+	*writeUndo
+	command *Command
+	rule    *writeRule
+	args    [][]byte
+	// typed is set inside a script, where commands are as a client gave them and not as a server logs them.
+	typed bool
+	keys  []writtenKey
+	// skipped is set if a condition of the command did not hold.
+	skipped bool
+	// carried and element are what the command takes from its first key to its second.
+	carried *shadow
+	element listNode
+}
+
+// A writtenKey is a key of the present command, with what the real one was like before it.
+type writtenKey struct {
+	db   *database
+	name []byte
+	// source is set if the command only reads the key.
+	source bool
+	// chosen is set if the command is chosen for this key, or with Fields may be.
+	chosen bool
+	// idle is set if the command had no effect on the key that is to be taken back.
+	idle bool
+
+	existed bool
+	expiry  expiry
+	length  int
+	// touches, places and earlier are noted for the types that need them.
+	touches []touch
+	places  []int
+	earlier object
+}
+
+func (k *writtenKey) real() *record { return k.db.find(k.name) }
+
+// realValue returns the value of the real key, or nil if that is not a T.
+func realValue[T object](k *writtenKey) T {
+	value, _ := valueOf[T](k.real()) // the command itself meets any error
+	return value
+}
 
 // run takes the place of a command's own apply function, inside scripts too. The keyspace ends as the server's did.
-func (w *writeUndo) run(c *call, command *Command) error { return command.apply(c) }
+func (w *writeUndo) run(c *call, command *Command) error {
+	if command.Is(ReadOnly) || runsScript(command) {
+		return command.apply(c)
+	}
+	picked := w.undo.step.Writes && w.chooser.picks(c, command)
+	switch {
+	case command.keys == nil:
+		return w.runKeyless(c, command, picked)
+	case !w.undo.step.Writes && len(w.shadows) == 0, w.restoresTTL(c, command):
+		return command.apply(c)
+	}
+	e := &w.present
+	*e = write{writeUndo: w, command: command, rule: w.rules[command.ID], args: c.args, typed: c.wantsReply, keys: e.keys[:0]}
+	shadowed := false
+	w.undo.eachKey(c.db, command, c.args, func(db *database, name []byte, _ int) {
+		e.keys = append(e.keys, writtenKey{db: db, name: name})
+		shadowed = shadowed || w.shadows[db].find(name) != nil
+	})
+	shadowed = shadowed || command.ReachesUnnamed(c.args) && w.shadows[c.db].len() > 0
+	if !picked && !shadowed {
+		return command.apply(c)
+	}
+	if err := e.prepare(c, picked, shadowed); err != nil {
+		return err
+	}
+	if err := e.apply(c); err != nil || e.skipped {
+		return err
+	}
+	return e.follow()
+}
+
+// prepare notes what the command is about to change, and makes the shadows that need the present values.
+func (e *write) prepare(c *call, picked, shadowed bool) error {
+	picked = picked && (len(e.chooser.fields) == 0 || e.rule.whole || e.rule.byField)
+	destination := e.rule.destination(len(e.keys))
+	for i := range e.keys {
+		k := &e.keys[i]
+		k.source = e.rule.readsSources && i != destination
+		if r := k.real(); r != nil {
+			k.existed, k.expiry = true, r.expiry
+		}
+		if k.source {
+			continue
+		}
+		if e.rule.note != nil {
+			e.rule.note(e, c, k)
+		}
+		k.chosen = picked && e.mayChoose(k, i == destination)
+		if k.chosen && k.existed {
+			if err := e.confirm(k); err != nil {
+				return err
+			}
+		}
+		if k.chosen && k.existed || shadowed && i == destination {
+			if _, err := e.shadowOfReal(k); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// mayChoose rules out the commands that touch none of the chosen fields, and the DEL of a key whose time had come.
+func (e *write) mayChoose(k *writtenKey, isDestination bool) bool {
+	switch {
+	case e.skipped:
+		return false
+	case len(e.chooser.fields) == 0:
+	case e.rule.byField:
+		return slices.ContainsFunc(k.touches, func(t touch) bool { return e.chooser.hasField(t.name) })
+	case !isDestination && !e.chooser.holdsField(k.real()):
+		return false
+	}
+	if e.rule.deletes && e.mayBeServersDelete() && e.hasRunOut(k.expiry) != no {
+		s := e.shadowOf(k)
+		return s != nil && outlasts(s.expiry, k.expiry)
+	}
+	return true
+}
+
+// confirm takes a key out of the choice if it is not wanted, or has been put right already.
+func (e *write) confirm(k *writtenKey) (err error) {
+	if r := k.real(); r != nil {
+		k.chosen, err = e.chooser.wants(k.db, k.name, r)
+	} else {
+		s := e.shadowOf(k)
+		k.chosen = s != nil && len(s.numbers) > 0
+	}
+	k.chosen = k.chosen && err == nil && !e.undo.wasApplied(k.db, k.name)
+	return err
+}
+
+// apply runs the command on the real keys. The reply of a conditional one tells whether it did anything.
+func (e *write) apply(c *call) error {
+	if !e.rule.conditional {
+		return e.command.apply(c)
+	}
+	first := len(c.replies)
+	c.wantsReply = true
+	err := e.command.apply(c)
+	if err == nil {
+		r := c.replies[first]
+		e.skipped = e.skipped || r.kind == nilReply || r.kind == intReply && r.n <= 0
+		e.element = listNode{value: r.text, kept: true}
+	}
+	if c.wantsReply = e.typed; !e.typed {
+		c.replies = c.replies[:first]
+	}
+	return err
+}
+
+// follow gives the shadows the effect of the command, apart from what is chosen.
+func (e *write) follow() error {
+	for i := range e.keys {
+		k := &e.keys[i]
+		k.idle = !k.existed && k.real() == nil
+		if k.chosen && !k.existed {
+			if err := e.confirm(k); err != nil {
+				return err
+			}
+			if k.chosen && e.shadowOf(k) == nil {
+				e.setShadow(k, &shadow{})
+			}
+		}
+		if !k.chosen || len(e.chooser.fields) > 0 {
+			e.age(k)
+		}
+	}
+	for i := range e.keys {
+		if err := e.followKey(&e.keys[i]); err != nil {
+			return err
+		}
+	}
+	reverted := false
+	for i := range e.keys {
+		k := &e.keys[i]
+		s := e.shadowOf(k)
+		if s != nil && k.chosen && !k.idle {
+			reverted, s.parted = true, s.parted || e.rule.whole
+			s.noteNumber(e.undo.step.Number)
+		}
+		if s != nil && s.absent() && k.real() == nil {
+			e.setShadow(k, nil)
+		}
+	}
+	if reverted {
+		e.undo.Reverted++
+	}
+	return nil
+}
+
+func (e *write) followKey(k *writtenKey) error {
+	s := e.shadowOf(k)
+	switch {
+	case s == nil || k.source:
+		return nil
+	case k.chosen && e.rule.whole && len(e.chooser.fields) > 0:
+		return e.followWithoutFields(k, s)
+	case k.chosen && !e.rule.seesChosen:
+		return nil
+	case !e.rule.whole && !e.rule.ttlOnly:
+		if err := s.decode(); err != nil {
+			return err
+		}
+	}
+	return e.rule.follow(e, k, s)
+}
+
+// runKeyless applies a command that takes whole databases or cluster slots, or works on scripts and functions.
+func (w *writeUndo) runKeyless(c *call, command *Command, picked bool) error {
+	_, _, swaps := command.Swaps(c.args)
+	flushes, dropsSlots := command.Flushes(c.args), command.ReachesUnnamed(c.args)
+	switch {
+	case picked && flushes:
+		return Unsupported("it is among the chosen writes: undo it as a flush, or narrow the choice by time or by command")
+	case picked && (swaps || dropsSlots || strings.HasPrefix(command.Name, "FUNCTION") && w.chooser.takesAllKeys()):
+		return errCannotRevert
+	case flushes:
+		for db, table := range w.shadows {
+			if db == c.db || command.Name == "FLUSHALL" {
+				table.flush(db)
+			}
+		}
+		return w.undo.flush(c, command.Name == "FLUSHALL")
+	case dropsSlots:
+		defer w.forgetDropped()()
+	}
+	return command.apply(c)
+}
+
+const errCannotRevert Unsupported = "it is among the chosen writes and cannot be taken back: narrow the choice by time or by command"
+
+// forgetDropped returns a function that drops the shadows of the keys that have gone since the call.
+func (w *writeUndo) forgetDropped() func() {
+	var existing []writtenKey
+	for db, table := range w.shadows {
+		for name := range table.recent {
+			if db.keys.has([]byte(name)) {
+				existing = append(existing, writtenKey{db: db, name: []byte(name)})
+			}
+		}
+	}
+	return func() {
+		for i := range existing {
+			if k := &existing[i]; !k.db.keys.has(k.name) {
+				w.setShadow(k, nil)
+			}
+		}
+	}
+}
+
+// guard must see each command before it can be set aside for a module. Only a server can work out such
+// keys, so it refuses a command on them that is chosen, or that meets a key with a shadow.
+func (w *writeUndo) guard(command *Command, args [][]byte) (err error) {
+	u := w.undo
+	if command == nil || command.Is(ReadOnly) || len(u.ks.aside.groups) == 0 && !command.Is(Module) {
+		return nil
+	}
+	c := &call{ks: u.ks, db: u.ks.database(u.step.DB), args: args}
+	var keys []writtenKey
+	u.eachKey(c.db, command, args, func(db *database, name []byte, _ int) { keys = append(keys, writtenKey{db: db, name: name}) })
+	held := func(k writtenKey) bool { return k.db.held[string(k.name)] != nil }
+	if !command.Is(Module) && !slices.ContainsFunc(keys, held) {
+		return nil
+	}
+	picked := u.step.Writes && command.Accepts(len(args)) && w.chooser.picks(c, command) && (len(w.chooser.fields) == 0 || !command.Is(Module))
+	if picked && len(keys) == 0 && w.chooser.takesAllKeys() {
+		return errCannotRevert
+	}
+	for _, k := range keys {
+		if command.Deletes() && !held(k) {
+			continue // A DEL is applied to the others as usual.
+		}
+		concerned := w.shadowOf(&k) != nil
+		if picked && !concerned {
+			if concerned, err = w.wantsModuleKey(&k); err != nil {
+				return err
+			}
+		}
+		if concerned {
+			return Unsupported("writes to a key that a module's commands change cannot be taken back: narrow the choice so that it leaves out this key")
+		}
+	}
+	return nil
+}
+
+// wantsModuleKey shows the selection an empty module value in place of one that replay does not have.
+func (w *writeUndo) wantsModuleKey(k *writtenKey) (bool, error) {
+	if r := k.real(); r != nil {
+		return w.chooser.wants(k.db, k.name, r)
+	}
+	blank, err := rdb.NewValue(rdb.EncodingModule, []byte{0, 0})
+	if err != nil {
+		return false, err
+	}
+	packed, err := blank.Pack(nil)
+	if err != nil {
+		return false, err
+	}
+	return w.undo.isWanted(k.db, k.name, &record{value: &encoded{packed}})
+}
 
 // A revertedKey is one that chosen writes changed.
 type revertedKey struct {
@@ -33,7 +357,37 @@ type revertedKey struct {
 }
 
 // finish returns, after the last command, the keys of a database that the undo changes or cannot decide.
-func (w *writeUndo) finish(_ *database) ([]revertedKey, error) { return nil, nil }
+func (w *writeUndo) finish(db *database) ([]revertedKey, error) {
+	var keys []revertedKey
+	shadows := maps.Collect(w.shadows[db].all())
+	for _, name := range slices.Sorted(maps.Keys(shadows)) {
+		s := shadows[name]
+		k := revertedKey{name: []byte(name), result: s.current(), outcome: Reverted, undecided: s.reason(), numbers: s.numbers}
+		actual := db.keys.peek(k.name)
+		same, err := sameRecord(k.result, actual)
+		switch {
+		case err != nil:
+			return nil, err
+		case same && k.undecided == "", actual == nil && (k.result == nil || w.isPast(k.result.expiry)):
+			continue
+		case k.undecided == "":
+		case w.undo.rules.Policy == PreferOld:
+			k.outcome = KeptOld
+		default:
+			k.outcome, k.result = KeptNew, copyOfRecord(actual)
+		}
+		keys = append(keys, k)
+	}
+	w.undo.ks.desk.clear()
+	return keys, nil
+}
 
 // size is what the undo adds to the size of the keyspace.
-func (w *writeUndo) size() int64 { return 0 }
+func (w *writeUndo) size() (size int64) {
+	for _, table := range w.shadows {
+		for name, s := range table.all() {
+			size += keyOverhead + int64(len(name)) + s.size()
+		}
+	}
+	return size
+}

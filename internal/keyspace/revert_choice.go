@@ -1,0 +1,259 @@
+package keyspace
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// WriteChoice picks the writes to take back, among the commands of a span. An empty list sets no limit.
+type WriteChoice struct {
+	// Commands has names as an operator knows them, in any letter case. Each also picks what a server logs for it.
+	Commands []string
+	// Fields has hash fields, or members of sets and sorted sets.
+	Fields [][]byte
+}
+
+// Check refuses a choice that can pick nothing, such as the name of a command that only reads.
+func (w *WriteChoice) Check(table *Table) error {
+	for _, name := range w.Commands {
+		if _, err := writesNamed(table, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// writesNamed returns the command of a name or, for one such as XGROUP, its subcommands.
+func writesNamed(table *Table, name string) ([]*Command, error) {
+	words := bytes.Fields([]byte(strings.ReplaceAll(name, "|", " ")))
+	command := table.Lookup(words)
+	if table.Unlisted(command) || len(words) != 1+strings.Count(command.Name, " ") {
+		return nil, fmt.Errorf("no supported server has the command %.64q", name)
+	}
+	writes := slices.DeleteFunc(append(slices.Clone(command.subcommands), command), func(c *Command) bool { return c.Is(ReadOnly) })
+	switch {
+	case len(writes) == 0:
+		return nil, fmt.Errorf("%s changes no data, so there is nothing to take back", command.Name)
+	case command.Is(Flush):
+		return nil, fmt.Errorf("%s must be undone as a flush", command.Name)
+	case runsScript(command):
+		return nil, fmt.Errorf("the AOF holds the writes of a script, and not %s: name those instead", command.Name)
+	case command.Is(Module) || writes[0].keys == nil:
+		return nil, fmt.Errorf("%s cannot be taken back", command.Name)
+	}
+	return writes, nil
+}
+
+// synonyms are the commands that an operator means together, whichever of them a client or a server wrote.
+var synonyms = [][]string{
+	{"DEL", "UNLINK"}, {"EXPIRE", "PEXPIRE", "EXPIREAT", "PEXPIREAT"}, {"HEXPIRE", "HPEXPIRE", "HEXPIREAT", "HPEXPIREAT"},
+}
+
+// A logTest looks at a logged command before it is applied.
+type logTest func(*call, *Command) bool
+
+// loggedForms says what servers log in place of the typed commands, and how far that can be told from other uses.
+var loggedForms = []struct {
+	typed, logged string
+	test          logTest
+}{
+	{"SETEX,PSETEX", "SET", func(c *call, _ *Command) bool { return len(c.args) == 5 && string(c.args[3]) == "PXAT" }},
+	{"GETSET", "SET", hasWords(3)},
+	{"INCRBYFLOAT", "SET", func(c *call, _ *Command) bool { return len(c.args) == 4 && isLoggedSum(c) }},
+	{"INCREX", "SET", func(c *call, _ *Command) bool { return isLoggedSum(c) }},
+	{"GETDEL,DELEX,DELIFEQ", "DEL,UNLINK", isAbout(rdb.TypeString, 2)},
+	{"GETEX", "PEXPIREAT", isAbout(rdb.TypeString, 3)},
+	{"GETEX", "PERSIST", isAbout(rdb.TypeString, 2)},
+	{"MIGRATE", "DEL", nil},
+	{"BLPOP", "LPOP", hasWords(2)},
+	{"BRPOP", "RPOP", hasWords(2)},
+	{"LMPOP,BLMPOP", "LPOP,RPOP", hasWords(3)},
+	{"BRPOPLPUSH", "RPOPLPUSH", nil},
+	{"BLMOVE", "LMOVE", nil},
+	{"SPOP", "SREM", nil},
+	{"SPOP", "DEL,UNLINK", isAbout(rdb.TypeSet, 2)},
+	{"BZPOPMIN", "ZPOPMIN", hasWords(2)},
+	{"BZPOPMAX", "ZPOPMAX", hasWords(2)},
+	{"ZMPOP,BZMPOP", "ZPOPMIN,ZPOPMAX", hasWords(3)},
+	{"GEOADD", "ZADD", func(c *call, _ *Command) bool { return isGeoScore(c.args[len(c.args)-2]) }},
+	{"HINCRBYFLOAT", "HSET,HSETEX", isLoggedFieldSum},
+	{"HINCRBY", "HSETEX", func(c *call, command *Command) bool {
+		return len(c.args) == 8 && isLoggedFieldSum(c, command) && !bytes.ContainsRune(c.args[7], '.')
+	}},
+	{"HGETEX", "HPEXPIREAT,HPERSIST", nil},
+	{"HGETDEL", "HDEL", nil},
+	{"XREADGROUP", "XCLAIM", func(c *call, _ *Command) bool { return !claimsPending(c) }},
+	{"XREADGROUP", "XGROUP SETID", movesGroupOn},
+	{"XREADGROUP", "XGROUP CREATECONSUMER", nil},
+	{"XCLAIM,XAUTOCLAIM", "XCLAIM", func(c *call, _ *Command) bool { return claimsPending(c) }},
+}
+
+// mayBeRewritten reports whether a server may have made up a command, which it does in capitals and under the standard name.
+func mayBeRewritten(command *Command, args [][]byte) bool {
+	name, _, _ := strings.Cut(command.Name, " ")
+	return string(args[0]) == name || string(args[0]) == "zadd" // for a GEOADD on Redis
+}
+
+func hasWords(n int) logTest { return func(c *call, _ *Command) bool { return len(c.args) == n } }
+
+func isAbout(kind rdb.Type, words int) logTest {
+	return func(c *call, _ *Command) bool {
+		r := c.db.find(c.args[1])
+		return len(c.args) == words && r != nil && r.value.kind() == kind
+	}
+}
+
+func isGeoScore(text []byte) bool {
+	n, err := parseInt(text)
+	return err == nil && n >= 0 && n < 1<<54
+}
+
+// isLoggedSum reports whether a SET has a form in which a server logs an increment.
+func isLoggedSum(c *call) bool {
+	args := c.args
+	return string(args[0]) == "SET" && (len(args) == 3 || len(args) == 4 && string(args[3]) == "KEEPTTL" || len(args) == 5 && string(args[3]) == "PXAT") &&
+		sumText.Match(args[2])
+}
+
+// isLoggedFieldSum is isLoggedSum for a write to a hash.
+func isLoggedFieldSum(c *call, command *Command) bool {
+	args := c.args
+	switch name := command.Name; {
+	case string(args[0]) != name:
+		return false
+	case name == "HSET":
+		// Redis 8.6 and later use HSETEX. A release of zero may be any.
+		return len(args) == 4 && c.ks.Release < 806 && sumText.Match(args[3])
+	case name != "HSETEX":
+		return false
+	case len(args) == 8 && string(args[2]) == "PXAT":
+		// Valkey repeats the TTL that the field has.
+		h, _ := lookup[*hash](c, args[1])
+		f, _ := h.field(args[6])
+		return string(args[3]) == strconv.FormatInt(f.deadline, 10) && sumText.Match(args[7])
+	}
+	return len(args) == 7 && string(args[2]) == "KEEPTTL" && sumText.Match(args[6])
+}
+
+// claimsPending tells a claim from a first delivery, which is logged as an XCLAIM too.
+func claimsPending(c *call) bool {
+	_, g, _ := lookupGroup(c, c.args[1], c.args[2])
+	id, _ := parseID(c.args[5])
+	return g != nil && g.pending.has(id)
+}
+
+func movesGroupOn(c *call, _ *Command) bool {
+	_, g, _ := lookupGroup(c, c.args[2], c.args[3])
+	id, err := parseID(c.args[4])
+	return g != nil && err == nil && !before(id, g.lastID)
+}
+
+// chooser applies a WriteChoice and the selection of keys.
+type chooser struct {
+	undo *Undo
+	// picked is by command ID, and nil if no names limit the choice.
+	picked   []pickedCommand
+	fields   [][]byte
+	fieldSet dict[struct{}]
+	verdicts map[*database]*dict[verdict]
+}
+
+type pickedCommand struct {
+	named bool
+	// forms has the tests of which a rewritten command must pass one. Nil passes all.
+	forms []logTest
+}
+
+func newChooser(u *Undo) *chooser {
+	choice, table := u.rules.Writes, u.ks.table
+	ch := &chooser{undo: u, fields: choice.Fields, verdicts: map[*database]*dict[verdict]{}}
+	for _, name := range choice.Fields {
+		ch.fieldSet.insert(name)
+	}
+	if len(choice.Commands) == 0 {
+		return ch
+	}
+	named := map[string]bool{}
+	for _, name := range choice.Commands {
+		writes, _ := writesNamed(table, name) // Check has seen it
+		for _, command := range writes {
+			named[command.Name] = true
+		}
+	}
+	anyNamed := func(names []string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return named[name] })
+	}
+	ch.picked = make([]pickedCommand, table.Len())
+	for id, command := range table.commands {
+		p := &ch.picked[id]
+		p.named = named[command.Name] || slices.ContainsFunc(synonyms, func(names []string) bool {
+			return slices.Contains(names, command.Name) && anyNamed(names)
+		})
+		for _, form := range loggedForms {
+			if slices.Contains(strings.Split(form.logged, ","), command.Name) && anyNamed(strings.Split(form.typed, ",")) {
+				p.forms = append(p.forms, form.test)
+			}
+		}
+	}
+	return ch
+}
+
+// picks reports whether a command passes the choice of names.
+func (ch *chooser) picks(c *call, command *Command) bool {
+	if ch.picked == nil {
+		return true
+	}
+	p := &ch.picked[command.ID]
+	if c.wantsReply || !mayBeRewritten(command, c.args) {
+		return p.named
+	}
+	// A server rewrites even an XCLAIM, and most of those in a log stand for reads.
+	return p.named && command.Name != "XCLAIM" || slices.ContainsFunc(p.forms, func(test logTest) bool { return test == nil || test(c, command) })
+}
+
+func (ch *chooser) takesAllKeys() bool { return ch.undo.rules.Wanted == nil && len(ch.fields) == 0 }
+
+func (ch *chooser) hasField(name []byte) bool {
+	return len(ch.fields) == 0 || ch.fieldSet.find(name) != nil
+}
+
+// holdsField reports whether a key, which may be nil, has one of the chosen fields or members.
+func (ch *chooser) holdsField(r *record) bool {
+	value := withElements(r)
+	return slices.ContainsFunc(ch.fields, func(name []byte) bool { return elementOf(value, name).present })
+}
+
+// A verdict is what the selection said of a large key. To ask takes as long as to copy it, so the
+// answer serves one command for each bytesPerVerdict of its size, unless the key is replaced.
+type verdict struct {
+	value           object
+	db              int
+	expires, wanted bool
+	uses            int64
+}
+
+const bytesPerVerdict = 1024
+
+func (ch *chooser) wants(db *database, key []byte, r *record) (bool, error) {
+	if ch.undo.rules.Wanted == nil {
+		return true, nil
+	}
+	if ch.verdicts[db] == nil {
+		ch.verdicts[db] = &dict[verdict]{}
+	}
+	if v := ch.verdicts[db].find(key); v != nil && v.uses > 0 && v.value == r.value && v.db == db.number && v.expires == r.expires() {
+		v.uses--
+		return v.wanted, nil
+	}
+	wanted, err := ch.undo.isWanted(db, key, r)
+	if _, flat := flatten(r.value); flat == nil {
+		v, _ := ch.verdicts[db].insert(key)
+		*v = verdict{r.value, db.number, r.expires(), wanted, sizeOf(r.value) / bytesPerVerdict}
+	}
+	return wanted, err
+}

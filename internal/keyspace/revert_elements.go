@@ -277,13 +277,13 @@ func (e *write) mayBeFieldExpiry(t *touch) bool {
 
 // followElement gives one element of a shadow, which holds old, the effect that left the real one as after.
 func (e *write) followElement(k *writtenKey, s *shadow, t *touch, old, after element) error {
-	switch e.oldTTLHasRunOut(old.expiry, t.before.expiry) {
-	case yes:
+	switch runOut := e.oldTTLHasRunOut(old.expiry, t.before.expiry); {
+	case old.expiry == after.expiry: // as when a command names a field twice
+	case runOut == yes:
 		old = element{}
 		putElement(s.value, t.name, old)
-	case maybe:
+	case runOut == maybe:
 		s.suspectElement(t.name, undecidedOldTTL)
-	case no:
 	}
 	doubt := s.doubts[string(t.name)]
 	switch t.action {

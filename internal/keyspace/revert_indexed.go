@@ -9,11 +9,10 @@ import (
 // The entries of a stream and the items of an array have their IDs and indexes in the shadow too. Both
 // are kept in trees, of which a copy takes constant time.
 
-func noteStream(e *write, _ *call, k *writtenKey) {
-	if k.earlier = (&stream{}); e.shadowOf(k) != nil {
-		if s := realValue[*stream](k); s != nil {
-			k.earlier = &stream{entries: s.entries.copy(), entriesAdded: s.entriesAdded}
-		}
+func noteStream(_ *write, _ *call, k *writtenKey) {
+	k.earlier = &stream{}
+	if s := realValue[*stream](k); s != nil {
+		k.earlier = &stream{entries: s.entries.copy(), entriesAdded: s.entriesAdded}
 	}
 }
 
@@ -40,6 +39,9 @@ func followAddAndTrim(e *write, k *writtenKey, s *shadow) error {
 		}
 	}
 	old, ok := s.value.(*stream)
+	if ok && actual.entriesAdded == earlier.entriesAdded && old.idempotency != nil && a.producer != nil {
+		old.idempotency.duplicates++
+	}
 	removed := earlier.entries.len() - actual.entries.len()
 	for id := range earlier.entries.all() {
 		if !ok || removed == 0 {
@@ -133,11 +135,10 @@ func followDelivery(e *write, k *writtenKey, s *shadow) error {
 	return nil
 }
 
-func noteArray(e *write, _ *call, k *writtenKey) {
-	if k.earlier = (&array{}); e.shadowOf(k) != nil {
-		if a := realValue[*array](k); a != nil {
-			k.earlier = a.clone()
-		}
+func noteArray(_ *write, _ *call, k *writtenKey) {
+	k.earlier = &array{}
+	if a := realValue[*array](k); a != nil {
+		k.earlier = a.clone()
 	}
 }
 

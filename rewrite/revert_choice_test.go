@@ -103,9 +103,11 @@ func TestUndoWritesRefuses(t *testing.T) {
 	}
 	for _, line := range []string{"FLUSHALL", "FLUSHDB", "SWAPDB 0 1", "FUNCTION FLUSH", "TRIMSLOTS RANGES 1 0 5", "EVAL redis.call('FLUSHDB') 0"} {
 		log := logOfLines(t, "SET a 1\n"+line+"\nSET b 2")
-		_, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: 2}}})
-		if !errors.As(err, new(keyspace.Unsupported)) || !strings.Contains(err.Error(), "narrow the choice") {
-			t.Errorf("%s: %v", line, err)
+		for _, allowLoss := range []bool{false, true} {
+			_, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: 2}}, AllowLoss: allowLoss})
+			if !errors.As(err, new(keyspace.Unsupported)) || !strings.Contains(err.Error(), "narrow the choice") {
+				t.Errorf("%s: %v", line, err)
+			}
 		}
 		rescue, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: 2}, Commands: []string{"set"}}})
 		if err != nil || !slices.Equal(conflictNames(rescue), []string{"b"}) {

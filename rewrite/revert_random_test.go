@@ -75,7 +75,7 @@ func TestUndoWritesKeepsTheEffectOfEveryOtherCommand(t *testing.T) {
 		} else {
 			appendAsTyped(t, server, ^seed)
 		}
-		rescue := noError(Undo(t.Context(), logAt(t, server.LogPath()), UndoOptions{Writes: writes, OnConflict: KeepOld}))(t)
+		rescue := noError(Undo(t.Context(), logAt(t, server.LogPath()), UndoOptions{Writes: writes, OnConflict: KeepOld, AllowLoss: true}))(t)
 		if rescue.Reverted < 40 || len(rescue.Conflicts) > 0 {
 			t.Errorf("%d commands were taken back, and changed %v; undecided: %v", rescue.Reverted, rescue.Conflicts, rescue.Undecided)
 		}

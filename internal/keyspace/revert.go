@@ -1,9 +1,12 @@
 package keyspace
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/fault"
 )
 
 // Taking back a write must not change what the commands after it did. So every command runs as it really
@@ -23,6 +26,7 @@ type writeUndo struct {
 	desk       desk
 	present    write
 	clearedTTL clearedTTL
+	refusal    error
 }
 
 func newWriteUndo(u *Undo) *writeUndo {
@@ -253,9 +257,9 @@ func (w *writeUndo) runKeyless(c *call, command *Command, picked bool) error {
 	flushes, dropsSlots := command.Flushes(c.args), command.ReachesUnnamed(c.args)
 	switch {
 	case picked && flushes:
-		return Unsupported("it is among the chosen writes: undo it as a flush, or narrow the choice by time or by command")
+		return w.refuse(command, "it is among the chosen writes: undo it as a flush, or narrow the choice by time or by command")
 	case picked && (swaps || dropsSlots || strings.HasPrefix(command.Name, "FUNCTION") && w.chooser.takesAllKeys()):
-		return errCannotRevert
+		return w.refuse(command, errCannotRevert)
 	case flushes:
 		for db, table := range w.shadows {
 			if db == c.db || command.Name == "FLUSHALL" {
@@ -270,6 +274,14 @@ func (w *writeUndo) runKeyless(c *call, command *Command, picked bool) error {
 }
 
 const errCannotRevert Unsupported = "it is among the chosen writes and cannot be taken back: narrow the choice by time or by command"
+
+// refuse stops the undo. If the caller goes on without the command, finish refuses again.
+func (w *writeUndo) refuse(command *Command, reason Unsupported) error {
+	if w.refusal == nil {
+		w.refusal = fault.Data(fmt.Errorf("command %d, %s: %w", w.undo.step.Number, command.Name, reason))
+	}
+	return reason
+}
 
 // forgetDropped returns a function that drops the shadows of the keys that have gone since the call.
 func (w *writeUndo) forgetDropped() func() {
@@ -305,6 +317,9 @@ type revertedKey struct {
 
 // finish returns, after the last command, the keys of a database that the undo changes or cannot decide.
 func (w *writeUndo) finish(db *database) ([]revertedKey, error) {
+	if w.refusal != nil {
+		return nil, w.refusal
+	}
 	var keys []revertedKey
 	shadows := maps.Collect(w.shadows[db].all())
 	for _, name := range slices.Sorted(maps.Keys(shadows)) {

@@ -22,7 +22,7 @@ func (w *writeUndo) guard(command *Command, args [][]byte) (err error) {
 	}
 	picked := u.step.Writes && command.Accepts(len(args)) && w.chooser.picks(c, command) && (len(w.chooser.fields) == 0 || !command.Is(Module))
 	if picked && len(keys) == 0 && w.chooser.takesAllKeys() {
-		return errCannotRevert
+		return w.refuse(command, errCannotRevert)
 	}
 	for _, k := range keys {
 		if command.Deletes() && !held(k) {
@@ -35,7 +35,7 @@ func (w *writeUndo) guard(command *Command, args [][]byte) (err error) {
 			}
 		}
 		if concerned {
-			return Unsupported("writes to a key that a module's commands change cannot be taken back: narrow the choice so that it leaves out this key")
+			return w.refuse(command, "writes to a key that a module's commands change cannot be taken back: narrow the choice so that it leaves out this key")
 		}
 	}
 	return nil

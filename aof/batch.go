@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 
@@ -35,6 +36,23 @@ func (b *Batch) Reset() { *b = Batch{buf: b.buf[:0]} }
 
 // Size returns the number of bytes collected.
 func (b *Batch) Size() int { return len(b.buf) }
+
+// Commands yields the database and the arguments, which are lent, of each command that has been added.
+func (b *Batch) Commands() iter.Seq2[int, [][]byte] {
+	return func(yield func(int, [][]byte) bool) {
+		for scan, db := logscan.New(bytes.NewReader(b.buf)), b.firstDB; scan.Next() == nil; {
+			if len(scan.Args) == 0 {
+				continue
+			}
+			switch kind := logscan.KindOf(scan.Args[0]); {
+			case kind == logscan.Select:
+				db, _ = logscan.Selected(scan.Args)
+			case kind == logscan.Plain && !yield(db, scan.Args):
+				return
+			}
+		}
+	}
+}
 
 // Add copies in a command for a database. SELECT, MULTI, EXEC and DISCARD are
 // refused: the batch writes what is needed of them.

@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/listing"
 	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/rewrite"
 )
 
 func (a *app) aofLogCommand() *cobra.Command {
@@ -20,7 +22,9 @@ func (a *app) aofLogCommand() *cobra.Command {
 is what --before takes, on every command that reads a log.
 
 A filter on keys also lists FLUSHALL, FLUSHDB and SWAPDB, which change keys
-without naming them. Times need a server with aof-timestamp-enabled yes.`,
+without naming them, and logged scripts that flush. Times need a server with
+aof-timestamp-enabled yes. A follower's directory is listed from its oldest
+generation on.`,
 		Example: `  rdbtool aof log appendonlydir --key user:42
   rdbtool aof log appendonlydir --command flushall,flushdb,del
   rdbtool aof log appendonlydir --match 'cart:*' --since '10m ago' --json
@@ -73,22 +77,42 @@ func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFl
 	if src.Log == nil {
 		return &source.Error{Path: src.Path, Err: fmt.Errorf("only a log holds commands, and this is a %v file", src.Kind)}
 	}
-	printer := listing.NewPrinter(a.stdout, src.Log, style)
-	ending, err := listing.Each(ctx, src.Log, read.replay, filter, printer.Print)
-	if err := cmp.Or(printer.Flush(), about(src, err)); err != nil {
+	listed, err := a.printCommands(ctx, src, read, filter, style, func(*listing.Row) {})
+	if err != nil {
 		return err
 	}
-	if printer.Rows == 0 {
+	if listed.rows == 0 {
 		a.say("There is no command to list.")
 	}
 	if src.Log.HasSnapshot() {
 		a.say("The log starts with a snapshot, which keeps no trace of the commands before it.")
 	}
-	if ending.Torn != nil {
-		a.say(fmt.Sprintf("%v. Listed up to there, as a server reads it.", ending.Torn))
+	if listed.torn != nil {
+		a.say(fmt.Sprintf("%v. Listed up to there, as a server reads it.", listed.torn))
 	}
-	if ending.Cut != nil {
-		a.say(fmt.Sprintf("Stopped before command %d.", ending.Cut.Number))
+	if listed.cut != nil {
+		a.say(fmt.Sprintf("Stopped before command %d.", listed.cut.Number))
 	}
 	return nil
+}
+
+// listedCommands says how many commands were printed, and where that stopped if not at the end.
+type listedCommands struct {
+	rows int64
+	torn *aof.TornError
+	cut  *rewrite.Place
+}
+
+// printCommands prints the commands of a source's history that pass a filter, and shows each to see.
+func (a *app) printCommands(ctx context.Context, src *source.Source, read *readFlags, filter listing.Filter, style listing.Style, see func(*listing.Row)) (listedCommands, error) {
+	logs, cut, err := src.Logs(ctx, read.replay, filter.From, filter.Since)
+	if err != nil {
+		return listedCommands{}, about(src, err)
+	}
+	printer := listing.NewPrinter(a.stdout, logs, style)
+	torn, err := listing.Each(ctx, logs, cut, read.replay, filter, func(row *listing.Row) error {
+		see(row)
+		return printer.Print(row)
+	})
+	return listedCommands{printer.Rows, torn, cut}, cmp.Or(printer.Flush(), about(src, err))
 }

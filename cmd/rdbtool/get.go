@@ -38,7 +38,7 @@ Write a binary key as dump does, as base64: and its base64. Put -- before a key
 that starts with a dash.
 
 With --history, list instead the commands of a log that name the key, with the
-flushes and swaps around them.`,
+flushes and swaps around them, through all of a follower's generations.`,
 		Example: `  rdbtool get dump.rdb user:1
   rdbtool get dump.rdb user:1 --db 3 --json | jq .value
   rdbtool get appendonlydir cart:7 --history
@@ -136,13 +136,9 @@ func (g *getter) listHistory(ctx context.Context, src *source.Source) (named boo
 		},
 		DB: func(db int) bool { return len(picks.DBs) == 0 || slices.Contains(picks.DBs, db) },
 	}
-	printer := listing.NewPrinter(g.stdout, src.Log, style)
-	ending, err := listing.Each(ctx, src.Log, g.read.replay, filter, func(row *listing.Row) error {
-		named = named || len(row.Keys) > 0
-		return printer.Print(row)
-	})
-	if err = cmp.Or(about(src, err), printer.Flush()); ending.Torn != nil && named {
-		g.say(fmt.Sprintf("%v. Reading up to there, as a server does.", ending.Torn))
+	listed, err := g.printCommands(ctx, src, g.read, filter, style, func(row *listing.Row) { named = named || slices.ContainsFunc(row.Keys, filter.Key) })
+	if listed.torn != nil && named {
+		g.say(fmt.Sprintf("%v. Reading up to there, as a server does.", listed.torn))
 	}
 	return named, err
 }

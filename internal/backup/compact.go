@@ -105,9 +105,14 @@ func writeState(ctx context.Context, w io.Writer, log *aof.Log, options rdb.Writ
 		// The primary may go on to name these scripts by their hashes.
 		return fmt.Errorf("%w: it holds scripts in place of their effects", errCannotReplay)
 	}
-	if options.Version = source.Version(); result.Base != nil {
+	if result.Base != nil {
 		options.Fork, options.Release = result.Base.Fork, result.Base.Release
 	}
+	return writeEntries(ctx, w, source, options)
+}
+
+func writeEntries(ctx context.Context, w io.Writer, source rdb.Source, options rdb.WriterOptions) error {
+	options.Version = source.Version()
 	out, err := rdb.NewWriter(w, options)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package backup
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -133,7 +134,11 @@ func (d *directory) retireFiles(ctx context.Context) error {
 				return err
 			}
 		}
-		return nil
+		text, err := json.Marshal(generation.ReadSeen(d.path))
+		if err != nil {
+			return err
+		}
+		return f.WriteFile(generation.SeenFile, writing(text))
 	})
 }
 

@@ -12,9 +12,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/rdbtool/rdbtool/aof"
+	cmdtable "github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/live"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -71,12 +70,13 @@ type follower struct {
 	// patient makes it try again after a failure; the first link sets it.
 	patient bool
 
-	dir    *directory
-	store  *aof.Store // nil while there is no sound log
-	saver  *rdb.Saver
-	logged tail
+	dir      *directory
+	store    *aof.Store // nil while there is no sound log
+	saver    *rdb.Saver
+	logged   tail
+	progress progress
 
-	linkFailures, saveFailures streak
+	linkFailures, saveFailures, progressFailures, abortFailures streak
 
 	retryDelay   time.Duration
 	rewriteDelay time.Duration
@@ -154,7 +154,7 @@ func (f *follower) openStore() (err error) {
 	}
 	f.logged.position = parsePosition(found.Mark)
 	f.logged.ahead, err = lastCommands(f.dir.path, int(found.AfterMark))
-	return err
+	return cmp.Or(err, f.progress.load(f.dir.path, f.logged.position))
 }
 
 func (f *follower) closeStore() error {
@@ -167,18 +167,34 @@ func (f *follower) closeStore() error {
 
 // attach follows the primary for as long as one link lasts.
 func (f *follower) attach(ctx context.Context) (err error) {
+	asked := time.Now()
 	node, info, err := identify(ctx, f.locate)
 	if err != nil {
 		return linkError{err}
 	}
+	if isShuttingDown(info) {
+		return linkError{fmt.Errorf("%s: %w", node, errShuttingDown)}
+	}
 	if err := f.checkNotCounted(node, info); err != nil {
 		return err
 	}
+	table, err := cmdtable.NewTable(nil)
+	if err != nil {
+		return err
+	}
+	if !f.patient {
+		f.checkFailoverRight(ctx, node, info)
+	} else {
+		f.abortFailover(ctx, node, info) // no link can be made during one
+	}
+	f.progress.newLink()
+	f.noteOffset(asked, info)
 	ctx, cancel := context.WithCancelCause(ctx)
 	var tasks sync.WaitGroup
 	defer func() {
 		cancel(err)
 		tasks.Wait()
+		f.saveProgress()
 		err = context.Cause(ctx) // the first failure, which the others follow from
 	}()
 	l, err := dial(ctx, node, info)
@@ -186,7 +202,8 @@ func (f *follower) attach(ctx context.Context) (err error) {
 		return err
 	}
 	defer l.close()
-	tasks.Go(func() { cancel(f.watch(ctx, node)) })
+	tasks.Go(func() { cancel(f.watchServer(ctx, node)) })
+	tasks.Go(func() { cancel(f.watchPlace(ctx, node)) })
 
 	start, full, err := l.sync(f.logged.position)
 	if err != nil {
@@ -211,8 +228,11 @@ func (f *follower) attach(ctx context.Context) (err error) {
 	f.patient, f.retryDelay, f.linkFailures = true, 0, streak{}
 	f.report("following %s from offset %d", node, start.offset)
 	tasks.Go(func() { cancel(f.maintain(ctx)) })
-	r := recorder{store: f.store, saver: f.saver, logged: &f.logged, sent: info.Int("master_repl_offset")}
-	return r.record(l.in, start)
+	r := recorder{
+		store: f.store, saver: f.saver, logged: &f.logged, sent: info.Int("master_repl_offset"),
+		progress: &f.progress, dir: f.dir.path, table: table, report: f.report, unknown: map[string]bool{},
+	}
+	return r.record(ctx, l.in, start)
 }
 
 // takeSnapshot starts a new generation. Until that is whole and verified, the
@@ -222,7 +242,7 @@ func (f *follower) takeSnapshot(ctx context.Context, l *link, at position, recei
 	if err != nil {
 		return at, err
 	}
-	in := bufio.NewReader(snapshot)
+	in := bufio.NewReaderSize(snapshot, linkBuffer)
 	if at.db, err = streamDB(in); err != nil {
 		return at, err
 	}
@@ -230,7 +250,7 @@ func (f *follower) takeSnapshot(ctx context.Context, l *link, at position, recei
 		return at, err
 	}
 	f.store, err = aof.ResetStore(ctx, f.dir.path, func(w io.Writer) error {
-		if _, err := io.Copy(w, in); err != nil {
+		if err := copyBase(ctx, w, in); err != nil {
 			return err
 		}
 		received()
@@ -240,6 +260,25 @@ func (f *follower) takeSnapshot(ctx context.Context, l *link, at position, recei
 		f.logged = tail{position: at}
 	}
 	return at, err
+}
+
+// copyBase copies an RDB, but for any record that its server was importing slots: a server outside
+// the cluster crashes on that. The commands that follow finish the import, or delete its keys.
+func copyBase(ctx context.Context, w io.Writer, in *bufio.Reader) error {
+	if !recordsSlotImport(in) {
+		_, err := io.Copy(w, in)
+		return err
+	}
+	r, err := rdb.NewReader(in)
+	if err != nil {
+		return err
+	}
+	header := r.Header()
+	err = writeEntries(ctx, w, r, rdb.WriterOptions{Fork: header.Fork, Release: header.Release, WrittenAt: header.WrittenAt, InLog: true})
+	if err == nil {
+		_, err = io.Copy(io.Discard, in)
+	}
+	return err
 }
 
 func (f *follower) startSaving(replaced bool) (err error) {
@@ -261,41 +300,6 @@ func (f *follower) startSaving(replaced bool) (err error) {
 		f.saver.Changed(math.MaxInt32)
 	}
 	return err
-}
-
-func (f *follower) checkNotCounted(node live.Node, info live.Info) error {
-	// INFO has this field only while the setting is in force, and needs no right to CONFIG.
-	if _, counts := info["min_slaves_good_slaves"]; counts && info.IsPrimary() && !f.CountAsReplica {
-		return fmt.Errorf("%s: %w", node, ErrWouldCount)
-	}
-	return nil
-}
-
-// watch returns why the link must end. It leaves failures to answer to the link's own timeout.
-func (f *follower) watch(ctx context.Context, node live.Node) (reason error) {
-	_ = node.Use(ctx, func(client *redis.Client) error {
-		wasCutOff := false
-		for reason == nil && sleep(ctx, f.poll) {
-			// A primary that has been cut off answers nothing, and must not delay the news of its successor.
-			brief, cancel := context.WithTimeout(ctx, max(f.poll, time.Second))
-			info, _ := live.ReadInfo(brief, client)
-			cancel()
-			// The link stays, since it may still hold the primary's last writes.
-			if isCutOff := info.IsCutOff(); info != nil && isCutOff != wasCutOff {
-				if wasCutOff = isCutOff; isCutOff {
-					f.report("%s: %v, and so is this backup", node, errCutOff)
-				} else {
-					f.report("%s is up to date again", node)
-				}
-			}
-			reason = f.checkNotCounted(node, info)
-			if primary, err := f.locate(ctx); err == nil && primary != node {
-				reason = linkError{fmt.Errorf("the primary is now %s", primary)}
-			}
-		}
-		return nil
-	})
-	return reason
 }
 
 func isDamage(err error) bool {

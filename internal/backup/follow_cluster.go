@@ -14,6 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/rdbtool/rdbtool/internal/disk"
 	"github.com/rdbtool/rdbtool/internal/generation"
 	"github.com/rdbtool/rdbtool/internal/live"
@@ -84,7 +86,9 @@ func (c *clusterFollower) run(ctx context.Context, seed live.Node, shards []live
 	ctx, c.stop = context.WithCancel(ctx)
 	defer c.stop()
 	c.fail(c.update(ctx, shards, false))
+	var failures streak
 	for sleep(ctx, c.poll) {
+		var uncovered error
 		nodes := []live.Node{seed}
 		for _, shard := range shards {
 			nodes = append(nodes, shard.Nodes...)
@@ -93,12 +97,18 @@ func (c *clusterFollower) run(ctx context.Context, seed live.Node, shards []live
 			brief, cancel := context.WithTimeout(ctx, topologyTimeout)
 			latest, err := node.Shards(brief)
 			cancel()
+			if errors.Is(err, live.ErrUncovered) {
+				uncovered = cmp.Or(uncovered, err)
+			}
 			// A node that has left the cluster and joined another is no witness.
 			if err == nil && slices.ContainsFunc(latest, func(s live.Shard) bool { return c.find(s.IDs, nil) >= 0 }) {
-				seed, shards = node, latest
+				seed, shards, uncovered = node, latest, nil
 				c.fail(c.update(ctx, shards, true))
 				break
 			}
+		}
+		if failures.isNews(uncovered) {
+			c.Report(fmt.Sprintf("going on with the shards as they were: %v", uncovered))
 		}
 	}
 	c.tasks.Wait()
@@ -123,10 +133,10 @@ func (c *clusterFollower) find(ids []string, taken []int) int {
 }
 
 // place returns the directory of each shard. A wrong guess costs only a full sync.
-func (c *clusterFollower) place(shards []live.Shard) []int {
+func (c *clusterFollower) place(shards []live.Shard, reserved []int) []int {
 	places := slices.Repeat([]int{-1}, len(shards))
 	firstFree := func(live.Shard) (i int) {
-		for slices.Contains(places, i) {
+		for slices.Contains(places, i) || slices.Contains(reserved, i) {
 			i++
 		}
 		return i
@@ -145,9 +155,51 @@ func (c *clusterFollower) place(shards []live.Shard) []int {
 	return places
 }
 
+// overlooked returns the directories of shards that one node's view lacks, although a primary, such as
+// their own, says that they have slots. News takes a while to reach every node.
+func (c *clusterFollower) overlooked(ctx context.Context, shards []live.Shard) (places []int) {
+	for place, ids := range c.members {
+		isMember := func(id string) bool { return slices.Contains(ids, id) }
+		if len(ids) == 0 || slices.ContainsFunc(shards, func(s live.Shard) bool { return slices.ContainsFunc(s.IDs, isMember) }) {
+			continue
+		}
+		var witnesses []live.Node
+		if s := c.running[place]; s != nil {
+			witnesses = append(witnesses, *s.primary.Load())
+		}
+		for _, shard := range shards {
+			witnesses = append(witnesses, shard.Primary())
+		}
+		if slices.ContainsFunc(witnesses, func(n live.Node) bool { return slices.ContainsFunc(slotOwners(ctx, n), isMember) }) || ctx.Err() != nil {
+			places = append(places, place)
+		}
+	}
+	return places
+}
+
+// slotOwners returns the IDs of the primaries that have slots in a node's view, however partial that is.
+func slotOwners(ctx context.Context, node live.Node) (ids []string) {
+	ctx, cancel := context.WithTimeout(ctx, topologyTimeout)
+	defer cancel()
+	_ = node.Use(ctx, func(client *redis.Client) error { // a node that does not answer is no witness
+		ranges, err := client.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6 has no CLUSTER SHARDS
+		for _, r := range ranges {
+			if len(r.Nodes) > 0 {
+				ids = append(ids, r.Nodes[0].ID)
+			}
+		}
+		return err
+	})
+	return ids
+}
+
 func (c *clusterFollower) update(ctx context.Context, shards []live.Shard, later bool) error {
-	places := c.place(shards)
+	overlooked := c.overlooked(ctx, shards)
+	places := c.place(shards, overlooked)
 	members := make([][]string, max(len(c.members), slices.Max(places)+1))
+	for _, place := range overlooked {
+		members[place] = c.members[place]
+	}
 	for i, place := range places {
 		members[place] = slices.Sorted(slices.Values(shards[i].IDs))
 	}
@@ -165,7 +217,7 @@ func (c *clusterFollower) update(ctx context.Context, shards []live.Shard, later
 			s.primary.Store(&shards[i].Nodes[0])
 		case i >= 0:
 			c.start(ctx, place, shards[i].Primary(), later)
-		case s != nil || !later:
+		case members[place] == nil:
 			c.retire(place)
 		}
 	}

@@ -6,11 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -54,7 +54,7 @@ func (d *directory) recordNumbers(ctx context.Context) error {
 	return err
 }
 
-func writeRecord[T generation.Numbers | generation.Seen | census](path string, record T) error {
+func writeRecord[T generation.Numbers | census](path string, record T) error {
 	text, err := json.Marshal(record)
 	if err != nil {
 		return err
@@ -66,11 +66,54 @@ func writeRecord[T generation.Numbers | generation.Seen | census](path string, r
 type census struct {
 	Keys          int64 `json:"keys"`
 	SuccessorKeys int64 `json:"successor_keys"`
+	// Shrunk is a large database of which the successor has under half the keys.
+	Shrunk *databaseCensus `json:"shrunk,omitempty"`
 	// Problem says why the keys cannot be counted.
 	Problem string `json:"problem,omitempty"`
 }
 
-func (c census) showsLoss() bool { return c.Problem != "" || 2*c.SuccessorKeys < c.Keys }
+type databaseCensus struct {
+	DB            int   `json:"db"`
+	Keys          int64 `json:"keys"`
+	SuccessorKeys int64 `json:"successor_keys"`
+}
+
+func (c census) showsLoss() bool {
+	return c.Problem != "" || c.Shrunk != nil || 2*c.SuccessorKeys < c.Keys
+}
+
+func (c census) String() string {
+	if s := c.Shrunk; s != nil && 2*c.SuccessorKeys >= c.Keys {
+		return fmt.Sprintf("it had %d keys in database %d, and its successor began with %d there", s.Keys, s.DB, s.SuccessorKeys)
+	}
+	return cmp.Or(c.Problem, fmt.Sprintf("it had %d keys, and its successor began with %d", c.Keys, c.SuccessorKeys))
+}
+
+// A keyCount is the number of keys in all, and in each database.
+type keyCount struct {
+	all  int64
+	byDB map[int]int64
+}
+
+// raise makes each number at least that of another count.
+func (k *keyCount) raise(other keyCount) {
+	k.all = max(k.all, other.all)
+	for db, n := range other.byDB {
+		k.byDB[db] = max(k.byDB[db], n)
+	}
+}
+
+func compare(own, successor keyCount) census {
+	// A database of a few locks or jobs halves all the time.
+	const large = 100
+	c := census{Keys: own.all, SuccessorKeys: successor.all}
+	for _, db := range slices.Sorted(maps.Keys(own.byDB)) {
+		if n := own.byDB[db]; n >= large && 2*successor.byDB[db] < n && c.Shrunk == nil {
+			c.Shrunk = &databaseCensus{db, n, successor.byDB[db]}
+		}
+	}
+	return c
+}
 
 type heldGeneration struct {
 	ended
@@ -88,8 +131,7 @@ func (h held) String() string {
 	)
 	for _, g := range h {
 		size += g.size
-		why := cmp.Or(g.Problem, fmt.Sprintf("it had %d keys, and its successor began with %d", g.Keys, g.SuccessorKeys))
-		fmt.Fprintf(&lines, "\n  %q: %s", g.Path, why)
+		fmt.Fprintf(&lines, "\n  %q: %v", g.Path, g.census)
 	}
 	return fmt.Sprintf("generations that stay until you remove them: %d, taking %s%s", len(h), humanize.IBytes(uint64(size)), &lines)
 }
@@ -113,7 +155,7 @@ func (d *directory) tidy(ctx context.Context, keepFor time.Duration) (held, erro
 		if i+1 < len(list) {
 			successor = list[i+1].Path
 		}
-		c, err := g.census(ctx, successor)
+		c, err := g.takeCensus(ctx, successor)
 		switch {
 		case err != nil:
 		case c.showsLoss():
@@ -138,14 +180,17 @@ func sizeOf(dir string) (size int64) {
 	return size
 }
 
-func (g ended) census(ctx context.Context, successor string) (c census, err error) {
+func (g ended) takeCensus(ctx context.Context, successor string) (c census, err error) {
 	path := filepath.Join(g.Path, censusName)
 	if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &c) == nil {
 		return c, nil
 	}
-	if c.SuccessorKeys, err = countLog(ctx, successor, countBase); err == nil {
-		c.Keys, err = countLog(ctx, g.Path, g.countPeak)
+	var own keyCount
+	next, err := countLog(ctx, successor, countBase)
+	if err == nil {
+		own, err = countLog(ctx, g.Path, g.countPeak)
 	}
+	c = compare(own, next)
 	if isDamage(err) || errors.Is(err, errCannotReplay) {
 		c.Problem = fmt.Sprintf("its keys cannot be compared with its successor's: %v", err)
 	} else if err != nil {
@@ -154,10 +199,10 @@ func (g ended) census(ctx context.Context, successor string) (c census, err erro
 	return c, writeRecord(path, c)
 }
 
-func countLog(ctx context.Context, dir string, count func(context.Context, *aof.Log) (int64, error)) (int64, error) {
+func countLog(ctx context.Context, dir string, count func(context.Context, *aof.Log) (keyCount, error)) (keyCount, error) {
 	log, err := aof.Open(dir)
 	if err != nil {
-		return 0, err
+		return keyCount{}, err
 	}
 	defer func() { _ = log.Close() }()
 	return count(ctx, log)
@@ -165,14 +210,14 @@ func countLog(ctx context.Context, dir string, count func(context.Context, *aof.
 
 // countPeak returns the most keys that the generation had at its start, at its
 // end, or before a flush. Its end alone would not show what a flush took.
-func (g ended) countPeak(ctx context.Context, log *aof.Log) (int64, error) {
+func (g ended) countPeak(ctx context.Context, log *aof.Log) (keyCount, error) {
 	peak, err := countBase(ctx, log)
 	if err != nil {
-		return 0, err
+		return keyCount{}, err
 	}
 	summary, err := rewrite.Scan(ctx, log, rewrite.Options{})
 	if err != nil {
-		return 0, err
+		return keyCount{}, err
 	}
 	cuts := likeliestLosses(summary.Flushes)
 	if g.Cause == generation.EndedBySync { // after a rewrite, the end is the successor's start
@@ -183,13 +228,13 @@ func (g ended) countPeak(ctx context.Context, log *aof.Log) (int64, error) {
 		if before == 0 && errors.Is(err, errCannotReplay) {
 			break // every generation of a server with modules ends so
 		} else if err != nil {
-			return 0, err
+			return keyCount{}, err
 		}
-		keys, err := countKeys(ctx, state, false)
+		keys, err := countByDatabase(ctx, state, false)
 		if err != nil {
-			return 0, err
+			return keyCount{}, err
 		}
-		peak = max(peak, keys)
+		peak.raise(keys)
 	}
 	return peak, nil
 }
@@ -205,35 +250,42 @@ func likeliestLosses(flushes []rewrite.Flush) (numbers []int64) {
 	return numbers[:min(len(numbers), countedFlushes)]
 }
 
-func countBase(ctx context.Context, log *aof.Log) (int64, error) {
+func countBase(ctx context.Context, log *aof.Log) (keyCount, error) {
 	base, err := log.Snapshot()
 	if base == nil {
-		return 0, err
+		return keyCount{byDB: map[int]int64{}}, err
 	}
-	return countKeys(ctx, base, false)
+	return countByDatabase(ctx, base, false)
 }
 
 // countKeys also decodes every value if check is set.
 func countKeys(ctx context.Context, source rdb.Source, check bool) (int64, error) {
-	var total atomic.Int64
+	count, err := countByDatabase(ctx, source, check)
+	return count.all, err
+}
+
+func countByDatabase(ctx context.Context, source rdb.Source, check bool) (keyCount, error) {
+	count := keyCount{byDB: map[int]int64{}}
 	err := pipeline.Run(ctx, source, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		var keys int64
+		keys := map[int]int64{}
 		return pipeline.Funcs{
 			OnPut: func(e *rdb.Entry) error {
 				if e.Kind != rdb.KindKey {
 					return nil
 				}
-				if keys++; check {
+				if keys[e.DB]++; check {
 					return e.Value.Check()
 				}
 				return nil
 			},
 			OnCommit: func() error {
-				total.Add(keys)
-				keys = 0
+				for db, n := range keys {
+					count.all, count.byDB[db] = count.all+n, count.byDB[db]+n
+				}
+				clear(keys)
 				return nil
 			},
 		}
 	}))
-	return total.Load(), err
+	return count, err
 }

@@ -171,3 +171,18 @@ func TestFollowerTakesOnlyItsOwnDirectory(t *testing.T) {
 	wantState(t, primary.State(), primary.Kind, dir)
 	wantState(t, old, primary.Kind, generations(t, dir)[0])
 }
+
+func TestAGenerationStaysIfOneLargeDatabaseHasShrunk(t *testing.T) {
+	t.Parallel()
+	primary, dir := startPrimary(t, testserver.Redis72), t.TempDir()
+	fill(primary, 300)
+	primary.Do("SELECT", "2")
+	fill(primary, 100)
+	r := follow(t, urlOf(primary), dir, FollowOptions{RewriteMinSize: 10_000}).await("following", 1)
+	primary.Do("FLUSHDB")
+	outgrow(primary)
+	r.await("the server ran FLUSHDB of database 2", 1).await("it had 100 keys in database 2, and its successor began with 0", 1).stop()
+	if left := generations(t, dir); len(left) != 1 {
+		t.Errorf("generations: %q", left)
+	}
+}

@@ -34,10 +34,11 @@ func (e linkError) Unwrap() error { return e.error }
 
 // A link is a replication connection.
 type link struct {
-	node live.Node
-	conn net.Conn
-	in   *bufio.Reader
-	stop func() bool
+	node     live.Node
+	conn     net.Conn
+	in       *bufio.Reader
+	stop     func() bool
+	isValkey bool
 }
 
 // dial introduces itself as a replica with no port, so that nothing can connect
@@ -54,7 +55,7 @@ func dial(ctx context.Context, node live.Node, info live.Info, options ...[]stri
 	options = append(options, []string{"capa", "eof", "capa", "psync2"})
 	if fork, release := info.Release(); fork == rdb.Valkey {
 		// Valkey sends its own format only to a replica that says it is as new.
-		options = append(options, []string{"version", release})
+		options, l.isValkey = append(options, []string{"version", release}), true
 	}
 	for _, option := range options {
 		// An older server rejects an option and does without it.
@@ -193,7 +194,13 @@ func (r *markedReader) Read(p []byte) (int, error) {
 // never counts it. It starts fast, because a diskless primary holds back its
 // commands until it sees one after it has noticed the end of the transfer.
 func (l *link) keepAlive(ctx context.Context) {
-	for wait := 5 * time.Millisecond; l.send("REPLCONF", "ACK", "0") == nil && sleep(ctx, wait); {
+	ack := []string{"REPLCONF", "ACK", "0"}
+	if l.isValkey {
+		// CLUSTER SETSLOT waits for every replica from Valkey 8 on. The version has done its work for the
+		// RDB, and comes with the acknowledgement because a replica may send nothing that has an answer.
+		ack = []string{"REPLCONF", "version", "7.2.0", "ACK", "0"}
+	}
+	for wait := 5 * time.Millisecond; l.send(ack...) == nil && sleep(ctx, wait); {
 		wait = min(2*wait, time.Second)
 	}
 }

@@ -54,6 +54,19 @@ func streamDB(snapshot *bufio.Reader) (int, error) {
 	return 0, nil // damage shows when the whole snapshot is verified
 }
 
+// recordsSlotImport looks at the records before the first key, where a server puts that one.
+func recordsSlotImport(snapshot *bufio.Reader) bool {
+	head, _ := snapshot.Peek(snapshot.Size()) // a failure shows when it is read
+	r, err := rdb.NewReader(bytes.NewReader(head))
+	if err != nil {
+		return false
+	}
+	for e := (&rdb.Entry{Kind: rdb.KindAux}); err == nil && e.Kind != rdb.KindKey; {
+		e, err = r.Next()
+	}
+	return r.Traits().SlotImport
+}
+
 func fingerprint(db int, args [][]byte) uint64 {
 	return xxh3.HashSeed(aof.AppendCommand(nil, args...), uint64(db))
 }

@@ -127,7 +127,7 @@ func Number(ctx context.Context, present *aof.Log) ([]Generation, error) {
 	}
 	var list []Generation
 	for _, g := range ended {
-		if err := g.read(g.describe); IsMissingOrDamaged(err) {
+		if err := g.Read(g.describe); IsMissingOrDamaged(err) {
 			continue
 		} else if err != nil {
 			return nil, err
@@ -146,7 +146,7 @@ func Number(ctx context.Context, present *aof.Log) ([]Generation, error) {
 			g.First = max(next, floor)
 		}
 		if !g.Recorded && i < len(list)-1 {
-			if err := g.read(func(log *aof.Log) error { return g.Count(ctx, log) }); err != nil {
+			if err := g.Read(func(log *aof.Log) error { return g.Count(ctx, log) }); err != nil {
 				return nil, err
 			}
 		}
@@ -169,12 +169,14 @@ func IsMissingOrDamaged(err error) bool {
 	return inAOF || inBase || torn || errors.Is(err, aof.ErrNoManifest) || errors.Is(err, fs.ErrNotExist)
 }
 
-func (g *Generation) read(use func(*aof.Log) error) error {
+// Read opens its AOF for as long as use runs.
+func (g *Generation) Read(use func(*aof.Log) error) error {
 	log, err := aof.Open(g.Path)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = log.Close() }()
+	log.Parts[0].First = g.First
 	return use(log)
 }
 
@@ -234,12 +236,16 @@ func (g *Generation) LeadsTo(next *Generation) bool {
 }
 
 // KnownUntil returns the moment up to which the generation is sure to hold every write.
-func (g *Generation) KnownUntil() time.Time {
+func (g Generation) KnownUntil() time.Time {
 	if g.Cause == EndedByRewrite {
 		return g.End
 	}
-	known := g.Start.Unix()
-	_ = g.read(func(log *aof.Log) error { // damage only makes it earlier
+	var known int64
+	_ = g.Read(func(log *aof.Log) error { // damage only makes it earlier
+		if err := g.describe(log); err != nil {
+			return err
+		}
+		known = max(g.Start.Unix(), 0)
 		for reader := log.Commands(); ; {
 			c, err := reader.Next()
 			if err != nil {

@@ -2,9 +2,11 @@
 package listing
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -37,64 +39,118 @@ type Row struct {
 	// Name is its standard name, or for a command that no server has, the name in capitals.
 	Name string
 	Keys [][]byte
+	// Flushes are those that its script makes. They are looked for only if the filter asks for keys or flushes.
+	Flushes []rewrite.Flush
 }
 
-// An Ending says where a listing stopped, if it did before the end of the log.
-type Ending struct {
-	Torn *aof.TornError
-	Cut  *rewrite.Place
-}
-
-// Each calls yield for the commands that come before the cut of options and pass the filter. It lists what
-// precedes any damage before it returns that as an error.
-func Each(ctx context.Context, log *aof.Log, options rewrite.Options, filter Filter, yield func(*Row) error) (Ending, error) {
-	var ending Ending
+// Each calls yield for the commands of the logs that come before the cut, if there is one, and pass the
+// filter. It lists what precedes any damage, and the logs after it, before it returns that as an error.
+// It returns the torn end of the last log.
+func Each(ctx context.Context, logs []*aof.Log, cut *rewrite.Place, options rewrite.Options, filter Filter, yield func(*Row) error) (*aof.TornError, error) {
 	table, err := keyspace.NewTable(options.Renames)
 	if err != nil {
-		return ending, err
+		return nil, err
 	}
-	if ending.Cut, err = rewrite.FindCut(ctx, log, options); err != nil {
-		return ending, err
+	l := &lister{table: table, options: options, filter: filter, yield: yield, end: math.MaxInt64}
+	if cut != nil {
+		l.end = cut.Number
 	}
-	reader, row, dated := log.Commands(), Row{}, false
-	for number := int64(1); ctx.Err() == nil && (ending.Cut == nil || number < ending.Cut.Number); number++ {
-		if row.Command, err = reader.Next(); err != nil {
-			break
+	var torn *aof.TornError
+	var damage error
+	for _, log := range logs {
+		err := l.list(ctx, log)
+		if torn, _ = errors.AsType[*aof.TornError](err); torn != nil {
+			continue
 		}
-		command := table.Lookup(row.Args)
-		if row.Keys, dated = row.Keys[:0], row.Time != 0; command != nil {
+		if _, damaged := errors.AsType[*aof.FormatError](err); err != nil && !damaged {
+			return nil, err
+		}
+		damage = cmp.Or(damage, err)
+	}
+	if damage == nil && l.undated && !filter.Since.IsZero() {
+		return torn, &rewrite.CutError{Reason: "the log has no timestamps (the server's aof-timestamp-enabled was off): start from a command's number instead"}
+	}
+	return torn, damage
+}
+
+type lister struct {
+	table   *keyspace.Table
+	options rewrite.Options
+	filter  Filter
+	yield   func(*Row) error
+	end     int64
+	// undated is set if the last command had no timestamp.
+	undated bool
+}
+
+func (l *lister) list(ctx context.Context, log *aof.Log) (err error) {
+	var (
+		row      Row
+		scripted map[int64][]rewrite.Flush
+	)
+	since, wantsFlushes := l.filter.Since, l.filter.Key != nil || l.filter.names("FLUSHALL") || l.filter.names("FLUSHDB")
+	for reader := log.Commands(); ctx.Err() == nil; {
+		if row.Command, err = reader.Next(); errors.Is(err, io.EOF) || err == nil && row.Number >= l.end {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if l.undated = row.Time == 0; row.NotBefore != 0 && row.NotBefore < since.Unix() && row.Time >= since.Unix() {
+			if _, err := rewrite.FindTime(ctx, log, since); err != nil {
+				return err
+			}
+			since = time.Time{}
+		}
+		command := l.table.Lookup(row.Args)
+		if row.Keys, row.Flushes = row.Keys[:0], nil; command != nil {
 			row.Keys = command.AppendKeys(row.Keys, row.Args)
 		}
-		if row.Name = table.Name(row.Args); !filter.passes(&row, command) {
+		if wantsFlushes && command != nil && command.MayHideFlush() {
+			if scripted == nil {
+				// Damage among the commands ends this pass too, once what precedes it is listed.
+				if scripted, err = rewrite.ScriptFlushes(ctx, log, l.options); scripted == nil {
+					return err
+				}
+			}
+			row.Flushes = scripted[row.Number]
+		}
+		if row.Name = l.table.Name(row.Args); !l.filter.passes(&row, command) {
 			continue
 		}
 		row.File = log.Parts[row.Part].Path
-		if err := yield(&row); err != nil {
-			return ending, err
+		if err := l.yield(&row); err != nil {
+			return err
 		}
 	}
-	if errors.Is(err, io.EOF) || errors.As(err, &ending.Torn) {
-		err = nil
+	return ctx.Err()
+}
+
+// names reports whether the filter has a command's name.
+func (f *Filter) names(standard string) bool {
+	container, _, _ := strings.Cut(standard, " ")
+	return slices.ContainsFunc(f.Names, func(name string) bool { return strings.EqualFold(name, standard) || strings.EqualFold(name, container) })
+}
+
+func (f *Filter) passesFlush(flush rewrite.Flush) bool {
+	return (len(f.Names) == 0 || f.names(flushName(flush))) && (f.DB == nil || flush.All || f.DB(flush.DB))
+}
+
+func flushName(flush rewrite.Flush) string {
+	if flush.All {
+		return "FLUSHALL"
 	}
-	if err == nil && !dated && !filter.Since.IsZero() {
-		err = &rewrite.CutError{Reason: "the log has no timestamps (the server's aof-timestamp-enabled was off): start from a command's number instead"}
-	}
-	if ctx.Err() != nil {
-		err = ctx.Err()
-	}
-	return ending, err
+	return "FLUSHDB"
 }
 
 func (f *Filter) passes(row *Row, command *keyspace.Command) bool {
-	if row.Number < f.From || !f.Since.IsZero() && row.Time < f.Since.Unix() {
+	switch {
+	case row.Number < f.From || !f.Since.IsZero() && row.Time < f.Since.Unix():
 		return false
-	}
-	container, _, _ := strings.Cut(row.Name, " ")
-	named := func(name string) bool { return strings.EqualFold(name, row.Name) || strings.EqualFold(name, container) }
-	if len(f.Names) > 0 && !slices.ContainsFunc(f.Names, named) {
+	case slices.ContainsFunc(row.Flushes, f.passesFlush):
+		return true
+	case len(f.Names) > 0 && !f.names(row.Name):
 		return false
-	}
-	if command == nil {
+	case command == nil:
 		return f.Key == nil && (f.DB == nil || f.DB(row.DB))
 	}
 	a, b, swaps := command.Swaps(row.Args)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/generation"
 	"github.com/rdbtool/rdbtool/internal/jsonl"
 )
 
@@ -30,7 +31,7 @@ const (
 	briefBytes     = 80
 )
 
-// A Printer writes the rows of one log.
+// A Printer writes the rows of a listing.
 type Printer struct {
 	// Rows counts those printed.
 	Rows int64
@@ -42,11 +43,13 @@ type Printer struct {
 }
 
 // NewPrinter returns a printer that must be flushed.
-func NewPrinter(out io.Writer, log *aof.Log, style Style) *Printer {
+func NewPrinter(out io.Writer, logs []*aof.Log, style Style) *Printer {
 	p := &Printer{out: bufio.NewWriterSize(out, 64<<10), style: style, partWidth: len("PART"), offsetWidth: len("OFFSET")}
-	for _, part := range log.Parts {
-		p.partWidth = max(p.partWidth, len(appendWord(nil, []byte(filepath.Base(part.Path)))))
-		p.offsetWidth = max(p.offsetWidth, len(strconv.FormatInt(part.Size, 10)))
+	for _, log := range logs {
+		for _, part := range log.Parts {
+			p.partWidth = max(p.partWidth, len(appendWord(nil, []byte(filepath.Base(part.Path)))))
+			p.offsetWidth = max(p.offsetWidth, len(strconv.FormatInt(part.Size, 10)))
+		}
 	}
 	return p
 }
@@ -55,16 +58,31 @@ func NewPrinter(out io.Writer, log *aof.Log, style Style) *Printer {
 func (p *Printer) Print(row *Row) error {
 	part, moment := []byte(filepath.Base(row.File)), "-"
 	if row.Time != 0 {
-		moment = time.Unix(row.Time, 0).UTC().Format(time.RFC3339)
+		moment = formatTime(row.Time)
 	}
 	if p.line = p.line[:0]; p.style == JSON {
 		p.object(row, part, moment)
 	} else {
 		p.tableRow(row, part, moment)
+		p.remarks(row)
 	}
 	p.Rows++
 	_, err := p.out.Write(append(p.line, '\n'))
 	return err
+}
+
+func formatTime(seconds int64) string { return time.Unix(seconds, 0).UTC().Format(time.RFC3339) }
+
+func (p *Printer) remarks(row *Row) {
+	for _, flush := range row.Flushes {
+		if p.line = fmt.Appendf(p.line, "  (runs %s", flushName(flush)); !flush.All {
+			p.line = fmt.Appendf(p.line, " in db %d", flush.DB)
+		}
+		p.line = append(p.line, ')')
+	}
+	if row.NotBefore != 0 {
+		p.line = fmt.Appendf(p.line, "  (arrived late: ran at %s or after)", formatTime(row.NotBefore))
+	}
 }
 
 // Flush writes out what the printer holds.
@@ -72,7 +90,16 @@ func (p *Printer) Flush() error { return p.out.Flush() }
 
 func (p *Printer) object(row *Row, part []byte, moment string) {
 	p.line = jsonl.AppendString(fmt.Appendf(p.line, `{"number":%d,"part":`, row.Number), part)
+	if dir := filepath.Dir(row.File); filepath.Base(filepath.Dir(dir)) == generation.Dir {
+		p.line = jsonl.AppendString(append(p.line, `,"generation":`...), []byte(filepath.Base(dir)))
+	}
 	p.line = fmt.Appendf(p.line, `,"offset":%d`, row.Offset)
+	if row.NotBefore != 0 {
+		p.line = fmt.Appendf(p.line, `,"not_before":"%s"`, formatTime(row.NotBefore))
+	}
+	if len(row.Flushes) > 0 {
+		p.line = append(p.line, `,"flushes":true`...)
+	}
 	if row.Time != 0 {
 		p.line = fmt.Appendf(p.line, `,"time":"%s"`, moment)
 	}

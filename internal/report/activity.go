@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/generation"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -23,6 +24,8 @@ type activity struct {
 	// occupied has a few of the keys written to each database since its last flush.
 	// A command that may write to any database files its keys under anyDB.
 	occupied map[int][]Name
+	// scripted has the flushes of logged scripts.
+	scripted map[int64][]rewrite.Flush
 }
 
 const anyDB = -1
@@ -33,7 +36,12 @@ func (l *Log) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.S
 		return err
 	}
 	a := &activity{Log: l, counts: writeCounts{byKey: map[keyID]*WrittenKey{}}, occupied: map[int][]Name{}}
-	if len(summary.Flushes) > 0 && log.HasSnapshot() {
+	if holdsScripts(table, summary) {
+		if a.scripted, err = rewrite.ScriptFlushes(ctx, log, rewrite.Options{Renames: renames}); a.scripted == nil {
+			return err // damage among the commands may lie after the cut
+		}
+	}
+	if len(summary.Flushes)+len(a.scripted) > 0 && log.HasSnapshot() {
 		if err := a.readBase(ctx, log); err != nil {
 			return err
 		}
@@ -59,6 +67,47 @@ func (l *Log) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.S
 	ranked := a.counts.ranked()
 	l.MostWritten, l.hot = ranked[:min(top, len(ranked))], a.counts.hot(ranked)
 	return nil
+}
+
+func holdsScripts(table *keyspace.Table, summary *rewrite.Summary) bool {
+	for id := range table.Len() {
+		if command := table.ByID(id); command.MayHideFlush() && summary.ByName[command.Name] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// earlierFlushes returns those in the generations that a follower had before an AOF.
+func earlierFlushes(ctx context.Context, log *aof.Log, renames map[string]string) ([]Flush, error) {
+	if !generation.IsPresent(log) {
+		return nil, nil
+	}
+	list, err := generation.Number(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	table, err := keyspace.NewTable(renames)
+	if err != nil {
+		return nil, err
+	}
+	var flushes []Flush
+	for _, g := range list[:len(list)-1] {
+		var l Log
+		err := g.Read(func(old *aof.Log) error {
+			summary, err := rewrite.Scan(ctx, old, rewrite.Options{Renames: renames})
+			if summary == nil || len(summary.Flushes) == 0 && !holdsScripts(table, summary) {
+				return err
+			}
+			return l.readActivity(ctx, old, summary, renames, 0)
+		})
+		// The follower has said so if one is damaged, and may have removed one meanwhile.
+		if err != nil && !generation.IsMissingOrDamaged(err) {
+			return nil, err
+		}
+		flushes = append(flushes, l.Flushes...)
+	}
+	return flushes, nil
 }
 
 func (a *activity) readBase(ctx context.Context, log *aof.Log) error {
@@ -96,9 +145,12 @@ func (a *activity) visit(logged *aof.Command, command *keyspace.Command) {
 	for _, key := range a.keys {
 		a.counts.add(logged.DB, key)
 	}
+	for _, flush := range a.scripted[logged.Number] {
+		a.flush(logged, flush.DB, flush.All)
+	}
 	switch {
 	case command.Flushes(args):
-		a.flush(logged, command.Name)
+		a.flush(logged, logged.DB, command.Name == flushAll)
 	case command.Name == "SWAPDB":
 		if x, y, ok := command.Swaps(args); ok {
 			a.occupied[x], a.occupied[y] = a.occupied[y], a.occupied[x]
@@ -113,14 +165,14 @@ func (a *activity) visit(logged *aof.Command, command *keyspace.Command) {
 	}
 }
 
-func (a *activity) flush(logged *aof.Command, name string) {
-	f := Flush{Number: logged.Number, Command: name, DB: logged.DB}
+func (a *activity) flush(logged *aof.Command, db int, all bool) {
+	f := Flush{Number: logged.Number, Command: flushDB, DB: db}
 	if logged.Time != 0 {
 		f.Time = time.Unix(logged.Time, 0).UTC()
 	}
-	emptied := []int{logged.DB}
-	if name == flushAll {
-		emptied = slices.Sorted(maps.Keys(a.occupied))
+	emptied := []int{db}
+	if all {
+		f.Command, emptied = flushAll, slices.Sorted(maps.Keys(a.occupied))
 	}
 	f.Undoable = a.occupied[anyDB] != nil
 	for _, db := range emptied {

@@ -16,7 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// Log describes the commands of a log, up to its cut.
+// Log describes the commands of a log, up to its cut. Its flushes include those of a follower's older generations.
 type Log struct {
 	Parts    []Part    `json:"parts"`
 	Commands int64     `json:"commands"`
@@ -109,6 +109,11 @@ func ReadLog(ctx context.Context, log *aof.Log, replayed *rewrite.Summary, renam
 	if replayed.Torn != nil {
 		l.TornBytes = replayed.Torn.Size
 	}
+	earlier, err := earlierFlushes(ctx, log, renames)
+	if err != nil {
+		return nil, err
+	}
+	l.Flushes = append(l.Flushes, earlier...)
 	return l, l.readActivity(ctx, log, replayed, renames, top)
 }
 

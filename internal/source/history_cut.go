@@ -132,6 +132,11 @@ func (s *Source) Logs(ctx context.Context, options rewrite.Options, from int64, 
 	if err != nil {
 		return nil, nil, err
 	}
+	if !since.IsZero() {
+		if _, err := h.FromTime(since.Add(-time.Second)); err != nil {
+			return nil, nil, err
+		}
+	}
 	lastFile := over.Log.Parts[len(over.Log.Parts)-1]
 	end := int64(math.MaxInt64)
 	if cut != nil {

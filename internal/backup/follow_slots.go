@@ -1,0 +1,139 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/checksum"
+	cmdtable "github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A slotSet has the slots that a cluster node has dropped. It tells its replicas so by commands that
+// only a cluster node obeys, so the follower writes deletes of their keys instead.
+type slotSet [checksum.Slots]bool
+
+// droppedSlots returns the first and last slots of each range, if the command drops slots.
+func droppedSlots(command *cmdtable.Command, args [][]byte) (bounds [][]byte) {
+	switch {
+	case command.Name == "CLUSTER FLUSHSLOT" && len(args) >= 3:
+		return [][]byte{args[2], args[2]}
+	case command.Name == "TRIMSLOTS" && len(args) >= 5:
+		return args[3:]
+	}
+	return nil
+}
+
+func (s *slotSet) add(bounds [][]byte) {
+	for ; len(bounds) >= 2; bounds = bounds[2:] {
+		first, _ := strconv.Atoi(string(bounds[0])) // the server has accepted them
+		last, _ := strconv.Atoi(string(bounds[1]))
+		for slot := max(first, 0); slot <= min(last, checksum.Slots-1); slot++ {
+			s[slot] = true
+		}
+	}
+}
+
+// slotKeys collects, by database, the names in some slots that may be those of keys.
+// To delete one that is not does no harm, so nothing needs to be replayed.
+type slotKeys struct {
+	slots *slotSet
+	table *cmdtable.Table
+	mu    sync.Mutex
+	names map[int]map[string]struct{}
+	keys  [][]byte // scratch
+}
+
+func (k *slotKeys) add(db int, name []byte) {
+	if !k.slots[checksum.Slot(name)] {
+		return
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.names[db] == nil {
+		k.names[db] = map[string]struct{}{}
+	}
+	k.names[db][string(name)] = struct{}{}
+}
+
+func (k *slotKeys) addCommand(db int, args [][]byte) {
+	command := k.table.Lookup(args)
+	names, to := args[1:], db
+	if !k.table.Unlisted(command) {
+		k.keys = command.AppendKeys(k.keys[:0], args)
+		names = k.keys
+		if other, leaves := command.Destination(args); leaves {
+			to = other
+		}
+	}
+	for _, name := range names {
+		if command != nil && command.Deletes() {
+			delete(k.names[db], string(name))
+		} else if k.add(db, name); to != db {
+			k.add(to, name)
+		}
+	}
+}
+
+func (k *slotKeys) addLog(ctx context.Context, log *aof.Log) error {
+	base, err := log.Snapshot()
+	if base != nil {
+		err = pipeline.Run(ctx, base, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+			return pipeline.Funcs{OnPut: func(e *rdb.Entry) error {
+				if e.Kind == rdb.KindKey {
+					k.add(e.DB, e.Key)
+				}
+				return nil
+			}}
+		}))
+	}
+	for commands := log.Commands(); err == nil; {
+		var c *aof.Command
+		if c, err = commands.Next(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err == nil {
+			k.addCommand(c.DB, c.Args)
+			err = ctx.Err()
+		}
+	}
+	return err
+}
+
+// deleteSlots adds to the batch the deletes for the keys in the slots, as the AOF in dir and the batch hold them.
+func deleteSlots(ctx context.Context, dir string, table *cmdtable.Table, slots *slotSet, batch *aof.Batch) (commands int64, err error) {
+	const keysPerCommand = 128
+	log, err := aof.Open(dir)
+	if err != nil {
+		return 0, err
+	}
+	defer func() { _ = log.Close() }()
+	k := &slotKeys{slots: slots, table: table, names: map[int]map[string]struct{}{}}
+	if err := k.addLog(ctx, log); err != nil {
+		return 0, err
+	}
+	for db, args := range batch.Commands() {
+		k.addCommand(db, args)
+	}
+	for _, db := range slices.Sorted(maps.Keys(k.names)) {
+		// A cluster node loads no command with keys of two slots.
+		bySlot := map[int][]string{}
+		for name := range k.names[db] {
+			slot := checksum.Slot([]byte(name))
+			bySlot[slot] = append(bySlot[slot], name)
+		}
+		for _, slot := range slices.Sorted(maps.Keys(bySlot)) {
+			for names := range slices.Chunk(bySlot[slot], keysPerCommand) {
+				batch.AddStrings(db, append([]string{"UNLINK"}, names...)...)
+				commands++
+			}
+		}
+	}
+	return commands, nil
+}

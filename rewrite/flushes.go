@@ -1,0 +1,45 @@
+package rewrite
+
+import (
+	"context"
+	"errors"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+)
+
+// ScriptFlushes returns the flushes that logged scripts make, by the number of the command that runs
+// the script. [Scan] cannot see them: this takes a replay, which goes on past commands that it cannot
+// run. It ignores the cuts of the options. With an error, it returns what it found before that.
+func ScriptFlushes(ctx context.Context, log *aof.Log, options Options) (map[int64][]Flush, error) {
+	options = Options{Renames: options.Renames, Now: options.Now, MaxData: options.MaxData, ScriptLimit: options.ScriptLimit}
+	w, err := newWalker(ctx, log, &options)
+	if err != nil {
+		return nil, err
+	}
+	var script *aof.Command
+	found := map[int64][]Flush{}
+	w.table.OnFlush(func(db int, all bool) {
+		if script != nil {
+			flush := Flush{w.place(script), all}
+			flush.DB = db
+			found[flush.Number] = append(found[flush.Number], flush)
+		}
+	})
+	r := newReplay(w, &options)
+	needed, _ := r.findNeeded(ctx) // after damage it is enough for the commands before, and the next pass meets that too
+	if err := r.loadBase(ctx, needed); err != nil {
+		return nil, err
+	}
+	_, err = w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
+		if script = nil; command != nil && command.MayHideFlush() {
+			script = logged
+		}
+		err := r.apply(logged, command)
+		if _, passedOver := errors.AsType[*CommandError](err); passedOver {
+			return nil
+		}
+		return err
+	})
+	return found, err
+}

@@ -108,10 +108,13 @@ func (f *follower) abortFailover(ctx context.Context, node live.Node, info live.
 		f.abortFailures = streak{}
 		return
 	}
+	// The abort itself may end the link.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), topologyTimeout)
+	defer cancel()
 	err := node.Use(ctx, func(client *redis.Client) error { return client.Do(ctx, "FAILOVER", "ABORT").Err() })
 	if err == nil {
 		f.report("aborted a FAILOVER of %s, which has no replica that could take over", node)
-	} else if ctx.Err() == nil && f.abortFailures.isNews(err) {
+	} else if f.abortFailures.isNews(err) {
 		f.report("a FAILOVER has no replica that could take over, and writes hang until you send FAILOVER ABORT, which failed here: %v", err)
 	}
 }

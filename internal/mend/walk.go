@@ -201,7 +201,7 @@ func (w *walk) damage(ctx context.Context, err error) error {
 		return err
 	} else if junk && !withPrevious && finding.Kind == Damage {
 		finding.Kind, finding.NeedsChoice = JunkTail, false
-		finding.Cause = "no command follows these bytes: " + finding.Cause
+		finding.Cause = "junk after the last command: " + finding.Cause
 	}
 	if w.tx.open {
 		from = w.tx.start

@@ -45,7 +45,7 @@ func OpenBytes(ctx context.Context, path string, options Options) (*Source, *io.
 		return nil, nil, err
 	}
 	if data == nil {
-		s.Path, data = s.Log.Parts[0].Path, s.Log.Parts[0].Open()
+		s.Path, s.IsBase, data = s.Log.Parts[0].Path, true, s.Log.Parts[0].Open()
 		s.console.Say(fmt.Sprintf("Reading only the base file %q. The commands in the incr files are not included.", s.Path))
 	}
 	s.Kind, s.Log = Snapshot, nil

@@ -25,7 +25,7 @@ type HiddenRDBError struct {
 }
 
 func (e *HiddenRDBError) Error() string {
-	return fmt.Sprintf("it holds the AOF %q and the RDB %q, and %s", e.AOF, e.RDB, e.Reason)
+	return fmt.Sprintf("it holds the AOF %q and the RDB %q: %s", e.AOF, e.RDB, e.Reason)
 }
 
 const (

@@ -85,6 +85,8 @@ type Source struct {
 	Log *aof.Log
 	// CutShort is set by OpenBytes if damage to the compression hides the rest of the bytes.
 	CutShort bool
+	// IsBase is set by OpenBytes if it took the first file of an AOF directory.
+	IsBase bool
 	// Unlisted is set if a part with later writes lies beside those of the manifest.
 	Unlisted error
 	// HiddenRDB is set if the AOF of a data directory may not stand for its RDB.

@@ -85,7 +85,7 @@ func (c *comparison) judge(ctx context.Context) (reason string, err error) {
 		rewrittenAt = base.Header().WrittenAt
 	}
 	size := c.log.Size + c.saved.Size
-	if rewrittenAt.After(savedAt) || (size > comparedSize || rewrittenAt.Equal(savedAt) && c.baseIsLater()) && c.aheadByFileDates() {
+	if rewrittenAt.After(savedAt) || (size > comparedSize || c.rewrittenJustAfter()) && c.aheadByFileDates() {
 		return "", nil
 	}
 	summary, err := rewrite.Scan(ctx, c.log.Log, rewrite.Options{})
@@ -166,14 +166,24 @@ func (c *comparison) lastAppend() time.Time {
 	return slices.MaxFunc(c.log.Log.Parts, func(a, b aof.Part) int { return a.ModTime.Compare(b.ModTime) }).ModTime
 }
 
-// baseIsLater orders a rewrite and a save of the same second.
-func (c *comparison) baseIsLater() bool { return c.log.Log.Parts[0].ModTime.After(c.saved.ModTime) }
+// rewrittenJustAfter orders a rewrite and a save of the same second. An empty base is a server's start.
+func (c *comparison) rewrittenJustAfter() bool {
+	base, _ := c.log.Log.Snapshot() // reading the AOF reports any damage
+	return base != nil && base.Header().WrittenAt.Equal(c.saved.WrittenAt()) && c.log.Log.Parts[0].ModTime.After(c.saved.ModTime) && !isEmpty(base)
+}
 
-// aheadByFileDates trusts the dates only if the RDB's is that of its save, and so not that of a copy.
+// aheadByFileDates trusts the dates only if those of the RDB and of a base file show no copy since the save.
 func (c *comparison) aheadByFileDates() bool {
 	const slowestSave = 5 << 20 // bytes a second
-	saving := time.Duration(2+c.saved.Size/slowestSave) * time.Second
-	return c.saved.ModTime.Sub(c.saved.WrittenAt()) <= saving && c.lastAppend().After(c.saved.ModTime)
+	isOwnDate := func(date, inside time.Time, size int64) bool {
+		return date.Sub(inside) <= time.Duration(2+size/slowestSave)*time.Second
+	}
+	savedAt, parts := c.saved.WrittenAt(), c.log.Log.Parts
+	if base, _ := c.log.Log.Snapshot(); base != nil && len(parts) > 1 && parts[0].ModTime.After(savedAt) &&
+		!isOwnDate(parts[0].ModTime, base.Header().WrittenAt, parts[0].Size) {
+		return false
+	}
+	return isOwnDate(c.saved.ModTime, savedAt, c.saved.Size) && c.lastAppend().After(c.saved.ModTime)
 }
 
 // differences returns the names that differ between the RDB and the AOF before a command, each with the value 0.

@@ -3,13 +3,14 @@ package rewrite
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/marker"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -19,92 +20,137 @@ import (
 // happens if the flush is cut out of the file. Only then does each lost key meet its newer version.
 // Keys of the base that no command names are not loaded.
 //
-// An accident that the log does not hold is an [*UndoError]. The other errors are those of [Replay].
+// An accident that the log does not hold is an [*UndoError]. Old data that cannot come back without a
+// choice is a [*ChoiceError] or an [*UndecidedError], and a choice that does not work a [*PlacementError]. The other errors are those of [Replay].
 func Undo(ctx context.Context, log *aof.Log, options UndoOptions) (*Rescue, error) {
 	return undoLog(ctx, log, &options, smallBase)
 }
 
 func undoLog(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole int64) (*Rescue, error) {
-	switch {
-	case options.Flush < EarlierFlush || (options.Flush == NoFlush && options.Deletes == nil) == (options.Writes == nil):
-		return nil, errors.New("the options must name a flush or deletes to undo, or else writes")
-	case options.From == nil && options.Flush == EarlierFlush:
-		return nil, errors.New("only a backup can undo a flush that lies before the log")
-	case options.From != nil && options.Flush == NoFlush:
-		return nil, errors.New("a backup can only stand in for the data before a flush")
+	if err := options.check(); err != nil {
+		return nil, err
 	}
 	w, err := newWalker(ctx, log, &Options{Renames: options.Renames})
 	if err != nil {
 		return nil, err
 	}
 	w.renumber = options.Renumber
-	u := &undoing{options: options, flush: options.Flush}
-	if options.Flush == LastFlush || options.From != nil {
-		summary, err := w.scan(ctx, nil)
+	plan := undoPlan{options: options, flush: options.Flush, loadWhole: loadWhole}
+	if err := plan.prepare(ctx, w); err != nil {
+		return nil, err
+	}
+	for {
+		u := &undoing{undoPlan: plan}
+		summary, err := u.run(ctx, w)
 		if err != nil {
 			return nil, err
 		}
-		if n := len(summary.Flushes); n == 0 || options.Flush == EarlierFlush {
-			u.startsAfter = options.From != nil && options.Flush < NoFlush
-		} else if options.Flush == LastFlush {
-			u.flush = FlushChoice(summary.Flushes[n-1].Number)
+		if again, err := plan.revise(ctx, w, u); err != nil {
+			return nil, err
+		} else if again {
+			continue
+		}
+		rescue, err := u.finish(ctx, summary)
+		// To give up an object takes all of its keys, and all the lists that it is in.
+		if err != nil || len(rescue.Reused) == 0 || !options.AllowLoss || u.streamed == 0 {
+			return rescue, err
+		}
+		plan.loadWhole = math.MaxInt64
+	}
+}
+
+// An undoPlan is what must be known before the replay. Some of it shows only in a first one.
+type undoPlan struct {
+	options *UndoOptions
+	flush   FlushChoice
+	// startsAfter is set if the flush lies before the whole log.
+	startsAfter bool
+	loadWhole   int64
+	// earlier is nil, or has what undos on the live server have done. It is looked for once.
+	earlier     *marker.History
+	readMarkers bool
+}
+
+func (p *undoPlan) prepare(ctx context.Context, w *walker) error {
+	o := p.options
+	if o.Flush == LastFlush || o.From != nil {
+		summary, err := w.scan(ctx, nil)
+		if err != nil {
+			return err
+		}
+		if n := len(summary.Flushes); n == 0 || o.Flush == EarlierFlush {
+			p.startsAfter = o.From != nil && o.Flush < NoFlush
+		} else if o.Flush == LastFlush {
+			p.flush = FlushChoice(summary.Flushes[n-1].Number)
 		}
 	}
-	summary, err := u.run(ctx, w, loadWhole)
+	// A backup can be read only once, so nothing may call for a second replay.
+	if o.movesKeys() || o.From != nil && o.AllowLoss || o.Live != nil && len(o.Live.Again) > 0 {
+		p.loadWhole = math.MaxInt64
+	}
+	if o.From != nil || o.Live != nil {
+		return p.findEarlierUndos(ctx, w)
+	}
+	return nil
+}
+
+// revise reports whether a replay has shown that another is needed.
+func (p *undoPlan) revise(ctx context.Context, w *walker, u *undoing) (again bool, err error) {
 	// Only a replay finds the flushes of logged scripts.
-	if n := len(u.losses); err == nil && options.Flush == LastFlush && options.From == nil && n > 0 && !u.losses[n-1].Undone {
-		u = &undoing{options: options, flush: FlushChoice(u.losses[n-1].Number)}
-		summary, err = u.run(ctx, w, loadWhole)
+	if n := len(u.losses); p.options.Flush == LastFlush && p.options.From == nil && n > 0 && !u.losses[n-1].Undone {
+		again, p.flush = p.flush != FlushChoice(u.losses[n-1].Number), FlushChoice(u.losses[n-1].Number)
 	}
-	if err != nil {
-		return nil, err
+	if u.sawMarker && !p.readMarkers {
+		err = p.findEarlierUndos(ctx, w)
+		again = again || p.earlier != nil
 	}
-	if u.uncovered, err = u.UnusedBackupKeys(); err != nil {
-		return nil, err
-	}
-	if err := cmp.Or(u.checkFlush(), u.checkDeletes(summary)); err != nil {
-		return nil, err
-	}
-	return u.finish(ctx, summary)
+	return again, err
 }
 
 // undoing is the state of one undo, and the part of its replay that differs from a plain one.
 type undoing struct {
 	*keyspace.Undo
-	replay  *replay
-	options *UndoOptions
-	flush   FlushChoice
-	// startsAfter is set if the flush lies before the whole log.
-	startsAfter bool
+	undoPlan
+	replay *replay
 
 	losses []Loss
-	// deletes counts the DELs and UNLINKs in the span, and undated those that no timestamp precedes.
-	deletes, undated int64
-	// uncovered is Rescue.Uncovered.
-	uncovered int64
+	// chosen counts the commands in the span that are of the kind to undo, and undated those that no timestamp precedes.
+	chosen, undated int64
+	// streamed counts the keys of the base that were not loaded.
+	streamed int64
+	// byUndo is set among the writes of an earlier undo on the live server.
+	byUndo, sawMarker bool
+	// checks has, for the live server, the hash of each command that is undone.
+	checks map[int64]uint32
 }
 
-func (u *undoing) run(ctx context.Context, w *walker, loadWhole int64) (*Summary, error) {
-	r := newReplay(w, &Options{MaxData: u.options.MaxData, ScriptLimit: u.options.ScriptLimit, AllowLoss: u.options.AllowLoss})
-	rules := keyspace.UndoRules{Now: cmp.Or(u.options.Now, time.Now()).UnixMilli(), Wanted: u.options.Select, Target: w.newestTarget()}
-	switch u.options.OnConflict {
-	case KeepNew:
-		rules.Policy = keyspace.PreferNew
-	case KeepOld:
-		rules.Policy = keyspace.PreferOld
-	case Merge, Fail:
+func (u *undoing) run(ctx context.Context, w *walker) (*Summary, error) {
+	o := u.options
+	r := newReplay(w, &Options{MaxData: o.MaxData, ScriptLimit: o.ScriptLimit, AllowLoss: o.AllowLoss})
+	rules := keyspace.UndoRules{
+		Now: cmp.Or(o.Now, time.Now()).UnixMilli(), Wanted: o.Select, Target: w.newestTarget(),
+		Policy:   map[ConflictPolicy]keyspace.Policy{KeepNew: keyspace.PreferNew, KeepOld: keyspace.PreferOld}[o.OnConflict],
+		Renumber: o.RenumberIDs, Moves: keyspace.Moves{DBs: o.MapDB}, Redeliver: o.Redeliver, AllowLoss: o.AllowLoss,
+		Earlier: u.earlier, Renamed: marker.Renamed(fmt.Sprint(o.RenumberIDs, o.MapDB, o.RenamePrefixes)), Live: o.Live.rules(),
 	}
-	if writes := u.options.Writes; writes != nil {
-		rules.Writes = &keyspace.WriteChoice{Commands: writes.Commands, Fields: writes.Fields}
+	if !o.movesKeys() {
+		rules.Renamed = marker.OwnName
+	}
+	for _, prefix := range o.RenamePrefixes {
+		rules.Moves.Prefixes = append(rules.Moves.Prefixes, keyspace.Prefix(prefix))
+	}
+	if o.Writes != nil {
+		rules.Writes = &keyspace.WriteChoice{Commands: o.Writes.Commands, Fields: o.Writes.Fields}
 		if err := rules.Writes.Check(w.table); err != nil {
 			return nil, err
 		}
 	}
-	u.Undo, u.replay, r.undo = keyspace.NewUndo(r.ks, rules), r, u
+	u.Undo, u.replay, u.checks, r.undo = keyspace.NewUndo(r.ks, rules), r, map[int64]uint32{}, u
 	if err := u.loadBackup(ctx); err != nil {
 		return nil, err
 	}
-	return r.run(ctx, loadWhole)
+	summary, err := r.run(ctx, u.loadWhole)
+	return summary, placementError(err)
 }
 
 // newestTarget returns the newest server of the log's fork, which holds whatever the log does.
@@ -144,31 +190,37 @@ func (u *undoing) loadBackup(ctx context.Context) error {
 // claims is asked about each key of the base that no command names. It reports whether the key has to be
 // loaded all the same, and otherwise counts it.
 func (u *undoing) claims(e *rdb.Entry) bool {
-	if u.HasLost(e.DB, e.Key) {
+	if u.HasLost(e.DB, e.Key) || string(e.Key) == marker.Key {
 		return true
 	}
+	u.streamed++
 	u.CountStreamed(e)
 	return false
 }
 
 func (u *undoing) apply(logged *aof.Command, command *keyspace.Command) error {
-	r, seen := u.replay, len(u.Flushes)
+	r, seen, undone := u.replay, len(u.Flushes), u.Deleted+u.Reverted
 	step := keyspace.UndoStep{
-		Number: logged.Number, DB: logged.DB, Time: logged.Time,
-		Writes: u.options.Writes != nil && u.options.Writes.holds(logged.Number, logged.Time),
+		Number: logged.Number, DB: logged.DB, Time: logged.Time, ByUndo: u.isByUndo(command, logged.Args),
 		Flushes:  !u.startsAfter && (u.flush == OnlyFlush || u.flush == AllFlushes || u.flush == FlushChoice(logged.Number)),
-		Deletes:  u.options.Deletes.holds(logged.Number, logged.Time),
 		Restated: u.startsAfter && r.log.ManifestPath != "" && r.log.Parts[logged.Part].Type == aof.Base,
 	}
-	if u.options.Deletes != nil && command != nil && command.Deletes() {
-		if step.Deletes {
-			u.deletes++
-		}
-		if logged.Time == 0 {
-			u.undated++
+	if span := u.options.span(); span != nil && !step.ByUndo {
+		inSpan := span.holds(logged.Number, logged.Time)
+		step.Deletes, step.Writes = inSpan && u.options.Deletes != nil, inSpan && u.options.Writes != nil
+		if command != nil && (command.Deletes() || u.options.Writes != nil && !command.Is(keyspace.ReadOnly)) {
+			if inSpan {
+				u.chosen++
+			}
+			if logged.Time == 0 {
+				u.undated++
+			}
 		}
 	}
 	err := u.Apply(step, command, logged.Args)
+	if u.options.Live != nil && (len(u.Flushes) > seen || u.Deleted+u.Reverted > undone) {
+		u.checks[logged.Number] = marker.Check(logged.Args)
+	}
 	for _, flush := range u.Flushes[seen:] {
 		place := r.place(logged)
 		place.DB = flush.DB
@@ -177,7 +229,7 @@ func (u *undoing) apply(logged *aof.Command, command *keyspace.Command) error {
 	return err
 }
 
-func (u *undoing) checkFlush() error {
+func (u *undoing) checkFlush(uncovered int64) error {
 	choice, n := u.options.Flush, len(u.losses)
 	switch {
 	case choice == NoFlush || u.startsAfter:
@@ -186,47 +238,68 @@ func (u *undoing) checkFlush() error {
 		return &UndoError{Reason: "the log holds no flush; if there was one, the log has been rewritten since and the data is gone from it", Absent: true}
 	case choice == OnlyFlush && u.losses[0].Number != u.losses[n-1].Number:
 		return &UndoError{Reason: fmt.Sprintf("the log holds %d flushes, and none was chosen", n), Losses: u.losses}
-	case choice == OnlyFlush && u.uncovered > 0:
+	case choice == OnlyFlush && uncovered > 0:
 		return &UndoError{Losses: u.losses, Reason: fmt.Sprintf(
-			"the log's flush does not cover %d of the backup's keys, so the accident may lie before this log", u.uncovered)}
+			"the log's flush does not cover %d of the backup's keys, so the accident may lie before this log", uncovered)}
 	case !slices.ContainsFunc(u.losses, func(l Loss) bool { return l.Undone }):
 		return &UndoError{Reason: fmt.Sprintf("command %d is not a flush; the log holds these", choice), Losses: u.losses}
 	}
 	return nil
 }
 
-func (u *undoing) checkDeletes(summary *Summary) error {
-	span := u.options.Deletes
+func (u *undoing) checkSpan(summary *Summary, applied int64) error {
+	span, what := u.options.span(), "DEL or UNLINK"
 	if span == nil {
 		return nil
+	} else if u.options.Writes != nil {
+		what = "write"
 	}
 	timed, first := !span.Since.IsZero() || !span.Until.IsZero(), summary.FirstTime
 	switch {
 	case timed && first.IsZero() && summary.Commands > 0:
-		return &UndoError{Reason: "the log has no timestamps (the server's aof-timestamp-enabled was off): give a command's number instead"}
+		return &UndoError{Reason: "the AOF has no timestamps (the server's aof-timestamp-enabled was off): give a command's number instead"}
 	case timed && u.undated > 0 && first.After(cmp.Or(span.Since, span.Until)):
-		return &UndoError{Reason: fmt.Sprintf("the log's timestamps begin at %s, and it holds deletes from before: give a command's number instead", formatTime(first))}
-	case u.deletes == 0 && u.Deleted == 0:
-		return &UndoError{Reason: "the log holds no DEL or UNLINK from then on; if there were some, the log has been rewritten since and the data is gone from it", Absent: true}
+		return &UndoError{Reason: fmt.Sprintf("the AOF's timestamps begin at %s, and it holds a %s from before: give a command's number instead", formatTime(first), what)}
+	case u.chosen == 0 && u.Deleted+u.Reverted == 0:
+		return &UndoError{Reason: "the AOF holds no " + what + " from then on; if there were some, it has been rewritten since and the data is gone from it", Absent: true}
+	case u.startsAfterSpan(span, summary) && !u.options.AllowLoss:
+		return &UndoError{Reason: fmt.Sprintf("the AOF was rewritten at %s, and has lost the commands before that: to undo only those that it holds, start the span at command %d",
+			formatTime(summary.Base.WrittenAt), u.replay.log.FirstNumber())}
+	case u.options.Writes != nil && u.Reverted+applied == 0:
+		return &UndoError{Reason: "no write in that span has the command, field and key that were chosen"}
 	}
 	return nil
 }
 
+// startsAfterSpan reports whether a rewrite has removed the first commands of a span. The empty base of a new server has removed none.
+func (u *undoing) startsAfterSpan(span *Span, summary *Summary) bool {
+	isNew := u.replay.log.Parts[0].Seq <= 1 && u.streamed+int64(len(u.replay.loaded)) == 0
+	return summary.Base != nil && !isNew && !span.Since.IsZero() && span.Since.Unix() < summary.Base.WrittenAt.Unix()
+}
+
 func (u *undoing) finish(ctx context.Context, summary *Summary) (*Rescue, error) {
-	r := u.replay
+	r, o := u.replay, u.options
+	uncovered, err := u.UnusedBackupKeys()
+	if err := cmp.Or(err, u.checkFlush(uncovered)); err != nil {
+		return nil, err
+	}
 	if err := u.countUnselected(ctx); err != nil {
 		return nil, err
 	}
-	report, err := u.Finish(u.options.OnlyRestored)
+	report, err := u.Finish(u.onlyRestored())
 	if err != nil {
+		return nil, cmp.Or(u.checkSpan(summary, 1), placementError(err))
+	}
+	if err := u.checkSpan(summary, report.Applied); err != nil {
 		return nil, err
 	}
-	rescue := &Rescue{Losses: u.losses, Deleted: u.Deleted, Reverted: u.Reverted, Uncovered: u.uncovered, saved: &replay{walker: r.walker, ks: report.Saved}}
-	if rescue.take(report); u.options.OnConflict == Fail && len(rescue.Conflicts) > 0 {
-		return nil, &ConflictError{rescue.Conflicts}
+	rescue := &Rescue{
+		Losses: u.losses, Deleted: u.Deleted, Reverted: u.Reverted, Uncovered: uncovered,
+		saved: &replay{walker: r.walker, ks: report.Saved}, undoing: u,
 	}
-	if len(rescue.Undecided) > 0 && u.options.OnConflict == Merge {
-		return nil, &UndecidedError{rescue.Undecided}
+	rescue.take(report)
+	if err := rescue.refusal(o); err != nil {
+		return nil, err
 	}
 	rescue.saved.ks.Release = r.ks.Release
 	if _, err := rescue.saved.result(summary); err != nil {
@@ -237,6 +310,8 @@ func (u *undoing) finish(ctx context.Context, summary *Summary) (*Rescue, error)
 	}
 	return rescue, nil
 }
+
+func (u *undoing) onlyRestored() bool { return u.options.OnlyRestored || u.options.Live != nil }
 
 // countUnselected needs a pass of its own, since only the commands tell which keys of the base were lost.
 func (u *undoing) countUnselected(ctx context.Context) error {
@@ -263,7 +338,7 @@ func (u *undoing) countUnselected(ctx context.Context) error {
 // keeps reports whether an entry of the base that passes a plain replay is part of the rescue.
 func (u *undoing) keeps(e *rdb.Entry) bool {
 	if e.Kind != rdb.KindKey {
-		return e.Kind == rdb.KindAux || !u.options.OnlyRestored
+		return e.Kind == rdb.KindAux || !u.onlyRestored()
 	}
 	return u.options.Select == nil || u.WantsStreamed(e)
 }

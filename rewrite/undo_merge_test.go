@@ -88,22 +88,25 @@ var mergeCases = []mergeCase{
 
 	// Sets, sorted sets and hashes.
 	{before: "SADD K a", after: "SADD K b; SPOP K", want: "SADD K a", outcome: Merged},
-	{before: "SADD K a", after: "SADD K a; SPOP K", outcome: Merged},
+	{before: "SADD K a", after: "SADD K a; SPOP K", outcome: Deleted},
+	{before: "HSET K a 1 b 2", after: "HSET K a 3 b 2 c 4", want: "HSET K a 3 b 2 c 4", outcome: Replaced},
+	{before: "SADD K a", after: "SADD K a b", want: "SADD K a b", outcome: Rebuilt},
+	{before: "SET K ab", after: "SETRANGE K 0 cd", want: "SET K cd", outcome: Replaced},
 	{before: "SADD K a", after: "SADD K b; SPOP K 5", outcome: Deleted, doubt: "SPOP"},
 	{before: "SADD K a b", after: "SADD K c d; SREM K a c", want: "SADD K a b d", outcome: Merged, doubt: "tried to remove"},
 	{before: "SADD K a b", after: "SADD K' a; SMOVE K' K a; SMOVE K K'' a", want: "SADD K b; SADD K'' a", outcome: Merged},
 	{before: "ZADD K 10 a 20 b", after: "ZINCRBY K 1.5 a; ZADD K INCR 1 a; ZINCRBY K 3 c", want: "ZADD K 12.5 a 20 b 3 c", outcome: Merged},
-	{before: "ZADD K 10 a 20 b", after: "ZINCRBY K 1 a; ZADD K 1 a 2 b; ZINCRBY K 1 b", want: "ZADD K 1 a 3 b", outcome: Merged},
+	{before: "ZADD K 10 a 20 b", after: "ZINCRBY K 1 a; ZADD K 1 a 2 b; ZINCRBY K 1 b", want: "ZADD K 1 a 3 b", outcome: Replaced},
 	{before: "ZADD K 10 a", after: "ZINCRBY K 1 a; ZADD K NX 5 a 6 b", want: "ZADD K 11 a 6 b", outcome: Merged},
-	{before: "ZADD K 10 a", after: "ZINCRBY K 1 a; ZREM K a; ZINCRBY K 2 a", want: "ZADD K 2 a", outcome: Merged},
+	{before: "ZADD K 10 a", after: "ZINCRBY K 1 a; ZREM K a; ZINCRBY K 2 a", want: "ZADD K 2 a", outcome: Replaced},
 	{before: "ZADD K 10 a 1 b", after: "ZADD K 2 a 9 c; ZREMRANGEBYSCORE K 0 5", want: "ZADD K 1 b 9 c", outcome: Merged},
 	{before: "ZADD K 10 a", after: "ZADD K 1 b; ZADD K XX 3 a 3 b", want: "ZADD K 10 a 3 b", outcome: Merged},
-	{before: "ZADD K inf a", after: "ZINCRBY K -inf a", want: "ZADD K -inf a", outcome: Merged},
+	{before: "ZADD K inf a", after: "ZINCRBY K -inf a", want: "ZADD K -inf a", outcome: Replaced},
 	{before: "GEOADD K 1 2 a 3 4 b", after: "GEOADD K 5 6 b", want: "GEOADD K 1 2 a 5 6 b", outcome: Merged},
 	{before: "HSET K n 10 m 20 t x", after: "HINCRBY K n 1; HINCRBY K m 1; HSET K m 1; HINCRBY K t 1", want: "HSET K n 11 m 1 t 1", outcome: Merged},
 	{before: "HSET K n 10 m 1", after: "HINCRBY K n 1; HDEL K n; HINCRBY K n 2", want: "HSET K n 2 m 1", outcome: Merged},
 	{before: "HSET K a 1 b 2", after: "HSETNX K a x; HDEL K a", want: "HSET K b 2", outcome: Merged},
-	{before: "HSET K n 10.5", after: "HINCRBYFLOAT K n 1", want: "HSET K n 1", outcome: Merged, doubt: "float"},
+	{before: "HSET K n 10.5", after: "HINCRBYFLOAT K n 1", want: "HSET K n 1", outcome: Replaced, doubt: "float"},
 	{
 		before: "HSET K a 1 b 2 c 3 n 5; HPEXPIREAT K Late FIELDS 2 a b; HPEXPIREAT K Soon FIELDS 1 n",
 		after:  "HSET K b x c y; HPEXPIREAT K Late FIELDS 1 c; HINCRBY K n 1",
@@ -124,7 +127,21 @@ var mergeCases = []mergeCase{
 	{
 		before: "XADD K 1-1 f a; XADD K 2-1 f b; XGROUP CREATE K g 1-1; " + pending("old", "1-1"),
 		after:  "XADD K 3-1 f c; XGROUP CREATE K g 3-1; " + pending("new", "3-1"),
-		want:   "XADD K 1-1 f a; XADD K 2-1 f b; XADD K 3-1 f c; XGROUP CREATE K g 3-1; " + pending("old", "1-1") + "; " + pending("new", "3-1"), outcome: Merged, doubt: "never got",
+		want:   "XADD K 1-1 f a; XADD K 3-1 f c; XADD K 3-2 f b; XGROUP CREATE K g 3-1; " + pending("old", "1-1") + "; " + pending("new", "3-1"), outcome: Merged,
+	},
+	{
+		before: "XADD K 1-1 f a; XADD K 2-1 f b; XGROUP CREATE K g 0; XGROUP CREATE K fast 1-1",
+		after:  "XADD K 3-1 f c; XGROUP CREATE K g 3-1; XGROUP CREATE K fast 3-1",
+		want:   "XADD K 3-1 f c; XADD K 3-2 f a; XADD K 3-3 f b; XGROUP CREATE K g 3-1; XGROUP CREATE K fast 3-2", outcome: Merged,
+	},
+	{
+		before: "XADD K 1-1 f a; XGROUP CREATE K g 0; XGROUP CREATE K slow 1-1", after: "XADD K 3-1 f c; XGROUP CREATE K g 3-1",
+		want: "XADD K 3-1 f c; XADD K 3-2 f a; XGROUP CREATE K g 3-1; XGROUP CREATE K slow 1-1", outcome: Merged, doubt: "again",
+	},
+	{before: "XADD K 1-1 f a", after: "XADD K 3-1 f c; XGROUP CREATE K g 3-1", want: "XADD K 3-1 f c; XADD K 3-2 f a; XGROUP CREATE K g 3-1", outcome: Merged},
+	{
+		before: "XADD K 1-1 f a; XGROUP CREATE K g 0", after: "XADD K 1-1 f x; XGROUP CREATE K g 0",
+		want: "XADD K 1-1 f x; XADD K 1-2 f a; XGROUP CREATE K g 0", outcome: Merged,
 	},
 	{before: "ARSET K 0 a b c d", after: "ARMSET K 1 x 2 y 9 z; ARDELRANGE K 2 5", want: "ARMSET K 0 a 1 x 3 d 9 z", outcome: Merged, needs: testserver.Kind.HasArrays},
 	{before: "ARINSERT K a b c", after: "ARINSERT K x y; ARDEL K 1", want: "ARMSET K 0 x 2 c; ARSEEK K 2", outcome: Merged, needs: testserver.Kind.HasArrays},
@@ -167,7 +184,7 @@ func TestUndoMergesEachKeyByWhatLaterCommandsDid(t *testing.T) {
 			}
 			server.Do("FLUSHALL")
 			server.DoAll(after)
-			rescue := noError(undoLog(t.Context(), logAt(t, server.LogPath()), &UndoOptions{Flush: OnlyFlush, Now: undoNow}, -1))(t)
+			rescue := noError(undoLog(t.Context(), logAt(t, server.LogPath()), &UndoOptions{Flush: OnlyFlush, Now: undoNow, Redeliver: true}, -1))(t)
 			requireData(t, "the result", stateAfter(server, want), rescuedState(t, kind, rescue))
 			requireData(t, "the saved conflicts", stateAfter(server, saved), testserver.StateOf(t, kind, snapshotFor(t, kind, rescue.Saved())))
 			for key, c := range cases {

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"errors"
 	"time"
 
 	"github.com/rdbtool/rdbtool/rdb"
@@ -18,6 +19,16 @@ type UndoOptions struct {
 	From rdb.Source
 
 	OnConflict ConflictPolicy
+	// RenumberIDs has glob patterns. A lost counter starts again, and gives out IDs that old objects have:
+	// in the keys that match, those move up past both runs, in names and in lists, sets and sorted sets of IDs.
+	RenumberIDs [][]byte
+	// MapDB and RenamePrefixes bring lost keys back whole, in another database or under other names.
+	MapDB          map[int]int
+	RenamePrefixes []Prefix
+	// Redeliver appends, under new IDs, the old entries of a stream that a consumer group has passed unread.
+	Redeliver bool
+	// Live, if set, makes the rescue one for the running server: see [Rescue.Changes]. It implies OnlyRestored.
+	Live *Live
 	// OnlyRestored limits the result to the keys that come back untouched, which the server lacks.
 	OnlyRestored bool
 	// Select, if set, limits what comes back. It sees each key as it was when it was lost, and is not
@@ -35,6 +46,43 @@ type UndoOptions struct {
 	MaxData, ScriptLimit int64
 	// AllowLoss is as in [Options], and also goes on where old data cannot come back. The rescue counts it.
 	AllowLoss bool
+}
+
+// A Prefix is the old and new start of keys.
+type Prefix struct{ Old, New []byte }
+
+// span returns that of the deletes or writes, or nil.
+func (o *UndoOptions) span() *Span {
+	if o.Writes != nil {
+		return &o.Writes.Span
+	}
+	return o.Deletes
+}
+
+// movesKeys reports whether lost keys may come back in other places than their own.
+func (o *UndoOptions) movesKeys() bool {
+	return len(o.RenumberIDs)+len(o.MapDB)+len(o.RenamePrefixes) > 0
+}
+
+// acceptsLoss reports whether the options say what to do where old data cannot come back beside the new.
+func (o *UndoOptions) acceptsLoss() bool {
+	return o.AllowLoss || o.OnConflict == KeepNew || o.OnConflict == KeepOld
+}
+
+func (o *UndoOptions) check() error {
+	switch {
+	case o.Flush < EarlierFlush || (o.Flush == NoFlush && o.Deletes == nil) == (o.Writes == nil):
+		return errors.New("the options must name a flush or deletes to undo, or else writes")
+	case o.From == nil && o.Flush == EarlierFlush:
+		return errors.New("only a backup can undo a flush that lies before the AOF")
+	case o.From != nil && o.Flush == NoFlush:
+		return errors.New("a backup can only stand in for the data before a flush")
+	case o.Writes != nil && (o.movesKeys() || o.OnlyRestored):
+		return errors.New("an undo of writes changes keys where they are")
+	case len(o.RenumberIDs) > 0 && (o.OnConflict == KeepNew || o.OnConflict == KeepOld):
+		return errors.New("renumbered objects need their counter and lists merged")
+	}
+	return nil
 }
 
 // Writes chooses commands from a span. An empty list sets no limit.

@@ -30,7 +30,21 @@ type Rescue struct {
 	// Undecided lists the keys that an undo of writes has left to the policy.
 	Undecided []Doubt
 
-	saved *replay
+	// Moved counts the keys that come back in another database or under another prefix.
+	Moved int64
+	// Applied counts the losses and writes that an earlier undo has taken back on the server. They are left alone.
+	Applied int64
+	// Reused lists the counters that gave out IDs twice, and Unread the streams whose groups have passed old entries.
+	Reused []Reuse
+	Unread []Unread
+
+	// Changes is set by [UndoOptions.Live]. It has the keys that the server does not simply lack; the source has the others.
+	Changes []Change
+	// Restarts has the counters that an earlier undo on the server has added to.
+	Restarts []Counter
+
+	saved   *replay
+	undoing *undoing
 }
 
 // A Loss is a flush, with the number of keys that it destroyed.
@@ -61,8 +75,8 @@ type Outcome string
 // The outcomes. With any but Merged and KeptOld, the key has only its newer state.
 const (
 	Merged   = Outcome(keyspace.Merged)   // it holds both versions
-	Rebuilt  = Outcome(keyspace.Rebuilt)  // it was built up again to the same contents
-	Replaced = Outcome(keyspace.Replaced) // a later command set the whole key
+	Rebuilt  = Outcome(keyspace.Rebuilt)  // it was built up again, and holds all of the old contents
+	Replaced = Outcome(keyspace.Replaced) // later commands left nothing of the old contents
 	Deleted  = Outcome(keyspace.Deleted)  // a later command removed the whole key
 	Retyped  = Outcome(keyspace.Retyped)  // it was given another type
 	Expired  = Outcome(keyspace.Expired)  // the old version's deadline has passed
@@ -92,7 +106,16 @@ func (r *Rescue) Saved() rdb.Source {
 }
 
 func (r *Rescue) take(report *keyspace.UndoReport) {
-	r.Expired, r.Unselected = report.Expired, report.Unwanted
+	r.Expired, r.Unselected, r.Moved, r.Applied = report.Expired, report.Unwanted, report.Moved, report.Applied
+	for _, ids := range report.Reused {
+		r.Reused = append(r.Reused, reuseOf(ids))
+	}
+	for _, change := range report.Changes {
+		r.Changes = append(r.Changes, Change{Key(change.Key), change.Had, change.Result})
+	}
+	for _, restart := range report.Restarts {
+		r.Restarts = append(r.Restarts, counterOf(restart.DB, restart.Restart))
+	}
 	for _, db := range report.Databases {
 		r.Databases = append(r.Databases, RescuedDatabase(db))
 	}
@@ -103,35 +126,13 @@ func (r *Rescue) take(report *keyspace.UndoReport) {
 		if note.Doubt != keyspace.NoDoubt {
 			r.Uncertain = append(r.Uncertain, Doubt{Key(note.Key), string(note.Doubt)})
 		}
+		if note.Unread > 0 {
+			r.Unread = append(r.Unread, Unread{Key(note.Key), note.Unread})
+		}
 		if note.Undecided != "" {
 			r.Undecided = append(r.Undecided, Doubt{Key(note.Key), note.Undecided})
 		}
 	}
-}
-
-// An UndoError says why the log does not hold the accident that the options name.
-type UndoError struct {
-	Reason string
-	// Absent is set if the log holds nothing of the kind, as after a rewrite.
-	Absent bool
-	// Losses lists the flushes to choose from.
-	Losses []Loss
-}
-
-func (e *UndoError) Error() string { return e.Reason + listed(e.Losses) }
-
-// A ConflictError lists the conflicts under the policy [Fail], each with what Merge would do.
-type ConflictError struct{ Conflicts []Conflict }
-
-func (e *ConflictError) Error() string {
-	return fmt.Sprintf("keys written on both sides: %d%s", len(e.Conflicts), listed(e.Conflicts))
-}
-
-// An UndecidedError lists the keys for which an undo of writes needs the policy [KeepOld] or [KeepNew].
-type UndecidedError struct{ Keys []Doubt }
-
-func (e *UndecidedError) Error() string {
-	return fmt.Sprintf("keys whose right value the AOF does not show: %d%s", len(e.Keys), listed(e.Keys))
 }
 
 func (d Doubt) String() string { return fmt.Sprintf("%.200q (db %d): %s", d.Name, d.DB, d.Reason) }

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/testserver"
 	"github.com/rdbtool/rdbtool/internal/workload"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -163,7 +165,7 @@ var undoScenarios = []undoScenario{
 		want: "MSET only 1 n 10 gone 1 new 1; RPUSH q a", report: fmt.Sprintf(bothReport, KeptOld, KeptOld, KeptOld),
 	},
 	{
-		name: "only restored", options: UndoOptions{OnlyRestored: true},
+		name: "only restored", options: UndoOptions{OnlyRestored: true, AllowLoss: true},
 		history: "MSET a 1 n 1; SELECT 1; SET other 1; SELECT 0; REWRITE; SET b 1; FLUSHDB; INCR n; SET new 1",
 		want:    "MSET a 1 b 1", report: "restored 2, flush of 3 undone true, 0/n merged",
 	},
@@ -322,7 +324,7 @@ func TestUndoLosesNothingOfEitherSide(t *testing.T) {
 		server.Do("FLUSHALL")
 		server.Pipeline(workload.Random(kind, ^seed, 300, groups))
 		newer := testserver.StateOf(t, kind, server.LogPath())
-		rescue := noError(Undo(t.Context(), logAt(t, server.LogPath()), UndoOptions{Flush: OnlyFlush}))(t)
+		rescue := noError(Undo(t.Context(), logAt(t, server.LogPath()), UndoOptions{Flush: OnlyFlush, AllowLoss: true}))(t)
 		got, saved := rescuedState(t, kind, rescue), testserver.StateOf(t, kind, snapshotFor(t, kind, rescue.Saved()))
 		requireCounts(t, rescue, got, time.Now())
 
@@ -384,7 +386,7 @@ func TestUndoSaysWhyItCannot(t *testing.T) {
 		want    string
 		absent  bool
 	}{
-		{lines: "SET a FLUSHALL\nFLUSHALL NOW", options: UndoOptions{Flush: LastFlush}, want: "rewritten since", absent: true},
+		{lines: "SET a FLUSHALL\nFLUSHALL NOW", options: UndoOptions{Flush: LastFlush, AllowLoss: true}, want: "rewritten since", absent: true},
 		{lines: flushes, options: UndoOptions{Flush: OnlyFlush}, want: "2 flushes, and none was chosen\n" +
 			"  command 2: FLUSHALL at 1970-01-01T00:16:40Z, keys destroyed: 2\n  command 4: FLUSHDB of database 0 at 1970-01-01T00:33:20Z, keys destroyed: 1"},
 		{lines: flushes, options: UndoOptions{Flush: 3}, want: "command 3 is not a flush"},
@@ -392,6 +394,9 @@ func TestUndoSaysWhyItCannot(t *testing.T) {
 		{lines: "SET a 1\nDEL a", options: UndoOptions{Deletes: since(5)}, want: "no timestamps"},
 		{lines: "SET a 1\nDEL a\n#TS:9\nSET a 1", options: UndoOptions{Deletes: since(5)}, want: "timestamps begin"},
 		{lines: "#TS:4\nSET a 1\nDEL a\n#TS:5\nSET a 1", options: UndoOptions{Deletes: since(5)}, want: "no DEL or UNLINK", absent: true},
+		{lines: "INCR id\nHSET q:1 a 1\nFLUSHALL\nINCR id\nHSET q:1 a 2\nFLUSHALL", options: UndoOptions{Flush: AllFlushes}, want: `"q:*": the counter "id" (db 0) stood at 1`},
+		{lines: "INCR id\nHSET q:1 a 1\nDEL id q:1\nINCR id\nHSET q:1 a 2\nDEL q:1", options: UndoOptions{Deletes: &Span{First: 3}}, want: "IDs used twice: 1"},
+		{lines: flushes, options: UndoOptions{Flush: AllFlushes, MapDB: map[int]int{7: 5}}, want: "no lost key"},
 		{lines: strings.Repeat("SETRANGE a 600000 x\nFLUSHALL\n", 9), options: UndoOptions{Flush: AllFlushes, MaxData: 1 << 20}, want: "more memory"},
 	} {
 		_, err := Undo(t.Context(), logOfLines(t, c.lines), c.options)
@@ -417,5 +422,32 @@ func TestUndoLoadsOnlyTheKeysThatCommandsName(t *testing.T) {
 	rescue := noError(undoLog(t.Context(), logAt(t, server.LogPath()), &UndoOptions{Flush: OnlyFlush}, -1))(t)
 	if loaded := len(rescue.replay.loaded); loaded != 2 || describe(rescue) != "restored 999, flush of 1000 undone true, 0/key:2 merged" {
 		t.Errorf("loaded %d keys; %s", loaded, describe(rescue))
+	}
+}
+
+// A key that is lost again and again must cost no more each time.
+func BenchmarkUndoOfRepeatedLosses(b *testing.B) {
+	for _, write := range []string{"SADD k m#", "HSET k f# v", "ZADD k # m#", "RPUSH k m#", "APPEND k m#", "SETBIT k #00 1", "XADD k #-1 f v", "ARSET k # v", "SET k# v"} {
+		for loss, options := range map[string]UndoOptions{"DEL k": {Deletes: &Span{First: 1}}, "FLUSHALL": {Flush: AllFlushes}} {
+			for _, rounds := range []int{2000, 20000} {
+				var data []byte
+				for i := 1; i <= rounds; i++ {
+					data = aof.AppendCommand(data, strings.Fields(strings.ReplaceAll(write, "#", strconv.Itoa(i)))...)
+					data = aof.AppendCommand(data, strings.Fields(loss)...)
+				}
+				b.Run(fmt.Sprint(write, "/", loss, "/", rounds), func(b *testing.B) {
+					for b.Loop() {
+						log, err := aof.NewLog("x.aof", bytes.NewReader(data), int64(len(data)))
+						if err == nil {
+							_, err = Undo(b.Context(), log, options)
+						}
+						if err != nil {
+							b.Fatal(err)
+						}
+					}
+					b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rounds), "ns/round")
+				})
+			}
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/marker"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -32,6 +33,18 @@ type UndoRules struct {
 	Target rdb.Target
 	// Writes is set for an undo of writes, which undoes no flush and no deletes beside them.
 	Writes *WriteChoice
+	// Renumber has the patterns of the keys whose reused IDs are replaced by new ones.
+	Renumber [][]byte
+	Moves    Moves
+	// Redeliver appends the old entries of a stream that a group has passed unread.
+	Redeliver bool
+	// AllowLoss gives up an old object whose ID was reused, in place of merging the two.
+	AllowLoss bool
+	// Earlier has what undos on the live server have done, and Renamed is the kind of record that these rules would write.
+	Earlier *marker.History
+	Renamed marker.Kind
+	// Live is set if the result is for the running server.
+	Live *LiveRules
 }
 
 // UndoStep says how to take one logged command.
@@ -42,6 +55,8 @@ type UndoStep struct {
 	Flushes, Deletes bool
 	// Writes is set if the command lies in the span from which UndoRules.Writes chooses.
 	Writes bool
+	// ByUndo is set for a write of an earlier undo on the live server.
+	ByUndo bool
 	// Time is the timestamp before the command, in Unix seconds, or 0.
 	Time int64
 	// Restated is set for a command that a rewrite made up, which tells a key's value and not its history.
@@ -78,6 +93,16 @@ type Undo struct {
 	// unwanted and stale count the lost keys that were never buried: for Wanted, and for their deadline.
 	unwanted, stale int64
 
+	// startsAfter is set if the backup was buried before the first command.
+	startsAfter bool
+	// finishing is set once the last command has run.
+	finishing bool
+	report    UndoReport
+	// renumberMatches is set once a pattern to renumber has matched a lost key.
+	renumberMatches bool
+	// asked has, for an undo of writes on the live server, the keys of each chosen command.
+	asked map[int64][]marker.Subject
+
 	// writes is nil unless chosen writes are undone.
 	writes *writeUndo
 
@@ -93,6 +118,8 @@ type grave struct {
 	traces dict[*trace]
 	// clashes has the keys that were written on both sides.
 	clashes dict[clash]
+	ids     idWatch
+	marks   graveMarks
 	// tookBackup is set once the backup has stood in for this database.
 	tookBackup bool
 
@@ -154,6 +181,7 @@ func (u *Undo) UseBackup() { u.backup = New(u.ks.table) }
 
 // BuryBackup is for a log that starts after the flush: it buries the whole backup before anything else.
 func (u *Undo) BuryBackup() error {
+	u.startsAfter, u.step.Number = true, beforeLog
 	for number := range u.backup.databases {
 		if err := u.buryBackup(u.grave(u.ks.database(number))); err != nil {
 			return err
@@ -171,7 +199,7 @@ func (u *Undo) UnusedBackupKeys() (n int64, err error) {
 		for key, r := range db.keys.all() {
 			if wanted, err := u.isWanted(db, key, r); err != nil {
 				return 0, err
-			} else if wanted {
+			} else if wanted && !isMarker(key) {
 				n++
 			}
 		}
@@ -187,6 +215,11 @@ func (u *Undo) HasLost(db int, key []byte) bool {
 // Apply is SetAside and Keyspace.Apply in one, and returns their errors.
 func (u *Undo) Apply(step UndoStep, command *Command, args [][]byte) error {
 	u.step = step
+	if u.writes != nil {
+		if err := u.writes.guard(command, args); err != nil {
+			return err
+		}
+	}
 	guarded, err := u.guardHeld(command, args)
 	if err != nil {
 		return err
@@ -282,15 +315,21 @@ func (u *Undo) buryBackup(g *grave) error {
 // bury adds keys to a grave. They are the newer versions of any that lie there already.
 func (u *Undo) bury(g *grave, keys *keyTable) error {
 	u.watching = true
+	keys.remove([]byte(marker.Key))
+	if err := u.sortOutIDs(g, keys); err != nil {
+		return err
+	}
 	if u.rules.Wanted != nil {
 		for key, r := range keys.all() {
 			if wanted, err := u.wants(g.db, key, r); err != nil {
 				return err
 			} else if !wanted {
+				g.ids.noteUnselected(key, r)
 				keys.remove(key)
 			}
 		}
 	}
+	u.markFlushed(g, keys)
 	if err := u.settleAll(g, keys); err != nil {
 		return err
 	}
@@ -327,22 +366,33 @@ func (u *Undo) delete(c *call) error {
 			continue
 		}
 		removed++
-		wanted, err := u.wants(c.db, key, r)
-		switch {
-		case err != nil:
+		if err := u.buryDeleted(g, key, r); err != nil {
 			return err
-		case !wanted:
-		case u.expired(r):
-			u.stale++
-		default:
-			u.Deleted, u.watching = u.Deleted+1, true
-			if err := u.settle(g, key, r); err != nil {
-				return err
-			}
-			g.traces.remove(key)
 		}
 	}
 	return c.replyCount(removed)
+}
+
+func (u *Undo) buryDeleted(g *grave, key []byte, r *record) error {
+	if isMarker(key) {
+		return nil
+	}
+	switch wanted, err := u.wants(g.db, key, r); {
+	case !wanted:
+		g.ids.noteUnselected(key, r)
+		return err
+	case u.expired(r):
+		u.stale++
+		return nil
+	case !u.markDeleted(g, key):
+		return nil
+	}
+	if u.Deleted, u.watching = u.Deleted+1, true; g.lost.has(key) {
+		g.ids.lostAgain.Add(key)
+	}
+	err := u.settle(g, key, r)
+	g.traces.remove(key)
+	return err
 }
 
 // settleAll joins the buried keys with their newer versions, which it removes from newer. It leaves no
@@ -392,7 +442,10 @@ func (u *Undo) settle(g *grave, key []byte, newer *record) error {
 	}
 	t := g.trace(key)
 	t.follow(newer)
-	result, outcome, err := u.resolve(old, t, newer)
+	result, outcome, err := u.resolve(u.workingCopy(g, key, old), t, newer)
+	if err == nil && u.finishing && u.rules.Live != nil && (outcome != KeptNew || u.rules.Policy != PreferNew) {
+		err = u.noteChange(Key{g.db.number, key}, newer, result)
+	}
 	if err != nil {
 		return err
 	}
@@ -402,8 +455,30 @@ func (u *Undo) settle(g *grave, key []byte, newer *record) error {
 	if outcome == Expired || outcome != Merged && t.doubt == doubtRemoval {
 		t.doubt = NoDoubt
 	}
-	u.noteClash(g, key, old, outcome, t.doubt)
+	c := u.noteClash(g, key, old, outcome, t.doubt)
+	c.unread += t.unread
 	return nil
+}
+
+// An oldVersion is a buried record that is about to meet a newer one.
+type oldVersion struct {
+	*record
+	// isSaved is set if it is also the version for the file of conflicts, and so must not change.
+	isSaved bool
+}
+
+// workingCopy spares a key that is lost again and again a copy each time, since only its earliest version is saved.
+func (u *Undo) workingCopy(g *grave, key []byte, old *record) oldVersion {
+	c := g.clashes.find(key)
+	return oldVersion{old, c == nil || c.old == nil || c.old == old || u.expired(c.old)}
+}
+
+// changeable returns a value that may be changed.
+func (o oldVersion) changeable() object {
+	if o.isSaved {
+		return o.value.clone()
+	}
+	return o.value
 }
 
 func (g *grave) trace(key []byte) *trace {
@@ -414,14 +489,14 @@ func (g *grave) trace(key []byte) *trace {
 	return *slot
 }
 
-func (u *Undo) resolve(old *record, t *trace, newer *record) (*record, Outcome, error) {
+func (u *Undo) resolve(old oldVersion, t *trace, newer *record) (*record, Outcome, error) {
 	switch {
-	case u.expired(old):
+	case u.expired(old.record):
 		return newer, Expired, nil
 	case t.byModule:
 		return newer, Replaced, nil
 	case u.rules.Policy == PreferOld:
-		return old, KeptOld, nil
+		return old.record, KeptOld, nil
 	case newer != nil && newer.value.kind() != old.value.kind():
 		return newer, Retyped, nil
 	case t.superseded && newer == nil:
@@ -430,6 +505,8 @@ func (u *Undo) resolve(old *record, t *trace, newer *record) (*record, Outcome, 
 		return newer, Replaced, nil
 	case u.rules.Policy == PreferNew || t.undecided:
 		return newer, KeptNew, nil
+	case u.finishing && u.rules.Live != nil && old.value.kind() == rdb.TypeStream:
+		return old.record, Merged, nil // A live stream takes no entry below its last, so only the server can join the two.
 	}
 	return u.merge(old, t, newer)
 }
@@ -460,6 +537,3 @@ func (u *Undo) size() (size int64) {
 	}
 	return size
 }
-
-// wasApplied reports whether an earlier run has already undone, on the server, what the present command did to a key.
-func (u *Undo) wasApplied(_ *database, _ []byte) bool { return false }

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -30,13 +31,13 @@ type Doubt string
 
 // The doubts.
 const (
-	NoDoubt       Doubt = ""
-	doubtFloat    Doubt = "a float increment is logged as a plain write, so the old number may be missing from it"
-	doubtPop      Doubt = "an SPOP that empties a set is logged as a DEL, so the old members may still be wanted"
-	doubtRemoval  Doubt = "a later command tried to remove it, or some of it, while it was gone; that part comes back"
-	doubtRebuilt  Doubt = "the newer list holds all of the old one at one end, so those elements may now be there twice"
-	doubtUnread   Doubt = "a consumer group has since read past old entries that it never got"
-	doubtUnstored Doubt = "only a server can work out its old value, which is therefore not among the saved conflicts"
+	NoDoubt          Doubt = ""
+	doubtFloat       Doubt = "a float increment is logged as a plain write, so the old number may be missing from it"
+	doubtPop         Doubt = "an SPOP that empties a set is logged as a DEL, so the old members may still be wanted"
+	doubtRemoval     Doubt = "a later command tried to remove it, or some of it, while it was gone; that part comes back"
+	doubtRebuilt     Doubt = "the newer list holds all of the old one at one end, so those elements may now be there twice"
+	doubtRedelivered Doubt = "a consumer group that had read some of the redelivered entries will get them again"
+	doubtUnstored    Doubt = "only a server can work out its old value, which is therefore not among the saved conflicts"
 )
 
 type clash struct {
@@ -44,15 +45,17 @@ type clash struct {
 	old     *record
 	outcome Outcome
 	doubt   Doubt
+	unread  int64
 }
 
 // noteClash keeps the earliest version of a key that is lost more than once, and the last outcome.
-func (u *Undo) noteClash(g *grave, key []byte, old *record, outcome Outcome, doubt Doubt) {
+func (u *Undo) noteClash(g *grave, key []byte, old *record, outcome Outcome, doubt Doubt) *clash {
 	c, _ := g.clashes.insert(key)
 	if c.old == nil || old != nil && u.expired(c.old) {
 		c.old = old
 	}
 	c.outcome, c.doubt = outcome, cmp.Or(c.doubt, doubt)
+	return c
 }
 
 // UndoReport says what an undo came to. Its lists are by database and name.
@@ -61,6 +64,14 @@ type UndoReport struct {
 	// Expired counts the lost keys whose deadline has passed, and Unwanted those that Wanted refused.
 	Expired, Unwanted int64
 	Notes             []KeyNote
+	// Moved counts the keys that come back in another database or under another prefix, and Applied those that an
+	// earlier undo has put back on the server.
+	Moved, Applied int64
+	Reused         []ReusedIDs
+	// Changes and Restarts are for the live server: the keys that are not simply missing there, and the
+	// counters that an earlier run has moved.
+	Changes  []Change
+	Restarts []Restart
 	// Saved holds the old versions of the keys that were written on both sides.
 	Saved *Keyspace
 }
@@ -79,6 +90,8 @@ type KeyNote struct {
 	Doubt   Doubt
 	// Undecided says why an undo of writes needs a choice for the key.
 	Undecided string
+	// Unread counts the old entries of a stream that a group has passed and never got.
+	Unread int64
 }
 
 // CountUnwanted returns a function that takes back the count of a streamed key if Wanted refuses it.
@@ -117,7 +130,11 @@ func (u *Undo) wantsStreamed(g *grave, e *rdb.Entry) (bool, error) {
 // Finish puts what comes back into the keyspace, after the last command. With onlyRestored the
 // keyspace then holds nothing but the keys that come back untouched.
 func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
-	report := &UndoReport{Saved: New(u.ks.table), Expired: u.stale, Unwanted: u.unwanted}
+	report := &u.report
+	report.Saved, report.Expired, report.Unwanted, u.finishing = New(u.ks.table), u.stale, u.unwanted, true
+	if err := u.placeLostKeys(); err != nil {
+		return nil, err
+	}
 	if onlyRestored {
 		u.ks.libraries = dict[string]{}
 		u.keepOnlyBuriedHeld()
@@ -129,6 +146,33 @@ func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
 	}
 	slices.SortFunc(report.Notes, func(a, b KeyNote) int { return cmp.Or(a.DB-b.DB, bytes.Compare(a.Name, b.Name)) })
 	return report, nil
+}
+
+// placeLostKeys gives each lost key the name and the database in which it comes back.
+func (u *Undo) placeLostKeys() error {
+	var graves []*grave
+	for _, number := range slices.Sorted(maps.Keys(u.ks.databases)) {
+		graves = append(graves, u.grave(u.ks.databases[number]))
+	}
+	suspects := make([][]reuse.Suspect, len(graves))
+	for i, g := range graves {
+		var err error
+		if suspects[i], err = u.renumberIDs(g, g.db.keys); err != nil {
+			return err
+		}
+	}
+	if len(u.rules.Renumber) > 0 && !u.renumberMatches {
+		return ErrNothingMatches
+	}
+	if err := u.moveKeys(graves); err != nil {
+		return err
+	}
+	for i, g := range graves {
+		if err := u.reportReuse(g, g.db.keys, suspects[i]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) error {
@@ -151,7 +195,7 @@ func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) e
 	}
 	db.keys, db.bySlot = g.lost, nil
 	for key, c := range g.clashes.all() {
-		report.Notes = append(report.Notes, KeyNote{Key: Key{db.number, key}, Outcome: c.outcome, Doubt: c.doubt})
+		report.Notes = append(report.Notes, KeyNote{Key: Key{db.number, key}, Outcome: c.outcome, Doubt: c.doubt, Unread: c.unread})
 		if c.old != nil {
 			report.Saved.database(db.number).attach(key, c.old)
 		}
@@ -209,8 +253,13 @@ func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, 
 func (u *Undo) finishWrites(g *grave, report *UndoReport) error {
 	keys, err := u.writes.finish(g.db)
 	for _, k := range keys {
-		if had := g.db.keys.take(k.name); had != nil {
+		had := g.db.keys.take(k.name)
+		if had != nil {
 			report.Saved.database(g.db.number).attach(k.name, had)
+		}
+		if u.rules.Live != nil {
+			u.markReverted(g, k)
+			err = cmp.Or(err, u.noteChange(Key{g.db.number, k.name}, had, k.result))
 		}
 		if k.result != nil {
 			g.db.attach(k.name, k.result)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -16,18 +17,21 @@ func laterID(a, b rdb.StreamID) rdb.StreamID {
 }
 
 // mergeStreams puts the entries of both in order of ID. An ID that was used again has only its newer state.
-func mergeStreams(old *stream, t *trace, newer *stream) Outcome {
-	var reused []rdb.StreamID
-	for _, id := range old.entries.idsFrom(rdb.StreamID{}, math.MaxInt64) {
-		if t.markOf(entryMark(id)) != unmarked {
-			old.entries.remove(id)
-			reused = append(reused, id)
+func (u *Undo) mergeStreams(old *stream, t *trace, newer *stream) Outcome {
+	reused := dropMarkedGroups(old, t)
+	unread := findUnread(old, newer, reused)
+	for _, id := range reused {
+		old.entries.remove(id)
+		for _, g := range old.groups.all() {
+			(*g).acknowledge(id)
 		}
+	}
+	if old.entries.len()+old.groups.len()+len(unread.entries) == 0 {
+		return Replaced
 	}
 	// Groups count what they have read from the first entry on, which holds only if the newer ones come last.
 	firstNewer, _ := newer.entries.ends()
-	continues := len(reused) == 0 && (newer.entries.len() == 0 || firstNewer.Compare(old.lastID) > 0)
-	mergeGroups(old, t, newer, reused, continues)
+	mergeGroups(old, newer, len(reused) == 0 && (newer.entries.len() == 0 || firstNewer.Compare(old.lastID) > 0))
 
 	for id, fields := range newer.entries.all() {
 		old.entries.set(id, fields)
@@ -39,6 +43,9 @@ func mergeStreams(old *stream, t *trace, newer *stream) Outcome {
 	}
 	old.entriesAdded += newer.entriesAdded - min(newer.entriesAdded, uint64(len(reused)))
 	old.idempotency = mergeIdempotency(old.idempotency, newer.idempotency)
+	if t.unread = int64(len(unread.entries)); u.rules.Redeliver && t.unread > 0 && !unread.redeliver(old) {
+		t.doubt = cmp.Or(t.doubt, doubtRedelivered)
+	}
 	return Merged
 }
 
@@ -54,27 +61,36 @@ func lastRemoved(t *trace, newer *stream) (last rdb.StreamID) {
 	return last
 }
 
-func mergeGroups(old *stream, t *trace, newer *stream, reused []rdb.StreamID, continues bool) {
-	for _, stored := range old.info().Groups {
-		name := slices.Clone(stored.Name)
-		if t.markOf(groupMark(name)) != unmarked {
-			old.groups.remove(name)
-			continue
-		}
-		g := *old.groups.find(name)
-		for _, id := range reused {
-			g.acknowledge(id)
-		}
-		for _, member := range stored.Consumers {
-			if t.markOf(consumerMark(name, member.Name)) != unmarked {
-				for _, id := range member.Pending {
-					g.acknowledge(id)
+// dropMarkedGroups removes the old groups and consumers that later commands removed. It returns, in order, the
+// old entries whose IDs were used again.
+func dropMarkedGroups(old *stream, t *trace) (reused []rdb.StreamID) {
+	for mark := range t.marks.all() {
+		switch id, isEntry := markedEntry(mark); {
+		case isEntry:
+			if old.entries.has(id) {
+				reused = append(reused, id)
+			}
+		case mark[0] == 'g':
+			old.groups.remove(mark[1:])
+		default:
+			name, member := markedConsumer(mark)
+			if g := old.groups.find(name); g != nil {
+				if gone, found := (*g).consumers.remove(member); found {
+					for _, id := range gone.pending.idsFrom(rdb.StreamID{}, math.MaxInt64) {
+						(*g).acknowledge(id)
+					}
 				}
-				g.consumers.remove(slices.Clone(member.Name))
 			}
 		}
+	}
+	slices.SortFunc(reused, rdb.StreamID.Compare)
+	return reused
+}
+
+func mergeGroups(old, newer *stream, continues bool) {
+	for _, g := range old.groups.all() {
 		if !continues {
-			g.entriesRead = unknownCount
+			(*g).entriesRead = unknownCount
 		}
 	}
 	for name, later := range newer.groups.all() {
@@ -85,13 +101,85 @@ func mergeGroups(old *stream, t *trace, newer *stream, reused []rdb.StreamID, co
 		g := *slot
 		// A group that was made again and has read nothing yet goes on from where it was.
 		if position := (*later).lastID; position.Compare(g.lastID) > 0 || !continues && position != (rdb.StreamID{}) {
-			if unread := idsAfter(&old.entries, g.lastID, 1); len(unread) > 0 && unread[0].Compare(position) <= 0 {
-				t.doubt = cmp.Or(t.doubt, doubtUnread)
-			}
 			g.lastID, g.entriesRead = position, unknownCount
 		}
 		g.adopt((*later).info(name))
 	}
+}
+
+// unreadEntries are old entries that some group had not read, and now never would.
+type unreadEntries struct {
+	entries []idItem[entryFields]
+	// readTo has how far each group had read the old stream. One that it lacks wants none of it.
+	readTo map[string]rdb.StreamID
+}
+
+func findUnread(old, newer *stream, reused []rdb.StreamID) unreadEntries {
+	u := unreadEntries{readTo: map[string]rdb.StreamID{}}
+	var ids []rdb.StreamID
+	for name, g := range old.groups.all() {
+		u.readTo[string(name)] = (*g).lastID
+		at, isRead := slices.BinarySearchFunc(reused, (*g).lastID, rdb.StreamID.Compare)
+		if isRead {
+			at++
+		}
+		ids = append(ids, reused[at:]...)
+	}
+	for name, later := range newer.groups.all() {
+		// If the old stream had no group, nobody has read any of it.
+		from, known := u.readTo[string(name)]
+		if !known && old.groups.len() > 0 {
+			continue
+		}
+		u.readTo[string(name)] = from
+		for id := range old.entries.from(nextID(from)) {
+			if id.Compare((*later).lastID) > 0 || from == highestID {
+				break
+			}
+			ids = append(ids, id)
+		}
+	}
+	slices.SortFunc(ids, rdb.StreamID.Compare)
+	for _, id := range slices.Compact(ids) {
+		fields, _ := old.entries.get(id)
+		u.entries = append(u.entries, idItem[entryFields]{id, fields})
+	}
+	return u
+}
+
+// redeliver moves the entries to the end of the merged stream. It reports false if a group will get some twice.
+func (u unreadEntries) redeliver(s *stream) (once bool) {
+	newIDs := make([]rdb.StreamID, len(u.entries))
+	_, last := s.entries.ends()
+	for i, e := range u.entries {
+		pending := false
+		for _, g := range s.groups.all() {
+			pending = pending || (*g).pending.has(e.id)
+		}
+		// Where the ID was used again, it now belongs to a newer entry.
+		if fields, _ := s.entries.get(e.id); !pending && len(fields) > 0 && &fields[0] == &e.value[0] {
+			s.entries.remove(e.id)
+			s.maxDeleted = laterID(s.maxDeleted, e.id)
+		}
+		s.lastID, s.entriesAdded = nextID(s.lastID), s.entriesAdded+1
+		newIDs[i] = s.lastID
+		s.entries.set(s.lastID, e.value)
+	}
+	once = true
+	for name, slot := range s.groups.all() {
+		g, read := *slot, len(u.entries)
+		if readTo, wants := u.readTo[string(name)]; wants {
+			read = sort.Search(read, func(i int) bool { return u.entries[i].id.Compare(readTo) > 0 })
+		}
+		switch g.entriesRead = unknownCount; {
+		case read == 0:
+		case g.lastID.Compare(last) >= 0:
+			g.lastID = newIDs[read-1]
+		default:
+			once = false
+		}
+	}
+	return once
 }
 
 // adopt adds the consumers and pending entries of another group.

@@ -18,6 +18,8 @@ type trace struct {
 	undecided bool
 	byModule  bool
 	doubt     Doubt
+	// unread counts the old entries of a stream that a group has passed and never got.
+	unread int64
 
 	// marks has the elements that commands named. One that is not there any more was removed.
 	marks dict[mark]
@@ -120,12 +122,18 @@ func (u *Undo) watch(c *call, command *Command) error {
 	u.sightings = u.sightings[:0]
 	u.eachKey(c.db, command, c.args, func(db *database, key []byte, position int) {
 		g := u.grave(db)
+		if g.ids.Watching() && !u.step.ByUndo {
+			g.watchMaking(command, c.args, key)
+		}
 		if old := g.lost.pin(key); old != nil {
 			t := g.trace(key)
 			t.follow(db.keys.pin(key))
 			u.sightings = append(u.sightings, sighting{trace: *t, grave: g, key: key, position: position, old: old, args: c.args})
 		}
 	})
+	if !u.step.ByUndo {
+		u.watchCounting(c, command)
+	}
 	if len(u.sightings) == 0 {
 		return command.apply(c)
 	}

@@ -3,6 +3,7 @@ package keyspace
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"math"
 	"strconv"
 
@@ -11,12 +12,13 @@ import (
 )
 
 // merge joins an old value with what later commands made of its name, which is nil if they left it
-// empty. It changes neither, because the old one is saved as well.
-func (u *Undo) merge(old *record, t *trace, newer *record) (*record, Outcome, error) {
-	merged := *cmp.Or(newer, old)
-	merged.value = old.value.clone()
+// empty. It leaves the newer one as it is.
+func (u *Undo) merge(old oldVersion, t *trace, newer *record) (*record, Outcome, error) {
+	merged := *cmp.Or(newer, old.record)
 	if t.patched != nil {
 		merged.value = t.patched.value
+	} else {
+		merged.value = old.changeable()
 	}
 	var outcome Outcome
 	var err error
@@ -32,17 +34,17 @@ func (u *Undo) merge(old *record, t *trace, newer *record) (*record, Outcome, er
 	case rdb.TypeHash:
 		outcome, err = mergeAs(&merged, t, newer, u.mergeHashes)
 	case rdb.TypeStream:
-		outcome, err = mergeAs(&merged, t, newer, mergeStreams)
+		outcome, err = mergeAs(&merged, t, newer, u.mergeStreams)
 	case rdb.TypeArray:
 		outcome, err = mergeAs(&merged, t, newer, mergeArrays)
 	default:
 		outcome = KeptNew
 	}
-	if outcome != Merged {
+	switch {
+	case outcome == Replaced && newer == nil:
+		return nil, Deleted, err
+	case outcome != Merged:
 		return newer, outcome, err
-	}
-	if elements, ok := merged.value.(collection); ok && elements.len() == 0 {
-		return nil, Merged, nil
 	}
 	return &merged, Merged, nil
 }
@@ -89,7 +91,9 @@ func mergeStrings(old *str, t *trace, newer *str) Outcome {
 		ok = oldErr == nil && newErr == nil && sketch.Merge([]hll.Sketch{later}) == nil
 		old.data = sketch
 	case patching, unused:
-		ok = t.patched != nil
+		if ok = t.patched != nil; ok && bytes.Equal(old.data, newer.data) {
+			return Replaced
+		}
 	}
 	if !ok {
 		return KeptNew
@@ -110,54 +114,100 @@ func dropMarked(t *trace, inOld, inNewer func(name []byte) bool, remove func(nam
 	}
 }
 
+// A survival counts what becomes of the old elements of a collection.
+type survival struct {
+	// had is how many there were, and left how many no later command removed.
+	had, left int
+	// same and overwritten count those that the newer value has as well.
+	same, overwritten int
+}
+
+func survivalOf(old collection, t *trace, inOld, inNewer func(name []byte) bool, remove func(name []byte)) survival {
+	had := old.len()
+	dropMarked(t, inOld, inNewer, remove)
+	return survival{had: had, left: old.len()}
+}
+
+func (s *survival) rewritten(same bool) {
+	if same {
+		s.same++
+	} else {
+		s.overwritten++
+	}
+}
+
+func (s *survival) outcome() Outcome {
+	switch {
+	case s.same+s.overwritten < s.left:
+		return Merged
+	case s.same == s.had:
+		return Rebuilt
+	}
+	return Replaced
+}
+
 func mergeSets(old *set, t *trace, newer *set) Outcome {
-	dropMarked(t, old.has, newer.has, old.remove)
+	s := survivalOf(old, t, old.has, newer.has, old.remove)
 	for member := range newer.all() {
+		if old.has(member) {
+			s.rewritten(true)
+		}
 		old.insert(member)
 	}
-	return Merged
+	return s.outcome()
 }
 
 func mergeZsets(old *zset, t *trace, newer *zset) Outcome {
-	dropMarked(t, old.has, newer.has, old.remove)
+	s := survivalOf(old, t, old.has, newer.has, old.remove)
 	for member, score := range newer.all() {
 		before, existed := old.score(member)
 		if sum := before + score; existed && t.markOf(member) == incremented && !math.IsNaN(sum) {
-			old.set(member, sum)
-		} else {
-			old.set(member, score)
+			score = sum
+		} else if existed {
+			s.rewritten(before == score)
 		}
+		old.set(member, score)
 	}
-	return Merged
+	return s.outcome()
 }
 
 func (u *Undo) mergeHashes(old *hash, t *trace, newer *hash) Outcome {
-	dropMarked(t, old.has, newer.has, old.remove)
+	s := survivalOf(old, t, old.has, newer.has, old.remove)
 	for name, f := range newer.all() {
-		value := f.value
-		if was, found := old.field(name); found && (was.deadline == noDeadline || was.deadline >= u.rules.Now) {
-			before := was.value
-			switch m := t.markOf(name); {
-			case m == incremented:
-				if sum, ok := addCounts(before, value); ok {
-					value = sum
-				}
-			case m == setToNumber, m == setToInteger && bytes.ContainsRune(before, '.'):
-				if isNumber(before) {
-					t.doubt = cmp.Or(t.doubt, doubtFloat)
-				}
-			}
+		was, existed := old.field(name)
+		value, added := f.value, false
+		if existed && (was.deadline == noDeadline || was.deadline >= u.rules.Now) {
+			value, added = mergeField(was.value, t, name, value)
+		}
+		if existed && !added {
+			s.rewritten(bytes.Equal(was.value, value))
 		}
 		old.set(name, value, f.deadline)
 	}
-	return Merged
+	return s.outcome()
+}
+
+// mergeField returns the value of a field that both sides have, and whether that is their sum.
+func mergeField(old []byte, t *trace, name, newer []byte) (_ []byte, added bool) {
+	switch m := t.markOf(name); {
+	case m == incremented:
+		if sum, ok := addCounts(old, newer); ok {
+			return sum, true
+		}
+	case m == setToNumber, m == setToInteger && bytes.ContainsRune(old, '.'):
+		if isNumber(old) {
+			t.doubt = cmp.Or(t.doubt, doubtFloat)
+		}
+	}
+	return newer, false
 }
 
 func mergeArrays(old *array, t *trace, newer *array) Outcome {
-	for _, index := range old.items.Keys() {
-		if t.markOf(itemMark(index)) != unmarked {
-			old.items.Delete(index)
-		}
+	for name := range t.marks.all() {
+		old.items.Delete(binary.BigEndian.Uint64(name))
+	}
+	if old.len() == 0 {
+		return Replaced
 	}
 	newer.items.Scan(func(index uint64, value []byte) bool {
 		old.items.Set(index, value)

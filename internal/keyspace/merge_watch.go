@@ -126,7 +126,7 @@ func patchOld(s *sighting, c *call, command *Command) {
 		return
 	}
 	if s.patched == nil {
-		s.patched = &record{value: s.old.value.clone()}
+		s.patched = &record{value: c.ks.undo.workingCopy(s.grave, s.key, s.old).changeable()}
 	}
 	scratch := call{ks: c.ks, db: &database{keys: &keyTable{}}, args: s.args}
 	scratch.db.attach(s.key, s.patched)
@@ -244,6 +244,12 @@ func groupMark(name []byte) []byte { return append([]byte{'g'}, name...) }
 
 func consumerMark(group, name []byte) []byte {
 	return append([]byte{'c'}, packFields([][]byte{group, name})...)
+}
+
+// markedConsumer is the reverse of consumerMark.
+func markedConsumer(mark []byte) (group, name []byte) {
+	fields := entryFields(mark[1:]).appendTo(nil)
+	return fields[0], fields[1]
 }
 
 func itemMark(index uint64) []byte { return binary.BigEndian.AppendUint64(nil, index) }

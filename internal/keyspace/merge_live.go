@@ -1,0 +1,239 @@
+package keyspace
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/marker"
+	"github.com/rdbtool/rdbtool/internal/reuse"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// An undo for the live server lists what must change there, and every undo leaves out what an earlier one has
+// done there. Such keys are buried like the others, because they show which IDs are in use, and dropped
+// before the two sides are joined.
+
+// LiveRules has what the server shows and the log does not.
+type LiveRules struct {
+	// Again has lost keys that exist again, and Restarts, by database, how far lost counters have counted again.
+	Again    []Key
+	Restarts map[int]map[reuse.Counter]int64
+}
+
+// A Restart is a counter of a database that has started again.
+type Restart struct {
+	DB int
+	reuse.Restart
+}
+
+// A Change is a key as the log leaves it, and as the undo wants it. Either may be nil.
+type Change struct {
+	Key
+	Had, Result *rdb.Entry
+}
+
+// A Mark stands for the record that tells later runs that a command's effect on a key is undone.
+type Mark struct {
+	Kind    marker.Kind
+	Subject marker.Subject
+	Number  int64
+}
+
+// ErrOtherNames refuses to finish, under other names, what an earlier undo began.
+var ErrOtherNames = errors.New("an earlier undo on the server gave some of these keys new names, IDs or databases, and the rest must get theirs in the same way")
+
+// beforeLog is the number of a flush that a rewrite has removed.
+const beforeLog = -1
+
+type graveMarks struct {
+	// flushes has the numbers of those that are undone, and byKey the marks of all else that happened to a key.
+	flushes []int64
+	byKey   dict[[]Mark]
+	// placed has all the marks of the keys that come back under another name.
+	placed dict[[]Mark]
+	// applied has the buried keys that an earlier undo has put back.
+	applied dict[Mark]
+}
+
+func isMarker(key []byte) bool { return string(key) == marker.Key }
+
+// earlierMark returns what an earlier undo has recorded of the present command and a key.
+func (u *Undo) earlierMark(db *database, key []byte) (m Mark, found bool) {
+	if u.rules.Earlier != nil {
+		m = Mark{Subject: marker.OfKey(db.origin, key), Number: u.step.Number}
+		m.Kind, found = u.rules.Earlier.Done(m.Subject, m.Number)
+	}
+	return m, found
+}
+
+// wasApplied reports whether an earlier run has already undone, on the server, what the present command did to a key.
+func (u *Undo) wasApplied(db *database, key []byte) bool {
+	if _, found := u.earlierMark(db, key); found {
+		u.report.Applied++
+		return true
+	}
+	if u.rules.Live != nil {
+		if u.asked == nil {
+			u.asked = map[int64][]marker.Subject{}
+		}
+		u.asked[u.step.Number] = append(u.asked[u.step.Number], marker.OfKey(db.origin, key))
+	}
+	return false
+}
+
+// markFlushed is given the keys that an undone flush is about to bury.
+func (u *Undo) markFlushed(g *grave, keys *keyTable) {
+	if u.rules.Live != nil {
+		g.marks.flushes = append(g.marks.flushes, u.step.Number)
+	}
+	if u.rules.Earlier == nil {
+		return
+	}
+	for key := range keys.all() {
+		if m, found := u.earlierMark(g.db, key); found && g.noteApplied(key, m) {
+			u.report.Applied++
+			keys.remove(key)
+		}
+	}
+}
+
+// markDeleted reports whether a key that is being deleted must be buried.
+func (u *Undo) markDeleted(g *grave, key []byte) bool {
+	if _, had := g.marks.applied.remove(key); had {
+		u.report.Applied++
+		g.forget(key)
+	}
+	m, found := u.earlierMark(g.db, key)
+	switch {
+	case found && g.noteApplied(key, m):
+		u.report.Applied++
+		return false
+	case !found && u.rules.Live != nil:
+		marks, _ := g.marks.byKey.insert(key)
+		*marks = append(*marks, Mark{marker.OwnName, marker.OfKey(g.db.origin, key), u.step.Number})
+	}
+	return true
+}
+
+// noteApplied reports true, and notes nothing, if a still older version of the key has to come back.
+func (g *grave) noteApplied(key []byte, m Mark) (hasOlder bool) {
+	if hasOlder = g.lost.has(key); !hasOlder {
+		slot, _ := g.marks.applied.insert(key)
+		*slot = m
+	}
+	return hasOlder
+}
+
+func (g *grave) forget(key []byte) *record {
+	g.traces.remove(key)
+	return g.lost.take(key)
+}
+
+// dropApplied takes the keys that need nothing more out of a grave.
+func (u *Undo) dropApplied(g *grave) error {
+	otherNames := false
+	for key, m := range g.marks.applied.all() {
+		g.traces.remove(key)
+		g.lost.remove(key)
+		u.report.Applied++
+		otherNames = otherNames || m.Kind != marker.OwnName && m.Kind != u.rules.Renamed
+	}
+	if g.marks.applied = (dict[Mark]{}); otherNames {
+		for _, r := range g.lost.all() {
+			if !u.expired(r) {
+				return ErrOtherNames
+			}
+		}
+	}
+	return nil
+}
+
+// markReverted follows a key back to the names that it had when the chosen commands wrote it.
+func (u *Undo) markReverted(g *grave, k revertedKey) {
+	marks, _ := g.marks.byKey.insert(k.name)
+	for _, number := range k.numbers {
+		subjects := u.asked[number]
+		if own := marker.OfKey(g.db.origin, k.name); slices.Contains(subjects, own) {
+			subjects = []marker.Subject{own}
+		}
+		for _, subject := range subjects {
+			*marks = append(*marks, Mark{marker.OwnName, subject, number})
+		}
+	}
+}
+
+func (g *grave) marksOf(dst []Mark, key []byte) []Mark {
+	if placed := g.marks.placed.find(key); placed != nil {
+		return append(dst, *placed...)
+	}
+	for _, number := range g.marks.flushes {
+		dst = append(dst, Mark{marker.OwnName, marker.OfKey(g.db.origin, key), max(number, 0)})
+	}
+	if more := g.marks.byKey.find(key); more != nil {
+		dst = append(dst, *more...)
+	}
+	return dst
+}
+
+// Marks appends those of a key of the result. Any goroutine may call it after Finish.
+func (u *Undo) Marks(dst []Mark, db int, key []byte) []Mark {
+	return u.graves[u.ks.databases[db]].marksOf(dst, key)
+}
+
+// A displaced key is a lost one on its way to another name or database.
+type displaced struct {
+	from, to Key
+	record   *record
+	marks    []Mark
+}
+
+func (u *Undo) displace(g *grave, key []byte, to Key) displaced {
+	d := displaced{from: Key{g.db.number, bytes.Clone(key)}, to: to, marks: g.marksOf(nil, key)}
+	for i := range d.marks {
+		d.marks[i].Kind = u.rules.Renamed
+	}
+	d.record = g.forget(d.from.Name)
+	return d
+}
+
+// put buries a displaced key under its new name, unless that is taken.
+func (g *grave) put(d displaced, newer *keyTable) error {
+	if g.lost.has(d.to.Name) || newer.has(d.to.Name) {
+		return &PlacementError{d.from, "its new place, " + describe(d.to) + ", is taken"}
+	}
+	slot, _ := g.lost.place(d.to.Name)
+	*slot = d.record
+	g.setPlaced(d.to.Name, d.marks)
+	return nil
+}
+
+func (g *grave) setPlaced(key []byte, marks []Mark) {
+	if len(marks) > 0 {
+		slot, _ := g.marks.placed.insert(key)
+		*slot = marks
+	}
+}
+
+func (u *Undo) noteChange(key Key, had, result *record) (err error) {
+	change := Change{Key: Key{key.DB, bytes.Clone(key.Name)}}
+	if change.Had, err = u.entryOf(change.Key, had); err != nil {
+		return err
+	}
+	if change.Result = change.Had; result != had {
+		change.Result, err = u.entryOf(change.Key, result)
+	}
+	u.report.Changes = append(u.report.Changes, change)
+	return err
+}
+
+func (u *Undo) entryOf(key Key, r *record) (*rdb.Entry, error) {
+	if r == nil {
+		return nil, nil
+	}
+	value, err := r.value.encode(&u.builder, u.rules.Target)
+	if err == nil {
+		value, err = value.Clone()
+	}
+	return &rdb.Entry{DB: key.DB, Key: key.Name, Value: value, ExpiresAt: r.deadline(), HasExpiry: r.expires()}, err
+}

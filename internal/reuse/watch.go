@@ -1,0 +1,170 @@
+package reuse
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+)
+
+const (
+	// recentCounters is how many other counters may move between an increment and the object that it names.
+	recentCounters = 16
+	// mostLag is how many IDs other clients may take meanwhile.
+	mostLag = 64
+	// fewObjects are too few to show by themselves that one of many counters named them.
+	fewObjects = 3
+)
+
+// A Watcher sees the commands after an accident, and finds the objects that were made in step with a
+// restarted counter. The zero value is ready.
+type Watcher struct {
+	counters map[Counter]*counter
+	// recent has the counters that moved last, the latest first.
+	recent []*counter
+	series map[uint64]*series
+	links  map[linkKey]*link
+	// byPrefix has one link for each prefix that has any.
+	byPrefix map[string]*link
+}
+
+type counter struct {
+	Restart
+	// previous is its value before the last increment.
+	previous, increments int64
+}
+
+// A series is the objects that differ only in their ID, and that one kind of command made. A worker that
+// finishes an old job thus does not count against the producer of new ones.
+type series struct {
+	made, highest int64
+	// ahead counts those whose ID no recent counter had reached.
+	ahead int64
+}
+
+type linkKey struct {
+	*counter
+	*series
+}
+
+// A link is a series that may take its IDs from a counter.
+type link struct {
+	linkKey
+	prefix, hash string
+	// exact counts the objects whose ID the last increment gave out.
+	exact int64
+	// reached is the counter's value when the last object was made that it may have named.
+	reached int64
+}
+
+// Watching reports whether any counter has restarted, so that Made has something to compare with.
+func (w *Watcher) Watching() bool { return len(w.recent) > 0 }
+
+// Counted notes an increment of a counter that was lost at old.
+func (w *Watcher) Counted(name Counter, old, from, to int64) {
+	if old <= 0 || to <= max(from, 0) {
+		return
+	}
+	c := w.counters[name]
+	if c == nil {
+		if w.counters == nil {
+			w.counters, w.series, w.links, w.byPrefix = map[Counter]*counter{}, map[uint64]*series{}, map[linkKey]*link{}, map[string]*link{}
+		}
+		c = &counter{Restart: Restart{Counter: name, Old: old}}
+		w.counters[name] = c
+	}
+	c.previous, c.New, c.increments = from, max(c.New, to), c.increments+1
+	at := slices.Index(w.recent, c)
+	if at < 0 {
+		if len(w.recent) < recentCounters {
+			w.recent = append(w.recent, nil)
+		}
+		at = len(w.recent) - 1
+	}
+	copy(w.recent[1:], w.recent[:at])
+	w.recent[0] = c
+}
+
+// Made notes a new object. For a field, name is its [FieldName] in hash. How tells kinds of commands apart.
+func (w *Watcher) Made(name, hash []byte, how uint64) {
+	numbered := false
+	for n := range Numbers(name) {
+		if n.Start >= len(hash) && n.Value > 0 {
+			numbered = true
+			w.madeWithID(name[:n.Start], hash, n.Value, xxh3.HashSeed(name[n.End:], xxh3.HashSeed(name[:n.Start], how)))
+		}
+	}
+	// Some queues also count the jobs that have IDs of their own.
+	if numbered || len(w.byPrefix) == 0 {
+		return
+	}
+	for _, space := range namespaces(string(name)) {
+		if l := w.byPrefix[space]; l != nil && space != "" {
+			l.reached = l.New
+		}
+	}
+}
+
+func (w *Watcher) madeWithID(prefix, hash []byte, id int64, kind uint64) {
+	s := w.series[kind]
+	if s == nil {
+		s = new(series)
+		w.series[kind] = s
+	}
+	s.made, s.highest = s.made+1, max(s.highest, id)
+	ahead := true
+	for i, c := range w.recent {
+		if id > c.New {
+			continue
+		}
+		ahead = false
+		exact := id > c.previous
+		if !exact && (i > 0 || c.New-id > mostLag) || c.belongsToObject(string(prefix)) {
+			continue
+		}
+		l := w.links[linkKey{c, s}]
+		if l == nil {
+			l = &link{linkKey: linkKey{c, s}, prefix: string(prefix), hash: string(hash)}
+			w.links[l.linkKey], w.byPrefix[l.prefix] = l, cmp.Or(w.byPrefix[l.prefix], l)
+		}
+		if l.reached = max(l.reached, id); exact {
+			l.exact++
+		}
+	}
+	if ahead {
+		s.ahead++
+	}
+}
+
+// inStep holds for one producer, whose objects follow each increment, and for many at once, who leave
+// no ID unused. A cache beside a count of page views does neither for long.
+func (l *link) inStep() bool {
+	if l.made < fewObjects && l.IsNumbered() && !l.isBeside(l.prefix) {
+		return false
+	}
+	oneByOne := 2*l.exact > l.made && 2*l.reached >= l.New
+	together := 5*l.made >= 4*l.increments && 10*l.ahead <= l.made && l.highest <= l.New && 2*l.highest >= l.New
+	return oneByOne || together
+}
+
+// Suspects returns, for each prefix that has one, the counter that fits its objects best. They are in order of prefix.
+func (w *Watcher) Suspects() (suspects []Suspect) {
+	links := slices.DeleteFunc(slices.Collect(maps.Values(w.links)), func(l *link) bool { return !l.inStep() })
+	slices.SortFunc(links, func(a, b *link) int {
+		return cmp.Or(cmp.Compare(a.prefix, b.prefix), cmp.Compare(b.exact, a.exact), cmp.Compare(b.made, a.made),
+			cmp.Compare(b.increments, a.increments), cmp.Compare(b.Old, a.Old), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Field, b.Field))
+	})
+	for _, l := range slices.CompactFunc(links, func(a, b *link) bool { return a.prefix == b.prefix }) {
+		suspects = append(suspects, Suspect{l.Restart, l.prefix, l.hash})
+	}
+	return suspects
+}
+
+// Reached returns how far a counter has counted since it restarted.
+func (w *Watcher) Reached(name Counter) int64 {
+	if c := w.counters[name]; c != nil {
+		return c.New
+	}
+	return 0
+}

@@ -1,0 +1,124 @@
+package rewrite
+
+import (
+	"context"
+	"math"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/marker"
+	"github.com/rdbtool/rdbtool/internal/reuse"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Live is what the running server shows, and the AOF may not.
+type Live struct {
+	// Markers has the value, in each database, of the key in which earlier undos recorded their work.
+	Markers [][]byte
+	// Again has lost keys that exist again, and Restarts the counters that may have named them.
+	Again    []Key
+	Restarts []Counter
+}
+
+func (l *Live) rules() *keyspace.LiveRules {
+	if l == nil {
+		return nil
+	}
+	rules := &keyspace.LiveRules{Restarts: map[int]map[reuse.Counter]int64{}}
+	for _, key := range l.Again {
+		rules.Again = append(rules.Again, keyspace.Key(key))
+	}
+	for _, c := range l.Restarts {
+		if rules.Restarts[c.DB] == nil {
+			rules.Restarts[c.DB] = map[reuse.Counter]int64{}
+		}
+		rules.Restarts[c.DB][reuse.Counter{Key: string(c.Name), Field: string(c.Field), InHash: c.Field != nil}] = c.New
+	}
+	return rules
+}
+
+// A Change is a key as the AOF leaves it, and as the undo wants it. Either may be nil, and they are the same
+// pointer if nothing changes. For a stream that a flush or a delete destroyed, Result is the old one alone.
+type Change struct {
+	Key
+	Had, Result *rdb.Entry
+}
+
+// AppendMarks appends what to add to the server's marker, atomically, when a key of the source or of Changes
+// is written. Any goroutine may call it.
+func (r *Rescue) AppendMarks(dst []byte, db int, key []byte) []byte {
+	var room [2]keyspace.Mark
+	for _, m := range r.undoing.Marks(room[:0], db, key) {
+		dst = marker.Done(m.Kind, m.Subject, m.Number, r.undoing.checks[m.Number]).Append(dst)
+	}
+	return dst
+}
+
+// markerData returns what a command adds to the marker, if it writes that. A rewrite makes a SET of it.
+func markerData(command *keyspace.Command, args [][]byte) []byte {
+	if len(args) == 3 && string(args[1]) == marker.Key && command != nil && (command.Name == "APPEND" || command.Name == "SET") {
+		return args[2]
+	}
+	return nil
+}
+
+// isByUndo reports whether a command belongs to a step of an earlier undo.
+func (u *undoing) isByUndo(command *keyspace.Command, args [][]byte) bool {
+	data := markerData(command, args)
+	if len(data) < marker.Size {
+		return u.byUndo
+	}
+	u.byUndo, u.sawMarker = marker.Kind(data[len(data)-marker.Size]) == marker.Begin, true
+	return true
+}
+
+// findEarlierUndos reads the markers of the AOF and of the server.
+func (p *undoPlan) findEarlierUndos(ctx context.Context, w *walker) error {
+	history := new(marker.History)
+	p.readMarkers = true
+	var onServer [][]byte
+	if p.options.Live != nil {
+		onServer = p.options.Live.Markers
+	}
+	if err := p.readBaseMarkers(ctx, w, history, len(onServer) > 0); err != nil {
+		return err
+	}
+	if _, err := w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
+		history.Add(markerData(command, logged.Args), logged.Number)
+		return nil
+	}); err != nil {
+		return err
+	}
+	for _, data := range onServer {
+		history.Add(data, marker.AfterAOF)
+	}
+	if !history.Follows(marker.InBase) && (!p.startsAfter || !history.Follows(marker.InBase-1)) {
+		return nil
+	}
+	p.earlier, p.loadWhole = history, math.MaxInt64
+	_, err := w.walk(ctx, func(logged *aof.Command, _ *keyspace.Command) error {
+		history.Confirm(logged.Number, logged.Args)
+		return nil
+	})
+	return err
+}
+
+// readBaseMarkers matters for a flush before the base, and to tell which of the server's records are old.
+func (p *undoPlan) readBaseMarkers(ctx context.Context, w *walker, history *marker.History, serverHasSome bool) error {
+	base, err := w.log.Snapshot()
+	if base == nil || !p.startsAfter && !serverHasSome {
+		return err
+	}
+	err = eachEntry(ctx, base, func(e *rdb.Entry) error {
+		if e.Kind != rdb.KindKey || string(e.Key) != marker.Key || e.Value.Type() != rdb.TypeString {
+			return nil
+		}
+		data, err := e.Value.AppendString(nil)
+		history.Add(data, marker.InBase)
+		return err
+	})
+	if err != nil && ctx.Err() == nil {
+		return w.inBase(err)
+	}
+	return err
+}

@@ -1,155 +1,109 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
-	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/jsonl"
-	"github.com/rdbtool/rdbtool/internal/publish"
-	"github.com/rdbtool/rdbtool/internal/repair"
-	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/charmbracelet/lipgloss"
+
+	"github.com/rdbtool/rdbtool/internal/apply"
+	"github.com/rdbtool/rdbtool/internal/marker"
+	"github.com/rdbtool/rdbtool/internal/rescue"
 	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// undoPlan is the report of an undo, before or after it is written.
-type undoPlan struct {
-	Source        string      `json:"source"`
-	From          string      `json:"from,omitempty"`
-	Commands      int64       `json:"commands"`
-	Flushes       []flushJSON `json:"flushes"`
-	DeletesUndone int64       `json:"deletes_undone"`
+const planWidth = 80
 
-	Restored   int64          `json:"restored"`
-	Expired    int64          `json:"expired"`
-	Unselected int64          `json:"unselected"`
-	Keys       int64          `json:"keys"`
-	Databases  []databaseJSON `json:"databases"`
-	Conflicts  []keyNoteJSON  `json:"conflicts"`
-	Uncertain  []keyNoteJSON  `json:"uncertain"`
-	Notes      []string       `json:"notes"`
-	// Mending is set if the log was damaged too.
-	Mending *repair.Report `json:"mending,omitempty"`
-	// Server describes one that has the log open.
-	Server string `json:"server,omitempty"`
-
-	// Next is set if nothing was written, and the others if something was.
-	Next          string `json:"next,omitempty"`
-	Output        string `json:"output,omitempty"`
-	ConflictsFile string `json:"conflicts_file,omitempty"`
-	Original      string `json:"original,omitempty"`
-
-	rescue  *rewrite.Rescue
-	options *rewrite.UndoOptions
-	data    *source.Data
-	summary []string
-}
-
-// undoRefusal is what --json prints when there is no plan.
-type undoRefusal struct {
-	Error     string             `json:"error"`
-	Flushes   []flushJSON        `json:"flushes,omitempty"`
-	Conflicts []keyNoteJSON      `json:"conflicts,omitempty"`
-	Nearby    []source.Neighbour `json:"nearby,omitempty"`
-}
-
-type flushJSON struct {
-	Number        int64  `json:"number"`
-	Command       string `json:"command"`
-	DB            *int   `json:"db,omitempty"`
-	Time          string `json:"time,omitempty"`
-	KeysDestroyed int64  `json:"keys_destroyed"`
-	Undone        bool   `json:"undone"`
-}
-
-type databaseJSON struct {
-	DB       int   `json:"db"`
-	Restored int64 `json:"restored"`
-	Keys     int64 `json:"keys"`
-}
-
-type keyNoteJSON struct {
-	DB      int             `json:"db"`
-	Key     json.RawMessage `json:"key"`
-	Outcome rewrite.Outcome `json:"outcome,omitempty"`
-	Reason  string          `json:"reason,omitempty"`
-}
-
-func flushesJSON(losses []rewrite.Loss) []flushJSON {
-	flushes := make([]flushJSON, len(losses))
-	for i, loss := range losses {
-		flushes[i] = flushJSON{Number: loss.Number, Command: "FLUSHALL", KeysDestroyed: loss.Keys, Undone: loss.Undone}
-		if !loss.All {
-			flushes[i].Command, flushes[i].DB = "FLUSHDB", &loss.DB
+// wrapped breaks a text at spaces. Its first line starts with first, and the others with rest.
+func wrapped(text, first, rest string) (lines []string) {
+	line, isEmpty := first, true
+	for word := range strings.SplitSeq(term.Message(text), " ") {
+		if !isEmpty && lipgloss.Width(line)+1+lipgloss.Width(word) > planWidth {
+			lines, line, isEmpty = append(lines, line), rest, true
 		}
-		if !loss.Time.IsZero() {
-			flushes[i].Time = term.Time(loss.Time)
+		if !isEmpty {
+			line += " "
 		}
+		line, isEmpty = line+word, false
 	}
-	return flushes
+	return append(lines, line)
 }
 
-func conflictsJSON(conflicts []rewrite.Conflict) []keyNoteJSON {
-	notes := make([]keyNoteJSON, len(conflicts))
-	for i, c := range conflicts {
-		notes[i] = keyNoteJSON{DB: c.DB, Key: jsonl.AppendString(nil, c.Name), Outcome: c.Outcome}
-	}
-	return notes
+// A section is a heading, and the lines under it.
+type section []string
+
+func heading(format string, args ...any) section {
+	return wrapped(fmt.Sprintf(format, args...), "", "  ")
 }
 
-func newUndoPlan(src *source.Source, backup *source.Data, options *rewrite.UndoOptions, rescue *rewrite.Rescue) *undoPlan {
-	p := &undoPlan{
-		Source: src.Path, Commands: rescue.Commands, Flushes: flushesJSON(rescue.Losses), DeletesUndone: rescue.Deleted,
-		Restored: rescue.Restored(), Expired: rescue.Expired, Unselected: rescue.Unselected,
-		Databases: []databaseJSON{}, Conflicts: conflictsJSON(rescue.Conflicts), Uncertain: []keyNoteJSON{},
-		rescue: rescue, options: options, data: src.Replayed(rescue.Result),
+func (s *section) add(applies bool, format string, args ...any) {
+	if applies {
+		*s = append(*s, wrapped(fmt.Sprintf(format, args...), "  ", "    ")...)
 	}
-	for _, db := range rescue.Databases {
-		p.Databases, p.Keys = append(p.Databases, databaseJSON(db)), p.Keys+db.Keys
-	}
-	for _, doubt := range rescue.Uncertain {
-		p.Uncertain = append(p.Uncertain, keyNoteJSON{DB: doubt.DB, Key: jsonl.AppendString(nil, doubt.Name), Reason: doubt.Reason})
-	}
-	if backup != nil {
-		p.From = backup.Path
-	}
-	p.addNotes(src, backup)
-	return p
 }
 
-// addNotes says what the log cannot show.
-func (p *undoPlan) addNotes(src *source.Source, backup *source.Data) {
+func (s *section) addCount(n int64, always bool, text string) {
+	if n > 0 || always {
+		*s = append(*s, wrapped(text, fmt.Sprintf("  %11s  ", term.Number(n)), strings.Repeat(" ", 15))...)
+	}
+}
+
+// addEach lists as many items as a person can take in.
+func addEach[T any](s *section, items []T, add func(T)) {
+	const most = 20
+	for _, item := range items[:min(len(items), most)] {
+		add(item)
+	}
+	s.add(len(items) > most, "and %s more, which --json lists", term.Number(int64(len(items)-most)))
+}
+
+// addKeys gives a line to each pattern of keys.
+func (s *section) addKeys(notes []rescue.Note) {
+	const column = 32
+	addEach(s, rescue.Groups(notes), func(g rescue.Group) {
+		name := fmt.Sprintf("%.64q", g.Name)
+		if g.DB != 0 {
+			name += fmt.Sprintf(" (db %d)", g.DB)
+		}
+		if g.Keys > 1 {
+			name += ", " + term.Count(g.Keys, "key")
+		}
+		indent := strings.Repeat(" ", column)
+		first := "  " + name + indent[:max(0, column-2-lipgloss.Width(name))]
+		if lipgloss.Width(name)+4 > column {
+			*s, first = append(*s, wrapped(name, "  ", "    ")...), indent
+		}
+		*s = append(*s, wrapped(g.Text, first, indent)...)
+	})
+}
+
+// undoNotes says what the AOF cannot show.
+func undoNotes(o *rescue.Outcome) []string {
+	notes := []string{}
 	note := func(applies bool, text string) {
 		if applies {
-			p.Notes = append(p.Notes, text)
+			notes = append(notes, text)
 		}
 	}
-	losses, deletes := p.rescue.Losses, p.options.Deletes
+	losses, restores := o.Losses, o.Undo.Writes == nil
 	first := slices.IndexFunc(losses, func(l rewrite.Loss) bool { return l.Undone })
-	note(true, "A removal sent to a key that was already gone left no record, so that key comes back: think of logouts and cache invalidations.")
-	note(true, "INCRBYFLOAT is logged as a SET, and an SPOP that empties a set as a DEL. Keys with such commands are listed as uncertain.")
-	note(deletes != nil, "Evictions look like deletes, and so do deletes that were meant: those keys come back too. Narrow it with --match, --before or --until.")
-	note(deletes != nil && p.rescue.Base != nil && !deletes.Since.IsZero() && deletes.Since.Before(p.rescue.Base.WrittenAt),
-		"The log was started or rewritten after --since. Keys that were deleted before that are gone from it.")
+	note(restores, "A removal sent to a key that was already gone left no record, so that key comes back: think of logouts and cache invalidations.")
+	note(!restores, "What the application has worked out from a bad value, and written elsewhere, stays as it is.")
+	note(o.Undo.Deletes != nil, "Evictions look like deletes, and so do deletes that were meant: those keys come back too. Narrow it with --match, --before or --until.")
 	note(first >= 0 && slices.ContainsFunc(losses[first:], func(l rewrite.Loss) bool { return !l.Undone }),
 		"A later flush is not undone. It removes only the keys that it really removed; --undo-flush=all undoes it too.")
-	if backup != nil {
-		taken := backup.WrittenAt()
+	if o.Backup != nil {
 		note(true, "What was written between the backup and the flush is lost, and what was deleted then comes back.")
-		note(p.rescue.Uncovered > 0, fmt.Sprintf("Left out %s of the backup, from databases that no undone flush emptied. --undo-flush=earlier takes all of it.",
-			term.Count(p.rescue.Uncovered, "key")))
-		note(first < 0, "The log starts after the flush, so a key that is also in its base keeps its newer state. After a FLUSHDB, add --db.")
-		note(first >= 0 && !losses[first].Time.IsZero() && taken.Unix() > losses[first].Time.Unix(), "The backup is dated after the flush. Is it the right one?")
+		note(o.Uncovered > 0, fmt.Sprintf("Left out %s of the backup, from databases that no undone flush emptied. --undo-flush=earlier takes all of it.",
+			term.Count(o.Uncovered, "key")))
+		note(first < 0, "The AOF starts after the flush, so a key that is also in its base file keeps its newer state. After a FLUSHDB, add --db.")
+		note(first >= 0 && !losses[first].Time.IsZero() && o.Backup.WrittenAt().Unix() > losses[first].Time.Unix(), "The backup is dated after the flush. Is it the right one?")
 	}
-	note(p.rescue.Torn != nil, "The log ends in an unfinished command or transaction, which is left out, as a server leaves it out.")
-	if src.Path != source.Stdin {
-		// Not being able to look is no reason to stop a rescue.
-		p.Server, _ = publish.FindServer(filepath.Dir(src.Log.Parts[0].Path))
-	}
+	note(o.Torn != nil && o.Applied == nil, "The AOF ends in an unfinished command or transaction, which is left out, as a server leaves it out.")
+	return notes
 }
 
 func (p *undoPlan) print(w io.Writer, asJSON bool) error {
@@ -157,132 +111,201 @@ func (p *undoPlan) print(w io.Writer, asJSON bool) error {
 		return printJSON(w, p)
 	}
 	var lines []string
-	for _, section := range [][]string{p.damage(), p.found(), p.outcome(), p.conflicts(), p.caveats(), p.warning(), p.next()} {
-		if len(section) > 0 {
-			lines = append(append(lines, section...), "")
+	for _, s := range []section{p.damage(), p.found(), p.reuse(), p.lost(), p.result(), p.conflicts(), p.meanwhile(), p.doubts(), p.caveats(), p.warning(), p.next()} {
+		if len(s) > 1 {
+			lines = append(append(lines, s...), "")
 		}
 	}
 	_, err := io.WriteString(w, term.Message(strings.Join(lines, "\n")))
 	return err
 }
 
-func (p *undoPlan) damage() []string {
+func (p *undoPlan) damage() section {
 	if p.Mending == nil {
 		return nil
 	}
-	return append(p.Mending.FindingLines(), "The rescue reads the log as mended.")
+	return append(p.Mending.FindingLines(), "The rescue reads the AOF as repaired.")
 }
 
-func (p *undoPlan) found() []string {
-	lines := []string{fmt.Sprintf("Found in %q (%s)", p.Source, term.Count(p.Commands, "command"))}
-	lines = append(lines, firstLines(p.rescue.Losses, func(loss rewrite.Loss) string {
+func (p *undoPlan) found() section {
+	o, s := p.outcome, heading("Found in %q (%s)", p.Source, term.Count(p.Commands, "command"))
+	addEach(&s, o.Losses, func(loss rewrite.Loss) {
 		fate := "This flush stays."
 		if loss.Undone {
 			fate = "The rescue undoes it."
 		}
-		return fmt.Sprintf("%v destroyed %s. %s", loss.Flush, term.Count(loss.Keys, "key"), fate)
-	})...)
-	if p.options.Deletes != nil {
-		lines = append(lines, fmt.Sprintf("  DEL and UNLINK: the rescue undoes %s.", term.Count(p.DeletesUndone, "deletion")))
-	}
-	if p.From != "" {
-		lines = append(lines, fmt.Sprintf("  The data before the flush is taken from %q.", p.From))
-	}
-	return lines
+		s.add(true, "%v destroyed %s. %s", loss.Flush, term.Count(loss.Keys, "key"), fate)
+	})
+	s.add(o.Undo.Deletes != nil, "DEL and UNLINK: the rescue undoes %s.", term.Count(p.DeletesUndone, "deletion"))
+	s.add(o.Undo.Writes != nil, "The rescue takes back %s.", term.Count(p.WritesUndone, "write"))
+	s.add(o.Undo.Writes != nil && p.AlreadyApplied > 0, "An earlier --apply has taken back %s, which this leaves alone.", term.Count(p.AlreadyApplied, "write"))
+	s.add(p.From != "", "The data before the flush is taken from %q.", p.From)
+	return s
 }
 
-func (p *undoPlan) outcome() []string {
-	lines := []string{"Lost keys"}
-	row := func(n int64, always bool, text string) {
-		if n > 0 || always {
-			lines = append(lines, fmt.Sprintf("  %11s  %s", term.Number(n), text))
+func (p *undoPlan) reuse() section {
+	o, s := p.outcome, heading("IDs that were used twice, and entries that nobody read")
+	addEach(&s, o.Reused, func(ids rewrite.Reuse) {
+		c, objects := ids.Counter, term.Count(ids.Objects, "object")
+		if ids.NewIDs != nil {
+			s.add(true, "%s: %s got new IDs, from %d on. The counter %v ends at %d.", ids.Pattern(), objects, ids.NewIDs[0][1], c, c.Old+c.New)
+		} else {
+			s.add(true, "%s: %s LOST, because the counter %v gave their IDs out twice.", ids.Pattern(), objects, c)
 		}
+	})
+	unread, fate := o.Unread, "LOST: a consumer group will never get them"
+	if o.Applied != nil {
+		unread = o.Applied.Unread
 	}
-	row(p.Restored, true, "come back untouched")
-	row(int64(len(p.Conflicts)), false, "were written again later: see below")
-	row(p.Expired, false, "have expired, as of "+term.Time(p.options.Now))
-	row(p.Unselected, false, "stay gone, because the selection leaves them out")
+	if o.Undo.Redeliver {
+		fate = "appended under new IDs"
+	}
+	addEach(&s, unread, func(u rewrite.Unread) {
+		s.add(true, "%.200q (db %d): %s %s.", u.Name, u.DB, term.Count(u.Entries, "entry"), fate)
+	})
+	s.add(p.IDFile != "", "The map of IDs is saved in %q.", p.IDFile)
+	return s
+}
 
-	lines = append(lines, "", "The result holds "+term.Count(p.Keys, "key"))
-	if p.options.OnlyRestored {
-		lines[len(lines)-1] += ": only those that come back untouched"
+func (p *undoPlan) lost() section {
+	if p.outcome.Undo.Writes != nil {
+		return nil
 	}
-	return append(lines, firstLines(p.Databases, func(db databaseJSON) string {
-		return fmt.Sprintf("%11s  in database %d", term.Number(db.Keys), db.DB)
-	})...)
+	s := heading("Lost keys")
+	s.addCount(p.Restored, true, "come back untouched")
+	s.addCount(p.Moved, false, "of them in another database or under other names")
+	s.addCount(int64(len(p.Conflicts)), false, "were written again later: see below")
+	s.addCount(p.AlreadyApplied, false, "were put back by an earlier --apply, and are left alone")
+	s.addCount(p.Expired, false, "have expired, as of "+term.Time(p.outcome.Undo.Now))
+	s.addCount(p.Unselected, false, "stay gone, because the selection leaves them out")
+	return s
+}
+
+func (p *undoPlan) result() section {
+	if p.Applied != nil {
+		return nil
+	}
+	which := ""
+	if p.outcome.Undo.OnlyRestored {
+		which = ": only those that come back untouched"
+	}
+	s := heading("The result holds %s%s", term.Count(p.Keys, "key"), which)
+	addEach(&s, p.Databases, func(db databaseJSON) { s.addCount(db.Keys, true, fmt.Sprintf("in database %d", db.DB)) })
+	return s
 }
 
 var outcomeTexts = map[rewrite.Outcome]string{
-	rewrite.Merged:   "merged: the old contents, with the later changes",
-	rewrite.Rebuilt:  "rebuilt to the same contents, and not doubled",
-	rewrite.Replaced: "replaced later: has the newer value",
+	rewrite.Merged:   "merged: old contents, with the later changes",
+	rewrite.Rebuilt:  "rebuilt with its old contents, and not doubled",
+	rewrite.Replaced: "replaced later: has only the newer value",
 	rewrite.Deleted:  "deleted later: stays gone",
 	rewrite.Retyped:  "given another type: has the newer value",
 	rewrite.Expired:  "the old value has expired: has the newer state",
 	rewrite.KeptNew:  "not merged: has the newer state",
-	rewrite.KeptOld:  "has the old value; the later changes are dropped",
+	rewrite.KeptOld:  "has the old value; later changes are dropped",
+	rewrite.Reverted: "has its value without the chosen writes",
 }
 
-func (p *undoPlan) conflicts() []string {
+func (p *undoPlan) conflicts() section {
 	if len(p.Conflicts) == 0 {
 		return nil
 	}
-	lines := append([]string{"Keys written on both sides"}, firstLines(p.rescue.Conflicts, func(c rewrite.Conflict) string {
-		return keyLine(c.Key, outcomeTexts[c.Outcome])
-	})...)
-	if p.options.OnlyRestored {
-		lines = append(lines, "  That is what a full rescue would do. --only-restored leaves these keys out, as they are on the server.")
+	o, s, saved := p.outcome, heading("Keys written on both sides"), "Their old versions"
+	if o.Undo.Writes != nil {
+		s, saved = heading("Keys that the chosen writes changed"), "The values that the server has"
 	}
-	if p.ConflictsFile == "" {
-		return append(lines, "  Their old versions will be saved beside the result. --on-conflict chooses another rule.")
-	}
-	return append(lines, fmt.Sprintf("  Their old versions are saved in %q.", p.ConflictsFile))
+	s.addKeys(mapped(o.Conflicts, func(c rewrite.Conflict) rescue.Note {
+		return rescue.Note{Key: c.Key, Text: outcomeTexts[c.Outcome], Matters: c.Outcome == rewrite.Merged}
+	}))
+	s.add(o.Undo.OnlyRestored, "That is what a full rescue would do. --only-restored leaves these keys as they are on the server, and so leaves behind the old contents of %s.",
+		term.Count(int64(len(o.LeftOut())), "key"))
+	s.add(p.ConflictsFile == "", "%s will be saved beside the result.", saved)
+	s.add(p.ConflictsFile != "", "%s are saved in %q.", saved, p.ConflictsFile)
+	return s
 }
 
-func (p *undoPlan) caveats() (lines []string) {
-	if len(p.Uncertain) > 0 {
-		lines = append([]string{"Uncertain keys, to check by hand"}, firstLines(p.rescue.Uncertain, func(d rewrite.Doubt) string {
-			return keyLine(d.Key, d.Reason)
-		})...)
-		lines = append(lines, "")
+// meanwhile is about what only the live server showed.
+func (p *undoPlan) meanwhile() section {
+	a, s := p.outcome.Applied, heading("On the server")
+	if a == nil {
+		return nil
 	}
-	lines = append(lines, "What the log cannot show")
+	s.addKeys(slices.Concat(
+		mapped(a.Kept, func(c rewrite.Change) rescue.Note {
+			return rescue.Note{Key: c.Key, Text: "written after the AOF ends: those writes stay"}
+		}),
+		mapped(a.Beside, func(key rewrite.Key) rescue.Note {
+			return rescue.Note{Key: key, Text: "a live stream: its old entries lie beside it, with " + apply.BesideSuffix + " after the name"}
+		}),
+		mapped(a.Twice, func(key rewrite.Key) rescue.Note {
+			return rescue.Note{Key: key, Text: "a consumer group that had handled some of the redelivered entries gets them again"}
+		}),
+	))
+	s.add(p.Applied.KeptFile != "", "The versions that did not go in are saved in %q.", p.Applied.KeptFile)
+	return s
+}
+
+func (p *undoPlan) doubts() section {
+	s := heading("Uncertain keys, to check by hand")
+	s.addKeys(mapped(slices.Concat(p.outcome.Undecided, p.outcome.Uncertain), func(d rewrite.Doubt) rescue.Note { return rescue.Note{Key: d.Key, Text: d.Reason} }))
+	return s
+}
+
+func (p *undoPlan) caveats() section {
+	s := heading("What the AOF cannot show")
 	for _, note := range p.Notes {
-		lines = append(lines, "  - "+note)
+		s.add(true, "- %s", note)
 	}
-	return lines
+	return s
 }
 
-func (p *undoPlan) warning() []string {
+func (p *undoPlan) warning() section {
 	if p.Server == "" {
 		return nil
 	}
-	return []string{
-		"This log is still in use by " + p.Server,
-		"  Stop its rewrites now, or the old keys may go for good: CONFIG SET auto-aof-rewrite-percentage 0",
-		"  What it writes from now on is not in the result.",
-	}
+	s := heading("This AOF is still in use by %s", p.Server)
+	s.add(true, "What it writes from now on is not in the result. Stop its rewrites now, or the old keys may go for good:")
+	return append(s, "    CONFIG SET auto-aof-rewrite-percentage 0")
 }
 
-func (p *undoPlan) next() []string {
+func (p *undoPlan) next() (s section) {
 	if p.Next == "" {
 		return nil
 	}
-	return []string{"Nothing has been written. To write the result, leaving the source as it is:", "  " + p.Next}
+	s = section{"Nothing has been written. To write the result, leaving the source as it is:", "  " + p.Next}
+	if p.Apply != "" {
+		s = append(s, "To merge it into the running server, with no downtime:", "  "+p.Apply)
+	}
+	return s
 }
 
-func keyLine(key rewrite.Key, text string) string {
-	return fmt.Sprintf("db %-2d %-28s  %s", key.DB, fmt.Sprintf("%.200q", key.Name), text)
-}
-
-// firstLines gives an indented line to as many items as a person can take in.
-func firstLines[T any](items []T, line func(T) string) (lines []string) {
-	const most = 50
-	for _, item := range items[:min(len(items), most)] {
-		lines = append(lines, "  "+line(item))
+// summary says what was written, and what to do next.
+func (p *undoPlan) summary() (lines []string) {
+	o := p.outcome
+	if o.Repair != nil && o.Repair.Result != nil {
+		lines = o.Repair.Result.Losses()
 	}
-	if more := int64(len(items) - most); more > 0 {
-		lines = append(lines, fmt.Sprintf("  and %s more, which --json lists", term.Number(more)))
+	if p.ObjectsLost > 0 && p.Next == "" {
+		lines = append(lines, fmt.Sprintf("Lost %s, as you chose.", term.Count(p.ObjectsLost, "object")))
 	}
-	return lines
+	switch a := p.Applied; {
+	case a != nil && o.Applied.Steps == 0:
+		return append(lines, fmt.Sprintf("Nothing remains to be applied to %s.", a.Server))
+	case a != nil:
+		lines = append(lines, fmt.Sprintf("Restored %s and merged %s into %s.", term.Count(a.Restored, "key"), term.Number(a.Merged), a.Server))
+		if a.Redelivered > 0 {
+			lines = append(lines, fmt.Sprintf("Redelivered %s.", term.Count(a.Redelivered, "stream entry")))
+		}
+		return append(lines, wrapped("The key "+marker.Key+" keeps this from being applied twice. Delete it once the AOF has been rewritten and its copies are gone.", "", "")...)
+	case o.Stream == nil:
+		return nil
+	case o.Undo.OnlyRestored:
+		// The usual advice would put these few keys in the place of all.
+		return slices.Concat(lines, o.Dest.Summary(o.Stream)[:1+len(o.Stream.Tally.Notes())], []string{
+			"It holds only the keys that come back. To add them to the running primary:",
+			"  rdbtool restore " + term.Path(p.Output) + " redis://HOST:PORT --on-conflict skip",
+		})
+	}
+	return slices.Concat(lines, o.Dest.Summary(o.Stream),
+		wrapped("Start it as the primary, with failovers off: a rescued node that rejoins an empty primary is wiped again.", "", ""))
 }

@@ -64,8 +64,9 @@ func TestUndoSettlesKeysOfBothSides(t *testing.T) {
 	}
 	path := scratch(t, "x.rdb")
 	rdbtool(t, "aof", "repair", log, "--undo-flush", "--on-conflict", "fail", "-o", path).exits(1)
+	rdbtool(t, "aof", "repair", log, "--undo-flush", "--only-restored", "-o", path).exits(1).says(`"q"`, "--apply")
 	wantNothingBeside(t, path)
-	rdbtool(t, "aof", "repair", log, "--undo-flush", "--only-restored", "-o", path).exits(0).says("rdbtool restore", "--on-conflict skip")
+	rdbtool(t, "aof", "repair", log, "--undo-flush", "--only-restored", "--allow-loss", "-o", path).exits(0).says("rdbtool restore", "--on-conflict skip")
 	wantLoadsAs(t, path, "SET a 1")
 }
 
@@ -133,7 +134,7 @@ func TestUndoKnowsADamagedLogsFlushesByThePlansNumbers(t *testing.T) {
 		rdbtool(t, "aof", "repair", log, "--on-damage", "skip", "--undo-flush="+flush, "-o", dest).exits(0).prints("command 7:", "command 10:")
 		wantLoadsAs(t, dest, want, "SET g 1")
 	}
-	rdbtool(t, "aof", "repair", log, "--on-damage", "cut", "--undo-flush").exits(1).says("mending drops")
+	rdbtool(t, "aof", "repair", log, "--on-damage", "cut", "--undo-flush").exits(1).says("repair drops")
 }
 
 func TestUndoDoesNotTakeAnotherFlushForTheBackups(t *testing.T) {
@@ -143,7 +144,8 @@ func TestUndoDoesNotTakeAnotherFlushForTheBackups(t *testing.T) {
 	rdbtool(t, "aof", "repair", log, "--undo-flush", "--from", backup, "-o", dest).exits(1).says("1 of the backup's keys", "=earlier")
 	rdbtool(t, "aof", "repair", log, "--undo-flush=earlier", "--from", backup, "-o", dest).exits(0)
 	wantLoadsAs(t, dest, "SET a 1", "SET x 1")
-	rdbtool(t, "aof", "repair", log, "--undo-flush=last", "--from", backup).exits(0).prints("Left out 1 key of the backup")
+	rdbtool(t, "aof", "repair", log, "--undo-flush=last", "--from", backup).exits(1).says("brings nothing back")
+	rdbtool(t, "aof", "repair", writeLog(t, "SET x 1"), "--undo-flush", "--from", writeLog(t, "SET a 1", "FLUSHALL", "SET b 1")).exits(1).says("--before 2 -o backup.rdb")
 }
 
 func TestUndoAFlushDBFromABackupOfSeveralDatabases(t *testing.T) {

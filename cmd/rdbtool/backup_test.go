@@ -227,7 +227,7 @@ func TestAFollowersOlderGenerationsArePointedAt(t *testing.T) {
 	stop(os.Interrupt)
 	generation := filepath.Join(dir, "generations", "000001-")
 	rdbtool(t, "inspect", dir).exits(0).says(generation)
-	rdbtool(t, "aof", "repair", dir, "--undo-flush").exits(1).says("an older generation of this log")
+	rdbtool(t, "aof", "repair", dir, "--undo-flush").exits(1).says("a full sync", "--from "+generation)
 }
 
 func TestMisplacedPasswordsAreNotShown(t *testing.T) {

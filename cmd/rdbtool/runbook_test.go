@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/internal/testserver"
@@ -21,6 +22,8 @@ type incident struct {
 	options          testserver.Options
 	server           *testserver.Server
 	name, work, more string
+	// sentinel is the port of one that watches the server, if there is one.
+	sentinel string
 }
 
 func newIncident(t *testing.T, kind testserver.Kind, keepsLog bool) *incident {
@@ -48,11 +51,16 @@ func (i *incident) follow(runbooks ...string) {
 				i.server = testserver.Start(i.T, i.kind, i.options)
 			case strings.HasPrefix(line, "BASE="):
 				i.more += line + "\n"
+			case strings.Contains(line, "SENTINEL"):
+				// A variable that a line sets is kept for the later ones.
+				line = strings.NewReplacer("redis-cli -p 26379", term.Shell(cli)+" -e -p "+i.sentinel, "mymaster", "main").Replace(line)
+				kept := term.Shell(filepath.Join(i.work, "variables"))
+				runLine(i.T, i.work, "touch "+kept+"; . "+kept, line+" && echo WAIT=$WAIT >"+kept)
 			case strings.HasPrefix(line, "redis-cli") && i.server.Ended() != nil: // the page asks this of a running server only
 			default:
-				prelude := fmt.Sprintf("DATA=%s NAME=%s WORK=%s OWNER=%d:%d; redis-cli() { %s -e -s %s \"$@\"; }\n", term.Shell(i.options.Dir),
-					i.name, term.Shell(i.work), os.Getuid(), os.Getgid(), term.Shell(cli), term.Shell(i.server.Socket))
-				runLine(i.T, i.TempDir(), prelude+i.more, strings.Replace(line, "redis://localhost:6379", term.Shell(urlOf(i.server)), 1))
+				prelude := fmt.Sprintf("DATA=%s NAME=%s WORK=%s URL=%s OWNER=%d:%d; redis-cli() { %s -e -s %s \"$@\"; }\n", term.Shell(i.options.Dir),
+					i.name, term.Shell(i.work), term.Shell(urlOf(i.server)), os.Getuid(), os.Getgid(), term.Shell(cli), term.Shell(i.server.Socket))
+				runLine(i.T, i.TempDir(), prelude+i.more, line)
 			}
 		}
 	}
@@ -80,13 +88,14 @@ func (i *incident) wantAllBut(most int, before *testserver.State) {
 }
 
 const (
-	firstAid    = "Do this first"
-	intoService = "Put the result into service"
+	firstAid     = "Do this first"
+	withARestart = "Undo a flush with a restart"
+	intoService  = "Put the result into service"
 )
 
 func TestRunbooksForAFlush(t *testing.T) {
 	t.Parallel()
-	for _, runbooks := range [][]string{{"Undo a flush", intoService}, {"Undo a flush with no downtime"}, {"Undo a flush from a backup", intoService}} {
+	for _, runbooks := range [][]string{{"Undo a flush"}, {withARestart, intoService}, {"Undo a flush from a backup"}} {
 		t.Run(runbooks[0], func(t *testing.T) {
 			testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 				i := newIncident(t, kind, true)
@@ -102,7 +111,7 @@ func TestRunbooksForAFlush(t *testing.T) {
 				i.follow(firstAid)
 				writeFile(t, filepath.Join(i.work, "backup.rdb"), backup)
 				i.follow(runbooks...)
-				wantHeld(t, want, i.server.State())
+				wantHeld(t, want, withoutOwnKeys(i.server.State()))
 			})
 		})
 	}
@@ -115,7 +124,79 @@ func TestRunbookForAMassDelete(t *testing.T) {
 	want := i.server.State()
 	i.server.DoAll([][]string{{"DEL", "user:1"}, {"UNLINK", "user:2"}})
 	i.more = "FIRST=507\n" // after a SELECT and 505 writes
-	i.follow(firstAid, "Undo a mass delete", intoService)
+	i.follow(firstAid, "Undo a mass delete")
+	wantHeld(t, want, withoutOwnKeys(i.server.State()))
+}
+
+func TestRunbookForAJobQueue(t *testing.T) {
+	t.Parallel()
+	i := newIncident(t, testserver.Redis74, true)
+	app := newQueueApp(t, "bullmq", "flows", i.server)
+	stopLoad := app.flush()
+	i.follow(firstAid, "Rescue a job queue")
+	stopLoad()
+	app.wantEachRunOnce("0", "")
+}
+
+func TestRunbookForABadDeploy(t *testing.T) {
+	t.Parallel()
+	i := newIncident(t, testserver.Redis88, true)
+	i.server.DoAll(lines("HSET user:1 mail a credit 10; HSET user:1 mail X name Anna; HINCRBY user:1 credit 5; HSET user:3 mail X; HSET user:3 mail c"))
+	i.more = "FIRST=505 END=508\n" // after a SELECT and 503 writes
+	i.follow(firstAid, "Undo a bad deploy")
+	got := withoutOwnKeys(i.server.State())
+	i.server.DoAll(slices.Concat(lines("FLUSHALL; HSET user:1 mail a name Anna credit 15; RPUSH user:2 a b; HSET user:3 mail c"), numberedSets(0, 500)))
+	wantHeld(t, i.server.State(), got)
+}
+
+func TestRunbookForAServerWithOnlyAFollower(t *testing.T) {
+	t.Parallel()
+	i := newIncident(t, testserver.Redis72, false)
+	i.server.Do("CONFIG", "SET", "repl-diskless-sync-delay", "0")
+	dir := scratch(t, "backup")
+	stop := startFollower(t, urlOf(i.server), "-o", dir, "--auto-aof-rewrite-min-size", "1kb")
+	defer stop(os.Interrupt)
+	later := lines("1..500 RPUSH orders order-#")
+	i.server.DoAll(later)
+	want := i.server.State()
+	i.server.DoAll(slices.Concat(lines("LTRIM orders 0 99; FLUSHALL"), later[100:]))
+	outgrowFlush(t, i.server, dir)
+	i.follow(firstAid)
+	i.more = "DATA=" + term.Shell(dir) + "\n"
+	i.follow("Undo a flush from a follower")
+	wantHeld(t, want, withoutOwnKeys(i.server.State()))
+}
+
+func TestRunbookWithARestartCausesNoFailover(t *testing.T) {
+	t.Parallel()
+	port := testserver.FreePort(t)
+	i := &incident{T: t, kind: testserver.Redis74, name: "appendonlydir", work: scratch(t, "rescue")}
+	i.options = testserver.Options{Dir: t.TempDir(), AppendOnly: true, Config: []string{"bind 127.0.0.1", "port " + port, syncAtOnce}}
+	i.server = testserver.Start(t, i.kind, i.options)
+	i.server.Addr = "127.0.0.1:" + port
+	replica := testserver.Start(t, i.kind, testserver.Options{TCP: true, Config: []string{"replicaof 127.0.0.1 " + port}})
+	i.server.DoAll(numberedSets(0, 50))
+	want := i.server.State()
+	testserver.Eventually(t, "the replica", func() bool { return replica.Info("master_link_status") == "up" })
+	address, sentinel := testserver.StartSentinel(t, i.server, "sentinel down-after-milliseconds main 2500")
+	primary := func(field string) string {
+		reply, err := sentinel.Do("SENTINEL", "MASTER", "main")
+		succeed(t, err)
+		return reply.Field(field).Text
+	}
+	testserver.Eventually(t, "the Sentinel to know the replica", func() bool { return primary("num-slaves") == "1" })
+	_, i.sentinel, _ = strings.Cut(address, ":")
+
+	i.server.Do("FLUSHALL")
+	i.follow(firstAid, "Prevent failovers", withARestart)
+	time.Sleep(6 * time.Second) // The Sentinel's next PUBLISH is held, and its PINGs behind that.
+	i.follow(intoService)
+	testserver.Eventually(t, "the Sentinel to reconnect", func() bool { return primary("flags") == "master" && primary("last-ping-sent") == "0" })
+	i.follow("Allow failovers again")
+	if primary("port") != port || primary("down-after-milliseconds") != "2500" {
+		t.Errorf("the primary has port %s, and is down after %s ms", primary("port"), primary("down-after-milliseconds"))
+	}
+	testserver.Eventually(t, "the replica to copy the rescue", func() bool { return replica.Do("DBSIZE").Int == 50 })
 	wantHeld(t, want, i.server.State())
 }
 
@@ -126,20 +207,20 @@ func TestRunbooksForDamage(t *testing.T) {
 		before, path := i.server.State(), i.crash("*.incr.aof")
 		whole := readFile(t, path)
 		writeFile(t, path, append(whole[:len(whole)-5], make([]byte, 100)...))
-		i.follow(firstAid, "Mend a torn log", intoService)
+		i.follow(firstAid, "Repair a torn AOF", intoService)
 		i.wantAllBut(1, before)
 
 		i = newIncident(t, kind, true)
 		before = i.server.State()
 		punchHole(t, i.crash("*.incr.aof"), 5000)
-		i.follow(firstAid, "Mend a damaged log", intoService)
+		i.follow(firstAid, "Repair a damaged AOF", intoService)
 		i.wantAllBut(15, before)
 
 		i = newIncident(t, kind, false)
 		i.server.Save()
 		before = i.server.State()
 		punchHole(t, i.crash(""), 5000)
-		i.follow(firstAid, "Salvage a snapshot", intoService)
+		i.follow(firstAid, "Salvage an RDB", intoService)
 		i.wantAllBut(35, before)
 
 		if kind.HasLogDir() {
@@ -148,7 +229,7 @@ func TestRunbooksForDamage(t *testing.T) {
 			i.server.Do("SET", "later", "1")
 			before = i.server.State()
 			punchHole(t, i.crash("*.base.rdb"), 5000)
-			i.follow(firstAid, "Salvage the base of a log", intoService)
+			i.follow(firstAid, "Salvage the base file of an AOF", intoService)
 			i.wantAllBut(35, before)
 			if i.server.Do("EXISTS", "later").Int != 1 {
 				t.Error("the commands after the base are lost")

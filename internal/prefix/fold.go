@@ -51,6 +51,9 @@ type Rules struct {
 	Depth int
 }
 
+// Pattern returns a whole key with a wildcard for each id.
+func Pattern(key []byte) string { return string((&Rules{Depth: longestWhole}).appendPattern(nil, key)) }
+
 // appendPattern appends the first parts of key, with a wildcard for each id.
 func (r *Rules) appendPattern(dst, key []byte) []byte {
 	separator := r.Separator

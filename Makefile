@@ -48,7 +48,13 @@ demo: build
 	bin/rdbtool dump .demo/rescued
 
 # The folder redis-8.8.0 holds the package redis-server=8.8.0.
-servers: $(SERVERS:%=$(SERVER_DIR)/%/bin/redis-server) $(SERVER_DIR)/duckdb/bin/duckdb
+servers: $(SERVERS:%=$(SERVER_DIR)/%/bin/redis-server) $(SERVER_DIR)/duckdb/bin/duckdb $(SERVER_DIR)/bullmq/package.json
+
+# Real job queues judge a rescue. The other, RQ, is Debian's python3-rq.
+$(SERVER_DIR)/bullmq/package.json: testdata/queues/package.json
+	mkdir -p $(@D).new && cp $< $(@D).new
+	npm install --prefix $(@D).new --ignore-scripts --no-audit --no-fund --silent
+	rm -rf $(@D) && mv $(@D).new $(@D)
 
 $(SERVER_DIR)/duckdb/bin/duckdb:
 	$(call install,$(SERVER_DIR)/duckdb,duckdb-cli)

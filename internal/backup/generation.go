@@ -89,26 +89,18 @@ func (c census) String() string {
 	return cmp.Or(c.Problem, fmt.Sprintf("it had %d keys, and its successor began with %d", c.Keys, c.SuccessorKeys))
 }
 
-// A keyCount is the number of keys in all, and in each database.
-type keyCount struct {
-	all  int64
-	byDB map[int]int64
-}
-
 // raise makes each number at least that of another count.
-func (k *keyCount) raise(other keyCount) {
-	k.all = max(k.all, other.all)
+func (c *keyCounts) raise(other *keyCounts) {
+	c.total = max(c.total, other.total)
 	for db, n := range other.byDB {
-		k.byDB[db] = max(k.byDB[db], n)
+		c.byDB[db] = max(c.byDB[db], n)
 	}
 }
 
-func compare(own, successor keyCount) census {
-	// A database of a few locks or jobs halves all the time.
-	const large = 100
-	c := census{Keys: own.all, SuccessorKeys: successor.all}
+func compareCounts(own, successor *keyCounts) census {
+	c := census{Keys: own.total, SuccessorKeys: successor.total}
 	for _, db := range slices.Sorted(maps.Keys(own.byDB)) {
-		if n := own.byDB[db]; n >= large && 2*successor.byDB[db] < n && c.Shrunk == nil {
+		if n := own.byDB[db]; n >= largeDatabase && 2*successor.byDB[db] < n && c.Shrunk == nil {
 			c.Shrunk = &databaseCensus{db, n, successor.byDB[db]}
 		}
 	}
@@ -185,12 +177,13 @@ func (g ended) takeCensus(ctx context.Context, successor string) (c census, err 
 	if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &c) == nil {
 		return c, nil
 	}
-	var own keyCount
 	next, err := countLog(ctx, successor, countBase)
 	if err == nil {
-		own, err = countLog(ctx, g.Path, g.countPeak)
+		var own *keyCounts
+		if own, err = countLog(ctx, g.Path, g.countPeak); err == nil {
+			c = compareCounts(own, next)
+		}
 	}
-	c = compare(own, next)
 	if isDamage(err) || errors.Is(err, errCannotReplay) {
 		c.Problem = fmt.Sprintf("its keys cannot be compared with its successor's: %v", err)
 	} else if err != nil {
@@ -199,10 +192,10 @@ func (g ended) takeCensus(ctx context.Context, successor string) (c census, err 
 	return c, writeRecord(path, c)
 }
 
-func countLog(ctx context.Context, dir string, count func(context.Context, *aof.Log) (keyCount, error)) (keyCount, error) {
+func countLog(ctx context.Context, dir string, count func(context.Context, *aof.Log) (*keyCounts, error)) (*keyCounts, error) {
 	log, err := aof.Open(dir)
 	if err != nil {
-		return keyCount{}, err
+		return nil, err
 	}
 	defer func() { _ = log.Close() }()
 	return count(ctx, log)
@@ -210,14 +203,14 @@ func countLog(ctx context.Context, dir string, count func(context.Context, *aof.
 
 // countPeak returns the most keys that the generation had at its start, at its
 // end, or before a flush. Its end alone would not show what a flush took.
-func (g ended) countPeak(ctx context.Context, log *aof.Log) (keyCount, error) {
+func (g ended) countPeak(ctx context.Context, log *aof.Log) (*keyCounts, error) {
 	peak, err := countBase(ctx, log)
 	if err != nil {
-		return keyCount{}, err
+		return nil, err
 	}
 	summary, err := rewrite.Scan(ctx, log, rewrite.Options{})
 	if err != nil {
-		return keyCount{}, err
+		return nil, err
 	}
 	cuts := likeliestLosses(summary.Flushes)
 	if g.Cause == generation.EndedBySync { // after a rewrite, the end is the successor's start
@@ -228,11 +221,11 @@ func (g ended) countPeak(ctx context.Context, log *aof.Log) (keyCount, error) {
 		if before == 0 && errors.Is(err, errCannotReplay) {
 			break // every generation of a server with modules ends so
 		} else if err != nil {
-			return keyCount{}, err
+			return nil, err
 		}
-		keys, err := countByDatabase(ctx, state, false)
+		keys, err := countKeys(ctx, state)
 		if err != nil {
-			return keyCount{}, err
+			return nil, err
 		}
 		peak.raise(keys)
 	}
@@ -250,42 +243,15 @@ func likeliestLosses(flushes []rewrite.Flush) (numbers []int64) {
 	return numbers[:min(len(numbers), countedFlushes)]
 }
 
-func countBase(ctx context.Context, log *aof.Log) (keyCount, error) {
+func countBase(ctx context.Context, log *aof.Log) (*keyCounts, error) {
 	base, err := log.Snapshot()
 	if base == nil {
-		return keyCount{byDB: map[int]int64{}}, err
+		return newKeyCounts(false), err
 	}
-	return countByDatabase(ctx, base, false)
+	return countKeys(ctx, base)
 }
 
-// countKeys also decodes every value if check is set.
-func countKeys(ctx context.Context, source rdb.Source, check bool) (int64, error) {
-	count, err := countByDatabase(ctx, source, check)
-	return count.all, err
-}
-
-func countByDatabase(ctx context.Context, source rdb.Source, check bool) (keyCount, error) {
-	count := keyCount{byDB: map[int]int64{}}
-	err := pipeline.Run(ctx, source, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		keys := map[int]int64{}
-		return pipeline.Funcs{
-			OnPut: func(e *rdb.Entry) error {
-				if e.Kind != rdb.KindKey {
-					return nil
-				}
-				if keys[e.DB]++; check {
-					return e.Value.Check()
-				}
-				return nil
-			},
-			OnCommit: func() error {
-				for db, n := range keys {
-					count.all, count.byDB[db] = count.all+n, count.byDB[db]+n
-				}
-				clear(keys)
-				return nil
-			},
-		}
-	}))
-	return count, err
+func countKeys(ctx context.Context, source rdb.Source) (*keyCounts, error) {
+	counts := newKeyCounts(false)
+	return counts, pipeline.Run(ctx, source, counts.sink(false))
 }

@@ -36,32 +36,40 @@ func (e *DatabaseError) Error() string {
 
 var errDatabaseRange = errors.New("a database number is out of range")
 
-// place gives each stretch its database, and returns those that are not certain.
-// Servers write the databases in ascending order, each with its number of keys.
-func (w *walk) place() (doubts []Doubt, missing int64) {
-	next := w.nextSelected()
+// place gives each stretch its database, and returns those that are not certain. Servers write the databases in
+// ascending order, each with its number of keys. Other writers may return to one, and then the order proves nothing.
+func (w *walk) place() (doubts []Doubt, missing int64, counted bool) {
+	next, ordered := w.nextSelected(), w.isOrdered()
 	several := slices.ContainsFunc(w.stretches, func(s stretch) bool { return s.selected && s.db != next[0] })
 	var (
 		db         int
 		known      bool // a SELECTDB has been seen
 		unsure     bool // db is a guess
 		left, lost int64
+		unfinished = map[int]int64{} // left, for the databases before db
 	)
-	left = -1 // keys of db still to come, if that is known
+	left, counted = -1, w.hasSizes // left is the keys of db still to come, if that is known
 	for i := range w.stretches {
 		s := &w.stretches[i]
 		lost += s.lost
 		if s.selected {
-			missing += max(left, 0)
+			if left >= 0 {
+				unfinished[db] += left
+			}
 			db, known, unsure, left, lost = s.db, true, false, s.declared, 0
+			if rest, returns := unfinished[db]; returns && left < 0 {
+				left, unfinished[db] = rest, 0
+			}
 		}
-		overflows := left >= 0 && s.keys > left
+		overflows, provable := left >= 0 && s.keys > left, ordered && !unsure
 		switch {
-		case lost == 0 || s.keys == 0 || !unsure && next[i] == db+1:
-		case !unsure && overflows && next[i] == db+2:
+		case lost == 0 || s.keys == 0 || provable && next[i] == db+1:
+		case provable && overflows && next[i] == db+2:
 			missing, db, left = missing+left, db+1, -1
-		case !unsure && !overflows && left > lost/max(w.smallest, 1):
+		case provable && !overflows && left > lost/max(w.smallest, 1):
 			// The rest of the database did not fit into the damage.
+		case provable && s.keys == left-1 && s.keys >= fewestToCount && w.endsDatabase(i):
+			// The damage took one key, however large.
 		default:
 			likely := !overflows && (!known || !several && s.familiar) && (!unsure || doubts[len(doubts)-1].Likely)
 			doubts, unsure = append(doubts, Doubt{Range: s.Range, Keys: s.keys, Database: db, Likely: likely, stretch: i}), true
@@ -69,10 +77,38 @@ func (w *walk) place() (doubts []Doubt, missing int64) {
 		if s.db = db; left >= s.keys {
 			left -= s.keys
 		} else {
-			missing, left = missing+max(left, 0), -1
+			missing, left, counted = missing+max(left, 0), -1, counted && s.keys == 0
 		}
 	}
-	return doubts, missing + max(left, 0)
+	for _, rest := range unfinished {
+		missing += rest
+	}
+	return doubts, missing + max(left, 0), counted
+}
+
+// fewestToCount is how many keys make it unlikely that those of another database come to just the right number.
+const fewestToCount = 32
+
+// endsDatabase reports whether a stretch is followed by a SELECTDB or the end mark, with no damage between.
+func (w *walk) endsDatabase(i int) bool {
+	if i+1 < len(w.stretches) {
+		return w.stretches[i+1].selected
+	}
+	return w.end > 0
+}
+
+// isOrdered reports whether nothing shows that the keys of one database lie in several places.
+func (w *walk) isOrdered() bool {
+	db, short := -1, false
+	for _, s := range w.stretches {
+		if s.selected && (s.db <= db || short) {
+			return false
+		}
+		if short = s.selected && s.keys < s.declared; s.selected {
+			db = s.db
+		}
+	}
+	return true
 }
 
 // nextSelected returns, for each stretch, the next database that is named after it, or -1.

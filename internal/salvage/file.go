@@ -19,7 +19,7 @@ const (
 	// checksumSize is the bytes after the end mark.
 	checksumSize = 8
 
-	endMark, expiryOpcode = 0xff, 0xfc
+	endMark, expiryOpcode, firstOpcode = 0xff, 0xfc, 0xf3
 )
 
 // A file reads the records of a snapshot at any offset. A failure to read, or

@@ -46,7 +46,10 @@ type mark struct {
 	// does, such as a deadline that no clock has shown or soon will.
 	oddPrefix bool
 	// sealed is set if decoding the value has shown that it ends where it should.
-	sealed bool
+	sealed   bool
+	encoding rdb.Encoding
+	// elementwise is set for a collection that is stored element by element, and suspect if that may hold damage.
+	elementwise, suspect bool
 }
 
 func markOf(rec *rdb.Record) mark {
@@ -60,11 +63,12 @@ func markOf(rec *rdb.Record) mark {
 	m.isKey, m.shape = rec.Kind == rdb.KindKey, shapeOf(rec.Key)
 	m.oddPrefix = rec.Rare || rec.HasExpiry && (rec.ExpiresAt < year2001 || rec.ExpiresAt > year2500)
 	m.telling = words || rec.HasExpiry && !m.oddPrefix || rec.Kind == rdb.KindFunction || rec.Kind == rdb.KindModuleAux
-	switch rec.Value.Encoding() {
+	switch m.encoding = rec.Value.Encoding(); m.encoding {
 	case rdb.EncodingString:
 		m.sealed = rec.Compressed
 	case rdb.EncodingList, rdb.EncodingSet, rdb.EncodingHash, rdb.EncodingSortedSet, rdb.EncodingSortedSetText,
 		rdb.EncodingHashTTL, rdb.EncodingHashTTLDraft, rdb.EncodingHashTTLValkey, rdb.EncodingArray:
+		m.elementwise = true
 	default:
 		const smallestContainer = 8
 		m.sealed = rec.Value.Size() > smallestContainer
@@ -100,12 +104,17 @@ func (l *likeness) knows(m mark) bool {
 
 // knowsNameAt reports whether b starts with a short text key of a known shape, after its length.
 func (l *likeness) knowsNameAt(b []byte) bool {
+	name := shortNameAt(b)
+	return name != nil && l.counts[shapeOf(name)] > 0
+}
+
+// shortNameAt returns the short text that b starts with, after its length, or nil.
+func shortNameAt(b []byte) []byte {
 	const longestShort = 0x3f
-	if len(b) == 0 || b[0] > longestShort || int(b[0]) >= len(b) {
-		return false
+	if len(b) == 0 || b[0] > longestShort || int(b[0]) >= len(b) || !isText(b[1:1+b[0]]) {
+		return nil
 	}
-	name := b[1 : 1+b[0]]
-	return isText(name) && l.counts[shapeOf(name)] > 0
+	return b[1 : 1+b[0]]
 }
 
 // credible reports whether the start of a record speaks for its being a true one.

@@ -34,6 +34,7 @@ func (s *Salvage) Notes() []string {
 	})
 	say(s.Cut, "The end of the snapshot is missing, with any databases that it held.")
 	say(s.Missing > 0, "The snapshot declares %s more than could be read.", term.Count(s.Missing, "key"))
+	say(s.MissingUnknown, "Not every database has a key count that could be read, so the number of lost keys is not known.")
 	say(s.Checksum == Mismatched && len(s.Damage)+len(s.Omitted) == 0, "Every record can be read, yet the checksum is wrong: some name, value or TTL is not as it was written.")
 	list(len(s.Omitted), func(i int) string { return "Left out " + s.Omitted[i].describe() })
 	list(len(s.Suspect), func(i int) string { return "Check " + s.Suspect[i].describe() })

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/rdbtool/rdbtool/internal/fault"
 	"github.com/rdbtool/rdbtool/internal/jsonl"
 	"github.com/rdbtool/rdbtool/internal/logscan"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -24,6 +25,11 @@ var ErrNothing = errors.New("no key can be read")
 
 // ErrCommands is returned for a log that starts with no snapshot.
 var ErrCommands = errors.New("this is a log of commands, and holds no snapshot")
+
+// mostOmitted bounds the report, which names each key that is left out.
+const mostOmitted = 1_000_000
+
+var errRepeats = fault.Data(errors.New("keys are repeated more than the limit of 1,000,000 times"))
 
 var errChanged = errors.New("the file changed while it was being read")
 
@@ -78,6 +84,8 @@ type Salvage struct {
 	// Missing counts the keys that the snapshot declares and that could not be
 	// read. A cut may have taken whole databases besides.
 	Missing int64 `json:"missing"`
+	// MissingUnknown is set if there is damage, and keys that no count in the snapshot covers.
+	MissingUnknown bool `json:"missing_unknown,omitempty"`
 	// Damage lists the bytes that hold no readable key.
 	Damage []Range `json:"damage,omitempty"`
 	// Cut is set if the end of the snapshot was not found.
@@ -125,7 +133,9 @@ func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*
 	if w.end > 0 && startsCommands(f.from(w.end, holeSize)) {
 		s.CommandsAt = w.end
 	}
-	s.Doubts, s.Missing = w.place()
+	var counted bool
+	s.Doubts, s.Missing, counted = w.place()
+	s.MissingUnknown = !counted && (s.Cut || len(s.Damage) > 0)
 	if err := w.settle(s.Doubts, databases); err != nil {
 		return nil, err
 	}

@@ -45,6 +45,8 @@ func (w *walk) seek(d wound) run {
 		w.seeking.earn(1)
 		b := w.from(at, logscan.MagicSize)
 		switch {
+		case len(b) > 0 && b[0] > byte(rdb.EncodingArray) && b[0] < firstOpcode && b[0] != 'R' && b[0] != 'V':
+			continue // neither a usual record nor the header of an RDB
 		case bytes.HasPrefix(b, []byte{0, 0}):
 			at = w.runEnd(at, w.size) - 2 // only the last of the NULs can start a key with a name
 			continue
@@ -57,12 +59,12 @@ func (w *walk) seek(d wound) run {
 			}
 			continue
 		}
-		if first, ok := w.candidate(at); !ok || !w.canLead(first) {
+		if first, ok := w.candidate(at); !ok || !w.canLead(first) || first.isKey && w.endsAField(at, d) {
 			continue
 		}
 		r := w.follow(at, math.MaxInt)
 		if (r.size() > 0 || r.ending == atEnd) && w.vouchesFor(r, d) {
-			return w.adjust(r, floor)
+			return w.adjust(r, floor, d)
 		}
 		if r.credible > doubtful || r.ending == atNestedEnd && r.credible > 1 {
 			at = r.last
@@ -209,7 +211,7 @@ func (w *walk) startsInHole(at int64) bool {
 
 // adjust moves the start of a true run: forward past keys that the end of a
 // value spells, or back over true ones whose names told nothing.
-func (w *walk) adjust(r run, floor int64) run {
+func (w *walk) adjust(r run, floor int64, d wound) run {
 	if r.firstKnown > 0 && w.likeness.rulesOut(r.strangers) {
 		r.Start, r.strangers = r.firstKnown, 0
 		return r
@@ -233,7 +235,7 @@ func (w *walk) adjust(r run, floor int64) run {
 		// The last node of a list follows this byte, and is a packed set to the eye.
 		const packedNode = "\x02"
 		sealed := m.sealed && !bytes.HasSuffix(rec.Key, []byte(packedNode))
-		if err == nil && m.isKey && !m.oddPrefix && (sealed || m.shape < binaryShape || plain && afterText) {
+		if err == nil && m.isKey && !m.oddPrefix && (sealed || m.shape < binaryShape || plain && afterText) && !w.endsAField(at, d) {
 			r.Start = at
 		}
 	}

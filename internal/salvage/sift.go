@@ -104,7 +104,9 @@ func (s *Salvage) sift(w *walk) {
 			continue
 		}
 		if n := (name{rec.DB, string(rec.Key)}); seen[n] {
-			s.omit(keyOf(rec, Repeated))
+			if s.omit(keyOf(rec, Repeated)); len(s.Omitted) > mostOmitted {
+				w.err = errRepeats
+			}
 		} else {
 			seen[n] = true
 		}

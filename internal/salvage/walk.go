@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 
+	"github.com/rdbtool/rdbtool/internal/repeat"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -28,6 +29,7 @@ type walk struct {
 	likeness likeness
 	walking  allowance
 	seeking  allowance
+	flood    repeat.Flood
 	recent   []mark // read, but not yet believed
 
 	stretches  []stretch
@@ -62,7 +64,10 @@ func walkFrom(f *file, start int64, verified bool) *walk {
 		} else if err == nil && (verified || !isNULs(rec)) {
 			w.compressed, w.hasExpiry = w.compressed || rec.Compressed, w.hasExpiry || rec.HasExpiry
 			m := markOf(rec)
-			if !verified && w.swallows(m) {
+			if w.flood.Times(uint64(m.shape), 0, rec.Key) > mostOmitted && m.isKey {
+				f.err = errRepeats
+			}
+			if m.suspect = !verified && w.isSuspect(rec, m); !verified && w.swallows(m) {
 				offset = w.bridge(w.examine(m, true, nil))
 				continue
 			}
@@ -87,8 +92,11 @@ func isNULs(rec *rdb.Record) bool {
 // ones. It can end by chance where a record starts, and so cause no fault.
 func (w *walk) swallows(m mark) bool {
 	const reach, fewestInValue = 4 << 10, 3
-	// Under a true name, they may be the value. But a server would have compressed that.
 	credible := w.likeness.credible(m)
+	if credible && m.elementwise && m.size() >= holeSize {
+		return m.suspect && w.holdsRecords(m)
+	}
+	// Under a true name, they may be the value. But a server would have compressed that.
 	if !m.isKey || credible && (m.sealed || !w.compressed) {
 		return false
 	}
@@ -140,6 +148,8 @@ type wound struct {
 	resumeAt int64 // no true record starts before this
 	// inCutValue says that the rest of the file may be one value, cut short.
 	inCutValue bool
+	// inHash says that it starts with a hash that is stored field by field.
+	inHash bool
 }
 
 // examine finds where the damage began that kept a record from being read. That
@@ -148,29 +158,36 @@ func (w *walk) examine(failed mark, named bool, cause error) wound {
 	at := failed.Start
 	w.walking.spend(failed.size())
 	if w.verified {
-		return wound{start: at, resumeAt: at + 1}
+		// Every length is as it was written, so no record starts in what they have led past.
+		return wound{start: at, resumeAt: max(at+1, failed.End-1)}
 	}
+	cut := errors.Is(cause, rdb.ErrTruncated) && !w.marked
 	trueStart := named && w.likeness.credible(failed)
+	if trueStart && failed.elementwise {
+		// Its lengths may have led far beyond it, so a hole on the way says nothing.
+		return wound{start: at, resumeAt: at + 1, inCutValue: cut, inHash: failed.encoding.Type() == rdb.TypeHash}
+	}
 	if hole, ok := w.holeAt(failed, trueStart); ok {
 		for len(w.recent) > 0 && w.last().End > hole {
 			at = w.retract()
 		}
 		return wound{start: at, resumeAt: max(w.runEnd(max(hole, failed.Start), w.size)-1, failed.Start+1)}
 	}
-	cut := errors.Is(cause, rdb.ErrTruncated) && !w.marked
 	if cut && (trueStart || w.size-at < holeSize) {
 		return wound{start: at, resumeAt: at + 1, inCutValue: true}
 	}
+	var inHash bool
 	if !trueStart {
 		for len(w.recent) > 0 && !w.likeness.credible(w.last()) && !w.last().sealed && !w.opensDatabase() {
 			at = w.retract()
 		}
 		if len(w.recent) > 0 && !w.endsRightly(w.last()) {
+			inHash = w.last().elementwise && w.last().encoding.Type() == rdb.TypeHash
 			at = w.retract()
 		}
 	}
 	w.walking.spend(failed.Start - at)
-	return wound{start: at, resumeAt: at + 1}
+	return wound{start: at, resumeAt: at + 1, inHash: inHash}
 }
 
 func (w *walk) last() mark { return w.recent[len(w.recent)-1] }
@@ -223,8 +240,8 @@ func (w *walk) endsRightly(m mark) bool {
 		return true
 	}
 	b := w.between(max(m.Start, m.End-tail), m.End+1)
-	if len(b) < 2 {
-		return true
+	if m.suspect || len(b) < 2 {
+		return !m.suspect
 	}
 	value, next := b[:len(b)-1], b[len(b)-1]
 	startsKey := next == expiryOpcode || next <= byte(rdb.EncodingArray)

@@ -1,0 +1,95 @@
+package salvage_test
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/testserver"
+)
+
+func prose(random *rand.Rand, n int) []byte {
+	words := strings.SplitAfter("GET /index.html 200 the quick\nbrown fox, 2027-01-01 12:00:03 INFO jumps over\n", " ")
+	var text []byte
+	for len(text) < n {
+		text = append(text, words[random.IntN(len(words))]...)
+	}
+	return text[:n]
+}
+
+// A wrong length inside a collection makes it end too soon, or take in the records after it.
+func TestNoiseInsideALargeCollectionCostsOnlyThatKey(t *testing.T) {
+	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
+	server.DoAll(slices.Concat(smallKeys(200), plainKeys("key:", 400), [][]string{{"SELECT", "1"}}, plainKeys("key:", 1500), [][]string{{"SELECT", "0"}}))
+	around := saved(t, server)
+	random := rand.New(rand.NewPCG(7, 7))
+	for _, c := range []struct {
+		what, command string
+		elements      int
+		element       func(i int) []string
+	}{
+		{"set", "SADD", 3000, func(i int) []string { return []string{"member:" + strconv.Itoa(i)} }},
+		{"set of long members", "SADD", 600, func(int) []string { return []string{fmt.Sprintf("%x", noise(random, 20+random.IntN(30)))} }},
+		{"binary set", "SADD", 2000, func(int) []string { return []string{string(noise(random, 16))} }},
+		{"set of large members", "SADD", 100, func(int) []string { return []string{string(noise(random, 100+random.IntN(600)))} }},
+		{"hash of large values", "HSET", 100, func(i int) []string {
+			return []string{"f" + strconv.Itoa(i), string(noise(random, 100+random.IntN(600)))}
+		}},
+		{"hash", "HSET", 2000, func(i int) []string {
+			return []string{"user:" + strconv.Itoa(i), []string{"0", "", "name", "70000"}[i%4]}
+		}},
+		{"sorted set", "ZADD", 2000, func(i int) []string { return []string{strconv.Itoa(i), "member:" + strconv.Itoa(i)} }},
+	} {
+		t.Run(c.what, func(t *testing.T) {
+			command := []string{c.command, "large"}
+			for i := range c.elements {
+				command = append(command, c.element(i)...)
+			}
+			server.DoAll([][]string{{"FLUSHALL"}, command})
+			alone := saved(t, server)
+			rec := alone.records[name{0, "large"}]
+			for range trials(12) {
+				s := around.with(t, alone.data[rec.start:rec.end], []int{0, 300, 598, 600}[random.IntN(4)])
+				large := s.records[name{0, "large"}]
+				// Near its end, few enough elements are left for the count to run out.
+				at := large.end - hole - random.IntN([]int{300, 3000, large.end - large.start - hole - 20}[random.IntN(3)])
+				fill := []func(*rand.Rand, int) []byte{noise, prose}[random.IntN(2)](random, hole)
+				result := s.expect(t, overwrite(s.data, at, fill), at, at+hole)
+				if result.Missing != 1 || len(result.Damage) != 1 || result.Damage[0].Start > int64(at) || result.Damage[0].End < int64(at+hole) {
+					t.Errorf("damage at %d: %d missing, in %v", at, result.Missing, result.Damage)
+				}
+			}
+		})
+	}
+}
+
+// with returns s, whose database 0 has from 64 to 16,000 keys, with one more record before the nth of those.
+// The keys are put in order, since the server's differs from run to run.
+func (s snapshot) with(t *testing.T, extra []byte, nth int) snapshot {
+	var databases [2][][]byte
+	for n, rec := range s.records {
+		databases[n.db] = append(databases[n.db], s.data[rec.start:rec.end])
+	}
+	data := []byte("REDIS0014")
+	for db, records := range databases {
+		slices.SortFunc(records, bytes.Compare)
+		rand.New(rand.NewPCG(0, 0)).Shuffle(len(records), func(i, j int) { records[i], records[j] = records[j], records[i] })
+		if db == 0 {
+			records = slices.Insert(records, min(nth, len(records)), extra)
+		}
+		data = append(data, 0xfe, byte(db), 0xfb, 0x40|byte(len(records)>>8), byte(len(records)), 0)
+		data = append(data, bytes.Join(records, nil)...)
+	}
+	return parse(t, sealed(data))
+}
+
+func sealed(records []byte) []byte {
+	records = append(records, 0xff)
+	return binary.LittleEndian.AppendUint64(records, checksum.Update(0, records))
+}

@@ -20,6 +20,10 @@ type Encoder struct {
 	compressor *textCompressor // nil for no compression
 	buf        []byte
 
+	writer  *Writer // that its keys count for
+	tally   *tally
+	tallies map[tallyPlace]*tally
+
 	// recoding is the value that recompress is working on. The two functions are made once, and not for each value.
 	recoding     *decoder
 	addBytes     func([]byte) error
@@ -28,7 +32,7 @@ type Encoder struct {
 
 // NewEncoder returns an encoder with w's options that writes to out.
 func (w *Writer) NewEncoder(out io.Writer) *Encoder {
-	enc := &Encoder{out: out, version: w.options.Version}
+	enc := &Encoder{out: out, version: w.options.Version, writer: w, tallies: map[tallyPlace]*tally{}}
 	enc.addBytes, enc.recodeString = enc.add, enc.recompressString
 	if !w.options.NoCompression {
 		enc.compressor = new(textCompressor)
@@ -43,6 +47,7 @@ func (enc *Encoder) Encode(e *Entry) error {
 	}
 	switch e.Kind {
 	case KindKey:
+		enc.count(e)
 		enc.keyAttributes(e)
 		enc.buf = append(enc.buf, e.Value.encoding.recordByte())
 		enc.text(e.Key)

@@ -26,11 +26,3 @@ func (r *Reader) wasRelabelled(stored uint64) bool {
 	}
 	return false
 }
-
-func padded(crc uint64, zeros int64) uint64 {
-	block := make([]byte, smallestWindow)
-	for ; zeros > 0; zeros -= smallestWindow {
-		crc = checksum.Update(crc, block[:min(zeros, smallestWindow)])
-	}
-	return crc
-}

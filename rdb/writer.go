@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"time"
 
 	"github.com/rdbtool/rdbtool/checksum"
@@ -37,6 +38,12 @@ type Writer struct {
 
 	encoder   *Encoder // for WriteEntry
 	encoderDB int
+
+	size         int64
+	countsAt     map[int]int64 // where the key count of each database is stored
+	declared     map[int]KeyCount
+	talliesMutex sync.Mutex
+	tallies      []*tally
 }
 
 var errClosed = errors.New("rdb: the writer is closed")
@@ -56,7 +63,7 @@ func NewWriter(w io.Writer, options WriterOptions) (*Writer, error) {
 			head = appendText(appendText(append(head, opAux), []byte(field[0])), []byte(field[1]))
 		}
 	}
-	writer := &Writer{out: w, options: options, db: NoDB, encoderDB: NoDB}
+	writer := &Writer{out: w, options: options, db: NoDB, encoderDB: NoDB, countsAt: map[int]int64{}}
 	writer.encoder = writer.NewEncoder(writerFunc(func(p []byte) error { return writer.WriteEncoded(writer.encoderDB, p) }))
 	return writer, writer.write(head)
 }
@@ -82,7 +89,7 @@ const NoDB = -1
 func (w *Writer) WriteEncoded(db int, p []byte) error {
 	if db != w.db && db != NoDB {
 		w.db = db
-		if err := w.write(appendCount([]byte{opSelectDB}, db)); err != nil {
+		if err := w.write(w.appendSelect(nil, db)); err != nil {
 			return err
 		}
 	}
@@ -93,6 +100,9 @@ func (w *Writer) WriteEncoded(db int, p []byte) error {
 func (w *Writer) Close() error {
 	if err := w.encoder.Flush(); err != nil {
 		return err
+	}
+	if w.err == nil {
+		w.err = w.settleCounts()
 	}
 	if err := w.write([]byte{opEOF}); err != nil {
 		return err
@@ -111,6 +121,7 @@ func (w *Writer) write(p []byte) error {
 		if !w.options.NoChecksum {
 			w.crc = checksum.Update(w.crc, p)
 		}
+		w.size += int64(len(p))
 		_, w.err = w.out.Write(p)
 	}
 	return w.err

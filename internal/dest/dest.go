@@ -174,12 +174,12 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 	if err != nil {
 		return nil, err
 	}
-	// What went to standard output cannot be taken back, so look for a refusal first.
-	if d.options.Path == Stdout && (hasTarget || len(data) > 1 || d.spells()) && stream.Rereadable() {
+	// What went to standard output cannot be taken back, so look for a refusal first. For an RDB, counting its keys does that.
+	if d.options.Path == Stdout && d.spells() && stream.Rereadable() {
 		if err := stream.Run(ctx, pipeline.Discard); err != nil {
 			return nil, err
 		}
-		if err := d.options.checkDatabase(stream.Tally.HighestDB); err != nil && d.spells() {
+		if err := d.options.checkDatabase(stream.Tally.HighestDB); err != nil {
 			return nil, err
 		}
 	}
@@ -193,7 +193,7 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 		return stream, err
 	}
 	err = d.file.Write(ctx, func(w io.Writer) error {
-		commands, err := d.writeBase(ctx, countingWriter{w, &d.written.Bytes}, stream)
+		commands, err := d.writeBase(ctx, counting(w, &d.written.Bytes), stream)
 		if err != nil {
 			return err
 		}
@@ -227,7 +227,7 @@ func (d *Dest) fillDirectory(ctx context.Context, folder *publish.Folder, stream
 		return err
 	}
 	if err := folder.WriteFile(base.Name, func(w io.Writer) error {
-		_, err := d.writeBase(ctx, countingWriter{w, &d.written.Bytes}, stream)
+		_, err := d.writeBase(ctx, counting(w, &d.written.Bytes), stream)
 		return err
 	}); err != nil {
 		return err

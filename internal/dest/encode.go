@@ -22,13 +22,20 @@ func (e Encoding) SnapshotOptions(stream *convert.Stream) rdb.WriterOptions {
 	}
 }
 
-func (d *Dest) writeSnapshot(ctx context.Context, out io.Writer, stream *convert.Stream) error {
+func (d *Dest) writeSnapshot(ctx context.Context, out io.Writer, stream *convert.Stream) (err error) {
 	options := d.options.SnapshotOptions(stream)
 	options.InLog = d.form != Snapshot
+	var counts map[int]rdb.KeyCount
+	if _, later := out.(rdb.Overwriter); !later && stream.Rereadable() {
+		if counts, err = countKeysFirst(ctx, stream); err != nil {
+			return err
+		}
+	}
 	w, err := rdb.NewWriter(out, options)
 	if err != nil {
 		return err
 	}
+	w.DeclareKeys(counts)
 	if err := stream.Run(ctx, pipeline.Encode(w.NewEncoder, w.WriteEncoded)); err != nil {
 		return err
 	}

@@ -101,6 +101,7 @@ func (w *worker) Put(e *rdb.Entry) error {
 			return &SlotError{bytes.Clone(e.Key)}
 		}
 		w.keys[at.shard]++
+		w.encoder.CountFor(w.writers[at.shard])
 	}
 	if at != w.place {
 		if err := w.encoder.Flush(); err != nil {

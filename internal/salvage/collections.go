@@ -81,15 +81,18 @@ func (w *walk) endsAField(offset int64, d wound) bool {
 	const longestPair, int8Mark = 70, 0xc0
 	next := shapeOf(shortNameAt(w.between(offset+1, offset+longestPair)))
 	b := w.between(offset-longestPair, offset+1)
+	// If the damage reaches up to here, only the name can tell.
+	onlyByName := next == d.fields && !isText(b[max(0, len(b)-1-checksumSize):max(0, len(b)-1)])
 	for i := range b {
 		field := shortNameAt(b[i:])
 		if len(field) < 2 {
 			continue
 		}
+		onlyByName = onlyByName && shapeOf(field) != d.fields
 		switch value := b[i+1+len(field):]; len(value) {
 		case 1:
 			// Any last element, with the type of a true string key after it, looks like a field with an empty value.
-			if value[0] == 0 && d.inHash && shapeOf(field) == next {
+			if value[0] == 0 && d.fields != 0 && shapeOf(field) == next {
 				return true
 			}
 		case 2, 3, 5:
@@ -98,5 +101,20 @@ func (w *walk) endsAField(offset int64, d wound) bool {
 			}
 		}
 	}
-	return false
+	return onlyByName
+}
+
+// fieldShape returns the shape of the first field of a hash that is stored field by field, or 0.
+func (w *walk) fieldShape(m mark) shape {
+	if !m.elementwise || m.encoding.Type() != rdb.TypeHash {
+		return 0
+	}
+	const longestCounts, longestField = 24, 64
+	b := w.between(m.valueAt+1, m.valueAt+longestCounts+longestField)
+	for i := range min(len(b), longestCounts) {
+		if field := shortNameAt(b[i:]); field != nil {
+			return shapeOf(field)
+		}
+	}
+	return 0
 }

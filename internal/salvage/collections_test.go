@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/rdb"
 )
 
 func prose(random *rand.Rand, n int) []byte {
@@ -25,37 +27,40 @@ func prose(random *rand.Rand, n int) []byte {
 
 // A wrong length inside a collection makes it end too soon, or take in the records after it.
 func TestNoiseInsideALargeCollectionCostsOnlyThatKey(t *testing.T) {
-	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
-	server.DoAll(slices.Concat(smallKeys(200), plainKeys("key:", 400), [][]string{{"SELECT", "1"}}, plainKeys("key:", 1500), [][]string{{"SELECT", "0"}}))
-	around := saved(t, server)
+	around := write(t, testserver.Redis88, slices.Concat(smallKeys(200), plainKeys("key:", 400), [][]string{{"SELECT", "1"}}, plainKeys("key:", 1500)))
 	random := rand.New(rand.NewPCG(7, 7))
 	for _, c := range []struct {
-		what, command string
-		elements      int
-		element       func(i int) []string
+		what     string
+		encoding rdb.Encoding
+		elements int
+		element  func(i int) []string
 	}{
-		{"set", "SADD", 3000, func(i int) []string { return []string{"member:" + strconv.Itoa(i)} }},
-		{"set of long members", "SADD", 600, func(int) []string { return []string{fmt.Sprintf("%x", noise(random, 20+random.IntN(30)))} }},
-		{"binary set", "SADD", 2000, func(int) []string { return []string{string(noise(random, 16))} }},
-		{"set of large members", "SADD", 100, func(int) []string { return []string{string(noise(random, 100+random.IntN(600)))} }},
-		{"hash of large values", "HSET", 100, func(i int) []string {
+		{"set", rdb.EncodingSet, 3000, func(i int) []string { return []string{"member:" + strconv.Itoa(i)} }},
+		{"set of long members", rdb.EncodingSet, 600, func(int) []string { return []string{fmt.Sprintf("%x", noise(random, 20+random.IntN(30)))} }},
+		{"binary set", rdb.EncodingSet, 2000, func(int) []string { return []string{string(noise(random, 16))} }},
+		{"set of large members", rdb.EncodingSet, 100, func(int) []string { return []string{string(noise(random, 100+random.IntN(600)))} }},
+		{"hash of large values", rdb.EncodingHash, 100, func(i int) []string {
 			return []string{"f" + strconv.Itoa(i), string(noise(random, 100+random.IntN(600)))}
 		}},
-		{"hash", "HSET", 2000, func(i int) []string {
+		{"hash", rdb.EncodingHash, 2000, func(i int) []string {
 			return []string{"user:" + strconv.Itoa(i), []string{"0", "", "name", "70000"}[i%4]}
 		}},
-		{"sorted set", "ZADD", 2000, func(i int) []string { return []string{strconv.Itoa(i), "member:" + strconv.Itoa(i)} }},
+		{"sorted set", rdb.EncodingSortedSet, 2000, func(i int) []string { return []string{"member:" + strconv.Itoa(i)} }},
 	} {
 		t.Run(c.what, func(t *testing.T) {
-			command := []string{c.command, "large"}
+			// A server would put the elements in another order on each run.
+			collection := bytes.NewBuffer(append(append([]byte{byte(c.encoding)}, "\x05large"...), 0x40|byte(c.elements>>8), byte(c.elements)))
 			for i := range c.elements {
-				command = append(command, c.element(i)...)
+				for _, text := range c.element(i) {
+					stored := rdb.StringValue([]byte(text))
+					_, _ = stored.WriteTo(collection)
+				}
+				if c.encoding == rdb.EncodingSortedSet {
+					collection.Write(binary.LittleEndian.AppendUint64(nil, math.Float64bits(float64(i%3)/3)))
+				}
 			}
-			server.DoAll([][]string{{"FLUSHALL"}, command})
-			alone := saved(t, server)
-			rec := alone.records[name{0, "large"}]
 			for range trials(12) {
-				s := around.with(t, alone.data[rec.start:rec.end], []int{0, 300, 598, 600}[random.IntN(4)])
+				s := around.with(t, collection.Bytes(), []int{0, 300, 598, 600}[random.IntN(4)])
 				large := s.records[name{0, "large"}]
 				// Near its end, few enough elements are left for the count to run out.
 				at := large.end - hole - random.IntN([]int{300, 3000, large.end - large.start - hole - 20}[random.IntN(3)])

@@ -50,6 +50,7 @@ type mark struct {
 	encoding rdb.Encoding
 	// elementwise is set for a collection that is stored element by element, and suspect if that may hold damage.
 	elementwise, suspect bool
+	valueAt              int64
 }
 
 func markOf(rec *rdb.Record) mark {
@@ -68,7 +69,7 @@ func markOf(rec *rdb.Record) mark {
 		m.sealed = rec.Compressed
 	case rdb.EncodingList, rdb.EncodingSet, rdb.EncodingHash, rdb.EncodingSortedSet, rdb.EncodingSortedSetText,
 		rdb.EncodingHashTTL, rdb.EncodingHashTTLDraft, rdb.EncodingHashTTLValkey, rdb.EncodingArray:
-		m.elementwise = true
+		m.elementwise, m.valueAt = true, rec.ValueOffset
 	default:
 		const smallestContainer = 8
 		m.sealed = rec.Value.Size() > smallestContainer

@@ -148,8 +148,8 @@ type wound struct {
 	resumeAt int64 // no true record starts before this
 	// inCutValue says that the rest of the file may be one value, cut short.
 	inCutValue bool
-	// inHash says that it starts with a hash that is stored field by field.
-	inHash bool
+	// fields is the shape of the first field, if it starts with a hash that is stored field by field.
+	fields shape
 }
 
 // examine finds where the damage began that kept a record from being read. That
@@ -165,7 +165,7 @@ func (w *walk) examine(failed mark, named bool, cause error) wound {
 	trueStart := named && w.likeness.credible(failed)
 	if trueStart && failed.elementwise {
 		// Its lengths may have led far beyond it, so a hole on the way says nothing.
-		return wound{start: at, resumeAt: at + 1, inCutValue: cut, inHash: failed.encoding.Type() == rdb.TypeHash}
+		return wound{start: at, resumeAt: at + 1, inCutValue: cut, fields: w.fieldShape(failed)}
 	}
 	if hole, ok := w.holeAt(failed, trueStart); ok {
 		for len(w.recent) > 0 && w.last().End > hole {
@@ -176,18 +176,18 @@ func (w *walk) examine(failed mark, named bool, cause error) wound {
 	if cut && (trueStart || w.size-at < holeSize) {
 		return wound{start: at, resumeAt: at + 1, inCutValue: true}
 	}
-	var inHash bool
+	var fields shape
 	if !trueStart {
 		for len(w.recent) > 0 && !w.likeness.credible(w.last()) && !w.last().sealed && !w.opensDatabase() {
 			at = w.retract()
 		}
 		if len(w.recent) > 0 && !w.endsRightly(w.last()) {
-			inHash = w.last().elementwise && w.last().encoding.Type() == rdb.TypeHash
+			fields = w.fieldShape(w.last())
 			at = w.retract()
 		}
 	}
 	w.walking.spend(failed.Start - at)
-	return wound{start: at, resumeAt: at + 1, inHash: inHash}
+	return wound{start: at, resumeAt: at + 1, fields: fields}
 }
 
 func (w *walk) last() mark { return w.recent[len(w.recent)-1] }

@@ -75,6 +75,14 @@ func (w *walk) runsThrough(start int64, m mark) (reaches bool, last int64) {
 	}
 }
 
+// leapsOverRecords reports whether the record at offset is text that only reads as a name and a length.
+// Such a value can end by chance where a true record starts, and hide those before it.
+func (w *walk) leapsOverRecords(offset int64) bool {
+	rec, err := w.frame(offset, w.seeking.limit(offset))
+	m := markOf(rec)
+	return err == nil && m.isKey && !m.sealed && m.size() >= holeSize && !w.likeness.knows(m) && w.holdsRecords(m)
+}
+
 // endsAField reports whether the byte at offset, which reads as the type of a record, is the end of a hash
 // field's value. The next field and value would then pass for a key.
 func (w *walk) endsAField(offset int64, d wound) bool {

@@ -27,7 +27,7 @@ func prose(random *rand.Rand, n int) []byte {
 
 // A wrong length inside a collection makes it end too soon, or take in the records after it.
 func TestNoiseInsideALargeCollectionCostsOnlyThatKey(t *testing.T) {
-	around := write(t, testserver.Redis88, slices.Concat(smallKeys(200), plainKeys("key:", 400), [][]string{{"SELECT", "1"}}, plainKeys("key:", 1500)))
+	around := write(t, testserver.Redis88, slices.Concat(smallKeys(200), plainKeys("key:", 400), [][]string{{"SELECT", "1"}}, plainKeys("key:", 3000)))
 	random := rand.New(rand.NewPCG(7, 7))
 	for _, c := range []struct {
 		what     string
@@ -59,15 +59,21 @@ func TestNoiseInsideALargeCollectionCostsOnlyThatKey(t *testing.T) {
 					collection.Write(binary.LittleEndian.AppendUint64(nil, math.Float64bits(float64(i%3)/3)))
 				}
 			}
-			for range trials(12) {
-				s := around.with(t, collection.Bytes(), []int{0, 300, 598, 600}[random.IntN(4)])
-				large := s.records[name{0, "large"}]
-				// Near its end, few enough elements are left for the count to run out.
-				at := large.end - hole - random.IntN([]int{300, 3000, large.end - large.start - hole - 20}[random.IntN(3)])
-				fill := []func(*rand.Rand, int) []byte{noise, prose}[random.IntN(2)](random, hole)
-				result := s.expect(t, overwrite(s.data, at, fill), at, at+hole)
-				if result.Missing != 1 || len(result.Damage) != 1 || result.Damage[0].Start > int64(at) || result.Damage[0].End < int64(at+hole) {
-					t.Errorf("damage at %d: %d missing, in %v", at, result.Missing, result.Damage)
+			for _, nth := range []int{0, 300, 598} {
+				s := around.with(t, collection.Bytes(), nth)
+				large, element := s.records[name{0, "large"}], collection.Len()/c.elements
+				for range trials(6) {
+					at := large.end - hole - random.IntN(collection.Len()-hole-20)
+					if nth < 598 && random.IntN(3) > 0 {
+						// With few elements left, the count runs out before a length is impossible.
+						at = large.end - 3*element - random.IntN(5*element)
+					}
+					fill := []func(*rand.Rand, int) []byte{noise, prose, prose}[random.IntN(3)](random, hole)
+					result, wrong, lost := s.judge(t, overwrite(s.data, at, fill), at, at+hole)
+					// The key at the far edge of the damage may look like part of it.
+					if len(wrong) > 0 || len(lost) > 1 || int(result.Keys+result.Missing) != len(s.records) || result.Damage[0].Start != int64(large.start) {
+						t.Errorf("damage at %d is reported as %v, with %d missing; wrong %q, lost %d", at, result.Damage, result.Missing, wrong[:min(3, len(wrong))], len(lost))
+					}
 				}
 			}
 		})

@@ -63,7 +63,7 @@ func (w *walk) seek(d wound) run {
 			continue
 		}
 		r := w.follow(at, math.MaxInt)
-		if (r.size() > 0 || r.ending == atEnd) && w.vouchesFor(r, d) {
+		if (r.size() > 0 || r.ending == atEnd) && w.vouchesFor(r, d) && !w.leapsOverRecords(at) {
 			return w.adjust(r, floor, d)
 		}
 		if r.credible > doubtful || r.ending == atNestedEnd && r.credible > 1 {

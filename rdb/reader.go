@@ -229,7 +229,7 @@ func (r *Reader) checkTrailing() error {
 	_, another := parseMagic(start[:min(len(start), magicSize)])
 	notHex := func(c byte) bool { return (c < '0' || c > '9') && (c < 'a' || c > 'f') }
 	isMark := len(start) == transferMarkSize && !slices.ContainsFunc(start, notHex)
-	var rest io.Writer = io.Discard
+	rest := io.Discard
 	switch {
 	case len(start) == 0:
 	case !r.header.Version.has(sinceChecksum):

@@ -80,6 +80,9 @@ func (w *walk) runsThrough(start int64, m mark) (reaches bool, last int64) {
 func (w *walk) leapsOverRecords(offset int64) bool {
 	rec, err := w.frame(offset, w.seeking.limit(offset))
 	m := markOf(rec)
+	if err != nil {
+		w.seeking.spend(m.size())
+	}
 	return err == nil && m.isKey && !m.sealed && m.size() >= holeSize && !w.likeness.knows(m) && w.holdsRecords(m)
 }
 

@@ -59,11 +59,11 @@ func (w *walk) seek(d wound) run {
 			}
 			continue
 		}
-		if first, ok := w.candidate(at); !ok || !w.canLead(first) || first.isKey && w.endsAField(at, d) {
+		if first, ok := w.candidate(at); !ok || !w.canLead(first) || first.isKey && (w.endsAField(at, d) || w.leapsOverRecords(at)) {
 			continue
 		}
 		r := w.follow(at, math.MaxInt)
-		if (r.size() > 0 || r.ending == atEnd) && w.vouchesFor(r, d) && !w.leapsOverRecords(at) {
+		if (r.size() > 0 || r.ending == atEnd) && w.vouchesFor(r, d) {
 			return w.adjust(r, floor, d)
 		}
 		if r.credible > doubtful || r.ending == atNestedEnd && r.credible > 1 {

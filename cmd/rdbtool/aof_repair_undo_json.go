@@ -35,8 +35,10 @@ type undoPlan struct {
 	Reused         []reuseJSON    `json:"reused_ids"`
 	Unread         []keyNoteJSON  `json:"unread"`
 	// ObjectsLost counts those that share their ID with another, and the stream entries that no group will get.
-	ObjectsLost int64    `json:"objects_lost"`
-	Notes       []string `json:"notes"`
+	ObjectsLost int64 `json:"objects_lost"`
+	// Skipped counts the commands that replay could not run.
+	Skipped int64    `json:"commands_skipped"`
+	Notes   []string `json:"notes"`
 	// Mending is set if the AOF was damaged too.
 	Mending *repair.Report `json:"mending,omitempty"`
 	// Server describes one that has the AOF open.
@@ -165,6 +167,9 @@ func newUndoPlan(o *rescue.Outcome) *undoPlan {
 	}
 	for _, db := range o.Databases {
 		p.Keys += db.Keys
+	}
+	for _, skip := range o.Skipped {
+		p.Skipped += skip.Count
 	}
 	for _, ids := range o.Reused {
 		if ids.NewIDs == nil {

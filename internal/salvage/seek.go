@@ -155,7 +155,10 @@ func (w *walk) follow(start int64, records int) run {
 		if r.keys++; m.Start == start {
 			firstShape = m.shape
 		} else if m.shape == firstShape {
-			r.recurs, r.credible = true, r.credible+1
+			// The small numbers inside a stream or listpack read as names of one byte.
+			if r.recurs = true; m.shape != binaryShape|1 {
+				r.credible++
+			}
 		}
 		switch {
 		case w.likeness.knows(m):

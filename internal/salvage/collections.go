@@ -75,15 +75,24 @@ func (w *walk) runsThrough(start int64, m mark) (reaches bool, last int64) {
 	}
 }
 
-// leapsOverRecords reports whether the record at offset is text that only reads as a name and a length.
+// leapsOverRecords reports whether the first records from offset are text that only reads as names and lengths.
 // Such a value can end by chance where a true record starts, and hide those before it.
 func (w *walk) leapsOverRecords(offset int64) bool {
-	rec, err := w.frame(offset, w.seeking.limit(offset))
-	m := markOf(rec)
-	if err != nil {
-		w.seeking.spend(m.size())
+	const first = 3
+	for range first {
+		rec, err := w.frame(offset, w.seeking.limit(offset))
+		m := markOf(rec)
+		if err != nil {
+			w.seeking.spend(m.size())
+		}
+		if err != nil || m.sealed || w.likeness.knows(m) {
+			break
+		}
+		if offset = m.End; m.size() >= holeSize && w.holdsRecords(m) {
+			return true
+		}
 	}
-	return err == nil && m.isKey && !m.sealed && m.size() >= holeSize && !w.likeness.knows(m) && w.holdsRecords(m)
+	return false
 }
 
 // endsAField reports whether the byte at offset, which reads as the type of a record, is the end of a hash

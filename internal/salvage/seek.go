@@ -59,7 +59,7 @@ func (w *walk) seek(d wound) run {
 			}
 			continue
 		}
-		if first, ok := w.candidate(at); !ok || !w.canLead(first) || first.isKey && (w.endsAField(at, d) || w.leapsOverRecords(at)) {
+		if first, ok := w.candidate(at); !ok || !w.canLead(first) || first.isKey && w.endsAField(at, d) || w.leapsOverRecords(at) {
 			continue
 		}
 		r := w.follow(at, math.MaxInt)

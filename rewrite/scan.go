@@ -14,7 +14,7 @@ import (
 type Summary struct {
 	// Base is the header of the snapshot that the log starts with, or nil.
 	Base *rdb.Header
-	// Commands is how many there are, and so the number of the last.
+	// Commands is how many there are.
 	Commands int64
 	// ByName counts them by standard name, such as "SET" or "XGROUP CREATE". The names of commands
 	// that no supported server has are as the log spells them, in capitals.
@@ -154,7 +154,8 @@ func (s *scanner) hasGaps() (bool, error) {
 
 func (s *scanner) visit(logged *aof.Command, command *keyspace.Command) {
 	args := logged.Args
-	s.summary.Commands, s.lastTime = logged.Number, logged.Time
+	s.summary.Commands++
+	s.lastTime = logged.Time
 	s.summary.HighestDB = max(s.summary.HighestDB, logged.DB)
 	s.commandBytes += int64(len(logged.Raw))
 	if s.firstTime == 0 {

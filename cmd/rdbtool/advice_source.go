@@ -40,7 +40,12 @@ func (f failure) replayAdvice() string {
 	if f.cmd.Name() == "repair" {
 		stopShort = "For the data up to there, use rdbtool convert with --before and its number."
 	}
+	if f.hasFlag("allow-loss") && !f.isSet("undo-writes") {
+		stopShort = "To go on without such commands, and count them, add --allow-loss. " + stopShort
+	}
 	switch err := f.err; {
+	case errors.Is(err, rewrite.ErrRejected):
+		return "The AOF lacks an earlier write, or was edited or written by hand. A server that loads it skips this command. " + stopShort
 	case errors.Is(err, rewrite.ErrTooLarge):
 		return "If the data really is that large, raise --max-data."
 	case errors.Is(err, rewrite.ErrScriptLimit):

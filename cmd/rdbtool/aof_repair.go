@@ -31,7 +31,7 @@ type repairFlags struct {
 func (a *app) aofRepairCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "repair SOURCE",
-		Short: "Mend a torn or damaged log, or undo a flush or a mass delete",
+		Short: "Repair a torn or damaged AOF, or undo a flush, a mass delete or a bad deploy",
 		Long: `With no output, print the plan: what is wrong, what would be lost, and the
 command to run. That exits 1 if the log needs mending. With -o or --in-place,
 act, and read the result back before publishing it.
@@ -41,12 +41,15 @@ result. A torn or junk end, an editor's changes and a broken manifest need no
 choice; damage with commands after it needs --on-damage. --in-place leaves a
 healthy log untouched, so it is safe before each start of a server.
 
-No flush is undone without --undo-flush, and no delete without --undo-deletes.`,
+Nothing is undone without --undo-flush, --undo-deletes or --undo-writes. With
+--apply, an undo goes into the running server and needs no downtime.`,
 		Example: `  rdbtool aof repair /var/lib/redis
   rdbtool aof repair /var/lib/redis --in-place
   rdbtool aof repair appendonly.aof --on-damage skip -o mended.aof
   rdbtool aof repair appendonlydir --undo-flush -o rescued/
-  rdbtool aof repair appendonlydir --undo-deletes --since 4711 --match 'user:*' -o rescued/`,
+  rdbtool aof repair appendonlydir --undo-flush --renumber 'bull:q:*' --apply redis://localhost:6379
+  rdbtool aof repair appendonlydir --undo-deletes --since 4711 --match 'user:*' -o rescued/
+  rdbtool aof repair appendonlydir --undo-writes --since '1h ago' --command hset --field mail`,
 	}
 	f := &repairFlags{app: a, read: &readFlags{app: a}, out: a.addDestFlags(cmd)}
 	undo := addUndoFlags(cmd, f)

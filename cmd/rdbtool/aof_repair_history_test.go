@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -65,4 +66,19 @@ func TestAnUndoReachesBackThroughAFollowersGenerations(t *testing.T) {
 	succeed(t, json.Unmarshal([]byte(rdbtool(t, "aof", "repair", dir, "--undo-flush", "--json").exits(1).says("a full sync").stdout), &refusal))
 	words := strings.Fields(refusal.Next[0])
 	gives(old+newer+"SET away 1", words[4:len(words)-2]...)
+}
+
+func TestARepairPlanHasTheNumbersOfTheHistory(t *testing.T) {
+	t.Parallel()
+	server, dir := testserver.Start(t, testserver.Redis74, testserver.Options{Config: []string{syncAtOnce}}), scratch(t, "backup")
+	stop := startFollower(t, urlOf(server), "-o", dir, "--auto-aof-rewrite-min-size", "1kb")
+	outgrowFlush(t, server, dir)
+	stop(os.Interrupt)
+	stop = startFollower(t, urlOf(server), "-o", dir, "--auto-aof-rewrite-percentage", "0")
+	server.DoAll(lines("SET a 1; FLUSHALL; SET b 1"))
+	awaitKey(t, dir, "b")
+	stop(os.Interrupt)
+	number := regexp.MustCompile(`FLUSHALL, command (\d+)`).FindStringSubmatch(rdbtool(t, "aof", "repair", dir).exits(0).stdout)
+	rdbtool(t, "dump", dir, "--before", number[1], "--match", "?").exits(0).prints(`"a"`)
+	rdbtool(t, "aof", "repair", dir, "--undo-flush="+number[1]).exits(0)
 }

@@ -218,7 +218,7 @@ func TestAFollowersOlderGenerationsArePointedAt(t *testing.T) {
 	awaitKey(t, dir, "a")
 	server.DoAll([][]string{{"FLUSHALL"}, {"SET", "b", "2"}})
 	awaitKey(t, dir, "b")
-	rdbtool(t, "inspect", dir).exits(0).prints("The follower's next rewrite")
+	rdbtool(t, "inspect", dir).exits(0).prints("The follower keeps that data")
 	stop(os.Interrupt)
 
 	server.DoAll([][]string{{"DEBUG", "CHANGE-REPL-ID"}, {"SET", "c", "3"}})

@@ -156,6 +156,8 @@ type failure struct {
 
 func (f failure) hasFlag(name string) bool { return f.cmd.Flags().Lookup(name) != nil }
 
+func (f failure) isSet(name string) bool { return f.cmd.Flags().Changed(name) }
+
 // nextStep returns what to try after an error, or "".
 func nextStep(cmd *cobra.Command, err error) string {
 	f := failure{cmd: cmd, err: err, path: "SOURCE"}

@@ -62,7 +62,8 @@ func (a *app) rootCommand() *cobra.Command {
 server running. It never changes a source unless you say --in-place.
 
 SOURCE is a snapshot, a log file, a log directory or its manifest, a data
-directory, JSON lines, any single file in gzip or zstd, or - for standard input.
+directory, a tar archive, JSON lines, any of those files in gzip or zstd, or -
+for standard input.
 DEST is x.rdb (a snapshot), x.aof (commands) or x/ (a log directory).
 
 Exit codes: 0 done; 1 the data stands in the way; 2 wrong usage or an I/O

@@ -62,9 +62,9 @@ type shift struct{ from, by int64 }
 func (m *Mending) PlanNumber(n int64) int64 {
 	i := sort.Search(len(m.shifts), func(i int) bool { return m.shifts[i].from > n })
 	if i == 0 {
-		return n
+		return m.plan.skipped + n
 	}
-	return n + m.shifts[i-1].by
+	return m.plan.skipped + n + m.shifts[i-1].by
 }
 
 // A drop is a range to leave out, and what to write in its place.

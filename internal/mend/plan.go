@@ -121,7 +121,7 @@ type Part struct {
 
 // A Flush is a FLUSHALL or FLUSHDB. Mending keeps it.
 type Flush struct {
-	// Number counts the readable commands of the log from 1.
+	// Number counts the readable commands of the AOF, from 1 unless it is part of a history.
 	Number int64  `json:"number"`
 	Name   string `json:"name"`
 	File   string `json:"file"`
@@ -142,6 +142,8 @@ type Plan struct {
 	Flushes []Flush `json:"flushes"`
 	// FlushingScript is the number of the first command with a script that may flush, or 0.
 	FlushingScript int64 `json:"flushing_script,omitempty"`
+	// skipped is how many commands of its history come before the AOF.
+	skipped int64
 	// ManifestPath is where the manifest is or belongs; empty for a single file.
 	ManifestPath string `json:"manifest,omitempty"`
 
@@ -190,5 +192,16 @@ func (p *Plan) Close() {
 	}
 	if p.files = nil; p.file != nil {
 		p.file.Close()
+	}
+}
+
+// NumberFrom gives the commands the numbers that they have in a follower's history.
+func (p *Plan) NumberFrom(first int64) {
+	p.skipped = first - 1
+	for i := range p.Flushes {
+		p.Flushes[i].Number += p.skipped
+	}
+	if p.FlushingScript > 0 {
+		p.FlushingScript += p.skipped
 	}
 }

@@ -77,6 +77,7 @@ func Open(ctx context.Context, path string, options Options) (*Job, error) {
 	} else if err != nil {
 		return nil, err
 	}
+	j.NumberFrom(source.FirstNumber(ctx, j.place))
 	return j, nil
 }
 

@@ -277,7 +277,7 @@ func (j judge) flushes() (findings []Finding) {
 		}
 		cure := "The next rewrite makes the loss final. If it was a mistake, run CONFIG SET auto-aof-rewrite-percentage 0 now, and then:"
 		if source.Followed {
-			cure = "The follower's next rewrite moves it to an older generation. If it was a mistake, run:"
+			cure = "The follower keeps that data in its generations. If it was a mistake, run:"
 		}
 		findings = append(findings, Finding{
 			Evidence: evidence,

@@ -3,6 +3,7 @@ package source
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -205,4 +206,18 @@ func (h History) lastThat(fits func(Generation) bool) (int, Stretch) {
 
 func cutErrorf(format string, args ...any) error {
 	return &rewrite.CutError{Reason: fmt.Sprintf(format, args...)}
+}
+
+// FirstNumber returns that of the first command in an AOF directory: 1, unless a follower's history says otherwise.
+func FirstNumber(ctx context.Context, dir string) int64 {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return 1
+	}
+	log, err := aof.Open(dir)
+	if err != nil {
+		return 1 // With no manifest, nothing ties it to a history.
+	}
+	defer func() { _ = log.Close() }()
+	_ = (&Source{Path: dir, Log: log}).number(ctx) // The caller reports damage.
+	return log.FirstNumber()
 }

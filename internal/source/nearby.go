@@ -79,20 +79,11 @@ func (s *Source) generations() (found []Neighbour) {
 	return found
 }
 
-// mentionOtherData points at data that belongs to a log directory, and that its manifest does not lead to.
+// mentionOtherData points at what a follower had before a full sync.
 func (s *Source) mentionOtherData() {
 	older, _ := generation.List(s.useRecordedNumbers().Path) // most AOFs have none
 	if n := len(older); n > 0 && older[n-1].Cause == generation.EndedBySync {
 		s.console.Say(fmt.Sprintf("%q began again with a full sync. What the follower had before is in %q.", s.Path, older[n-1].Path))
-	}
-	dir, listed := filepath.Dir(s.Log.ManifestPath), slices.Clone(s.Log.History)
-	for _, part := range s.Log.Parts {
-		listed = append(listed, aof.ManifestEntry{Name: part.Name, Seq: part.Seq, Type: part.Type})
-	}
-	if later := UnlistedParts(dir, s.Log.Prefix, &aof.Manifest{Entries: listed}); len(later) > 0 {
-		s.Unlisted = &Error{s.Path, errUnlistedPart}
-		s.console.Say(fmt.Sprintf("The manifest does not list %q, so a server ignores it, although by its number it holds later writes. "+
-			"rdbtool aof repair can add it.", filepath.Join(dir, later[0].Name)))
 	}
 }
 

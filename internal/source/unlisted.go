@@ -17,8 +17,6 @@ import (
 // ErrUnlistedPart is the cause for an AOF whose directory holds writes that a server would not load.
 var ErrUnlistedPart = errors.New("the manifest leaves out a part with later writes")
 
-var errUnlistedPart = ErrUnlistedPart
-
 // IncrementalPart returns the part that a server gives this number.
 func IncrementalPart(prefix string, seq int64) aof.ManifestEntry {
 	return aof.ManifestEntry{Name: fmt.Sprintf("%s.%d.incr.aof", prefix, seq), Seq: seq, Type: aof.Incremental}

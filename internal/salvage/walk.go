@@ -168,10 +168,15 @@ func (w *walk) examine(failed mark, named bool, cause error) wound {
 		return wound{start: at, resumeAt: at + 1, inCutValue: cut, fields: w.fieldShape(failed)}
 	}
 	if hole, ok := w.holeAt(failed, trueStart); ok {
+		resumeAt := max(w.runEnd(max(hole, failed.Start), w.size)-1, failed.Start+1)
 		for len(w.recent) > 0 && w.last().End > hole {
+			// A wrong length may have led here over true records.
+			if m := w.last(); hole-m.Start >= holeSize && (m.suspect || !w.likeness.credible(m)) && !m.sealed {
+				resumeAt = m.Start + 1
+			}
 			at = w.retract()
 		}
-		return wound{start: at, resumeAt: max(w.runEnd(max(hole, failed.Start), w.size)-1, failed.Start+1)}
+		return wound{start: at, resumeAt: resumeAt}
 	}
 	if cut && (trueStart || w.size-at < holeSize) {
 		return wound{start: at, resumeAt: at + 1, inCutValue: true}

@@ -26,7 +26,7 @@ func (f failure) outputAdvice() string {
 		return "Nothing shows damage, so keep the file as it is: the server that wrote it can load it."
 	case is[*split.DatabaseError](err):
 		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."
-	case losesModuleData(err) && f.hasFlag("keep-modules"):
+	case losesModuleData(err) && f.hasFlag("keep-modules") && !f.isSet("keep-modules"):
 		return "If the server has the modules, add --keep-modules. To drop their data, add --strip-modules. To go on without all that is listed, add --allow-loss."
 	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && f.hasFlag("allow-loss"):
 		return "To go on without that data, add --allow-loss."

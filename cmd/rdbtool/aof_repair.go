@@ -57,7 +57,6 @@ Nothing is undone without --undo-flush, --undo-deletes or --undo-writes. With
 	cmd.Flags().BoolVar(&f.inPlace, "in-place", false, "replace the log, and keep the original beside it")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the report as JSON")
 	choiceFlag(cmd.Flags(), &f.choice.OnDamage, "on-damage", "`WHAT` to do at damage with commands after it: cut or skip", mend.Cut, mend.Skip)
-	addServerStopped(cmd)
 	addAssumeDB(cmd, &f.choice.Databases)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.check(); err != nil {

@@ -39,7 +39,6 @@ beside the result. It refuses while a server is using the log.`,
 	}
 	c := &compaction{app: a, read: a.addReadFlags(cmd), out: a.addDestFlags(cmd)}
 	c.changes.addTarget(cmd)
-	addServerStopped(cmd)
 	choiceFlag(cmd.Flags(), &c.out.Base, "base", "the `FORM` of the data: commands or rdb (default: commands in a file; in a directory, as in the source)", dest.CommandBase, dest.SnapshotBase)
 	cmd.Flags().BoolVar(&c.inPlace, "in-place", false, "replace the log, and keep the original beside it")
 	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print the sizes before and after as JSON")

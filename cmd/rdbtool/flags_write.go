@@ -27,6 +27,7 @@ func (a *app) addOutputFlags(cmd *cobra.Command, usage string) *destFlags {
 	f.Stdout = a.stdout
 	cmd.Flags().StringVarP(&f.Path, "output", "o", "", usage)
 	cmd.Flags().BoolVar(&f.Force, "force", false, "replace the output if it exists")
+	addServerStopped(cmd)
 	return f
 }
 

@@ -181,19 +181,18 @@ type streamWorker struct {
 	runs   map[string]int
 }
 
-func (w streamWorker) work(from string, count int) (worked int, err error) {
+func (w streamWorker) work(from string, count int) error {
 	reply, err := w.client.Do("XREADGROUP", "GROUP", "workers", "w", "COUNT", strconv.Itoa(count), "STREAMS", "jobs", from)
 	if err != nil || reply.Nil {
-		return 0, err
+		return err
 	}
 	for _, entry := range reply.Array[0].Array[1].Array {
 		w.runs[entry.Array[1].Array[1].Text]++
 		if _, err := w.client.Do("XACK", "jobs", "workers", entry.Array[0].Text); err != nil {
-			return worked, err
+			return err
 		}
-		worked++
 	}
-	return worked, nil
+	return nil
 }
 
 func TestEveryJobOfAStreamRunsAfterARescue(t *testing.T) {
@@ -215,14 +214,12 @@ func TestEveryJobOfAStreamRunsAfterARescue(t *testing.T) {
 			}
 			server.Do("XGROUP", "CREATE", "jobs", "workers", "$", "MKSTREAM")
 			succeed(t, produce(100))
-			_, err = w.work(">", 30)
-			succeed(t, err)
+			succeed(t, w.work(">", 30))
 			server.Do("XREADGROUP", "GROUP", "workers", "w", "COUNT", "5", "STREAMS", "jobs", ">") // in flight
 			server.DoAll([][]string{{"FLUSHALL"}, {"XGROUP", "CREATE", "jobs", "workers", "$", "MKSTREAM"}})
 			time.Sleep(2 * time.Millisecond) // Otherwise the server may give out an old ID again.
 			succeed(t, produce(10))
-			_, err = w.work(">", 4)
-			succeed(t, err)
+			succeed(t, w.work(">", 4))
 
 			flags, result := strings.Fields(way), scratch(t, "rescued.aof")
 			output, isLive := []string{"-o", result}, strings.HasSuffix(way, "--apply")
@@ -232,8 +229,7 @@ func TestEveryJobOfAStreamRunsAfterARescue(t *testing.T) {
 				output = []string{"--apply", urlOf(server), "--save-in", t.TempDir()}
 				load.Go(func() (err error) {
 					for i := 0; i < 5000 && err == nil && !stop.Load(); i++ {
-						_, err = w.work(">", 1)
-						err = cmp.Or(err, produce(1))
+						err = cmp.Or(w.work(">", 1), produce(1))
 						time.Sleep(time.Millisecond)
 					}
 					return err
@@ -252,8 +248,7 @@ func TestEveryJobOfAStreamRunsAfterARescue(t *testing.T) {
 				server.Do("SELECT", db)
 				for _, from := range []string{"0", ">"} {
 					if server.Do("EXISTS", "jobs").Int == 1 {
-						_, err = w.work(from, 100000)
-						succeed(t, err)
+						succeed(t, w.work(from, 100000))
 					}
 				}
 			}

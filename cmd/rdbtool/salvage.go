@@ -71,6 +71,9 @@ func (a *app) salvage(ctx context.Context, path string, out *destFlags, database
 		return nil, err
 	}
 	defer src.Close()
+	if src.IsBase {
+		path, isBase = src.Path, true
+	}
 	out.ReadBack = true
 	d, err := out.newDest(sources{src})
 	if err != nil {

@@ -253,7 +253,7 @@ func (o *output) writeFile(ctx context.Context, path string, model fs.FileInfo, 
 	}
 	out := &sink{ctx: ctx, output: o, file: file}
 	w := bufio.NewWriterSize(out, bufferSize)
-	if err = fill(w); err == nil {
+	if err = fill(out.withOverwrite(w)); err == nil {
 		err = w.Flush()
 	}
 	if err := cmp.Or(err, out.await()); err != nil {

@@ -46,7 +46,6 @@ func OpenBytes(ctx context.Context, path string, options Options) (*Source, *io.
 	}
 	if data == nil {
 		s.Path, s.IsBase, data = s.Log.Parts[0].Path, true, s.Log.Parts[0].Open()
-		s.console.Say(fmt.Sprintf("Reading only the base file %q. The commands in the incr files are not included.", s.Path))
 	}
 	s.Kind, s.Log = Snapshot, nil
 	return s, data, nil

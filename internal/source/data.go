@@ -179,7 +179,8 @@ func (d *Data) Run(ctx context.Context, sink pipeline.Sink) error {
 func (s *Source) blame(err error) error {
 	_, damaged := errors.AsType[*rdb.FormatError](err)
 	_, badLine := errors.AsType[*jsonl.LineError](err)
-	if (damaged || badLine) && !strings.HasPrefix(err.Error(), `"`) {
+	_, unknown := errors.AsType[*rdb.UnknownRecordError](err)
+	if (damaged || badLine || unknown) && !strings.HasPrefix(err.Error(), `"`) {
 		return &Error{s.Path, err}
 	}
 	return err

@@ -71,19 +71,19 @@ lint: linter
 	@unformatted=$$(gofmt -l $$(go list -f '{{.Dir}}' ./...)) && test -z "$$unformatted" || \
 		{ echo "gofmt would change: $$unformatted"; exit 1; }
 	go vet ./...
-	go build -o .tools/crossvet ./internal/crossvet
+	go build -o .tools/crossvet ./internal/dev/crossvet
 	GOOS=darwin GOARCH=arm64 .tools/crossvet ./...
 	GOOS=windows .tools/crossvet ./...
 	$(LINTER) run ./...
 
 fixtures: servers
-	go run ./internal/fixtures/generate
+	go run ./internal/dev/fixtures/generate
 
 # For example: make bench BENCHFLAGS='-scale 0.1 -jobs check'
 bench: build servers
-	go run ./internal/bench $(BENCHFLAGS)
+	go run ./internal/dev/bench $(BENCHFLAGS)
 	$(if $(BENCHFLAGS),,go test ./aof -run '^$$' -bench StoreAppend)
 
 dist:
 	rm -rf dist
-	go run ./internal/dist -version $(VERSION)
+	go run ./internal/dev/dist -version $(VERSION)

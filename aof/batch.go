@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -40,14 +40,14 @@ func (b *Batch) Size() int { return len(b.buf) }
 // Commands yields the database and the arguments, which are lent, of each command that has been added.
 func (b *Batch) Commands() iter.Seq2[int, [][]byte] {
 	return func(yield func(int, [][]byte) bool) {
-		for scan, db := logscan.New(bytes.NewReader(b.buf)), b.firstDB; scan.Next() == nil; {
+		for scan, db := resp.New(bytes.NewReader(b.buf)), b.firstDB; scan.Next() == nil; {
 			if len(scan.Args) == 0 {
 				continue
 			}
-			switch kind := logscan.KindOf(scan.Args[0]); {
-			case kind == logscan.Select:
-				db, _ = logscan.Selected(scan.Args)
-			case kind == logscan.Plain && !yield(db, scan.Args):
+			switch kind := resp.KindOf(scan.Args[0]); {
+			case kind == resp.Select:
+				db, _ = resp.Selected(scan.Args)
+			case kind == resp.Plain && !yield(db, scan.Args):
 				return
 			}
 		}
@@ -88,7 +88,7 @@ func addCommand[T string | []byte](b *Batch, db int, args []T) {
 }
 
 func steersLoader(name []byte) bool {
-	return logscan.KindOf(name) != logscan.Plain || len(name) == len("discard") && bytes.EqualFold(name, []byte("discard"))
+	return resp.KindOf(name) != resp.Plain || len(name) == len("discard") && bytes.EqualFold(name, []byte("discard"))
 }
 
 func appendSelect(dst []byte, db int) []byte {

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
 // A Kind tells the commands that steer the loader from those that act on data.
@@ -12,10 +12,10 @@ type Kind uint8
 
 // The kinds of command.
 const (
-	KindPlain  = Kind(logscan.Plain)
-	KindSelect = Kind(logscan.Select)
-	KindMulti  = Kind(logscan.Multi)
-	KindExec   = Kind(logscan.Exec)
+	KindPlain  = Kind(resp.Plain)
+	KindSelect = Kind(resp.Select)
+	KindMulti  = Kind(resp.Multi)
+	KindExec   = Kind(resp.Exec)
 )
 
 // A Command is one command of a log. It and its bytes are lent until the next

@@ -1,6 +1,10 @@
 package aof
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+)
 
 // A FormatError is damage in a log or its manifest.
 type FormatError struct {
@@ -18,6 +22,9 @@ func (e *FormatError) Error() string {
 	}
 	return fmt.Sprintf("%s: command %d: %v", place(e.File, e.Offset), e.Number, e.Err)
 }
+
+// Is makes it an error about the data.
+func (*FormatError) Is(target error) bool { return target == fault.ErrData }
 
 func (e *FormatError) Unwrap() error { return e.Err }
 
@@ -42,6 +49,9 @@ func (e *TornError) Error() string {
 	}
 	return fmt.Sprintf("%s: the last %s is torn (%d bytes after command %d)", place(e.File, e.Offset), unit, e.Size, e.Number)
 }
+
+// Is makes it an error about the data.
+func (*TornError) Is(target error) bool { return target == fault.ErrData }
 
 func place(file string, offset int64) string {
 	if file == "" {

@@ -6,14 +6,15 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
 // FindManifests returns the paths of the manifests in dir, sorted. A server's
 // unfinished manifest, whose name starts with "temp-", counts only if the
 // finished one is not there.
 func FindManifests(dir string) ([]string, error) {
-	paths, err := logscan.Manifests(logscan.Disk{}, dir)
+	paths, err := resp.Manifests(resp.Disk{}, dir)
 	for i, name := range paths {
 		paths[i] = filepath.Join(dir, name)
 	}
@@ -44,7 +45,7 @@ func ManifestOf(path string) (manifest string, role PartType, err error) {
 }
 
 // ErrNoManifest is returned by [Open] for a directory that holds no manifest.
-var ErrNoManifest = errors.New("the directory holds no manifest")
+var ErrNoManifest = fault.Data(errors.New("the directory holds no manifest"))
 
 func onlyManifest(dir string) (string, error) {
 	paths, err := FindManifests(dir)
@@ -60,8 +61,8 @@ func onlyManifest(dir string) (string, error) {
 }
 
 func readManifest(path string) (*Manifest, error) {
-	file, _, err := logscan.OpenIn(filepath.Dir(path), filepath.Base(path))
-	if errors.Is(err, logscan.ErrNotPlain) {
+	file, _, err := resp.OpenIn(filepath.Dir(path), filepath.Base(path))
+	if errors.Is(err, resp.ErrNotPlain) {
 		return nil, &FormatError{File: path, Err: err}
 	} else if err != nil {
 		return nil, err

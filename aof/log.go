@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
 var errMissingPart = errors.New("the manifest names this file, but it is missing")
@@ -31,7 +31,7 @@ type Part struct {
 }
 
 // Open returns a reader of the part's bytes, which is valid until the log is closed.
-func (p *Part) Open() *io.SectionReader { return logscan.Section(p.data, p.Size) }
+func (p *Part) Open() *io.SectionReader { return resp.Section(p.data, p.Size) }
 
 // A Log is one append-only log as it was when it was opened. Its files are held
 // open and their sizes are fixed, so every pass sees the same bytes even while
@@ -179,11 +179,11 @@ func (l *Log) openParts(entries []ManifestEntry) error {
 	dir := filepath.Dir(l.ManifestPath)
 	for _, e := range entries {
 		path := filepath.Join(dir, e.Name)
-		file, info, err := logscan.OpenIn(dir, e.Name)
+		file, info, err := resp.OpenIn(dir, e.Name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return &FormatError{File: path, Err: errMissingPart}
-		case errors.Is(err, logscan.ErrNotPlain):
+		case errors.Is(err, resp.ErrNotPlain):
 			return &FormatError{File: path, Err: err}
 		case err != nil:
 			return err

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
 const (
@@ -100,12 +100,12 @@ func parseManifestLine(line string) (ManifestEntry, error) {
 	var e ManifestEntry
 	words, err := splitWords(line)
 	switch {
-	case strings.HasPrefix(line, logscan.ByteOrderMark):
-		return e, logscan.ErrByteOrderMark
+	case strings.HasPrefix(line, resp.ByteOrderMark):
+		return e, resp.ErrByteOrderMark
 	case err != nil:
 		return e, err
 	case len(words) == 0:
-		return e, logscan.ErrBlankLine
+		return e, resp.ErrBlankLine
 	case !strings.HasSuffix(line, "\n"):
 		return e, errors.New("no line end")
 	case len(words)%2 != 0:

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
 var errTornEarly = errors.New("the file ends inside a command or transaction, and is not the last of the log")
@@ -16,7 +16,7 @@ var errTornEarly = errors.New("the file ends inside a command or transaction, an
 // apply each command as it comes and never applies half of a transaction.
 type Reader struct {
 	log  *Log // nil for a stream
-	scan *logscan.Scanner
+	scan *resp.Scanner
 	file string
 	cmd  Command
 	open bool // between a MULTI and its EXEC
@@ -26,7 +26,7 @@ type Reader struct {
 // NewReader returns a Reader of the commands in r, which must not start with a
 // snapshot. It needs as much memory as the largest command or transaction.
 func NewReader(r io.Reader) *Reader {
-	return &Reader{scan: logscan.New(r)}
+	return &Reader{scan: resp.New(r)}
 }
 
 // Next returns the next command. At the end it returns io.EOF, or a
@@ -41,14 +41,14 @@ func (r *Reader) Next() (*Command, error) {
 			continue
 		}
 		if len(s.Args) == 0 {
-			if seconds, ok := logscan.Timestamp(s.Raw); ok {
+			if seconds, ok := resp.Timestamp(s.Raw); ok {
 				c.Time, c.NotBefore = seconds, 0
 			} else if seconds, ok := parseLate(s.Raw); ok {
 				c.NotBefore = seconds
 			}
 			continue
 		}
-		c.Kind, c.InTransaction = Kind(logscan.KindOf(s.Args[0])), r.open
+		c.Kind, c.InTransaction = Kind(resp.KindOf(s.Args[0])), r.open
 		if c.Kind != KindPlain {
 			if r.err = r.steer(); r.err != nil {
 				break
@@ -67,7 +67,7 @@ func (r *Reader) inLastPart() bool {
 
 func (r *Reader) startPart(i int) error {
 	part := &r.log.Parts[i]
-	r.scan, r.file = logscan.NewFile(part.data, part.Size), part.Path
+	r.scan, r.file = resp.NewFile(part.data, part.Size), part.Path
 	r.cmd.Part, r.cmd.DB = i, 0
 	if part.First > 0 {
 		r.cmd.Number = part.First - 1
@@ -86,7 +86,7 @@ func (r *Reader) startPart(i int) error {
 func (r *Reader) steer() error {
 	switch r.cmd.Kind {
 	case KindSelect:
-		if db, ok := logscan.Selected(r.scan.Args); ok {
+		if db, ok := resp.Selected(r.scan.Args); ok {
 			r.cmd.DB = db
 		}
 	case KindMulti:
@@ -121,12 +121,12 @@ func (r *Reader) awaitExec() error {
 		if len(s.Args) == 0 {
 			continue
 		}
-		switch kind := logscan.KindOf(s.Args[0]); {
-		case kind == logscan.Select:
+		switch kind := resp.KindOf(s.Args[0]); {
+		case kind == resp.Select:
 			selects = true
-		case kind == logscan.Multi && number > first:
+		case kind == resp.Multi && number > first:
 			return r.openTransaction()
-		case kind == logscan.Exec:
+		case kind == resp.Exec:
 			if err := s.MoveTo(r.cmd.Offset); err != nil {
 				return err
 			}
@@ -138,8 +138,8 @@ func (r *Reader) awaitExec() error {
 
 // tornAt returns the end of the file, if that is what stopped the scanner at offset.
 func tornAt(err error, offset int64) (end int64, ok bool) {
-	if fault, ok := errors.AsType[*logscan.Fault](err); ok {
-		return fault.At, errors.Is(fault, logscan.ErrTorn)
+	if fault, ok := errors.AsType[*resp.Fault](err); ok {
+		return fault.At, errors.Is(fault, resp.ErrTorn)
 	}
 	return offset, errors.Is(err, io.EOF)
 }
@@ -167,17 +167,17 @@ func (r *Reader) torn(end int64, inTransaction bool) error {
 }
 
 func (r *Reader) openTransaction() error {
-	return &FormatError{File: r.file, Offset: r.cmd.Offset, Number: r.cmd.Number + 1, Err: logscan.ErrOpenTransaction}
+	return &FormatError{File: r.file, Offset: r.cmd.Offset, Number: r.cmd.Number + 1, Err: resp.ErrOpenTransaction}
 }
 
 // damage locates a fault in the record at offset. A failure to read passes through.
 func (r *Reader) damage(offset, number int64, err error) error {
-	fault, ok := errors.AsType[*logscan.Fault](err)
+	fault, ok := errors.AsType[*resp.Fault](err)
 	if !ok {
 		return err
 	}
 	cause := fault.Cause
-	if fault.At != offset && !errors.Is(cause, logscan.ErrSwallowed) {
+	if fault.At != offset && !errors.Is(cause, resp.ErrSwallowed) {
 		cause = fmt.Errorf("%w (at offset %d)", cause, fault.At)
 	}
 	return &FormatError{File: r.file, Offset: offset, Number: number, Err: cause}

@@ -13,9 +13,9 @@ import (
 	"testing/iotest"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/logscan"
-	"github.com/rdbtool/rdbtool/internal/testserver"
-	"github.com/rdbtool/rdbtool/internal/workload"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/workload"
 )
 
 // encoded spells commands, given as words, as a log holds them.
@@ -203,7 +203,7 @@ func TestRestartInsideATransactionIsDamage(t *testing.T) {
 	server.Do("SET", "acknowledged", "1")
 	commands, err := drain(openLog(t, server.LogPath()).Commands())
 	damage, ok := errors.AsType[*aof.FormatError](err)
-	if !ok || !errors.Is(err, logscan.ErrOpenTransaction) || damage.Offset != int64(len(good)) || len(commands) != 2 {
+	if !ok || !errors.Is(err, resp.ErrOpenTransaction) || damage.Offset != int64(len(good)) || len(commands) != 2 {
 		t.Errorf("got %d commands and %v", len(commands), err)
 	}
 }
@@ -214,26 +214,26 @@ func TestDamageIsNamed(t *testing.T) {
 		name, rest string
 		cause      error
 	}{
-		{"two MULTIs", encoded("MULTI", "SET b 2", "MULTI", "SET c 3", "EXEC"), logscan.ErrOpenTransaction},
-		{"a longer length", strings.Replace(set, "$1\r\n2", "$900\r\n2", 1) + set, logscan.ErrSwallowed},
-		{"a longer length before a timestamp", strings.Replace(set, "$1\r\n2", "$900\r\n2", 1) + set + "#TS:5\r\n", logscan.ErrSwallowed},
-		{"a longer length before two timestamps", strings.Replace(set, "$1\r\n2", "$900\r\n2", 1) + set + "#TS:5\r\n#TS:6\r\n", logscan.ErrSwallowed},
-		{"a longer length before NULs", strings.Replace(set, "$1\r\n2", "$90000\r\n2", 1) + set + strings.Repeat("\x00", 9000), logscan.ErrSwallowed},
-		{"a longer length before a torn command and NULs", strings.Replace(set, "$1\r\n2", "$900\r\n2", 1) + set + "*3\r\n$\x00\x00", logscan.ErrSwallowed},
-		{"a huge length", "*2\r\n$999999999999999999\r\n" + set, logscan.ErrSwallowed},
-		{"a shorter length", strings.Replace(set, "$3", "$2", 1), logscan.ErrArgumentEnd},
-		{"a higher count", "*4" + set[2:] + set, logscan.ErrNoArgument},
-		{"a negative length", "*1\r\n$-1\r\n", logscan.ErrNumber},
-		{"an endless length", "*1\r\n$" + strings.Repeat("9", 30) + "\r\n", logscan.ErrNumber},
-		{"no name", "*0\r\n", logscan.ErrNoArguments},
-		{"NULs", "\x00\x00\x00", logscan.ErrNUL},
-		{"NULs in a timestamp", "#TS:17\x00\x00\x00\r\n" + set, logscan.ErrNUL},
-		{"LF", strings.ReplaceAll(set, "\r", ""), logscan.ErrLineFeed},
-		{"a blank line", "\r\n" + set, logscan.ErrBlankLine},
-		{"a byte-order mark", logscan.ByteOrderMark + set, logscan.ErrByteOrderMark},
-		{"inline", "SET b 2\r\n", logscan.ErrInline},
-		{"a snapshot", "REDIS0011", logscan.ErrSnapshot},
-		{"a long remark", "#" + strings.Repeat("x", 2000) + "\r\n", logscan.ErrLongAnnotation},
+		{"two MULTIs", encoded("MULTI", "SET b 2", "MULTI", "SET c 3", "EXEC"), resp.ErrOpenTransaction},
+		{"a longer length", strings.Replace(set, "$1\r\n2", "$900\r\n2", 1) + set, resp.ErrSwallowed},
+		{"a longer length before a timestamp", strings.Replace(set, "$1\r\n2", "$900\r\n2", 1) + set + "#TS:5\r\n", resp.ErrSwallowed},
+		{"a longer length before two timestamps", strings.Replace(set, "$1\r\n2", "$900\r\n2", 1) + set + "#TS:5\r\n#TS:6\r\n", resp.ErrSwallowed},
+		{"a longer length before NULs", strings.Replace(set, "$1\r\n2", "$90000\r\n2", 1) + set + strings.Repeat("\x00", 9000), resp.ErrSwallowed},
+		{"a longer length before a torn command and NULs", strings.Replace(set, "$1\r\n2", "$900\r\n2", 1) + set + "*3\r\n$\x00\x00", resp.ErrSwallowed},
+		{"a huge length", "*2\r\n$999999999999999999\r\n" + set, resp.ErrSwallowed},
+		{"a shorter length", strings.Replace(set, "$3", "$2", 1), resp.ErrArgumentEnd},
+		{"a higher count", "*4" + set[2:] + set, resp.ErrNoArgument},
+		{"a negative length", "*1\r\n$-1\r\n", resp.ErrNumber},
+		{"an endless length", "*1\r\n$" + strings.Repeat("9", 30) + "\r\n", resp.ErrNumber},
+		{"no name", "*0\r\n", resp.ErrNoArguments},
+		{"NULs", "\x00\x00\x00", resp.ErrNUL},
+		{"NULs in a timestamp", "#TS:17\x00\x00\x00\r\n" + set, resp.ErrNUL},
+		{"LF", strings.ReplaceAll(set, "\r", ""), resp.ErrLineFeed},
+		{"a blank line", "\r\n" + set, resp.ErrBlankLine},
+		{"a byte-order mark", resp.ByteOrderMark + set, resp.ErrByteOrderMark},
+		{"inline", "SET b 2\r\n", resp.ErrInline},
+		{"a snapshot", "REDIS0011", resp.ErrSnapshot},
+		{"a long remark", "#" + strings.Repeat("x", 2000) + "\r\n", resp.ErrLongAnnotation},
 	} {
 		commands, err := readEveryWay(t, good+test.rest)
 		damage, ok := errors.AsType[*aof.FormatError](err)
@@ -290,7 +290,7 @@ func FuzzReader(f *testing.F) {
 	f.Add(encoded("MULTI", "SELECT 0", "SET a 1"))
 	f.Add("*2\r\n$99\r\n" + encoded("PING"))
 	f.Fuzz(func(t *testing.T, data string) {
-		if logscan.IsSnapshot([]byte(data)) {
+		if resp.IsSnapshot([]byte(data)) {
 			t.Skip("a stream cannot start with a snapshot")
 		}
 		commands, _ := readEveryWay(t, data)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/rdbtool/rdbtool/internal/logscan"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -52,8 +52,8 @@ func (l *Log) SnapshotSize() (int64, error) {
 
 func (l *Log) findSnapshot() error {
 	part := &l.Parts[0]
-	head, err := logscan.Bytes(part.Open(), 0, logscan.MagicSize)
-	if err != nil || !logscan.IsSnapshot(head) {
+	head, err := resp.Bytes(part.Open(), 0, resp.MagicSize)
+	if err != nil || !resp.IsSnapshot(head) {
 		return err
 	}
 	l.preamble.size = sync.OnceValues(l.measureSnapshot)
@@ -64,7 +64,7 @@ func (l *Log) findSnapshot() error {
 	if l.ManifestPath == "" || !strings.HasSuffix(part.Name, ".base.rdb") || part.Size < trailerSize {
 		return nil
 	}
-	trailer, err := logscan.Bytes(part.Open(), part.Size-trailerSize, trailerSize)
+	trailer, err := resp.Bytes(part.Open(), part.Size-trailerSize, trailerSize)
 	if err != nil {
 		return err
 	}

@@ -12,13 +12,13 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rdbtool/rdbtool/internal/disk"
-	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 )
 
 // ErrLocked is the cause of a failure to open a directory that another Store,
 // or a server, is writing to.
-var ErrLocked = disk.ErrLocked
+var ErrLocked = fsys.ErrLocked
 
 // StoreOptions set up a Store. The zero value syncs every append and never rewrites.
 type StoreOptions struct {
@@ -39,7 +39,7 @@ type StoreOptions struct {
 	// the next waits a minute, and twice as long each time, up to an hour.
 	OnRewrite func(error)
 
-	fs disk.FS
+	fs fsys.FS
 }
 
 func (o StoreOptions) withDefaults() (StoreOptions, error) {
@@ -47,7 +47,7 @@ func (o StoreOptions) withDefaults() (StoreOptions, error) {
 	o.RewritePercentage = cmp.Or(o.RewritePercentage, 100)
 	o.RewriteMinSize = cmp.Or(o.RewriteMinSize, 64<<20)
 	if o.fs == nil {
-		o.fs = disk.OS{}
+		o.fs = fsys.OS{}
 	}
 	if !isFileName(o.Prefix) {
 		return o, fmt.Errorf("the prefix %q is not a plain file name", o.Prefix)
@@ -82,7 +82,7 @@ type Store struct {
 	rewriting   sync.Mutex
 
 	// Writer.mu guards the rest.
-	file        disk.File
+	file        fsys.File
 	manifest    Manifest
 	sealedSize  int64 // of the live parts before file
 	rewriteSize int64 // of the log after the last rewrite

@@ -16,8 +16,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/disk/simdisk"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

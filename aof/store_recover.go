@@ -11,9 +11,9 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/disk"
-	"github.com/rdbtool/rdbtool/internal/logscan"
-	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
 // A Recovery is what a Store found at the end of its log when it was opened.
@@ -36,7 +36,7 @@ func (s *Store) Recovery() Recovery { return s.recovery }
 // killed between any two calls, so whatever it left is synced before it is built on.
 func (s *Store) resume() error {
 	// Who may not list the parent did not make a directory in it either.
-	if err := disk.SyncDir(s.opts.fs, filepath.Dir(s.dir)); err != nil && !errors.Is(err, fs.ErrPermission) {
+	if err := fsys.SyncDir(s.opts.fs, filepath.Dir(s.dir)); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
 	entries, err := os.ReadDir(s.dir)
@@ -113,7 +113,7 @@ func (s *Store) reopen() error {
 	if err := s.file.Sync(); err != nil {
 		return err
 	}
-	return disk.SyncDir(s.opts.fs, s.dir)
+	return fsys.SyncDir(s.opts.fs, s.dir)
 }
 
 // leaveOutTornEnd reads the whole log, and lowers the Size of its last part to
@@ -165,7 +165,7 @@ func sizeWithoutNULs(r *io.SectionReader) (int64, error) {
 func (s *Store) findMark(part *Part) error {
 	r := &s.recovery
 	var mark []byte
-	for scan := logscan.New(part.Open()); ; {
+	for scan := resp.New(part.Open()); ; {
 		if err := scan.Next(); errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
@@ -173,7 +173,7 @@ func (s *Store) findMark(part *Part) error {
 		}
 		if text, ok := bytes.CutPrefix(scan.Raw, []byte(markPrefix)); ok {
 			mark, r.AfterMark = append(mark[:0], text...), 0
-		} else if len(scan.Args) > 0 && len(mark) > 0 && logscan.KindOf(scan.Args[0]) == logscan.Plain {
+		} else if len(scan.Args) > 0 && len(mark) > 0 && resp.KindOf(scan.Args[0]) == resp.Plain {
 			r.AfterMark++
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

@@ -14,8 +14,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/disk/simdisk"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // ledgerFiles returns a log of three steps: one in the base and one in each of two parts.

@@ -15,7 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 var fsyncPolicies = []FsyncPolicy{FsyncAlways, FsyncEverySec, FsyncNo}

@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/lzf"
-	"github.com/rdbtool/rdbtool/internal/packed"
+	"github.com/rdbtool/rdbtool/internal/codec/lzf"
+	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
 
 // roomFor makes room for n more in a buffer that is used again and again. It doubles the buffer, where

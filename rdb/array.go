@@ -7,7 +7,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/score"
+	"github.com/rdbtool/rdbtool/internal/codec/score"
 )
 
 // The tags of an array's elements.

@@ -5,7 +5,7 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/rdbtool/rdbtool/internal/spool"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
 // blob is the part of a large value that is on disk: in its own snapshot if
@@ -19,7 +19,7 @@ type blob struct {
 }
 
 func newTemporaryBlob() (*blob, error) {
-	f, err := spool.Create()
+	f, err := fsys.CreateTemporary()
 	if err != nil {
 		return nil, err
 	}

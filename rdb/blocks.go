@@ -3,8 +3,8 @@ package rdb
 import (
 	"errors"
 
-	"github.com/rdbtool/rdbtool/internal/lzf"
-	"github.com/rdbtool/rdbtool/internal/packed"
+	"github.com/rdbtool/rdbtool/internal/codec/lzf"
+	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
 
 // Block is a run of bytes that a server keeps in one piece: a packed value, a

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/lzf"
+	"github.com/rdbtool/rdbtool/internal/codec/lzf"
 )
 
 // The first byte of a length or string. Below length32 it holds 6 or 14 bits itself.

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/checksum"
-	"github.com/rdbtool/rdbtool/internal/fixtures"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/fixtures"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/rdbtool/rdbtool/internal/packed"
-	"github.com/rdbtool/rdbtool/internal/score"
+	"github.com/rdbtool/rdbtool/internal/codec/packed"
+	"github.com/rdbtool/rdbtool/internal/codec/score"
 )
 
 // Element is one part of a value. Its bytes are lent until the callback returns.

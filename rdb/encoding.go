@@ -1,6 +1,6 @@
 package rdb
 
-import "github.com/rdbtool/rdbtool/internal/packed"
+import "github.com/rdbtool/rdbtool/internal/codec/packed"
 
 // Type is the kind of data that a key holds.
 type Type uint8

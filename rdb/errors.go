@@ -3,6 +3,8 @@ package rdb
 import (
 	"errors"
 	"fmt"
+
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
 
 // Causes of a [FormatError] that callers may want to tell apart.
@@ -30,6 +32,9 @@ func (e *FormatError) Error() string {
 	return fmt.Sprintf("offset %d: %v", e.Offset, e.Err)
 }
 
+// Is makes it an error about the data.
+func (*FormatError) Is(target error) bool { return target == fault.ErrData }
+
 func (e *FormatError) Unwrap() error { return e.Err }
 
 // UnsupportedError reports sound data that a version or server cannot hold.
@@ -45,6 +50,9 @@ func (e *UnsupportedError) Error() string {
 	}
 	return e.By + " cannot hold " + e.What
 }
+
+// Is makes it an error about the data.
+func (*UnsupportedError) Is(target error) bool { return target == fault.ErrData }
 
 // quoteKey keeps an error to one readable line whatever the key holds.
 func quoteKey(key []byte) string {

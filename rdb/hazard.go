@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"regexp"
 
-	"github.com/rdbtool/rdbtool/internal/lzf"
-	"github.com/rdbtool/rdbtool/internal/packed"
+	"github.com/rdbtool/rdbtool/internal/codec/lzf"
+	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
 
 // smallestDisputed is the smallest listpack entry whose back-length has two forms.

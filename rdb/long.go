@@ -5,7 +5,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/lzf"
+	"github.com/rdbtool/rdbtool/internal/codec/lzf"
 )
 
 const (

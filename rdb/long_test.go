@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/checksum"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
 
 // LossKind is a kind of thing that is left out on the way to a target.
@@ -181,6 +183,9 @@ func (e *LossError) Error() string {
 	}
 	return text.String()
 }
+
+// Is makes it an error about the data.
+func (*LossError) Is(target error) bool { return target == fault.ErrData }
 
 // LibraryName returns the name in the first line of a function library, such
 // as "#!lua name=mylib", or nil if it has no such line.

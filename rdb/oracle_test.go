@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/fixtures"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/fixtures"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // requireSameFraming gives records to the short cut, and returns how many it took.

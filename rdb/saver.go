@@ -14,8 +14,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/disk"
-	"github.com/rdbtool/rdbtool/internal/publish"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 )
 
 const (
@@ -70,7 +70,7 @@ type SaverOptions struct {
 	// OnSave, if set, is told how each save that a rule started has ended.
 	OnSave func(error)
 
-	fs disk.FS
+	fs fsys.FS
 }
 
 // A Saver keeps a snapshot file up to date with a program's data. The file,
@@ -98,7 +98,7 @@ type Saver struct {
 // it is at one moment; see [NewWriter].
 func NewSaver(path string, snapshot func(io.Writer) error, opts SaverOptions) (*Saver, error) {
 	if opts.fs == nil {
-		opts.fs = disk.OS{}
+		opts.fs = fsys.OS{}
 	}
 	if slices.ContainsFunc(opts.Rules, func(r SaveRule) bool { return r.After <= 0 || r.Changes < 0 }) {
 		return nil, errors.New("a save rule needs a time above zero, and changes from zero up")

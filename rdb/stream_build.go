@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/packed"
+	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
 
 // A node is closed at the servers' default limits.

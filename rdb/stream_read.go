@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/packed"
+	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
 
 const rawIDSize = 16

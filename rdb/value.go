@@ -9,8 +9,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rdbtool/rdbtool/internal/packed"
-	"github.com/rdbtool/rdbtool/internal/repeat"
+	"github.com/rdbtool/rdbtool/internal/base/duphash"
+	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
 
 // Value is the value of a key, still encoded. While it is lent it may be read
@@ -148,7 +148,7 @@ type decoder struct {
 	window, packRoom        []byte
 	fieldRoom, dataRoom     []byte
 	fieldDigits, dataDigits packed.Digits
-	finder                  repeat.Finder
+	finder                  duphash.Finder
 }
 
 var decoders = sync.Pool{New: func() any { return new(decoder) }}

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
-	"github.com/rdbtool/rdbtool/internal/script"
+	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
 // A Place is where a command stands in a log.
@@ -41,6 +42,9 @@ func (e *CommandError) Error() string {
 	return fmt.Sprintf("%v: cannot replay %q on key %.200q: %v", e.Place, e.Name, e.Key, e.Err)
 }
 
+// Is makes it an error about the data.
+func (*CommandError) Is(target error) bool { return target == fault.ErrData }
+
 func (e *CommandError) Unwrap() error { return e.Err }
 
 // Causes of a [CommandError] that an option can remove.
@@ -69,6 +73,9 @@ const mostListed = 20
 
 func (e *CutError) Error() string { return e.Reason + listed(e.Flushes) }
 
+// Is makes it an error about the data.
+func (*CutError) Is(target error) bool { return target == fault.ErrData }
+
 // A ModuleError says that part of the data is known only to a server with the right modules.
 type ModuleError struct{ Work *ModuleWork }
 
@@ -85,5 +92,8 @@ func (e *ModuleError) Error() string {
 	}
 	return text.String()
 }
+
+// Is makes it an error about the data.
+func (*ModuleError) Is(target error) bool { return target == fault.ErrData }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }

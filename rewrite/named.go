@@ -8,8 +8,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/rdbtool/rdbtool/internal/base/prefetch"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
-	"github.com/rdbtool/rdbtool/internal/prefetch"
 )
 
 // A fingerprint stands for the name of a key, and is never zero. If two names share one, replay loads

@@ -3,7 +3,7 @@ package rewrite
 import (
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/script"
+	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
 // DefaultScriptLimit is 100 million steps: a few seconds of work, or 400 MB.

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/prefetch"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
-	"github.com/rdbtool/rdbtool/internal/prefetch"
 )
 
 const (

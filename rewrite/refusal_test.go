@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
-	"github.com/rdbtool/rdbtool/internal/testserver"
-	"github.com/rdbtool/rdbtool/internal/workload"
 )
 
 // notUnderstood matches the errors of a server that does not know a command's form. Old servers take new options for operands.

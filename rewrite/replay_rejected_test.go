@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/checksum"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // A server logs a retry as it came, with its "*". Only the live server can judge these: one that loads the AOF adds some.

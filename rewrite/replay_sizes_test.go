@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
-	"github.com/rdbtool/rdbtool/internal/workload"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/workload"
 )
 
 // nearLimits returns commands on collections that grow to about where replay stops packing them: by

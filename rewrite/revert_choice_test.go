@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
-	"github.com/rdbtool/rdbtool/internal/testserver"
 )
 
 // conflictNames returns the keys that an undo changes.

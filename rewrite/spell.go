@@ -5,7 +5,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/score"
+	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

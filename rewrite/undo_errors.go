@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 )
 
@@ -20,6 +21,9 @@ type UndoError struct {
 
 func (e *UndoError) Error() string { return e.Reason + listed(e.Losses) }
 
+// Is makes it an error about the data.
+func (*UndoError) Is(target error) bool { return target == fault.ErrData }
+
 // A ConflictError lists the conflicts under the policy [Fail], each with what Merge would do.
 type ConflictError struct{ Conflicts []Conflict }
 
@@ -27,12 +31,18 @@ func (e *ConflictError) Error() string {
 	return fmt.Sprintf("keys written on both sides: %d%s", len(e.Conflicts), listed(e.Conflicts))
 }
 
+// Is makes it an error about the data.
+func (*ConflictError) Is(target error) bool { return target == fault.ErrData }
+
 // An UndecidedError lists the keys for which an undo of writes needs the policy [KeepOld] or [KeepNew].
 type UndecidedError struct{ Keys []Doubt }
 
 func (e *UndecidedError) Error() string {
 	return fmt.Sprintf("keys whose right value the AOF does not show: %d%s", len(e.Keys), listed(e.Keys))
 }
+
+// Is makes it an error about the data.
+func (*UndecidedError) Is(target error) bool { return target == fault.ErrData }
 
 // A ChoiceError lists old data that cannot come back as things stand. Each kind has its own options, and
 // [UndoOptions.AllowLoss], [KeepNew] or [KeepOld] goes on without it.
@@ -59,6 +69,9 @@ func (e *ChoiceError) Error() string {
 	}
 	return strings.Join(parts, "\n")
 }
+
+// Is makes it an error about the data.
+func (*ChoiceError) Is(target error) bool { return target == fault.ErrData }
 
 // refusal returns why the options do not allow this rescue, or nil.
 func (r *Rescue) refusal(o *UndoOptions) error {
@@ -100,6 +113,9 @@ type PlacementError struct {
 }
 
 func (e *PlacementError) Error() string { return Doubt(*e).String() }
+
+// Is makes it an error about the data.
+func (*PlacementError) Is(target error) bool { return target == fault.ErrData }
 
 func placementError(err error) error {
 	if refusal, ok := errors.AsType[*keyspace.PlacementError](err); ok {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
-	"github.com/rdbtool/rdbtool/internal/marker"
-	"github.com/rdbtool/rdbtool/internal/reuse"
+	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
+	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/rdbtool/rdbtool/internal/keyspace"
-	"github.com/rdbtool/rdbtool/internal/reuse"
+	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 )
 
 // A Counter is a string, or a field of a hash, that was lost at Old and has since counted from zero to New.

@@ -4,8 +4,8 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/backup"
-	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/server/backup"
+	"github.com/rdbtool/rdbtool/internal/server/live"
 )
 
 func (f failure) backupAdvice() string {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rdbtool/rdbtool/internal/backup"
+	"github.com/rdbtool/rdbtool/internal/server/backup"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 

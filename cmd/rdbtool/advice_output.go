@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/convert"
-	"github.com/rdbtool/rdbtool/internal/dest"
-	"github.com/rdbtool/rdbtool/internal/split"
-	"github.com/rdbtool/rdbtool/internal/twice"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/duplicate"
+	"github.com/rdbtool/rdbtool/internal/dataset/split"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -30,9 +30,9 @@ func (f failure) outputAdvice() string {
 		return "If the server has the modules, add --keep-modules. To drop their data, add --strip-modules. To go on without all that is listed, add --allow-loss."
 	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && f.hasFlag("allow-loss"):
 		return "To go on without that data, add --allow-loss."
-	case (is[*twice.Error](err) || is[*convert.ConflictError](err)) && f.hasFlag("on-conflict") && f.cmd.Name() != "restore":
+	case (is[*duplicate.Error](err) || is[*convert.ConflictError](err)) && f.hasFlag("on-conflict") && f.cmd.Name() != "restore":
 		return "To keep one of each, add --on-conflict first or --on-conflict last."
-	case is[*twice.Error](err), is[*convert.ConflictError](err):
+	case is[*duplicate.Error](err), is[*convert.ConflictError](err):
 		return fmt.Sprintf("To keep one of each: rdbtool convert %s --on-conflict last -o merged.rdb", f.path)
 	case errors.Is(err, convert.ErrNoCommonTarget):
 		return "Choose the server to write for with --target."

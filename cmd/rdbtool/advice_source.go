@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rdbtool/rdbtool/internal/publish"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -14,7 +14,7 @@ import (
 func (f failure) sourceAdvice() string {
 	if hidden, ok := errors.AsType[*source.HiddenRDBError](f.err); ok {
 		return fmt.Sprintf("Give the one that you mean in place of the directory. To see how they differ: rdbtool diff %s %s",
-			term.Path(hidden.AOF), term.Path(hidden.RDB))
+			display.Path(hidden.AOF), display.Path(hidden.RDB))
 	}
 	switch err := f.err; {
 	case is[*publish.UnprovenError](err) && f.hasFlag(serverStoppedFlag):

@@ -8,14 +8,14 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/apply"
-	"github.com/rdbtool/rdbtool/internal/fault"
-	"github.com/rdbtool/rdbtool/internal/live"
-	"github.com/rdbtool/rdbtool/internal/prefix"
-	"github.com/rdbtool/rdbtool/internal/rescue"
-	"github.com/rdbtool/rdbtool/internal/restore"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
+	"github.com/rdbtool/rdbtool/internal/repair/rescue"
+	"github.com/rdbtool/rdbtool/internal/server/apply"
+	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/restore"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -62,7 +62,7 @@ func (f *undoFlags) explain(outcome *rescue.Outcome, err error) error {
 	a := &undoAdvice{undoFlags: f, src: outcome.Source}
 	state := "Nothing was written."
 	if applied := outcome.Applied; applied != nil {
-		state = fmt.Sprintf("%s went into the server before this. A second run applies nothing twice.", term.Count(applied.Restored+applied.Patched, "key"))
+		state = fmt.Sprintf("%s went into the server before this. A second run applies nothing twice.", display.Count(applied.Restored+applied.Patched, "key"))
 	}
 	if !a.advise(err) {
 		if outcome.Applied != nil {
@@ -100,10 +100,10 @@ func (a *undoAdvice) advise(err error) bool {
 		a.offerFlags("To give these keys their value from before the chosen writes:", "--on-conflict", "old")
 		a.offerFlags("To leave them as the server has them:", "--on-conflict", "new")
 	} else if old, ok := errors.AsType[*rescue.GenerationError](err); ok {
-		a.say("Run this again on that directory, which reaches back through its generations: " + term.Path(old.Dir))
+		a.say("Run this again on that directory, which reaches back through its generations: " + display.Path(old.Dir))
 	} else if flushed, ok := errors.AsType[*rescue.FlushedBackupError](err); ok {
 		a.offer("Write the state that you mean to an RDB, and give that to --from. For the one before that flush:",
-			fmt.Sprintf("rdbtool convert %s --before %d -o backup.rdb", term.Path(flushed.Path), flushed.Flush.Number))
+			fmt.Sprintf("rdbtool convert %s --before %d -o backup.rdb", display.Path(flushed.Path), flushed.Flush.Number))
 	} else {
 		return a.adviseByKind(err)
 	}
@@ -146,7 +146,7 @@ func (a *undoAdvice) onMissingAccident(refusal *rewrite.UndoError) {
 		a.report.Nearby = a.src.Nearby()
 	}
 	for _, file := range a.report.Nearby {
-		a.lines = append(a.lines, fmt.Sprintf("  %q: %s, %s, written %s", file.Path, file.What, term.Size(file.Size), term.Time(file.ModTime)))
+		a.lines = append(a.lines, fmt.Sprintf("  %q: %s, %s, written %s", file.Path, file.What, display.Size(file.Size), display.Time(file.ModTime)))
 	}
 	a.lines = append(a.lines, "  a replica's AOF: run CONFIG SET auto-aof-rewrite-percentage 0 there, and copy it", "  a backup")
 	if a.options.Flush != rewrite.NoFlush {
@@ -160,7 +160,7 @@ func (a *undoAdvice) onBreak(e *rescue.BreakError) {
 	switch {
 	case e.First > 0:
 		a.offer("To put back the keys that the server lacks, as they were before that command (narrow it with --match):",
-			fmt.Sprintf("rdbtool restore %s redis://HOST:PORT --before %d --on-conflict skip", term.Path(a.src.Path), e.First))
+			fmt.Sprintf("rdbtool restore %s redis://HOST:PORT --before %d --on-conflict skip", display.Path(a.src.Path), e.First))
 	case e.Flush > 0:
 		a.offerFlags("To bring back the keys as they were before the flush, beside the newer ones:", fmt.Sprintf("--undo-flush=%d", e.Flush), "--from", e.Generation)
 	default:

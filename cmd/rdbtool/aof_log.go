@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/listing"
-	"github.com/rdbtool/rdbtool/internal/source"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect/aoflog"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -33,7 +33,7 @@ generation on.`,
 	}
 	var (
 		read, flags  = &readFlags{app: a}, cmd.Flags()
-		filter       listing.Filter
+		filter       aoflog.Filter
 		keys         []string
 		full, asJSON bool
 	)
@@ -56,11 +56,11 @@ generation on.`,
 				return (len(keys) == 0 || slices.Contains(keys, string(name))) && names.PicksName(0, name)
 			}
 		}
-		style := listing.Brief
+		style := aoflog.Brief
 		if asJSON {
-			style = listing.JSON
+			style = aoflog.JSON
 		} else if full {
-			style = listing.Full
+			style = aoflog.Full
 		}
 		all, err := a.open(cmd.Context(), args, source.Options{})
 		if err != nil {
@@ -73,11 +73,11 @@ generation on.`,
 }
 
 // listCommands prints the commands of a log that pass a filter, and says what it could not show.
-func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFlags, filter listing.Filter, style listing.Style) error {
+func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style) error {
 	if src.Log == nil {
 		return &source.Error{Path: src.Path, Err: fmt.Errorf("only a log holds commands, and this is a %v file", src.Kind)}
 	}
-	listed, err := a.printCommands(ctx, src, read, filter, style, func(*listing.Row) {})
+	listed, err := a.printCommands(ctx, src, read, filter, style, func(*aoflog.Row) {})
 	if err != nil {
 		return err
 	}
@@ -104,13 +104,13 @@ type listedCommands struct {
 }
 
 // printCommands prints the commands of a source's history that pass a filter, and shows each to see.
-func (a *app) printCommands(ctx context.Context, src *source.Source, read *readFlags, filter listing.Filter, style listing.Style, see func(*listing.Row)) (listedCommands, error) {
+func (a *app) printCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style, see func(*aoflog.Row)) (listedCommands, error) {
 	logs, cut, err := src.Logs(ctx, read.replay, filter.From, filter.Since)
 	if err != nil {
 		return listedCommands{}, about(src, err)
 	}
-	printer := listing.NewPrinter(a.stdout, logs, style)
-	torn, err := listing.Each(ctx, logs, cut, read.replay, filter, func(row *listing.Row) error {
+	printer := aoflog.NewPrinter(a.stdout, logs, style)
+	torn, err := aoflog.Each(ctx, logs, cut, read.replay, filter, func(row *aoflog.Row) error {
 		see(row)
 		return printer.Print(row)
 	})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // listedNumbers returns the first column of a listing.

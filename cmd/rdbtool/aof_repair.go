@@ -11,12 +11,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/dest"
-	"github.com/rdbtool/rdbtool/internal/fault"
-	"github.com/rdbtool/rdbtool/internal/mend"
-	"github.com/rdbtool/rdbtool/internal/repair"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 )
 
 // repairFlags are those that mending and undoing share.
@@ -24,7 +23,7 @@ type repairFlags struct {
 	app             *app
 	read            *readFlags
 	out             *destFlags
-	choice          mend.Choice
+	choice          aofrepair.Choice
 	inPlace, asJSON bool
 }
 
@@ -56,7 +55,7 @@ Nothing is undone without --undo-flush, --undo-deletes or --undo-writes. With
 	cmd.Args = undo.takesSource
 	cmd.Flags().BoolVar(&f.inPlace, "in-place", false, "replace the log, and keep the original beside it")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the report as JSON")
-	choiceFlag(cmd.Flags(), &f.choice.OnDamage, "on-damage", "`WHAT` to do at damage with commands after it: cut or skip", mend.Cut, mend.Skip)
+	choiceFlag(cmd.Flags(), &f.choice.OnDamage, "on-damage", "`WHAT` to do at damage with commands after it: cut or skip", aofrepair.Cut, aofrepair.Skip)
 	addAssumeDB(cmd, &f.choice.Databases)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := f.check(); err != nil {
@@ -79,7 +78,7 @@ func (f *repairFlags) check() error {
 	switch {
 	case f.inPlace && f.out.Path != "":
 		return usagef("give -o DEST or --in-place, not both")
-	case len(f.choice.Databases) > 0 && f.choice.OnDamage != mend.Skip:
+	case len(f.choice.Databases) > 0 && f.choice.OnDamage != aofrepair.Skip:
 		return usagef("--assume-db goes with --on-damage skip")
 	case f.out.Path == "":
 		return nil
@@ -93,16 +92,16 @@ func (f *repairFlags) check() error {
 	return f.out.checkName()
 }
 
-func (f *repairFlags) open(ctx context.Context, path string) (*repair.Job, error) {
-	return repair.Open(ctx, path, repair.Options{
-		Options: source.Options{Stdin: f.app.stdin, Console: f.app.console}, Replay: f.read.replay, InPlace: f.inPlace,
+func (f *repairFlags) open(ctx context.Context, path string) (*aofrepair.Job, error) {
+	return aofrepair.Open(ctx, path, aofrepair.Options{
+		Options: source.Options{Stdin: f.app.stdin, Events: f.app.console.Events()}, Replay: f.read.replay, InPlace: f.inPlace,
 	})
 }
 
 func (f *repairFlags) mend(ctx context.Context, path string) error {
 	job, err := f.open(ctx, path)
-	if errors.Is(err, repair.ErrNoLog) && f.out.Path == "" {
-		return f.print(&repair.Report{Source: path, Healthy: true})
+	if errors.Is(err, aofrepair.ErrNoLog) && f.out.Path == "" {
+		return f.print(&aofrepair.Report{Source: path, Healthy: true})
 	} else if err != nil {
 		return err
 	}
@@ -132,7 +131,7 @@ func (f *repairFlags) mend(ctx context.Context, path string) error {
 }
 
 // decide applies the operator's choice. Where that is not enough, it prints the plan.
-func (f *repairFlags) decide(job *repair.Job) (*mend.Mending, error) {
+func (f *repairFlags) decide(job *aofrepair.Job) (*aofrepair.Mending, error) {
 	mending, err := job.Decide(f.choice)
 	if err != nil {
 		return nil, cmp.Or[error](f.print(job.Report()), fault.Data(err))
@@ -140,7 +139,7 @@ func (f *repairFlags) decide(job *repair.Job) (*mend.Mending, error) {
 	return mending, nil
 }
 
-func (f *repairFlags) print(report *repair.Report) error {
+func (f *repairFlags) print(report *aofrepair.Report) error {
 	if f.asJSON {
 		return printJSON(f.app.stdout, report)
 	}
@@ -149,15 +148,15 @@ func (f *repairFlags) print(report *repair.Report) error {
 		f.app.say(lines...)
 		return nil
 	}
-	_, err := io.WriteString(f.app.stdout, term.Message(strings.Join(lines, "\n"))+"\n")
+	_, err := io.WriteString(f.app.stdout, display.Message(strings.Join(lines, "\n"))+"\n")
 	return err
 }
 
 // commandFor spells the start of a command that reads the log as this one does.
 func (f *repairFlags) commandFor(path string) string {
-	command, renames := "rdbtool aof repair "+term.Path(path), f.read.replay.Renames
+	command, renames := "rdbtool aof repair "+display.Path(path), f.read.replay.Renames
 	for _, name := range slices.Sorted(maps.Keys(renames)) {
-		command += " --rename-command " + term.Shell(name+"="+renames[name])
+		command += " --rename-command " + display.Shell(name+"="+renames[name])
 	}
 	return command
 }

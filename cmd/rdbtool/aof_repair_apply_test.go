@@ -15,8 +15,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
-	"github.com/rdbtool/rdbtool/internal/workload"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/workload"
 )
 
 // lines splits commands at semicolons and spaces. A # in one repeats it for the numbers of the range before it, as in "1..3 SET k:# #".

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // outgrowFlush writes until the follower has rewritten its AOF past all that came before, and leaves no key for it.

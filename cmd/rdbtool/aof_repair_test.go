@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/disk/simdisk"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 const tornCommand = "*3\r\n$3\r\nSET\r\n$4\r\nto"

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"path/filepath"
 
-	"github.com/rdbtool/rdbtool/internal/jsonl"
-	"github.com/rdbtool/rdbtool/internal/publish"
-	"github.com/rdbtool/rdbtool/internal/repair"
-	"github.com/rdbtool/rdbtool/internal/rescue"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/repair/rescue"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -40,7 +40,7 @@ type undoPlan struct {
 	Skipped int64    `json:"commands_skipped"`
 	Notes   []string `json:"notes"`
 	// Mending is set if the AOF was damaged too.
-	Mending *repair.Report `json:"mending,omitempty"`
+	Mending *aofrepair.Report `json:"mending,omitempty"`
 	// Server describes one that has the AOF open.
 	Server string `json:"server,omitempty"`
 
@@ -109,7 +109,7 @@ func flushesJSON(losses []rewrite.Loss) []flushJSON {
 			flushes[i].Command, flushes[i].DB = "FLUSHDB", &loss.DB
 		}
 		if !loss.Time.IsZero() {
-			flushes[i].Time = term.Time(loss.Time)
+			flushes[i].Time = display.Time(loss.Time)
 		}
 	}
 	return flushes

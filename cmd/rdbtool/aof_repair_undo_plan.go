@@ -8,10 +8,10 @@ import (
 
 	"github.com/charmbracelet/lipgloss"
 
-	"github.com/rdbtool/rdbtool/internal/apply"
-	"github.com/rdbtool/rdbtool/internal/marker"
-	"github.com/rdbtool/rdbtool/internal/rescue"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
+	"github.com/rdbtool/rdbtool/internal/repair/rescue"
+	"github.com/rdbtool/rdbtool/internal/server/apply"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -20,7 +20,7 @@ const planWidth = 80
 // wrapped breaks a text at spaces. Its first line starts with first, and the others with rest.
 func wrapped(text, first, rest string) (lines []string) {
 	line, isEmpty := first, true
-	for word := range strings.SplitSeq(term.Message(text), " ") {
+	for word := range strings.SplitSeq(display.Message(text), " ") {
 		if !isEmpty && lipgloss.Width(line)+1+lipgloss.Width(word) > planWidth {
 			lines, line, isEmpty = append(lines, line), rest, true
 		}
@@ -47,7 +47,7 @@ func (s *section) add(applies bool, format string, args ...any) {
 
 func (s *section) addCount(n int64, always bool, text string) {
 	if n > 0 || always {
-		*s = append(*s, wrapped(text, fmt.Sprintf("  %11s  ", term.Number(n)), strings.Repeat(" ", 15))...)
+		*s = append(*s, wrapped(text, fmt.Sprintf("  %11s  ", display.Number(n)), strings.Repeat(" ", 15))...)
 	}
 }
 
@@ -57,7 +57,7 @@ func addEach[T any](s *section, items []T, add func(T)) {
 	for _, item := range items[:min(len(items), most)] {
 		add(item)
 	}
-	s.add(len(items) > most, "and %s more, which --json lists", term.Number(int64(len(items)-most)))
+	s.add(len(items) > most, "and %s more, which --json lists", display.Number(int64(len(items)-most)))
 }
 
 // addKeys gives a line to each pattern of keys.
@@ -69,7 +69,7 @@ func (s *section) addKeys(notes []rescue.Note) {
 			name += fmt.Sprintf(" (db %d)", g.DB)
 		}
 		if g.Keys > 1 {
-			name += ", " + term.Count(g.Keys, "key")
+			name += ", " + display.Count(g.Keys, "key")
 		}
 		indent := strings.Repeat(" ", column)
 		first := "  " + name + indent[:max(0, column-2-lipgloss.Width(name))]
@@ -98,7 +98,7 @@ func undoNotes(o *rescue.Outcome) []string {
 	if o.Backup != nil {
 		note(true, "What was written between the backup and the flush is lost, and what was deleted then comes back.")
 		note(o.Uncovered > 0, fmt.Sprintf("Left out %s of the backup, from databases that no undone flush emptied. --undo-flush=earlier takes all of it.",
-			term.Count(o.Uncovered, "key")))
+			display.Count(o.Uncovered, "key")))
 		note(first < 0, "The AOF starts after the flush, so a key that is also in its base file keeps its newer state. After a FLUSHDB, add --db.")
 		note(first >= 0 && !losses[first].Time.IsZero() && o.Backup.WrittenAt().Unix() > losses[first].Time.Unix(), "The backup is dated after the flush. Is it the right one?")
 	}
@@ -116,7 +116,7 @@ func (p *undoPlan) print(w io.Writer, asJSON bool) error {
 			lines = append(append(lines, s...), "")
 		}
 	}
-	_, err := io.WriteString(w, term.Message(strings.Join(lines, "\n")))
+	_, err := io.WriteString(w, display.Message(strings.Join(lines, "\n")))
 	return err
 }
 
@@ -128,17 +128,17 @@ func (p *undoPlan) damage() section {
 }
 
 func (p *undoPlan) found() section {
-	o, s := p.outcome, heading("Found in %q (%s)", p.Source, term.Count(p.Commands, "command"))
+	o, s := p.outcome, heading("Found in %q (%s)", p.Source, display.Count(p.Commands, "command"))
 	addEach(&s, o.Losses, func(loss rewrite.Loss) {
 		fate := "This flush stays."
 		if loss.Undone {
 			fate = "The rescue undoes it."
 		}
-		s.add(true, "%v destroyed %s. %s", loss.Flush, term.Count(loss.Keys, "key"), fate)
+		s.add(true, "%v destroyed %s. %s", loss.Flush, display.Count(loss.Keys, "key"), fate)
 	})
-	s.add(o.Undo.Deletes != nil, "DEL and UNLINK: the rescue undoes %s.", term.Count(p.DeletesUndone, "deletion"))
-	s.add(o.Undo.Writes != nil, "The rescue takes back %s.", term.Count(p.WritesUndone, "write"))
-	s.add(o.Undo.Writes != nil && p.AlreadyApplied > 0, "An earlier --apply has taken back %s, which this leaves alone.", term.Count(p.AlreadyApplied, "write"))
+	s.add(o.Undo.Deletes != nil, "DEL and UNLINK: the rescue undoes %s.", display.Count(p.DeletesUndone, "deletion"))
+	s.add(o.Undo.Writes != nil, "The rescue takes back %s.", display.Count(p.WritesUndone, "write"))
+	s.add(o.Undo.Writes != nil && p.AlreadyApplied > 0, "An earlier --apply has taken back %s, which this leaves alone.", display.Count(p.AlreadyApplied, "write"))
 	s.add(p.From != "", "The data before the flush is taken from %q.", p.From)
 	return s
 }
@@ -146,7 +146,7 @@ func (p *undoPlan) found() section {
 func (p *undoPlan) reuse() section {
 	o, s := p.outcome, heading("IDs that were used twice, and entries that nobody read")
 	addEach(&s, o.Reused, func(ids rewrite.Reuse) {
-		c, objects := ids.Counter, term.Count(ids.Objects, "object")
+		c, objects := ids.Counter, display.Count(ids.Objects, "object")
 		if ids.NewIDs != nil {
 			s.add(true, "%s: %s got new IDs, from %d on. The counter %v ends at %d.", ids.Pattern(), objects, ids.NewIDs[0][1], c, c.Old+c.New)
 		} else {
@@ -161,7 +161,7 @@ func (p *undoPlan) reuse() section {
 		fate = "appended under new IDs"
 	}
 	addEach(&s, unread, func(u rewrite.Unread) {
-		s.add(true, "%.200q (db %d): %s %s.", u.Name, u.DB, term.Count(u.Entries, "entry"), fate)
+		s.add(true, "%.200q (db %d): %s %s.", u.Name, u.DB, display.Count(u.Entries, "entry"), fate)
 	})
 	s.add(p.IDFile != "", "The map of IDs is saved in %q.", p.IDFile)
 	return s
@@ -176,7 +176,7 @@ func (p *undoPlan) lost() section {
 	s.addCount(p.Moved, false, "of them in another database or under other names")
 	s.addCount(int64(len(p.Conflicts)), false, "were written again later: see below")
 	s.addCount(p.AlreadyApplied, false, "were put back by an earlier --apply, and are left alone")
-	s.addCount(p.Expired, false, "have expired, as of "+term.Time(p.outcome.Undo.Now))
+	s.addCount(p.Expired, false, "have expired, as of "+display.Time(p.outcome.Undo.Now))
 	s.addCount(p.Unselected, false, "stay gone, because the selection leaves them out")
 	return s
 }
@@ -189,7 +189,7 @@ func (p *undoPlan) result() section {
 	if p.outcome.Undo.OnlyRestored {
 		which = ": only those that come back untouched"
 	}
-	s := heading("The result holds %s%s", term.Count(p.Keys, "key"), which)
+	s := heading("The result holds %s%s", display.Count(p.Keys, "key"), which)
 	addEach(&s, p.Databases, func(db databaseJSON) { s.addCount(db.Keys, true, fmt.Sprintf("in database %d", db.DB)) })
 	return s
 }
@@ -218,7 +218,7 @@ func (p *undoPlan) conflicts() section {
 		return rescue.Note{Key: c.Key, Text: outcomeTexts[c.Outcome], Matters: c.Outcome == rewrite.Merged}
 	}))
 	s.add(o.Undo.OnlyRestored, "That is what a full rescue would do. --only-restored leaves these keys as they are on the server, and so leaves behind the old contents of %s.",
-		term.Count(int64(len(o.LeftOut())), "key"))
+		display.Count(int64(len(o.LeftOut())), "key"))
 	s.add(p.ConflictsFile == "", "%s will be saved beside the result.", saved)
 	s.add(p.ConflictsFile != "", "%s are saved in %q.", saved, p.ConflictsFile)
 	return s
@@ -286,15 +286,15 @@ func (p *undoPlan) summary() (lines []string) {
 		lines = o.Repair.Result.Losses()
 	}
 	if p.ObjectsLost > 0 && p.Next == "" {
-		lines = append(lines, fmt.Sprintf("Lost %s, as you chose.", term.Count(p.ObjectsLost, "object")))
+		lines = append(lines, fmt.Sprintf("Lost %s, as you chose.", display.Count(p.ObjectsLost, "object")))
 	}
 	switch a := p.Applied; {
 	case a != nil && o.Applied.Steps == 0:
 		return append(lines, fmt.Sprintf("Nothing remains to be applied to %s.", a.Server))
 	case a != nil:
-		lines = append(lines, fmt.Sprintf("Restored %s and merged %s into %s.", term.Count(a.Restored, "key"), term.Number(a.Merged), a.Server))
+		lines = append(lines, fmt.Sprintf("Restored %s and merged %s into %s.", display.Count(a.Restored, "key"), display.Number(a.Merged), a.Server))
 		if a.Redelivered > 0 {
-			lines = append(lines, fmt.Sprintf("Redelivered %s.", term.Count(a.Redelivered, "stream entry")))
+			lines = append(lines, fmt.Sprintf("Redelivered %s.", display.Count(a.Redelivered, "stream entry")))
 		}
 		return append(lines, wrapped("The key "+marker.Key+" keeps this from being applied twice. Delete it once the AOF has been rewritten and its copies are gone.", "", "")...)
 	case o.Stream == nil:
@@ -303,7 +303,7 @@ func (p *undoPlan) summary() (lines []string) {
 		// The usual advice would put these few keys in the place of all.
 		return slices.Concat(lines, o.Dest.Summary(o.Stream)[:1+len(o.Stream.Tally.Notes())], []string{
 			"It holds only the keys that come back. To add them to the running primary:",
-			"  rdbtool restore " + term.Path(p.Output) + " redis://HOST:PORT --on-conflict skip",
+			"  rdbtool restore " + display.Path(p.Output) + " redis://HOST:PORT --on-conflict skip",
 		})
 	}
 	return slices.Concat(lines, o.Dest.Summary(o.Stream),

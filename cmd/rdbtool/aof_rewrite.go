@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/convert"
-	"github.com/rdbtool/rdbtool/internal/dest"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -120,7 +120,7 @@ type logSize struct {
 }
 
 func (s logSize) String() string {
-	text := fmt.Sprintf("%s, %s", term.Count(s.Commands, "command"), term.Count(s.Bytes, "byte"))
+	text := fmt.Sprintf("%s, %s", display.Count(s.Commands, "command"), display.Count(s.Bytes, "byte"))
 	if s.Snapshot {
 		return "a snapshot and " + text
 	}

@@ -13,15 +13,15 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/backup"
-	"github.com/rdbtool/rdbtool/internal/convert"
-	"github.com/rdbtool/rdbtool/internal/dest"
-	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/base/units"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
-	"github.com/rdbtool/rdbtool/internal/publish"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/spelling"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/server/backup"
+	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -92,12 +92,12 @@ func newFollowFlags() (*pflag.FlagSet, *backup.FollowOptions) {
 	listFlag(flags, &o.Save, "save", "keep dump.rdb beside the log by these `RULES` of seconds and changes, such as \"900 1 300 10\"", rdb.ParseSaveRules)
 	parsedFlag(flags, &o.RewritePercentage, "auto-aof-rewrite-percentage", "rewrite the log when it has grown by this `PERCENT`; 0 for never (default 100)", parseGrowth)
 	flags.Func("auto-aof-rewrite-min-size", "rewrite no log under this `SIZE` (default 64mb)", func(text string) error {
-		size, err := spelling.Size(text)
+		size, err := units.Size(text)
 		o.RewriteMinSize = max(size, 1) // zero would mean the default
 		return err
 	})
 	flags.Func("keep-for", "keep an older generation for this `DURATION` after its end (default 24h)", func(text string) (err error) {
-		if o.KeepFor, err = spelling.Duration(text); o.KeepFor < 0 {
+		if o.KeepFor, err = units.Duration(text); o.KeepFor < 0 {
 			return errors.New("the time cannot be negative")
 		}
 		return err
@@ -134,7 +134,7 @@ func (a *app) follow(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 		return err
 	}
 	options.Force = out.Force
-	options.Report = func(line string) { a.say(term.Time(time.Now()) + " " + line) }
+	options.Report = func(line string) { a.say(display.Time(time.Now()) + " " + line) }
 	err := backup.Follow(ctx, endpoint, out.Path, options)
 	switch {
 	case err == nil:
@@ -198,7 +198,7 @@ func describeSnapshot(s backup.Snapshot, path string) []string {
 	if !s.HasChecksum {
 		checked = "no checksum"
 	}
-	wrote := fmt.Sprintf("Wrote %s from %s to %q: %v, %s, %s.", term.Count(s.Keys, "key"), s.From, path, s.Version, term.Size(s.Size), checked)
+	wrote := fmt.Sprintf("Wrote %s from %s to %q: %v, %s, %s.", display.Count(s.Keys, "key"), s.From, path, s.Version, display.Size(s.Size), checked)
 	return append([]string{wrote}, snapshotNotes(s)...)
 }
 
@@ -207,7 +207,7 @@ func snapshotNotes(s backup.Snapshot) (lines []string) {
 		lines = append(lines, "Every value was decoded, but the server has rdbchecksum no: a byte that changed on the way would not show.")
 	}
 	if s.Evicted > 0 {
-		lines = append(lines, fmt.Sprintf("The server evicted %s during the scan, which the backup may lack.", term.Count(s.Evicted, "key")))
+		lines = append(lines, fmt.Sprintf("The server evicted %s during the scan, which the backup may lack.", display.Count(s.Evicted, "key")))
 	}
 	for _, what := range s.ModuleData {
 		lines = append(lines, "Left out "+what+".")

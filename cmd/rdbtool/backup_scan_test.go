@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
-	"github.com/rdbtool/rdbtool/internal/workload"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/workload"
 )
 
 // scanTo runs a scan into a new file, which must not appear unless it exits 0.

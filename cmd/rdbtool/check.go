@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/check"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect/check"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -66,11 +67,11 @@ func (a *app) check(ctx context.Context, path string, options check.Options) (*c
 	all, err := a.open(ctx, []string{path}, source.Options{})
 	if err == nil {
 		defer all.close()
-		options.Console = a.console
+		options.Events = a.console.Events()
 		report, err = check.Source(ctx, all[0], options)
 		err = all.about(err)
 	}
-	if err != nil && !standsInTheWay(err) {
+	if err != nil && !fault.IsData(err) {
 		return nil, err
 	}
 	if err != nil {
@@ -83,7 +84,7 @@ func printCheck(w io.Writer, r *check.Report, asJSON bool) error {
 	if asJSON {
 		return printJSON(w, r)
 	}
-	_, err := io.WriteString(w, term.Message(strings.Join(r.Lines(), "\n"))+"\n")
+	_, err := io.WriteString(w, display.Message(strings.Join(r.Lines(), "\n"))+"\n")
 	return err
 }
 
@@ -93,6 +94,6 @@ func printJSON[T any](w io.Writer, report T) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintf(w, "%s\n", term.JSON(line))
+	_, err = fmt.Fprintf(w, "%s\n", display.JSON(line))
 	return err
 }

@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/diff"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect/diff"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
 )
 
 type differ struct {
@@ -76,11 +76,11 @@ func (d *differ) run(ctx context.Context, paths []string) error {
 	case err != nil:
 		return err
 	case !totals.Differ():
-		d.say(fmt.Sprintf("No differences; %s the same.", term.Number(totals.Same)))
+		d.say(fmt.Sprintf("No differences; %s the same.", display.Number(totals.Same)))
 		return nil
 	}
 	d.say(fmt.Sprintf("%s added, %s removed, %s changed, %s the same.",
-		term.Number(totals.Added), term.Number(totals.Removed), term.Number(totals.Changed), term.Number(totals.Same)))
+		display.Number(totals.Added), display.Number(totals.Removed), display.Number(totals.Changed), display.Number(totals.Same)))
 	return errReported
 }
 

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/digest"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/dataset/duplicate"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect/digest"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
-	"github.com/rdbtool/rdbtool/internal/twice"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -65,7 +65,7 @@ func (d *digester) run(ctx context.Context, paths []string) error {
 		return err
 	}
 	if n := sum.Expired(); n > 0 {
-		d.say(fmt.Sprintf("This includes %s, which a server drops. To leave them out, add --skip-expired.", term.Count(n, "expired key")))
+		d.say(fmt.Sprintf("This includes %s, which a server drops. To leave them out, add --skip-expired.", display.Count(n, "expired key")))
 	}
 	if d.json {
 		return printJSON(d.stdout, struct {
@@ -79,7 +79,7 @@ func (d *digester) run(ctx context.Context, paths []string) error {
 
 // sumDistinct refuses a key that is there twice, since two equal ones would cancel out.
 func (d *digester) sumDistinct(ctx context.Context, data *source.Data, sum *digest.Digester) error {
-	finder, err := twice.NewFinder(!data.Rereadable())
+	finder, err := duplicate.NewFinder(!data.Rereadable())
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func (d *digester) sumDistinct(ctx context.Context, data *source.Data, sum *dige
 	}
 	repeats, err := finder.Repeats(func(sink pipeline.Sink) error { return d.read.show(ctx, data, sink) })
 	if err == nil && len(repeats) > 0 {
-		err = about(data.Source, fmt.Errorf("%q: %w", data.Path, &twice.Error{Repeats: repeats}))
+		err = about(data.Source, fmt.Errorf("%q: %w", data.Path, &duplicate.Error{Repeats: repeats}))
 	}
 	return err
 }

@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/dest"
-	"github.com/rdbtool/rdbtool/internal/export"
-	"github.com/rdbtool/rdbtool/internal/jsonl"
-	"github.com/rdbtool/rdbtool/internal/memory"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/codec/tabular"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect/memory"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -103,7 +103,7 @@ func (d *dumper) commands(ctx context.Context, paths []string) error {
 
 func (d *dumper) text(ctx context.Context, w io.Writer, all sources) (err error) {
 	var (
-		parquet *export.Parquet
+		parquet *tabular.Parquet
 		finish  = func() error { return nil }
 	)
 	defer func() {
@@ -123,16 +123,16 @@ func (d *dumper) text(ctx context.Context, w io.Writer, all sources) (err error)
 				array := jsonl.NewArrayWriter(w)
 				w, finish = array, array.Close
 			case "csv":
-				_, err = io.WriteString(w, export.CSVHeader(options))
+				_, err = io.WriteString(w, tabular.CSVHeader(options))
 			case "parquet":
-				parquet = export.NewParquet(w, options)
+				parquet = tabular.NewParquet(w, options)
 				finish = parquet.Close
 			}
 		}
 		sink := pipeline.EncodeTo(w, func(w io.Writer) *jsonl.Encoder { return jsonl.NewEncoder(w, options) })
 		switch d.format {
 		case "csv":
-			sink = pipeline.EncodeTo(w, func(w io.Writer) *export.CSVEncoder { return export.NewCSVEncoder(w, options) })
+			sink = pipeline.EncodeTo(w, func(w io.Writer) *tabular.CSVEncoder { return tabular.NewCSVEncoder(w, options) })
 		case "parquet":
 			sink = parquet.Sink(src.Path)
 		}
@@ -141,7 +141,7 @@ func (d *dumper) text(ctx context.Context, w io.Writer, all sources) (err error)
 		}
 	}
 	if parquet != nil && parquet.LeftOut() > 0 {
-		d.say(fmt.Sprintf("Parquet has a row for each key, so it leaves out %s or module records.", term.Count(parquet.LeftOut(), "function library")))
+		d.say(fmt.Sprintf("Parquet has a row for each key, so it leaves out %s or module records.", display.Count(parquet.LeftOut(), "function library")))
 	}
 	return finish()
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 	"syscall"
 
@@ -12,30 +14,20 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/backup"
-	"github.com/rdbtool/rdbtool/internal/convert"
-	"github.com/rdbtool/rdbtool/internal/diff"
-	"github.com/rdbtool/rdbtool/internal/fault"
-	"github.com/rdbtool/rdbtool/internal/jsonl"
-	"github.com/rdbtool/rdbtool/internal/live"
-	"github.com/rdbtool/rdbtool/internal/mend"
-	"github.com/rdbtool/rdbtool/internal/restore"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/split"
-	"github.com/rdbtool/rdbtool/internal/term"
-	"github.com/rdbtool/rdbtool/internal/twice"
-	"github.com/rdbtool/rdbtool/rdb"
-	"github.com/rdbtool/rdbtool/rewrite"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/server/live"
 )
 
 const (
-	exitData        = 1 // the data stands in the way
+	exitData        = 1 // damaged, different or unsupported data, or a choice is needed
 	exitTrouble     = 2 // wrong usage, or an I/O failure
 	exitInterrupted = 130
 )
 
 // errReported exits 1 with no further word, when the output has said why.
-var errReported = errors.New("see the report")
+var errReported = fault.Data(errors.New("see the report"))
 
 // A usageError is a wrong command line.
 type usageError struct{ error }
@@ -76,26 +68,6 @@ func isLogDamage(err error) bool {
 	return is[*aof.FormatError](err) || is[*aof.TornError](err) || errors.Is(err, aof.ErrNoManifest)
 }
 
-func standsInTheWay(err error) bool {
-	for _, found := range []bool{
-		fault.IsData(err), errors.Is(err, errReported), is[*source.Error](err),
-		is[*rdb.FormatError](err), is[*rdb.UnsupportedError](err), is[*rdb.LossError](err),
-		isLogDamage(err), errors.Is(err, mend.ErrUnmendable),
-		is[*rewrite.CommandError](err), is[*rewrite.CutError](err), is[*rewrite.ModuleError](err),
-		is[*rewrite.UndoError](err), is[*rewrite.ConflictError](err),
-		is[*split.DatabaseError](err), is[*split.SlotError](err),
-		is[*jsonl.LineError](err), is[*diff.RepeatError](err),
-		is[*twice.Error](err), is[*convert.ConflictError](err), errors.Is(err, convert.ErrNoCommonTarget),
-		errors.Is(err, backup.ErrWouldCount), errors.Is(err, backup.ErrResharding),
-		is[*restore.RefusalError](err), is[*restore.ConflictError](err), is[*restore.WriteError](err), is[*restore.EvictionError](err),
-	} {
-		if found {
-			return true
-		}
-	}
-	return false
-}
-
 // report prints an error with what to try next, and returns the exit code.
 func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	switch {
@@ -113,7 +85,7 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	if next := nextStep(cmd, err); next != "" {
 		a.say(next)
 	}
-	if standsInTheWay(err) {
+	if fault.IsData(err) {
 		return exitData
 	}
 	return exitTrouble
@@ -121,7 +93,8 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 
 // isClosedPipe reports whether the reader of standard output has left, as head does.
 func isClosedPipe(err error) bool {
-	return errors.Is(err, syscall.EPIPE) && strings.Contains(err.Error(), "/dev/stdout")
+	failed, ok := errors.AsType[*fs.PathError](err)
+	return ok && failed.Path == os.Stdout.Name() && errors.Is(failed.Err, syscall.EPIPE)
 }
 
 // untilPipeCloses is for commands whose output is all that they do: a reader that has seen enough is no failure.
@@ -162,10 +135,10 @@ func (f failure) isSet(name string) bool { return f.cmd.Flags().Changed(name) }
 func nextStep(cmd *cobra.Command, err error) string {
 	f := failure{cmd: cmd, err: err, path: "SOURCE"}
 	if damaged, ok := errors.AsType[*source.Error](err); ok {
-		f.path = term.Path(damaged.Path)
+		f.path = display.Path(damaged.Path)
 	}
 	if src, ok := errors.AsType[sourceError](err); ok {
-		f.path, f.isAOF = term.Path(src.path), src.isLog
+		f.path, f.isAOF = display.Path(src.path), src.isLog
 	}
 	if is[usageError](err) {
 		return fmt.Sprintf("See: %s --help", cmd.CommandPath())

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/live"
+	"github.com/rdbtool/rdbtool/internal/server/live"
 )
 
 // urlHelp ends the description of every command that takes a URL.

@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rdbtool/rdbtool/internal/base/units"
+	"github.com/rdbtool/rdbtool/internal/dataset/selection"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
-	"github.com/rdbtool/rdbtool/internal/selection"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/spelling"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -46,7 +46,7 @@ func (f *readFlags) addSelection(cmd *cobra.Command) {
 	flags, s := cmd.Flags(), &f.selection
 	f.addNames(cmd)
 	listFlag(flags, &s.Types, "type", "only keys of this `TYPE`: string, list, set, zset, hash, stream, array, module", commaSeparated(parseType))
-	parsedFlag(flags, &s.MinSize, "min-size", "only values that hold at least this `SIZE` of text, such as 10KB", spelling.Size)
+	parsedFlag(flags, &s.MinSize, "min-size", "only values that hold at least this `SIZE` of text, such as 10KB", units.Size)
 	choiceFlag(flags, &s.TTL, "ttl", "only keys whose `TTL` is: none, any or expired", selection.NoTTL, selection.AnyTTL, selection.ExpiredTTL)
 }
 
@@ -90,7 +90,7 @@ func (f *readFlags) addRenames(cmd *cobra.Command) {
 
 func (f *readFlags) addReplay(cmd *cobra.Command) {
 	f.addRenames(cmd)
-	parsedFlag(cmd.Flags(), &f.replay.MaxData, "max-data", "let a log's padding and copying commands build this `SIZE` of data", spelling.Size)
+	parsedFlag(cmd.Flags(), &f.replay.MaxData, "max-data", "let a log's padding and copying commands build this `SIZE` of data", units.Size)
 	cmd.Flags().Int64Var(&f.replay.ScriptLimit, "script-limit", 0, "let each logged script take this many `STEPS` (default 100 million)")
 }
 
@@ -135,7 +135,7 @@ func (a *app) open(ctx context.Context, paths []string, options source.Options) 
 	if i := slices.Index(paths, source.Stdin); i >= 0 && slices.Contains(paths[i+1:], source.Stdin) {
 		return nil, usagef("standard input can be given only once")
 	}
-	options.Stdin, options.Console = a.stdin, a.console
+	options.Stdin, options.Events = a.stdin, a.console.Events()
 	var all sources
 	for _, path := range paths {
 		options.MeansAOF = ctx.Value(aofSource{}) == path

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rdbtool/rdbtool/internal/spelling"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/units"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -61,9 +61,9 @@ func commaSeparated[T any](parse func(string) (T, error)) func(string) ([]T, err
 
 // parseTime reads the value of a time flag, and says which zone it took if none was given.
 func (a *app) parseTime(text string) (time.Time, error) {
-	t, hasZone, err := spelling.Time(text, time.Now())
+	t, hasZone, err := units.Time(text, time.Now())
 	if err == nil && !hasZone {
-		a.say(fmt.Sprintf("%q has no time zone, so it is read in this machine's, %s: %s.", text, t.Format("MST (-07:00)"), term.Time(t)))
+		a.say(fmt.Sprintf("%q has no time zone, so it is read in this machine's, %s: %s.", text, t.Format("MST (-07:00)"), display.Time(t)))
 	}
 	return t, err
 }

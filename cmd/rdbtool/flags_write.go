@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/convert"
-	"github.com/rdbtool/rdbtool/internal/dest"
-	"github.com/rdbtool/rdbtool/internal/selection"
-	"github.com/rdbtool/rdbtool/internal/spelling"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/units"
+	"github.com/rdbtool/rdbtool/internal/cli/console"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/selection"
 )
 
 // destFlags describe an output.
@@ -78,7 +78,7 @@ func (f *destFlags) checkName() error {
 
 // refuseTerminal keeps raw keys and values away from a terminal.
 func (a *app) refuseTerminal() error {
-	if term.IsTerminal(a.stdout) {
+	if console.IsTerminal(a.stdout) {
 		return usagef("this output is binary, and would disturb the terminal: redirect it, or use -o FILE")
 	}
 	return nil
@@ -143,9 +143,9 @@ func (f *convertFlags) addAdjustments(cmd *cobra.Command) {
 		return nil
 	})
 	listFlag(flags, &o.Prefixes, "rename-prefix", "rename keys that start with OLD: `OLD=NEW` (repeatable; the first that fits counts)", parsePrefix)
-	parsedFlag(flags, &o.Shift, "ttl-shift", "move every deadline by this `DURATION`, such as 36h, 7d or -10m", spelling.Duration)
+	parsedFlag(flags, &o.Shift, "ttl-shift", "move every deadline by this `DURATION`, such as 36h, 7d or -10m", units.Duration)
 	flags.Func("ttl-jitter", "delay each key's deadline by up to this `DURATION`, the same on every run", func(text string) (err error) {
-		if o.Jitter, err = spelling.Duration(text); o.Jitter < 0 {
+		if o.Jitter, err = units.Duration(text); o.Jitter < 0 {
 			return errors.New("a delay cannot be negative")
 		}
 		return err

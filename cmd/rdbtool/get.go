@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/fault"
-	"github.com/rdbtool/rdbtool/internal/jsonl"
-	"github.com/rdbtool/rdbtool/internal/listing"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect/aoflog"
+	"github.com/rdbtool/rdbtool/internal/inspect/get"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
-	"github.com/rdbtool/rdbtool/internal/show"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -98,7 +98,7 @@ func (g *getter) absent(data *source.Data) error {
 		message += " among those that the flags select"
 	}
 	if data.Kind == source.Log && !g.history {
-		message += fmt.Sprintf("\nTo see whether it once had: rdbtool get --history -- %s %s", term.Shell(data.Path), term.Shell(g.key))
+		message += fmt.Sprintf("\nTo see whether it once had: rdbtool get --history -- %s %s", display.Shell(data.Path), display.Shell(g.key))
 	}
 	return fault.Data(errors.New(message))
 }
@@ -113,7 +113,7 @@ func (g *getter) print(entries []rdb.Entry, now int64) (err error) {
 		if i > 0 {
 			_, err = io.WriteString(g.stdout, "\n")
 		}
-		err = cmp.Or(err, show.Key(g.stdout, &entries[i], now))
+		err = cmp.Or(err, get.Key(g.stdout, &entries[i], now))
 	}
 	if err != nil {
 		return err
@@ -126,17 +126,17 @@ func (g *getter) listHistory(ctx context.Context, src *source.Source) (named boo
 	if src.Kind != source.Log {
 		return false, &source.Error{Path: src.Path, Err: fmt.Errorf("only a log has a history, and this is a %v file", src.Kind)}
 	}
-	style, picks := listing.Brief, &g.read.selection
+	style, picks := aoflog.Brief, &g.read.selection
 	if g.json {
-		style = listing.JSON
+		style = aoflog.JSON
 	}
-	filter := listing.Filter{
+	filter := aoflog.Filter{
 		Key: func(name []byte) bool {
 			return slices.ContainsFunc(picks.Names, func(n []byte) bool { return string(n) == string(name) })
 		},
 		DB: func(db int) bool { return len(picks.DBs) == 0 || slices.Contains(picks.DBs, db) },
 	}
-	listed, err := g.printCommands(ctx, src, g.read, filter, style, func(row *listing.Row) { named = named || slices.ContainsFunc(row.Keys, filter.Key) })
+	listed, err := g.printCommands(ctx, src, g.read, filter, style, func(row *aoflog.Row) { named = named || slices.ContainsFunc(row.Keys, filter.Key) })
 	if listed.torn != nil && named {
 		g.say(fmt.Sprintf("%v. Reading up to there, as a server does.", listed.torn))
 	}

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 func TestGetShowsAKeyOfASnapshot(t *testing.T) {

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/generation"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // A followed is a server with a follower, which rewrites its AOF whenever that passes 10 kB.

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/disk/simdisk"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 const (

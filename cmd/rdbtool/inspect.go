@@ -11,14 +11,14 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/dest"
-	"github.com/rdbtool/rdbtool/internal/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
+	"github.com/rdbtool/rdbtool/internal/inspect/report"
+	"github.com/rdbtool/rdbtool/internal/inspect/report/page"
+	"github.com/rdbtool/rdbtool/internal/inspect/report/screen"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
-	"github.com/rdbtool/rdbtool/internal/prefix"
-	"github.com/rdbtool/rdbtool/internal/report"
-	"github.com/rdbtool/rdbtool/internal/report/page"
-	"github.com/rdbtool/rdbtool/internal/report/screen"
-	"github.com/rdbtool/rdbtool/internal/source"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

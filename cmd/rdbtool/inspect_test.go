@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/fixtures"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/fixtures"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // inspection is what scripts read of inspect --json.

@@ -13,7 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/cli/console"
 )
 
 // gcPercent is lower than Go's, since the machine may be short of memory and a replay leaves a core idle.
@@ -40,12 +41,12 @@ type app struct {
 	stdin  io.Reader
 	stdout io.Writer
 	// console is standard error.
-	console *term.Console
+	console *console.Console
 }
 
 // run is the whole program, and returns its exit code.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{args: args, stdin: stdin, stdout: stdout, console: term.NewConsole(stderr)}
+	a := &app{args: args, stdin: stdin, stdout: stdout, console: console.New(stderr)}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	root.SetOut(stdout)
@@ -66,8 +67,8 @@ directory, a tar archive, JSON lines, any of those files in gzip or zstd, or -
 for standard input.
 DEST is x.rdb (a snapshot), x.aof (commands) or x/ (a log directory).
 
-Exit codes: 0 done; 1 the data stands in the way; 2 wrong usage or an I/O
-failure; 130 interrupted.`,
+Exit codes: 0 done; 1 damaged, different or unsupported data, or a choice is
+needed; 2 wrong usage or an I/O failure; 130 interrupted.`,
 		Example: `  rdbtool inspect /var/lib/redis
   rdbtool aof repair /var/lib/redis --undo-flush -o rescued
   rdbtool dump dump.rdb --match 'user:*'
@@ -122,7 +123,7 @@ func (a *app) commandLine(more ...string) string {
 	}
 	line := "rdbtool"
 	for _, word := range slices.Concat(a.args[:end], more, a.args[end:]) {
-		line += " " + term.Shell(word)
+		line += " " + display.Shell(word)
 	}
 	return line
 }
@@ -136,7 +137,7 @@ func (a *app) say(lines ...string) {
 
 // streamResults is called by commands that print as they read, where a bar would mix with their lines.
 func (a *app) streamResults() {
-	if term.IsTerminal(a.stdout) {
+	if console.IsTerminal(a.stdout) {
 		a.console.HideBars()
 	}
 }

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/convert"
-	"github.com/rdbtool/rdbtool/internal/live"
-	"github.com/rdbtool/rdbtool/internal/restore"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/restore"
 )
 
 func (a *app) restoreCommand() *cobra.Command {
@@ -100,17 +100,17 @@ func (a *app) restore(ctx context.Context, paths []string, read *readFlags, chan
 }
 
 func describeRestore(r restore.Result, planned int64, server *restore.Server, options restore.Options, isComplete bool) []string {
-	restored := term.Count(r.Keys, "key")
+	restored := display.Count(r.Keys, "key")
 	if !isComplete {
-		restored = term.Number(r.Keys) + " of " + term.Count(planned, "key")
+		restored = display.Number(r.Keys) + " of " + display.Count(planned, "key")
 	}
 	if r.Libraries > 0 {
-		restored += " and " + term.Count(r.Libraries, "function library")
+		restored += " and " + display.Count(r.Libraries, "function library")
 	}
 	lines := []string{fmt.Sprintf("Restored %s to %v.", restored, server)}
 	note := func(n int64, format, thing string) {
 		if n > 0 {
-			lines = append(lines, fmt.Sprintf(format, term.Count(n, thing)))
+			lines = append(lines, fmt.Sprintf(format, display.Count(n, thing)))
 		}
 	}
 	if options.OnConflict == restore.Replace && isComplete {

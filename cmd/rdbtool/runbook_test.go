@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/term"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // An incident is a server to which something has happened, and an operator with docs/recovery.md.
@@ -53,13 +53,13 @@ func (i *incident) follow(runbooks ...string) {
 				i.more += line + "\n"
 			case strings.Contains(line, "SENTINEL"):
 				// A variable that a line sets is kept for the later ones.
-				line = strings.NewReplacer("redis-cli -p 26379", term.Shell(cli)+" -e -p "+i.sentinel, "mymaster", "main").Replace(line)
-				kept := term.Shell(filepath.Join(i.work, "variables"))
+				line = strings.NewReplacer("redis-cli -p 26379", display.Shell(cli)+" -e -p "+i.sentinel, "mymaster", "main").Replace(line)
+				kept := display.Shell(filepath.Join(i.work, "variables"))
 				runLine(i.T, i.work, "touch "+kept+"; . "+kept, line+" && echo WAIT=$WAIT >"+kept)
 			case strings.HasPrefix(line, "redis-cli") && i.server.Ended() != nil: // the page asks this of a running server only
 			default:
-				prelude := fmt.Sprintf("DATA=%s NAME=%s WORK=%s URL=%s OWNER=%d:%d; redis-cli() { %s -e -s %s \"$@\"; }\n", term.Shell(i.options.Dir),
-					i.name, term.Shell(i.work), term.Shell(urlOf(i.server)), os.Getuid(), os.Getgid(), term.Shell(cli), term.Shell(i.server.Socket))
+				prelude := fmt.Sprintf("DATA=%s NAME=%s WORK=%s URL=%s OWNER=%d:%d; redis-cli() { %s -e -s %s \"$@\"; }\n", display.Shell(i.options.Dir),
+					i.name, display.Shell(i.work), display.Shell(urlOf(i.server)), os.Getuid(), os.Getgid(), display.Shell(cli), display.Shell(i.server.Socket))
 				runLine(i.T, i.TempDir(), prelude+i.more, line)
 			}
 		}
@@ -162,7 +162,7 @@ func TestRunbookForAServerWithOnlyAFollower(t *testing.T) {
 	i.server.DoAll(slices.Concat(lines("LTRIM orders 0 99; FLUSHALL"), later[100:]))
 	outgrowFlush(t, i.server, dir)
 	i.follow(firstAid)
-	i.more = "DATA=" + term.Shell(dir) + "\n"
+	i.more = "DATA=" + display.Shell(dir) + "\n"
 	i.follow("Undo a flush from a follower")
 	wantHeld(t, want, withoutOwnKeys(i.server.State()))
 }

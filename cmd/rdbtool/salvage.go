@@ -10,12 +10,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/convert"
-	"github.com/rdbtool/rdbtool/internal/dest"
-	"github.com/rdbtool/rdbtool/internal/fault"
-	"github.com/rdbtool/rdbtool/internal/salvage"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/repair/salvage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -66,7 +66,7 @@ func (a *app) salvage(ctx context.Context, path string, out *destFlags, database
 	if err != nil {
 		return nil, err
 	}
-	src, data, err := source.OpenBytes(ctx, path, source.Options{Stdin: a.stdin, Console: a.console})
+	src, data, err := source.OpenBytes(ctx, path, source.Options{Stdin: a.stdin, Events: a.console.Events()})
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,7 @@ func (a *app) salvage(ctx context.Context, path string, out *destFlags, database
 	case is[*salvage.DatabaseError](err):
 		return nil, fault.Dataf("%q: %w\nName the database with --assume-db N. An empty one keeps those keys apart until you know", path, err)
 	case errors.Is(err, salvage.ErrCommands):
-		return nil, fault.Dataf("%q: %w\nTo see what can be mended: rdbtool aof repair %s", path, err, term.Path(path))
+		return nil, fault.Dataf("%q: %w\nTo see what can be mended: rdbtool aof repair %s", path, err, display.Path(path))
 	case errors.Is(err, salvage.ErrNothing):
 		return nil, fault.Dataf("%q: %w", path, err)
 	case err != nil:
@@ -101,7 +101,7 @@ func (a *app) salvage(ctx context.Context, path string, out *destFlags, database
 	case found.CommandsAt > 0:
 		a.say(summary[0], fmt.Sprintf("That is only the preamble of a log. Its commands, from offset %d on, are not included.", found.CommandsAt))
 		if d.Form() == dest.Snapshot && src.Compression == "" && path != source.Stdin && out.Path != dest.Stdout {
-			a.say(fmt.Sprintf("To join them again: tail -c +%d %s | cat %s - > joined.aof", found.CommandsAt+1, term.Path(path), term.Path(out.Path)))
+			a.say(fmt.Sprintf("To join them again: tail -c +%d %s | cat %s - > joined.aof", found.CommandsAt+1, display.Path(path), display.Path(out.Path)))
 		}
 	case isBase:
 		a.say(summary[0], "That is only the base of a log. The commands in its other parts are not included.",
@@ -114,7 +114,7 @@ func (a *app) salvage(ctx context.Context, path string, out *destFlags, database
 
 // findSnapshot returns the file that a SOURCE starts with, and whether that is the base of a multi-part log.
 func (a *app) findSnapshot(path string) (file string, isBase bool, err error) {
-	location, err := source.Locate(path, a.console)
+	location, err := source.Locate(path, a.console.Events())
 	if err != nil || path == source.Stdin {
 		return path, false, err
 	}

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/checksum"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // sealedRDB ends the header and records of an RDB with the end mark and a checksum.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // tarOf archives the files of dir under a prefix, and then some empty members.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // copiedLater copies a data directory so that its dates call the AOF the newer.

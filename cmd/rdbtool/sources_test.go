@@ -13,8 +13,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/rdbtool/rdbtool/internal/fixtures"
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/fixtures"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 func succeed(t *testing.T, errs ...error) {

@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/convert"
-	"github.com/rdbtool/rdbtool/internal/dest"
-	"github.com/rdbtool/rdbtool/internal/publish"
-	"github.com/rdbtool/rdbtool/internal/source"
-	"github.com/rdbtool/rdbtool/internal/split"
-	"github.com/rdbtool/rdbtool/internal/term"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/dataset/split"
 )
 
 func (a *app) splitCommand() *cobra.Command {
@@ -57,7 +57,7 @@ write one snapshot for each primary. DIR appears whole or not at all.
 			return err
 		}
 		a.say(fmt.Sprintf("Wrote %s to %s in %q: %v.",
-			term.Count(stream.Tally.Keys, "key"), term.Count(int64(len(layout.Shards)), "snapshot"), out.Path, stream.Header.Version))
+			display.Count(stream.Tally.Keys, "key"), display.Count(int64(len(layout.Shards)), "snapshot"), out.Path, stream.Header.Version))
 		a.say(stream.Tally.Notes()...)
 		a.say("To put them into service, create the cluster empty, stop every node, then:",
 			"  Move each file to the data directory of the primary with its slots, as dump.rdb (the dbfilename setting).",
@@ -122,7 +122,7 @@ func (a *app) printShards(shards []split.Shard, asJSON bool) error {
 	}
 	rows := []string{"FILE\tKEYS\tNODE\tSLOTS"}
 	for _, shard := range shards {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", shard.File, term.Number(shard.Keys), shard.Node, strings.Trim(fmt.Sprint(shard.Slots), "[]")))
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", shard.File, display.Number(shard.Keys), shard.Node, strings.Trim(fmt.Sprint(shard.Slots), "[]")))
 	}
 	if shards[0].Node == "" {
 		rows[0] = "FILE\tKEYS\t\tSLOTS"

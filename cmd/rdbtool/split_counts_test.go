@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 func TestShardsAndFilesFromAPipeCarryKeyCounts(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
-	"github.com/rdbtool/rdbtool/internal/workload"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/workload"
 )
 
 // clusterOptions returns the options of nodes that keep their ports and directories across restarts.

@@ -3,7 +3,7 @@ package keyspace
 import (
 	"errors"
 
-	"github.com/rdbtool/rdbtool/internal/script"
+	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
 // Failure is the error reply of a command that a server would reject. Such a command changes nothing,

@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/score"
+	"github.com/rdbtool/rdbtool/internal/codec/score"
 )
 
 // parseFloat reads a double as a server does. NaN is not one.

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/geo"
-	"github.com/rdbtool/rdbtool/internal/score"
+	"github.com/rdbtool/rdbtool/internal/codec/score"
+	"github.com/rdbtool/rdbtool/internal/keyspace/geo"
 )
 
 var geoCommands = []Command{

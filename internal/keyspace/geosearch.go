@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/rdbtool/rdbtool/internal/geo"
-	"github.com/rdbtool/rdbtool/internal/partsort"
+	"github.com/rdbtool/rdbtool/internal/base/partsort"
+	"github.com/rdbtool/rdbtool/internal/keyspace/geo"
 )
 
 type geoShape uint8

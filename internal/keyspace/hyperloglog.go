@@ -1,6 +1,6 @@
 package keyspace
 
-import "github.com/rdbtool/rdbtool/internal/hll"
+import "github.com/rdbtool/rdbtool/internal/keyspace/hll"
 
 var hyperLogLogCommands = []Command{
 	{Name: "PFADD", Arity: -2, keys: firstKey, apply: pfaddCommand},

@@ -3,7 +3,7 @@ package keyspace
 import (
 	"bytes"
 
-	"github.com/rdbtool/rdbtool/internal/glob"
+	"github.com/rdbtool/rdbtool/internal/base/glob"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

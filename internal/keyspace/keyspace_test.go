@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/testserver"
-	"github.com/rdbtool/rdbtool/internal/workload"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

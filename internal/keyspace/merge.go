@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/marker"
+	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/marker"
-	"github.com/rdbtool/rdbtool/internal/reuse"
+	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
+	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/reuse"
+	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

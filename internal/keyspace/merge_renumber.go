@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/glob"
-	"github.com/rdbtool/rdbtool/internal/marker"
-	"github.com/rdbtool/rdbtool/internal/reuse"
+	"github.com/rdbtool/rdbtool/internal/base/glob"
+	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
+	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

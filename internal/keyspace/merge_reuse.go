@@ -8,8 +8,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/rdbtool/rdbtool/internal/glob"
-	"github.com/rdbtool/rdbtool/internal/reuse"
+	"github.com/rdbtool/rdbtool/internal/base/glob"
+	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

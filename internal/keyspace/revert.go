@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
 
 // Taking back a write must not change what the commands after it did. So every command runs as it really

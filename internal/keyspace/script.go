@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/script"
+	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
 var scriptCommands = []Command{

@@ -5,8 +5,8 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/partsort"
-	"github.com/rdbtool/rdbtool/internal/score"
+	"github.com/rdbtool/rdbtool/internal/base/partsort"
+	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

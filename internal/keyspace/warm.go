@@ -1,6 +1,6 @@
 package keyspace
 
-import "github.com/rdbtool/rdbtool/internal/prefetch"
+import "github.com/rdbtool/rdbtool/internal/base/prefetch"
 
 // A command on a large keyspace would spend most of its time waiting for memory: from the index to the
 // block, and for a large key on to its record, its value and an element, each read depends on the one

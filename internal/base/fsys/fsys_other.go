@@ -1,0 +1,9 @@
+//go:build !linux && !darwin
+
+package fsys
+
+import "errors"
+
+func renameExclusive(_, _ string) error { return errors.ErrUnsupported }
+
+func exchange(_, _ string) error { return errors.ErrUnsupported }

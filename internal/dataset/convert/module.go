@@ -1,0 +1,72 @@
+package convert
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// moduleWork is the part of a log that goes to the output unreplayed.
+type moduleWork struct {
+	*rewrite.ModuleWork
+	start *source.Data
+}
+
+// planModuleWork keeps the module commands of a log, drops them by leave, or refuses.
+func (s *Stream) planModuleWork(shape Shape) error {
+	for i, d := range s.data {
+		work := d.ModuleWork()
+		if work == nil {
+			continue
+		}
+		obstacle := s.obstacle(work, shape)
+		switch {
+		case len(work.Keys) > 0 && !slices.ContainsFunc(work.Keys, s.picksName):
+			s.data[i] = d.WithoutModuleWork()
+		case obstacle == "" && !s.options.StripModules:
+			start := d.With(d.Header, func(context.Context) (rdb.Source, error) { return work.Start(), nil })
+			s.data[i], s.modules = d.WithoutModuleWork(), &moduleWork{work, start}
+		case s.options.AllowLoss || s.options.StripModules:
+			s.data[i] = d.DropModuleWork()
+		default:
+			return fmt.Errorf("%q: %w; %s", d.Path, &rewrite.ModuleError{Work: work}, obstacle)
+		}
+	}
+	return nil
+}
+
+func (s *Stream) picksName(key rewrite.Key) bool {
+	return s.options.Selection.PicksName(key.DB, key.Name)
+}
+
+// obstacle says why the commands cannot be carried over as they are, or returns "".
+func (s *Stream) obstacle(work *rewrite.ModuleWork, shape Shape) string {
+	o := &s.options
+	onlyVectors := !slices.ContainsFunc(work.Commands, func(name string) bool { return !strings.HasPrefix(name, "V") })
+	switch {
+	case !shape.Log:
+		return "only a log, such as x.aof or a directory, can keep them"
+	case len(s.data) > 1 || !o.isZero() || !o.Selection.ByNameOnly() ||
+		slices.ContainsFunc(work.Keys, func(key rewrite.Key) bool { return !s.picksName(key) }):
+		return "they can be kept only as they are: not merged, adjusted or partly selected"
+	case o.Target != rdb.Target{} && !o.KeepModules && (!onlyVectors || !o.Target.Has(rdb.FeatureVectorSets)):
+		return fmt.Sprintf("a plain %v has no such module", o.Target)
+	}
+	return ""
+}
+
+// ModuleCommands calls yield for each command that must follow the entries in a log.
+func (s *Stream) ModuleCommands(ctx context.Context, yield func(db int, args [][]byte) error) error {
+	if s.modules == nil {
+		return nil
+	}
+	return s.modules.Each(ctx, func(db int, args [][]byte) error {
+		s.Tally.ModuleCommands++
+		return yield(db, args)
+	})
+}

@@ -1,0 +1,244 @@
+// Package dest is the one way to write a DEST: a snapshot, one file of
+// commands, or a log directory that a server starts from.
+package dest
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Form is the layout of a DEST.
+type Form string
+
+// The forms.
+const (
+	Snapshot  Form = "rdb"
+	LogFile   Form = "aof"
+	Directory Form = "dir"
+)
+
+// Base is how a log spells the data that it starts from.
+type Base string
+
+// The bases. With the empty one, a log file has commands. So has a directory that is made
+// from a log of commands alone, and any other has a snapshot.
+const (
+	CommandBase  Base = "commands"
+	SnapshotBase Base = "rdb"
+)
+
+// Encoding says how snapshots are written.
+type Encoding struct{ NoCompression, NoChecksum bool }
+
+// Options describe a DEST.
+type Options struct {
+	Place
+	// Form is chosen by name if it is empty.
+	Form Form
+	Base Base
+	// Prefix is the appendfilename of a directory; the default is the servers'.
+	Prefix string
+	Encoding
+	// Databases is how many the server has, if not DefaultDatabases. Commands for any other are refused.
+	Databases int
+	// ReadBack has the output read again before it is published.
+	ReadBack bool
+}
+
+// Written describes a finished output.
+type Written struct {
+	// Bytes is the size before any gzip or zstd.
+	Bytes, Commands int64
+	// Original is where an output in place has kept what it replaced.
+	Original string
+}
+
+// A Dest is an output that has been checked and not yet written.
+type Dest struct {
+	options Options
+	form    Form
+	file    *File
+	dir     *publish.Dir
+	seq     int64
+	written Written
+}
+
+// FormOf returns the form that a name asks for, unless chosen is set.
+func FormOf(path string, chosen Form) (Form, error) {
+	extension, compression := SplitName(path)
+	switch {
+	case path == Stdout && chosen == "":
+		return "", errors.New("standard output has no name to choose a form by: add --to rdb or --to aof")
+	case path == Stdout && chosen == Directory:
+		return "", errors.New("a directory cannot be written to standard output")
+	case chosen != "":
+		return chosen, nil
+	case path != "" && os.IsPathSeparator(path[len(path)-1]), extension == "" && compression == "":
+		return Directory, nil
+	case extension == ".rdb":
+		return Snapshot, nil
+	case extension == ".aof":
+		return LogFile, nil
+	}
+	return "", fmt.Errorf("%q does not say which form to write: end it in .rdb, .aof or /, or add --to rdb|aof|dir", path)
+}
+
+// New checks that a DEST may be written.
+func New(options Options) (d *Dest, err error) {
+	d = &Dest{options: options, seq: 1}
+	d.options.Prefix = cmp.Or(options.Prefix, aof.DefaultPrefix)
+	if d.form, err = FormOf(options.Path, options.Form); err != nil {
+		return nil, err
+	}
+	if d.form != Directory {
+		d.file, err = NewFile(options.Place)
+		return d, err
+	}
+	if prefix := d.options.Prefix; filepath.Base(prefix) != prefix || !filepath.IsLocal(prefix) {
+		return nil, fmt.Errorf("the appendfilename %q must be a name, not a path", prefix)
+	}
+	d.dir, err = publish.NewDir(options.Path, publish.Options{Force: options.Force, Sources: options.Sources})
+	return d, err
+}
+
+// InPlace checks that a log may be replaced by one of the same layout, which is
+// read back first. Call it before the log is read. Options.Place and Form are ignored.
+func InPlace(src *source.Source, options Options) (d *Dest, err error) {
+	log := src.Log
+	if log == nil || src.Path == source.Stdin || src.Compression != "" || src.ModTime.IsZero() {
+		return nil, fmt.Errorf("%q is not a plain log on disk, so it cannot be changed in place: use -o DEST", src.Path)
+	}
+	if src.Unlisted != nil {
+		return nil, src.Unlisted
+	}
+	d = &Dest{options: options, form: LogFile}
+	d.options.ReadBack, d.options.Path, d.options.Prefix = true, src.Path, log.Prefix
+	if log.ManifestPath == "" {
+		d.file = new(File)
+		d.file.file, err = publish.FileInPlace(src.Path, nil)
+	} else {
+		d.form, d.options.Path = Directory, filepath.Dir(log.ManifestPath)
+		d.dir, err = publish.DirInPlace(d.options.Path, nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The log was opened before the place was claimed.
+	for _, part := range log.Parts {
+		if info, err := os.Stat(part.Path); err != nil || info.Size() != part.Size {
+			return nil, &publish.RefusedError{Path: part.Path, Reason: "is changing; stop what writes to it first"}
+		}
+		d.seq = max(d.seq, part.Seq+1)
+	}
+	return d, nil
+}
+
+// Path returns the name of the output.
+func (d *Dest) Path() string { return d.options.Path }
+
+// Form returns the layout of the output.
+func (d *Dest) Form() Form { return d.form }
+
+// Shape tells a stream what it is for.
+func (d *Dest) Shape() convert.Shape {
+	return convert.Shape{Commands: d.spells(), Log: d.form != Snapshot}
+}
+
+func (d *Dest) spells() bool {
+	return d.form == LogFile && d.options.Base != SnapshotBase || d.form == Directory && d.options.Base == CommandBase
+}
+
+// Convert writes the data, and returns the stream for its tally.
+func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert.Options) (*convert.Stream, error) {
+	hasTarget := options.Target != rdb.Target{}
+	if d.form == Directory && hasTarget && !options.Target.Has(rdb.FeatureLogDirectory) {
+		return nil, &rdb.UnsupportedError{What: "a log directory: write x.aof or x.rdb for it", By: options.Target.String()}
+	}
+	// Commands are what such a log's server was set to write, and unlike a snapshot they suit either fork.
+	if log := data[0].Log; len(data) == 1 && log != nil && !log.HasSnapshot() {
+		d.options.Base = cmp.Or(d.options.Base, CommandBase)
+	}
+	stream, err := convert.New(data, options, d.Shape())
+	if err != nil {
+		return nil, err
+	}
+	// What went to standard output cannot be taken back, so look for a refusal first. For an RDB, counting its keys does that.
+	if d.options.Path == Stdout && d.spells() && stream.Rereadable() {
+		if err := stream.Run(ctx, pipeline.Discard); err != nil {
+			return nil, err
+		}
+		if err := d.options.checkDatabase(stream.Tally.HighestDB); err != nil {
+			return nil, err
+		}
+	}
+	var verify publish.Verify
+	if d.options.ReadBack {
+		verify = func(path string) error { return d.readBack(ctx, path, stream) }
+	}
+	if d.form == Directory {
+		err = d.dir.Write(ctx, func(folder *publish.Folder) error { return d.fillDirectory(ctx, folder, stream) }, verify)
+		d.written.Original = d.dir.Original()
+		return stream, err
+	}
+	err = d.file.Write(ctx, func(w io.Writer) error {
+		commands, err := d.writeBase(ctx, counting(w, &d.written.Bytes), stream)
+		if err != nil {
+			return err
+		}
+		return commands.addModuleCommands(ctx, stream)
+	}, verify)
+	if err != nil && d.options.Path == Stdout && d.spells() && d.written.Bytes > 0 {
+		_, _ = d.options.Stdout.Write(aof.AppendCommand(nil, failedCommand)) // the first error matters more
+	}
+	if d.file.file != nil {
+		d.written.Original = d.file.file.Original()
+	}
+	return stream, err
+}
+
+// failedCommand ends commands that failed on their way to standard output, where
+// they would pass for all of the data. No server has it, so whatever reads them fails too.
+const failedCommand = "RDBTOOL-FAILED-AND-KEYS-ARE-MISSING"
+
+// Written describes the output, once Convert has succeeded.
+func (d *Dest) Written() Written { return d.written }
+
+func (d *Dest) fillDirectory(ctx context.Context, folder *publish.Folder, stream *convert.Stream) error {
+	name := func(suffix string) string { return fmt.Sprintf("%s.%d.%s", d.options.Prefix, d.seq, suffix) }
+	base := aof.ManifestEntry{Name: name("base.rdb"), Seq: d.seq, Type: aof.Base}
+	if d.spells() {
+		base.Name = name("base.aof")
+	}
+	incr := source.IncrementalPart(d.options.Prefix, d.seq)
+	manifest, err := (&aof.Manifest{Entries: []aof.ManifestEntry{base, incr}}).MarshalText()
+	if err != nil {
+		return err
+	}
+	if err := folder.WriteFile(base.Name, func(w io.Writer) error {
+		_, err := d.writeBase(ctx, counting(w, &d.written.Bytes), stream)
+		return err
+	}); err != nil {
+		return err
+	}
+	if err := folder.WriteFile(incr.Name, func(w io.Writer) error {
+		return d.newCommandFile(countingWriter{w, &d.written.Bytes}).addModuleCommands(ctx, stream)
+	}); err != nil {
+		return err
+	}
+	return folder.WriteFile(d.options.Prefix+aof.ManifestSuffix, func(w io.Writer) error {
+		_, err := w.Write(manifest)
+		return err
+	})
+}

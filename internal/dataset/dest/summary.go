@@ -1,0 +1,70 @@
+package dest
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Summary says what Convert wrote and left out, and how to put it into service.
+func (d *Dest) Summary(stream *convert.Stream) []string {
+	place := fmt.Sprintf("%q", d.options.Path)
+	if d.options.Path == Stdout {
+		place = "standard output"
+	}
+	format := stream.Header.Version.String()
+	if d.spells() {
+		format = fmt.Sprintf("%s for %v", display.Count(d.written.Commands, "command"), stream.Target)
+	}
+	wrote := fmt.Sprintf("Wrote %s to %s: %s, %s.", display.Count(stream.Tally.Keys, "key"), place, format, display.Size(d.written.Bytes))
+	lines := slices.Concat([]string{wrote}, stream.Tally.Notes(), DatabasesAdvice(stream.Tally.HighestDB))
+	if other, shutOut := stream.ShutsOut(); shutOut && !d.spells() {
+		lines = append(lines, fmt.Sprintf("The source does not say which fork wrote it, and Valkey cannot load %s. For Valkey, add --target %v.", format, other))
+	}
+	switch {
+	case d.written.Original != "":
+		return append(lines, fmt.Sprintf("The original is kept as %q. Remove it once the server has started well.", d.written.Original))
+	case d.options.Path == Stdout:
+		return lines
+	}
+	lines = append(lines, Advice(d.form, d.options.Path, d.options.Prefix)...)
+	if d.form == Directory && !stream.Target.Has(rdb.FeatureLogDirectory) {
+		lines = append(lines, "  A directory needs Redis 7 or later, or Valkey. For an older server, write x.aof.")
+	}
+	return lines
+}
+
+// Advice says how to put an output into service. A server that is given it in
+// the wrong way starts empty, without complaint.
+func Advice(form Form, path, prefix string) []string {
+	first := "To put it into service, stop the server, then:"
+	if _, compression := SplitName(path); compression != "" && form != Directory {
+		first = "To put it into service, decompress it, stop the server, then:"
+	}
+	const owner = "  Give it to the server's user, start the server, and check DBSIZE."
+	switch form {
+	case Snapshot:
+		return []string{
+			first,
+			"  Move it to the data directory as dump.rdb (the dbfilename setting).",
+			"  Start with appendonly no: with it on, a server ignores the snapshot. Turn it on again with CONFIG SET.",
+			owner,
+		}
+	case LogFile:
+		return []string{
+			first,
+			"  Move any appendonlydir out of the data directory: a server would load that instead.",
+			"  Move this file there as appendonly.aof (the appendfilename setting), and set appendonly yes.",
+			owner,
+		}
+	}
+	return []string{
+		first,
+		"  Move the old appendonlydir out of the data directory, and this directory there under that name.",
+		fmt.Sprintf("  Set appendonly yes. The appendfilename setting must be %q, or the server starts empty.", prefix),
+		owner,
+	}
+}

@@ -1,0 +1,51 @@
+package duplicate
+
+import (
+	"maps"
+	"strconv"
+	"sync"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/internal/base/duphash"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+func TestWorkersOfEveryPassFindRepeatsSideBySide(t *testing.T) {
+	f, err := NewFinder(true)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer f.Close()
+	const keys = 2000
+	want, next := Repeats{}, 0
+	for _, count := range []int{3, pipeline.MostWorkers, 7} {
+		var group sync.WaitGroup
+		workers := map[*duphash.SpillingSet]pipeline.Worker{}
+		for range count {
+			// The last key of each worker is the first of the next.
+			w, first := f.NewWorker(nil), next
+			if workers[w.(*worker).set], next = w, first+keys; first > 0 {
+				want[Key{Name: strconv.Itoa(first)}] = 2
+			}
+			group.Go(func() {
+				for i := range keys + 1 {
+					if err := w.Put(&rdb.Entry{Key: []byte(strconv.Itoa(first + i))}); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		if group.Wait(); len(workers) != count {
+			t.Fatalf("%d workers share %d sets", count, len(workers))
+		}
+		for _, w := range workers {
+			if err := w.Commit(); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	if got, err := f.Repeats(nil); err != nil || !maps.Equal(got, want) {
+		t.Errorf("got %v, %v, want %v", got, err, want)
+	}
+}

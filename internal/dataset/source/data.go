@@ -1,0 +1,187 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// Data is the entries of a source, ready to be read.
+type Data struct {
+	*Source
+	// Header has a version that holds the entries, the server that wrote them if
+	// that is known, and the moment that they stand at.
+	Header rdb.Header
+	// Target is the server that wrote them, or the oldest that could have.
+	Target rdb.Target
+	// Replay is set for a log.
+	Replay *rewrite.Result
+	// Traits is set once a pass over a snapshot has ended.
+	Traits rdb.Traits
+	// Now is the Unix millisecond against which expiry is judged. The caller sets it.
+	Now int64
+
+	start func(context.Context) (rdb.Source, error)
+}
+
+// Load makes the entries ready. For a log, that is the replay. With a cut, a follower's Log becomes
+// the part of its history that holds the cut.
+func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, error) {
+	switch {
+	case s.Kind == Log:
+		over, options, err := s.reach(ctx, options)
+		if err != nil {
+			return nil, err
+		}
+		s.Log = over.Log
+		end := s.BeginReplay()
+		result, err := rewrite.Replay(ctx, s.Log, options)
+		if end(); err != nil {
+			return nil, err
+		}
+		if !options.Until.IsZero() && result.Cut == nil && !s.IsFollowed() && !result.LastTime.IsZero() {
+			s.events.Say(fmt.Sprintf("%q ends by that time; its last command is from %s.", s.Path, display.Time(result.LastTime)))
+		}
+		return s.Replayed(result), nil
+	case !options.Until.IsZero() || options.Before != 0 || options.BeforeFlush:
+		return nil, &Error{s.Path, fmt.Errorf("only a log can be read up to a time or a command, and this is a %v file", s.Kind)}
+	case s.Kind == JSONLines:
+		return s.loadLines(ctx)
+	}
+	// The first bytes hold all of a header that a server wrote.
+	reader, err := rdb.NewReader(bytes.NewReader(s.head))
+	if err != nil {
+		return nil, s.blame(err)
+	}
+	return s.With(reader.Header(), func(ctx context.Context) (rdb.Source, error) {
+		r, err := s.pass(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return rdb.NewReader(r)
+	}), nil
+}
+
+// BeginReplay shows the progress of a replay of the log until end is called.
+func (s *Source) BeginReplay() (end func()) {
+	total := s.Log.Size()
+	if len(s.Log.Parts) > 1 && s.Log.HasSnapshot() {
+		total += total - s.Log.Parts[0].Size // the commands are read twice
+	}
+	return s.events.Begin("Replaying", total)
+}
+
+// With returns the source with other entries than its own, such as those that were salvaged from it.
+func (s *Source) With(header rdb.Header, start func(context.Context) (rdb.Source, error)) *Data {
+	return &Data{Source: s, Header: header, Target: header.Target(), start: start}
+}
+
+func (s *Source) loadLines(ctx context.Context) (*Data, error) {
+	defer s.events.Begin("Reading", s.Size)()
+	r, err := s.pass(ctx)
+	if err != nil {
+		return nil, err
+	}
+	target, err := jsonl.Survey(interruptible{ctx, r})
+	if err != nil {
+		return nil, s.blame(err)
+	}
+	d := s.With(rdb.Header{Version: target.Version(), Fork: target.Fork()}, func(ctx context.Context) (rdb.Source, error) {
+		r, err := s.pass(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return jsonl.NewReader(r, target), nil
+	})
+	d.Target = target
+	return d, nil
+}
+
+// WrittenAt returns when the source was written, by its own word or else by its date. It may be zero.
+func (d *Data) WrittenAt() time.Time { return cmp.Or(d.Header.WrittenAt, d.ModTime) }
+
+// HasChecksum reports whether a checksum is known to cover the stored values. That of a pipe, a
+// compressed file or the start of a one-file log shows only when they have been read.
+func (d *Data) HasChecksum() bool {
+	file := d.stored
+	switch {
+	case d.Kind == JSONLines, d.Kind == Log && !d.Log.HasSnapshot():
+		return true // no value is copied as it is stored
+	case d.Kind == Log:
+		file = d.Log.Parts[0].Open()
+	case file == nil || d.storedAs != "":
+		return false
+	}
+	var tail [9]byte // the end mark and the checksum
+	_, err := file.ReadAt(tail[:], file.Size()-int64(len(tail)))
+	endsOtherwise := tail[8] == 0xff || tail[8] == '\n' // as RDB 1 to 4 and commands do
+	return err == nil && tail[0] == 0xff && [8]byte(tail[1:]) != [8]byte{} && !endsOtherwise
+}
+
+// Rereadable reports whether Run may be called more than once.
+func (d *Data) Rereadable() bool { return d.Log != nil || d.stored != nil }
+
+// ModuleWork returns the part of a log that only a server can replay, or nil.
+func (d *Data) ModuleWork() *rewrite.ModuleWork {
+	if d.Replay == nil {
+		return nil
+	}
+	return d.Replay.ModuleWork
+}
+
+// WithoutModuleWork returns the data that does not depend on module commands.
+func (d *Data) WithoutModuleWork() *Data {
+	work := d.ModuleWork()
+	if work == nil {
+		return d
+	}
+	rest, replay := *d, *d.Replay
+	replay.ModuleWork = nil
+	rest.Replay, rest.start = &replay, func(context.Context) (rdb.Source, error) { return work.Rest() }
+	return &rest
+}
+
+// DropModuleWork is WithoutModuleWork, and says what is lost.
+func (d *Data) DropModuleWork() *Data {
+	if work := d.ModuleWork(); work != nil {
+		d.events.Say(fmt.Sprintf("Left out %s of %q: %v.", display.Count(int64(len(work.Keys)), "key"), d.Path, &rewrite.ModuleError{Work: work}))
+	}
+	return d.WithoutModuleWork()
+}
+
+// Entries starts a pass, for a reader that is no sink.
+func (d *Data) Entries(ctx context.Context) (rdb.Source, error) { return d.start(ctx) }
+
+// Run sends all the entries to sink.
+func (d *Data) Run(ctx context.Context, sink pipeline.Sink) error {
+	defer d.events.Begin("Reading", d.Size)()
+	entries, err := d.start(ctx)
+	if err == nil {
+		err = pipeline.Run(ctx, entries, sink)
+	}
+	if reader, ok := entries.(*rdb.Reader); ok && err == nil {
+		d.Traits = reader.Traits()
+	}
+	return d.blame(err)
+}
+
+// blame adds the path to an error about the data, unless that names a file already.
+func (s *Source) blame(err error) error {
+	_, damaged := errors.AsType[*rdb.FormatError](err)
+	_, badLine := errors.AsType[*jsonl.LineError](err)
+	_, unknown := errors.AsType[*rdb.UnknownRecordError](err)
+	if (damaged || badLine || unknown) && !strings.HasPrefix(err.Error(), `"`) {
+		return &Error{s.Path, err}
+	}
+	return err
+}

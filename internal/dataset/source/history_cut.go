@@ -1,0 +1,157 @@
+package source
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// reach returns the part of the history in which the options cut, from the last base before the cut,
+// and the options for it. Without a cut that is the source itself.
+func (s *Source) reach(ctx context.Context, options rewrite.Options) (*Source, rewrite.Options, error) {
+	if err := s.checkKnownAt(options); err != nil {
+		return nil, options, err
+	}
+	if !s.IsFollowed() || options.Until.IsZero() && options.Before <= 0 && !options.BeforeFlush {
+		return s, options, s.number(ctx)
+	}
+	h, err := s.history(ctx)
+	if err != nil {
+		return nil, options, err
+	}
+	from := h[len(h)-1].From(len(h[len(h)-1].Generations) - 1)
+	if !options.Until.IsZero() {
+		if from, err = h.FromTime(options.Until); err != nil {
+			return nil, options, err
+		}
+	}
+	if options.BeforeFlush {
+		if options, err = s.numberTheFlush(ctx, h, options); err != nil {
+			return nil, options, err
+		}
+	}
+	if options.Before > 0 {
+		byNumber, err := h.FromCommand(options.Before)
+		if err != nil {
+			return nil, options, err
+		}
+		if options.Until.IsZero() || byNumber.First() < from.First() {
+			from = byNumber
+		} else if byNumber.Newest().Base != from.Newest().Base {
+			options.Before = 0 // the time comes first
+		}
+	}
+	over, err := s.Over(from)
+	return over, options, err
+}
+
+// checkKnownAt refuses a time after the follower has stopped writing to the AOF.
+func (s *Source) checkKnownAt(options rewrite.Options) error {
+	if options.Until.IsZero() || s.Log.ManifestPath == "" {
+		return nil
+	}
+	if dir, isOld := s.FollowerDir(); isOld {
+		if own, err := generation.Of(s.Log); err == nil && !own.End.IsZero() && options.Until.After(own.End.Add(time.Second)) {
+			return cutErrorf("this generation ended at %s: for a later time, give the follower's directory %q", display.Time(own.End), dir)
+		}
+		return nil
+	}
+	seen := generation.ReadSeen(filepath.Dir(s.Log.ManifestPath)).Time
+	if seen.IsZero() || options.Until.Sub(seen) <= generation.MostDelay || time.Since(seen) <= generation.MostDelay {
+		return nil
+	}
+	// The record may be older than the AOF, as in a copy or after a crash.
+	last := Generation{Path: filepath.Dir(s.Log.ManifestPath)}
+	if seen = last.KnownUntil(); options.Until.Sub(seen) <= generation.MostDelay {
+		return nil
+	}
+	return cutErrorf("the follower has been away since %s, so the writes from then on are not known: give an earlier time, or none for the last data that it has", display.Time(seen))
+}
+
+// numberTheFlush turns the cut before the only flush of a history into one by number.
+func (s *Source) numberTheFlush(ctx context.Context, h History, options rewrite.Options) (rewrite.Options, error) {
+	logs, err := s.openEach(h, func(Generation) bool { return true })
+	if err != nil {
+		return options, err
+	}
+	var flushes []rewrite.Flush
+	for _, log := range logs {
+		summary, err := rewrite.Scan(ctx, log, rewrite.Options{Renames: options.Renames})
+		if summary == nil || err != nil && (log.FirstNumber() == s.Log.FirstNumber() || !generation.IsMissingOrDamaged(err)) {
+			return options, err
+		}
+		flushes = append(flushes, summary.Flushes...)
+	}
+	flushes = slices.DeleteFunc(flushes, func(f rewrite.Flush) bool {
+		return options.Before > 0 && f.Number >= options.Before || !options.Until.IsZero() && f.Time.Unix() > options.Until.Unix()
+	})
+	switch n := len(flushes); {
+	case n == 1:
+		options.Before, options.BeforeFlush = flushes[0].Number, false
+	case n > 1:
+		return options, &rewrite.CutError{Reason: fmt.Sprintf("the follower's history holds %d flushes: cut before one of them by its number", n), Flushes: flushes}
+	}
+	return options, nil
+}
+
+func (s *Source) openEach(h History, wanted func(Generation) bool) (logs []*aof.Log, err error) {
+	for _, stretch := range h {
+		for _, g := range stretch.Generations {
+			if !wanted(g) {
+				continue
+			}
+			over, err := s.Over(Stretch{Generations: []Generation{g}})
+			if err != nil {
+				return nil, err
+			}
+			logs = append(logs, over.Log)
+		}
+	}
+	return logs, nil
+}
+
+// Logs opens each generation of the history that may hold commands from a number and a time on, the
+// oldest first, and finds where the options cut it. It says where writes are missing between them.
+func (s *Source) Logs(ctx context.Context, options rewrite.Options, from int64, since time.Time) (logs []*aof.Log, cut *rewrite.Place, err error) {
+	over, options, err := s.reach(ctx, options)
+	if err == nil {
+		cut, err = rewrite.FindCut(ctx, over.Log, options)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	h, err := s.history(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	if !since.IsZero() {
+		if _, err := h.FromTime(since.Add(-time.Second)); err != nil {
+			return nil, nil, err
+		}
+	}
+	lastFile := over.Log.Parts[len(over.Log.Parts)-1]
+	end := int64(math.MaxInt64)
+	if cut != nil {
+		end = cut.Number
+	} else if i, last := h.lastThat(func(g Generation) bool { return g.Path == filepath.Dir(lastFile.Path) }); i >= 0 && last.Ended != NoBreak {
+		end = last.Last()
+	}
+	wanted := func(g Generation) bool {
+		return g.First <= end && (g.End.IsZero() || g.Last >= from && g.End.Unix() >= since.Unix())
+	}
+	for i, stretch := range h[:len(h)-1] {
+		if next := h[i+1].Generations[0]; wanted(stretch.Newest()) && wanted(next) {
+			s.events.Say(fmt.Sprintf("Between commands %d and %d lies %v, so writes may be missing there.", stretch.Last(), next.First, stretch.Ended))
+		}
+	}
+	logs, err = s.openEach(h, wanted)
+	return logs, cut, err
+}

@@ -1,0 +1,106 @@
+package source
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+)
+
+// A Neighbour is a file that lies near a log, and may hold older data.
+type Neighbour struct {
+	Path    string    `json:"path"`
+	What    string    `json:"what"`
+	Size    int64     `json:"size"`
+	ModTime time.Time `json:"modified"`
+}
+
+// Nearby lists, by their names, the snapshots and log files in a log's directory and data directory
+// that are no live part of it. The newest come first.
+func (s *Source) Nearby() (found []Neighbour) {
+	if s.Path == Stdin {
+		return nil
+	}
+	dirs := []string{filepath.Dir(s.Log.Parts[0].Path)}
+	if s.IsFollowed() {
+		return s.generations()
+	}
+	if s.Log.ManifestPath != "" {
+		dirs = append(dirs, filepath.Join(dirs[0], ".."))
+	}
+	live := map[string]bool{filepath.Clean(s.Log.ManifestPath): true}
+	for _, part := range s.Log.Parts {
+		live[filepath.Clean(part.Path)] = true
+	}
+	for i, dir := range dirs {
+		entries, _ := os.ReadDir(dir) // what cannot be listed cannot be suggested
+		for _, entry := range entries {
+			path := filepath.Join(dir, entry.Name())
+			info, err := os.Stat(path)
+			if err != nil || live[path] || i == 1 && filepath.Base(dirs[0]) == entry.Name() {
+				continue
+			}
+			if what := describeNeighbour(path, info, i == 0 && len(dirs) > 1); what != "" {
+				found = append(found, Neighbour{path, what, info.Size(), info.ModTime()})
+			}
+		}
+	}
+	slices.SortStableFunc(found, func(a, b Neighbour) int { return b.ModTime.Compare(a.ModTime) })
+	return found[:min(len(found), mostNeighbours)]
+}
+
+const mostNeighbours = 20
+
+func (s *Source) generationsDir() string {
+	return filepath.Join(filepath.Dir(s.Log.ManifestPath), generation.Dir)
+}
+
+// generations lists a follower's older logs, the newest first.
+func (s *Source) generations() (found []Neighbour) {
+	entries, _ := os.ReadDir(s.generationsDir()) // most logs have none
+	for _, entry := range slices.Backward(entries) {
+		path := filepath.Join(s.generationsDir(), entry.Name())
+		if leftover.MatchString(entry.Name()) {
+			continue
+		}
+		if log, err := aof.Open(path); err == nil {
+			found = append(found, Neighbour{path, "an older generation of this log", log.Size(), lastWritten(path)})
+			_ = log.Close() // it was only read
+		}
+		if len(found) == mostNeighbours {
+			break
+		}
+	}
+	return found
+}
+
+// mentionOtherData points at what a follower had before a full sync.
+func (s *Source) mentionOtherData() {
+	older, _ := generation.List(s.useRecordedNumbers().Path) // most AOFs have none
+	if n := len(older); n > 0 && older[n-1].Cause == generation.EndedBySync {
+		s.events.Say(fmt.Sprintf("%q began again with a full sync. What the follower had before is in %q.", s.Path, older[n-1].Path))
+	}
+}
+
+func describeNeighbour(path string, info os.FileInfo, inLogDir bool) string {
+	name := strings.ToLower(info.Name())
+	isSnapshot, isLog := strings.Contains(name, ".rdb"), strings.Contains(name, ".aof")
+	switch {
+	case info.IsDir() && holdsLog(path):
+		return "another log"
+	case info.IsDir() || info.Size() == 0 || strings.HasSuffix(name, ".manifest"):
+		return ""
+	case inLogDir && (isSnapshot || isLog):
+		return "an obsolete part"
+	case isSnapshot:
+		return "a snapshot"
+	case isLog:
+		return "another log"
+	}
+	return ""
+}

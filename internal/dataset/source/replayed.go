@@ -1,0 +1,52 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// Replayed returns the source with the entries of a replay, and says what that left out.
+func (s *Source) Replayed(result *rewrite.Result) *Data {
+	header := rdb.Header{Version: result.Version, Fork: result.Target.Fork()}
+	if base := result.Base; base != nil && base.Target() == result.Target {
+		header.Fork, header.Release = base.Fork, base.Release
+	}
+	header.WrittenAt = cmp.Or(result.Reached, result.WrittenAt)
+	d := s.With(header, func(context.Context) (rdb.Source, error) { return result.Source() })
+	d.Target, d.Replay = result.Target, result
+
+	if result.Torn != nil {
+		s.events.Say(fmt.Sprintf("%v. Reading up to there, as a server does.", result.Torn))
+	}
+	if cut := result.Cut; cut != nil {
+		moment := "the log does not say when that was"
+		if !result.Reached.IsZero() {
+			moment = "the data is that of " + display.Time(result.Reached)
+		}
+		s.events.Say(fmt.Sprintf("Stopped before command %d of %q; %s.", cut.Number, s.Path, moment))
+	}
+	for _, failed := range result.Failed {
+		s.events.Say(fmt.Sprintf("%s %q raised an error after writing, the first at %v. Those writes stay, as on a server.",
+			display.Count(failed.Count, "command"), failed.Name, failed.First))
+	}
+	s.saySkipped(result.Skipped)
+	return d
+}
+
+func (s *Source) saySkipped(skipped []rewrite.Skip) {
+	const mostListed = 20
+	var total int64
+	for i, skip := range skipped {
+		if total += skip.Count; i < mostListed {
+			s.events.Say(fmt.Sprintf("Skipped %s %q, the first at %v.", display.Count(skip.Count, "command"), skip.Name, skip.Cause))
+		}
+	}
+	if total > 0 {
+		s.events.Say(fmt.Sprintf("The data lacks the effect of %s of %q.", display.Count(total, "command"), s.Path))
+	}
+}

@@ -1,0 +1,151 @@
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// headSize is how much of a file its kind is judged by.
+const headSize = 4096
+
+var (
+	// Editors put a byte-order mark or blank lines first; mending removes them.
+	logStart      = regexp.MustCompile(`^\x{feff}?\s*(#[^\n]*\n\s*)*(#TS:|\*\d*(\r?\n|\r?$))`)
+	anyCommand    = regexp.MustCompile(`\*\d+\r?\n\$\d+\r?\n`)
+	configLine    = regexp.MustCompile(`(?im)^(# (redis|valkey) configuration|(bind|port|dir|save|appendonly|dbfilename|maxmemory|daemonize) \S)`)
+	manifestLine  = regexp.MustCompile(`(?m)^file \S.* seq \d+ type [bih]`)
+	inlineCommand = regexp.MustCompile(`(?i)^\s*(select|set|hset|hmset|rpush|lpush|sadd|zadd|del|multi) `)
+)
+
+// sniff tells a source's kind from its first bytes. Only where they say
+// nothing does the name count, so that a log damaged at its start is still a log.
+func sniff(head []byte, name string, expectLog bool) (Kind, error) {
+	namedLog := strings.Contains(strings.ToLower(name), ".aof") && !strings.Contains(name, ".rdb")
+	_, err := rdb.NewReader(bytes.NewReader(head))
+	switch {
+	case len(head) == 0 && (namedLog || expectLog):
+		return Log, nil
+	case len(head) == 0 && strings.Contains(name, ".jsonl"):
+		return JSONLines, nil
+	case len(head) == 0:
+		return 0, errors.New("it is empty (cut short at offset 0), and even a snapshot with no keys has a header: the save or the copy did not finish")
+	case !errors.Is(err, rdb.ErrNotSnapshot):
+		return Snapshot, nil
+	case logStart.Match(head):
+		return Log, nil
+	case jsonl.Recognize(head):
+		return JSONLines, nil
+	}
+	if what := cmp.Or(binaryKind(head), textKind(head)); what != "" {
+		return 0, fmt.Errorf("this is no snapshot, log or JSON lines: it looks like %s", what)
+	}
+	if namedLog || expectLog {
+		return Log, nil
+	}
+	return 0, fmt.Errorf("%w; it starts with %q", err, head[:min(len(head), 16)])
+}
+
+// foreignKind names a file that is no RDB or AOF. Damage can put text at the start of
+// one, so text is foreign only if the file also ends in it, and neither end has a command.
+func foreignKind(head, tail []byte) string {
+	const endMark, trailerSize = 0xff, 9
+	_, err := rdb.NewReader(bytes.NewReader(head))
+	switch {
+	case len(bytes.TrimSpace(head)) == 0 || !errors.Is(err, rdb.ErrNotSnapshot) || logStart.Match(head):
+		return ""
+	case binaryKind(head) != "":
+		return binaryKind(head)
+	case !isText(head) || !isText(tail) || anyCommand.Match(head) || anyCommand.Match(tail) || tail[max(0, len(tail)-trailerSize)] == endMark:
+		return ""
+	case jsonl.Recognize(head):
+		return "JSON lines, which rdbtool check and convert read"
+	}
+	return cmp.Or(textKind(head), "plain text")
+}
+
+func isText(b []byte) bool {
+	return !slices.ContainsFunc(b, func(c byte) bool { return c < '\t' })
+}
+
+func binaryKind(head []byte) string {
+	has := func(prefixes ...string) bool {
+		return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(head, []byte(prefix)) })
+	}
+	switch {
+	case len(head) > 262 && string(head[257:262]) == "ustar":
+		return "a tar archive that is damaged, or lies inside another; unpack it first"
+	case has("PK\x03\x04", "PK\x05\x06"):
+		return "a zip archive; unpack it first"
+	case has("Rar!\x1a", "070701", "070702", "070707", "!<arch>"):
+		return "a RAR, cpio or ar archive; unpack it first"
+	case has("BZh", "\xfd7zXZ\x00", "\x04\x22\x4d\x18", "7z\xbc\xaf"), compressionOf(head) != "":
+		return "a file compressed twice, or with bzip2, xz, lz4 or 7-Zip; unpack it first"
+	case has("Salted__", "age-encryption.org/", "-----BEGIN PGP"):
+		return "an encrypted file; decrypt it first"
+	case has("\xff\xfe", "\xfe\xff") && bytes.Contains(head[:min(len(head), 4)], []byte{0}):
+		return "UTF-16 text, which PowerShell's > makes of any output; copy the file again, byte for byte"
+	case has("PAR1"):
+		return "a Parquet file"
+	case has("SQLite format 3", "PGDMP"):
+		return "the file of another database"
+	case has("\x7fELF", "%PDF-", "\x89PNG", "GIF87a", "GIF89a", "\xff\xd8\xff\xe0", "\xff\xd8\xff\xe1"):
+		return "a program, document or image"
+	}
+	return ""
+}
+
+func textKind(head []byte) string {
+	mediaType, _, _ := strings.Cut(http.DetectContentType(head), ";")
+	switch {
+	case mediaType == "text/html", mediaType == "text/xml":
+		return "an HTML or XML page, such as the error page of a failed download"
+	case bytes.HasPrefix(head, []byte("version https://git-lfs")):
+		return "a Git LFS pointer; fetch the real file"
+	case mediaType != "text/plain":
+		return ""
+	case manifestLine.Match(head):
+		return "a log's manifest under another name; give its directory"
+	case inlineCommand.Match(head):
+		return "commands as they are typed, where a log holds them in RESP"
+	case configLine.Match(head):
+		return "a server's configuration file (redis.conf); give the directory that its \"dir\" setting names"
+	}
+	return ""
+}
+
+// hasCommands reports whether a file that starts with a snapshot is a log. It
+// reads the whole snapshot only if the two ends of the file leave doubt.
+func hasCommands(file *io.SectionReader, name string) (bool, error) {
+	reader, err := rdb.NewReader(io.NewSectionReader(file, 0, file.Size()))
+	if err != nil {
+		return false, nil // reading it reports the damage
+	}
+	var tail [9]byte // the end mark and the checksum
+	if _, err := file.ReadAt(tail[:], file.Size()-int64(len(tail))); err != nil {
+		return false, err
+	}
+	inLog, namedLog := reader.Header().InLog, strings.HasSuffix(name, ".aof")
+	endsLikeLog, endsLikeSnapshot := bytes.HasSuffix(tail[:], []byte("\r\n")), tail[0] == 0xff
+	switch {
+	case inLog && (endsLikeLog || namedLog):
+		return true, nil
+	case endsLikeSnapshot && !inLog && !endsLikeLog && !namedLog:
+		return false, nil
+	}
+	var batch rdb.Batch
+	defer batch.Reset()
+	for err == nil {
+		err = reader.ReadBatch(&batch)
+	}
+	return errors.Is(err, rdb.ErrCommandsFollow) || inLog && reader.Traits().TrailingBytes > 0, nil
+}

@@ -1,0 +1,332 @@
+// Package source is the one way to open a SOURCE. It recognises by content a
+// snapshot, a log in any layout or JSON lines, plain or compressed, from a
+// path, a pipe or a tar archive, and turns each into passes over entries.
+package source
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/events"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Stdin is the name of standard input.
+const Stdin = "-"
+
+// ErrEmptyBase is the cause for a log whose snapshot has no bytes. A server starts on it, without the keys.
+var ErrEmptyBase = errors.New("the base snapshot is empty, so all that it held is lost")
+
+// Kind is the form of a source.
+type Kind uint8
+
+// The kinds.
+const (
+	Snapshot Kind = iota + 1
+	Log
+	JSONLines
+)
+
+func (k Kind) String() string { return [...]string{"", "snapshot", "log", "JSON lines"}[k] }
+
+// An Error says why what a path holds cannot be used.
+type Error struct {
+	Path string
+	Err  error
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("%q: %v", e.Path, e.Err) }
+
+// Is makes it an error about the data.
+func (*Error) Is(target error) bool { return target == fault.ErrData }
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// Options say what a command needs of a source.
+type Options struct {
+	Stdin  io.Reader
+	Events *events.Sink
+	// Rereads is set if there may be several passes, so that a pipe must be kept.
+	Rereads bool
+	// NeedWhole refuses one part of a multi-part log.
+	NeedWhole bool
+	// AsLog takes a snapshot as a log with no commands, and refuses JSON lines.
+	// It takes the AOF of a data directory, and leaves Source.Unlisted to the caller.
+	AsLog bool
+	// MeansAOF takes the AOF of a data directory, whatever its RDB holds.
+	MeansAOF bool
+	// ReportsHiddenRDB leaves Source.HiddenRDB to the caller.
+	ReportsHiddenRDB bool
+}
+
+// A Source is an open SOURCE.
+type Source struct {
+	// Path is the file or log directory that is read, or Stdin.
+	Path string
+	Kind Kind
+	// Tree is the disk or the archive that it lies in, and Location what was found there.
+	Tree     resp.Tree
+	Location Location
+	// Compression is "gzip", "zstd", "tar" for what lies plain in any archive, or empty.
+	Compression string
+	// Size is the bytes that it takes where it lies, and ModTime its date. They are zero for a pipe.
+	Size    int64
+	ModTime time.Time
+	// Log is set for a log.
+	Log *aof.Log
+	// CutShort is set by OpenBytes if damage to the compression hides the rest of the bytes.
+	CutShort bool
+	// IsBase is set by OpenBytes if it took the first file of an AOF directory.
+	IsBase bool
+	// Unlisted is set if a part with later writes lies beside those of the manifest.
+	Unlisted error
+	// HiddenRDB is set if the AOF of a data directory may not stand for its RDB.
+	HiddenRDB *HiddenRDBError
+	// Unrecognised is set by OpenFiles for a file that nothing marks as an RDB or an AOF.
+	Unrecognised error
+
+	archive *archive
+	events  *events.Sink
+	// stored has the bytes, if they can be read again; storedAs is their compression.
+	stored   *io.SectionReader
+	storedAs string
+	// unread is a pass that was started to look at the first bytes.
+	unread  *stream
+	head    []byte
+	closers []io.Closer
+}
+
+// Open opens a source, which stays tied to ctx.
+func Open(ctx context.Context, path string, options Options) (*Source, error) {
+	s := &Source{events: options.Events}
+	err := s.find(ctx, path, options.Stdin)
+	if err == nil {
+		err = s.open(options)
+	}
+	if err == nil {
+		err = s.refuseHiddenRDB(ctx, path, options)
+	}
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	if s.Location.announce(s.events); s.Log != nil {
+		s.Log.OnRead(s.events.Advance)
+	}
+	return s, nil
+}
+
+// find settles what a path stands for, and opens that if it is one file.
+func (s *Source) find(ctx context.Context, path string, stdin io.Reader) error {
+	outer := outermostFile(path)
+	s.Tree = resp.Disk{}
+	if err := s.goTo(ctx, outer, stdin); err != nil {
+		return err
+	}
+	if !isTar(s.head) {
+		if outer != path {
+			return &fs.PathError{Op: "open", Path: path, Err: syscall.ENOTDIR}
+		}
+		return nil
+	}
+	file, err := s.keep()
+	if damage, ok := errors.AsType[*Error](err); ok {
+		return damagedArchive(s.Path, damage.Err)
+	} else if err != nil {
+		return err
+	}
+	s.stored, s.head = nil, nil
+	if s.archive, err = readArchive(ctx, s.Path, file); err != nil {
+		return err
+	}
+	if s.Tree = s.archive; outer == path {
+		path = s.archive.start()
+	}
+	err = s.goTo(ctx, path, nil)
+	if s.Compression = cmp.Or(s.Compression, "tar"); outer == Stdin {
+		s.Path = Stdin
+	}
+	return err
+}
+
+// outermostFile returns the file that path leads through, as it does into an archive, or else path.
+func outermostFile(path string) string {
+	for outer := path; outer != filepath.Dir(outer); outer = filepath.Dir(outer) {
+		if info, err := os.Stat(outer); err == nil && info.Mode().IsRegular() {
+			return outer
+		} else if err == nil {
+			break
+		}
+	}
+	return path
+}
+
+func (s *Source) goTo(ctx context.Context, path string, stdin io.Reader) (err error) {
+	if s.Location, err = locate(s.Tree, path); err != nil {
+		return err
+	}
+	if s.Path, s.Compression = s.Location.Path, ""; s.isLogDir() {
+		return nil
+	}
+	return s.openBytes(ctx, stdin)
+}
+
+func (s *Source) isLogDir() bool { return IsLogDir(s.Tree, s.Location.Path) }
+
+func (s *Source) open(options Options) (err error) {
+	if s.isLogDir() {
+		return s.openLogDir(options)
+	}
+	if err := s.checkPart(options.NeedWhole); err != nil {
+		return err
+	}
+	name := filepath.Base(s.Location.Path)
+	if s.Kind, err = sniff(s.head, name, options.AsLog); err != nil {
+		return &Error{s.Path, err}
+	}
+	if s.Kind == JSONLines && options.AsLog {
+		return &Error{s.Path, errors.New("this is JSON lines, not a log")}
+	}
+	// Only a snapshot can be read in one pass as it comes.
+	streams := s.Kind == Snapshot && !options.AsLog && !s.writtenInLog()
+	if s.unread != nil && (streams || s.Kind == JSONLines && s.stored != nil) && (s.stored != nil || !options.Rereads) {
+		return nil
+	}
+	file, err := s.keep()
+	if err != nil || s.Kind == JSONLines {
+		return err
+	}
+	if s.Kind == Snapshot && !options.AsLog {
+		if isLog, err := hasCommands(file, name); !isLog || err != nil {
+			return err
+		}
+	}
+	s.Kind = Log
+	if s.Log, err = aof.NewLog(s.Path, file, file.Size()); err == nil {
+		s.Log.Parts[0].ModTime = s.ModTime
+	}
+	return err
+}
+
+func (s *Source) writtenInLog() bool {
+	r, err := rdb.NewReader(bytes.NewReader(s.head))
+	return err == nil && r.Header().InLog
+}
+
+// openBytes opens the file or pipe, and looks through any compression at its first bytes.
+func (s *Source) openBytes(ctx context.Context, input io.Reader) (err error) {
+	if s.archive != nil {
+		file, info, err := s.archive.OpenIn(filepath.Split(s.Path))
+		if errors.Is(err, resp.ErrNotPlain) {
+			return &Error{s.Path, errors.New("it is not a regular file, and links in an archive are not followed")}
+		} else if err != nil {
+			return err
+		}
+		s.Size, s.ModTime, s.stored = info.Size(), info.ModTime(), resp.Section(file, info.Size())
+	} else if s.Path != Stdin {
+		file, err := os.Open(s.Path)
+		if err != nil {
+			return err
+		}
+		s.closers, input = append(s.closers, file), file
+	}
+	if file, ok := input.(*os.File); ok {
+		info, err := file.Stat()
+		if err != nil {
+			return err
+		}
+		if at, err := file.Seek(0, io.SeekCurrent); info.Mode().IsRegular() && err == nil && at == 0 {
+			s.Size, s.ModTime, s.stored = info.Size(), info.ModTime(), resp.Section(file, info.Size())
+		}
+	}
+	if s.stored != nil {
+		s.head, err = resp.Bytes(s.stored, 0, headSize)
+		input = s.file()
+	} else {
+		err = s.startStream(ctx, meteredReader{input, s.events}, "")
+		input = s.unread
+	}
+	if s.Compression = compressionOf(s.head); err != nil || s.Compression == "" {
+		return err
+	}
+	s.storedAs = s.Compression
+	return s.startStream(ctx, input, s.Compression)
+}
+
+func (s *Source) startStream(ctx context.Context, raw io.Reader, compression string) error {
+	s.unread = newStream(ctx, raw, compression, s.Path)
+	s.closers = append(s.closers, s.unread)
+	head, err := s.unread.head()
+	s.head = bytes.Clone(head)
+	return err
+}
+
+func (s *Source) file() meteredFile {
+	return meteredFile{io.NewSectionReader(s.stored, 0, s.stored.Size()), s.events}
+}
+
+// keep returns the plain bytes in a file, which is a temporary one if need be.
+func (s *Source) keep() (*io.SectionReader, error) {
+	if s.unread == nil {
+		return s.stored, nil
+	}
+	defer s.events.Begin("Buffering", s.Size)()
+	file, err := fsys.CreateTemporary()
+	if err != nil {
+		return nil, err
+	}
+	size, err := io.Copy(file, s.unread)
+	s.closers = append(s.closers, file)
+	s.stored, s.storedAs, s.unread = resp.Section(file, size), "", nil
+	return s.stored, err
+}
+
+// pass returns the plain bytes from their start.
+func (s *Source) pass(ctx context.Context) (io.Reader, error) {
+	if s.unread == nil && s.stored == nil {
+		return nil, fmt.Errorf("%q is a pipe, and cannot be read again", s.Path)
+	}
+	if s.unread == nil && s.storedAs == "" {
+		return s.file(), nil
+	}
+	if s.unread == nil {
+		if err := s.startStream(ctx, s.file(), s.storedAs); err != nil {
+			return nil, err
+		}
+	}
+	r := s.unread
+	s.unread = nil
+	return r, nil
+}
+
+// Files returns the paths that an output must keep clear of.
+func (s *Source) Files() []string {
+	if s.archive != nil {
+		return []string{s.archive.root}
+	}
+	if s.Log != nil && s.Log.ManifestPath != "" {
+		return s.Log.Files()
+	}
+	return []string{s.Path}
+}
+
+// Close releases the source. It was only read, so nothing can be lost.
+func (s *Source) Close() {
+	for _, c := range s.closers {
+		_ = c.Close()
+	}
+	s.closers = nil
+}

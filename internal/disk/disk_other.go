@@ -1,9 +1,0 @@
-//go:build !linux && !darwin
-
-package disk
-
-import "errors"
-
-func renameExclusive(_, _ string) error { return errors.ErrUnsupported }
-
-func exchange(_, _ string) error { return errors.ErrUnsupported }

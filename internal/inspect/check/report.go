@@ -1,0 +1,151 @@
+package check
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// A Report is the verdict on one source.
+type Report struct {
+	Source string `json:"source"`
+	Whole  bool   `json:"whole"`
+	Error  string `json:"error,omitempty"`
+	// Unsupported names the format or limit that kept the source from being checked. It may be sound.
+	Unsupported string `json:"unsupported,omitempty"`
+	Kind        string `json:"kind,omitempty"`
+	// Format, Writer and Keys describe the snapshot, or that at the start of a log.
+	Format string `json:"format,omitempty"`
+	Writer string `json:"writer,omitempty"`
+	Keys   int64  `json:"keys"`
+
+	Parts          int              `json:"parts,omitempty"`
+	Commands       int64            `json:"commands,omitempty"`
+	ModuleCommands map[string]int64 `json:"module_commands,omitempty"`
+
+	LoadsOn   []string          `json:"loads_on"`
+	RefusedBy map[string]string `json:"refused_by,omitempty"`
+	Notes     []string          `json:"notes,omitempty"`
+}
+
+// SetError records why the source did not pass.
+func (r *Report) SetError(err error) {
+	r.Error = err.Error()
+	_, damagedRDB := errors.AsType[*rdb.FormatError](err)
+	_, damagedAOF := errors.AsType[*aof.FormatError](err)
+	_, torn := errors.AsType[*aof.TornError](err)
+	_, badSource := errors.AsType[*source.Error](err)
+	switch unknown, isUnknown := errors.AsType[*rdb.UnknownRecordError](err); {
+	case r.Whole, damagedRDB, damagedAOF, torn:
+	case isUnknown:
+		r.Unsupported = fmt.Sprintf("a newer or foreign format (%s)", cmp.Or(unknown.Format, fmt.Sprint("record type ", unknown.Record)))
+	case fault.IsData(err) && !badSource:
+		r.Unsupported = "past a limit, or not supported"
+	}
+}
+
+func (r *Report) describe(header rdb.Header, traits rdb.Traits, readToEnd bool) {
+	r.Format = header.Version.String()
+	if header.Release != "" {
+		r.Writer = header.Fork.String() + " " + display.Escape(header.Release)
+	}
+	note := func(applies bool, text string) {
+		if applies {
+			r.Notes = append(r.Notes, text)
+		}
+	}
+	note(readToEnd && !traits.Checksummed, "It has no checksum, so a changed byte inside a value cannot be found.")
+	note(traits.TrailingBytes > 0, fmt.Sprintf("Servers ignore the %s after the checksum.", display.Count(traits.TrailingBytes, "byte")))
+	note(traits.EmptyKeys > 0, fmt.Sprintf("Servers pass over its %s.", display.Count(traits.EmptyKeys, "empty collection")))
+	note(traits.SlotImport, "Its server was importing slots, which may be incomplete.")
+}
+
+func (r *Report) describeCommands(summary *rewrite.Summary) {
+	r.Commands = summary.Commands
+	var names []string
+	for _, f := range summary.Modules {
+		if r.ModuleCommands == nil {
+			r.ModuleCommands = map[string]int64{}
+		}
+		r.ModuleCommands[f.Name] = f.Count
+		names = append(names, fmt.Sprintf("%s (%s)", display.Escape(f.Name), display.Number(f.Count)))
+	}
+	if len(names) > 0 {
+		r.Notes = append(r.Notes, "It needs the modules that have these commands: "+strings.Join(names, ", ")+".")
+	}
+	if n := len(summary.Flushes); n > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("It holds %s. To see what can be undone: rdbtool aof repair %s", display.Count(int64(n), "flush"), display.Path(r.Source)))
+	}
+}
+
+func (r *Report) listServers(refusal func(rdb.Target) string) {
+	r.LoadsOn, r.RefusedBy = []string{}, map[string]string{}
+	for _, t := range rdb.Targets() {
+		if reason := refusal(t); reason != "" {
+			r.RefusedBy[t.String()] = reason
+		} else {
+			r.LoadsOn = append(r.LoadsOn, t.String())
+		}
+	}
+}
+
+// Lines returns the report as text. It does not repeat the error.
+func (r *Report) Lines() []string {
+	name := display.Escape(r.Source)
+	if r.Unsupported != "" {
+		return []string{name + ": NOT CHECKED: " + r.Unsupported}
+	}
+	if !r.Whole {
+		return []string{name + ": NOT WHOLE"}
+	}
+	facts := []string{r.Kind}
+	if r.Parts > 0 {
+		facts = append(facts, display.Count(int64(r.Parts), "part"), display.Count(r.Commands, "command"))
+	}
+	if keys := display.Count(r.Keys, "key"); r.Parts == 0 {
+		facts = append(facts, r.Format, keys)
+	} else if r.Format != "" {
+		facts = append(facts, fmt.Sprintf("a %s base of %s", r.Format, keys))
+	}
+	if r.Writer != "" {
+		facts = append(facts, "written by "+r.Writer)
+	}
+	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
+	lines := []string{fmt.Sprintf("%s: whole (%s)", name, strings.Join(facts, ", "))}
+	if len(r.LoadsOn) == 0 {
+		lines = append(lines, "  No known server loads it as it is.")
+	} else {
+		lines = append(lines, "  Loads on: "+strings.Join(r.LoadsOn, ", "))
+	}
+	for _, line := range slices.Concat(r.refusals(), r.Notes) {
+		lines = append(lines, "  "+line)
+	}
+	return lines
+}
+
+// refusals has a line for each reason, with the servers that share it.
+func (r *Report) refusals() (lines []string) {
+	var reasons []string
+	servers := map[string][]string{}
+	for _, t := range rdb.Targets() {
+		if reason, refused := r.RefusedBy[t.String()]; refused {
+			if servers[reason] == nil {
+				reasons = append(reasons, reason)
+			}
+			servers[reason] = append(servers[reason], t.String())
+		}
+	}
+	for _, reason := range reasons {
+		lines = append(lines, fmt.Sprintf("Refused by %s: %s", strings.Join(servers[reason], ", "), reason))
+	}
+	return lines
+}

@@ -1,0 +1,292 @@
+package diff
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"hash/maphash"
+	"math/bits"
+	"strconv"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/rdbtool/rdbtool/internal/codec/score"
+	"github.com/rdbtool/rdbtool/internal/codec/vectorset"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Part is a sort of thing inside a key that can differ.
+type Part uint8
+
+// The parts.
+const (
+	PartType Part = iota
+	PartDeadline
+	PartMeta
+	PartValue
+	PartItem
+	PartOrder
+	PartMember
+	PartField
+	PartFieldDeadline
+	PartEntry
+	PartLastID
+	PartGroup
+	PartConsumer
+	PartPending
+	PartIdempotency
+	PartProducerRecord
+	PartCursor
+)
+
+var partNames = [...]string{
+	"type", "expires_at_ms", "meta", "value", "item", "order", "member", "field", "field_expires_at_ms",
+	"entry", "last_id", "group", "consumer", "pending", "idempotency", "producer_record", "cursor",
+}
+
+func (p Part) String() string { return partNames[p] }
+
+// named reports whether a key can have many such parts, which their names tell apart.
+func (p Part) named() bool {
+	switch p {
+	case PartItem, PartMember, PartField, PartFieldDeadline, PartEntry, PartGroup, PartConsumer, PartPending, PartProducerRecord:
+		return true
+	default:
+		return false
+	}
+}
+
+var nameSeed, contentSeed = maphash.MakeSeed(), maphash.MakeSeed()
+
+// fold combines two random numbers into one that depends on all of both.
+func fold(a, b uint64) uint64 {
+	high, low := bits.Mul64(a, b)
+	return high ^ low
+}
+
+func hashName(sort uint64, name []byte) uint64 {
+	const oddSpread = 0x9E3779B97F4A7C15
+	return maphash.Bytes(nameSeed, name) + sort*oddSpread
+}
+
+func hashContent(content []byte) uint64 { return maphash.Bytes(contentSeed, content) }
+
+// splitter takes entries apart. Two entries hold the same data if they have the
+// same parts, in any order. Bookkeeping, which commands and older formats
+// cannot carry, is no part: idle times, stream counters and consumer clocks.
+type splitter struct {
+	// yield is lent its bytes.
+	yield         func(part Part, name, content []byte)
+	name, content []byte
+	index         uint64
+}
+
+func (s *splitter) split(e *rdb.Entry) error {
+	s.attributes(e)
+	v := &e.Value
+	switch s.index = 0; v.Type() {
+	case rdb.TypeString:
+		summary, err := summarise(v)
+		if summary == nil && err == nil {
+			return v.Elements(s.string)
+		}
+		s.yield(PartValue, []byte("summary"), summary)
+		return err
+	case rdb.TypeList:
+		return v.Elements(s.listItem)
+	case rdb.TypeSet:
+		return v.Elements(s.member)
+	case rdb.TypeSortedSet:
+		return v.Elements(s.scoredMember)
+	case rdb.TypeHash:
+		return v.Elements(s.field)
+	case rdb.TypeStream:
+		return s.stream(v)
+	case rdb.TypeArray:
+		return s.array(v)
+	default:
+		return s.module(v)
+	}
+}
+
+// summarise returns the length and a hash of a string that is too long to hold, and nil for any other value.
+func summarise(v *rdb.Value) ([]byte, error) {
+	const longestHeld, bestCompression = 16 << 20, 100
+	if v.Type() != rdb.TypeString || v.Size() < longestHeld/bestCompression {
+		return nil, nil
+	}
+	length, err := v.Len()
+	if err != nil || length <= longestHeld {
+		return nil, err
+	}
+	sum := xxh3.New()
+	err = v.WriteText(sum)
+	return fmt.Appendf(nil, "%d bytes, hash %x", length, sum.Sum128().Bytes()), err
+}
+
+func (s *splitter) attributes(e *rdb.Entry) {
+	s.content = append(s.content[:0], e.Value.Type().String()...)
+	s.yield(PartType, nil, s.content)
+	if e.HasExpiry {
+		s.number(PartDeadline, nil, e.ExpiresAt)
+	}
+	if len(e.Meta) > 0 {
+		s.yield(PartMeta, nil, e.Meta)
+	}
+}
+
+func (s *splitter) number(part Part, name []byte, n int64) {
+	s.content = strconv.AppendInt(s.content[:0], n, 10)
+	s.yield(part, name, s.content)
+}
+
+func (s *splitter) string(el *rdb.Element) error {
+	s.yield(PartValue, nil, el.Data)
+	return nil
+}
+
+func (s *splitter) listItem(el *rdb.Element) error {
+	s.item(s.index, el.Data)
+	s.index++
+	return nil
+}
+
+func (s *splitter) item(index uint64, text []byte) {
+	s.name = strconv.AppendUint(s.name[:0], index, 10)
+	s.yield(PartItem, s.name, text)
+}
+
+func (s *splitter) member(el *rdb.Element) error {
+	s.yield(PartMember, el.Data, nil)
+	return nil
+}
+
+// scoredMember takes -0 for 0, since servers keep the sign in some encodings only.
+func (s *splitter) scoredMember(el *rdb.Element) error {
+	if whole := int64(el.Score); float64(whole) == el.Score && whole > -1<<53 && whole < 1<<53 {
+		s.number(PartMember, el.Data, whole)
+		return nil
+	}
+	s.content = score.Append(s.content[:0], el.Score)
+	s.yield(PartMember, el.Data, s.content)
+	return nil
+}
+
+func (s *splitter) field(el *rdb.Element) error {
+	if s.yield(PartField, el.Field, el.Data); el.HasExpiry {
+		s.number(PartFieldDeadline, el.Field, el.ExpiresAt)
+	}
+	return nil
+}
+
+func (s *splitter) array(v *rdb.Value) error {
+	cursor, hasCursor, err := v.ArrayCursor()
+	if err != nil {
+		return err
+	}
+	if hasCursor {
+		s.yield(PartCursor, nil, strconv.AppendUint(nil, cursor, 10))
+	}
+	return v.Elements(func(el *rdb.Element) error {
+		s.item(el.Index, el.Data)
+		return nil
+	})
+}
+
+// appendWords joins words with spaces, quoting those that would blur where one ends.
+func appendWords(dst []byte, words ...[]byte) []byte {
+	for i, word := range words {
+		if i > 0 {
+			dst = append(dst, ' ')
+		}
+		if len(word) == 0 || bytes.ContainsAny(word, ` "`) {
+			dst = strconv.AppendQuote(dst, string(word))
+		} else {
+			dst = append(dst, word...)
+		}
+	}
+	return dst
+}
+
+func (s *splitter) stream(v *rdb.Value) error {
+	info, err := v.Stream(func(e *rdb.StreamEntry) error {
+		s.name, s.content = e.ID.Append(s.name[:0]), appendWords(s.content[:0], e.Fields...)
+		s.yield(PartEntry, s.name, s.content)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	s.yield(PartLastID, nil, info.LastID.Append(nil))
+	for i := range info.Groups {
+		s.group(&info.Groups[i])
+	}
+	if state := info.Idempotency; state.InUse() {
+		s.yield(PartIdempotency, nil, fmt.Appendf(nil, "duration %d, size %d", state.Duration, state.MaxSize))
+		for _, producer := range state.Producers {
+			for _, record := range producer.Records {
+				s.yield(PartProducerRecord, appendWords(nil, producer.Name, record.IdempotencyID), record.ID.Append(nil))
+			}
+		}
+	}
+	return nil
+}
+
+func (s *splitter) group(g *rdb.StreamGroup) {
+	s.yield(PartGroup, g.Name, g.LastID.Append([]byte("last delivered ")))
+	owners := make(map[rdb.StreamID][]byte, len(g.Pending))
+	for _, consumer := range g.Consumers {
+		s.yield(PartConsumer, appendWords(nil, g.Name, consumer.Name), nil)
+		owner := appendWords([]byte("consumer "), consumer.Name)
+		for _, id := range consumer.Pending {
+			owners[id] = owner
+		}
+	}
+	for place, id := range g.Released {
+		owners[id] = fmt.Appendf(nil, "released as number %d", place+1)
+	}
+	for _, p := range g.Pending {
+		s.name = p.ID.Append(append(appendWords(s.name[:0], g.Name), ' '))
+		s.content = fmt.Appendf(s.content[:0], "%s, deliveries %d, last at %d", owners[p.ID], p.Deliveries, p.DeliveredAt)
+		s.yield(PartPending, s.name, s.content)
+	}
+}
+
+// module compares what a module saved after decompression. Only in a vector set can it tell data from layout.
+func (s *splitter) module(v *rdb.Value) error {
+	if vectorset.Is(v) {
+		return s.vectorSet(v)
+	}
+	name, version, err := v.Module()
+	if err != nil {
+		return err
+	}
+	sum := sha256.New()
+	err = v.ModuleItems(func(item rdb.ModuleItem) error {
+		s.content = strconv.AppendBool(s.content[:0], item.IsText)
+		s.content = binary.AppendUvarint(s.content, item.Bits+uint64(len(item.Text)))
+		sum.Write(s.content)
+		sum.Write(item.Text)
+		return nil
+	})
+	s.yield(PartValue, nil, fmt.Appendf(nil, "%s version %d, hash %.12x", name, version, sum.Sum(nil)))
+	return err
+}
+
+func (s *splitter) vectorSet(v *rdb.Value) error {
+	set, err := vectorset.Read(v, func(el *vectorset.Element) {
+		sum := sha256.Sum256(binary.BigEndian.AppendUint64(append(s.name[:0], el.Vector...), el.Scale))
+		s.content = fmt.Appendf(s.content[:0], "vector hash %.8x", sum)
+		if len(el.Attributes) > 0 {
+			s.content = append(append(s.content, ", attributes "...), el.Attributes...)
+		}
+		s.yield(PartMember, el.Name, s.content)
+	})
+	about := fmt.Appendf(nil, "vectorset, dimensions %d, quantization %d", set.Dimensions, set.Quantization)
+	if len(set.Projection) > 0 {
+		about = fmt.Appendf(about, ", projection hash %.8x", sha256.Sum256(set.Projection))
+	}
+	s.yield(PartValue, nil, about)
+	return err
+}

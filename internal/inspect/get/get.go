@@ -1,0 +1,270 @@
+// Package get lays out one key for a person to read. Data always stands in
+// double quotes, with escapes for all that is not printable.
+package get
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/rdbtool/rdbtool/internal/codec/score"
+	"github.com/rdbtool/rdbtool/internal/codec/vectorset"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// Key writes a key and its whole value, marking what expired before now, in Unix milliseconds.
+func Key(out io.Writer, e *rdb.Entry, now int64) error {
+	p := &printer{out: bufio.NewWriter(out), now: now}
+	err := p.heading(e)
+	if err == nil {
+		err = p.value(&e.Value)
+	}
+	if err != nil {
+		return err
+	}
+	return p.out.Flush()
+}
+
+type printer struct {
+	out *bufio.Writer
+	err error // from out
+	now int64
+}
+
+func (p *printer) printf(format string, args ...any) { _, p.err = fmt.Fprintf(p.out, format, args...) }
+
+// line is printf for loops, which a failure must end.
+func (p *printer) line(format string, args ...any) error {
+	p.printf(format+"\n", args...)
+	return p.err
+}
+
+// quotedLine works in pieces, since escapes can make a huge string four times as long.
+func (p *printer) quotedLine(text []byte) error {
+	const piece = 64 << 10
+	p.printf(`"`)
+	for len(text) > 0 && p.err == nil {
+		n := min(piece, len(text))
+		for n < min(piece+utf8.UTFMax, len(text)) && !utf8.RuneStart(text[n]) {
+			n++
+		}
+		quoted := strconv.Quote(string(text[:n]))
+		_, p.err = p.out.WriteString(quoted[1 : len(quoted)-1])
+		text = text[n:]
+	}
+	return p.line(`"`)
+}
+
+func (p *printer) row(label, format string, args ...any) {
+	p.printf("%-9s%s\n", label, fmt.Sprintf(format, args...))
+}
+
+var units = [...][2]string{
+	rdb.TypeString: {"byte", "bytes"}, rdb.TypeList: {"item", "items"}, rdb.TypeSet: {"member", "members"},
+	rdb.TypeSortedSet: {"member", "members"}, rdb.TypeHash: {"field", "fields"}, rdb.TypeStream: {"entry", "entries"},
+	rdb.TypeArray: {"item", "items"}, rdb.TypeModule: {"byte", "bytes"},
+}
+
+func (p *printer) heading(e *rdb.Entry) error {
+	t := e.Value.Type()
+	n, err := e.Value.Len()
+	name := t.String()
+	if t == rdb.TypeModule {
+		name, _, err = e.Value.Module()
+		name, n = "module "+name, e.Value.Size()
+	}
+	p.row("key", "%q", e.Key)
+	p.row("db", "%d", e.DB)
+	p.row("type", "%s, %d %s", name, n, units[t][min(uint64(n-1), 1)])
+	if e.HasExpiry {
+		p.row(p.tense(e.ExpiresAt), "%s", moment(e.ExpiresAt))
+	} else {
+		p.row("expires", "never")
+	}
+	if e.HasIdle {
+		p.row("idle", "%d s", e.Idle)
+	}
+	if e.HasFreq {
+		p.row("freq", "%d", e.Freq)
+	}
+	if len(e.Meta) > 0 {
+		p.row("meta", "%q", e.Meta)
+	}
+	return err
+}
+
+func (p *printer) tense(deadline int64) string {
+	if deadline < p.now {
+		return "expired"
+	}
+	return "expires"
+}
+
+func moment(unixMilli int64) string {
+	return time.UnixMilli(unixMilli).UTC().Format("2006-01-02 15:04:05.999 MST")
+}
+
+func (p *printer) value(v *rdb.Value) error {
+	p.printf("\n")
+	switch v.Type() {
+	case rdb.TypeString, rdb.TypeSet:
+		return v.Elements(func(el *rdb.Element) error { return p.quotedLine(el.Data) })
+	case rdb.TypeList:
+		return p.list(v)
+	case rdb.TypeSortedSet:
+		return p.sortedSet(v)
+	case rdb.TypeHash:
+		return p.hash(v)
+	case rdb.TypeStream:
+		return p.stream(v)
+	case rdb.TypeArray:
+		return p.array(v)
+	default:
+		return p.module(v)
+	}
+}
+
+// columnWidth measures a first column. One long cell does not push all the rows apart.
+func columnWidth(v *rdb.Value, cell func(*rdb.Element) string) (width int, err error) {
+	const widest = 40
+	err = v.Elements(func(el *rdb.Element) error {
+		if n := utf8.RuneCountInString(cell(el)); n <= widest {
+			width = max(width, n)
+		}
+		return nil
+	})
+	return width, err
+}
+
+// table writes two columns.
+func (p *printer) table(v *rdb.Value, left, right func(*rdb.Element) string) error {
+	width, err := columnWidth(v, left)
+	if err != nil {
+		return err
+	}
+	return v.Elements(func(el *rdb.Element) error { return p.line("%-*s  %s", width, left(el), right(el)) })
+}
+
+func quotedData(el *rdb.Element) string { return strconv.Quote(string(el.Data)) }
+
+func (p *printer) list(v *rdb.Value) error {
+	n, err := v.Len()
+	if err != nil {
+		return err
+	}
+	index, width := -1, len(strconv.FormatInt(n-1, 10))
+	return v.Elements(func(el *rdb.Element) error {
+		index++
+		return p.line("%-*d  %q", width, index, el.Data)
+	})
+}
+
+// sortedSet ranks the members as ZRANGE does, since a large set is stored in another order.
+func (p *printer) sortedSet(v *rdb.Value) error {
+	type member struct {
+		name  string
+		score float64
+	}
+	var members []member
+	width := 0
+	err := v.Elements(func(el *rdb.Element) error {
+		members, width = append(members, member{string(el.Data), el.Score}), max(width, len(scoreText(el.Score)))
+		return nil
+	})
+	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.score, b.score), cmp.Compare(a.name, b.name)) })
+	for i := 0; err == nil && i < len(members); i++ {
+		err = p.line("%-*s  %q", width, scoreText(members[i].score), members[i].name)
+	}
+	return err
+}
+
+// scoreText keeps times and counts in plain digits, where a server would write 1.7e+12.
+func scoreText(f float64) string {
+	if size := math.Abs(f); size >= 1 && size < 1<<53 {
+		return strconv.FormatFloat(f, 'f', -1, 64)
+	}
+	return string(score.Append(nil, f))
+}
+
+func (p *printer) hash(v *rdb.Value) error {
+	return p.table(v, func(el *rdb.Element) string { return strconv.Quote(string(el.Field)) }, func(el *rdb.Element) string {
+		if !el.HasExpiry {
+			return quotedData(el)
+		}
+		return fmt.Sprintf("%q  (%s %s)", el.Data, p.tense(el.ExpiresAt), moment(el.ExpiresAt))
+	})
+}
+
+func (p *printer) array(v *rdb.Value) error {
+	if err := p.table(v, func(el *rdb.Element) string { return strconv.FormatUint(el.Index, 10) }, quotedData); err != nil {
+		return err
+	}
+	cursor, hasCursor, err := v.ArrayCursor()
+	if hasCursor {
+		p.printf("\nlast inserted at %d\n", cursor)
+	}
+	return err
+}
+
+func (p *printer) module(v *rdb.Value) error {
+	if !vectorset.Is(v) {
+		return p.line("Only the module can interpret this value. --json gives its bytes.")
+	}
+	set, err := vectorset.Read(v, func(el *vectorset.Element) {
+		if len(el.Attributes) == 0 {
+			p.printf("%q\n", el.Name)
+		} else {
+			p.printf("%q  %q\n", el.Name, el.Attributes)
+		}
+	})
+	p.printf("\nvectors %d, dimensions %d\n", set.Count, set.Dimensions)
+	return err
+}
+
+func (p *printer) stream(v *rdb.Value) error {
+	info, err := v.Stream(func(e *rdb.StreamEntry) error {
+		p.printf("%v", e.ID)
+		for pair := range slices.Chunk(e.Fields, 2) {
+			p.printf("  %q %q", pair[0], pair[1])
+		}
+		return p.line("")
+	})
+	if err != nil {
+		return err
+	}
+	p.printf("\nlast ID %v\n", info.LastID)
+	for i := range info.Groups {
+		p.group(&info.Groups[i])
+	}
+	if state := info.Idempotency; state.InUse() {
+		p.printf("idempotency: duration %d s, size %d\n", state.Duration, state.MaxSize)
+		for _, producer := range state.Producers {
+			p.printf("  producer %q, records %d\n", producer.Name, len(producer.Records))
+		}
+	}
+	return nil
+}
+
+func (p *printer) group(g *rdb.StreamGroup) {
+	pending := func(ids []rdb.StreamID) {
+		for _, id := range ids {
+			// Decoding has checked that every ID is in the list.
+			i, _ := slices.BinarySearchFunc(g.Pending, id, func(e rdb.PendingEntry, id rdb.StreamID) int { return e.ID.Compare(id) })
+			p.printf("    %v  deliveries %d, last at %s\n", id, g.Pending[i].Deliveries, moment(g.Pending[i].DeliveredAt))
+		}
+	}
+	p.printf("group %q, last delivered %v, pending %d\n", g.Name, g.LastID, len(g.Pending))
+	for _, consumer := range g.Consumers {
+		p.printf("  consumer %q, seen %s\n", consumer.Name, moment(consumer.SeenAt))
+		pending(consumer.Pending)
+	}
+	for _, id := range g.Released {
+		p.printf("  released %v\n", id)
+	}
+}

@@ -1,0 +1,110 @@
+package memory
+
+import (
+	"github.com/rdbtool/rdbtool/internal/codec/vectorset"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// deadlineHeader is what Redis puts before a packed hash with field TTLs.
+const deadlineHeader = 32
+
+// blockSum adds up the blocks of a value, which a server allocates as they are.
+type blockSum struct {
+	count, stored, allocated, items int64
+	uncounted                       bool
+}
+
+func (s *blockSum) add(b rdb.Block) {
+	s.count++
+	s.stored += b.Size
+	s.allocated += alloc(b.Size)
+	s.items += b.Items
+	s.uncounted = s.uncounted || b.Items < 0
+}
+
+func (m *Estimator) sumBlocks(v *rdb.Value) error {
+	m.blocks = blockSum{}
+	return v.Blocks(m.onBlock)
+}
+
+func (m *Estimator) packedSize(v *rdb.Value, itemsPerElement int64, encoding Encoding) (Size, error) {
+	err := m.sumBlocks(v)
+	size := Size{Bytes: m.blocks.allocated, Length: m.blocks.items / itemsPerElement, Encoding: encoding}
+	if encoding == ListpackEx {
+		size.Bytes += deadlineHeader
+	}
+	if err == nil && m.blocks.uncounted {
+		size.Length, err = v.Len()
+	}
+	return size, err
+}
+
+func (m *Estimator) quicklistSize(v *rdb.Value) (Size, error) {
+	size, err := m.packedSize(v, 1, Quicklist)
+	return m.list(size.Length), err
+}
+
+// list sizes a list whose nodes are in m.blocks.
+func (m *Estimator) list(length int64) Size {
+	const header = 40
+	nodes := &m.blocks
+	if m.bareLists && nodes.count == 1 && nodes.stored <= largestListNode {
+		return Size{nodes.allocated, length, Listpack}
+	}
+	return Size{header + nodes.count*m.listNode + nodes.allocated, length, Quicklist}
+}
+
+func (m *Estimator) streamSize(v *rdb.Value) (Size, error) {
+	// These include each one's share of the radix tree that finds it.
+	const node, group, consumer, producer, record = 40, 184, 72, 160, 96
+	if err := m.sumBlocks(v); err != nil {
+		return Size{}, err
+	}
+	info, err := v.Stream(nil)
+	if err != nil {
+		return Size{}, err
+	}
+	bytes := m.streamHeader + m.blocks.count*node + m.blocks.allocated
+	for _, g := range info.Groups {
+		bytes += group + int64(len(g.Name)) + int64(len(g.Pending))*m.pendingEntry
+		for i, p := range g.Pending {
+			if i == 0 || p.ID.Ms != g.Pending[i-1].ID.Ms {
+				bytes += m.pendingBranch
+			}
+		}
+		for _, c := range g.Consumers {
+			bytes += consumer + 2*text(int64(len(c.Name)))
+		}
+	}
+	if info.Idempotency != nil {
+		for _, p := range info.Idempotency.Producers {
+			bytes += producer + int64(len(p.Records))*record
+		}
+	}
+	return Size{bytes, int64(info.Length), Stream}, nil
+}
+
+// moduleSize counts what the module stored, since only the module knows what it makes of that.
+func (m *Estimator) moduleSize(v *rdb.Value) (Size, error) {
+	const header = 16
+	if vectorset.Is(v) {
+		return vectorSetSize(v)
+	}
+	err := m.sumBlocks(v)
+	return Size{Bytes: header + max(m.blocks.allocated, v.Size()), Encoding: Module}, err
+}
+
+// vectorSetSize adds the search graph, which takes far more in memory than in a file.
+func vectorSetSize(v *rdb.Value) (Size, error) {
+	const header, node = 1400, 450
+	var bytes int64
+	set, err := vectorset.Read(v, func(el *vectorset.Element) {
+		bytes += node + alloc(int64(len(el.Vector))) + text(int64(len(el.Name)))
+		if len(el.Attributes) > 0 {
+			bytes += objectHeader + text(int64(len(el.Attributes)))
+		}
+	})
+	// A node has twice the links in the lowest layer, and on average a third of a layer more.
+	links := alloc(2*pointer*int64(set.Links)) + alloc(pointer*int64(set.Links))/3
+	return Size{Bytes: header + bytes + int64(set.Count)*links + int64(len(set.Projection)), Encoding: Module}, err
+}

@@ -1,0 +1,262 @@
+package report
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// activity follows the commands of a log.
+type activity struct {
+	*Log
+	counts writeCounts
+	keys   [][]byte
+	// occupied has a few of the keys written to each database since its last flush.
+	// A command that may write to any database files its keys under anyDB.
+	occupied map[int][]Name
+	// scripted has the flushes of logged scripts.
+	scripted map[int64][]rewrite.Flush
+}
+
+const anyDB = -1
+
+func (l *Log) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.Summary, renames map[string]string, top int) error {
+	table, err := keyspace.NewTable(renames)
+	if err != nil {
+		return err
+	}
+	a := &activity{Log: l, counts: writeCounts{byKey: map[keyID]*WrittenKey{}}, occupied: map[int][]Name{}}
+	if holdsScripts(table, summary) {
+		if a.scripted, err = rewrite.ScriptFlushes(ctx, log, rewrite.Options{Renames: renames}); a.scripted == nil {
+			return err // damage among the commands may lie after the cut
+		}
+	}
+	if len(summary.Flushes)+len(a.scripted) > 0 && log.HasSnapshot() {
+		if err := a.readBase(ctx, log); err != nil {
+			return err
+		}
+	}
+	l.dividePeriods(summary.FirstTime, summary.LastTime)
+	const commandsPerPoll = 1024
+	commands := log.Commands()
+	for done := 0; ; done++ {
+		if done%commandsPerPoll == 0 && ctx.Err() != nil {
+			return ctx.Err()
+		}
+		logged, err := commands.Next()
+		if _, torn := errors.AsType[*aof.TornError](err); torn || errors.Is(err, io.EOF) || err == nil && summary.Cut != nil && logged.Number >= summary.Cut.Number {
+			break
+		} else if err != nil {
+			return err
+		}
+		l.Commands++
+		if command := table.Lookup(logged.Args); command != nil && logged.Kind == aof.KindPlain && !command.Is(keyspace.ReadOnly) {
+			a.visit(logged, command)
+		}
+	}
+	ranked := a.counts.ranked()
+	l.MostWritten, l.hot = ranked[:min(top, len(ranked))], a.counts.hot(ranked)
+	return nil
+}
+
+func holdsScripts(table *keyspace.Table, summary *rewrite.Summary) bool {
+	for id := range table.Len() {
+		if command := table.ByID(id); command.MayHideFlush() && summary.ByName[command.Name] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// earlierFlushes returns those in the generations that a follower had before an AOF.
+func earlierFlushes(ctx context.Context, log *aof.Log, renames map[string]string) ([]Flush, error) {
+	if !generation.IsPresent(log) {
+		return nil, nil
+	}
+	list, err := generation.Number(ctx, log)
+	if err != nil {
+		return nil, err
+	}
+	table, err := keyspace.NewTable(renames)
+	if err != nil {
+		return nil, err
+	}
+	var flushes []Flush
+	for _, g := range list[:len(list)-1] {
+		var l Log
+		err := g.Read(func(old *aof.Log) error {
+			summary, err := rewrite.Scan(ctx, old, rewrite.Options{Renames: renames})
+			if summary == nil || len(summary.Flushes) == 0 && !holdsScripts(table, summary) {
+				return err
+			}
+			return l.readActivity(ctx, old, summary, renames, 0)
+		})
+		// The follower has said so if one is damaged, and may have removed one meanwhile.
+		if err != nil && !generation.IsMissingOrDamaged(err) {
+			return nil, err
+		}
+		flushes = append(flushes, l.Flushes...)
+	}
+	return flushes, nil
+}
+
+func (a *activity) readBase(ctx context.Context, log *aof.Log) error {
+	base, err := log.Snapshot()
+	var batch rdb.Batch
+	defer batch.Reset()
+	for err == nil {
+		err = cmp.Or(base.ReadBatch(&batch), ctx.Err())
+		for i := range batch.Entries {
+			if e := &batch.Entries[i]; e.Kind == rdb.KindKey {
+				a.occupy(e.DB, e.Key)
+			}
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return err
+}
+
+func (a *activity) occupy(db int, key []byte) {
+	if names := a.occupied[db]; len(names) < mostExamples && !slices.Contains(names, Name(key)) {
+		a.occupied[db] = append(names, Name(key))
+	}
+}
+
+func (a *activity) visit(logged *aof.Command, command *keyspace.Command) {
+	if len(a.Writes) > 0 && logged.Time != 0 {
+		// A clock that was set back can date a command outside the first and the last.
+		period := (logged.Time - a.Writes[0].From.Unix()) / a.Period
+		a.Writes[min(max(period, 0), int64(len(a.Writes)-1))].Writes++
+	}
+	args := logged.Args
+	a.keys = command.AppendKeys(a.keys[:0], args)
+	for _, key := range a.keys {
+		a.counts.add(logged.DB, key)
+	}
+	for _, flush := range a.scripted[logged.Number] {
+		a.flush(logged, flush.DB, flush.All)
+	}
+	switch {
+	case command.Flushes(args):
+		a.flush(logged, logged.DB, command.Name == flushAll)
+	case command.Name == "SWAPDB":
+		if x, y, ok := command.Swaps(args); ok {
+			a.occupied[x], a.occupied[y] = a.occupied[y], a.occupied[x]
+		}
+	case command.ReachesUnnamed(args) && len(a.keys) == 0:
+		a.occupied[anyDB] = append([]Name{}, a.occupied[anyDB]...)
+	case len(a.keys) == 0, command.Name == "DEL", command.Name == "UNLINK":
+	case command.Name == "MOVE", command.Name == "COPY":
+		a.occupy(anyDB, a.keys[0])
+	default:
+		a.occupy(logged.DB, a.keys[0])
+	}
+}
+
+func (a *activity) flush(logged *aof.Command, db int, all bool) {
+	f := Flush{Number: logged.Number, Command: flushDB, DB: db}
+	if logged.Time != 0 {
+		f.Time = time.Unix(logged.Time, 0).UTC()
+	}
+	emptied := []int{db}
+	if all {
+		f.Command, emptied = flushAll, slices.Sorted(maps.Keys(a.occupied))
+	}
+	f.Undoable = a.occupied[anyDB] != nil
+	for _, db := range emptied {
+		f.Undoable = f.Undoable || a.occupied[db] != nil
+		f.examples = append(f.examples, a.occupied[db][:min(len(a.occupied[db]), mostExamples-len(f.examples))]...)
+		delete(a.occupied, db)
+	}
+	a.Flushes = append(a.Flushes, f)
+}
+
+// dividePeriods covers the log's time with round periods.
+func (l *Log) dividePeriods(first, last time.Time) {
+	const mostPeriods = 60
+	if first.IsZero() {
+		return
+	}
+	from, span := first.Unix(), max(last.Unix()-first.Unix(), 0)
+	round := []int64{1, 2, 5, 10, 30, minute, 2 * minute, 5 * minute, 10 * minute, 30 * minute, hour, 3 * hour, 6 * hour, 12 * hour}
+	l.Period = (span/(mostPeriods-1)/day + 1) * day
+	if i := slices.IndexFunc(round, func(period int64) bool { return span/period < mostPeriods-1 }); i >= 0 {
+		l.Period = round[i]
+	}
+	for i := range (from%l.Period+span)/l.Period + 1 {
+		l.Writes = append(l.Writes, Period{From: time.Unix(from-from%l.Period+i*l.Period, 0).UTC()})
+	}
+}
+
+type keyID struct {
+	db   int
+	name string
+}
+
+// writeCounts counts writes by key. When its room is used up, it forgets the less written half.
+type writeCounts struct {
+	byKey          map[keyID]*WrittenKey
+	bytes          int
+	writes, keys   int64
+	forgotAnything bool
+}
+
+func roomFor(name Name) int { return 100 + len(name) }
+
+func (c *writeCounts) add(db int, name []byte) {
+	const room = 16 << 20
+	c.writes++
+	if known := c.byKey[keyID{db, string(name)}]; known != nil {
+		known.Writes++
+		return
+	}
+	if c.bytes > room {
+		ranked := c.ranked()
+		for _, key := range ranked[len(ranked)/2:] {
+			delete(c.byKey, keyID{key.DB, string(key.Name)})
+			c.bytes -= roomFor(key.Name)
+		}
+		c.forgotAnything = true
+	}
+	key := &WrittenKey{db, Name(name), 1, c.forgotAnything}
+	c.byKey[keyID{db, string(key.Name)}] = key
+	c.bytes, c.keys = c.bytes+roomFor(key.Name), c.keys+1
+}
+
+func (c *writeCounts) ranked() []WrittenKey {
+	keys := make([]WrittenKey, 0, len(c.byKey))
+	for _, key := range c.byKey {
+		keys = append(keys, *key)
+	}
+	slices.SortFunc(keys, func(a, b WrittenKey) int {
+		if a.Writes != b.Writes {
+			return cmp.Compare(b.Writes, a.Writes)
+		}
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.DB, b.DB))
+	})
+	return keys
+}
+
+// hot returns the most written keys that stand out: by a hundredth of all writes, or ten times the mean.
+func (c *writeCounts) hot(ranked []WrittenKey) map[keyID]int64 {
+	const fewest = 50
+	hot := map[keyID]int64{}
+	for _, key := range ranked[:min(hotKeys, len(ranked))] {
+		if key.Writes >= max(fewest, min(c.writes/100, 10*c.writes/c.keys)) {
+			hot[keyID{key.DB, string(key.Name)}] = key.Writes
+		}
+	}
+	return hot
+}

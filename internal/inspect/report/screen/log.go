@@ -1,0 +1,84 @@
+package screen
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/inspect/report"
+)
+
+func (s screen) log(source *report.Source) {
+	log, title := source.Log, "Log"
+	if len(s.report.Sources) > 1 {
+		title = fmt.Sprintf("Log of source %d", slices.Index(s.report.Sources, source)+1)
+	}
+	var rows [][]string
+	for _, part := range log.Parts {
+		rows = append(rows, []string{name(part.Name), part.Role, display.Size(part.Size)})
+	}
+	s.table([]column{{title, names}, {"part", words}, {"size", numbers}}, rows)
+	for _, remark := range source.Remarks() {
+		s.paragraph(indent, remark)
+	}
+	s.commands(log)
+
+	rows = nil
+	for _, key := range log.MostWritten[:min(len(log.MostWritten), s.top)] {
+		writes := display.Number(key.Writes)
+		if key.Approximate {
+			writes = "at least " + writes
+		}
+		rows = append(rows, []string{name(key.Name), strconv.Itoa(key.DB), writes, s.bar(key.Writes, log.MostWritten[0].Writes)})
+	}
+	s.table([]column{{"Most written", names}, {"db", numbers}, {"writes", numbers}, {"", words}}, rows)
+	s.flushes(log.Flushes)
+}
+
+func (s screen) commands(log *report.Log) {
+	if log.Commands == 0 {
+		return
+	}
+	s.line("")
+	s.line(s.strong.Render(display.Count(log.Commands, "command")))
+	counts := make([]string, len(log.ByName))
+	for i, command := range log.ByName {
+		counts[i] = name(command.Name) + " " + display.Number(command.Count)
+	}
+	s.flow(indent, ", ", counts)
+	if len(log.Writes) < 2 {
+		return
+	}
+	writes := make([]int64, len(log.Writes))
+	for i, period := range log.Writes {
+		writes[i] = period.Writes
+	}
+	highest := slices.Max(writes)
+	s.line(indent + s.spark(writes, highest))
+	s.line(indent + s.quiet.Render(fmt.Sprintf("%s a column from %s; at most %s",
+		report.Span(log.Period), display.Time(log.Writes[0].From), display.Count(highest, "write"))))
+}
+
+func (s screen) flushes(flushes []report.Flush) {
+	earlier := max(len(flushes)-max(s.top, 20), 0)
+	var rows [][]string
+	for _, f := range flushes[earlier:] {
+		when, effect := "", "had nothing to destroy"
+		if !f.Time.IsZero() {
+			when = f.Time.Format(time.DateTime)
+		}
+		if f.Undoable {
+			effect = "can be undone"
+		}
+		rows = append(rows, []string{f.What(), strconv.FormatInt(f.Number, 10), effect, when})
+	}
+	columns := []column{{"Flushes", names}, {"command", numbers}, {"", words}, {"", words}}
+	if len(flushes) > 0 && !flushes[len(flushes)-1].Time.IsZero() {
+		columns[3].title = "UTC"
+	}
+	if s.table(columns, rows); earlier > 0 {
+		s.line(indent + s.quiet.Render(fmt.Sprintf("and %d before these: see --top or --json", earlier)))
+	}
+}

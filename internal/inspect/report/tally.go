@@ -1,0 +1,65 @@
+package report
+
+import (
+	"github.com/rdbtool/rdbtool/internal/inspect/memory"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// tally holds the sums and rankings that do not depend on the order of keys.
+type tally struct {
+	encodings [rdb.TypeModule + 1][memory.Encodings]Totals
+	modules   map[string]Module
+	expired   Totals
+	functions int64
+
+	expiry, idle timeHistogram
+	frequency    frequencyHistogram
+
+	byMemory, byElements ranking
+	// mostUsed ranks by LFU counter, and mostWritten has those of a log's hot keys that expire soon.
+	mostUsed, mostWritten ranking
+
+	big, locks, markers, forgotten suspects
+}
+
+func newTally(top int) *tally {
+	t := &tally{modules: map[string]Module{}}
+	t.byMemory.limit, t.byElements.limit = max(top, mostExamples), top
+	t.mostUsed.limit, t.mostWritten.limit = hotKeys, hotKeys
+	for _, s := range t.allSuspects() {
+		s.largest.limit = mostExamples
+	}
+	return t
+}
+
+func (t *tally) allSuspects() [4]*suspects {
+	return [...]*suspects{&t.big, &t.locks, &t.markers, &t.forgotten}
+}
+
+func (t *tally) merge(other *tally) {
+	for typ := range t.encodings {
+		addAll(t.encodings[typ][:], other.encodings[typ][:])
+	}
+	for _, module := range other.modules {
+		t.addModule(module)
+	}
+	t.expired.Add(other.expired)
+	t.functions += other.functions
+	addAll(t.expiry[:], other.expiry[:])
+	addAll(t.idle[:], other.idle[:])
+	addAll(t.frequency[:], other.frequency[:])
+	t.byMemory.merge(&other.byMemory)
+	t.byElements.merge(&other.byElements)
+	t.mostUsed.merge(&other.mostUsed)
+	t.mostWritten.merge(&other.mostWritten)
+	for i, s := range t.allSuspects() {
+		s.merge(other.allSuspects()[i])
+	}
+}
+
+func (t *tally) addModule(m Module) {
+	known := t.modules[m.Module]
+	m.Add(known.Totals)
+	m.Stored += known.Stored
+	t.modules[m.Module] = m
+}

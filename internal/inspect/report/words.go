@@ -1,0 +1,88 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+)
+
+// Span spells a number of seconds in the largest unit that suits it, such as "45 min".
+func Span(seconds int64) string {
+	for _, unit := range []struct {
+		seconds int64
+		name    string
+	}{{day, "d"}, {hour, "h"}, {minute, "min"}} {
+		if seconds == unit.seconds || seconds >= 2*unit.seconds {
+			return fmt.Sprintf("%s %s", display.Number((seconds+unit.seconds/2)/unit.seconds), unit.name)
+		}
+	}
+	return fmt.Sprintf("%d s", seconds)
+}
+
+// Share spells part as a percentage of whole. It says 0% only of none, and 100% only of all.
+func Share(part, whole int64) string {
+	percent := 100 * float64(part) / float64(max(whole, 1))
+	switch {
+	case part > 0 && percent < 1:
+		return "<1%"
+	case part < whole && percent > 99:
+		return "99%"
+	}
+	return fmt.Sprintf("%.0f%%", percent)
+}
+
+// Describe lists what is known about the file, in short phrases.
+func (s *Source) Describe() []string {
+	phrases := []string{strings.TrimSpace(s.Format + " " + s.Version), display.Size(s.Size)}
+	if s.Size == 0 {
+		phrases = phrases[:1]
+	}
+	if s.Writer != "" {
+		phrases = append(phrases, display.Escape(s.Writer))
+	}
+	if !s.WrittenAt.IsZero() {
+		phrases = append(phrases, display.Time(s.WrittenAt))
+	}
+	return phrases
+}
+
+// Targets names the servers on which memory is estimated.
+func (r *Report) Targets() string {
+	var names []string
+	for _, source := range r.Sources {
+		if name := source.Target.String(); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	return strings.Join(names, ", ")
+}
+
+// Left spells the time that a key had left.
+func (k Key) Left() string {
+	switch {
+	case k.TTL == nil:
+		return "none"
+	case *k.TTL < 0:
+		return "overdue"
+	}
+	return Span(*k.TTL)
+}
+
+// Remarks lists what else there is to say about the log, in sentences.
+func (s *Source) Remarks() (remarks []string) {
+	if s.Log.Rewritten > 0 && s.Log.Rewritten < s.Size {
+		remarks = append(remarks, fmt.Sprintf("A rewrite would leave about %s and save %s.",
+			display.Size(s.Log.Rewritten), Share(s.Size-s.Log.Rewritten, s.Size)))
+	} else if s.Log.Rewritten > 0 {
+		remarks = append(remarks, "A rewrite would save nothing.")
+	}
+	if s.Log.TornBytes > 0 {
+		remarks = append(remarks, fmt.Sprintf("The end is torn: %s left out, as a server would.", display.Count(s.Log.TornBytes, "byte")))
+	}
+	if len(s.Log.Writes) == 0 && s.Log.Commands > 0 {
+		remarks = append(remarks, "Writes have no times (see aof-timestamp-enabled).")
+	}
+	return remarks
+}

@@ -1,0 +1,277 @@
+package aofrepair
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+)
+
+// maxManifest is how much of a damaged manifest is worth tidying.
+const maxManifest = 16 << 20
+
+var partName = regexp.MustCompile(`(?s)^(.+)\.([1-9][0-9]{0,17})\.(base\.rdb|base\.aof|incr\.aof)$`)
+
+// onlyPrefix returns the appendfilename of the one log in dir.
+func onlyPrefix(tree resp.Tree, dir string) (string, error) {
+	manifests, err := resp.Manifests(tree, dir)
+	if err != nil {
+		return "", err
+	}
+	var prefixes []string
+	for _, name := range manifests {
+		// A server's unfinished manifest does not give the prefix.
+		if !strings.HasPrefix(name, "temp-") {
+			prefixes = append(prefixes, strings.TrimSuffix(name, aof.ManifestSuffix))
+		}
+	}
+	if len(prefixes) == 0 {
+		entries, err := tree.ReadDir(dir)
+		if err != nil {
+			return "", err
+		}
+		for _, e := range entries {
+			if m := partName.FindStringSubmatch(e.Name()); m != nil && !slices.Contains(prefixes, m[1]) {
+				prefixes = append(prefixes, m[1])
+			}
+		}
+	}
+	switch len(prefixes) {
+	case 0:
+		return "", fmt.Errorf("%q: %w", dir, ErrNoLog)
+	case 1:
+		return prefixes[0], nil
+	}
+	return "", fmt.Errorf("%q holds the logs %q; name one by its manifest, even if that is missing", dir, prefixes)
+}
+
+// A directory is the files of one log, as the disk has them.
+type directory struct {
+	tree  resp.Tree
+	path  string
+	sizes map[string]int64    // of every entry
+	parts []aof.ManifestEntry // the files named like parts: bases first, each kind by seq
+}
+
+func readDirectory(tree resp.Tree, path, prefix string) (*directory, error) {
+	entries, err := tree.ReadDir(path)
+	if err != nil {
+		return nil, err
+	}
+	d := &directory{tree: tree, path: path, sizes: map[string]int64{}}
+	for _, e := range entries {
+		info, err := e.Info()
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		d.sizes[e.Name()] = info.Size()
+		if m := partName.FindStringSubmatch(e.Name()); m != nil && m[1] == prefix {
+			seq, _ := strconv.ParseInt(m[2], 10, 64) // the pattern admits only numbers that fit
+			d.parts = append(d.parts, aof.ManifestEntry{Name: e.Name(), Seq: seq, Type: aof.PartType(m[3][0])})
+		} else if e.Name() == prefix {
+			// The single file of an older server, moved in as the first base.
+			d.parts = append(d.parts, aof.ManifestEntry{Name: prefix, Seq: 1, Type: aof.Base})
+		}
+	}
+	slices.SortFunc(d.parts, func(a, b aof.ManifestEntry) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Seq, b.Seq))
+	})
+	return d, nil
+}
+
+func (d *directory) has(e aof.ManifestEntry) bool {
+	_, ok := d.sizes[e.Name]
+	return ok
+}
+
+// doubt says why the parts on the disk may not be one whole log in their order.
+// It is empty if they are.
+func (d *directory) doubt() string {
+	if len(d.parts) == 0 || d.parts[0].Type != aof.Base {
+		return "there is no base"
+	}
+	base, increments := d.parts[0], d.parts[1:]
+	if len(increments) == 0 {
+		return ""
+	}
+	first := increments[0]
+	switch {
+	case first.Type == aof.Base:
+		return fmt.Sprintf("%q and %q are both bases, and the names do not show which files follow which", base.Name, first.Name)
+	case first.Seq < base.Seq && len(increments) > 1:
+		return fmt.Sprintf("%q may be older than the base %q", first.Name, base.Name)
+	case base.Seq == 1 && first.Seq > 1:
+		return fmt.Sprintf("a part is missing before %q", first.Name)
+	}
+	for i, e := range increments {
+		if e.Seq != first.Seq+int64(i) {
+			return fmt.Sprintf("a part is missing before %q", e.Name)
+		}
+	}
+	return ""
+}
+
+// readManifest returns the manifest, and what is wrong with it if anything is.
+// There is no manifest if undoing an editor's work does not make it readable.
+func (d *directory) readManifest(name string) (m *aof.Manifest, problem string, err error) {
+	file, _, err := d.tree.OpenIn(d.path, name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, "the manifest is missing", nil
+	case errors.Is(err, resp.ErrNotPlain):
+		return nil, "the manifest is " + err.Error(), nil
+	case err != nil:
+		return nil, "", err
+	}
+	defer func() { _ = file.Close() }()
+	m, err = aof.ParseManifest(file)
+	damage, damaged := errors.AsType[*aof.FormatError](err)
+	if !damaged {
+		return m, "", err
+	}
+	text, err := io.ReadAll(io.NewSectionReader(file, 0, maxManifest))
+	if err != nil {
+		return nil, "", err
+	}
+	var tidy bytes.Buffer
+	for line := range bytes.Lines(bytes.TrimPrefix(text, []byte(resp.ByteOrderMark))) {
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			tidy.Write(line)
+			tidy.WriteByte('\n')
+		}
+	}
+	m, _ = aof.ParseManifest(&tidy) // the first error is the one to report
+	return m, damage.Err.Error(), nil
+}
+
+// correction says how the manifest is shown to be wrong by a whole log on the
+// disk. It is empty if the manifest stands.
+func (d *directory) correction(m *aof.Manifest) string {
+	if d.doubt() != "" {
+		return ""
+	}
+	live := m.Live()
+	if !slices.ContainsFunc(live, d.has) && d.parts[0].Seq > live[0].Seq {
+		return "the manifest is older than the parts"
+	}
+	var problem string
+	for _, e := range live {
+		// Each listed file needs its counterpart, or the disk holds some other log.
+		i := slices.IndexFunc(d.parts, func(p aof.ManifestEntry) bool { return p.Type == e.Type && p.Seq == e.Seq })
+		if i < 0 || d.has(e) && d.parts[i].Name != e.Name {
+			return ""
+		}
+		if !d.has(e) {
+			problem = fmt.Sprintf("the manifest has %q for %q", e.Name, d.parts[i].Name)
+		}
+	}
+	last := live[len(live)-1]
+	for _, p := range d.parts {
+		if problem != "" || p.Type == last.Type && p.Seq == last.Seq {
+			break
+		}
+		if slices.Contains(m.Entries, aof.ManifestEntry{Name: p.Name, Seq: p.Seq, Type: aof.History}) {
+			return ""
+		}
+		if !slices.Contains(live, p) {
+			problem = fmt.Sprintf("the manifest leaves out %q", p.Name)
+		}
+	}
+	return problem
+}
+
+// openDirectory settles which files make up the log, and opens them.
+func (p *Plan) openDirectory(path, prefix string) error {
+	d, err := readDirectory(p.tree, path, prefix)
+	if err != nil {
+		return err
+	}
+	name := prefix + aof.ManifestSuffix
+	p.ManifestPath = filepath.Join(path, name)
+	if _, exists := d.sizes[name]; !exists && !slices.ContainsFunc(d.parts, func(e aof.ManifestEntry) bool { return e.Name != prefix }) {
+		return fmt.Errorf("%q: %w", path, ErrNoLog)
+	}
+	m, problem, err := d.readManifest(name)
+	if err != nil {
+		return err
+	}
+	manifest := Finding{Kind: RebuiltManifest, Range: Range{File: name, End: d.sizes[name]}, part: -1}
+	entries := d.parts
+	if m == nil {
+		if doubt := d.doubt(); doubt != "" {
+			manifest.Kind, manifest.Unmendable = UncertainOrder, true
+			manifest.Cause = problem + ", and it cannot be rebuilt: " + doubt
+			p.Findings = append(p.Findings, manifest)
+			return nil
+		}
+		if len(entries) == 1 { // a running server has a part to append to
+			problem += ", and no part follows the base: one is lost, unless nothing was ever appended"
+			entries = append(entries, source.IncrementalPart(prefix, entries[0].Seq))
+		}
+	} else if correction := d.correction(m); correction != "" {
+		problem = correction
+	} else {
+		entries = p.withUnlisted(m.Live(), source.UnlistedPartsIn(p.tree, path, prefix, m), prefix)
+	}
+	if problem != "" {
+		manifest.Cause = problem
+		p.Findings = append(p.Findings, manifest)
+	}
+	return p.openParts(path, entries)
+}
+
+// withUnlisted adds the later parts to those of the manifest. One missing part stands for each gap in their numbers.
+func (p *Plan) withUnlisted(entries, later []aof.ManifestEntry, prefix string) []aof.ManifestEntry {
+	for i, part := range later {
+		if last := entries[len(entries)-1]; last.Type == aof.Incremental && part.Seq > last.Seq+1 {
+			entries = append(entries, source.IncrementalPart(prefix, last.Seq+1))
+		}
+		if i == 0 {
+			p.addWholePart(UnlistedPart, len(entries), part.Name, "the manifest stops before this part, so a server ignores it")
+		}
+		entries = append(entries, part)
+	}
+	return entries
+}
+
+func (p *Plan) openParts(dir string, entries []aof.ManifestEntry) error {
+	for i, e := range entries {
+		part := Part{Name: e.Name, Path: filepath.Join(dir, e.Name), entry: e, data: strings.NewReader("")}
+		switch file, info, err := p.tree.OpenIn(dir, e.Name); {
+		case errors.Is(err, fs.ErrNotExist):
+			p.addWholePart(MissingPart, i, e.Name, "the file is missing, with all that it held")
+		case errors.Is(err, resp.ErrNotPlain):
+			return &aof.FormatError{File: part.Path, Err: err}
+		case err != nil:
+			return err
+		default:
+			if info.Size() == 0 && strings.HasSuffix(e.Name, ".rdb") {
+				p.addWholePart(MissingPart, i, e.Name, source.ErrEmptyBase.Error())
+			}
+			p.files = append(p.files, file)
+			part.data, part.Size, part.modTime = file, info.Size(), info.ModTime()
+		}
+		p.Parts = append(p.Parts, part)
+	}
+	return nil
+}
+
+// addWholePart records a choice between stopping before a part and going on.
+func (p *Plan) addWholePart(kind Kind, part int, name, cause string) {
+	p.Findings = append(p.Findings, Finding{
+		Kind: kind, Range: Range{File: name}, Cause: cause, NeedsChoice: true, part: part, drops: true,
+	})
+}

@@ -1,0 +1,18 @@
+package aofrepair
+
+import (
+	"context"
+	"io"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+)
+
+// InspectText spares the property tests a file for each trial.
+func InspectText(log string, table *keyspace.Table) (*Plan, error) {
+	const name = "appendonly.aof"
+	p := &Plan{table: table, Parts: []Part{{Name: name, Path: name, Size: int64(len(log)), data: strings.NewReader(log)}}}
+	return p, p.survey(context.Background())
+}
+
+func (m *Mending) Concatenate(w io.Writer) error { return m.concatenate(context.Background(), w) }

@@ -1,0 +1,75 @@
+package aofrepair_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+)
+
+// logIn returns the files of an image that a server would load as the log called name.
+func logIn(image simdisk.Image, name string) string {
+	log := simdisk.Image{}
+	for path, content := range image {
+		if path == name || strings.HasPrefix(path, name+"/") {
+			log[path] = content
+		}
+	}
+	return log.String()
+}
+
+func TestInPlaceStoppedAtAnyStep(t *testing.T) {
+	eachServer(t, func(t *testing.T, kind testserver.Kind) {
+		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
+		server.DoAll(words("SET a 1", "SET b 2"))
+		log, last := copyLog(t, server.LogPath())
+		write(t, last, read(t, last)+"*3\r\n$3\r\nSE")
+		name, before := filepath.Base(log), simdisk.Capture(t, filepath.Dir(log))
+
+		disk := simdisk.New(t, before)
+		var crashes []simdisk.Image
+		disk.Before = func(simdisk.Call) error {
+			crashes = append(crashes, disk.Crashes()...)
+			return nil
+		}
+		path := filepath.Join(disk.Root, name)
+		plan := inspect(t, path)
+		m, err := plan.Decide(aofrepair.Choice{})
+		check(t, err)
+		saveDropped := func() error {
+			_, err := m.SaveDropped(background, path, publish.Options{FS: disk})
+			return err
+		}
+		if kind.HasLogDir() {
+			out, err := publish.DirInPlace(path, disk)
+			check(t, err)
+			check(t, m.WriteDir(background, out, plan.Prefix(), saveDropped))
+		} else {
+			out, err := publish.FileInPlace(path, disk)
+			check(t, err)
+			check(t, m.WriteFile(background, out, saveDropped))
+		}
+
+		old, mended := logIn(before, name), logIn(simdisk.Capture(t, disk.Root), name)
+		examples := map[string]simdisk.Image{}
+		for _, image := range append(crashes, disk.Crashes()...) {
+			left := logIn(image, name)
+			if examples[left] = image; left != old && left != mended {
+				t.Fatalf("a crash can leave\n%v", image)
+			}
+		}
+		if len(examples) != 2 {
+			t.Fatalf("%d different logs were left", len(examples))
+		}
+		for _, image := range examples {
+			restarted := testserver.Start(t, kind, testserver.Options{Dir: image.Restore(t), AppendOnly: true})
+			if diff := testserver.Diff(server.State(), restarted.State()); diff != "" {
+				t.Error(diff)
+			}
+		}
+	})
+}

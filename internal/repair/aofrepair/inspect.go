@@ -1,0 +1,200 @@
+package aofrepair
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// ErrNoLog is returned for a directory that holds neither a manifest nor files
+// named like the parts of a log.
+var ErrNoLog = errors.New("the directory holds no AOF")
+
+const lostHeader = "the snapshot has lost its header"
+
+// Inspect plans the mending of a log directory, a manifest (which may be
+// missing) or a single file, which may be compressed, a pipe or a tar archive of any of them.
+// Damage goes
+// into the plan and is no error, unless it is in more than [MaxFindings] places.
+func Inspect(ctx context.Context, path string, table *keyspace.Table, options source.Options) (*Plan, error) {
+	p := &Plan{table: table, events: options.Events}
+	err := p.open(ctx, path, options)
+	if err == nil {
+		err = p.survey(ctx)
+	}
+	// A file that is no AOF must not be repaired into an empty one.
+	if err == nil && p.file != nil && p.Commands == 0 && p.NeedsChoice() {
+		err = p.file.Unrecognised
+	}
+	if err != nil {
+		p.Close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Plan) open(ctx context.Context, path string, options source.Options) (err error) {
+	if p.tree = (resp.Disk{}); !source.IsLogDir(p.tree, path) {
+		var data *io.SectionReader
+		if p.file, data, err = source.OpenFiles(ctx, path, options); err != nil {
+			return err
+		}
+		if data != nil {
+			p.openFile(data)
+			return nil
+		}
+		p.tree, path = p.file.Tree, p.file.Location.Path
+	}
+	if prefix, ok := strings.CutSuffix(filepath.Base(path), aof.ManifestSuffix); ok {
+		return p.openDirectory(filepath.Dir(path), prefix)
+	}
+	prefix, err := onlyPrefix(p.tree, path)
+	if err != nil {
+		return err
+	}
+	return p.openDirectory(path, prefix)
+}
+
+func (p *Plan) openFile(data *io.SectionReader) {
+	src, name := p.file, filepath.Base(p.file.Location.Path)
+	p.Parts = []Part{{Name: name, Path: src.Path, Size: data.Size(), modTime: src.ModTime, data: data}}
+	if src.CutShort {
+		p.Findings = append(p.Findings, Finding{
+			Kind: Damage, Range: Range{name, data.Size(), data.Size()}, NeedsChoice: true,
+			Cause: "damage to the compression hides the rest of the log",
+		})
+	}
+}
+
+// survey reads every part. Findings about whole parts are there already.
+func (p *Plan) survey(ctx context.Context) error {
+	defer p.events.Begin("Reading", p.size())()
+	p.databases = map[int]bool{}
+	for i := range p.Parts {
+		for j := range p.Findings {
+			if f := &p.Findings[j]; f.part == i {
+				f.CommandsBefore = p.Commands
+			}
+		}
+		readable, err := p.findCommands(ctx, i)
+		if err != nil {
+			return err
+		}
+		if readable {
+			if err := newWalk(p, i).run(ctx); err != nil {
+				return err
+			}
+		}
+	}
+	for i := range p.Findings {
+		if f := &p.Findings[i]; f.drops {
+			f.LostByCut = p.Commands - f.CommandsBefore
+			f.DatabaseLikely = f.DatabaseUnknown && !f.returned && len(p.databases) == 1
+		}
+	}
+	slices.SortStableFunc(p.Findings, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(a.part, b.part), cmp.Compare(a.Start, b.Start))
+	})
+	// Empty lists stay lists in JSON.
+	p.Parts = append([]Part{}, p.Parts...)
+	p.Findings = append([]Finding{}, p.Findings...)
+	p.Flushes = append([]Flush{}, p.Flushes...)
+	p.Databases = append([]int{}, slices.Sorted(maps.Keys(p.databases))...)
+	return nil
+}
+
+// findCommands sets the bounds of the commands of a part. It returns false if
+// a damaged snapshot hides where they start.
+func (p *Plan) findCommands(ctx context.Context, i int) (bool, error) {
+	part := &p.Parts[i]
+	file := resp.Section(part.data, part.Size)
+	if i == 0 {
+		if whole, err := p.checkSnapshot(ctx, file); !whole || err != nil {
+			return false, err
+		}
+	}
+	const chunk = 64 << 10
+	for part.end = part.Size; part.end > part.snapshot.End; {
+		from := max(part.end-chunk, part.snapshot.End)
+		tail, err := resp.Bytes(file, from, int(part.end-from))
+		if err != nil {
+			return false, err
+		}
+		if part.end = from + int64(len(bytes.TrimRight(tail, "\x00"))); part.end > from {
+			break
+		}
+	}
+	return true, nil
+}
+
+// checkSnapshot reads the snapshot at the start of the first part, if there is one.
+func (p *Plan) checkSnapshot(ctx context.Context, file *io.SectionReader) (whole bool, err error) {
+	part := &p.Parts[0]
+	head, err := resp.Bytes(file, 0, len(resp.ByteOrderMark)+resp.MagicSize)
+	if err != nil {
+		return false, err
+	}
+	damaged := func(offset int64, cause string) (bool, error) {
+		p.Findings = append(p.Findings, Finding{
+			Kind: DamagedSnapshot, Range: Range{part.Name, offset, part.Size}, Cause: cause, Unmendable: true,
+		})
+		return false, nil
+	}
+	text := bytes.TrimPrefix(head, []byte(resp.ByteOrderMark))
+	if !resp.IsSnapshot(text) {
+		// Skipping ahead to the first command would drop the whole base.
+		if len(text) > 0 && text[0] != '*' && text[0] != '#' && strings.HasSuffix(part.Name, ".rdb") {
+			return damaged(0, lostHeader)
+		}
+		return true, nil
+	}
+	start := int64(len(head) - len(text))
+	size, err := p.readSnapshot(ctx, io.NewSectionReader(file, start, part.Size-start))
+	if damage, ok := errors.AsType[*rdb.FormatError](err); ok {
+		return damaged(start+damage.Offset, "the snapshot is damaged: "+damage.Err.Error())
+	} else if err != nil {
+		return false, err
+	}
+	p.events.Advance(int(size))
+	part.snapshot = Range{part.Name, start, start + size}
+	if start > 0 {
+		part.edited = true
+		p.Findings = append(p.Findings, Finding{
+			Kind: ByteOrderMark, Range: Range{part.Name, 0, start}, Count: 1, Cause: editCauses[ByteOrderMark],
+		})
+	}
+	return true, nil
+}
+
+// readSnapshot verifies the snapshot at the start of r, and returns its size.
+func (p *Plan) readSnapshot(ctx context.Context, r io.Reader) (int64, error) {
+	snapshot, err := rdb.NewPreambleReader(r)
+	if err != nil {
+		return 0, err
+	}
+	var batch rdb.Batch
+	defer batch.Reset()
+	for db := rdb.NoDB; err == nil; err = cmp.Or(ctx.Err(), snapshot.ReadBatch(&batch)) {
+		for i := range batch.Entries {
+			if e := &batch.Entries[i]; e.Kind == rdb.KindKey && e.DB != db {
+				db, p.databases[e.DB] = e.DB, true
+			}
+		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return 0, err
+	}
+	return snapshot.Offset(), nil
+}

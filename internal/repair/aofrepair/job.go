@@ -1,0 +1,234 @@
+package aofrepair
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// Options say how to open a log for mending.
+type Options struct {
+	source.Options
+	// Replay names the renamed commands, and serves if DEST is a snapshot.
+	Replay rewrite.Options
+	// InPlace claims the place of the log before it is read.
+	InPlace bool
+}
+
+// A Job is an open log and its plan.
+type Job struct {
+	*Plan
+	// Path is the file, manifest or log directory that SOURCE stands for.
+	Path string
+
+	options Options
+	place   string // the file or log directory
+	file    *publish.File
+	dir     *publish.Dir
+	// refusal says why the log cannot be replaced, should it need mending.
+	refusal error
+}
+
+// Open reads the log that path stands for. The caller closes the job.
+func Open(ctx context.Context, path string, options Options) (*Job, error) {
+	table, err := keyspace.NewTable(options.Replay.Renames)
+	if err != nil {
+		return nil, err
+	}
+	location, err := source.LocateAOF(path, options.Events)
+	if location.SnapshotOfDir || errors.Is(err, source.ErrEmptyDirectory) {
+		return nil, &source.Error{Path: path, Err: ErrNoLog}
+	} else if err != nil {
+		return nil, err
+	}
+	j := &Job{Path: location.Path, place: location.Path, options: options}
+	if strings.HasSuffix(j.Path, aof.ManifestSuffix) {
+		j.place = filepath.Dir(j.Path)
+	} else if err := source.CheckPart(j.Path, true, options.Events); err != nil {
+		return nil, err
+	}
+	if options.InPlace {
+		if err := j.claim(); err != nil {
+			return nil, err
+		}
+	}
+	options.NeedWhole = true
+	if j.Plan, err = Inspect(ctx, j.Path, table, options.Options); errors.Is(err, ErrNoLog) {
+		return nil, &source.Error{Path: j.Path, Err: ErrNoLog}
+	} else if err != nil {
+		return nil, err
+	}
+	j.NumberFrom(source.FirstNumber(ctx, j.place))
+	return j, nil
+}
+
+// claim notes the state of the log, so that a change from now on is noticed.
+// Only a running server stops the job at once: a healthy log needs no place.
+func (j *Job) claim() error {
+	info, err := os.Stat(j.place)
+	switch {
+	case j.place == source.Stdin:
+		return errors.New("standard input cannot be changed in place: use -o DEST")
+	case errors.Is(err, syscall.ENOTDIR):
+		return nil // it lies in an archive, which WriteInPlace refuses
+	case err != nil:
+		return err
+	case info.IsDir():
+		j.dir, j.refusal = publish.DirInPlace(j.place, nil)
+	default:
+		j.file, j.refusal = publish.FileInPlace(j.place, nil)
+	}
+	if j.refusal == nil {
+		return nil
+	}
+	if server, err := publish.FindServer(j.place); err != nil || server != "" {
+		return j.refusal
+	}
+	return nil
+}
+
+// Source returns the mended log for reading. It is valid until the job is closed.
+func (j *Job) Source(ctx context.Context, m *Mending) (*source.Source, error) {
+	log, err := m.Log(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return source.OfLog(j.Path, log, j.options.Events), nil
+}
+
+// A Result is a mended log that has been published.
+type Result struct {
+	*Mending
+	Path string `json:"path"`
+	// DroppedTo is the file that holds the dropped ranges, if there are any.
+	DroppedTo string `json:"dropped_to,omitempty"`
+	// Original is where mending in place has kept what it replaced.
+	Original string `json:"original,omitempty"`
+
+	advice []string
+}
+
+// Publish has write put a result at path, and saves the dropped bytes beside it
+// when write calls save. If write fails, they are removed again.
+func (j *Job) Publish(ctx context.Context, m *Mending, path string, write func(save func() error) error) (*Result, error) {
+	r := &Result{Mending: m, Path: path}
+	err := write(func() (err error) {
+		if path != dest.Stdout {
+			r.DroppedTo, err = m.SaveDropped(ctx, path, publish.Options{Sources: j.Sources()})
+		}
+		return err
+	})
+	if err != nil && r.DroppedTo != "" {
+		_ = os.Remove(r.DroppedTo) // the error that led here matters more
+	}
+	return r, err
+}
+
+// WriteInPlace replaces the log by its mended form, and keeps the original.
+func (j *Job) WriteInPlace(ctx context.Context, m *Mending) (*Result, error) {
+	if !j.IsPlain() {
+		return nil, fmt.Errorf("%q is not a plain log on disk, so it cannot be changed in place: use -o DEST", j.Path)
+	}
+	if j.refusal != nil {
+		return nil, j.refusal
+	}
+	// "." has no name to put beside.
+	path, err := filepath.Abs(j.place)
+	if err != nil {
+		return nil, err
+	}
+	var original func() string
+	r, err := j.Publish(ctx, m, path, func(save func() error) error {
+		if j.dir == nil {
+			original = j.file.Original
+			return m.WriteFile(ctx, j.file, save)
+		}
+		original = j.dir.Original
+		if err := j.checkAlone(); err != nil {
+			return err
+		}
+		return m.WriteDir(ctx, j.dir, j.Prefix(), save)
+	})
+	r.Original = original()
+	return r, err
+}
+
+// checkAlone refuses a directory that a second log shares, which would go with the original.
+func (j *Job) checkAlone() error {
+	entries, err := os.ReadDir(j.place)
+	for _, e := range entries {
+		if log := publish.LogName(e.Name()); log != e.Name() && strings.TrimPrefix(log, "temp-") != j.Prefix() {
+			return &publish.RefusedError{Path: j.place, Reason: fmt.Sprintf("also holds the log %q; write a copy with -o", log)}
+		}
+	}
+	return err
+}
+
+// Write publishes the mended log as a DEST. Only a snapshot takes a replay.
+func (j *Job) Write(ctx context.Context, m *Mending, options dest.Options) (*Result, error) {
+	form, err := dest.FormOf(options.Path, options.Form)
+	if err != nil {
+		return nil, err
+	}
+	options.Sources, options.Prefix = j.Sources(), cmp.Or(options.Prefix, j.Prefix())
+	advice := dest.Advice(form, options.Path, options.Prefix)
+	r, err := j.Publish(ctx, m, options.Path, func(save func() error) (err error) {
+		switch form {
+		case dest.Snapshot:
+			advice, err = j.writeSnapshot(ctx, m, options, save)
+			return err
+		case dest.LogFile:
+			out, err := dest.NewFile(options.Place)
+			if err != nil {
+				return err
+			}
+			return m.WriteFile(ctx, out, save)
+		}
+		out, err := publish.NewDir(options.Path, publish.Options{Force: options.Force, Sources: options.Sources})
+		if err != nil {
+			return err
+		}
+		return m.WriteDir(ctx, out, options.Prefix, save)
+	})
+	if options.Path != dest.Stdout {
+		r.advice = advice
+	}
+	return r, err
+}
+
+func (j *Job) writeSnapshot(ctx context.Context, m *Mending, options dest.Options, save func() error) (summary []string, err error) {
+	options.ReadBack = true
+	out, err := dest.New(options)
+	if err != nil {
+		return nil, err
+	}
+	src, err := j.Source(ctx, m)
+	if err != nil {
+		return nil, err
+	}
+	data, err := src.Load(ctx, j.options.Replay)
+	if err != nil {
+		return nil, err
+	}
+	if err := save(); err != nil {
+		return nil, err
+	}
+	stream, err := out.Convert(ctx, []*source.Data{data}, convert.Options{KeepExpired: true})
+	if err != nil {
+		return nil, err
+	}
+	return out.Summary(stream), nil
+}

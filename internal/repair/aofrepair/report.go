@@ -1,0 +1,193 @@
+package aofrepair
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+)
+
+// mostListed keeps a report readable however much is wrong. JSON has it all.
+const mostListed = 20
+
+// A Cost is what one way of mending keeps and loses.
+type Cost struct {
+	// OnDamage is empty if there is no choice to make.
+	OnDamage     Policy `json:"on_damage,omitempty"`
+	Kept         int64  `json:"commands_kept"`
+	Lost         int64  `json:"commands_lost"`
+	BytesDropped int64  `json:"bytes_dropped"`
+	// NeedsDatabase says that the database after some damage has to be named.
+	NeedsDatabase bool `json:"needs_database,omitempty"`
+}
+
+// A Report is the plan of a mending and, once that is done, its result.
+type Report struct {
+	Source  string `json:"source"`
+	Healthy bool   `json:"healthy"`
+	*Plan
+	// Costs has each way to mend the log. It is empty if there is none, or no need.
+	Costs  []Cost  `json:"costs"`
+	Result *Result `json:"result,omitempty"`
+}
+
+// Report returns the plan, with the cost of each choice.
+func (j *Job) Report() *Report {
+	r := &Report{Source: j.Path, Healthy: j.Healthy(), Plan: j.Plan, Costs: []Cost{}}
+	policies := []Policy{""}
+	if j.NeedsChoice() {
+		policies = []Policy{Cut, Skip}
+	}
+	for _, policy := range policies {
+		// The database does not change the cost.
+		if m, err := j.Decide(Choice{OnDamage: policy, Databases: []int{0}}); err == nil && !r.Healthy {
+			r.Costs = append(r.Costs, Cost{policy, m.Kept, m.Lost, droppedBytes(m), policy == Skip && j.NeedsDatabases()})
+		}
+	}
+	return r
+}
+
+func droppedBytes(m *Mending) (n int64) {
+	for _, r := range m.Dropped {
+		n += r.End - r.Start
+	}
+	return n
+}
+
+// Lines spells the plan. Command is the start of those that it suggests.
+func (r *Report) Lines(command string) []string {
+	if r.Plan == nil {
+		return []string{fmt.Sprintf("%q holds no log yet, so there is nothing to mend.", r.Source)}
+	}
+	lines := r.FindingLines()
+	if r.Result == nil {
+		lines = append(lines, r.choiceLines(command)...)
+	}
+	if len(r.Flushes) > 0 {
+		lines = append(lines, "The log holds "+flushCount(len(r.Flushes))+", which mending keeps:")
+		lines = append(lines, listed(r.Flushes, func(f Flush) []string {
+			return []string{fmt.Sprintf("  %s, command %d, in %q at offset %d", f.Name, f.Number, f.File, f.Offset)}
+		})...)
+	}
+	if r.FlushingScript > 0 {
+		lines = append(lines, fmt.Sprintf("The script in command %d may flush.", r.FlushingScript))
+	}
+	if len(r.Flushes) > 0 || r.FlushingScript > 0 {
+		lines = append(lines, "To see what undoing would bring back: "+command+" --undo-flush")
+	}
+	return lines
+}
+
+func flushCount(n int) string {
+	if n == 1 {
+		return "a flush"
+	}
+	return display.Number(int64(n)) + " flushes"
+}
+
+func listed[T any](items []T, spell func(T) []string) (lines []string) {
+	for _, item := range items[:min(len(items), mostListed)] {
+		lines = append(lines, spell(item)...)
+	}
+	if more := len(items) - mostListed; more > 0 {
+		lines = append(lines, fmt.Sprintf("  and %s more, which --json lists", display.Number(int64(more))))
+	}
+	return lines
+}
+
+// FindingLines says what is wrong with the log.
+func (r *Report) FindingLines() []string {
+	if r.Healthy {
+		return []string{fmt.Sprintf("%q is healthy: %s, and nothing to mend.", r.Source, display.Count(r.Commands, "command"))}
+	}
+	return slices.Concat([]string{fmt.Sprintf("%q needs mending:", r.Source)}, listed(r.Findings, describeFinding))
+}
+
+func describeFinding(f Finding) []string {
+	where := fmt.Sprintf(", bytes %d to %d", f.Start, f.End)
+	switch {
+	case f.Count > 0:
+		where = fmt.Sprintf(", %s from offset %d", display.Count(f.Count, "place"), f.Start)
+	case f.Start == f.End, f.Kind == RebuiltManifest, f.Kind == UncertainOrder:
+		where = ""
+	}
+	lines := []string{fmt.Sprintf("  %q%s: %s.", f.File, where, f.Cause)}
+	note := func(applies bool, format string, args ...any) {
+		if applies {
+			lines = append(lines, "    "+fmt.Sprintf(format, args...))
+		}
+	}
+	note(f.Kind == RebuiltManifest, "It can be rebuilt from the parts.")
+	note(f.Kind == UnknownCommand, "If the server had renamed that command, add --rename-command NEW=OLD and nothing is lost.")
+	note(f.LostBySkip > 0, "The range includes %s, which cannot be kept without the rest of it.", display.Count(f.LostBySkip, "readable command"))
+	note(f.Unproven > 0, "It also has %s that may lie inside a value, and will not be taken.", display.Count(f.Unproven, "command"))
+	note(f.MaySplitTransaction, "The commands after it may be the rest of a transaction; skip keeps them.")
+	note(f.DatabaseLikely, "A SELECT may have been lost there. The log shows only database %d, so skip goes on in that.", f.Database)
+	note(f.DatabaseUnknown && !f.DatabaseLikely, "A SELECT may have been lost there. The database before it was %d.", f.Database)
+	return lines
+}
+
+func (r *Report) choiceLines(command string) (lines []string) {
+	output := []string{"-o", "mended.aof"}
+	if r.ManifestPath != "" {
+		output[1] = "mended/"
+	}
+	for _, c := range r.Costs {
+		cost := fmt.Sprintf("keeps %s, and drops %s that include %s",
+			display.Count(c.Kept, "command"), display.Count(c.BytesDropped, "byte"), display.Count(c.Lost, "readable command"))
+		if c.BytesDropped == 0 && c.Lost == 0 {
+			cost = "keeps every command that is there"
+		}
+		words := []string{"--on-damage", string(c.OnDamage)}
+		switch c.OnDamage {
+		case Cut:
+			lines = append(lines, "Stopping at the first damage "+cost+":")
+		case Skip:
+			lines = append(lines, "Going on after the damage "+cost+":")
+		default:
+			lines, words = append(lines, "Mending "+cost+":"), nil
+		}
+		if c.NeedsDatabase {
+			words = append(words, "--assume-db", "N")
+		}
+		if lines = append(lines, "  "+strings.Join(slices.Concat([]string{command}, words, output), " ")); c.NeedsDatabase {
+			lines = append(lines, fmt.Sprintf("  N is the database of the commands after the damage; the log uses %v. Give one, or a list of %d.",
+				r.Databases[:min(len(r.Databases), mostListed)], len(r.Doubts())))
+		}
+	}
+	for _, f := range r.Findings {
+		switch f.Kind {
+		case DamagedSnapshot:
+			lines = append(lines, fmt.Sprintf("A snapshot cannot be mended. To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", display.Path(r.Parts[0].Path)))
+		case UncertainOrder:
+			lines = append(lines, "In a copy of the directory, remove the obsolete parts or restore the manifest, and try again.")
+		}
+	}
+	return lines
+}
+
+// Summary says what was written and dropped, and what to do with it.
+func (r *Result) Summary() []string {
+	lines := []string{fmt.Sprintf("Mended into %q: %s kept, %s lost.", r.Path, display.Count(r.Kept, "command"), display.Count(r.Lost, "readable command"))}
+	lines = append(lines, r.Losses()...)
+	if r.Original != "" {
+		lines = append(lines, fmt.Sprintf("The original is kept as %q. Remove it once the server has started well.", r.Original))
+	}
+	return append(lines, r.advice...)
+}
+
+// Losses says what mending dropped and assumed.
+func (r *Result) Losses() []string {
+	lines := listed(r.Dropped, func(d Range) []string {
+		return []string{fmt.Sprintf("Dropped bytes %d to %d of %q.", d.Start, d.End, d.File)}
+	})
+	if r.DroppedTo != "" {
+		lines = append(lines, fmt.Sprintf("The dropped bytes are saved in %q.", r.DroppedTo))
+	}
+	if databases := slices.Compact(slices.Clone(r.Databases)); len(databases) > 0 {
+		lines = append(lines, fmt.Sprintf("A SELECT may have been lost. The commands after the damage were put in database %v; --assume-db chooses another.",
+			databases[:min(len(databases), mostListed)]))
+	}
+	return lines
+}

@@ -1,0 +1,73 @@
+package rescue
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// A Note says one thing about a key.
+type Note struct {
+	rewrite.Key
+	Text string
+	// Matters puts it before the others.
+	Matters bool
+}
+
+// A Group is the keys of one pattern of which the same is said.
+type Group struct {
+	DB int
+	// Name is the pattern, or the name of the only key.
+	Name, Text string
+	Keys       int64
+	matters    bool
+}
+
+// Groups folds notes by pattern. The few keys that stand alone, such as a counter or the list of a queue, come first.
+func Groups(notes []Note) []Group {
+	// Names that hold no ID, such as those of users, show by their number that they are many of one kind.
+	const mostAlone = 12
+	patterns, siblings := make([]string, len(notes)), map[string]map[string]bool{}
+	parentOf := func(pattern string) string { return pattern[:strings.LastIndexByte(pattern, ':')+1] }
+	for i, note := range notes {
+		patterns[i] = prefix.Pattern(note.Name)
+		parent := parentOf(patterns[i])
+		if siblings[parent] == nil {
+			siblings[parent] = map[string]bool{}
+		}
+		siblings[parent][patterns[i]] = true
+	}
+	var groups []Group
+	at := map[Group]int{}
+	for i, note := range notes {
+		like := Group{DB: note.DB, Name: patterns[i], Text: note.Text}
+		if parent := parentOf(like.Name); len(siblings[parent]) > mostAlone && (parent != "" || !note.Matters) {
+			like.Name = parent + "*"
+		}
+		j, found := at[like]
+		if !found {
+			j, at[like], groups = len(groups), len(groups), append(groups, like)
+		}
+		g := &groups[j]
+		if g.Keys++; g.Keys == 1 {
+			g.Name = string(note.Name)
+		} else {
+			g.Name = like.Name
+		}
+		g.matters = g.matters || note.Matters
+	}
+	rank := func(g Group) int {
+		switch {
+		case g.Keys == 1 && prefix.Pattern([]byte(g.Name)) == g.Name && g.matters:
+			return 0
+		case g.Keys == 1 && prefix.Pattern([]byte(g.Name)) == g.Name:
+			return 1
+		}
+		return 2
+	}
+	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(b.Keys, a.Keys)) })
+	return groups
+}

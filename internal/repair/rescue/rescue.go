@@ -1,0 +1,249 @@
+// Package rescue is the workflow of an undo: it finds the part of a history that holds the accident, repairs
+// the AOF if need be, replays it, and writes the result to a file or into the running server.
+package rescue
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/selection"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/server/apply"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// Options say what to undo, and where the result goes.
+type Options struct {
+	// Undo is completed with the selection, the time and the backup.
+	Undo      rewrite.UndoOptions
+	Selection selection.Selection
+	// From is empty, or the path of a backup.
+	From string
+	// Now gives the moment at which expiry is judged. It gets that of the source only if NowIsSource is set.
+	Now         func(path string, writtenAt time.Time) (time.Time, error)
+	NowIsSource bool
+
+	Open func(path string, options source.Options) (*source.Source, error)
+	// OpenDamaged and Repair are for an AOF that needs repair too.
+	OpenDamaged func(path string) (*aofrepair.Job, error)
+	Repair      aofrepair.Choice
+
+	// NewDest is nil unless the result goes to a file, and Live unless it goes into a server.
+	NewDest func(all []*source.Source) (*dest.Dest, error)
+	InPlace bool
+	Live    *Live
+	Convert convert.Options
+}
+
+// An Outcome is an undo that was planned, and perhaps written or applied.
+type Outcome struct {
+	*rewrite.Rescue
+	Source *source.Source
+	// Backup is nil without one, and Undo has the options as they were completed.
+	Backup *source.Data
+	Undo   rewrite.UndoOptions
+	// Repair is set if the AOF was damaged too.
+	Repair *aofrepair.Report
+
+	// Dest and Stream are set if the result was written, and Applied once anything was written to Server.
+	Dest    *dest.Dest
+	Stream  *convert.Stream
+	Applied *apply.Result
+	Server  string
+	// ConflictsFile has the old versions of the keys that were written again, KeptFile those of the keys that were
+	// written after the AOF ends, and IDFile the new IDs.
+	ConflictsFile, KeptFile, IDFile string
+}
+
+// A DamageError says that the AOF needs a choice of how to repair it.
+type DamageError struct {
+	Report *aofrepair.Report
+	Err    error
+}
+
+func (e *DamageError) Error() string { return e.Err.Error() }
+func (e *DamageError) Unwrap() error { return e.Err }
+
+// A DroppedError says that the accident is not in the AOF as repaired, and may be among what the repair drops.
+type DroppedError struct{ Commands int64 }
+
+func (e *DroppedError) Error() string {
+	return fmt.Sprintf("the AOF as repaired holds nothing to undo, but the repair drops %s", display.Count(e.Commands, "readable command"))
+}
+
+// Run undoes what the options name, and calls finish while the sources are still open. Finish also gets an error
+// that came after the AOF was opened, with as much of the outcome as there is.
+func Run(ctx context.Context, path string, options Options, finish func(*Outcome, error) error) error {
+	r := &run{ctx: ctx, path: path, options: options}
+	defer r.close()
+	err := r.attempt()
+	for retries := 0; retries < mostRetries && r.newerAOFMayHelp(err); retries++ {
+		err = r.attempt()
+	}
+	if r.Source == nil {
+		return err
+	}
+	return finish(&r.Outcome, err)
+}
+
+type run struct {
+	Outcome
+	ctx     context.Context
+	path    string
+	options Options
+
+	// repaired is nil unless the AOF is read as a repair leaves it.
+	job      *aofrepair.Job
+	repaired *aofrepair.Mending
+	// size is that of the source when it was last opened.
+	size    int64
+	sources []*source.Source
+	closers []func()
+}
+
+func (r *run) close() {
+	for _, close := range r.closers {
+		close()
+	}
+	r.closers = nil
+}
+
+func (r *run) open(path string, options source.Options) (*source.Source, error) {
+	options.NeedWhole = true
+	src, err := r.options.Open(path, options)
+	if err == nil {
+		r.closers = append(r.closers, src.Close)
+	}
+	return src, err
+}
+
+// attempt repairs the AOF first only if it proves damaged, which saves a pass over a sound one.
+func (r *run) attempt() error {
+	if r.close(); r.options.Repair.OnDamage != "" {
+		return r.undoRepaired()
+	}
+	src, err := r.open(r.path, source.Options{AsLog: true})
+	if err == nil && src.Unlisted == nil {
+		r.size = src.Size
+		err = r.undo(src)
+	}
+	if (err == nil && src.Unlisted != nil || isDamage(err)) && r.path != source.Stdin {
+		return r.undoRepaired()
+	}
+	return err
+}
+
+func isDamage(err error) bool {
+	_, damaged := errors.AsType[*aof.FormatError](err)
+	_, torn := errors.AsType[*aof.TornError](err)
+	return damaged || torn || errors.Is(err, aof.ErrNoManifest)
+}
+
+func (r *run) undoRepaired() (err error) {
+	r.Source = nil
+	if r.job, err = r.options.OpenDamaged(r.path); err != nil {
+		return err
+	}
+	r.closers = append(r.closers, r.job.Close)
+	if r.repaired, err = r.job.Decide(r.options.Repair); err != nil {
+		return fault.Data(&DamageError{r.job.Report(), err})
+	}
+	if !r.job.Healthy() {
+		if r.Repair = r.job.Report(); r.options.InPlace {
+			return fault.Dataf("%q needs repair too: write the result elsewhere, or first repair it in place with no undo", r.job.Path)
+		}
+	}
+	src, err := r.job.Source(r.ctx, r.repaired)
+	if err != nil {
+		return err
+	}
+	err = r.undo(src)
+	if refusal, ok := errors.AsType[*rewrite.UndoError](err); ok && refusal.Absent && r.repaired.Lost > 0 {
+		return fault.Data(&DroppedError{r.repaired.Lost})
+	}
+	return err
+}
+
+func (r *run) undo(src *source.Source) (err error) {
+	r.Source, r.sources, r.Undo = src, []*source.Source{src}, r.options.Undo
+	if r.repaired != nil {
+		r.Undo.Renumber = r.repaired.PlanNumber
+	}
+	selected := r.options.Selection
+	if err := r.findAccident(&selected); err != nil {
+		return err
+	}
+	if r.Undo.Now, err = r.now(); err != nil {
+		return err
+	}
+	if !selected.IsZero() {
+		now := r.Undo.Now.UnixMilli()
+		r.Undo.Select = func(e *rdb.Entry) (bool, error) { return selected.Picks(e, now) }
+	}
+	if r.options.Live != nil {
+		return r.applyLive()
+	}
+	if r.options.NewDest != nil {
+		if r.Dest, err = r.options.NewDest(r.sources); err != nil {
+			return err
+		}
+	}
+	data, err := r.replay(nil)
+	if err != nil || r.Dest == nil {
+		return err
+	}
+	if r.Repair == nil {
+		return r.write(data)
+	}
+	r.Repair.Result, err = r.job.Publish(r.ctx, r.repaired, r.Dest.Path(), func(saveDropped func() error) error {
+		if err := saveDropped(); err != nil {
+			return err
+		}
+		return r.write(data)
+	})
+	return err
+}
+
+func (r *run) now() (time.Time, error) {
+	var writtenAt time.Time
+	if r.options.NowIsSource {
+		summary, err := rewrite.Scan(r.ctx, r.Source.Log, rewrite.Options{Renames: r.Undo.Renames})
+		if err != nil {
+			return writtenAt, err
+		}
+		writtenAt = cmp.Or(summary.Reached, summary.WrittenAt)
+	}
+	return r.options.Now(r.Source.Path, writtenAt)
+}
+
+// replay sets the rescue, and returns its entries.
+func (r *run) replay(live *rewrite.Live) (_ *source.Data, err error) {
+	options := r.Undo
+	if options.Live = live; r.Backup != nil {
+		if options.From, err = r.Backup.Entries(r.ctx); err != nil {
+			return nil, err
+		}
+	}
+	end := r.Source.BeginReplay()
+	rescue, err := rewrite.Undo(r.ctx, r.Source.Log, options)
+	if end(); err != nil {
+		return nil, err
+	}
+	if r.Backup != nil && rescue.Restored()+rescue.Applied == 0 && len(rescue.LeftOut()) == 0 {
+		return nil, fault.Dataf("%q brings nothing back: each of its keys has expired, is not selected, or has a newer value. Is it from before the flush?", r.Backup.Path)
+	}
+	r.Rescue = rescue
+	data := r.Source.Replayed(rescue.Result)
+	data.Now = r.Undo.Now.UnixMilli()
+	return data, nil
+}

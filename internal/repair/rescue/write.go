@@ -1,0 +1,102 @@
+package rescue
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// write publishes what goes beside the result first, so that the result never stands without it.
+func (r *run) write(data *source.Data) (err error) {
+	defer func() {
+		for _, path := range []string{r.ConflictsFile, r.IDFile} {
+			if err != nil && path != "" {
+				err = errors.Join(err, os.Remove(path))
+			}
+		}
+	}()
+	if err := r.saveConflicts(r.Dest.Path()); err != nil {
+		return err
+	}
+	if err := r.saveIDs(r.Dest.Path()); err != nil {
+		return err
+	}
+	r.Stream, err = r.Dest.Convert(r.ctx, []*source.Data{data}, r.options.Convert)
+	return err
+}
+
+// placeBeside returns a free name beside an output.
+func (r *run) placeBeside(output, suffix string) (place dest.Place, err error) {
+	for _, src := range r.sources {
+		place.Sources = append(place.Sources, src.Files()...)
+	}
+	place.Path, err = dest.FreeName(output, suffix)
+	return place, err
+}
+
+func (r *run) saveConflicts(beside string) (err error) {
+	if len(r.Conflicts) > 0 {
+		r.ConflictsFile, err = r.saveKeys(beside, r.Saved().Version(), r.Saved)
+	}
+	return err
+}
+
+func (r *run) saveKeys(beside string, version rdb.Version, entries func() rdb.Source) (path string, err error) {
+	place, err := r.placeBeside(beside, ".conflicts.rdb")
+	if err != nil {
+		return "", err
+	}
+	out, err := dest.New(dest.Options{Place: place, ReadBack: true})
+	if err != nil {
+		return "", err
+	}
+	saved := r.Source.With(rdb.Header{Version: version, Fork: version.Fork}, func(context.Context) (rdb.Source, error) { return entries(), nil })
+	if _, err := out.Convert(r.ctx, []*source.Data{saved}, convert.Options{KeepExpired: true}); err != nil {
+		return "", err
+	}
+	return place.Path, nil
+}
+
+// saveIDs writes a line of JSON for each object that has a new ID, if any has.
+func (r *run) saveIDs(beside string) error {
+	if !slices.ContainsFunc(r.Reused, func(ids rewrite.Reuse) bool { return ids.NewIDs != nil }) {
+		return nil
+	}
+	place, err := r.placeBeside(beside, ".ids.jsonl")
+	if err != nil {
+		return err
+	}
+	out, err := dest.NewFile(place)
+	if err != nil {
+		return err
+	}
+	err = out.Write(r.ctx, func(w io.Writer) error {
+		buffered := bufio.NewWriter(w)
+		for _, ids := range r.Reused {
+			start := fmt.Appendf(nil, `{"db":%d,`, ids.Counter.DB)
+			if ids.Hash != nil {
+				start = append(jsonl.AppendString(append(start, `"hash":`...), ids.Hash), ',')
+			}
+			start = jsonl.AppendString(append(start, `"prefix":`...), ids.Prefix)
+			for _, pair := range ids.NewIDs {
+				_, _ = fmt.Fprintf(buffered, "%s,\"old_id\":%d,\"new_id\":%d}\n", start, pair[0], pair[1]) // Flush returns the error
+			}
+		}
+		return buffered.Flush()
+	}, nil)
+	if err == nil {
+		r.IDFile = place.Path
+	}
+	return err
+}

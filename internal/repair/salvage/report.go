@@ -1,0 +1,59 @@
+package salvage
+
+import (
+	"fmt"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+)
+
+// mostListed keeps a summary readable however much is wrong. JSON has it all.
+const mostListed = 20
+
+// Notes says what was found, left out and assumed.
+func (s *Salvage) Notes() []string {
+	if s.Whole() {
+		return []string{"The snapshot shows no damage."}
+	}
+	var lines []string
+	say := func(applies bool, format string, args ...any) {
+		if applies {
+			lines = append(lines, fmt.Sprintf(format, args...))
+		}
+	}
+	list := func(n int, spell func(i int) string) {
+		for i := range min(n, mostListed) {
+			lines = append(lines, spell(i))
+		}
+		say(n > mostListed, "  and %s more, which --json lists.", display.Number(int64(n-mostListed)))
+	}
+	if c := s.Correction; c != nil {
+		say(true, "The checksum located one wrong byte, at offset %d. It was corrected, and the checksum now matches.", c.Offset)
+	}
+	list(len(s.Damage), func(i int) string {
+		return fmt.Sprintf("No key could be read in bytes %d to %d.", s.Damage[i].Start, s.Damage[i].End)
+	})
+	say(s.Cut, "The end of the snapshot is missing, with any databases that it held.")
+	say(s.Missing > 0, "The snapshot declares %s more than could be read.", display.Count(s.Missing, "key"))
+	say(s.MissingUnknown, "Not every database has a key count that could be read, so the number of lost keys is not known.")
+	say(s.Checksum == Mismatched && len(s.Damage)+len(s.Omitted) == 0, "Every record can be read, yet the checksum is wrong: some name, value or TTL is not as it was written.")
+	list(len(s.Omitted), func(i int) string { return "Left out " + s.Omitted[i].describe() })
+	list(len(s.Suspect), func(i int) string { return "Check " + s.Suspect[i].describe() })
+	list(len(s.Doubts), func(i int) string {
+		d := s.Doubts[i]
+		return fmt.Sprintf("The database of the %s from offset %d is not proven. They were put in %d; --assume-db chooses another.",
+			display.Count(d.Keys, "key"), d.Start, d.Database)
+	})
+	if s.Checksum == Matched {
+		return append(lines, "Records have no checksum of their own: with a second wrong byte, a flipped bit inside a value could not have been found.")
+	}
+	return append(lines, "Records have no checksum of their own, so a flipped bit inside a value cannot be found.")
+}
+
+func (k Key) describe() string {
+	why := map[Problem]string{
+		Holed:      "its value has a run of NUL bytes, as a hole leaves it",
+		Repeated:   "an earlier key has that name",
+		LostExpiry: "it has no TTL, but the damage before it may have held one",
+	}[k.Problem]
+	return fmt.Sprintf("%.200q (db %d, offset %d): %s.", k.Name, k.DB, k.Offset, why)
+}

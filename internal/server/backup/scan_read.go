@@ -1,0 +1,130 @@
+package backup
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+const (
+	noTTL, keyGone = -1, -2 // as PTTL and PEXPIRETIME say it
+	// maxRereads bounds the tries to read, without a transaction, a key whose TTL keeps changing.
+	maxRereads = 20
+)
+
+// appendRead adds the commands that read a key's TTL and value, and returns their number.
+func (s *scanner) appendRead(key []byte) int {
+	s.appendTTL(key)
+	s.wire = aof.AppendCommand(s.wire, []byte("DUMP"), key)
+	if s.hasExpiryTimes {
+		return 2
+	}
+	s.wire = aof.AppendCommand(s.wire, "TIME")
+	return 3
+}
+
+func (s *scanner) appendTTL(key []byte) {
+	if s.hasExpiryTimes {
+		s.wire = aof.AppendCommand(s.wire, []byte("PEXPIRETIME"), key)
+	} else {
+		s.wire = aof.AppendCommand(s.wire, []byte("PTTL"), key)
+	}
+}
+
+// ask sends the count commands that wire holds.
+func (s *scanner) ask(count int) ([]live.Reply, error) {
+	defer func() { s.wire = s.wire[:0] }()
+	return s.link.AskRaw(s.wire, count)
+}
+
+// copyKeys reads each key in a transaction of its own, since one may not span slots.
+func (s *scanner) copyKeys(keys [][]byte) error {
+	var each int
+	for _, key := range keys {
+		s.wire = aof.AppendCommand(s.wire, "MULTI")
+		each = s.appendRead(key) + 2
+		s.wire = aof.AppendCommand(s.wire, "EXEC")
+	}
+	answers, err := s.ask(each * len(keys))
+	if err != nil {
+		return err
+	}
+	for i, key := range keys {
+		own := answers[i*each:][:each]
+		read := own[each-1].Items
+		if at := slices.IndexFunc(own, live.Reply.Failed); at >= 0 && own[at].FailedWith("OOM") {
+			read, err = s.readWhileFull(key)
+		} else if at >= 0 {
+			read = own
+		} else if len(read) != each-2 {
+			err = errors.New("the answer to EXEC is incomplete")
+		}
+		if err == nil {
+			err = s.write(key, read)
+		}
+		if err != nil {
+			return fmt.Errorf("key %.200q: %w", key, err)
+		}
+	}
+	return nil
+}
+
+// readWhileFull is for older servers, which take no transaction above maxmemory.
+// They take no SET then either, so the same TTL before and after belongs to the value.
+func (s *scanner) readWhileFull(key []byte) ([]live.Reply, error) {
+	for range maxRereads {
+		count, start := s.appendRead(key), time.Now()
+		s.appendTTL(key)
+		read, err := s.ask(count + 1)
+		if err != nil {
+			return nil, err
+		}
+		before, after := read[0].Number, read[count].Number
+		ranDown := !s.hasExpiryTimes && after >= 0 && before > after && before-after <= time.Since(start).Milliseconds()+1
+		if before == after || ranDown {
+			return read, nil
+		}
+	}
+	return nil, fault.Dataf("its TTL keeps changing, and the server is too full for a transaction; raise its maxmemory")
+}
+
+// write takes the replies to what appendRead asks.
+func (s *scanner) write(key []byte, read []live.Reply) error {
+	for _, r := range read {
+		if r.FailedWith("MOVED") || r.FailedWith("ASK") || r.FailedWith("TRYAGAIN") {
+			return ErrResharding
+		} else if r.Failed() {
+			return r.Err()
+		}
+	}
+	expiry, dump := read[0].Number, read[1]
+	if dump.IsNull || expiry == keyGone {
+		return nil
+	}
+	e, _, err := rdb.ParseDump(dump.Text)
+	if err != nil {
+		return err
+	}
+	if e.DB, e.Key, e.HasExpiry = s.db, key, expiry != noTTL; e.HasExpiry {
+		if e.ExpiresAt = expiry; !s.hasExpiryTimes {
+			seconds, secondsErr := strconv.ParseInt(string(read[2].Item(0).Text), 10, 64)
+			micros, microsErr := strconv.ParseInt(string(read[2].Item(1).Text), 10, 64)
+			if err := cmp.Or(secondsErr, microsErr); err != nil {
+				return fmt.Errorf("the answer to TIME: %w", err)
+			}
+			e.ExpiresAt += seconds*1000 + micros/1000
+		}
+	}
+	if err := s.checkModuleValue(&e.Value); err != nil {
+		return err
+	}
+	return s.out.WriteEntry(&e)
+}

@@ -1,0 +1,207 @@
+package backup
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// ErrResharding is the cause of a refusal to copy a cluster whose keys are on the move.
+var ErrResharding = live.ErrResharding
+
+// A Job copies the data of a server or a cluster once.
+type Job struct {
+	// Scan uses SCAN and DUMP in place of replication, and so gives no single moment.
+	Scan bool
+	ScanOptions
+	// OnReceive is told of the bytes as they arrive, by all shards at once.
+	OnReceive func(bytes int)
+	// Previous, if set, is what WriteFile or WriteShards replaces.
+	Previous *Previous
+
+	node live.Node
+	info live.Info
+}
+
+// NewJob connects to the server and learns what it is.
+func NewJob(ctx context.Context, endpoint *live.Endpoint) (j *Job, err error) {
+	j = &Job{OnReceive: func(int) {}}
+	if j.node, j.info, err = identify(ctx, endpoint.Node); err != nil {
+		return nil, err
+	}
+	return j, nil
+}
+
+func identify(ctx context.Context, locate func(context.Context) (live.Node, error)) (live.Node, live.Info, error) {
+	node, err := locate(ctx)
+	if err != nil {
+		return node, nil, err
+	}
+	info, err := node.Info(ctx)
+	return node, info, err
+}
+
+// InCluster reports whether the job is for WriteShards rather than WriteFile or Spool.
+func (j *Job) InCluster() bool { return j.info.InCluster() }
+
+// A Snapshot describes a file that has been verified.
+type Snapshot struct {
+	Name string // of the file, for a shard
+	From live.Node
+	rdb.Header
+	Keys, Size int64
+	// HasChecksum is not set if the server has rdbchecksum no. Every value has been decoded even so.
+	HasChecksum bool
+	ScanLosses
+
+	slots  []live.SlotRange // of a shard
+	counts *keyCounts
+}
+
+func (j *Job) copy(ctx context.Context, s *Snapshot, w io.Writer) error {
+	node := s.From
+	info, err := node.Info(ctx)
+	if err != nil {
+		return err
+	}
+	w = counted{w, j.OnReceive}
+	if j.Scan {
+		s.ScanLosses, err = scan(ctx, node, info, j.ScanOptions, w)
+		return err
+	}
+	// With rdb-only the server keeps no commands for this link, and never counts it as a replica.
+	l, err := dial(ctx, node, info, []string{"rdb-only", "1"})
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	if _, _, err := l.sync(position{}); err != nil {
+		return err
+	}
+	snapshot, err := l.snapshot()
+	if err == nil {
+		_, err = io.Copy(w, snapshot)
+	}
+	return err
+}
+
+type counted struct {
+	io.Writer
+	count func(int)
+}
+
+func (c counted) Write(p []byte) (int, error) {
+	c.count(len(p))
+	return c.Writer.Write(p)
+}
+
+// WriteFile publishes the server's snapshot as it was sent.
+func (j *Job) WriteFile(ctx context.Context, out *publish.File) (Snapshot, error) {
+	s := Snapshot{From: j.node}
+	err := out.Write(ctx, func(w io.Writer) error { return j.copy(ctx, &s, w) }, func(temp string) error {
+		if err := s.verifyFile(ctx, temp); err != nil {
+			return err
+		}
+		return j.Previous.KeepIfLarger(ctx, s)
+	})
+	return s, err
+}
+
+// Spool returns the server's snapshot, verified, in a file that vanishes when it is closed.
+func (j *Job) Spool(ctx context.Context) (*os.File, Snapshot, error) {
+	s := Snapshot{From: j.node}
+	f, err := fsys.CreateTemporary()
+	if err != nil {
+		return nil, s, err
+	}
+	w := bufio.NewWriterSize(io.NewOffsetWriter(f, 0), linkBuffer) // leaves f at its start
+	if err = cmp.Or(j.copy(ctx, &s, w), w.Flush()); err == nil {
+		err = s.verify(ctx, f)
+	}
+	if err == nil {
+		_, err = f.Seek(0, io.SeekStart)
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, s, err
+	}
+	return f, s, nil
+}
+
+// WriteShards publishes a snapshot of each shard. It asks for all at once, to
+// keep their moments close.
+func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]Snapshot, error) {
+	shards, err := j.node.SteadyShards(ctx)
+	if err != nil {
+		return nil, err
+	}
+	snapshots := make([]Snapshot, len(shards))
+	for i, shard := range shards {
+		snapshots[i] = Snapshot{Name: shardName(i) + ".rdb", From: shard.Primary(), slots: shard.Slots}
+	}
+	err = out.Write(ctx, func(folder *publish.Folder) error {
+		group, copying := errgroup.WithContext(ctx)
+		for i := range snapshots {
+			s := &snapshots[i]
+			group.Go(func() error {
+				return folder.WriteFile(s.Name, func(w io.Writer) error { return j.copy(copying, s, w) })
+			})
+		}
+		if err := group.Wait(); err != nil {
+			return err
+		}
+		return j.node.StillSteady(ctx, shards)
+	}, func(temp string) (err error) {
+		for i := 0; i < len(snapshots) && err == nil; i++ {
+			err = snapshots[i].verifyFile(ctx, filepath.Join(temp, snapshots[i].Name))
+		}
+		if err != nil {
+			return err
+		}
+		return j.Previous.KeepIfLarger(ctx, snapshots...)
+	})
+	return snapshots, err
+}
+
+func (s *Snapshot) verifyFile(ctx context.Context, path string) error {
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = f.Close() }()
+	return s.verify(ctx, f)
+}
+
+func (s *Snapshot) verify(ctx context.Context, f *os.File) error {
+	s.counts = newKeyCounts(s.slots != nil)
+	r, err := rdb.NewReader(f)
+	if err == nil {
+		err = pipeline.Run(ctx, r, s.counts.sink(true))
+	}
+	if err != nil {
+		return fmt.Errorf("verifying the RDB from %s: %w", s.From, err)
+	}
+	s.Header, s.Keys, s.Size, s.HasChecksum = r.Header(), s.counts.total, r.Offset(), r.Traits().Checksummed
+	// A move that began and was cancelled between the two looks at the cluster shows only here.
+	if r.Traits().SlotImport {
+		return fmt.Errorf("%s: %w", s.From, ErrResharding)
+	}
+	if s.slots != nil && s.counts.inSlots(s.slots) != s.Keys {
+		return fault.Dataf("%s holds keys of slots that it does not serve (%d), as a move of slots leaves them; "+
+			"try again, or find them with redis-cli --cluster check --cluster-search-multiple-owners", s.From, s.Keys-s.counts.inSlots(s.slots))
+	}
+	return nil
+}

@@ -1,0 +1,70 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+)
+
+const sentinelTimeout = 3 * time.Second
+
+// Node returns the server that the URL names or, through a Sentinel, the
+// present primary: the first that a Sentinel names and that says so itself.
+func (e *Endpoint) Node(ctx context.Context) (Node, error) {
+	if e.service == "" {
+		return Node{Addr: e.addrs[0], network: e.network, login: e.login, endpoint: e}, nil
+	}
+	var (
+		failures []error
+		tried    []Node
+	)
+	for _, addr := range e.addrs {
+		primary, err := e.ask(ctx, e.tcpNode(addr, login{}))
+		if errors.Is(err, ErrLogin) {
+			primary, err = e.ask(ctx, e.tcpNode(addr, e.sentinel))
+		}
+		switch {
+		case errors.Is(err, ErrLogin):
+			err = fmt.Errorf("%w (a Sentinel's own password goes in %s)", err, sentinelPasswordVariable)
+		case err == nil && !slices.Contains(tried, primary):
+			if tried, err = append(tried, primary), primary.confirmPrimary(ctx, addr); err == nil {
+				return primary, nil
+			}
+		}
+		failures = append(failures, err)
+	}
+	return Node{}, errors.Join(failures...)
+}
+
+// confirmPrimary is needed because a Sentinel learns late of a failover that it took no part in.
+func (n Node) confirmPrimary(ctx context.Context, sentinel string) error {
+	info, err := n.Info(ctx)
+	if err == nil && !info.IsPrimary() {
+		return fault.Dataf("the Sentinel %s names %s as the primary, but that is a replica of %s; try again when the failover is done",
+			sentinel, n, net.JoinHostPort(info["master_host"], info["master_port"]))
+	}
+	return err
+}
+
+func (e *Endpoint) ask(ctx context.Context, sentinel Node) (primary Node, err error) {
+	ctx, cancel := context.WithTimeout(ctx, sentinelTimeout)
+	defer cancel()
+	err = sentinel.Use(ctx, func(client *redis.Client) error {
+		addr, err := client.Do(ctx, "SENTINEL", "get-master-addr-by-name", e.service).StringSlice()
+		switch {
+		case errors.Is(err, redis.Nil) || err == nil && len(addr) != 2:
+			return fmt.Errorf("the Sentinel knows no primary named %q", e.service)
+		case err == nil:
+			primary = e.tcpNode(net.JoinHostPort(addr[0], addr[1]), e.login)
+		}
+		return err
+	})
+	return primary, err
+}

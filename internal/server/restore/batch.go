@@ -1,0 +1,137 @@
+package restore
+
+import (
+	"sync"
+	"sync/atomic"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/server/live"
+)
+
+// maxBatch bounds the bytes that a worker gathers before it sends them.
+const maxBatch = 256 << 10
+
+// A batch holds commands for one database of one shard.
+type batch struct {
+	wire     []byte
+	commands []command
+	keys     int
+	// holders counts those who still need a batch that is being sent.
+	holders atomic.Int32
+}
+
+// spareBatches saves growing and collecting as many bytes as the data has.
+var spareBatches = sync.Pool{New: func() any { return new(batch) }}
+
+func newBatch() *batch { return spareBatches.Get().(*batch) }
+
+// sendOver gives the batch up. take gets each command with its reply, and must keep none of the batch's bytes.
+func (b *batch) sendOver(l *link, take func(command, live.Reply)) error {
+	b.holders.Store(2) // the write and the replies, which end in either order
+	defer b.release()
+	return l.Send(b.wire, len(b.commands), func(i int, r live.Reply) {
+		take(b.commands[i], r)
+		if i == len(b.commands)-1 {
+			b.release()
+		}
+	})
+}
+
+func (b *batch) release() {
+	if b.holders.Add(-1) == 0 {
+		b.wire, b.commands, b.keys = b.wire[:0], b.commands[:0], 0
+		spareBatches.Put(b)
+	}
+}
+
+// A command is one of a batch, about one key or about a group of strings.
+type command struct {
+	// name is where the key stands in the batch.
+	name span
+	// pairs is where the keys and values of a group stand, and keys is their number.
+	pairs span
+	keys  int
+	// memory is what the key will take on the server.
+	memory int64
+	// isProbe marks a write that only tries the user's rights.
+	isProbe bool
+}
+
+type span struct{ start, end int }
+
+func (b *batch) bytes(s span) []byte { return b.wire[s.start:s.end] }
+
+// begin starts a command about one key, up to and with the key.
+func (b *batch) begin(args int, key []byte, words ...string) *command {
+	b.wire = aof.AppendHeader(b.wire, args)
+	for _, word := range words {
+		b.wire = aof.AppendArg(b.wire, word)
+	}
+	b.wire = aof.AppendArg(b.wire, key)
+	end := len(b.wire) - len("\r\n")
+	b.commands = append(b.commands, command{name: span{end - len(key), end}, keys: 1})
+	b.keys++
+	return &b.commands[len(b.commands)-1]
+}
+
+func (b *batch) word(word string) { b.wire = aof.AppendArg(b.wire, word) }
+
+// An outbox holds one worker's batches, one for each shard, all for one database.
+type outbox struct {
+	server  *Server
+	turn    *pipeline.Turn
+	db      int
+	batches []*batch
+	// send takes a batch for good. The shard's link has the database selected.
+	send func(sh *shard, db int, b *batch) error
+}
+
+func (s *Server) newOutbox(turn *pipeline.Turn, send func(*shard, int, *batch) error) outbox {
+	batches := make([]*batch, len(s.shards))
+	for i := range batches {
+		batches[i] = newBatch()
+	}
+	return outbox{server: s, turn: turn, batches: batches, send: send}
+}
+
+// flush waits for the worker's turn, and sends all that it holds.
+func (o *outbox) flush() error {
+	if err := o.turn.Wait(); err != nil {
+		return err
+	}
+	for i, sh := range o.server.shards {
+		b := o.batches[i]
+		if len(b.commands) == 0 {
+			continue
+		}
+		o.batches[i] = newBatch()
+		if err := sh.link.use(o.db); err != nil {
+			return err
+		}
+		if err := o.send(sh, o.db, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (o *outbox) isEmpty() bool {
+	for i := range o.batches {
+		if len(o.batches[i].commands) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// batchFor returns the batch for a key of db on a shard.
+func (o *outbox) batchFor(shard, db int) (*batch, error) {
+	if db != o.db && !o.isEmpty() || len(o.batches[shard].wire) >= maxBatch {
+		if err := o.flush(); err != nil {
+			return nil, err
+		}
+	}
+	o.db = db
+	return o.batches[shard], nil
+}

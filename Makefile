@@ -15,7 +15,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PACKAGES ?= ./...
 FUZZTIME ?= 1m
 
-.PHONY: build test race noasm fuzz demo servers linter lint fixtures bench dist
+.PHONY: build test race noasm fuzz demo servers linter lint golden fixtures bench dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o bin/rdbtool ./cmd/rdbtool
@@ -76,8 +76,13 @@ lint: linter
 	GOOS=windows .tools/crossvet ./...
 	$(LINTER) run ./...
 
+# Stores what the commands print now as what they should print. Read the diff.
+golden:
+	go test ./cmd/rdbtool -run '^TestGolden$$' -update
+
 fixtures: servers
 	go run ./internal/dev/fixtures/generate
+	$(MAKE) golden
 
 # For example: make bench BENCHFLAGS='-scale 0.1 -jobs check'
 bench: build servers

@@ -11,6 +11,10 @@ export GOLANGCI_LINT_CACHE := $(CURDIR)/.tools/cache$(CURDIR)
 # $(call install,FOLDER,PACKAGE=VERSION)
 install = micromamba create --yes --quiet --prefix "$(abspath $1)" --override-channels --channel conda-forge $2
 
+# As in the released binary. With one setting for all targets, they share their compiled packages.
+export CGO_ENABLED := 0
+export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PACKAGES ?= ./...
 FUZZTIME ?= 1m
@@ -18,11 +22,12 @@ FUZZTIME ?= 1m
 .PHONY: build test race noasm fuzz demo servers linter lint golden fixtures bench dist
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o bin/rdbtool ./cmd/rdbtool
+	go build -o bin/rdbtool ./cmd/rdbtool
 
-# Tests that need a server are skipped until "make servers" has run.
+# Tests that need a server are skipped until "make servers" has run. The last lines count them.
 test:
-	go test $(TESTFLAGS) $(PACKAGES)
+	@go build -o bin/testsummary ./internal/dev/testsummary
+	bin/testsummary $(TESTFLAGS) $(PACKAGES)
 
 race:
 	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) $(PACKAGES)

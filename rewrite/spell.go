@@ -13,6 +13,8 @@ import (
 type SpellOptions struct {
 	// Target decides which commands are used. The zero Target has only those of Redis 5.0.
 	Target rdb.Target
+	// NoSelect leaves every SELECT to the caller, so that several spellers can share one output.
+	NoSelect bool
 }
 
 // Speller writes entries as the fewest commands that make them on an empty
@@ -20,7 +22,7 @@ type SpellOptions struct {
 // is one command where its type allows, split only to stay under 2 MiB.
 // RESTORE carries what commands cannot say.
 //
-// It writes no SELECT, so several may work at once on different entries. Data
+// It starts in database 0, and writes a SELECT wherever the database changes. Data
 // that the target cannot hold is an [*rdb.UnsupportedError]: to list or drop
 // such data, pass the entries through an [rdb.Adapter] first.
 type Speller struct {
@@ -29,6 +31,9 @@ type Speller struct {
 	adapter *rdb.Adapter // for RESTORE payloads
 	builder rdb.Builder
 	losses  rdb.Losses
+
+	noSelect bool
+	db       int // selected in the output
 
 	// The key being spelled, and the command that is collecting its elements.
 	entry *rdb.Entry
@@ -41,7 +46,7 @@ type Speller struct {
 
 // NewSpeller returns a speller that writes to w.
 func NewSpeller(w io.Writer, options SpellOptions) *Speller {
-	s := &Speller{out: commandWriter{w: w}, target: options.Target}
+	s := &Speller{out: commandWriter{w: w}, target: options.Target, noSelect: options.NoSelect}
 	if s.target == (rdb.Target{}) {
 		s.target = rdb.Targets()[0]
 	}
@@ -104,6 +109,11 @@ func (s *Speller) function() error {
 
 func (s *Speller) key() (err error) {
 	e := s.entry
+	if e.DB != s.db && !s.noSelect {
+		s.db = e.DB
+		s.out.beginCounted(2, "SELECT", strconv.AppendInt(nil, int64(e.DB), 10))
+		s.out.finish()
+	}
 	if len(e.Meta) > 0 {
 		if err := s.require(rdb.FeatureKeyMeta, rdb.LossKeyMeta); err != nil {
 			return err

@@ -45,7 +45,7 @@ func readSpelled(t *testing.T, path string) *spelled {
 func spellSource(t *testing.T, src rdb.Source, target rdb.Target) *spelled {
 	t.Helper()
 	var out bytes.Buffer
-	speller := NewSpeller(&out, SpellOptions{Target: target})
+	speller := NewSpeller(&out, SpellOptions{Target: target, NoSelect: true})
 	adapter := rdb.NewAdapter(rdb.AdaptOptions{Target: target, Commands: true})
 	db, selects := rdb.NoDB, int64(0)
 	err := visitEntries(src, func(e *rdb.Entry) error {

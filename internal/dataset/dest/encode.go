@@ -75,7 +75,7 @@ func (f *commandFile) write(db int, commands []byte) error {
 func (f *commandFile) spell(ctx context.Context, stream *convert.Stream) error {
 	var spellers []*rewrite.Speller
 	err := stream.Run(ctx, pipeline.Encode(func(w io.Writer) *rewrite.Speller {
-		spellers = append(spellers, rewrite.NewSpeller(w, rewrite.SpellOptions{Target: stream.Target}))
+		spellers = append(spellers, rewrite.NewSpeller(w, rewrite.SpellOptions{Target: stream.Target, NoSelect: true}))
 		return spellers[len(spellers)-1]
 	}, f.write))
 	for _, speller := range spellers {

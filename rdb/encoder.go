@@ -52,7 +52,7 @@ func (enc *Encoder) Encode(e *Entry) error {
 		enc.buf = append(enc.buf, e.Value.encoding.recordByte())
 		enc.text(e.Key)
 	case KindAux:
-		if !enc.version.has(sinceAux) {
+		if !enc.version.has(sinceAux) || slices.Contains(fileAux, string(e.Key)) {
 			return nil
 		}
 		enc.buf = appendText(append(enc.buf, opAux), e.Key)

@@ -71,6 +71,10 @@ func NewWriter(w io.Writer, options WriterOptions) (*Writer, error) {
 // WriteEntry adds an entry, copying its value without decoding it. An idle
 // time, frequency or auxiliary field that the version has no place for is left
 // out; anything else that it cannot hold is an [*UnsupportedError].
+//
+// It also leaves out the auxiliary fields that describe the source file and its
+// server, such as ctime, repl-id and repl-offset. A replica that believed them
+// would resume from data that it lacks. [WriterOptions] describes the new file.
 func (w *Writer) WriteEntry(e *Entry) error {
 	if w.err == nil && e.Kind == KindKey && e.DB != w.encoderDB {
 		w.err = w.encoder.Flush()

@@ -4,26 +4,25 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/base/release"
 )
 
 // Target is a release line of a server, such as Redis 7.2. It says which
-// snapshots that server loads, what data it holds and which commands it takes.
+// RDB files that server loads, what data it holds and which commands it takes.
 type Target struct {
-	fork    Fork
-	release release
-	number  int // of the snapshot version that it writes
+	fork Fork
+	line release.Line
 }
-
-// release is major*100 + minor.
-type release int
 
 // targets is ordered by fork, then by age.
-var targets = []Target{
-	{Redis, 500, 9}, {Redis, 600, 9}, {Redis, 602, 9},
-	{Redis, 700, 10}, {Redis, 702, 11}, {Redis, 704, 12},
-	{Redis, 800, 12}, {Redis, 802, 12}, {Redis, 804, 12}, {Redis, 806, 13}, {Redis, 808, 14},
-	{Valkey, 702, 11}, {Valkey, 800, 11}, {Valkey, 801, 11}, {Valkey, 900, 80}, {Valkey, 901, 80},
-}
+var targets = func() (all []Target) {
+	forks := map[string]Fork{Redis.String(): Redis, Valkey.String(): Valkey}
+	for _, line := range release.Lines() {
+		all = append(all, Target{forks[line.Row().Fork], line})
+	}
+	return all
+}()
 
 // Feature is something that only some targets have.
 type Feature uint8
@@ -32,10 +31,10 @@ type Feature uint8
 const (
 	FeatureSetWithDeadline     Feature = iota // SET ... PXAT
 	FeatureCreateConsumer                     // XGROUP CREATECONSUMER
-	FeatureLogDirectory                       // multi-part logs, and annotations in logs
+	FeatureLogDirectory                       // multi-part AOFs, and timestamps in AOFs
 	FeatureFunctions                          // function libraries
 	FeatureStreamCounters                     // entries added and read, the highest deleted ID
-	FeatureFieldTTLs                          // deadlines on hash fields
+	FeatureFieldTTLs                          // TTLs on hash fields
 	FeatureHashSetWithDeadline                // HSETEX
 	FeatureVectorSets                         // the built-in vectorset module
 	FeatureIdempotency                        // a stream's record of producers
@@ -49,27 +48,13 @@ const (
 	featureSlotInfo                           // the SLOT_INFO opcode
 )
 
-const never release = 1 << 20
-
-// featureSince gives the first release with each feature, by fork.
-var featureSince = [...][2]release{
-	FeatureSetWithDeadline:     {602, 702},
-	FeatureCreateConsumer:      {602, 702},
-	FeatureLogDirectory:        {700, 702},
-	FeatureFunctions:           {700, 702},
-	FeatureStreamCounters:      {700, 702},
-	FeatureFieldTTLs:           {704, 900},
-	FeatureHashSetWithDeadline: {800, 900},
-	FeatureVectorSets:          {800, never},
-	FeatureIdempotency:         {806, never},
-	FeatureKeyMeta:             {806, never},
-	FeatureReleasedEntries:     {808, never},
-	FeatureArrays:              {808, never},
-	FeatureClusterDatabases:    {never, 900},
-	featureShortBackLength:     {808, 901},
-	featureStreamLengthCheck:   {808, never},
-	featureValkeyAPI:           {never, 702},
-	featureSlotInfo:            {704, 900},
+var features = [...]release.Feature{
+	FeatureSetWithDeadline: release.SetWithExpiryTime, FeatureCreateConsumer: release.CreateConsumer,
+	FeatureLogDirectory: release.MultiPartAOF, FeatureFunctions: release.Functions, FeatureStreamCounters: release.StreamCounters,
+	FeatureFieldTTLs: release.FieldTTLs, FeatureHashSetWithDeadline: release.HashSetWithTTL, FeatureVectorSets: release.VectorSets,
+	FeatureIdempotency: release.Idempotency, FeatureKeyMeta: release.KeyMeta, FeatureReleasedEntries: release.ReleasedEntries,
+	FeatureArrays: release.Arrays, FeatureClusterDatabases: release.ClusterDatabases, featureShortBackLength: release.ShortBackLength,
+	featureStreamLengthCheck: release.StreamLengthCheck, featureValkeyAPI: release.ValkeyAPI, featureSlotInfo: release.SlotInfo,
 }
 
 // Targets returns every known target: Redis, then Valkey, each oldest first.
@@ -94,7 +79,7 @@ func ServerTarget(fork Fork, serverRelease string) (Target, bool) {
 		return Target{}, false
 	}
 	for _, t := range slices.Backward(targets) {
-		if t.fork == fork && t.release <= release(major*100+minor) {
+		if row := t.line.Row(); t.fork == fork && (row.Major < major || row.Major == major && row.Minor <= minor) {
 			return t, true
 		}
 	}
@@ -113,19 +98,22 @@ func OldestTarget(v Version, features ...Feature) (Target, bool) {
 }
 
 // String returns the target's name, such as "redis-7.2".
-func (t Target) String() string { return t.fork.String() + "-" + t.Release() }
+func (t Target) String() string { return t.line.String() }
 
 // Fork returns the target's family.
 func (t Target) Fork() Fork { return t.fork }
 
 // Release returns the target's release line, such as "7.2".
-func (t Target) Release() string { return fmt.Sprintf("%d.%d", t.release/100, t.release%100) }
+func (t Target) Release() string { return fmt.Sprintf("%d.%d", t.line.Row().Major, t.line.Row().Minor) }
 
 // AtLeast reports whether the target is the given release of its fork, or later.
-func (t Target) AtLeast(major, minor int) bool { return t.release >= release(major*100+minor) }
+func (t Target) AtLeast(major, minor int) bool {
+	row := t.line.Row()
+	return row.Major > major || row.Major == major && row.Minor >= minor
+}
 
-// Version returns the snapshot version that the target writes.
-func (t Target) Version() Version { return dumpVersion(t.number) }
+// Version returns the RDB version that the target writes.
+func (t Target) Version() Version { return dumpVersion(t.line.Row().RDB) }
 
 // Loads reports whether the target accepts the header of version v.
 func (t Target) Loads(v Version) bool {
@@ -137,7 +125,7 @@ func (t Target) Loads(v Version) bool {
 }
 
 // Has reports whether the target has a feature.
-func (t Target) Has(f Feature) bool { return t.release >= featureSince[f][t.fork] }
+func (t Target) Has(f Feature) bool { return t.line.Has(features[f]) }
 
 func (t Target) unsupported(what string) error {
 	return &UnsupportedError{What: what, By: t.String()}

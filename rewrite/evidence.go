@@ -3,6 +3,7 @@ package rewrite
 import (
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -51,20 +52,20 @@ func (w *walker) formats(writer rdb.Target, streamCounters bool) []keyspace.Form
 	return formats
 }
 
-const lastWithOneFile, firstWithDirectory = 602, 700
-
-// release returns the Redis release, as major*100+minor, whose behaviour the commands of a part expect,
-// or 0 for the newest. A directory's base may have been a single file of an older server.
-func (w *walker) release(part int) int {
+// writerOf returns the server whose behaviour the commands of a file expect. A directory's base file
+// may have been the single file of an older server, whose successor is then unknown.
+func (w *walker) writerOf(part int) release.Line {
 	single := w.log.ManifestPath == ""
 	switch {
 	case w.base == nil && single:
-		return lastWithOneFile
-	case w.base == nil || w.base.Fork == rdb.Valkey:
-		return 0
+		return release.Redis62
+	case w.base == nil:
+		return release.Unknown
+	case w.base.Fork == rdb.Valkey:
+		return release.Valkey91
 	}
-	if release := keyspace.ReleaseOf(w.base.Target()); release >= firstWithDirectory || single || part == 0 {
-		return release
+	if line := release.Of(w.base.Target()); line.Has(release.MultiPartAOF) || single || part == 0 {
+		return line
 	}
-	return 0
+	return release.Unknown
 }

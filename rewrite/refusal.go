@@ -4,18 +4,19 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
 // A commandNeed is something that not every server takes, with the first command that uses it.
 type commandNeed struct {
-	keyspace.Need
+	command.Need
 	name   string
 	number int64
 }
 
-func (s *Summary) addNeed(need keyspace.Need, name string, number int64) {
+func (s *Summary) addNeed(need command.Need, name string, number int64) {
 	if !slices.ContainsFunc(s.needs, func(known commandNeed) bool { return known.Need == need }) {
 		s.needs = append(s.needs, commandNeed{need, name, number})
 	}
@@ -33,7 +34,7 @@ func (s *Summary) Refusal(t rdb.Target) string {
 	}
 	for _, need := range s.needs {
 		switch {
-		case need.MetBy(t):
+		case !release.Of(t).Lacks(need.Feature):
 		case need.Option == "":
 			return fmt.Sprintf("it has no %s (command %d)", need.name, need.number)
 		default:

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
@@ -39,7 +40,7 @@ func TestNeedsAgreeWithServers(t *testing.T) {
 			args := bytes.Split([]byte(strings.Join(commands[i], "<|>")), []byte("<|>"))
 			command := table.Lookup(args)
 			// Another error, such as for a missing key, may come before the server has read the options.
-			met := command.Need(args).MetBy(target)
+			met := release.Of(target).Has(command.Need(args).Feature)
 			// A server logs an inexact trim as an exact one with its LIMIT, which it takes only while it loads.
 			understood := !notUnderstood.MatchString(reply.Err) || strings.Contains(reply.Err, "LIMIT cannot be used")
 			if (met && !understood || !met && reply.Err == "") && !reported[command.Name] {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -109,7 +110,7 @@ func (r *replay) run(ctx context.Context, loadWhole int64) (*Summary, error) {
 
 func newReplay(w *walker, options *Options) *replay {
 	r := &replay{walker: w, ks: keyspace.New(w.table), allowLoss: options.AllowLoss}
-	r.ks.Valkey, r.ks.Release = w.base != nil && w.base.Fork == rdb.Valkey, w.release(0)
+	r.ks.SetWriter(w.writerOf(0))
 	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
 	r.ks.ScriptLimit = options.ScriptLimit
 	for _, t := range []time.Time{w.modifiedAt(), options.Now} {
@@ -133,11 +134,12 @@ func (r *replay) apply(logged *aof.Command, command *keyspace.Command) error {
 		}
 	}
 	if logged.Part != r.part {
-		r.part, r.ks.Release = logged.Part, r.release(logged.Part)
+		r.part = logged.Part
+		r.ks.SetWriter(r.writerOf(logged.Part))
 	}
 	// A lone file is taken for an old server's until it shows otherwise.
-	if r.base == nil && r.ks.Release != 0 && (logged.Time != 0 || command != nil && command.Need(logged.Args).Redis >= firstWithDirectory) {
-		r.ks.Release = 0
+	if r.base == nil && r.ks.Writer != release.Unknown && (logged.Time != 0 || command != nil && r.ks.Writer.Lacks(command.Need(logged.Args).Feature)) {
+		r.ks.SetWriter(release.Unknown)
 	}
 	if r.ks.Now = logged.Time * 1000; logged.Time == 0 {
 		r.ks.Now = r.undated
@@ -187,7 +189,7 @@ func (r *replay) judge(logged *aof.Command, command *keyspace.Command, err error
 }
 
 func (r *replay) result(summary *Summary) (*Result, error) {
-	counters := summary.Target.Has(rdb.FeatureStreamCounters) || r.ks.Release >= firstWithDirectory
+	counters := summary.Target.Has(rdb.FeatureStreamCounters)
 	var err error
 	if r.format, err = r.ks.Fit(r.formats(summary.Target, counters && r.ks.Holds(rdb.TypeStream))); err != nil {
 		return nil, err

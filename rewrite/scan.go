@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -119,12 +120,12 @@ type scanner struct {
 	firstTime, lastTime          int64
 	commandBytes                 int64
 	// lastNeed spares most commands a search of the summary's needs. It is by command ID.
-	lastNeed []keyspace.Need
+	lastNeed []command.Need
 }
 
 // scan makes a pass that sums up the commands, and also shows each to a visitor if there is one.
 func (w *walker) scan(ctx context.Context, also visitor) (*Summary, error) {
-	s := &scanner{walker: w, counts: make([]int64, w.table.Len()), lastNeed: make([]keyspace.Need, w.table.Len())}
+	s := &scanner{walker: w, counts: make([]int64, w.table.Len()), lastNeed: make([]command.Need, w.table.Len())}
 	s.summary = Summary{Base: w.base, Cut: w.cut, ByName: map[string]int64{}}
 	var err error
 	s.summary.Torn, err = w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
@@ -171,7 +172,7 @@ func (s *scanner) visit(logged *aof.Command, command *keyspace.Command) {
 		return
 	}
 	s.counts[command.ID]++
-	if need := command.Need(args); need.Redis != 0 && need != s.lastNeed[command.ID] {
+	if need := command.Need(args); need.Feature != 0 && need != s.lastNeed[command.ID] {
 		s.lastNeed[command.ID] = need
 		s.summary.addNeed(need, command.Name, logged.Number)
 	}

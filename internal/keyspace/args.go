@@ -1,72 +1,17 @@
 package keyspace
 
-import "math"
+import "github.com/rdbtool/rdbtool/internal/command"
 
-func upper(b byte) byte {
-	if b-'a' < 26 {
-		return b - ('a' - 'A')
-	}
-	return b
-}
+// Short names for what nearly every command uses.
 
-// isWord reports whether arg spells word, which is in capitals, in any letter case.
-func isWord(arg []byte, word string) bool {
-	if len(arg) != len(word) {
-		return false
-	}
-	for i, b := range arg {
-		if upper(b) != word[i] {
-			return false
-		}
-	}
-	return true
-}
-
-// parseInt reads an integer as strictly as a server does: no plus sign, spaces or leading zeros.
-func parseInt(arg []byte) (int64, error) {
-	digits, limit := arg, uint64(math.MaxInt64)
-	negative := len(arg) > 0 && arg[0] == '-'
-	if negative {
-		digits, limit = arg[1:], limit+1
-	}
-	if len(digits) == 0 || len(digits) > 19 || digits[0] == '0' && len(arg) > 1 {
-		return 0, errNotInteger
-	}
-	var n uint64
-	for _, b := range digits {
-		if b-'0' > 9 {
-			return 0, errNotInteger
-		}
-		n = n*10 + uint64(b-'0')
-	}
-	if n > limit {
-		return 0, errNotInteger
-	}
-	if negative {
-		n = -n
-	}
-	return int64(n), nil
-}
-
-// parseIntIn reads an integer from low to high inclusive.
+func isWord(arg []byte, word string) bool { return command.IsWord(arg, word) }
+func parseInt(arg []byte) (int64, error)  { return command.ParseInt(arg) }
 func parseIntIn(arg []byte, low, high int64) (int64, error) {
-	n, err := parseInt(arg)
-	if err == nil && (n < low || n > high) {
-		return 0, errOutOfRange
-	}
-	return n, err
+	return command.ParseIntIn(arg, low, high)
 }
-
-// parseCount reads an integer that is not negative.
-func parseCount(arg []byte) (int64, error) { return parseIntIn(arg, 0, math.MaxInt64) }
-
-// parseIntPair reads two integers, such as the ends of a range.
-func parseIntPair(first, second []byte) (a, b int64, err error) {
-	if a, err = parseInt(first); err == nil {
-		b, err = parseInt(second)
-	}
-	return a, b, err
-}
+func parseCount(arg []byte) (int64, error)           { return command.ParseCount(arg) }
+func parseIntPair(a, b []byte) (int64, int64, error) { return command.ParseIntPair(a, b) }
+func parseDatabaseNumber(arg []byte) (int, error)    { return command.ParseDB(arg) }
 
 // clampRange turns inclusive ranks, negative from the end, into a half-open range within n elements.
 func clampRange(start, stop int64, n int) (from, to int) {

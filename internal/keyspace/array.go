@@ -11,25 +11,16 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var arrayCommands = []Command{
-	{Name: "ARSET", Arity: -4, keys: firstKey, apply: arset},
-	{Name: "ARMSET", Arity: -4, keys: firstKey, apply: armset},
-	{Name: "ARINSERT", Arity: -3, keys: firstKey, apply: arinsert},
-	{Name: "ARRING", Arity: -4, keys: firstKey, apply: arring},
-	{Name: "ARSEEK", Arity: 3, keys: firstKey, apply: arseek},
-	{Name: "ARDEL", Arity: -3, keys: firstKey, apply: ardel(1)},
-	{Name: "ARDELRANGE", Arity: -4, keys: firstKey, apply: ardel(2)},
-	{Name: "ARCOUNT", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: lengthOf[*array]},
-	{Name: "ARGET", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: arget},
-	{Name: "ARGETRANGE", Arity: 4, Flags: ReadOnly, keys: firstKey},
-	{Name: "ARGREP", Arity: -6, Flags: ReadOnly, keys: firstKey},
-	{Name: "ARINFO", Arity: -2, Flags: ReadOnly, keys: firstKey},
-	{Name: "ARLASTITEMS", Arity: -3, Flags: ReadOnly, keys: firstKey},
-	{Name: "ARLEN", Arity: 2, Flags: ReadOnly, keys: firstKey},
-	{Name: "ARMGET", Arity: -3, Flags: ReadOnly, keys: firstKey},
-	{Name: "ARNEXT", Arity: 2, Flags: ReadOnly, keys: firstKey},
-	{Name: "AROP", Arity: -5, Flags: ReadOnly, keys: firstKey},
-	{Name: "ARSCAN", Arity: -4, Flags: ReadOnly, keys: firstKey},
+var arrayCommands = handlers{
+	"ARSET":      arset,
+	"ARMSET":     armset,
+	"ARINSERT":   arinsert,
+	"ARRING":     arring,
+	"ARSEEK":     arseek,
+	"ARDEL":      ardel(1),
+	"ARDELRANGE": ardel(2),
+	"ARCOUNT":    lengthOf[*array],
+	"ARGET":      arget,
 }
 
 // array is a sparse array. Its items are never changed in place.

@@ -1,5 +1,7 @@
 package keyspace
 
+import "github.com/rdbtool/rdbtool/internal/command"
+
 type overflowRule uint8
 
 const (
@@ -55,10 +57,10 @@ func parseOverflowRule(arg []byte) (overflowRule, error) {
 
 // parsePlace reads a type such as "u8" and an offset, which counts whole fields after a "#".
 func (s *bitfieldStep) parsePlace(c *call, kind, offset []byte) (err error) {
-	if len(kind) == 0 || upper(kind[0]) != 'I' && upper(kind[0]) != 'U' {
+	if len(kind) == 0 || command.Upper(kind[0]) != 'I' && command.Upper(kind[0]) != 'U' {
 		return errSyntax
 	}
-	s.signed = upper(kind[0]) == 'I'
+	s.signed = command.Upper(kind[0]) == 'I'
 	if s.width, err = parseIntIn(kind[1:], 1, 64); err != nil || s.width == 64 && !s.signed {
 		return errSyntax
 	}

@@ -5,14 +5,14 @@ import (
 	"math/bits"
 )
 
-var bitmapCommands = []Command{
-	{Name: "SETBIT", Arity: 4, keys: firstKey, apply: setbitCommand},
-	{Name: "BITOP", Arity: -4, keys: keyRange(2, -1, 1), apply: bitopCommand},
-	{Name: "BITFIELD", Arity: -2, keys: firstKey, apply: bitfieldCommand},
-	{Name: "BITFIELD_RO", Arity: -2, Flags: ReadOnly, keys: firstKey, apply: bitfieldReadCommand},
-	{Name: "GETBIT", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: getbitCommand},
-	{Name: "BITCOUNT", Arity: -2, Flags: ReadOnly, keys: firstKey, apply: bitcountCommand},
-	{Name: "BITPOS", Arity: -3, Flags: ReadOnly, keys: firstKey, apply: bitposCommand},
+var bitmapCommands = handlers{
+	"SETBIT":      setbitCommand,
+	"BITOP":       bitopCommand,
+	"BITFIELD":    bitfieldCommand,
+	"BITFIELD_RO": bitfieldReadCommand,
+	"GETBIT":      getbitCommand,
+	"BITCOUNT":    bitcountCommand,
+	"BITPOS":      bitposCommand,
 }
 
 // bitmap numbers the bits of a string from the top bit of its first byte.

@@ -5,15 +5,17 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+
+	"github.com/rdbtool/rdbtool/internal/base/release"
 )
 
-var counterCommands = []Command{
-	{Name: "INCR", Arity: 2, keys: firstKey, apply: func(c *call) error { return c.increment(1) }},
-	{Name: "DECR", Arity: 2, keys: firstKey, apply: func(c *call) error { return c.increment(-1) }},
-	{Name: "INCRBY", Arity: 3, keys: firstKey, apply: incrby(1)},
-	{Name: "DECRBY", Arity: 3, keys: firstKey, apply: incrby(-1)},
-	{Name: "INCRBYFLOAT", Arity: 3, keys: firstKey, apply: incrbyfloat},
-	{Name: "INCREX", Arity: -2, keys: firstKey, apply: increx},
+var counterCommands = handlers{
+	"INCR":        func(c *call) error { return c.increment(1) },
+	"DECR":        func(c *call) error { return c.increment(-1) },
+	"INCRBY":      incrby(1),
+	"DECRBY":      incrby(-1),
+	"INCRBYFLOAT": incrbyfloat,
+	"INCREX":      increx,
 }
 
 func incrby(sign int64) func(*call) error {
@@ -22,7 +24,7 @@ func incrby(sign int64) func(*call) error {
 		if err != nil {
 			return err
 		}
-		if sign < 0 && by == math.MinInt64 && !c.ks.olderThan(700) {
+		if sign < 0 && by == math.MinInt64 && !c.ks.Writer.Lacks(release.DecrementOverflowCheck) {
 			return errOverflow
 		}
 		return c.increment(sign * by)

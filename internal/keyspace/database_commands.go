@@ -2,51 +2,17 @@ package keyspace
 
 import (
 	"github.com/rdbtool/rdbtool/checksum"
-	"github.com/rdbtool/rdbtool/rdb"
-	"regexp"
-	"slices"
+	"github.com/rdbtool/rdbtool/internal/command"
 )
 
-var databaseCommands = []Command{
-	// The reader of a log follows SELECT itself, so only a script's is applied.
-	{Name: "SELECT", Arity: 2, Flags: ReadOnly, apply: selectCommand},
-	{Name: "SWAPDB", Arity: 3, apply: swapdb},
-	{Name: "FLUSHDB", Arity: -1, Flags: Flush, apply: flushdb},
-	{Name: "FLUSHALL", Arity: -1, Flags: Flush, apply: flushall},
-	{Name: "TRIMSLOTS", Arity: -5, unnamed: always, apply: trimslots},
-	{Name: "CLUSTER FLUSHSLOT", Arity: -3, unnamed: always, apply: flushslot},
-	{Name: "DBSIZE", Arity: 1, Flags: ReadOnly, unnamed: always, apply: dbsize},
-}
-
-// Flushes reports whether the command is a FLUSHALL or FLUSHDB that a server would carry out.
-func (c *Command) Flushes(args [][]byte) bool { return c.Is(Flush) && isFlushMode(args[1:]) }
-
-// MentionsFlush reports whether the command holds a script that may flush. Only running it can tell.
-func (c *Command) MentionsFlush(args [][]byte) bool {
-	holdsScript := c.Name == "EVAL" || c.Name == "SCRIPT LOAD" || c.Name == "SCRIPT"
-	return holdsScript && slices.ContainsFunc(args[:min(len(args), 3)], flushWord.Match)
-}
-
-var flushWord = regexp.MustCompile(`(?i)flush(all|db)`)
-
-func isFlushMode(args [][]byte) bool {
-	return len(args) == 0 || len(args) == 1 && (isWord(args[0], "SYNC") || isWord(args[0], "ASYNC"))
-}
-
-// Swaps returns the two databases that the command exchanges, if it is a SWAPDB that a server would carry out.
-func (c *Command) Swaps(args [][]byte) (a, b int, ok bool) {
-	if c.Name != "SWAPDB" {
-		return 0, 0, false
-	}
-	return parseSwap(args)
-}
-
-func parseSwap(args [][]byte) (a, b int, ok bool) {
-	if len(args) != 3 {
-		return 0, 0, false
-	}
-	first, second, err := parseIntPair(args[1], args[2])
-	return int(first), int(second), err == nil && min(first, second) >= 0 && max(first, second) <= rdb.MaxDB
+var databaseCommands = handlers{
+	"SELECT":            selectCommand,
+	"SWAPDB":            swapdb,
+	"FLUSHDB":           flushdb,
+	"FLUSHALL":          flushall,
+	"TRIMSLOTS":         trimslots,
+	"CLUSTER FLUSHSLOT": flushslot,
+	"DBSIZE":            dbsize,
 }
 
 func selectCommand(c *call) error {
@@ -61,7 +27,7 @@ func selectCommand(c *call) error {
 func dbsize(c *call) error { return c.replyCount(c.db.keys.len()) }
 
 func swapdb(c *call) error {
-	first, second, ok := parseSwap(c.args)
+	first, second, ok := command.ParseSwap(c.args)
 	if !ok {
 		return errOutOfRange
 	}
@@ -81,7 +47,7 @@ func (db *database) flush() *keyTable {
 }
 
 func flushdb(c *call) error {
-	if !isFlushMode(c.args[1:]) {
+	if !command.IsFlushMode(c.args[1:]) {
 		return errSyntax
 	}
 	c.db.flush()
@@ -89,7 +55,7 @@ func flushdb(c *call) error {
 }
 
 func flushall(c *call) error {
-	if !isFlushMode(c.args[1:]) {
+	if !command.IsFlushMode(c.args[1:]) {
 		return errSyntax
 	}
 	ks := c.ks
@@ -177,7 +143,7 @@ func trimslots(c *call) error {
 
 func flushslot(c *call) error {
 	slot, err := parseIntIn(c.args[2], 0, lastSlot)
-	if err != nil || !isFlushMode(c.args[3:]) {
+	if err != nil || !command.IsFlushMode(c.args[3:]) {
 		return errSyntax
 	}
 	c.ks.dropSlots(slot, slot)

@@ -3,14 +3,12 @@ package keyspace
 import (
 	"errors"
 
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
-// Failure is the error reply of a command that a server would reject. Such a command changes nothing,
-// and a loading server goes on with the next.
-type Failure string
-
-func (f Failure) Error() string { return string(f) }
+// Failure is the error reply of a command that a server would reject.
+type Failure = command.Failure
 
 // LateScriptError is the Failure of a script that had already written, under the rules of a server
 // that logs scripts themselves. It is the one failing command that a server puts in its AOF.
@@ -37,12 +35,12 @@ const ErrUnknown Unsupported = "no supported server has this command"
 
 const (
 	errWrongType  Failure = "WRONGTYPE the key holds another type"
-	errSyntax     Failure = "ERR syntax error"
+	errSyntax             = command.ErrSyntax
 	errArity      Failure = "ERR wrong number of arguments"
-	errNotInteger Failure = "ERR not an integer, or out of range"
+	errNotInteger         = command.ErrNotInteger
 	errNotFloat   Failure = "ERR not a valid float"
 	errOverflow   Failure = "ERR the result would overflow"
-	errOutOfRange Failure = "ERR out of range"
+	errOutOfRange         = command.ErrOutOfRange
 	errNoSuchKey  Failure = "ERR no such key"
 	errTooLong    Failure = "ERR the string would pass 512 MB"
 	errExpireTime Failure = "ERR invalid expire time"

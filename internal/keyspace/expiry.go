@@ -132,16 +132,16 @@ func (e expiryCondition) allows(expires bool, current, next int64) bool {
 	return !e.nx && (!e.gt || next > current) && (!e.lt || next < current)
 }
 
-var expiryCommands = []Command{
-	{Name: "EXPIRE", Arity: -3, keys: firstKey, apply: expire(inSeconds)},
-	{Name: "PEXPIRE", Arity: -3, keys: firstKey, apply: expire(inMilliseconds)},
-	{Name: "EXPIREAT", Arity: -3, keys: firstKey, apply: expire(atSecond)},
-	{Name: "PEXPIREAT", Arity: -3, keys: firstKey, apply: expire(atMillisecond)},
-	{Name: "PERSIST", Arity: 2, keys: firstKey, apply: persist},
-	{Name: "TTL", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: ttl(inSeconds)},
-	{Name: "PTTL", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: ttl(inMilliseconds)},
-	{Name: "EXPIRETIME", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: ttl(atSecond)},
-	{Name: "PEXPIRETIME", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: ttl(atMillisecond)},
+var expiryCommands = handlers{
+	"EXPIRE":      expire(inSeconds),
+	"PEXPIRE":     expire(inMilliseconds),
+	"EXPIREAT":    expire(atSecond),
+	"PEXPIREAT":   expire(atMillisecond),
+	"PERSIST":     persist,
+	"TTL":         ttl(inSeconds),
+	"PTTL":        ttl(inMilliseconds),
+	"EXPIRETIME":  ttl(atSecond),
+	"PEXPIRETIME": ttl(atMillisecond),
 }
 
 func expire(form timeForm) func(*call) error {

@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
 )
 
@@ -20,10 +21,9 @@ func parseFloat(arg []byte) (float64, error) {
 }
 
 func (c *call) addScore(f float64) {
-	const firstWithShortScores = 702
 	switch {
 	case !c.wantsReply:
-	case c.ks.olderThan(firstWithShortScores) && !math.IsInf(f, 0):
+	case c.ks.Writer.Lacks(release.ShortScores) && !math.IsInf(f, 0):
 		c.addBulk(strconv.AppendFloat(nil, f, 'g', 17, 64))
 	default:
 		c.addBulk(score.Append(nil, f))

@@ -1,19 +1,15 @@
 package keyspace
 
 import (
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var functionCommands = []Command{
-	{Name: "FUNCTION LOAD", Arity: -3, Flags: NoScript, apply: functionLoad},
-	{Name: "FUNCTION DELETE", Arity: 3, Flags: NoScript, apply: functionDelete},
-	{Name: "FUNCTION FLUSH", Arity: -2, Flags: NoScript, apply: functionFlush},
-	{Name: "FUNCTION RESTORE", Arity: -3, Flags: NoScript, apply: functionRestore},
-	{Name: "FUNCTION DUMP", Arity: 2, Flags: ReadOnly | NoScript},
-	{Name: "FUNCTION HELP", Arity: 2, Flags: ReadOnly | NoScript},
-	{Name: "FUNCTION KILL", Arity: 2, Flags: ReadOnly | NoScript},
-	{Name: "FUNCTION LIST", Arity: -2, Flags: ReadOnly | NoScript},
-	{Name: "FUNCTION STATS", Arity: 2, Flags: ReadOnly | NoScript},
+var functionCommands = handlers{
+	"FUNCTION LOAD":    functionLoad,
+	"FUNCTION DELETE":  functionDelete,
+	"FUNCTION FLUSH":   functionFlush,
+	"FUNCTION RESTORE": functionRestore,
 }
 
 const (
@@ -81,7 +77,7 @@ func functionDelete(c *call) error {
 }
 
 func functionFlush(c *call) error {
-	if !isFlushMode(c.args[2:]) {
+	if !command.IsFlushMode(c.args[2:]) {
 		return errSyntax
 	}
 	c.ks.libraries = dict[string]{}

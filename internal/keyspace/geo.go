@@ -5,41 +5,27 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/internal/keyspace/geo"
 )
 
-var geoCommands = []Command{
-	{Name: "GEOADD", Arity: -5, keys: firstKey, apply: geoaddCommand},
-	{Name: "GEORADIUS", Arity: -6, keys: georadiusKeys(6), apply: georadiusCommand},
-	{Name: "GEORADIUSBYMEMBER", Arity: -5, keys: georadiusKeys(5), apply: georadiusByMemberCommand},
-	{Name: "GEOSEARCHSTORE", Arity: -8, keys: twoKeys, apply: geosearchStoreCommand},
-	{Name: "GEORADIUS_RO", Arity: -6, Flags: ReadOnly, keys: firstKey, apply: withoutStore(georadiusKeys(6), georadiusCommand)},
-	{Name: "GEORADIUSBYMEMBER_RO", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: withoutStore(georadiusKeys(5), georadiusByMemberCommand)},
-	{Name: "GEOSEARCH", Arity: -7, Flags: ReadOnly, keys: firstKey, apply: geosearchCommand},
-	{Name: "GEODIST", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: geodistCommand},
-	{Name: "GEOPOS", Arity: -2, Flags: ReadOnly, keys: firstKey, apply: geoposCommand},
-	{Name: "GEOHASH", Arity: -2, Flags: ReadOnly, keys: firstKey},
-}
-
-// georadiusKeys finds the source and any destination among the options that start at args[options].
-func georadiusKeys(options int) keyFinder {
-	return func(dst, args [][]byte) [][]byte {
-		dst = append(dst, args[1])
-		for i := options; i+1 < len(args); i++ {
-			if isWord(args[i], "STORE") || isWord(args[i], "STOREDIST") {
-				i++
-				dst = append(dst, args[i])
-			}
-		}
-		return dst
-	}
+var geoCommands = handlers{
+	"GEOADD":               geoaddCommand,
+	"GEORADIUS":            georadiusCommand,
+	"GEORADIUSBYMEMBER":    georadiusByMemberCommand,
+	"GEOSEARCHSTORE":       geosearchStoreCommand,
+	"GEORADIUS_RO":         withoutStore("GEORADIUS", georadiusCommand),
+	"GEORADIUSBYMEMBER_RO": withoutStore("GEORADIUSBYMEMBER", georadiusByMemberCommand),
+	"GEOSEARCH":            geosearchCommand,
+	"GEODIST":              geodistCommand,
+	"GEOPOS":               geoposCommand,
 }
 
 // withoutStore makes the read-only form of a command whose only key after the first is a destination.
-func withoutStore(keys keyFinder, apply func(*call) error) func(*call) error {
+func withoutStore(writer string, apply func(*call) error) func(*call) error {
 	return func(c *call) error {
-		if len(keys(nil, c.args)) > 1 {
+		if len(c.ks.table.Lookup([][]byte{[]byte(writer)}).AppendKeys(nil, c.args)) > 1 {
 			return errSyntax
 		}
 		return apply(c)
@@ -47,7 +33,7 @@ func withoutStore(keys keyFinder, apply func(*call) error) func(*call) error {
 }
 
 func (ks *Keyspace) geoRules() geo.Rules {
-	if ks.olderThan(700) {
+	if ks.Writer.Lacks(release.CurrentGeoSearch) {
 		return geo.Redis6
 	}
 	return geo.Current

@@ -100,23 +100,21 @@ func (h *hash) hasDeadlines() bool {
 	return false
 }
 
-var hashCommands = []Command{
-	{Name: "HSET", Arity: -4, keys: firstKey, apply: hset},
-	{Name: "HMSET", Arity: -4, keys: firstKey, apply: hmset},
-	{Name: "HSETNX", Arity: 4, keys: firstKey, apply: hsetnx},
-	{Name: "HDEL", Arity: -3, keys: firstKey, apply: hdel},
-	{Name: "HINCRBY", Arity: 4, keys: firstKey, apply: hincrby},
-	{Name: "HINCRBYFLOAT", Arity: 4, keys: firstKey, apply: hincrbyfloat},
-	{Name: "HGET", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: hget},
-	{Name: "HMGET", Arity: -3, Flags: ReadOnly, keys: firstKey, apply: hmget},
-	{Name: "HEXISTS", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: hexists},
-	{Name: "HSTRLEN", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: hstrlen},
-	{Name: "HLEN", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: lengthOf[*hash]},
-	{Name: "HKEYS", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: showHash(true, false)},
-	{Name: "HVALS", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: showHash(false, true)},
-	{Name: "HGETALL", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: showHash(true, true)},
-	{Name: "HRANDFIELD", Arity: -2, Flags: ReadOnly, keys: firstKey},
-	{Name: "HSCAN", Arity: -3, Flags: ReadOnly, keys: firstKey},
+var hashCommands = handlers{
+	"HSET":         hset,
+	"HMSET":        hmset,
+	"HSETNX":       hsetnx,
+	"HDEL":         hdel,
+	"HINCRBY":      hincrby,
+	"HINCRBYFLOAT": hincrbyfloat,
+	"HGET":         hget,
+	"HMGET":        hmget,
+	"HEXISTS":      hexists,
+	"HSTRLEN":      hstrlen,
+	"HLEN":         lengthOf[*hash],
+	"HKEYS":        showHash(true, false),
+	"HVALS":        showHash(false, true),
+	"HGETALL":      showHash(true, true),
 }
 
 // setFields does the work of HSET and returns the number of new fields.

@@ -1,20 +1,23 @@
 package keyspace
 
-import "github.com/rdbtool/rdbtool/rdb"
+import (
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/rdb"
+)
 
-var fieldExpiryCommands = []Command{
-	{Name: "HEXPIRE", Arity: -6, keys: firstKey, apply: hexpire(inSeconds)},
-	{Name: "HPEXPIRE", Arity: -6, keys: firstKey, apply: hexpire(inMilliseconds)},
-	{Name: "HEXPIREAT", Arity: -6, keys: firstKey, apply: hexpire(atSecond)},
-	{Name: "HPEXPIREAT", Arity: -6, keys: firstKey, apply: hexpire(atMillisecond)},
-	{Name: "HPERSIST", Arity: -5, keys: firstKey, apply: hpersist},
-	{Name: "HSETEX", Arity: -6, keys: firstKey, apply: hsetex},
-	{Name: "HGETEX", Arity: -5, keys: firstKey, apply: hgetex},
-	{Name: "HGETDEL", Arity: -5, keys: firstKey, apply: hgetdel},
-	{Name: "HTTL", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(inSeconds)},
-	{Name: "HPTTL", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(inMilliseconds)},
-	{Name: "HEXPIRETIME", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(atSecond)},
-	{Name: "HPEXPIRETIME", Arity: -5, Flags: ReadOnly, keys: firstKey, apply: httl(atMillisecond)},
+var fieldExpiryCommands = handlers{
+	"HEXPIRE":      hexpire(inSeconds),
+	"HPEXPIRE":     hexpire(inMilliseconds),
+	"HEXPIREAT":    hexpire(atSecond),
+	"HPEXPIREAT":   hexpire(atMillisecond),
+	"HPERSIST":     hpersist,
+	"HSETEX":       hsetex,
+	"HGETEX":       hgetex,
+	"HGETDEL":      hgetdel,
+	"HTTL":         httl(inSeconds),
+	"HPTTL":        httl(inMilliseconds),
+	"HEXPIRETIME":  httl(atSecond),
+	"HPEXPIRETIME": httl(atMillisecond),
 }
 
 // parseFields finds "FIELDS n ..." among args, with width arguments to a field. Redis 8 takes options
@@ -48,7 +51,7 @@ func (c *call) resolveFieldTTL(ttl *ttlChange) error {
 	ttl.deadline = noDeadline
 	err := ttl.resolve(c, 0)
 	// Valkey has no such limit, and may have written a log that does not name its server.
-	if err == nil && ttl.deadline > rdb.MaxRedisFieldExpiry && c.ks.Release != 0 {
+	if err == nil && ttl.deadline > rdb.MaxRedisFieldExpiry && c.ks.Writer.Has(release.FieldExpiryLimit) {
 		return errExpireTime
 	}
 	return err
@@ -132,7 +135,7 @@ func hpersist(c *call) error {
 func httl(form timeForm) func(*call) error {
 	return func(c *call) error {
 		rounding := form.unit - 1
-		if c.ks.Valkey {
+		if c.ks.Writer.Has(release.NearestFieldTTL) {
 			rounding = form.unit / 2
 		}
 		return c.eachDeadline(func(_ *hash, _ []byte, deadline int64) int64 {

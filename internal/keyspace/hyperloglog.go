@@ -2,13 +2,11 @@ package keyspace
 
 import "github.com/rdbtool/rdbtool/internal/keyspace/hll"
 
-var hyperLogLogCommands = []Command{
-	{Name: "PFADD", Arity: -2, keys: firstKey, apply: pfaddCommand},
-	{Name: "PFMERGE", Arity: -2, keys: allKeys, apply: pfmergeCommand},
-	// PFCOUNT writes: it caches the count in the string.
-	{Name: "PFCOUNT", Arity: -2, keys: allKeys, apply: pfcountCommand},
-	{Name: "PFDEBUG", Arity: -3, keys: secondKey, apply: pfdebugCommand},
-	{Name: "PFSELFTEST", Arity: 1, Flags: ReadOnly},
+var hyperLogLogCommands = handlers{
+	"PFADD":   pfaddCommand,
+	"PFMERGE": pfmergeCommand,
+	"PFCOUNT": pfcountCommand,
+	"PFDEBUG": pfdebugCommand,
 }
 
 const (

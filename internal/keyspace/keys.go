@@ -4,38 +4,21 @@ import (
 	"bytes"
 
 	"github.com/rdbtool/rdbtool/internal/base/glob"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var keyCommands = []Command{
-	{Name: "DEL", Arity: -2, keys: allKeys, apply: del},
-	{Name: "UNLINK", Arity: -2, keys: allKeys, apply: del},
-	{Name: "RENAME", Arity: 3, keys: twoKeys, apply: rename},
-	{Name: "RENAMENX", Arity: 3, keys: twoKeys, apply: renamenx},
-	{Name: "COPY", Arity: -3, keys: twoKeys, apply: copyCommand},
-	{Name: "MOVE", Arity: 3, keys: firstKey, apply: move},
-	// A server logs the keys that left as a DEL. Whether they did depends on another server.
-	{Name: "MIGRATE", Arity: -6, keys: migratedKeys},
-	{Name: "EXISTS", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: exists},
-	{Name: "TOUCH", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: exists},
-	{Name: "TYPE", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: typeCommand},
-	{Name: "KEYS", Arity: 2, Flags: ReadOnly, unnamed: always, apply: keysCommand},
-	{Name: "RANDOMKEY", Arity: 1, Flags: ReadOnly, unnamed: always},
-	{Name: "SCAN", Arity: -2, Flags: ReadOnly, unnamed: always},
-}
-
-func migratedKeys(dst, args [][]byte) [][]byte {
-	for i := 6; i < len(args) && len(args[3]) == 0; i++ {
-		switch {
-		case isWord(args[i], "KEYS"):
-			return append(dst, args[i+1:]...)
-		case isWord(args[i], "AUTH"):
-			i++
-		case isWord(args[i], "AUTH2"):
-			i += 2
-		}
-	}
-	return append(dst, args[3])
+var keyCommands = handlers{
+	"DEL":      del,
+	"UNLINK":   del,
+	"RENAME":   rename,
+	"RENAMENX": renamenx,
+	"COPY":     copyCommand,
+	"MOVE":     move,
+	"EXISTS":   exists,
+	"TOUCH":    exists,
+	"TYPE":     typeCommand,
+	"KEYS":     keysCommand,
 }
 
 func del(c *call) error {
@@ -103,12 +86,6 @@ func renamenx(c *call) error {
 	return c.replyInt(1)
 }
 
-// parseDatabaseNumber takes any number that a server can be set to have, since the log does not say how many it had.
-func parseDatabaseNumber(arg []byte) (int, error) {
-	number, err := parseIntIn(arg, 0, rdb.MaxDB)
-	return int(number), err
-}
-
 func (ks *Keyspace) parseDatabase(arg []byte) (*database, error) {
 	number, err := parseDatabaseNumber(arg)
 	if err != nil {
@@ -117,39 +94,9 @@ func (ks *Keyspace) parseDatabase(arg []byte) (*database, error) {
 	return ks.database(number), nil
 }
 
-// Destination returns the database that a MOVE or COPY names.
-func (c *Command) Destination(args [][]byte) (db int, ok bool) {
-	var err error
-	switch {
-	case !c.Accepts(len(args)):
-	case c.Name == "MOVE":
-		db, err = parseDatabaseNumber(args[2])
-		return db, err == nil
-	case c.Name == "COPY":
-		db, _, err = parseCopyOptions(args[3:])
-		return db, err == nil && db != rdb.NoDB
-	}
-	return 0, false
-}
-
-func parseCopyOptions(args [][]byte) (to int, replace bool, err error) {
-	for to = rdb.NoDB; len(args) > 0 && err == nil; args = args[1:] {
-		switch {
-		case isWord(args[0], "REPLACE"):
-			replace = true
-		case isWord(args[0], "DB") && len(args) > 1:
-			args = args[1:]
-			to, err = parseDatabaseNumber(args[0])
-		default:
-			err = errSyntax
-		}
-	}
-	return to, replace, err
-}
-
 // parseCopy reads the options of COPY. A nil database means the selected one.
 func (ks *Keyspace) parseCopy(args [][]byte) (to *database, replace bool, err error) {
-	number, replace, err := parseCopyOptions(args[3:])
+	number, replace, err := command.ParseCopy(args[3:])
 	if err == nil && number != rdb.NoDB {
 		to = ks.database(number)
 	}

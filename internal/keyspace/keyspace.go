@@ -1,17 +1,18 @@
 // Package keyspace holds data in memory and applies logged commands to it as a loading server does.
-// It also has the command table: the name, arity, keys and effect of every command.
+// It has a function for each row of the command table that replay can run.
 //
 // Nothing here reads the clock and nothing expires, because a server logs each expiry as a delete.
 package keyspace
+
+import "github.com/rdbtool/rdbtool/internal/base/release"
 
 // Keyspace is a set of numbered databases. It is not safe for concurrent use.
 type Keyspace struct {
 	// Now is the moment, in Unix milliseconds, from which relative times count.
 	Now int64
-	// Valkey chooses Valkey's behaviour where the forks differ.
-	Valkey bool
-	// Release is major*100+minor of the Redis that wrote the commands. Zero is taken for the newest.
-	Release int
+	// Writer is the server that wrote the commands, whose behaviour they expect. It may be unknown.
+	Writer release.Line
+	undoWriter
 	// ScriptLimit is the most steps that one script may take. Zero means script.DefaultLimit.
 	ScriptLimit int64
 	// MaxSize is about the most memory, in bytes, that commands may make the data take. Zero is no limit.
@@ -43,9 +44,6 @@ func New(table *Table) *Keyspace {
 	ks.logged = call{ks: ks, db: ks.database(0)}
 	return ks
 }
-
-// olderThan reports whether the commands are known to come from a Redis before the given release.
-func (ks *Keyspace) olderThan(release int) bool { return ks.Release != 0 && ks.Release < release }
 
 func (ks *Keyspace) database(number int) *database {
 	db := ks.databases[number]

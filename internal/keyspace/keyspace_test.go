@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -63,9 +64,8 @@ func TestMangledCommandsLeaveWholeValues(t *testing.T) {
 		kind := []testserver.Kind{testserver.Redis88, testserver.Valkey9}[seed%2]
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			ks, random := New(table), rand.New(rand.NewPCG(seed, 0))
-			if ks.MaxSize, ks.Valkey = 8<<20, kind.IsValkey(); !ks.Valkey {
-				ks.Release = 808
-			}
+			ks.MaxSize = 8 << 20
+			ks.SetWriter([]release.Line{release.Redis88, release.Valkey91}[seed%2])
 			for i := range fitsCache { // so that Warm has work to do
 				ks.database(0).put([]byte(strconv.Itoa(i)), &str{})
 			}

@@ -4,23 +4,19 @@ import (
 	"errors"
 	"math"
 
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var restoreCommands = []Command{
-	{Name: "RESTORE", Arity: -4, keys: firstKey, apply: restore},
-	{Name: "RESTORE-ASKING", Arity: -4, keys: firstKey, apply: restore},
-	// A payload's bytes depend on the server's encodings.
-	{Name: "DUMP", Arity: 2, Flags: ReadOnly, keys: firstKey},
+var restoreCommands = handlers{
+	"RESTORE":        restore,
+	"RESTORE-ASKING": restore,
 }
 
 const (
 	errKeyExists  Failure = "BUSYKEY the key exists"
 	errBadPayload Failure = "ERR the payload is damaged"
 )
-
-// payloadFooterSize is that of the version and the checksum.
-const payloadFooterSize = 10
 
 func restore(c *call) (err error) {
 	var usage rdb.Entry
@@ -68,7 +64,7 @@ func restore(c *call) (err error) {
 // payloadError tells a payload that every server rejects from one that is sealed with the right
 // checksum and still unreadable. A newer server may have taken that one, so it must stop the replay.
 func payloadError(payload []byte, err error) error {
-	if len(payload) < payloadFooterSize || errors.Is(err, rdb.ErrChecksum) {
+	if len(payload) < command.PayloadFooterSize || errors.Is(err, rdb.ErrChecksum) {
 		return errBadPayload
 	}
 	return Unsupported("its payload cannot be read: " + err.Error())

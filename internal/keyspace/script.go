@@ -6,23 +6,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
-var scriptCommands = []Command{
-	{Name: "EVAL", Arity: -3, Flags: NoScript, keys: countedKeys(2, 1), unnamed: always, apply: eval},
-	{Name: "EVALSHA", Arity: -3, Flags: NoScript, keys: countedKeys(2, 1), unnamed: always, apply: evalsha},
-	{Name: "FCALL", Arity: -3, Flags: NoScript, keys: countedKeys(2, 1), unnamed: always, apply: fcall},
-	{Name: "SCRIPT LOAD", Arity: 3, Flags: NoScript, apply: scriptLoad},
-	{Name: "SCRIPT FLUSH", Arity: -2, Flags: NoScript, apply: scriptFlush},
-	{Name: "EVAL_RO", Arity: -3, Flags: ReadOnly | NoScript, keys: countedKeys(2, 1)},
-	{Name: "EVALSHA_RO", Arity: -3, Flags: ReadOnly | NoScript, keys: countedKeys(2, 1)},
-	{Name: "FCALL_RO", Arity: -3, Flags: ReadOnly | NoScript, keys: countedKeys(2, 1)},
-	{Name: "SCRIPT DEBUG", Arity: -3, Flags: ReadOnly | NoScript},
-	{Name: "SCRIPT EXISTS", Arity: -3, Flags: ReadOnly | NoScript},
-	{Name: "SCRIPT HELP", Arity: 2, Flags: ReadOnly | NoScript},
-	{Name: "SCRIPT KILL", Arity: 2, Flags: ReadOnly | NoScript},
-	{Name: "SCRIPT SHOW", Arity: 3, Flags: ReadOnly | NoScript},
+var scriptCommands = handlers{
+	"EVAL":         eval,
+	"EVALSHA":      evalsha,
+	"FCALL":        fcall,
+	"SCRIPT LOAD":  scriptLoad,
+	"SCRIPT FLUSH": scriptFlush,
 }
 
 // scripts is what a server keeps between scripts.
@@ -49,7 +43,7 @@ func scriptLoad(c *call) error {
 }
 
 func scriptFlush(c *call) error {
-	if !isFlushMode(c.args[2:]) {
+	if !command.IsFlushMode(c.args[2:]) {
 		return errSyntax
 	}
 	c.ks.scripts = scripts{}
@@ -68,7 +62,7 @@ func evalsha(c *call) error {
 
 func evalSource(c *call, source string) error {
 	// Only old servers log scripts, so one is assumed unless the base says otherwise.
-	legacy := c.ks.Release < 700 && !c.ks.Valkey
+	legacy := !c.ks.Writer.Has(release.ScriptEffectsOnly)
 	return runScript(c, legacy, func(m *script.Machine, run script.Invocation) error { return m.Eval(source, run) })
 }
 
@@ -89,7 +83,7 @@ func runScript(c *call, legacy bool, start func(*script.Machine, script.Invocati
 	}
 	h := &scriptHost{call: c.nested(), legacy: legacy, verbatim: legacy}
 	err = start(c.ks.scripts.machine, script.Invocation{
-		Keys: c.args[3 : 3+n], Args: c.args[3+n:], Limit: c.ks.ScriptLimit, Legacy: legacy, Valkey: c.ks.Valkey,
+		Keys: c.args[3 : 3+n], Args: c.args[3+n:], Limit: c.ks.ScriptLimit, Legacy: legacy, Valkey: c.ks.Writer.Has(release.OwnLuaHash),
 		Host: h.command, ReplicateCommands: h.replicateCommands,
 	})
 	switch failure, failed := errors.AsType[script.Error](err); {
@@ -115,27 +109,6 @@ type scriptHost struct {
 	keys         [][]byte
 }
 
-func nameSet(names string) map[string]bool {
-	set := map[string]bool{}
-	for name := range strings.FieldsSeq(names) {
-		set[name] = true
-	}
-	return set
-}
-
-var (
-	// sortedForScripts have their replies sorted by a server that logs scripts.
-	sortedForScripts = nameSet("SMEMBERS SINTER SUNION SDIFF HKEYS HVALS KEYS")
-	// unrepeatable are those that every such server takes for random, and that replay can still run.
-	unrepeatable = nameSet("XADD XTRIM XACK XCLAIM XAUTOCLAIM SPOP SRANDMEMBER HRANDFIELD ZRANDMEMBER")
-	// blocksClients are refused in scripts before Redis 7.
-	blocksClients = nameSet("BLPOP BRPOP BRPOPLPUSH BLMOVE BZPOPMIN BZPOPMAX")
-	// scansKeys take time in proportion to their keys, even with a short reply.
-	scansKeys = nameSet(`COPY SORT SORT_RO BITOP BITCOUNT BITPOS LREM LINSERT LPOS PFCOUNT PFMERGE SINTER SINTERCARD SDIFF
-		SINTERSTORE SUNIONSTORE SDIFFSTORE ZINTER ZINTERCARD ZDIFF ZINTERSTORE ZUNIONSTORE ZDIFFSTORE ZRANGESTORE
-		GEORADIUS GEORADIUS_RO GEORADIUSBYMEMBER GEORADIUSBYMEMBER_RO GEOSEARCH GEOSEARCHSTORE`)
-)
-
 func (h *scriptHost) replicateCommands() bool {
 	h.verbatim = h.verbatim && h.wrote
 	return !h.verbatim
@@ -143,33 +116,33 @@ func (h *scriptHost) replicateCommands() bool {
 
 func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 	table := h.call.ks.table
-	command := table.Lookup(args)
+	row := table.Lookup(args)
 	switch {
-	case command == nil:
+	case row == nil:
 		return script.Reply{}, fmt.Errorf("the script calls %q: %w", table.Name(args), ErrUnknown)
-	case command.Is(NoScript), h.legacy && blocksClients[command.Name]:
+	case row.Is(command.NoScript), h.legacy && row.Is(command.Blocking):
 		return script.Reply{Kind: script.ErrorReply, Text: "ERR this command is not allowed from scripts"}, nil
-	case h.verbatim && h.unrepeatable != "" && !command.Is(ReadOnly):
+	case h.verbatim && h.unrepeatable != "" && !row.Is(ReadOnly):
 		return script.Reply{}, Unsupported("the script writes after " + h.unrepeatable + ", which a server allows or refuses by a setting that the log does not show")
 	}
 	h.call.ks.desk.clear() // A script may go through every key.
-	h.keys = command.AppendKeys(h.keys[:0], args)
+	h.keys = row.AppendKeys(h.keys[:0], args)
 	steps, decodes := h.weight(), slices.ContainsFunc(h.keys, h.isEncoded)
-	replies, err := h.call.ask(command, args)
-	h.wrote = h.wrote || !command.Is(ReadOnly)
-	h.changed = h.changed || err == nil && !command.Is(ReadOnly)
-	if unrepeatable[command.Name] {
-		h.unrepeatable = command.Name
+	replies, err := h.call.ask(row, args)
+	h.wrote = h.wrote || !row.Is(ReadOnly)
+	h.changed = h.changed || err == nil && !row.Is(ReadOnly)
+	if row.Is(command.Random) {
+		h.unrepeatable = row.Name
 	}
 	switch {
-	case scansKeys[command.Name]:
+	case row.Is(command.ScansKeys):
 		steps = max(steps, h.weight())
 	case decodes: // The growth is then the base's doing.
 		steps = 0
 	default:
 		steps = max(h.weight()-steps, 0)
 	}
-	if command.Name == "KEYS" {
+	if row.Name == "KEYS" {
 		steps += h.call.db.keys.len()
 	}
 	if failure, ok := errors.AsType[Failure](err); ok {
@@ -178,7 +151,7 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 		return script.Reply{}, fmt.Errorf("the script calls %q: %w", table.Name(args), err)
 	}
 	answer, _ := toScript(replies)
-	if answer.Steps = steps; h.verbatim && sortedForScripts[command.Name] {
+	if answer.Steps = steps; h.verbatim && row.Is(command.SortedInScripts) {
 		slices.SortFunc(answer.Items, func(a, b script.Reply) int { return strings.Compare(a.Text, b.Text) })
 	}
 	return answer, nil

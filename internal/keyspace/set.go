@@ -20,24 +20,21 @@ func (s *set) has(member []byte) bool {
 
 func (s *set) insert(member []byte) { s.put(member, 0) }
 
-var setCommands = []Command{
-	{Name: "SADD", Arity: -3, keys: firstKey, apply: sadd},
-	{Name: "SREM", Arity: -3, keys: firstKey, apply: srem},
-	{Name: "SMOVE", Arity: 4, keys: twoKeys, apply: smove},
-	{Name: "SPOP", Arity: -2, keys: firstKey, apply: spop},
-	{Name: "SINTERSTORE", Arity: -3, keys: allKeys, apply: storeSets(intersectSets)},
-	{Name: "SUNIONSTORE", Arity: -3, keys: allKeys, apply: storeSets(uniteSets)},
-	{Name: "SDIFFSTORE", Arity: -3, keys: allKeys, apply: storeSets(subtractSets)},
-	{Name: "SINTER", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: showSets(intersectSets)},
-	{Name: "SUNION", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: showSets(uniteSets)},
-	{Name: "SDIFF", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: showSets(subtractSets)},
-	{Name: "SMEMBERS", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: showSets(uniteSets)},
-	{Name: "SCARD", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: lengthOf[*set]},
-	{Name: "SISMEMBER", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: sismember},
-	{Name: "SMISMEMBER", Arity: -3, Flags: ReadOnly, keys: firstKey, apply: smismember},
-	{Name: "SINTERCARD", Arity: -3, Flags: ReadOnly, keys: countedKeys(1, 1)},
-	{Name: "SRANDMEMBER", Arity: -2, Flags: ReadOnly, keys: firstKey},
-	{Name: "SSCAN", Arity: -3, Flags: ReadOnly, keys: firstKey},
+var setCommands = handlers{
+	"SADD":        sadd,
+	"SREM":        srem,
+	"SMOVE":       smove,
+	"SPOP":        spop,
+	"SINTERSTORE": storeSets(intersectSets),
+	"SUNIONSTORE": storeSets(uniteSets),
+	"SDIFFSTORE":  storeSets(subtractSets),
+	"SINTER":      showSets(intersectSets),
+	"SUNION":      showSets(uniteSets),
+	"SDIFF":       showSets(subtractSets),
+	"SMEMBERS":    showSets(uniteSets),
+	"SCARD":       lengthOf[*set],
+	"SISMEMBER":   sismember,
+	"SMISMEMBER":  smismember,
 }
 
 func sadd(c *call) error {

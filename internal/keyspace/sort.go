@@ -7,106 +7,64 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/partsort"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var sortCommands = []Command{
-	{Name: "SORT", Arity: -2, keys: sortKeys, unnamed: sortFollowsPatterns, apply: sortCommand},
-	{Name: "SORT_RO", Arity: -2, Flags: ReadOnly, keys: firstKey, apply: withoutStore(sortKeys, sortCommand)},
+var sortCommands = handlers{
+	"SORT":    sortCommand,
+	"SORT_RO": withoutStore("SORT", sortCommand),
 }
 
-type sortQuery struct {
-	descending, alpha, unsorted, stores bool
-	offset, count                       int64
-	by, destination                     []byte
-	gets                                [][]byte
-}
-
-func parseSort(options [][]byte) (q sortQuery, err error) {
-	q.count = -1
-	for used := 0; err == nil && len(options) > 0; options = options[used:] {
-		used = 2
-		switch word := options[0]; {
-		case isWord(word, "ASC"), isWord(word, "DESC"):
-			q.descending, used = isWord(word, "DESC"), 1
-		case isWord(word, "ALPHA"):
-			q.alpha, used = true, 1
-		case isWord(word, "LIMIT") && len(options) >= 3:
-			q.offset, q.count, err = parseIntPair(options[1], options[2])
-			used = 3
-		case isWord(word, "STORE") && len(options) >= 2:
-			q.stores, q.destination = true, options[1]
-		case isWord(word, "BY") && len(options) >= 2:
-			q.by, q.unsorted = options[1], q.unsorted || !hasStar(options[1])
-		case isWord(word, "GET") && len(options) >= 2:
-			q.gets = append(q.gets, options[1])
-		default:
-			return q, errSyntax
-		}
-	}
-	return q, err
-}
-
-func hasStar(pattern []byte) bool { return bytes.IndexByte(pattern, '*') >= 0 }
-
-func sortKeys(dst, args [][]byte) [][]byte {
-	if q, _ := parseSort(args[2:]); q.stores {
-		return append(dst, args[1], q.destination)
-	}
-	return append(dst, args[1])
-}
-
-func sortFollowsPatterns(args [][]byte) bool {
-	q, _ := parseSort(args[2:])
-	return q.stores && (hasStar(q.by) || slices.ContainsFunc(q.gets, hasStar))
-}
+type sortQuery struct{ command.Sort }
 
 func sortCommand(c *call) error {
-	q, err := parseSort(c.args[2:])
-	if err != nil || !q.stores && !c.wantsReply {
+	options, err := command.ParseSort(c.args[2:])
+	q := sortQuery{options}
+	if err != nil || !q.Stores && !c.wantsReply {
 		return err
 	}
 	elements, err := q.arrange(c, c.db.find(c.args[1]))
 	if err != nil {
 		return err
 	}
-	if q.gets == nil {
-		q.gets = [][]byte{[]byte("#")}
+	if q.Gets == nil {
+		q.Gets = [][]byte{[]byte("#")}
 	}
 	if err := q.reserveResult(c, elements); err != nil {
 		return err
 	}
 	result := new(list)
-	if !q.stores {
-		c.addArray(len(elements) * len(q.gets))
+	if !q.Stores {
+		c.addArray(len(elements) * len(q.Gets))
 	}
 	for _, element := range elements {
-		for _, pattern := range q.gets {
+		for _, pattern := range q.Gets {
 			value, found, err := followPattern(c, pattern, element)
 			switch {
 			case err != nil:
 				return err
-			case q.stores:
+			case q.Stores:
 				result.push(value, right)
 			default:
 				c.addBulkOrNil(value, found)
 			}
 		}
 	}
-	if !q.stores {
+	if !q.Stores {
 		return nil
 	}
-	return c.store(q.destination, result)
+	return c.store(q.Destination, result)
 }
 
 // reserveResult makes room for the result, which GET can make many times the size of the input.
 func (q *sortQuery) reserveResult(c *call, elements [][]byte) error {
-	size := int64(len(elements)) * int64(len(q.gets)) * elementOverhead
+	size := int64(len(elements)) * int64(len(q.Gets)) * elementOverhead
 	if err := c.ks.reserve(size); err != nil {
 		return err
 	}
 	for _, element := range elements {
-		for _, pattern := range q.gets {
+		for _, pattern := range q.Gets {
 			value, _, err := followPattern(c, pattern, element)
 			if err != nil {
 				return err
@@ -119,11 +77,11 @@ func (q *sortQuery) reserveResult(c *call, elements [][]byte) error {
 
 // window returns the part of n elements that LIMIT keeps.
 func (q *sortQuery) window(n int) (from, to int) {
-	from = int(min(max(q.offset, 0), int64(n)))
-	if q.count < 0 {
+	from = int(min(max(q.Offset, 0), int64(n)))
+	if q.Count < 0 {
 		return from, n
 	}
-	return from, from + int(min(q.count, int64(n-from)))
+	return from, from + int(min(q.Count, int64(n-from)))
 }
 
 // arrange returns the elements of the result, in order.
@@ -136,8 +94,8 @@ func (q *sortQuery) arrange(c *call, r *record) ([][]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if q.unsorted { // A set has no order of its own, so a server gives it a repeatable one.
-			q.unsorted, q.alpha, q.by = false, true, nil
+		if q.Unsorted { // A set has no order of its own, so a server gives it a repeatable one.
+			q.Unsorted, q.Alpha, q.By = false, true, nil
 		}
 		return q.sort(c, inStoredOrder(s))
 	}
@@ -145,11 +103,11 @@ func (q *sortQuery) arrange(c *call, r *record) ([][]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !q.unsorted {
+	if !q.Unsorted {
 		return q.sort(c, between(0, n))
 	}
 	from, to := q.window(n)
-	if !q.descending {
+	if !q.Descending {
 		return between(from, to), nil
 	}
 	elements := between(n-to, n-from)
@@ -215,7 +173,7 @@ func (q *sortQuery) sort(c *call, elements [][]byte) ([][]byte, error) {
 		}
 	}
 	compare := func(a, b sortItem) int {
-		if q.descending {
+		if q.Descending {
 			a, b = b, a
 		}
 		if order := cmp.Compare(a.weight, b.weight); order != 0 {
@@ -234,12 +192,12 @@ func (q *sortQuery) sort(c *call, elements [][]byte) ([][]byte, error) {
 
 func (q *sortQuery) weigh(c *call, element []byte) (item sortItem, err error) {
 	by, found := element, true
-	if q.by != nil {
-		if by, found, err = followPattern(c, q.by, element); err != nil {
+	if q.By != nil {
+		if by, found, err = followPattern(c, q.By, element); err != nil {
 			return item, err
 		}
 	}
-	if q.alpha {
+	if q.Alpha {
 		if !found {
 			return sortItem{element, -1, nil}, nil
 		}

@@ -4,25 +4,20 @@ import (
 	"bytes"
 	"math"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var streamCommands = []Command{
-	{Name: "XADD", Arity: -5, keys: firstKey, apply: xadd},
-	{Name: "XTRIM", Arity: -4, keys: firstKey, apply: xtrim},
-	{Name: "XDEL", Arity: -3, keys: firstKey, apply: xdel},
-	{Name: "XDELEX", Arity: -5, keys: firstKey, apply: xdelex},
-	{Name: "XACKDEL", Arity: -6, keys: firstKey, apply: xackdel},
-	{Name: "XSETID", Arity: -3, keys: firstKey, apply: xsetid},
-	{Name: "XLEN", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: xlen},
-	{Name: "XRANGE", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: xrange(left)},
-	{Name: "XREVRANGE", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: xrange(right)},
-	{Name: "XREAD", Arity: -4, Flags: ReadOnly, keys: streamsKeys},
-	{Name: "XPENDING", Arity: -3, Flags: ReadOnly, keys: firstKey},
-	{Name: "XINFO STREAM", Arity: -3, Flags: ReadOnly, keys: secondKey},
-	{Name: "XINFO GROUPS", Arity: 3, Flags: ReadOnly, keys: secondKey},
-	{Name: "XINFO CONSUMERS", Arity: 4, Flags: ReadOnly, keys: secondKey},
-	{Name: "XINFO HELP", Arity: 2, Flags: ReadOnly},
+var streamCommands = handlers{
+	"XADD":      xadd,
+	"XTRIM":     xtrim,
+	"XDEL":      xdel,
+	"XDELEX":    xdelex,
+	"XACKDEL":   xackdel,
+	"XSETID":    xsetid,
+	"XLEN":      xlen,
+	"XRANGE":    xrange(left),
+	"XREVRANGE": xrange(right),
 }
 
 const errIDTooLow Failure = "ERR the ID is too low for the stream"
@@ -178,7 +173,7 @@ func xsetid(c *call) error {
 	}
 	_, top := s.entries.ends()
 	switch {
-	case before(id, top), before(id, maxDeleted), before(id, s.maxDeleted) && !c.ks.olderThan(700):
+	case before(id, top), before(id, maxDeleted), before(id, s.maxDeleted) && !c.ks.Writer.Lacks(release.StreamCounters):
 		return errIDTooLow
 	case added != unknownCount && added < int64(s.entries.len()):
 		return errOutOfRange

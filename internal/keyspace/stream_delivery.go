@@ -3,14 +3,16 @@ package keyspace
 import (
 	"math"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
 // A server logs every delivery as an XCLAIM. The other two come from scripts and hand-written logs.
-var streamDeliveryCommands = []Command{
-	{Name: "XCLAIM", Arity: -6, keys: firstKey, apply: xclaim},
-	{Name: "XAUTOCLAIM", Arity: -6, keys: firstKey, apply: xautoclaim},
-	{Name: "XREADGROUP", Arity: -7, keys: streamsKeys, apply: xreadgroup},
+var streamDeliveryCommands = handlers{
+	"XCLAIM":     xclaim,
+	"XAUTOCLAIM": xautoclaim,
+	"XREADGROUP": xreadgroup,
 }
 
 // claim hands pending entries to a consumer.
@@ -39,7 +41,7 @@ func newClaim(c *call) (k claim, err error) {
 
 // begin notes that the consumer was seen. Before Redis 7.2 only a successful claim did that.
 func (k *claim) begin() {
-	if !k.ks.olderThan(702) {
+	if !k.ks.Writer.Lacks(release.ClaimCreatesConsumer) {
 		k.member()
 	}
 }
@@ -65,7 +67,7 @@ func (k *claim) take(id rdb.StreamID) {
 	d, pending := k.group.pending.get(id)
 	exists := k.stream.entries.has(id)
 	switch {
-	case pending && !exists && !k.ks.olderThan(700):
+	case pending && !exists && !k.ks.Writer.Lacks(release.ClaimDropsDeleted):
 		k.group.acknowledge(id)
 		k.dropped = append(k.dropped, id)
 		return
@@ -177,7 +179,7 @@ func xautoclaim(c *call) error {
 		k.take(ids[0])
 		ids = ids[1:]
 	}
-	listsDropped := !c.ks.olderThan(700)
+	listsDropped := !c.ks.Writer.Lacks(release.ClaimDropsDeleted)
 	if listsDropped {
 		c.addArray(3)
 	} else {
@@ -191,61 +193,20 @@ func xautoclaim(c *call) error {
 	return nil
 }
 
-// streamsKeys finds the keys of XREAD and XREADGROUP.
-func streamsKeys(dst, args [][]byte) [][]byte {
-	q, _ := parseGroupRead(args[1:])
-	return append(dst, q.keys...)
-}
-
-// groupRead holds the arguments of XREADGROUP.
-type groupRead struct {
-	group, consumer []byte
-	keys, positions [][]byte
-	limit, minIdle  int64
-	noAck, claims   bool
-}
-
-func parseGroupRead(args [][]byte) (q groupRead, err error) {
-	for used := 0; len(args) > 1 && err == nil; args = args[used:] {
-		used = 2
-		switch word := args[0]; {
-		case isWord(word, "STREAMS") && len(args)%2 == 1:
-			if q.keys, q.positions = args[1:1+len(args)/2], args[1+len(args)/2:]; q.limit <= 0 {
-				q.limit = math.MaxInt64
-			}
-			return q, nil
-		case isWord(word, "GROUP") && len(args) > 2:
-			q.group, q.consumer, used = args[1], args[2], 3
-		case isWord(word, "NOACK"):
-			q.noAck, used = true, 1
-		case isWord(word, "COUNT"):
-			q.limit, err = parseInt(args[1])
-		case isWord(word, "BLOCK"):
-			_, err = parseCount(args[1])
-		case isWord(word, "CLAIM"):
-			q.minIdle, err = parseCount(args[1])
-			q.claims = true
-		default:
-			err = errSyntax
-		}
-	}
-	return q, errSyntax
-}
-
 func xreadgroup(c *call) error {
-	q, err := parseGroupRead(c.args[1:])
-	if err != nil || q.group == nil {
+	q, err := command.ParseGroupRead(c.args[1:])
+	if err != nil || q.Group == nil {
 		return errSyntax
 	}
-	if q.claims && c.wantsReply {
+	if q.Claims && c.wantsReply {
 		return errNoReplay
 	}
-	reads := make([]claim, len(q.keys))
-	for i, key := range q.keys {
+	reads := make([]claim, len(q.Keys))
+	for i, key := range q.Keys {
 		k := &reads[i]
-		*k = claim{ks: c.ks, consumer: q.consumer, at: c.ks.Now, count: unknownCount, minIdle: q.minIdle}
-		if k.stream, k.group, err = lookupGroup(c, key, q.group); err == nil && string(q.positions[i]) != ">" {
-			_, err = parseID(q.positions[i])
+		*k = claim{ks: c.ks, consumer: q.Consumer, at: c.ks.Now, count: unknownCount, minIdle: q.MinIdle}
+		if k.stream, k.group, err = lookupGroup(c, key, q.Group); err == nil && string(q.Positions[i]) != ">" {
+			_, err = parseID(q.Positions[i])
 		}
 		if err != nil {
 			return err
@@ -253,9 +214,9 @@ func xreadgroup(c *call) error {
 	}
 	var answered []int
 	for i := range reads {
-		after, err := parseID(q.positions[i])
+		after, err := parseID(q.Positions[i])
 		if err == nil {
-			reads[i].readHistory(after, q.limit)
+			reads[i].readHistory(after, q.Limit)
 		} else {
 			reads[i].readNew(&q)
 		}
@@ -269,7 +230,7 @@ func xreadgroup(c *call) error {
 	c.addArray(len(answered))
 	for _, i := range answered {
 		c.addArray(2)
-		c.addBulk(q.keys[i])
+		c.addBulk(q.Keys[i])
 		c.addEntries(reads[i].stream, reads[i].claimed, asHistory)
 	}
 	return nil
@@ -286,19 +247,19 @@ func (k *claim) readHistory(after rdb.StreamID, limit int64) {
 	}
 }
 
-func (k *claim) readNew(q *groupRead) {
+func (k *claim) readNew(q *command.GroupRead) {
 	k.begin()
-	if q.claims {
+	if q.Claims {
 		waiting := k.group.longestWaiting(k.idle)
 		for _, id := range waiting {
-			if int64(len(k.claimed)) < q.limit && k.stream.entries.has(id) {
+			if int64(len(k.claimed)) < q.Limit && k.stream.entries.has(id) {
 				k.take(id)
 			}
 		}
 	}
-	for _, id := range idsAfter(&k.stream.entries, k.group.lastID, q.limit-int64(len(k.claimed))) {
+	for _, id := range idsAfter(&k.stream.entries, k.group.lastID, q.Limit-int64(len(k.claimed))) {
 		k.advance(id)
-		if k.claimed = append(k.claimed, id); q.noAck {
+		if k.claimed = append(k.claimed, id); q.NoAck {
 			k.member()
 		} else {
 			k.deliver(id, 1)

@@ -3,18 +3,18 @@ package keyspace
 import (
 	"math"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var streamGroupCommands = []Command{
-	{Name: "XGROUP CREATE", Arity: -5, keys: secondKey, apply: xgroupCreate},
-	{Name: "XGROUP SETID", Arity: -5, keys: secondKey, apply: xgroupSetID},
-	{Name: "XGROUP DESTROY", Arity: 4, keys: secondKey, apply: xgroupDestroy},
-	{Name: "XGROUP CREATECONSUMER", Arity: 5, keys: secondKey, apply: xgroupCreateConsumer},
-	{Name: "XGROUP DELCONSUMER", Arity: 5, keys: secondKey, apply: xgroupDeleteConsumer},
-	{Name: "XGROUP HELP", Arity: 2, Flags: ReadOnly},
-	{Name: "XACK", Arity: -4, keys: firstKey, apply: xack},
-	{Name: "XNACK", Arity: -7, keys: firstKey, apply: xnack},
+var streamGroupCommands = handlers{
+	"XGROUP CREATE":         xgroupCreate,
+	"XGROUP SETID":          xgroupSetID,
+	"XGROUP DESTROY":        xgroupDestroy,
+	"XGROUP CREATECONSUMER": xgroupCreateConsumer,
+	"XGROUP DELCONSUMER":    xgroupDeleteConsumer,
+	"XACK":                  xack,
+	"XNACK":                 xnack,
 }
 
 const (
@@ -66,7 +66,7 @@ func (p groupPosition) move(c *call, s *stream, g *group) error {
 		g.lastID = s.lastID
 	}
 	// Only newer Redis caps the count. If the writer is not known, the command is taken at its word.
-	if g.entriesRead > 0 && !c.ks.Valkey && c.ks.Release >= 802 {
+	if g.entriesRead > 0 && c.ks.Writer.Has(release.EntriesReadCap) {
 		g.entriesRead = int64(min(uint64(g.entriesRead), s.entriesAdded))
 	}
 	return c.replyOK()
@@ -149,16 +149,16 @@ func xack(c *call) error {
 	return c.countIDs(c.args[3:], g.acknowledge)
 }
 
-// release holds the arguments of XNACK.
-type release struct {
+// nackOptions holds the arguments of XNACK.
+type nackOptions struct {
 	ids []rdb.StreamID
 	// count replaces the number of deliveries, unless it is unknownCount.
 	count         int64
 	silent, force bool
 }
 
-func parseRelease(args [][]byte) (r release, err error) {
-	r = release{count: unknownCount, silent: isWord(args[0], "SILENT")}
+func parseNack(args [][]byte) (r nackOptions, err error) {
+	r = nackOptions{count: unknownCount, silent: isWord(args[0], "SILENT")}
 	if isWord(args[0], "FATAL") {
 		r.count = math.MaxInt64
 	} else if !r.silent && !isWord(args[0], "FAIL") {
@@ -188,7 +188,7 @@ func xnack(c *call) error {
 	if err != nil {
 		return err
 	}
-	r, err := parseRelease(c.args[3:])
+	r, err := parseNack(c.args[3:])
 	if err != nil {
 		return err
 	}

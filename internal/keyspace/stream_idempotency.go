@@ -11,9 +11,9 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var idempotencyCommands = []Command{
-	{Name: "XCFGSET", Arity: -2, keys: firstKey, apply: xcfgset},
-	{Name: "XIDMPRECORD", Arity: 5, keys: firstKey, apply: xidmprecord},
+var idempotencyCommands = handlers{
+	"XCFGSET":     xcfgset,
+	"XIDMPRECORD": xidmprecord,
 }
 
 // idempotency is a stream's memory of what producers have sent. Records never age here: a server

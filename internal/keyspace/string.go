@@ -67,28 +67,27 @@ func (s *str) bytes() []byte {
 
 func (s *str) digest() []byte { return fmt.Appendf(nil, "%016x", xxh3.Hash(s.data)) }
 
-var stringCommands = []Command{
-	{Name: "SET", Arity: -3, keys: firstKey, apply: setCommand},
-	{Name: "SETNX", Arity: 3, keys: firstKey, apply: msetnx},
-	{Name: "SETEX", Arity: 4, keys: firstKey, apply: setex(inSeconds)},
-	{Name: "PSETEX", Arity: 4, keys: firstKey, apply: setex(inMilliseconds)},
-	{Name: "MSET", Arity: -3, keys: keyRange(1, -1, 2), apply: mset},
-	{Name: "MSETNX", Arity: -3, keys: keyRange(1, -1, 2), apply: msetnx},
-	{Name: "MSETEX", Arity: -4, keys: countedKeys(1, 2), apply: msetex},
-	{Name: "GETSET", Arity: 3, keys: firstKey, apply: getset},
-	{Name: "GETDEL", Arity: 2, keys: firstKey, apply: getdel},
-	{Name: "GETEX", Arity: -2, keys: firstKey, apply: getex},
-	{Name: "DELEX", Arity: -2, keys: firstKey, apply: delex},
-	{Name: "DELIFEQ", Arity: 3, keys: firstKey, apply: delifeq},
-	{Name: "APPEND", Arity: 3, keys: firstKey, apply: appendCommand},
-	{Name: "SETRANGE", Arity: 4, keys: firstKey, apply: setrange},
-	{Name: "GET", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: getCommand},
-	{Name: "MGET", Arity: -2, Flags: ReadOnly, keys: allKeys, apply: mget},
-	{Name: "STRLEN", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: strlen},
-	{Name: "GETRANGE", Arity: 4, Flags: ReadOnly, keys: firstKey, apply: getrange},
-	{Name: "SUBSTR", Arity: 4, Flags: ReadOnly, keys: firstKey, apply: getrange},
-	{Name: "DIGEST", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: digestCommand},
-	{Name: "LCS", Arity: -3, Flags: ReadOnly, keys: twoKeys},
+var stringCommands = handlers{
+	"SET":      setCommand,
+	"SETNX":    msetnx,
+	"SETEX":    setex(inSeconds),
+	"PSETEX":   setex(inMilliseconds),
+	"MSET":     mset,
+	"MSETNX":   msetnx,
+	"MSETEX":   msetex,
+	"GETSET":   getset,
+	"GETDEL":   getdel,
+	"GETEX":    getex,
+	"DELEX":    delex,
+	"DELIFEQ":  delifeq,
+	"APPEND":   appendCommand,
+	"SETRANGE": setrange,
+	"GET":      getCommand,
+	"MGET":     mget,
+	"STRLEN":   strlen,
+	"GETRANGE": getrange,
+	"SUBSTR":   getrange,
+	"DIGEST":   digestCommand,
 }
 
 // setString makes a key a string, whatever it held.
@@ -203,16 +202,6 @@ func setCommand(c *call) error {
 		return c.replyNil()
 	}
 	return c.replyOK()
-}
-
-// Overwrites reports whether the command is a SET, in a form that servers log, that cannot fail and
-// that keeps nothing of what its key held.
-func (c *Command) Overwrites(args [][]byte) bool {
-	if c.Name != "SET" || len(args) != 5 {
-		return c.Name == "SET" && len(args) == 3
-	}
-	deadline, err := parseInt(args[4])
-	return isWord(args[3], "PXAT") && err == nil && deadline > 0
 }
 
 func setex(form timeForm) func(*call) error {

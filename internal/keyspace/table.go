@@ -1,155 +1,88 @@
 package keyspace
 
 import (
-	"bytes"
-	"fmt"
 	"maps"
-	"slices"
-	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/command"
 )
 
-// commandLists holds every command that a supported server knows.
-var commandLists = [][]Command{
+// handlers maps the names of commands to the functions that apply them. Each must check everything
+// before it changes anything, and must copy any argument that it keeps.
+type handlers map[string]func(*call) error
+
+var allHandlers = []handlers{
 	keyCommands, restoreCommands, databaseCommands, expiryCommands, stringCommands, counterCommands, listCommands, setCommands,
 	hashCommands, fieldExpiryCommands, zsetCommands, zsetRangeCommands, zsetAlgebraCommands,
 	bitmapCommands, hyperLogLogCommands, geoCommands, sortCommands,
 	streamCommands, streamGroupCommands, streamDeliveryCommands, idempotencyCommands, arrayCommands, functionCommands, scriptCommands,
-	serverCommands(),
-	moduleCommands(),
+	serverCommands,
 }
 
-// tableSlots is a power of two, and several times the number of commands so that probes are short.
-const tableSlots = 4096
+// Command is a row of the command table, with the function that applies it.
+type Command struct {
+	command.Spec
+	// apply is nil for a command that replay cannot run.
+	apply func(*call) error
+	undoColumns
+}
 
-// Table finds commands by name. It is safe for concurrent use.
+// Table is the command table for a replay. It is safe for concurrent use.
 type Table struct {
-	commands []*Command
-	slots    [tableSlots]tableSlot
-	// otherModule stands for any name with a dot that the table lacks.
-	otherModule *Command
+	*command.Table
+	commands []*Command // by ID
 }
 
-type tableSlot struct {
-	name    string
-	command *Command
-}
-
-// NewTable returns the command table. Renames maps the new name of each renamed command to its
-// standard name; both are then accepted, since one log can hold both.
+// NewTable is [command.NewTable] for a replay.
 func NewTable(renames map[string]string) (*Table, error) {
-	if len(renames) > tableSlots/4 {
-		return nil, fmt.Errorf("%d renamed commands are more than a server has", len(renames))
+	specs, err := command.NewTable(renames)
+	if err != nil {
+		return nil, err
 	}
-	t := &Table{}
-	for _, list := range commandLists {
-		for _, command := range list {
-			t.add(command)
-		}
+	all := handlers{}
+	for _, some := range allHandlers {
+		maps.Copy(all, some)
 	}
-	t.otherModule = t.number(Command{Name: "module command", Arity: -1, Flags: Module, unnamed: always})
-
-	// Resolve all standard names first, because two commands may have traded names.
-	var aliases []tableSlot
-	for _, name := range slices.Sorted(maps.Keys(renames)) {
-		command := t.slot([]byte(renames[name])).command
-		if command == nil {
-			return nil, fmt.Errorf("cannot rename %q: no server has such a command", renames[name])
-		}
-		aliases = append(aliases, tableSlot{name, command})
+	t := &Table{Table: specs}
+	for id := range specs.Len() {
+		spec := specs.ByID(id)
+		t.commands = append(t.commands, &Command{Spec: *spec, apply: all[spec.Name]})
 	}
-	for _, alias := range aliases {
-		name := []byte(alias.name)
-		for i, b := range name {
-			name[i] = upper(b)
-		}
-		*t.slot(name) = tableSlot{string(name), alias.command}
-	}
+	t.fillUndoColumns()
 	return t, nil
 }
 
-func (t *Table) number(command Command) *Command {
-	command.ID, command.optionNeed = len(t.commands), optionNeeds[command.Name]
-	command.need = commandNeeds[command.Name]
-	command.need.Option = ""
-	t.commands = append(t.commands, &command)
-	return &command
-}
-
-// add files a command. A container needs a row of its own only if it is valid with no subcommand.
-func (t *Table) add(command Command) {
-	name, _, isSubcommand := strings.Cut(command.Name, " ")
-	slot := t.slot([]byte(name))
-	if !isSubcommand {
-		*slot = tableSlot{name, t.number(command)}
-		return
-	}
-	if slot.command == nil {
-		*slot = tableSlot{name, t.number(Command{Name: name, Arity: -2, Flags: ReadOnly})}
-	}
-	slot.command.subcommands = append(slot.command.subcommands, t.number(command))
-}
-
-// slot returns the slot that holds name, or the empty one where it belongs.
-func (t *Table) slot(name []byte) *tableSlot {
-	var hash uint32
-	for _, b := range name {
-		hash = hash*31 + uint32(b|0x20)
-	}
-	for i := hash * 0x9E3779B1 >> 20; ; i++ {
-		slot := &t.slots[i%tableSlots]
-		if slot.command == nil || isWord(name, slot.name) {
-			return slot
-		}
-	}
-}
-
-// Lookup returns the command or subcommand that args start with, in any letter case, or nil if no
-// server knows it. An unlisted name with a dot is taken for some module's command, with unknown keys.
+// Lookup returns the command that args start with, or nil.
 func (t *Table) Lookup(args [][]byte) *Command {
-	if len(args) == 0 {
-		return nil
-	}
-	command := t.slot(args[0]).command
-	if command == nil {
-		if bytes.IndexByte(args[0], '.') > 0 {
-			return t.otherModule
-		}
-		return nil
-	}
-	if command.subcommands == nil || len(args) == 1 {
-		return command
-	}
-	for _, sub := range command.subcommands {
-		if isWord(args[1], sub.Name[len(command.Name)+1:]) {
-			return sub
-		}
+	if spec := t.Table.Lookup(args); spec != nil {
+		return t.commands[spec.ID]
 	}
 	return nil
 }
 
-// Name returns the standard name of the command in args. For one that the table lacks it returns the
-// name as given, in capitals and cut to a readable length; that text comes from the log and needs quoting.
-func (t *Table) Name(args [][]byte) string {
-	if len(args) == 0 {
-		return ""
-	}
-	command := t.Lookup(args)
-	if command != nil && command != t.otherModule {
-		return command.Name
-	}
-	const longest = 64
-	spell := func(word []byte) string { return strings.ToUpper(string(word[:min(len(word), longest)])) }
-	if container := t.slot(args[0]).command; container != nil {
-		return container.Name + " " + spell(args[1])
-	}
-	return spell(args[0])
-}
-
-// Unlisted reports whether a result of Lookup has no row of its own: it is nil, or stands for some module's command.
-func (t *Table) Unlisted(command *Command) bool { return command == nil || command == t.otherModule }
-
-// Len returns the number of commands, which is above every ID.
-func (t *Table) Len() int { return len(t.commands) }
-
 // ByID returns the command with the given ID.
 func (t *Table) ByID(id int) *Command { return t.commands[id] }
+
+// Unlisted reports whether a result of Lookup has no row of its own.
+func (t *Table) Unlisted(c *Command) bool { return c == nil || t.Table.Unlisted(&c.Spec) }
+
+// The flags that replay asks for most.
+const (
+	ReadOnly = command.ReadOnly
+	Flush    = command.Flush
+	Module   = command.Module
+)
+
+// OnFlush has seen called for each FLUSHALL and FLUSHDB that is applied by this table, inside a script too.
+// Call it before the table is used.
+func (t *Table) OnFlush(seen func(db int, all bool)) {
+	for _, command := range t.commands {
+		if apply := command.apply; command.Is(Flush) {
+			command.apply = func(c *call) error {
+				if command.Flushes(c.args) {
+					seen(c.db.number, command.Name == "FLUSHALL")
+				}
+				return apply(c)
+			}
+		}
+	}
+}

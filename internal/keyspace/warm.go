@@ -1,6 +1,9 @@
 package keyspace
 
-import "github.com/rdbtool/rdbtool/internal/base/prefetch"
+import (
+	"github.com/rdbtool/rdbtool/internal/base/prefetch"
+	"github.com/rdbtool/rdbtool/internal/command"
+)
 
 // A command on a large keyspace would spend most of its time waiting for memory: from the index to the
 // block, and for a large key on to its record, its value and an element, each read depends on the one
@@ -31,7 +34,7 @@ func NewHint(db int, args [][]byte) Hint {
 		return Hint{}
 	}
 	hint, element := Hint{db: int32(db), key: hashKey(args[1])}, args[min(2, len(args)-1)]
-	if name := args[0]; len(name) > 0 && upper(name[0]) == 'Z' {
+	if name := args[0]; len(name) > 0 && command.Upper(name[0]) == 'Z' {
 		element = args[len(args)-1] // after its score
 	}
 	if len(element) <= longestElement {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/tidwall/btree"
 )
 
@@ -163,7 +164,7 @@ func (z *zset) removeAt(rank int) scored {
 // storedScore returns what a server keeps of a score: since Redis 7, the compact encoding holds
 // whole numbers as integers, which have no negative zero.
 func (c *call) storedScore(z *zset, score float64) float64 {
-	if score == 0 && !z.large && !c.ks.olderThan(700) {
+	if score == 0 && !z.large && !c.ks.Writer.Lacks(release.NoNegativeZeroScore) {
 		return 0
 	}
 	return score

@@ -7,14 +7,13 @@ import (
 	"slices"
 )
 
-var zsetAlgebraCommands = []Command{
-	{Name: "ZUNIONSTORE", Arity: -4, keys: destinationAndCountedKeys, apply: storeZsets(union)},
-	{Name: "ZINTERSTORE", Arity: -4, keys: destinationAndCountedKeys, apply: storeZsets(intersection)},
-	{Name: "ZDIFFSTORE", Arity: -4, keys: destinationAndCountedKeys, apply: storeZsets(difference)},
-	{Name: "ZUNION", Arity: -3, Flags: ReadOnly, keys: countedKeys(1, 1), apply: showZsets(union)},
-	{Name: "ZINTER", Arity: -3, Flags: ReadOnly, keys: countedKeys(1, 1), apply: showZsets(intersection)},
-	{Name: "ZDIFF", Arity: -3, Flags: ReadOnly, keys: countedKeys(1, 1), apply: showZsets(difference)},
-	{Name: "ZINTERCARD", Arity: -3, Flags: ReadOnly, keys: countedKeys(1, 1)},
+var zsetAlgebraCommands = handlers{
+	"ZUNIONSTORE": storeZsets(union),
+	"ZINTERSTORE": storeZsets(intersection),
+	"ZDIFFSTORE":  storeZsets(difference),
+	"ZUNION":      showZsets(union),
+	"ZINTER":      showZsets(intersection),
+	"ZDIFF":       showZsets(difference),
 }
 
 type zsetOperation uint8

@@ -2,23 +2,21 @@ package keyspace
 
 import "math"
 
-var zsetCommands = []Command{
-	{Name: "ZADD", Arity: -4, keys: firstKey, apply: zaddCommand},
-	{Name: "ZINCRBY", Arity: 4, keys: firstKey, apply: zincrby},
-	{Name: "ZREM", Arity: -3, keys: firstKey, apply: zrem},
-	{Name: "ZPOPMIN", Arity: -2, keys: firstKey, apply: zpop(left)},
-	{Name: "ZPOPMAX", Arity: -2, keys: firstKey, apply: zpop(right)},
-	{Name: "BZPOPMIN", Arity: -3, keys: keyRange(1, -2, 1), apply: blocking(-1, zpopAny(left))},
-	{Name: "BZPOPMAX", Arity: -3, keys: keyRange(1, -2, 1), apply: blocking(-1, zpopAny(right))},
-	{Name: "ZMPOP", Arity: -4, keys: countedKeys(1, 1), apply: zmpop},
-	{Name: "BZMPOP", Arity: -5, keys: countedKeys(2, 1), apply: blocking(1, zmpop)},
-	{Name: "ZCARD", Arity: 2, Flags: ReadOnly, keys: firstKey, apply: lengthOf[*zset]},
-	{Name: "ZSCORE", Arity: 3, Flags: ReadOnly, keys: firstKey, apply: zscore(false)},
-	{Name: "ZMSCORE", Arity: -3, Flags: ReadOnly, keys: firstKey, apply: zscore(true)},
-	{Name: "ZRANK", Arity: -3, Flags: ReadOnly, keys: firstKey, apply: zrank(left)},
-	{Name: "ZREVRANK", Arity: -3, Flags: ReadOnly, keys: firstKey, apply: zrank(right)},
-	{Name: "ZRANDMEMBER", Arity: -2, Flags: ReadOnly, keys: firstKey},
-	{Name: "ZSCAN", Arity: -3, Flags: ReadOnly, keys: firstKey},
+var zsetCommands = handlers{
+	"ZADD":     zaddCommand,
+	"ZINCRBY":  zincrby,
+	"ZREM":     zrem,
+	"ZPOPMIN":  zpop(left),
+	"ZPOPMAX":  zpop(right),
+	"BZPOPMIN": blocking(-1, zpopAny(left)),
+	"BZPOPMAX": blocking(-1, zpopAny(right)),
+	"ZMPOP":    zmpop,
+	"BZMPOP":   blocking(1, zmpop),
+	"ZCARD":    lengthOf[*zset],
+	"ZSCORE":   zscore(false),
+	"ZMSCORE":  zscore(true),
+	"ZRANK":    zrank(left),
+	"ZREVRANK": zrank(right),
 }
 
 type zaddOptions struct{ nx, xx, gt, lt, ch, incr bool }

@@ -6,19 +6,19 @@ import (
 	"slices"
 )
 
-var zsetRangeCommands = []Command{
-	{Name: "ZREMRANGEBYRANK", Arity: 4, keys: firstKey, apply: zremrange(byRank)},
-	{Name: "ZREMRANGEBYSCORE", Arity: 4, keys: firstKey, apply: zremrange(byScore)},
-	{Name: "ZREMRANGEBYLEX", Arity: 4, keys: firstKey, apply: zremrange(byLex)},
-	{Name: "ZRANGESTORE", Arity: -5, keys: twoKeys, apply: zrangestore},
-	{Name: "ZRANGE", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: zrange(zsetQuery{open: true})},
-	{Name: "ZREVRANGE", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: zrange(zsetQuery{reverse: true})},
-	{Name: "ZRANGEBYSCORE", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: zrange(zsetQuery{by: byScore})},
-	{Name: "ZREVRANGEBYSCORE", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: zrange(zsetQuery{by: byScore, reverse: true})},
-	{Name: "ZRANGEBYLEX", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: zrange(zsetQuery{by: byLex})},
-	{Name: "ZREVRANGEBYLEX", Arity: -4, Flags: ReadOnly, keys: firstKey, apply: zrange(zsetQuery{by: byLex, reverse: true})},
-	{Name: "ZCOUNT", Arity: 4, Flags: ReadOnly, keys: firstKey, apply: zcount(byScore)},
-	{Name: "ZLEXCOUNT", Arity: 4, Flags: ReadOnly, keys: firstKey, apply: zcount(byLex)},
+var zsetRangeCommands = handlers{
+	"ZREMRANGEBYRANK":  zremrange(byRank),
+	"ZREMRANGEBYSCORE": zremrange(byScore),
+	"ZREMRANGEBYLEX":   zremrange(byLex),
+	"ZRANGESTORE":      zrangestore,
+	"ZRANGE":           zrange(zsetQuery{open: true}),
+	"ZREVRANGE":        zrange(zsetQuery{reverse: true}),
+	"ZRANGEBYSCORE":    zrange(zsetQuery{by: byScore}),
+	"ZREVRANGEBYSCORE": zrange(zsetQuery{by: byScore, reverse: true}),
+	"ZRANGEBYLEX":      zrange(zsetQuery{by: byLex}),
+	"ZREVRANGEBYLEX":   zrange(zsetQuery{by: byLex, reverse: true}),
+	"ZCOUNT":           zcount(byScore),
+	"ZLEXCOUNT":        zcount(byLex),
 }
 
 type rangeKind uint8

@@ -11,8 +11,8 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/inspect/diff"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -237,7 +237,7 @@ func matters(change *diff.Change) bool {
 // firstOfLastWrites finds for each name the last command before a number that can have changed it,
 // and returns the first of those. It returns 0 if some name has none.
 func (c *comparison) firstOfLastWrites(ctx context.Context, lastWrites map[string]int64, before int64) (int64, error) {
-	table, err := keyspace.NewTable(nil)
+	table, err := command.NewTable(nil)
 	var (
 		keys    [][]byte
 		lastAny int64 // the last command that can change keys without naming them
@@ -250,9 +250,9 @@ func (c *comparison) firstOfLastWrites(ctx context.Context, lastWrites map[strin
 		if logged.Kind != aof.KindPlain {
 			continue
 		}
-		command := table.Lookup(logged.Args)
-		if keys = keys[:0]; command != nil && !command.ReachesUnnamed(logged.Args) {
-			keys = command.AppendKeys(keys, logged.Args)
+		spec := table.Lookup(logged.Args)
+		if keys = keys[:0]; spec != nil && !spec.ReachesUnnamed(logged.Args) {
+			keys = spec.AppendKeys(keys, logged.Args)
 		}
 		if len(keys) == 0 {
 			lastAny = logged.Number

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -47,7 +47,7 @@ type Row struct {
 // filter. It lists what precedes any damage, and the logs after it, before it returns that as an error.
 // It returns the torn end of the last log.
 func Each(ctx context.Context, logs []*aof.Log, cut *rewrite.Place, options rewrite.Options, filter Filter, yield func(*Row) error) (*aof.TornError, error) {
-	table, err := keyspace.NewTable(options.Renames)
+	table, err := command.NewTable(options.Renames)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func Each(ctx context.Context, logs []*aof.Log, cut *rewrite.Place, options rewr
 }
 
 type lister struct {
-	table   *keyspace.Table
+	table   *command.Table
 	options rewrite.Options
 	filter  Filter
 	yield   func(*Row) error
@@ -101,11 +101,11 @@ func (l *lister) list(ctx context.Context, log *aof.Log) (err error) {
 			}
 			since = time.Time{}
 		}
-		command := l.table.Lookup(row.Args)
-		if row.Keys, row.Flushes = row.Keys[:0], nil; command != nil {
-			row.Keys = command.AppendKeys(row.Keys, row.Args)
+		spec := l.table.Lookup(row.Args)
+		if row.Keys, row.Flushes = row.Keys[:0], nil; spec != nil {
+			row.Keys = spec.AppendKeys(row.Keys, row.Args)
 		}
-		if wantsFlushes && command != nil && command.MayHideFlush() {
+		if wantsFlushes && spec != nil && spec.MayHideFlush() {
 			if scripted == nil {
 				// Damage among the commands ends this pass too, once what precedes it is listed.
 				if scripted, err = rewrite.ScriptFlushes(ctx, log, l.options); scripted == nil {
@@ -114,7 +114,7 @@ func (l *lister) list(ctx context.Context, log *aof.Log) (err error) {
 			}
 			row.Flushes = scripted[row.Number]
 		}
-		if row.Name = l.table.Name(row.Args); !l.filter.passes(&row, command) {
+		if row.Name = l.table.Name(row.Args); !l.filter.passes(&row, spec) {
 			continue
 		}
 		row.File = log.Parts[row.Part].Path
@@ -142,7 +142,7 @@ func flushName(flush rewrite.Flush) string {
 	return "FLUSHDB"
 }
 
-func (f *Filter) passes(row *Row, command *keyspace.Command) bool {
+func (f *Filter) passes(row *Row, spec *command.Spec) bool {
 	switch {
 	case row.Number < f.From || !f.Since.IsZero() && row.Time < f.Since.Unix():
 		return false
@@ -150,19 +150,19 @@ func (f *Filter) passes(row *Row, command *keyspace.Command) bool {
 		return true
 	case len(f.Names) > 0 && !f.names(row.Name):
 		return false
-	case command == nil:
+	case spec == nil:
 		return f.Key == nil && (f.DB == nil || f.DB(row.DB))
 	}
-	a, b, swaps := command.Swaps(row.Args)
-	if f.Key != nil && !swaps && !command.Flushes(row.Args) && !slices.ContainsFunc(row.Keys, f.Key) {
+	a, b, swaps := spec.Swaps(row.Args)
+	if f.Key != nil && !swaps && !spec.Flushes(row.Args) && !slices.ContainsFunc(row.Keys, f.Key) {
 		return false
 	}
 	switch {
-	case f.DB == nil || command.Name == "FLUSHALL":
+	case f.DB == nil || spec.Name == "FLUSHALL":
 		return true
 	case swaps:
 		return f.DB(a) || f.DB(b)
 	}
-	to, leaves := command.Destination(row.Args)
+	to, leaves := spec.Destination(row.Args)
 	return f.DB(row.DB) || leaves && f.DB(to)
 }

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -34,7 +34,7 @@ func (p *payloads) read(ctx context.Context, log *aof.Log, summary *rewrite.Summ
 	if !slices.ContainsFunc(payloadCommands, func(name string) bool { return summary.ByName[name] > 0 }) {
 		return nil
 	}
-	table, err := keyspace.NewTable(renames)
+	table, err := command.NewTable(renames)
 	if err != nil {
 		return err
 	}
@@ -45,12 +45,12 @@ func (p *payloads) read(ctx context.Context, log *aof.Log, summary *rewrite.Summ
 		if err := errors.Join(err, ctx.Err()); err != nil {
 			return err
 		}
-		command := table.Lookup(logged.Args)
-		if command == nil || !command.Accepts(len(logged.Args)) {
+		spec := table.Lookup(logged.Args)
+		if spec == nil || !spec.Accepts(len(logged.Args)) {
 			continue
 		}
-		if err := p.observe(command.Name, logged); err != nil {
-			return unreadable(log.Parts[logged.Part].Path, logged, command.Name, err)
+		if err := p.observe(spec.Name, logged); err != nil {
+			return unreadable(log.Parts[logged.Part].Path, logged, spec.Name, err)
 		}
 	}
 	return nil

@@ -1,6 +1,9 @@
 package memory
 
-import "github.com/rdbtool/rdbtool/rdb"
+import (
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/rdb"
+)
 
 // Packing holds the settings up to which a server packs a collection.
 type Packing struct {
@@ -51,42 +54,41 @@ type layout struct {
 }
 
 func layoutOf(t rdb.Target) layout {
-	redis := func(major, minor int) bool { return t.Fork() == rdb.Redis && t.AtLeast(major, minor) }
-	valkey := func(major, minor int) bool { return t.Fork() == rdb.Valkey && t.AtLeast(major, minor) }
+	has := release.Of(t).Has
 	l := layout{
 		keyTable: chainedTable, setTable: chainedTable, hashTable: chainedTable, zsetTable: chainedTable,
 		tableHeader: 96, listNode: 32, streamHeader: 112, pendingEntry: 76, pendingBranch: 53,
 		container: Ziplist, sharedIntegers: true,
 	}
-	if t.AtLeast(7, 0) {
+	if has(release.Listpacks) {
 		l.container, l.tableHeader, l.listNode, l.streamHeader = Listpack, 56, 40, 152
 	}
-	if t.AtLeast(7, 2) {
+	if has(release.PackedSets) {
 		l.setTable, l.packedSets, l.bareLists = keyOnlyTable, true, true
 	}
-	if redis(7, 4) {
+	if has(release.PackedFieldTTLs) {
 		l.packedDeadlines, l.fieldDeadline = true, 22
 	}
-	if redis(8, 2) {
-		l.keys, l.keyTable, l.sharedIntegers = keyInObject, keyOnlyTable, false
-	}
-	if redis(8, 6) {
-		l.hashTable, l.zsetTable, l.joinedFields, l.memberInNode = keyOnlyTable, keyOnlyTable, true, true
-		l.tableHeader, l.streamHeader, l.pendingEntry = 64, 240, 124
-	}
-	if redis(8, 8) {
-		l.pendingBranch = 170
-	}
-	if valkey(8, 0) {
+	if has(release.KeyInEntry) {
 		l.keys = keyInEntry
 	}
-	if valkey(8, 1) {
+	if has(release.KeyInObject) {
+		l.keys, l.keyTable, l.sharedIntegers = keyInObject, keyOnlyTable, false
+	}
+	if has(release.KeyOnlyTables) {
+		l.hashTable, l.zsetTable, l.tableHeader = keyOnlyTable, keyOnlyTable, 64
+	}
+	if has(release.BucketTables) {
 		l.keyTable, l.setTable, l.hashTable, l.zsetTable = bucketTable, bucketTable, bucketTable, bucketTable
-		l.keys, l.tableHeader, l.sharedIntegers, l.joinedFields, l.fieldDeadline = keyInObject, 80, false, true, 30
+		l.tableHeader, l.fieldDeadline = 80, 30
 	}
-	if valkey(9, 1) {
-		l.memberInNode, l.wideStrings = true, true
+	if has(release.Idempotency) {
+		l.streamHeader, l.pendingEntry = 240, 124
 	}
+	if has(release.ReleasedEntries) {
+		l.pendingBranch = 170
+	}
+	l.joinedFields, l.memberInNode, l.wideStrings = has(release.JoinedFields), has(release.MemberInNode), has(release.WideStrings)
 	return l
 }
 

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -31,7 +31,7 @@ type activity struct {
 const anyDB = -1
 
 func (l *Log) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.Summary, renames map[string]string, top int) error {
-	table, err := keyspace.NewTable(renames)
+	table, err := command.NewTable(renames)
 	if err != nil {
 		return err
 	}
@@ -60,8 +60,8 @@ func (l *Log) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.S
 			return err
 		}
 		l.Commands++
-		if command := table.Lookup(logged.Args); command != nil && logged.Kind == aof.KindPlain && !command.Is(keyspace.ReadOnly) {
-			a.visit(logged, command)
+		if spec := table.Lookup(logged.Args); spec != nil && logged.Kind == aof.KindPlain && !spec.Is(command.ReadOnly) {
+			a.visit(logged, spec)
 		}
 	}
 	ranked := a.counts.ranked()
@@ -69,9 +69,9 @@ func (l *Log) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.S
 	return nil
 }
 
-func holdsScripts(table *keyspace.Table, summary *rewrite.Summary) bool {
+func holdsScripts(table *command.Table, summary *rewrite.Summary) bool {
 	for id := range table.Len() {
-		if command := table.ByID(id); command.MayHideFlush() && summary.ByName[command.Name] > 0 {
+		if spec := table.ByID(id); spec.MayHideFlush() && summary.ByName[spec.Name] > 0 {
 			return true
 		}
 	}
@@ -87,7 +87,7 @@ func earlierFlushes(ctx context.Context, log *aof.Log, renames map[string]string
 	if err != nil {
 		return nil, err
 	}
-	table, err := keyspace.NewTable(renames)
+	table, err := command.NewTable(renames)
 	if err != nil {
 		return nil, err
 	}
@@ -134,14 +134,14 @@ func (a *activity) occupy(db int, key []byte) {
 	}
 }
 
-func (a *activity) visit(logged *aof.Command, command *keyspace.Command) {
+func (a *activity) visit(logged *aof.Command, spec *command.Spec) {
 	if len(a.Writes) > 0 && logged.Time != 0 {
 		// A clock that was set back can date a command outside the first and the last.
 		period := (logged.Time - a.Writes[0].From.Unix()) / a.Period
 		a.Writes[min(max(period, 0), int64(len(a.Writes)-1))].Writes++
 	}
 	args := logged.Args
-	a.keys = command.AppendKeys(a.keys[:0], args)
+	a.keys = spec.AppendKeys(a.keys[:0], args)
 	for _, key := range a.keys {
 		a.counts.add(logged.DB, key)
 	}
@@ -149,16 +149,16 @@ func (a *activity) visit(logged *aof.Command, command *keyspace.Command) {
 		a.flush(logged, flush.DB, flush.All)
 	}
 	switch {
-	case command.Flushes(args):
-		a.flush(logged, logged.DB, command.Name == flushAll)
-	case command.Name == "SWAPDB":
-		if x, y, ok := command.Swaps(args); ok {
+	case spec.Flushes(args):
+		a.flush(logged, logged.DB, spec.Name == flushAll)
+	case spec.Name == "SWAPDB":
+		if x, y, ok := spec.Swaps(args); ok {
 			a.occupied[x], a.occupied[y] = a.occupied[y], a.occupied[x]
 		}
-	case command.ReachesUnnamed(args) && len(a.keys) == 0:
+	case spec.ReachesUnnamed(args) && len(a.keys) == 0:
 		a.occupied[anyDB] = append([]Name{}, a.occupied[anyDB]...)
-	case len(a.keys) == 0, command.Name == "DEL", command.Name == "UNLINK":
-	case command.Name == "MOVE", command.Name == "COPY":
+	case len(a.keys) == 0, spec.Name == "DEL", spec.Name == "UNLINK":
+	case spec.Name == "MOVE", spec.Name == "COPY":
 		a.occupy(anyDB, a.keys[0])
 	default:
 		a.occupy(logged.DB, a.keys[0])

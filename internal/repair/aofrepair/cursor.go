@@ -7,7 +7,7 @@ import (
 	"regexp"
 
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/command"
 )
 
 var errUnknown = errors.New("no server has this command with this many arguments")
@@ -35,14 +35,14 @@ const lookahead = 64
 type cursor struct {
 	scan  *resp.Scanner
 	file  *io.SectionReader
-	table *keyspace.Table
+	table *command.Table
 
 	// The current record.
 	start   int64
-	args    [][]byte          // none for an annotation or for debris
-	raw     []byte            // as it should be written; empty for debris
-	command *keyspace.Command // of the latest args that were known
-	edit    Kind              // what was undone, if anything
+	args    [][]byte      // none for an annotation or for debris
+	raw     []byte        // as it should be written; empty for debris
+	command *command.Spec // of the latest args that were known
+	edit    Kind          // what was undone, if anything
 
 	// commentedArgument is where a commented-out argument starts, which may look like an annotation.
 	commentedArgument int64
@@ -51,7 +51,7 @@ type cursor struct {
 	wasted int64
 }
 
-func newCursor(part *Part, table *keyspace.Table) *cursor {
+func newCursor(part *Part, table *command.Table) *cursor {
 	return &cursor{
 		scan:  resp.NewFile(part.data, part.end),
 		file:  resp.Section(part.data, part.end),

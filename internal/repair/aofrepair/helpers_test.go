@@ -10,15 +10,15 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 )
 
 var (
 	background = context.Background()
-	table, _   = keyspace.NewTable(nil) // only renames can fail
+	table, _   = command.NewTable(nil) // only renames can fail
 
 	cut  = aofrepair.Choice{OnDamage: aofrepair.Cut}
 	skip = aofrepair.Choice{OnDamage: aofrepair.Skip}

@@ -13,8 +13,8 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -28,7 +28,7 @@ const lostHeader = "the snapshot has lost its header"
 // missing) or a single file, which may be compressed, a pipe or a tar archive of any of them.
 // Damage goes
 // into the plan and is no error, unless it is in more than [MaxFindings] places.
-func Inspect(ctx context.Context, path string, table *keyspace.Table, options source.Options) (*Plan, error) {
+func Inspect(ctx context.Context, path string, table *command.Table, options source.Options) (*Plan, error) {
 	p := &Plan{table: table, events: options.Events}
 	err := p.open(ctx, path, options)
 	if err == nil {

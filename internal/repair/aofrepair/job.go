@@ -12,10 +12,10 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -44,7 +44,7 @@ type Job struct {
 
 // Open reads the log that path stands for. The caller closes the job.
 func Open(ctx context.Context, path string, options Options) (*Job, error) {
-	table, err := keyspace.NewTable(options.Replay.Renames)
+	table, err := command.NewTable(options.Replay.Renames)
 	if err != nil {
 		return nil, err
 	}

@@ -15,8 +15,8 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
 )
 
 // A Kind is a class of finding.
@@ -147,7 +147,7 @@ type Plan struct {
 	// ManifestPath is where the manifest is or belongs; empty for a single file.
 	ManifestPath string `json:"manifest,omitempty"`
 
-	table     *keyspace.Table
+	table     *command.Table
 	databases map[int]bool
 	events    *events.Sink
 	tree      resp.Tree

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/command"
 )
 
 const (
@@ -122,7 +122,7 @@ func (w *walk) record() error {
 		if w.doubted != none {
 			w.plan.Findings[w.doubted].DatabaseUnknown, w.guessed, w.doubted = true, w.doubted, none
 		}
-		if c.command.Is(keyspace.Flush) {
+		if c.command.Is(command.Flush) {
 			w.noteFlush()
 		} else if w.plan.FlushingScript == 0 && c.command.MentionsFlush(c.args) {
 			w.plan.FlushingScript = w.at.commands

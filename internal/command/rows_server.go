@@ -1,4 +1,4 @@
-package keyspace
+package command
 
 import (
 	"maps"
@@ -6,16 +6,16 @@ import (
 )
 
 // serverCommands lists the commands that work on the server or the connection and not on data.
-func serverCommands() []Command {
-	list := []Command{
+func serverCommands() []Spec {
+	list := []Spec{
 		{Name: "MULTI", Arity: 1, Flags: ReadOnly | NoScript},
 		{Name: "EXEC", Arity: 1, Flags: ReadOnly | NoScript},
 		{Name: "WATCH", Arity: -2, Flags: ReadOnly | NoScript, keys: allKeys},
-		{Name: "PING", Arity: -1, Flags: ReadOnly, apply: ping},
-		{Name: "ECHO", Arity: 2, Flags: ReadOnly, apply: ping},
+		{Name: "PING", Arity: -1, Flags: ReadOnly},
+		{Name: "ECHO", Arity: 2, Flags: ReadOnly},
 		{Name: "TIME", Arity: 1, Flags: ReadOnly},
-		{Name: "PUBLISH", Arity: 3, Flags: ReadOnly, apply: publish},
-		{Name: "SPUBLISH", Arity: 3, Flags: ReadOnly, apply: publish},
+		{Name: "PUBLISH", Arity: 3, Flags: ReadOnly},
+		{Name: "SPUBLISH", Arity: 3, Flags: ReadOnly},
 		{Name: "MEMORY USAGE", Arity: -3, Flags: ReadOnly, keys: secondKey},
 		{Name: "OBJECT ENCODING", Arity: 3, Flags: ReadOnly, keys: secondKey},
 		{Name: "OBJECT FREQ", Arity: 3, Flags: ReadOnly, keys: secondKey},
@@ -26,26 +26,16 @@ func serverCommands() []Command {
 		{Name: "DISCARD", Arity: 1, Flags: NoScript},
 	}
 	for _, name := range slices.Sorted(maps.Keys(adminArity)) {
-		list = append(list, Command{Name: name, Arity: adminArity[name], Flags: ReadOnly})
+		list = append(list, Spec{Name: name, Arity: adminArity[name], Flags: ReadOnly})
 	}
 	for _, container := range slices.Sorted(maps.Keys(adminSubcommandArity)) {
 		arity := adminSubcommandArity[container]
 		for _, name := range slices.Sorted(maps.Keys(arity)) {
-			list = append(list, Command{Name: container + " " + name, Arity: arity[name], Flags: ReadOnly})
+			list = append(list, Spec{Name: container + " " + name, Arity: arity[name], Flags: ReadOnly})
 		}
 	}
 	return list
 }
-
-func ping(c *call) error {
-	if len(c.args) == 1 {
-		return c.replyStatus("PONG")
-	}
-	return c.replyBulk(c.args[1])
-}
-
-// publish answers as a loading server does, which has no subscribers.
-func publish(c *call) error { return c.replyInt(0) }
 
 var adminArity = map[string]int{
 	"ASKING": 1, "AUTH": -2, "BGREWRITEAOF": 1, "BGSAVE": -1, "CLUSTERSCAN": -2, "COMMAND": -1,

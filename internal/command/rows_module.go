@@ -1,14 +1,18 @@
-package keyspace
+package command
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/base/release"
+)
 
 // moduleCommands lists the commands of the common modules. Replay cannot run them, but their key
 // positions let it set those keys aside. Arities ask only for the keys: modules check the rest.
-func moduleCommands() []Command {
-	var list []Command
+func moduleCommands() []Spec {
+	var list []Spec
 	add := func(flags Flags, arity int, keys keyFinder, names string) {
 		for name := range strings.FieldsSeq(names) {
-			list = append(list, Command{Name: name, Arity: arity, Flags: Module | flags, keys: keys})
+			list = append(list, Spec{Name: name, Arity: arity, Flags: Module | flags, keys: keys})
 		}
 	}
 	add(0, -2, firstKey, `
@@ -19,7 +23,10 @@ func moduleCommands() []Command {
 		CMS.INITBYDIM CMS.INITBYPROB CMS.INCRBY TOPK.RESERVE TOPK.ADD TOPK.INCRBY
 		TDIGEST.CREATE TDIGEST.RESET TDIGEST.ADD
 		TS.CREATE TS.ALTER TS.ADD TS.INCRBY TS.DECRBY TS.DEL
-		FT.SUGADD FT.SUGDEL VADD VREM VSETATTR`)
+		FT.SUGADD FT.SUGDEL`)
+	for _, name := range []string{"VADD", "VREM", "VSETATTR"} {
+		list = append(list, Spec{Name: name, Arity: -2, Flags: Module, keys: firstKey, since: release.VectorSets})
+	}
 	add(0, -4, keyRange(1, -1, 3), "JSON.MSET TS.MADD")
 	add(0, -3, twoKeys, "TS.CREATERULE TS.DELETERULE")
 	add(0, -4, destinationAndCountedKeys, "CMS.MERGE TDIGEST.MERGE")
@@ -30,10 +37,10 @@ func moduleCommands() []Command {
 		FT.ALIASADD FT._ALIASADDIFNX FT.ALIASUPDATE FT.ALIASDEL FT._ALIASDELIFX
 		FT.DICTADD FT.DICTDEL FT.SYNUPDATE`)
 	list = append(list,
-		Command{Name: "FT.DROPINDEX", Arity: -2, Flags: Module, unnamed: dropsDocuments(false)},
-		Command{Name: "FT._DROPINDEXIFX", Arity: -2, Flags: Module, unnamed: dropsDocuments(false)},
-		Command{Name: "FT.DROP", Arity: -2, Flags: Module, unnamed: dropsDocuments(true)},
-		Command{Name: "FT._DROPIFX", Arity: -2, Flags: Module, unnamed: dropsDocuments(true)})
+		Spec{Name: "FT.DROPINDEX", Arity: -2, Flags: Module, unnamed: dropsDocuments(false)},
+		Spec{Name: "FT._DROPINDEXIFX", Arity: -2, Flags: Module, unnamed: dropsDocuments(false)},
+		Spec{Name: "FT.DROP", Arity: -2, Flags: Module, unnamed: dropsDocuments(true)},
+		Spec{Name: "FT._DROPIFX", Arity: -2, Flags: Module, unnamed: dropsDocuments(true)})
 
 	add(ReadOnly, -2, firstKey, `
 		JSON.GET JSON.TYPE JSON.STRLEN JSON.ARRLEN JSON.ARRINDEX JSON.OBJKEYS JSON.OBJLEN JSON.RESP
@@ -51,7 +58,7 @@ func moduleCommands() []Command {
 func dropsDocuments(byDefault bool) func([][]byte) bool {
 	return func(args [][]byte) bool {
 		last := args[len(args)-1]
-		if len(args) > 2 && (isWord(last, "KEEPDOCS") || isWord(last, "_FORCEKEEPDOCS")) {
+		if len(args) > 2 && (IsWord(last, "KEEPDOCS") || IsWord(last, "_FORCEKEEPDOCS")) {
 			return false
 		}
 		return byDefault || len(args) > 2

@@ -52,7 +52,7 @@ func undoLog(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole 
 		}
 		rescue, err := u.finish(ctx, summary)
 		// To give up an object takes all of its keys, and all the lists that it is in.
-		if err != nil || len(rescue.Reused) == 0 || !options.AllowLoss || u.streamed == 0 {
+		if err != nil || len(rescue.Reused) == 0 || !options.acceptsLoss() || u.streamed == 0 {
 			return rescue, err
 		}
 		plan.loadWhole = math.MaxInt64
@@ -69,6 +69,7 @@ type undoPlan struct {
 	// earlier is nil, or has what undos on the live server have done. It is looked for once.
 	earlier     *marker.History
 	readMarkers bool
+	widened     map[marker.Subject]int64
 }
 
 func (p *undoPlan) prepare(ctx context.Context, w *walker) error {
@@ -85,7 +86,7 @@ func (p *undoPlan) prepare(ctx context.Context, w *walker) error {
 		}
 	}
 	// A backup can be read only once, so nothing may call for a second replay.
-	if o.movesKeys() || o.From != nil && o.AllowLoss || o.Live != nil && len(o.Live.Again) > 0 {
+	if o.movesKeys() || o.From != nil && o.acceptsLoss() || o.Live != nil && len(o.Live.Again) > 0 {
 		p.loadWhole = math.MaxInt64
 	}
 	if o.From != nil || o.Live != nil {
@@ -103,6 +104,9 @@ func (p *undoPlan) revise(ctx context.Context, w *walker, u *undoing) (again boo
 	if u.sawMarker && !p.readMarkers {
 		err = p.findEarlierUndos(ctx, w)
 		again = again || p.earlier != nil
+	}
+	if widened := u.Widened(); len(widened) > 0 && p.widened == nil {
+		again, p.widened = true, widened
 	}
 	return again, err
 }
@@ -131,10 +135,7 @@ func (u *undoing) run(ctx context.Context, w *walker) (*Summary, error) {
 		Now: cmp.Or(o.Now, time.Now()).UnixMilli(), Wanted: o.Select, Target: w.newestTarget(),
 		Policy:   map[ConflictPolicy]keyspace.Policy{KeepNew: keyspace.PreferNew, KeepOld: keyspace.PreferOld}[o.OnConflict],
 		Renumber: o.RenumberIDs, Moves: keyspace.Moves{DBs: o.MapDB}, Redeliver: o.Redeliver, AllowLoss: o.AllowLoss,
-		Earlier: u.earlier, Renamed: marker.Renamed(fmt.Sprint(o.RenumberIDs, o.MapDB, o.RenamePrefixes)), Live: o.Live.rules(),
-	}
-	if !o.movesKeys() {
-		rules.Renamed = marker.OwnName
+		Earlier: u.earlier, Widened: u.widened, Renamed: o.renamed(), Live: o.Live.rules(),
 	}
 	for _, prefix := range o.RenamePrefixes {
 		rules.Moves.Prefixes = append(rules.Moves.Prefixes, keyspace.Prefix(prefix))
@@ -199,7 +200,7 @@ func (u *undoing) claims(e *rdb.Entry) bool {
 }
 
 func (u *undoing) apply(logged *aof.Command, command *keyspace.Command) error {
-	r, seen, undone := u.replay, len(u.Flushes), u.Deleted+u.Reverted
+	r, seen, deleted := u.replay, len(u.Flushes), u.Deleted
 	step := keyspace.UndoStep{
 		Number: logged.Number, DB: logged.DB, Time: logged.Time, ByUndo: u.isByUndo(command, logged.Args),
 		Flushes:  !u.startsAfter && (u.flush == OnlyFlush || u.flush == AllFlushes || u.flush == FlushChoice(logged.Number)),
@@ -218,7 +219,7 @@ func (u *undoing) apply(logged *aof.Command, command *keyspace.Command) error {
 		}
 	}
 	err := u.Apply(step, command, logged.Args)
-	if u.options.Live != nil && (len(u.Flushes) > seen || u.Deleted+u.Reverted > undone) {
+	if u.options.Live != nil && (len(u.Flushes) > seen || u.Deleted > deleted || step.Writes || u.widened != nil) {
 		u.checks[logged.Number] = marker.Check(logged.Args)
 	}
 	for _, flush := range u.Flushes[seen:] {

@@ -121,10 +121,8 @@ func placementError(err error) error {
 	if refusal, ok := errors.AsType[*keyspace.PlacementError](err); ok {
 		return &PlacementError{Key(refusal.Key), refusal.Reason}
 	}
-	for _, reason := range []error{keyspace.ErrOtherNames, keyspace.ErrNothingMatches} {
-		if errors.Is(err, reason) {
-			return &UndoError{Reason: reason.Error()}
-		}
+	if refusal, ok := errors.AsType[keyspace.Refusal](err); ok {
+		return &UndoError{Reason: refusal.Error()}
 	}
 	return err
 }

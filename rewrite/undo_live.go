@@ -2,7 +2,9 @@ package rewrite
 
 import (
 	"context"
+	"fmt"
 	"math"
+	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
@@ -54,6 +56,23 @@ func (r *Rescue) AppendMarks(dst []byte, db int, key []byte) []byte {
 	return dst
 }
 
+// FinalMark returns what to add to the marker once all keys are written, or nil.
+func (r *Rescue) FinalMark() []byte {
+	kind := r.undoing.options.renamed()
+	if earlier := r.undoing.earlier; kind == marker.OwnName || r.Restored()+int64(len(r.Changes)) == 0 && (earlier == nil || !earlier.IsUnfinished(kind)) {
+		return nil
+	}
+	return marker.Record{Kind: marker.Finished, Subject: marker.Subject(kind), Value: uint64(time.Now().UnixNano())}.Append(nil)
+}
+
+// renamed returns the kind of record for the keys that get other names.
+func (o *UndoOptions) renamed() marker.Kind {
+	if !o.movesKeys() {
+		return marker.OwnName
+	}
+	return marker.Renamed(fmt.Sprint(o.RenumberIDs, o.MapDB, o.RenamePrefixes))
+}
+
 // markerData returns what a command adds to the marker, if it writes that. A rewrite makes a SET of it.
 func markerData(command *keyspace.Command, args [][]byte) []byte {
 	if len(args) == 3 && string(args[1]) == marker.Key && command != nil && (command.Name == "APPEND" || command.Name == "SET") {
@@ -100,6 +119,7 @@ func (p *undoPlan) findEarlierUndos(ctx context.Context, w *walker) error {
 		history.Confirm(logged.Number, logged.Args)
 		return nil
 	})
+	history.Settle()
 	return err
 }
 

@@ -186,11 +186,11 @@ var undoScenarios = []undoScenario{
 	{
 		name:    "a backup after a rewrite",
 		history: "MSET a 1 n 10 m 10; RPUSH l x; BACKUP; FLUSHALL; INCR m; RPUSH l y; SET b 1; REWRITE; INCR n",
-		want:    "MSET a 1 b 1 n 11 m 1; RPUSH l y", report: "restored 1, 0/l replaced, 0/m replaced, 0/n merged",
+		want:    "MSET a 1 b 1 n 11 m 1; RPUSH l x y", report: "restored 1, 0/l merged, 0/m replaced, 0/n merged",
 	},
 	{
 		name: "a backup after a rewrite as commands", config: []string{"aof-use-rdb-preamble no"}, only: testserver.Valkey9,
-		history: "RPUSH l x; SET a 1; BACKUP; FLUSHALL; RPUSH l y; REWRITE", want: "SET a 1; RPUSH l y", report: "restored 1, 0/l replaced",
+		history: "RPUSH l x; SET a 1; BACKUP; FLUSHALL; RPUSH l y; REWRITE", want: "SET a 1; RPUSH l x y", report: "restored 1, 0/l merged",
 	},
 	{
 		name: "deletes", since: "start", options: UndoOptions{Select: keysStarting("u")},

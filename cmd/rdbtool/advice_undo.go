@@ -123,6 +123,9 @@ func (a *undoAdvice) adviseByKind(err error) bool {
 		a.say("Choose another database for --map-db, or leave this key out with --exclude.")
 	case is[*apply.UnknownError](err):
 		a.say("Run this again on the AOF that the server is writing now, which shows how. To leave such keys as the server has them, add --allow-loss.")
+		if a.writes {
+			a.say("To bring back those that have gone under a bad TTL, add --on-conflict old.")
+		}
 	case is[*restore.EvictionError](err):
 		a.say("Raise maxmemory, and run this again. For a cache that evicts by itself, add --allow-eviction.")
 	default:

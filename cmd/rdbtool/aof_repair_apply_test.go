@@ -97,6 +97,12 @@ var rescueCases = []rescueCase{
 		name: "objects in the fields of one hash", before: "1..2 INCR id & HSET jobs # old-# & RPUSH todo #", after: "INCR id; HSET jobs 1 new; RPUSH todo 1", flags: "--renumber jobs --renumber todo",
 		want: "SET id 3; HSET jobs 1 new 2 old-2 3 old-1; RPUSH todo 3 2 1", needsAOF: true,
 	},
+	{
+		name: "two queues and a count of requests in step", flags: "--renumber *", needsAOF: true,
+		before: "INCRBY requests 50; 1..2 INCR a:id & SET a:# old; 1..3 INCR b:id & SET b:# old", after: "1..2 INCR requests & INCR b:id & INCR a:id & SET b:# new & SET a:# new",
+		want: "MSET requests 52 a:id 4 b:id 5; 1..2 MSET a:# new b:# new; 3..4 SET a:# old; 3..5 SET b:# old",
+	},
+	{name: "one page view", before: "INCRBY views 2; MSET cache:1 a cache:7 a", after: "INCR views; SET cache:1 b", want: "MSET views 3 cache:1 b cache:7 a"},
 	{name: "a counter that was set to zero", before: oldJobs, after: "SET q:id 0; " + newJobs, says: []string{`"q:id"`}},
 	{name: "a counter that is not selected", before: oldJobs, after: newJobs, flags: "--exclude q:id", says: []string{`"q:id"`}, needsAOF: true},
 	{name: "new jobs that have come and gone", before: oldJobs, after: newJobs + "; DEL q:1 q:2; RPOP q:wait 2", says: []string{"IDs used twice: 2"}, needsAOF: true},
@@ -107,7 +113,7 @@ var rescueCases = []rescueCase{
 	{name: "a database that is taken", before: oldJobs, after: "SELECT 5; SET q:2 x; SELECT 0", flags: "--map-db 0=5", says: []string{`"q:2"`, "taken"}},
 	{name: "another prefix", before: oldJobs + "; SET faq:1 faq:1", after: newJobs, flags: "--rename-prefix q:=r:", want: newKept + "SET faq:1 faq:1;" + strings.ReplaceAll(oldJobs, "q:", "r:")},
 	{name: "with loss, no job runs twice", before: oldJobs, after: newJobs, flags: "--allow-loss", want: newKept + "SET q:id 5; HSET q:3 data old-3; RPUSH q:wait 3", says: []string{"Lost 2 objects"}},
-	{name: "the newer side", before: oldJobs, after: newJobs, flags: "--on-conflict new", want: newKept + "HSET q:3 data old-3", says: []string{"Lost 2 objects"}, needsAOF: true},
+	{name: "the newer side", before: oldJobs, after: newJobs, flags: "--on-conflict new", want: newKept + "HSET q:3 data old-3", says: []string{"Lost 3 objects"}, needsAOF: true},
 	{name: "the older side", before: oldJobs, after: newJobs, flags: "--on-conflict old", want: oldJobs, says: []string{"Lost 2 objects"}, needsAOF: true},
 	{
 		name: "page views beside a cache", before: "INCRBY views 1000; 1..9 SET page:# old", after: "INCR views; SET page:7 new; INCR views; SET page:2 new; INCR views; SET page:9 new; 1..9 INCR views; SET page:4 new",

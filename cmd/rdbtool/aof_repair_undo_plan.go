@@ -99,7 +99,7 @@ func undoNotes(o *rescue.Outcome) []string {
 		note(true, "What was written between the backup and the flush is lost, and what was deleted then comes back.")
 		note(o.Uncovered > 0, fmt.Sprintf("Left out %s of the backup, from databases that no undone flush emptied. --undo-flush=earlier takes all of it.",
 			display.Count(o.Uncovered, "key")))
-		note(first < 0, "The AOF starts after the flush, so a key that is also in its base file keeps its newer state. After a FLUSHDB, add --db.")
+		note(first < 0, "The AOF starts after the flush, so it does not show what was removed from the keys in its base file, or counted in them.")
 		note(first >= 0 && !losses[first].Time.IsZero() && o.Backup.WrittenAt().Unix() > losses[first].Time.Unix(), "The backup is dated after the flush. Is it the right one?")
 	}
 	note(o.Torn != nil && o.Applied == nil, "The AOF ends in an unfinished command or transaction, which is left out, as a server leaves it out.")

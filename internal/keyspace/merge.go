@@ -43,6 +43,8 @@ type UndoRules struct {
 	// Earlier has what undos on the live server have done, and Renamed is the kind of record that these rules would write.
 	Earlier *marker.History
 	Renamed marker.Kind
+	// Widened has what an earlier replay of the same undo has returned from [Undo.Widened].
+	Widened map[marker.Subject]int64
 	// Live is set if the result is for the running server.
 	Live *LiveRules
 }
@@ -100,8 +102,6 @@ type Undo struct {
 	report    UndoReport
 	// renumberMatches is set once a pattern to renumber has matched a lost key.
 	renumberMatches bool
-	// asked has, for an undo of writes on the live server, the keys of each chosen command.
-	asked map[int64][]marker.Subject
 
 	// writes is nil unless chosen writes are undone.
 	writes *writeUndo
@@ -441,7 +441,7 @@ func (u *Undo) settle(g *grave, key []byte, newer *record) error {
 		return nil
 	}
 	t := g.trace(key)
-	t.follow(newer)
+	u.follow(t, old, newer)
 	result, outcome, err := u.resolve(u.workingCopy(g, key, old), t, newer)
 	if err == nil && u.finishing && u.rules.Live != nil && (outcome != KeptNew || u.rules.Policy != PreferNew) {
 		err = u.noteChange(Key{g.db.number, key}, newer, result)

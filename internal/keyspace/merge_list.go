@@ -16,7 +16,12 @@ func (s *sighting) length() int {
 	return 0
 }
 
-func watchLeftPush(s *sighting, _ *call, _ *Command) { s.head += s.length() - s.had }
+func watchLeftPush(s *sighting, _ *call, _ *Command) {
+	if s.sideUnknown {
+		s.head, s.sideUnknown = s.had, false
+	}
+	s.head += s.length() - s.had
+}
 
 // watchPop follows a command that takes elements from one end, or from one of several lists.
 func watchPop(s *sighting, _ *call, command *Command) {

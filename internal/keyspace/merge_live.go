@@ -2,8 +2,6 @@ package keyspace
 
 import (
 	"bytes"
-	"errors"
-	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
@@ -40,8 +38,16 @@ type Mark struct {
 	Number  int64
 }
 
-// ErrOtherNames refuses to finish, under other names, what an earlier undo began.
-var ErrOtherNames = errors.New("an earlier undo on the server gave some of these keys new names, IDs or databases, and the rest must get theirs in the same way")
+// A Refusal says why an undo does not fit the data, or what earlier undos have done.
+type Refusal string
+
+func (r Refusal) Error() string { return string(r) }
+
+const (
+	errOtherNames Refusal = "an earlier undo on the server was cut short while it gave these keys new names, IDs or databases: run it again as it was, to finish it"
+	// errNothingMatches refuses new names, IDs or databases that no lost key would get.
+	errNothingMatches Refusal = "no lost key has the database, prefix or pattern that was given"
+)
 
 // beforeLog is the number of a flush that a rewrite has removed.
 const beforeLog = -1
@@ -60,26 +66,14 @@ func isMarker(key []byte) bool { return string(key) == marker.Key }
 
 // earlierMark returns what an earlier undo has recorded of the present command and a key.
 func (u *Undo) earlierMark(db *database, key []byte) (m Mark, found bool) {
-	if u.rules.Earlier != nil {
-		m = Mark{Subject: marker.OfKey(db.origin, key), Number: u.step.Number}
-		m.Kind, found = u.rules.Earlier.Done(m.Subject, m.Number)
+	if u.rules.Earlier == nil {
+		return m, false
+	}
+	m = Mark{Subject: marker.OfKey(db.origin, key), Number: u.step.Number}
+	for _, e := range u.rules.Earlier.For(m.Subject, m.Number) {
+		m.Kind, found = e.Kind, true
 	}
 	return m, found
-}
-
-// wasApplied reports whether an earlier run has already undone, on the server, what the present command did to a key.
-func (u *Undo) wasApplied(db *database, key []byte) bool {
-	if _, found := u.earlierMark(db, key); found {
-		u.report.Applied++
-		return true
-	}
-	if u.rules.Live != nil {
-		if u.asked == nil {
-			u.asked = map[int64][]marker.Subject{}
-		}
-		u.asked[u.step.Number] = append(u.asked[u.step.Number], marker.OfKey(db.origin, key))
-	}
-	return false
 }
 
 // markFlushed is given the keys that an undone flush is about to bury.
@@ -137,30 +131,16 @@ func (u *Undo) dropApplied(g *grave) error {
 		g.traces.remove(key)
 		g.lost.remove(key)
 		u.report.Applied++
-		otherNames = otherNames || m.Kind != marker.OwnName && m.Kind != u.rules.Renamed
+		otherNames = otherNames || m.Kind != u.rules.Renamed && u.rules.Earlier.IsUnfinished(m.Kind)
 	}
 	if g.marks.applied = (dict[Mark]{}); otherNames {
 		for _, r := range g.lost.all() {
 			if !u.expired(r) {
-				return ErrOtherNames
+				return errOtherNames
 			}
 		}
 	}
 	return nil
-}
-
-// markReverted follows a key back to the names that it had when the chosen commands wrote it.
-func (u *Undo) markReverted(g *grave, k revertedKey) {
-	marks, _ := g.marks.byKey.insert(k.name)
-	for _, number := range k.numbers {
-		subjects := u.asked[number]
-		if own := marker.OfKey(g.db.origin, k.name); slices.Contains(subjects, own) {
-			subjects = []marker.Subject{own}
-		}
-		for _, subject := range subjects {
-			*marks = append(*marks, Mark{marker.OwnName, subject, number})
-		}
-	}
 }
 
 func (g *grave) marksOf(dst []Mark, key []byte) []Mark {

@@ -65,7 +65,7 @@ func (u *Undo) moveKeys(graves []*grave) error {
 		}
 	}
 	if len(moving) == 0 && u.report.Applied == 0 {
-		return ErrNothingMatches
+		return errNothingMatches
 	}
 	for _, d := range moving {
 		g := u.grave(u.ks.database(d.to.DB))

@@ -2,7 +2,6 @@ package keyspace
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -14,9 +13,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
 )
-
-// ErrNothingMatches refuses new names, IDs or databases that no lost key would get.
-var ErrNothingMatches = errors.New("no lost key has the database, prefix or pattern that was given")
 
 func (u *Undo) renumbers(key []byte) bool {
 	return slices.ContainsFunc(u.rules.Renumber, func(pattern []byte) bool { return glob.Match(pattern, key) })
@@ -238,7 +234,7 @@ func (r *renumbering) joinCounter(c reuse.Restart) {
 		return
 	}
 	t, newer := g.trace(key), r.newer.pin(key)
-	t.superseded, t.undecided, t.usage, t.live = false, false, counting, newer
+	t.superseded, t.undecided, t.usage, t.live, t.written, t.doubt = false, false, counting, newer, t.written || newer != nil, NoDoubt
 	if c.InHash {
 		m, _ := t.marks.insert([]byte(c.Field))
 		*m = incremented

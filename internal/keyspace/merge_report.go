@@ -3,6 +3,7 @@ package keyspace
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -37,6 +38,7 @@ const (
 	doubtRemoval     Doubt = "a later command tried to remove it, or some of it, while it was gone; that part comes back"
 	doubtRebuilt     Doubt = "the newer list holds all of the old one at one end, so those elements may now be there twice"
 	doubtRedelivered Doubt = "a consumer group that had read some of the redelivered entries will get them again"
+	doubtCounter     Doubt = "the base file does not show whether it counts on from zero, so the old number is not added"
 	doubtUnstored    Doubt = "only a server can work out its old value, which is therefore not among the saved conflicts"
 )
 
@@ -132,7 +134,11 @@ func (u *Undo) wantsStreamed(g *grave, e *rdb.Entry) (bool, error) {
 func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
 	report := &u.report
 	report.Saved, report.Expired, report.Unwanted, u.finishing = New(u.ks.table), u.stale, u.unwanted, true
-	if err := u.placeLostKeys(); err != nil {
+	if u.writes != nil {
+		if err := u.checkWidened(); err != nil {
+			return nil, err
+		}
+	} else if err := u.placeLostKeys(); err != nil {
 		return nil, err
 	}
 	if onlyRestored {
@@ -156,13 +162,16 @@ func (u *Undo) placeLostKeys() error {
 	}
 	suspects := make([][]reuse.Suspect, len(graves))
 	for i, g := range graves {
-		var err error
+		err := u.checkWasFlushed(g)
+		if err != nil {
+			return err
+		}
 		if suspects[i], err = u.renumberIDs(g, g.db.keys); err != nil {
 			return err
 		}
 	}
 	if len(u.rules.Renumber) > 0 && !u.renumberMatches {
-		return ErrNothingMatches
+		return errNothingMatches
 	}
 	if err := u.moveKeys(graves); err != nil {
 		return err
@@ -171,6 +180,26 @@ func (u *Undo) placeLostKeys() error {
 		if err := u.reportReuse(g, g.db.keys, suspects[i]); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// checkWasFlushed refuses a backup of a database that still has most of its keys, which a merge would double.
+func (u *Undo) checkWasFlushed(g *grave) error {
+	const fewKeys = 20
+	if !u.startsAfter || u.rules.AllowLoss || u.rules.Policy != MergeBoth || g.lost.len() < fewKeys {
+		return nil
+	}
+	unchanged := 0
+	for key, old := range g.lost.all() {
+		if same, err := sameRecord(old, g.db.keys.peek(key)); err != nil {
+			return err
+		} else if same && g.marks.applied.find(key) == nil {
+			unchanged++
+		}
+	}
+	if u.ks.desk.clear(); 2*unchanged > g.lost.len() {
+		return Refusal(fmt.Sprintf("database %d still has most of the backup's keys as they were, so it does not look flushed: select only the databases that were", g.db.number))
 	}
 	return nil
 }
@@ -257,7 +286,7 @@ func (u *Undo) finishWrites(g *grave, report *UndoReport) error {
 		if had != nil {
 			report.Saved.database(g.db.number).attach(k.name, had)
 		}
-		if u.rules.Live != nil {
+		if u.rules.Live != nil && k.outcome != KeptNew {
 			u.markReverted(g, k)
 			err = cmp.Or(err, u.noteChange(Key{g.db.number, k.name}, had, k.result))
 		}

@@ -185,7 +185,9 @@ func (u *Undo) unseenWrites(g *grave, newer *keyTable) iter.Seq[[]byte] {
 
 // suspects returns the restarted counters that name objects.
 func (u *Undo) suspects(g *grave, newer *keyTable) []reuse.Suspect {
-	suspects := g.ids.Suspects()
+	suspects := g.ids.Suspects(func(yield func([]byte) bool) {
+		g.lost.all()(func(key []byte, _ *record) bool { return yield(key) })
+	})
 	for i := range suspects {
 		suspects[i].New = u.reached(g, suspects[i].Counter, newer)
 	}
@@ -303,7 +305,8 @@ func (u *Undo) reportReuse(g *grave, newer *keyTable, suspects []reuse.Suspect) 
 	if suspects = slices.DeleteFunc(suspects, func(s reuse.Suspect) bool { return reused[s.Prefix] == nil }); len(suspects) == 0 {
 		return nil
 	}
-	plan := u.indexObjects(g, suspects).Renumber(suspects)
+	objects := u.indexObjects(g, suspects)
+	plan := objects.Renumber(suspects)
 	holders, err := u.findHolders(g, plan)
 	if err != nil {
 		return err
@@ -315,9 +318,16 @@ func (u *Undo) reportReuse(g *grave, newer *keyTable, suspects []reuse.Suspect) 
 		}
 	}
 	for _, s := range suspects {
-		u.report.Reused = append(u.report.Reused, ReusedIDs{
-			DB: g.db.number, Suspect: s, Objects: int64(len(reused[s.Prefix])), Globs: append([]string{s.Glob()}, globs[s.Counter]...),
-		})
+		ids := ReusedIDs{DB: g.db.number, Suspect: s, Objects: int64(len(reused[s.Prefix])), Globs: append([]string{s.Glob()}, globs[s.Counter]...)}
+		// The side that gives way loses its counter and its lists too, and so all of its objects.
+		switch u.rules.Policy {
+		case PreferNew:
+			ids.Objects = max(ids.Objects, objects.Count(s))
+		case PreferOld:
+			ids.Objects = max(ids.Objects, s.New)
+		case MergeBoth:
+		}
+		u.report.Reused = append(u.report.Reused, ids)
 	}
 	if u.rules.AllowLoss && u.rules.Policy == MergeBoth {
 		return u.giveUp(g, plan, holders, reused)

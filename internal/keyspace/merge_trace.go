@@ -3,6 +3,9 @@ package keyspace
 import (
 	"cmp"
 	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
+	"github.com/rdbtool/rdbtool/rdb"
 )
 
 // trace is what commands have done to the name of a buried key.
@@ -23,6 +26,8 @@ type trace struct {
 
 	// marks has the elements that commands named. One that is not there any more was removed.
 	marks dict[mark]
+	// sideUnknown is set while nothing shows at which end of a list its newer elements were pushed.
+	sideUnknown bool
 	// head is how many elements of a list stand to the left of the old ones.
 	head int
 	// usage is how a string has been written, and patched the old string with the same writes made to it.
@@ -30,8 +35,16 @@ type trace struct {
 	patched *record
 }
 
-// follow notices that a key changed without being named, as in a flush that is not undone.
-func (t *trace) follow(live *record) {
+// follow notices that a key changed without being named: in a flush that is not undone, or before the log began.
+func (u *Undo) follow(t *trace, old, live *record) {
+	if u.startsAfter && !t.written && live != nil && live.value.kind() == old.value.kind() {
+		// The key was built up from nothing. A collection shows what was added to it, but a string does not.
+		if live.value.kind() != rdb.TypeString {
+			t.live, t.sideUnknown = live, true
+		} else if counterValue(old, reuse.Counter{}) != 0 && counterValue(live, reuse.Counter{}) != 0 {
+			t.doubt = doubtCounter
+		}
+	}
 	t.superseded = t.superseded || t.live != live
 	t.written, t.live = t.written || live != nil, live
 }
@@ -127,7 +140,7 @@ func (u *Undo) watch(c *call, command *Command) error {
 		}
 		if old := g.lost.pin(key); old != nil {
 			t := g.trace(key)
-			t.follow(db.keys.pin(key))
+			u.follow(t, old, db.keys.pin(key))
 			u.sightings = append(u.sightings, sighting{trace: *t, grave: g, key: key, position: position, old: old, args: c.args})
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 )
 
 // Taking back a write must not change what the commands after it did. So every command runs as it really
@@ -27,10 +28,12 @@ type writeUndo struct {
 	present    write
 	clearedTTL clearedTTL
 	refusal    error
+	marks      writeMarks
 }
 
 func newWriteUndo(u *Undo) *writeUndo {
 	w := &writeUndo{undo: u, chooser: newChooser(u), shadows: map[*database]*shadowTable{}}
+	w.marks = writeMarks{byKey: map[marker.Subject][]int64{}, byNumber: map[int64][]marker.Subject{}, widening: map[marker.Subject]widenedKey{}}
 	w.scratch.keys = &keyTable{desk: &w.desk}
 	for _, command := range u.ks.table.commands {
 		w.rules = append(w.rules, ruleFor(command))
@@ -87,11 +90,12 @@ func (w *writeUndo) run(c *call, command *Command) error {
 	if command.Is(ReadOnly) || runsScript(command) {
 		return command.apply(c)
 	}
-	picked := w.undo.step.Writes && w.chooser.picks(c, command)
+	w.marks.inSpan = w.undo.step.Writes && w.chooser.picks(c, command)
+	picked := w.marks.inSpan || w.undo.mayBeEarlierChoice()
 	switch {
 	case command.keys == nil:
-		return w.runKeyless(c, command, picked)
-	case !w.undo.step.Writes && len(w.shadows) == 0, w.restoresTTL(c, command):
+		return w.runKeyless(c, command, w.marks.inSpan)
+	case !w.undo.step.Writes && !picked && len(w.shadows) == 0, w.restoresTTL(c, command):
 		return command.apply(c)
 	}
 	e := &w.present
@@ -228,7 +232,7 @@ func (e *write) follow() error {
 			e.setShadow(k, nil)
 		}
 	}
-	if reverted {
+	if reverted && e.marks.inSpan {
 		e.undo.Reverted++
 	}
 	return nil

@@ -36,13 +36,16 @@ const (
 	End
 	// Piece is for a step that wrote a part of a large key.
 	Piece
+	// Finished ends a run. Its subject is the kind that the run gave to keys, and its value tells it from others.
+	Finished
 	// Counted has the value that a restarted counter had reached when its old value was added.
 	Counted
-	// OwnName is for a key that is done, under its own name. Each higher kind is for one that got another.
+	// OwnName is for a key that is done, under its own name. Each higher kind is for one that got another,
+	// or in an undo of writes for one field of it.
 	OwnName
 )
 
-// Renamed returns the kind for keys that got other names by the options that a text describes.
+// Renamed returns the kind for keys that got other names by the options that a text describes, or for a field.
 func Renamed(options string) Kind {
 	return OwnName + 1 + Kind(xxh3.HashString(options)%uint64(255-OwnName))
 }

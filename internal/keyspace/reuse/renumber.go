@@ -37,6 +37,18 @@ func (o *Objects) Add(name []byte, chosen bool) {
 	}
 }
 
+// Count returns how many objects of a suspect were lost.
+func (o *Objects) Count(s Suspect) (n int64) {
+	if set := o.ids[s.Prefix]; set != nil {
+		for id := range set.ids {
+			if id > 0 && id <= s.Old {
+				n++
+			}
+		}
+	}
+	return n
+}
+
 // Kin returns the chosen prefixes that no suspect has, each with the counter that most likely names it, if
 // that has restarted. Counters has all that were lost, so that the keys of another queue keep to their own.
 func (o *Objects) Kin(suspects []Suspect, counters []Restart) (kin []Suspect) {

@@ -2,8 +2,10 @@ package reuse
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 )
@@ -148,17 +150,45 @@ func (l *link) inStep() bool {
 	return oneByOne || together
 }
 
-// Suspects returns, for each prefix that has one, the counter that fits its objects best. They are in order of prefix.
-func (w *Watcher) Suspects() (suspects []Suspect) {
+// Suspects returns, for each prefix that has one, the counter that fits its objects best. They are in order of
+// prefix. Lost yields the names that were lost, and is run only if there is a suspect.
+func (w *Watcher) Suspects(lost iter.Seq[[]byte]) (suspects []Suspect) {
 	links := slices.DeleteFunc(slices.Collect(maps.Values(w.links)), func(l *link) bool { return !l.inStep() })
+	if len(links) == 0 {
+		return nil
+	}
+	census := Census{prefixes: map[string]*idRange{}}
+	for _, l := range links {
+		census.prefixes[l.prefix] = new(idRange)
+	}
+	for name := range lost {
+		census.Lost(name)
+	}
+	// A counter that never reached the old IDs did not give them out, unless some were the application's own.
+	isShort := func(l *link) bool { return l.Old < census.prefixes[l.prefix].lost }
+	links = slices.DeleteFunc(links, func(l *link) bool { return isShort(l) && l.made < fewObjects && !l.isBeside(l.prefix) })
+	// Two queues that fill by turns are each in step with both counters, and so is a count of requests.
 	slices.SortFunc(links, func(a, b *link) int {
-		return cmp.Or(cmp.Compare(a.prefix, b.prefix), cmp.Compare(b.exact, a.exact), cmp.Compare(b.made, a.made),
-			cmp.Compare(b.increments, a.increments), cmp.Compare(b.Old, a.Old), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Field, b.Field))
+		return cmp.Or(cmp.Compare(a.prefix, b.prefix), cmp.Compare(b.shared(), a.shared()), lastIf(isShort(a))-lastIf(isShort(b)),
+			cmp.Compare(b.exact, a.exact), cmp.Compare(a.Old, b.Old), cmp.Compare(b.made, a.made), cmp.Compare(a.Key, b.Key), cmp.Compare(a.Field, b.Field))
 	})
 	for _, l := range slices.CompactFunc(links, func(a, b *link) bool { return a.prefix == b.prefix }) {
 		suspects = append(suspects, Suspect{l.Restart, l.prefix, l.hash})
 	}
 	return suspects
+}
+
+func lastIf(last bool) int {
+	if last {
+		return 1
+	}
+	return 0
+}
+
+// shared returns the length of the namespace that holds both the counter and the objects.
+func (l *link) shared() int {
+	spaces := namespaces(l.Key)
+	return len(spaces[slices.IndexFunc(spaces, func(space string) bool { return strings.HasPrefix(l.prefix, space) })])
 }
 
 // Reached returns how far a counter has counted since it restarted.

@@ -54,6 +54,7 @@ func (r *run) applyLive() error {
 		Log: r.Source.Log, Renames: o.Renames, Plan: r.planFor,
 		UndoesWrites: o.Writes != nil, Renumbers: len(o.RenumberIDs) > 0, Redeliver: o.Redeliver, AllowEviction: r.options.Live.AllowEviction,
 		KeepsNewer: o.AllowLoss || o.OnConflict == rewrite.KeepNew || o.OnConflict == rewrite.KeepOld,
+		Revives:    o.OnConflict == rewrite.KeepOld,
 		Displaces: func(db int) bool {
 			return len(o.RenumberIDs) == 0 || slices.Contains(slices.Collect(maps.Values(o.MapDB)), db)
 		},

@@ -6,6 +6,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -36,7 +37,9 @@ type Job struct {
 	// Displaces reports whether keys that get other names must have a database to themselves.
 	Displaces func(db int) bool
 	// KeepsNewer leaves the server's value where nothing shows how to join the old one to it.
-	KeepsNewer    bool
+	KeepsNewer bool
+	// Revives takes a key or field that has gone under a bad TTL for expired, and not for deleted.
+	Revives       bool
 	AllowEviction bool
 }
 
@@ -68,7 +71,7 @@ type Result struct {
 type UnknownError struct{ Keys []rewrite.Key }
 
 func (e *UnknownError) Error() string {
-	return fmt.Sprintf("keys that were written after the AOF ends, and may or may not be counters that started again: %d, such as %.200q (db %d)",
+	return fmt.Sprintf("keys that have changed since the AOF ends, and it does not show whether by a count, an expiry or a plain write: %d, such as %.200q (db %d)",
 		len(e.Keys), e.Keys[0].Name, e.Keys[0].DB)
 }
 
@@ -161,7 +164,19 @@ func (s *Server) Apply(ctx context.Context, job *Job, result *Result) error {
 			return err
 		}
 	}
-	return r.checkEviction()
+	return cmp.Or(r.markFinished(), r.checkEviction())
+}
+
+// markFinished lets later undos, with other options, bring back the keys that this one did not select.
+func (r *run) markFinished() error {
+	for _, db := range slices.Sorted(maps.Keys(r.server.markers)) {
+		if record := r.plan.FinalMark(); record != nil && r.server.markers[db] > 0 {
+			if _, err := r.server.ask(db, "APPEND", marker.Key, string(record)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // replan replays the AOF, with all that the server has shown.

@@ -76,7 +76,7 @@ func (r *run) mayCount(key rewrite.Key, unlessNumbered bool) bool {
 func (r *run) isRenamed(key rewrite.Key) bool {
 	var room [2 * marker.Size]byte
 	marks := r.plan.AppendMarks(room[:0], key.DB, key.Name)
-	return len(marks) > 0 && marker.Kind(marks[0]) > marker.OwnName
+	return !r.job.UndoesWrites && len(marks) > 0 && marker.Kind(marks[0]) > marker.OwnName
 }
 
 // A pass sends some of the plan's keys to the server, to write them or to try them.
@@ -91,6 +91,8 @@ type pass struct {
 	patches []patch
 	// late has the keys that were to be missing, and are not.
 	late []rewrite.Change
+	// revived has those that were to exist, and are to be restored whole.
+	revived []rewrite.Change
 
 	unknown, occupied []rewrite.Key
 	unread            []rewrite.Unread
@@ -150,6 +152,14 @@ func (p *pass) send(takes func(phase) bool) error {
 		}
 		return p.addPatches(change)
 	})
+	if err := cmp.Or(err, p.flush()); err != nil {
+		return err
+	}
+	for i, change := range p.revived {
+		if change.Result != nil && (i == 0 || p.revived[i-1].Result != change.Result) {
+			err = cmp.Or(err, p.addMissing(change))
+		}
+	}
 	if err := cmp.Or(err, p.flush()); err != nil {
 		return err
 	}
@@ -290,6 +300,15 @@ func (p *pass) take(it item, s status) {
 	switch s {
 	case exists:
 		p.metExisting(it.Change)
+		return
+	case gone:
+		if it.Had = nil; p.job.Revives {
+			p.revived = append(p.revived, it.Change)
+		} else if !p.job.KeepsNewer {
+			p.unknown = append(p.unknown, it.Key)
+		} else if p.write {
+			p.result.Kept = append(p.result.Kept, it.Change)
+		}
 		return
 	case unknown:
 		p.unknown = append(p.unknown, it.Key)

@@ -229,7 +229,15 @@ func (p *patcher) collection(t rdb.Type, had, want []element) (patches []patch) 
 	}
 	var edits []patch
 	edit := func(name []byte, had, want element) {
-		edits = append(edits, p.value(patch(nil).bytes(name), name, had.value, want.value, t).number(had.expiry).number(want.expiry))
+		ifGone := "" // what to do if a TTL that is to be taken back may have removed the field
+		switch {
+		case had.expiry == 0 || had.expiry == want.expiry || want.value == nil:
+		case p.job.Revives:
+			ifGone = "set"
+		case !p.job.KeepsNewer:
+			ifGone = "unknown"
+		}
+		edits = append(edits, p.value(patch(nil).bytes(name), name, had.value, want.value, t).number(had.expiry).number(want.expiry).text(ifGone))
 	}
 	for _, e := range want {
 		before, found := old[string(e.name)]

@@ -179,6 +179,8 @@ const (
 	beside
 	// left: it does, with entries that a group is owed.
 	left
+	// gone: the key had a TTL that is to be taken back, and has expired or been deleted since.
+	gone
 )
 
 // A stepReply is what one run of step.lua did.

@@ -9,7 +9,7 @@
 if redis.replicate_commands then redis.replicate_commands() end
 local call = redis.call
 local marker, scratch, writing = KEYS[1], KEYS[1] .. ':scratch', ARGV[1] == 'write'
-local DONE, KEPT, EXISTS, UNKNOWN, UNREAD, BESIDE, LEFT = 0, 1, 2, 3, 4, 5, 6
+local DONE, KEPT, EXISTS, UNKNOWN, UNREAD, BESIDE, LEFT, GONE = 0, 1, 2, 3, 4, 5, 6, 7
 
 local patch, at
 local function text()
@@ -132,14 +132,14 @@ end
 local function elements(of)
   return function(key, kind, write, existed)
     -- A hash is deleted whole, where a queue is emptied one element at a time.
-    if of == hash and existed and kind == 'none' then return KEPT end
-    local status = DONE
+    local wasDeleted, status = of == hash and existed and kind == 'none', DONE
     while at <= #patch do
       local name, had, want, way, amount, head = text(), optional(), optional(), text(), text(), text()
-      local hadExpiry, wantExpiry = number(), text()
+      local hadExpiry, wantExpiry, ifGone = number(), text(), text()
       local live = call(of.get, key, name)
       if of == set then live = live == 1 and '' end
-      local action = decide(live, had, want, way, of.read)
+      local action = wasDeleted and 'keep' or decide(live, had, want, way, of.read)
+      if not live and ifGone ~= '' then action, hadExpiry = ifGone, 0 end
       note(head, live)
       if action == 'unknown' then return UNKNOWN end
       if action == 'keep' then
@@ -256,6 +256,7 @@ local function run(key, packed)
   local verb, wanted, marks, hadExpiry, wantExpiry = text(), text(), text(), optional(), text()
   local kind, body = call('TYPE', key).ok, at
   if wanted ~= '' and kind ~= 'none' and kind ~= wanted then verb = 'keep' end
+  if kind == 'none' and hadExpiry and hadExpiry ~= '0' and hadExpiry ~= wantExpiry and verb ~= 'keep' then return GONE, '' end
   local status = verbs[verb](key, kind, false, hadExpiry)
   if not writing or status == EXISTS or status == UNKNOWN or status == UNREAD then return status, '' end
   local expiry, slack = 0, 0

@@ -169,6 +169,9 @@ func (u *undoing) loadBackup(ctx context.Context) error {
 		return nil
 	}
 	u.UseBackup()
+	for _, key := range u.options.Counters {
+		u.AddCounter(keyspace.Key(key))
+	}
 	empty := true
 	err := eachEntry(ctx, u.options.From, func(e *rdb.Entry) error {
 		if e.Kind != rdb.KindKey {

@@ -17,6 +17,8 @@ type UndoOptions struct {
 	// From, if set, is a backup that stands in for the data before the flush. It is read once, into
 	// memory. If the log holds no flush, all of the log is taken to come after one.
 	From rdb.Source
+	// Counters has the keys in the base file of such a log whose numbers are known to count on from zero.
+	Counters []Key
 
 	OnConflict ConflictPolicy
 	// RenumberIDs has glob patterns. A lost counter starts again, and gives out IDs that old objects have:

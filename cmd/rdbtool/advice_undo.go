@@ -99,7 +99,9 @@ func (a *undoAdvice) advise(err error) bool {
 		a.report.Undecided = doubtsJSON(undecided.Keys)
 		a.offerFlags("To give these keys their value from before the chosen writes:", "--on-conflict", "old")
 		a.offerFlags("To leave them as the server has them:", "--on-conflict", "new")
-	} else if old, ok := errors.AsType[*rescue.GenerationError](err); ok {
+	} else if old, ok := errors.AsType[*rescue.GenerationError](err); ok && old.Dir == "" {
+		a.say("Run this again on the follower's whole directory. If that is gone, add --allow-loss.")
+	} else if ok {
 		a.say("Run this again on that directory, which reaches back through its generations: " + display.Path(old.Dir))
 	} else if flushed, ok := errors.AsType[*rescue.FlushedBackupError](err); ok {
 		a.offer("Write the state that you mean to an RDB, and give that to --from. For the one before that flush:",

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -33,7 +34,7 @@ func outgrowFlush(t *testing.T, server *testserver.Server, dir string) {
 func TestAnUndoReachesBackThroughAFollowersGenerations(t *testing.T) {
 	t.Parallel()
 	server, dir := testserver.Start(t, testserver.Redis74, testserver.Options{Config: []string{syncAtOnce}}), scratch(t, "backup")
-	server.DoAll(lines("1..100 SET old:# x; INCRBY n 10; HSET u mail a"))
+	server.DoAll(lines("1..100 SET old:# x; INCRBY n 10; HSET u mail a; SET gone 0"))
 	stop := startFollower(t, urlOf(server), "-o", dir, "--auto-aof-rewrite-min-size", "1kb")
 	server.DoAll(lines("SET last 1; FLUSHALL; 1..50 SET new:# x; INCR n; HSET v mail a; SET gone 1; DEL gone; HSET v mail X"))
 	outgrowFlush(t, server, dir)
@@ -55,6 +56,13 @@ func TestAnUndoReachesBackThroughAFollowersGenerations(t *testing.T) {
 	gives(newer+"SET gone 1", "--undo-deletes", "--since", "1", "--match", "gone")
 	gives(newer+"HSET v mail a", "--undo-writes", "--since", "57", "--match", "v")
 	rdbtool(t, "aof", "repair", generations[0], "--undo-flush").exits(1).says("old generation", dir)
+	copied := scratch(t, "copy")
+	succeed(t, os.CopyFS(copied, os.DirFS(generations[0])))
+	rdbtool(t, "aof", "repair", copied, "--undo-flush").exits(1).says("old generation", "--allow-loss")
+	archive := scratch(t, "follower.tar")
+	succeed(t, exec.Command("tar", "cf", archive, "-C", dir, ".").Run())
+	rdbtool(t, "aof", "repair", archive, "--undo-flush").exits(1).says("unpack")
+	rdbtool(t, "get", archive, "v", "--history").exits(1).says("unpack")
 
 	// After a full sync, only the command that it prints goes on.
 	server.DoAll(lines("DEBUG CHANGE-REPL-ID; SET away 1"))
@@ -65,7 +73,7 @@ func TestAnUndoReachesBackThroughAFollowersGenerations(t *testing.T) {
 	var refusal struct{ Next []string }
 	succeed(t, json.Unmarshal([]byte(rdbtool(t, "aof", "repair", dir, "--undo-flush", "--json").exits(1).says("a full sync").stdout), &refusal))
 	words := strings.Fields(refusal.Next[0])
-	gives(old+newer+"SET away 1", words[4:len(words)-2]...)
+	gives(old+newer+"SET away 1; SET n 12", words[4:len(words)-2]...)
 }
 
 func TestARepairPlanHasTheNumbersOfTheHistory(t *testing.T) {

@@ -95,6 +95,10 @@ func TestAnEmptyAOFDoesNotHideAFullRDB(t *testing.T) {
 		server.Stop()
 
 		rdbtool(t, "convert", dir, "-o", scratch(t, "x.rdb")).exits(1).says("the AOF is empty")
+		server = testserver.Start(t, kind, testserver.Options{Dir: dir, AppendOnly: true})
+		server.Do("SET", "heartbeat", "1")
+		server.Stop()
+		rdbtool(t, "convert", dir, "-o", scratch(t, "x.rdb")).exits(1).says("dump.rdb")
 		rdbtool(t, "inspect", dir).exits(0).prints("aof-hides-rdb", "rdbtool convert "+filepath.Join(dir, "dump.rdb"))
 		succeed(t, os.RemoveAll(log))
 		rdbtool(t, "convert", filepath.Join(dir, "dump.rdb"), "-o", log).exits(0)

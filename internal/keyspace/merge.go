@@ -120,6 +120,8 @@ type grave struct {
 	clashes dict[clash]
 	ids     idWatch
 	marks   graveMarks
+	// counters has the keys from AddCounter.
+	counters Names
 	// tookBackup is set once the backup has stood in for this database.
 	tookBackup bool
 
@@ -178,6 +180,9 @@ func (u *Undo) LoadBackup(e *rdb.Entry) error { return u.backup.Load(e) }
 
 // UseBackup makes each database lose what its first undone flush destroys, and get the backup's keys instead.
 func (u *Undo) UseBackup() { u.backup = New(u.ks.table) }
+
+// AddCounter notes a key of the base that has only been built up since the flush.
+func (u *Undo) AddCounter(key Key) { u.grave(u.ks.database(key.DB)).counters.Add(key.Name) }
 
 // BuryBackup is for a log that starts after the flush: it buries the whole backup before anything else.
 func (u *Undo) BuryBackup() error {
@@ -441,7 +446,7 @@ func (u *Undo) settle(g *grave, key []byte, newer *record) error {
 		return nil
 	}
 	t := g.trace(key)
-	u.follow(t, old, newer)
+	u.follow(g, key, old, newer)
 	result, outcome, err := u.resolve(u.workingCopy(g, key, old), t, newer)
 	if err == nil && u.finishing && u.rules.Live != nil && (outcome != KeptNew || u.rules.Policy != PreferNew) {
 		err = u.noteChange(Key{g.db.number, key}, newer, result)

@@ -36,12 +36,17 @@ type trace struct {
 }
 
 // follow notices that a key changed without being named: in a flush that is not undone, or before the log began.
-func (u *Undo) follow(t *trace, old, live *record) {
+func (u *Undo) follow(g *grave, key []byte, old, live *record) {
+	t := g.trace(key)
 	if u.startsAfter && !t.written && live != nil && live.value.kind() == old.value.kind() {
 		// The key was built up from nothing. A collection shows what was added to it, but a string does not.
-		if live.value.kind() != rdb.TypeString {
+		switch {
+		case live.value.kind() != rdb.TypeString:
 			t.live, t.sideUnknown = live, true
-		} else if counterValue(old, reuse.Counter{}) != 0 && counterValue(live, reuse.Counter{}) != 0 {
+		case counterValue(old, reuse.Counter{}) == 0 || counterValue(live, reuse.Counter{}) == 0:
+		case g.counters.Has(key):
+			t.live, t.usage = live, counting
+		default:
 			t.doubt = doubtCounter
 		}
 	}
@@ -140,7 +145,7 @@ func (u *Undo) watch(c *call, command *Command) error {
 		}
 		if old := g.lost.pin(key); old != nil {
 			t := g.trace(key)
-			u.follow(t, old, db.keys.pin(key))
+			u.follow(g, key, old, db.keys.pin(key))
 			u.sightings = append(u.sightings, sighting{trace: *t, grave: g, key: key, position: position, old: old, args: c.args})
 		}
 	})

@@ -194,6 +194,10 @@ func mergeField(old []byte, t *trace, name, newer []byte) (_ []byte, added bool)
 		if sum, ok := addCounts(old, newer); ok {
 			return sum, true
 		}
+	case m == unmarked: // It was written before the log began.
+		if _, areCounts := addCounts(old, newer); areCounts && !bytes.Equal(old, newer) {
+			t.doubt = cmp.Or(t.doubt, doubtCounter)
+		}
 	case m == setToNumber, m == setToInteger && bytes.ContainsRune(old, '.'):
 		if isNumber(old) {
 			t.doubt = cmp.Or(t.doubt, doubtFloat)

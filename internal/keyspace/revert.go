@@ -93,6 +93,8 @@ func (w *writeUndo) run(c *call, command *Command) error {
 	w.marks.inSpan = w.undo.step.Writes && w.chooser.picks(c, command)
 	picked := w.marks.inSpan || w.undo.mayBeEarlierChoice()
 	switch {
+	case w.undo.step.ByUndo && command.Name == "LTRIM" && w.shadows[c.db].find(c.args[1]) != nil:
+		return w.refuse(command, "an earlier undo has rebuilt this list on the server, so no other writes from before that can be taken out of it")
 	case command.keys == nil:
 		return w.runKeyless(c, command, w.marks.inSpan)
 	case !w.undo.step.Writes && !picked && len(w.shadows) == 0, w.restoresTTL(c, command):

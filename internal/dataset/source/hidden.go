@@ -55,7 +55,7 @@ func (s *Source) refuseHiddenRDB(ctx context.Context, dir string, options Option
 	defer s.events.Begin("Comparing with the RDB", 0)()
 	c := &comparison{log: &log, saved: saved}
 	reason, err := c.judge(ctx)
-	if reason == "" && options.ReportsHiddenRDB && c.beganEmptyAfterSave(ctx) {
+	if reason == "" && c.beganEmptyAfterSave(ctx) {
 		reason = "the AOF was begun empty after the RDB was saved with data, as when appendonly is turned on in the configuration file"
 	}
 	if reason == "" || err != nil {
@@ -71,6 +71,8 @@ func (s *Source) refuseHiddenRDB(ctx context.Context, dir string, options Option
 type comparison struct {
 	log   *Source
 	saved *Data
+	// ttlsDrift is set if the AOF holds TTLs that count from whenever it is read.
+	ttlsDrift bool
 }
 
 // judge returns why the AOF may not stand for the RDB, or "".
@@ -92,6 +94,7 @@ func (c *comparison) judge(ctx context.Context) (reason string, err error) {
 	if err != nil || summary.LastTime.After(savedAt) {
 		return "", ctx.Err()
 	}
+	c.ttlsDrift = summary.ByName["RESTORE"] > 0 && c.log.Log.ManifestPath == ""
 	// A copy makes a file's date later, never earlier.
 	endsBefore := func(t time.Time) bool { return !t.IsZero() && t.Before(savedAt.Add(-time.Second)) }
 	mayBeAhead := !endsBefore(c.lastAppend()) && !endsBefore(summary.LastTime)
@@ -203,7 +206,7 @@ func (c *comparison) differences(ctx context.Context, before, commands int64) (m
 		diff.Source{Name: c.saved.Path, Now: now, Run: c.saved.Run},
 		diff.Options{MostDetails: 100},
 		func(change *diff.Change) error {
-			if matters(change) {
+			if c.matters(change) {
 				differing[string(change.Name)] = 0
 			}
 			return nil
@@ -217,7 +220,7 @@ func (c *comparison) differences(ctx context.Context, before, commands int64) (m
 }
 
 // matters leaves out what can differ between the two files of one server at one moment.
-func matters(change *diff.Change) bool {
+func (c *comparison) matters(change *diff.Change) bool {
 	if change.Kind != rdb.KindKey && change.Kind != rdb.KindFunction {
 		return false
 	}
@@ -228,9 +231,10 @@ func matters(change *diff.Change) bool {
 		if d.Verb == diff.Changed && d.Part == diff.PartDeadline { // Redis 6 reads the clock again to log a TTL
 			before, _ := strconv.ParseInt(string(d.Before), 10, 64)
 			after, _ := strconv.ParseInt(string(d.After), 10, 64)
-			return max(before-after, after-before) > time.Second.Milliseconds()
+			return !c.ttlsDrift && max(before-after, after-before) > time.Second.Milliseconds()
 		}
-		return d.Part != diff.PartConsumer && d.Part != diff.PartPending // not every read of a stream is logged
+		// Not every read of a stream is logged, but each entry that becomes pending is, and each XACK.
+		return d.Part != diff.PartConsumer && (d.Part != diff.PartPending || d.Verb != diff.Changed)
 	})
 }
 

@@ -1,7 +1,9 @@
 package source
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -66,7 +68,7 @@ func (s *Source) History(ctx context.Context) (History, error) {
 // history is History without the number of the very last command.
 func (s *Source) history(ctx context.Context) (History, error) {
 	if !s.IsFollowed() {
-		err := s.number(ctx)
+		err := cmp.Or(s.CheckHistoryAtHand(), s.number(ctx))
 		return History{{Generations: []Generation{{Path: s.Path, Numbers: generation.Numbers{First: s.Log.FirstNumber()}}}}}, err
 	}
 	list, err := generation.Number(ctx, s.Log)
@@ -220,4 +222,24 @@ func FirstNumber(ctx context.Context, dir string) int64 {
 	defer func() { _ = log.Close() }()
 	_ = (&Source{Path: dir, Log: log}).number(ctx) // The caller reports damage.
 	return log.FirstNumber()
+}
+
+// CheckHistoryAtHand refuses an archive of a follower's directory, whose generations are read only from a disk.
+func (s *Source) CheckHistoryAtHand() error {
+	if s.archive == nil || s.Log == nil || s.Log.ManifestPath == "" {
+		return nil
+	}
+	if older, _ := s.Tree.ReadDir(filepath.Join(filepath.Dir(s.Log.ManifestPath), generation.Dir)); len(older) > 0 {
+		return &Error{s.Path, errors.New("this is a follower's directory with older generations: to reach back through them, unpack the archive")}
+	}
+	return nil
+}
+
+// IsOldGeneration reports whether the source is one that a follower has ended, wherever it has been copied to.
+func (s *Source) IsOldGeneration() bool {
+	if s.Log == nil || s.Log.ManifestPath == "" {
+		return false
+	}
+	own, err := generation.Of(s.Log)
+	return err == nil && (!own.End.IsZero() || own.Recorded && own.Last >= own.First && !s.IsFollowed())
 }

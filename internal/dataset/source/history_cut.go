@@ -1,6 +1,7 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -20,8 +21,10 @@ func (s *Source) reach(ctx context.Context, options rewrite.Options) (*Source, r
 	if err := s.checkKnownAt(options); err != nil {
 		return nil, options, err
 	}
-	if !s.IsFollowed() || options.Until.IsZero() && options.Before <= 0 && !options.BeforeFlush {
+	if options.Until.IsZero() && options.Before <= 0 && !options.BeforeFlush {
 		return s, options, s.number(ctx)
+	} else if !s.IsFollowed() {
+		return s, options, cmp.Or(s.CheckHistoryAtHand(), s.number(ctx))
 	}
 	h, err := s.history(ctx)
 	if err != nil {
@@ -65,12 +68,12 @@ func (s *Source) checkKnownAt(options rewrite.Options) error {
 		return nil
 	}
 	seen := generation.ReadSeen(filepath.Dir(s.Log.ManifestPath)).Time
-	if seen.IsZero() || options.Until.Sub(seen) <= generation.MostDelay || time.Since(seen) <= generation.MostDelay {
+	if seen.IsZero() || options.Until.Unix() <= seen.Unix() || time.Since(seen) <= generation.MostDelay {
 		return nil
 	}
 	// The record may be older than the AOF, as in a copy or after a crash.
 	last := Generation{Path: filepath.Dir(s.Log.ManifestPath)}
-	if seen = last.KnownUntil(); options.Until.Sub(seen) <= generation.MostDelay {
+	if seen = last.KnownUntil(); options.Until.Unix() <= seen.Unix() {
 		return nil
 	}
 	return cutErrorf("the follower has been away since %s, so the writes from then on are not known: give an earlier time, or none for the last data that it has", display.Time(seen))

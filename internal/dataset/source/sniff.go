@@ -33,7 +33,7 @@ func sniff(head []byte, name string, expectLog bool) (Kind, error) {
 	namedLog := strings.Contains(strings.ToLower(name), ".aof") && !strings.Contains(name, ".rdb")
 	_, err := rdb.NewReader(bytes.NewReader(head))
 	switch {
-	case len(head) == 0 && (namedLog || expectLog):
+	case len(head) == 0 && namedLog:
 		return Log, nil
 	case len(head) == 0 && strings.Contains(name, ".jsonl"):
 		return JSONLines, nil

@@ -35,7 +35,7 @@ func Inspect(ctx context.Context, path string, table *command.Table, options sou
 		err = p.survey(ctx)
 	}
 	// A file that is no AOF must not be repaired into an empty one.
-	if err == nil && p.file != nil && p.Commands == 0 && p.NeedsChoice() {
+	if err == nil && p.file != nil && p.Commands == 0 {
 		err = p.file.Unrecognised
 	}
 	if err != nil {

@@ -35,9 +35,15 @@ func (e *BreakError) Error() string {
 }
 
 // A GenerationError refuses one old generation of a follower, which lacks all later writes.
-type GenerationError struct{ Dir string }
+type GenerationError struct {
+	// Dir is the follower's directory, or empty if the generation has been taken out of it.
+	Dir string
+}
 
 func (e *GenerationError) Error() string {
+	if e.Dir == "" {
+		return "this is a copy of an old generation of a follower, and lacks every later write"
+	}
 	return fmt.Sprintf("this is an old generation of the follower's directory %q, and lacks every later write", e.Dir)
 }
 
@@ -57,6 +63,12 @@ func (e *FlushesError) Error() string {
 func (r *run) findAccident(selected *selection.Selection) error {
 	if dir, isOld := r.Source.FollowerDir(); isOld {
 		return fault.Data(&GenerationError{filepath.Clean(dir)})
+	}
+	if r.Source.IsOldGeneration() && !r.Undo.AllowLoss {
+		return fault.Data(&GenerationError{})
+	}
+	if err := r.Source.CheckHistoryAtHand(); err != nil {
+		return err
 	}
 	var backup *source.Source
 	if r.options.From != "" {
@@ -222,7 +234,42 @@ func (r *run) findFlush(history source.History, backup *source.Source, selected 
 	if err != nil {
 		return present, err
 	}
-	return present, r.loadBackupBefore(holder, flush.Number)
+	if err := r.loadBackupBefore(holder, flush.Number); err != nil {
+		return present, err
+	}
+	return present, r.learnFromLaterCommands(flush)
+}
+
+// learnFromLaterCommands uses those between a flush and the break after it. Their writes are in the next base
+// file, but only they show which lost keys were removed again, and which numbers count on from zero.
+func (r *run) learnFromLaterCommands(flush pastFlush) error {
+	over, err := r.Source.Over(flush.from)
+	if err != nil {
+		return err
+	}
+	o := r.Undo
+	known, err := rewrite.Undo(r.ctx, over.Log, rewrite.UndoOptions{
+		Flush: rewrite.FlushChoice(flush.Number), Renames: o.Renames, MaxData: o.MaxData, ScriptLimit: o.ScriptLimit, AllowLoss: true,
+	})
+	if err != nil {
+		return err
+	}
+	// An old object is not removed by what happens to a new one of its name, nor if it comes back elsewhere.
+	followsRemovals := len(known.Reused)+len(o.MapDB)+len(o.RenamePrefixes) == 0 && o.OnConflict != rewrite.KeepOld
+	r.removed = map[keyName]bool{}
+	for _, c := range known.Conflicts {
+		if c.Outcome == rewrite.Merged {
+			r.Undo.Counters = append(r.Undo.Counters, c.Key)
+		} else if c.Outcome == rewrite.Deleted && followsRemovals {
+			r.removed[keyName{c.DB, string(c.Name)}] = true
+		}
+	}
+	return nil
+}
+
+type keyName struct {
+	db   int
+	name string
 }
 
 func (r *run) isOwnGeneration(backup *source.Source) bool {

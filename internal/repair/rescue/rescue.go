@@ -105,6 +105,8 @@ type run struct {
 	// repaired is nil unless the AOF is read as a repair leaves it.
 	job      *aofrepair.Job
 	repaired *aofrepair.Mending
+	// removed has the keys of the backup that commands before a break are known to have removed again.
+	removed map[keyName]bool
 	// size is that of the source when it was last opened.
 	size    int64
 	sources []*source.Source
@@ -186,9 +188,14 @@ func (r *run) undo(src *source.Source) (err error) {
 	if r.Undo.Now, err = r.now(); err != nil {
 		return err
 	}
-	if !selected.IsZero() {
+	if !selected.IsZero() || len(r.removed) > 0 {
 		now := r.Undo.Now.UnixMilli()
-		r.Undo.Select = func(e *rdb.Entry) (bool, error) { return selected.Picks(e, now) }
+		r.Undo.Select = func(e *rdb.Entry) (bool, error) {
+			if r.removed[keyName{e.DB, string(e.Key)}] {
+				return false, nil
+			}
+			return selected.Picks(e, now)
+		}
 	}
 	if r.options.Live != nil {
 		return r.applyLive()

@@ -70,7 +70,7 @@ func (s *Server) String() string { return s.checker.String() }
 // sentCommands are those of step.lua, in which K stands for a key.
 const sentCommands = "EVAL return 0,GET K,GETRANGE K 0 1,STRLEN K,APPEND K x,TYPE K,EXISTS K,DUMP K,RESTORE K 0 x,RENAME K K,UNLINK K,PTTL K,PERSIST K,PEXPIREAT K 1,PEXPIRE K 1,TIME," +
 	"SET K x,INCRBY K 1,PFMERGE K K,BITOP OR K K,HGET K f,HSET K f x,HDEL K f,HINCRBY K f 1,ZSCORE K m,ZADD K 1 m,ZREM K m,SISMEMBER K m,SADD K m,SREM K m," +
-	"LLEN K,LRANGE K 0 1,LPUSH K x,RPUSH K x,LTRIM K 0 1,XINFO GROUPS K,XGROUP CREATE K g 0,XADD K * f x,XDEL K 1"
+	"LLEN K,LRANGE K 0 1,LPUSH K x,RPUSH K x,LTRIM K 0 1,LINDEX K 0,LSET K 0 x,LREM K 1 x,XINFO GROUPS K,XGROUP CREATE K g 0,XADD K * f x,XDEL K 1"
 
 // needRights queues each command in a transaction that it then discards: a server checks rights as it queues.
 func (s *Server) needRights() error {

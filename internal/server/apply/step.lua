@@ -47,6 +47,13 @@ local function decide(live, had, want, way, read)
   return live and way == 'unknown' and tonumber(live) and 'unknown' or 'keep'
 end
 
+local function expiryOf(key)
+  local exact = redis.pcall('PEXPIRETIME', key)
+  if not failed(exact) then return math.max(exact, 0), 0 end
+  local ttl, now = call('PTTL', key), call('TIME')
+  return ttl < 0 and 0 or now[1] * 1000 + now[2] / 1000 + ttl, ttl < 0 and 0 or 1000
+end
+
 local verbs = {}
 
 function verbs.new(key, kind, write)
@@ -158,21 +165,15 @@ local function elements(of)
 end
 verbs.hash, verbs.zset, verbs.set = elements(hash), elements(zset), elements(set)
 
--- without returns the items less some, which are taken at their old places if they still stand there.
-local function without(items, places, values)
-  local gone, elsewhere, rest = {}, {}, {}
+-- remove takes some items out of a list, at their old places if they still stand there. It touches no other item,
+-- so a later undo can still follow those.
+local function remove(key, places, values)
+  local elsewhere = {}
   for i, value in ipairs(values) do
-    local place = tonumber(places[i]) + 1
-    if items[place] == value then gone[place] = true else elsewhere[value] = (elsewhere[value] or 0) + 1 end
+    if call('LINDEX', key, places[i]) == value then call('LSET', key, places[i], scratch) else elsewhere[#elsewhere + 1] = value end
   end
-  for i, value in ipairs(items) do
-    if not gone[i] and (elsewhere[value] or 0) > 0 then
-      elsewhere[value] = elsewhere[value] - 1
-    elseif not gone[i] then
-      rest[#rest + 1] = value
-    end
-  end
-  return rest
+  if #elsewhere < #values then call('LREM', key, #values - #elsewhere, scratch) end
+  for _, value in ipairs(elsewhere) do call('LREM', key, 1, value) end
 end
 
 local function reversed(items)
@@ -194,8 +195,10 @@ function verbs.list(key, _, write, existed)
   while at <= #patch do inside[#inside + 1] = {after = number(), items = texts()} end
   local length, block = call('LLEN', key), #front > 0 and front or back
   if not existed and length == #block and equalLists(block, call('LRANGE', key, 0, -1)) then return DONE end
-  if #values + #inside > 0 then
-    local items, edited, next = without(call('LRANGE', key, 0, -1), places, values), {}, 1
+  local expiry = expiryOf(key)
+  remove(key, places, values)
+  if #inside > 0 then
+    local items, edited, next = call('LRANGE', key, 0, -1), {}, 1
     local function copyUpTo(last)
       for i = next, math.min(last, #items) do edited[#edited + 1], next = items[i], i + 1 end
     end
@@ -204,15 +207,12 @@ function verbs.list(key, _, write, existed)
       for _, item in ipairs(run.items) do edited[#edited + 1] = item end
     end
     copyUpTo(#items)
-    -- The old items go last, so that the key keeps its TTL.
-    for _, item in ipairs(back) do edited[#edited + 1] = item end
     inBulk('LPUSH', key, reversed(edited))
-    inBulk('LPUSH', key, reversed(front))
-    if #edited + #front > 0 then call('LTRIM', key, 0, #edited + #front - 1) else call('UNLINK', key) end
-    return DONE
+    call('LTRIM', key, 0, #edited - 1)
   end
   inBulk('LPUSH', key, reversed(front))
   inBulk('RPUSH', key, back)
+  if #values > 0 and expiry > 0 then call('PEXPIREAT', key, string.format('%.0f', expiry)) end -- It may have been empty for a moment.
   return DONE
 end
 
@@ -241,13 +241,6 @@ end
 function verbs.xdel(key, kind, write)
   if write and kind ~= 'none' then inBulk('XDEL', key, texts()) end
   return DONE
-end
-
-local function expiryOf(key)
-  local exact = redis.pcall('PEXPIRETIME', key)
-  if not failed(exact) then return math.max(exact, 0), 0 end
-  local ttl, now = call('PTTL', key), call('TIME')
-  return ttl < 0 and 0 or now[1] * 1000 + now[2] / 1000 + ttl, ttl < 0 and 0 or 1000
 end
 
 -- run returns the status of a key, and the records for it.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/server/backup"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
 func (f failure) backupAdvice() string {
@@ -13,7 +14,7 @@ func (f failure) backupAdvice() string {
 		return "To grant them, run on each server: ACL SETUSER USER " + strings.Join(lacking.Rights, " ")
 	}
 	switch {
-	case errors.Is(f.err, backup.ErrForbidden):
+	case errors.Is(f.err, replica.ErrForbidden):
 		return "For a copy without replication, though not of a single moment, use --scan (and no --follow)."
 	case errors.Is(f.err, backup.ErrEviction):
 		return "Back up a replica, leave out --scan, or raise maxmemory. For a full cache that evicts by itself, add --allow-eviction."

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -18,7 +19,7 @@ const (
 	tidyInterval     = time.Minute
 )
 
-var errCannotReplay = linkError{errors.New("only a server can replay the log")}
+var errCannotReplay = replica.LinkError{Err: errors.New("only a server can replay the log")}
 
 // maintain rewrites the log and removes old generations. It runs only while the
 // follower is attached, so nothing is removed while the primary is gone.

@@ -16,6 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	cmdtable "github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -117,7 +118,7 @@ func (f *follower) run(ctx context.Context, dir string) (err error) {
 	}
 	for {
 		err := f.attach(ctx)
-		_, passing := errors.AsType[linkError](err)
+		_, passing := errors.AsType[replica.LinkError](err)
 		switch {
 		case ctx.Err() != nil && f.dir.hasLog():
 			return nil
@@ -153,9 +154,9 @@ func (f *follower) openStore() (err error) {
 	if found.Cut > 0 {
 		f.report("cut a torn end of %d bytes off the log", found.Cut)
 	}
-	f.logged.position = parsePosition(found.Mark)
+	f.logged.Position = replica.ParsePosition(found.Mark)
 	f.logged.ahead, err = lastCommands(f.dir.path, int(found.AfterMark))
-	return cmp.Or(err, f.progress.load(f.dir.path, f.logged.position))
+	return cmp.Or(err, f.progress.load(f.dir.path, f.logged.Position))
 }
 
 func (f *follower) closeStore() error {
@@ -171,10 +172,10 @@ func (f *follower) attach(ctx context.Context) (err error) {
 	asked := time.Now()
 	node, info, err := identify(ctx, f.locate)
 	if err != nil {
-		return linkError{err}
+		return replica.LinkError{Err: err}
 	}
 	if isShuttingDown(info) {
-		return linkError{fmt.Errorf("%s: %w", node, errShuttingDown)}
+		return replica.LinkError{Err: fmt.Errorf("%s: %w", node, errShuttingDown)}
 	}
 	if err := f.checkNotCounted(node, info); err != nil {
 		return err
@@ -198,25 +199,26 @@ func (f *follower) attach(ctx context.Context) (err error) {
 		f.saveProgress()
 		err = context.Cause(ctx) // the first failure, which the others follow from
 	}()
-	l, err := dial(ctx, node, info)
+	l, err := replica.Dial(ctx, node, info)
 	if err != nil {
 		return err
 	}
-	defer l.close()
+	defer l.Close()
 	tasks.Go(func() { cancel(f.watchServer(ctx, node)) })
 	tasks.Go(func() { cancel(f.watchPlace(ctx, node)) })
 
-	start, full, err := l.sync(f.logged.position)
+	start, full, err := l.Sync(f.logged.Position)
 	if err != nil {
 		return err
 	}
-	keepAlive := func() { tasks.Go(func() { l.keepAlive(ctx) }) }
+	keepAlive := func() { tasks.Go(func() { l.KeepAlive(ctx) }) }
 	if full {
 		f.report("full sync from %s", node)
 		start, err = f.takeSnapshot(ctx, l, start, keepAlive)
 	} else {
 		f.report("partial sync from %s", node)
-		if keepAlive(); f.store == nil {
+		keepAlive()
+		if f.store == nil {
 			err = f.openStore()
 		}
 	}
@@ -227,24 +229,24 @@ func (f *follower) attach(ctx context.Context) (err error) {
 		return err
 	}
 	f.patient, f.retryDelay, f.linkFailures = true, 0, streak{}
-	f.report("following %s from offset %d", node, start.offset)
+	f.report("following %s from offset %d", node, start.Offset)
 	tasks.Go(func() { cancel(f.maintain(ctx)) })
 	r := recorder{
 		store: f.store, saver: f.saver, logged: &f.logged, sent: info.Int("master_repl_offset"),
 		progress: &f.progress, dir: f.dir.path, table: table, report: f.report, unknown: map[string]bool{},
 	}
-	return r.record(ctx, l.in, start)
+	return r.record(ctx, l, start)
 }
 
 // takeSnapshot starts a new generation. Until that is whole and verified, the
 // directory keeps its log.
-func (f *follower) takeSnapshot(ctx context.Context, l *link, at position, received func()) (position, error) {
-	snapshot, err := l.snapshot()
+func (f *follower) takeSnapshot(ctx context.Context, l *replica.Link, at replica.Position, received func()) (replica.Position, error) {
+	snapshot, err := l.RDB()
 	if err != nil {
 		return at, err
 	}
-	in := bufio.NewReaderSize(snapshot, linkBuffer)
-	if at.db, err = streamDB(in); err != nil {
+	in := bufio.NewReaderSize(snapshot, copyBuffer)
+	if at.DB, err = streamDB(in); err != nil {
 		return at, err
 	}
 	if err := f.closeStore(); err != nil {
@@ -258,7 +260,7 @@ func (f *follower) takeSnapshot(ctx context.Context, l *link, at position, recei
 		return f.dir.retireFiles(ctx)
 	}, at.String(), f.storeOptions())
 	if err == nil {
-		f.logged = tail{position: at}
+		f.logged = tail{Position: at}
 	}
 	return at, err
 }
@@ -307,4 +309,14 @@ func isDamage(err error) bool {
 	_, inLog := errors.AsType[*aof.FormatError](err)
 	_, inBase := errors.AsType[*rdb.FormatError](err)
 	return inLog || inBase || errors.Is(err, aof.ErrNoManifest)
+}
+
+// sleep reports false if ctx ends first.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
 }

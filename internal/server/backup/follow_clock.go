@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
 // A progress tells up to what time the AOF holds every write of the server, by comparing the
@@ -17,8 +18,8 @@ import (
 type progress struct {
 	mu      sync.Mutex
 	seen    time.Time
-	offset  int64    // that has been written, or -1 before a link records
-	mark    position // the last in the AOF
+	offset  int64            // that has been written, or -1 before a link records
+	mark    replica.Position // the last in the AOF
 	pending []reported
 }
 
@@ -43,7 +44,7 @@ func (p *progress) serverAt(at time.Time, offset int64) {
 }
 
 // written notes that the AOF has all up to offset, and returns the time up to which it is complete.
-func (p *progress) written(offset int64, mark position) time.Time {
+func (p *progress) written(offset int64, mark replica.Position) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.offset, p.mark = offset, mark
@@ -68,7 +69,7 @@ func (p *progress) has(offset int64) bool {
 func (p *progress) save(dir string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !p.mark.known() {
+	if !p.mark.Known() {
 		return nil
 	}
 	text, err := json.Marshal(generation.Seen{Position: p.mark.String(), Time: p.seen.UTC().Truncate(time.Second)})
@@ -84,8 +85,8 @@ func (p *progress) save(dir string) error {
 }
 
 // load takes over what an earlier run knew of the AOF in dir, which reaches logged.
-func (p *progress) load(dir string, logged position) error {
-	if at := parsePosition(generation.ReadSeen(dir).Position); at.id != logged.id || at.offset > logged.offset {
+func (p *progress) load(dir string, logged replica.Position) error {
+	if at := replica.ParsePosition(generation.ReadSeen(dir).Position); at.ID != logged.ID || at.Offset > logged.Offset {
 		// A crash has cost the AOF commands that the record counts on.
 		if err := os.Remove(filepath.Join(dir, generation.SeenFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

@@ -14,8 +14,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
@@ -181,15 +179,10 @@ func (c *clusterFollower) overlooked(ctx context.Context, shards []live.Shard) (
 func slotOwners(ctx context.Context, node live.Node) (ids []string) {
 	ctx, cancel := context.WithTimeout(ctx, topologyTimeout)
 	defer cancel()
-	_ = node.Use(ctx, func(client *redis.Client) error { // a node that does not answer is no witness
-		ranges, err := client.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6 has no CLUSTER SHARDS
-		for _, r := range ranges {
-			if len(r.Nodes) > 0 {
-				ids = append(ids, r.Nodes[0].ID)
-			}
-		}
-		return err
-	})
+	shards, _ := node.KnownShards(ctx) // a node that does not answer is no witness
+	for _, shard := range shards {
+		ids = append(ids, shard.IDs[0])
+	}
 	return ids
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	cmdtable "github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
 // wantLoadedQuietly requires that a lone server loads from dir what a node holds, and complains of nothing.
@@ -138,7 +139,7 @@ func TestCommandsWithNoDataAreLeftOut(t *testing.T) {
 		noErrors(t, err, tableErr)
 		r := recorder{store: store, logged: &tail{}, progress: &progress{}, dir: dir, table: table, unknown: map[string]bool{}}
 		r.report = func(format string, args ...any) { said += fmt.Sprintf(format+"\n", args...) }
-		if err := r.record(t.Context(), bytes.NewReader(stream), position{id: strings.Repeat("a", 40)}); !errors.Is(err, io.EOF) {
+		if err := r.record(t.Context(), bytes.NewReader(stream), replica.Position{ID: strings.Repeat("a", 40)}); !errors.Is(err, io.EOF) {
 			t.Fatal(err)
 		}
 		noErrors(t, store.Close())

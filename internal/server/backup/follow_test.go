@@ -18,6 +18,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
 func noErrors(t testing.TB, errs ...error) {
@@ -121,8 +122,8 @@ func caughtUp(primary *testserver.Server, dir string) func() bool {
 		defer func() { _ = log.Close() }()
 		text, _ := io.ReadAll(log.Parts[len(log.Parts)-1].Open())
 		marks := strings.Split(string(text), "#MARK:")
-		at := parsePosition(marks[len(marks)-1])
-		return at.known() && (fresh || at.offset > before)
+		at := replica.ParsePosition(marks[len(marks)-1])
+		return at.Known() && (fresh || at.Offset > before)
 	}
 }
 

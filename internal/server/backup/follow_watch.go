@@ -7,9 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
 const (
@@ -22,37 +21,45 @@ var errShuttingDown = errors.New("the server is shutting down")
 
 // watchServer returns why the link must end. It leaves failures to answer to the link's own timeout.
 func (f *follower) watchServer(ctx context.Context, node live.Node) (reason error) {
-	_ = node.Use(ctx, func(client *redis.Client) error {
-		var (
-			wasCutOff bool
-			savedAt   time.Time
-		)
-		for reason == nil && sleep(ctx, min(f.poll, infoInterval)) {
-			asked := time.Now()
-			info, err := live.ReadInfo(ctx, client)
-			if err != nil {
-				continue
-			}
-			// The link stays, since it may still hold the primary's last writes.
-			if isCutOff := info.IsCutOff(); isCutOff != wasCutOff {
-				if wasCutOff = isCutOff; isCutOff {
-					f.report("%s: %v, and so is this backup", node, errCutOff)
-				} else {
-					f.report("%s is up to date again", node)
-				}
-			}
-			f.noteOffset(asked, info)
-			if asked.Unix() != savedAt.Unix() {
-				savedAt = asked
-				f.saveProgress()
-			}
-			f.abortFailover(ctx, node, info)
-			if reason = f.checkNotCounted(node, info); isShuttingDown(info) {
-				reason = f.leaveForShutdown(ctx, node, info.Int("master_repl_offset"))
-			}
+	var (
+		wasCutOff bool
+		savedAt   time.Time
+	)
+	look := func(conn *live.Conn) error {
+		asked := time.Now()
+		info, err := conn.Info()
+		if err != nil {
+			return err
+		}
+		// The link stays, since it may still hold the primary's last writes.
+		if info.IsCutOff() && !wasCutOff {
+			f.report("%s: %v, and so is this backup", node, errCutOff)
+		} else if !info.IsCutOff() && wasCutOff {
+			f.report("%s is up to date again", node)
+		}
+		wasCutOff = info.IsCutOff()
+		f.noteOffset(asked, info)
+		if asked.Unix() != savedAt.Unix() {
+			savedAt = asked
+			f.saveProgress()
+		}
+		f.abortFailover(ctx, node, info)
+		reason = f.checkNotCounted(node, info)
+		if isShuttingDown(info) {
+			reason = f.leaveForShutdown(ctx, node, info.Int("master_repl_offset"))
 		}
 		return nil
-	})
+	}
+	waitForNext := func() bool { return reason == nil && sleep(ctx, min(f.poll, infoInterval)) }
+	for waitForNext() { // with a new connection after each failure
+		_ = node.Use(ctx, func(conn *live.Conn) error {
+			err := look(conn)
+			for err == nil && waitForNext() {
+				err = look(conn)
+			}
+			return err
+		})
+	}
 	return reason
 }
 
@@ -60,7 +67,7 @@ func (f *follower) watchServer(ctx context.Context, node live.Node) (reason erro
 func (f *follower) watchPlace(ctx context.Context, node live.Node) error {
 	for sleep(ctx, f.poll) {
 		if primary, err := f.locate(ctx); err == nil && primary != node {
-			return linkError{fmt.Errorf("the primary is now %s", primary)}
+			return replica.LinkError{Err: fmt.Errorf("the primary is now %s", primary)}
 		}
 	}
 	return nil
@@ -96,10 +103,10 @@ func isShuttingDown(info live.Info) bool {
 func (f *follower) leaveForShutdown(ctx context.Context, node live.Node, last int64) error {
 	for deadline := time.Now().Add(shutdownGrace); !f.progress.has(last); {
 		if time.Now().After(deadline) || !sleep(ctx, 10*time.Millisecond) {
-			return linkError{fmt.Errorf("%s: %w, and this backup lacks its last writes but will not hold it up", node, errShuttingDown)}
+			return replica.LinkError{Err: fmt.Errorf("%s: %w, and this backup lacks its last writes but will not hold it up", node, errShuttingDown)}
 		}
 	}
-	return linkError{fmt.Errorf("%s: %w", node, errShuttingDown)}
+	return replica.LinkError{Err: fmt.Errorf("%s: %w", node, errShuttingDown)}
 }
 
 // abortFailover ends a FAILOVER that has only followers to choose from, and so pauses writes for good.
@@ -111,7 +118,7 @@ func (f *follower) abortFailover(ctx context.Context, node live.Node, info live.
 	// The abort itself may end the link.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), topologyTimeout)
 	defer cancel()
-	err := node.Use(ctx, func(client *redis.Client) error { return client.Do(ctx, "FAILOVER", "ABORT").Err() })
+	_, err := node.Do(ctx, "FAILOVER", "ABORT")
 	if err == nil {
 		f.report("aborted a FAILOVER of %s, which has no replica that could take over", node)
 	} else if f.abortFailures.isNews(err) {
@@ -141,8 +148,8 @@ func (f *follower) checkFailoverRight(ctx context.Context, node live.Node, info 
 		return
 	}
 	// A server checks the ACL before it finds that this is no option.
-	err := node.Use(ctx, func(client *redis.Client) error { return client.Do(ctx, "FAILOVER", "NO-SUCH-OPTION").Err() })
-	if err != nil && strings.Contains(err.Error(), "NOPERM") {
+	_, err := node.Do(ctx, "FAILOVER", "NO-SUCH-OPTION")
+	if _, lacks := errors.AsType[*live.RightsError](err); lacks {
 		f.report("this user lacks the ACL right +failover: if FAILOVER is sent to %s while this backup is its only replica, all writes hang until you send FAILOVER ABORT", node)
 	}
 }

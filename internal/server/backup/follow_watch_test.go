@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -110,4 +111,15 @@ func TestFollowerDoesNotHoldUpSetslot(t *testing.T) {
 	r.stop()
 	wantSyncs(t, primary, 2, 0)
 	wantLoadedQuietly(t, primary, shard)
+}
+
+func TestFollowerWatchesOnAfterItsConnectionIsKilled(t *testing.T) {
+	t.Parallel()
+	primary := startPrimary(t, testserver.Redis74)
+	r := follow(t, urlOf(primary), t.TempDir(), FollowOptions{}).await("following", 1)
+	r.until("a connection to kill", func() bool { return primary.Do("CLIENT", "KILL", "TYPE", "normal").Int > 0 })
+	primary.Do("CONFIG", "SET", "min-replicas-to-write", "1")
+	if err := r.result(); !errors.Is(err, ErrWouldCount) {
+		t.Errorf("got %v, want %v", err, ErrWouldCount)
+	}
 }

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
 	"strconv"
 
@@ -13,27 +12,6 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/rdb"
 )
-
-// A position is a place in a primary's stream of commands. It is the mark that
-// ends each write to the log, so the log and its position cannot part in a crash.
-type position struct {
-	id     string // of the history
-	offset int64  // of the last byte
-	db     int    // selected there
-}
-
-func (p position) known() bool { return p.id != "" }
-
-func (p position) String() string { return fmt.Sprintf("%s %d %d", p.id, p.offset, p.db) }
-
-// parsePosition returns an unknown position for a text that is none.
-func parsePosition(text string) (p position) {
-	const idSize = 40
-	if _, err := fmt.Sscanf(text, "%s %d %d", &p.id, &p.offset, &p.db); err != nil || len(p.id) != idSize {
-		return position{}
-	}
-	return p
-}
 
 // streamDB returns the database that is selected where a snapshot ends. It
 // matters when the server is a replica, which passes on its primary's stream

@@ -15,6 +15,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	cmdtable "github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -22,11 +23,12 @@ import (
 // notes it. It is well under the smallest backlog, 16 KiB.
 const maxUnmarked = 4 << 10
 
-var errDiverged = linkError{errors.New("the log ends in commands that the server did not send")}
+var errDiverged = replica.LinkError{Err: errors.New("the log ends in commands that the server did not send")}
 
-// A tail is where a log stands in the stream.
+// A tail is where a log stands in the stream. Its position is the mark that
+// ends each write to the AOF, so the two cannot part in a crash.
 type tail struct {
-	position
+	replica.Position
 	// ahead has the fingerprints of the commands that the log holds beyond the
 	// position, when a crash has kept a part of a write and lost its mark.
 	ahead []uint64
@@ -46,7 +48,7 @@ type recorder struct {
 	report   func(format string, args ...any)
 
 	read     tail // logged, with the batch
-	marked   position
+	marked   replica.Position
 	batch    aof.Batch
 	commands int64 // in the batch
 	// notBefore is the earliest that those can have run, and missed is set if some ran before this connection.
@@ -60,8 +62,8 @@ type recorder struct {
 }
 
 // record runs until the stream, which starts at the given position, or the store fails.
-func (r *recorder) record(ctx context.Context, stream io.Reader, start position) error {
-	r.read, r.marked = tail{start, r.logged.ahead}, r.logged.position
+func (r *recorder) record(ctx context.Context, stream io.Reader, start replica.Position) error {
+	r.read, r.marked = tail{start, r.logged.ahead}, r.logged.Position
 	// The reader holds back a transaction until it is whole, so it never waits inside one.
 	commands := aof.NewReader(readerFunc(func(p []byte) (int, error) {
 		if err := r.flush(ctx, maxUnmarked); err != nil {
@@ -83,7 +85,7 @@ func (r *recorder) record(ctx context.Context, stream io.Reader, start position)
 		if err != nil {
 			return err
 		}
-		r.read.offset = start.offset + c.Offset + int64(len(c.Raw))
+		r.read.Offset = start.Offset + c.Offset + int64(len(c.Raw))
 	}
 }
 
@@ -91,7 +93,7 @@ func (r *recorder) add(ctx context.Context, c *aof.Command) error {
 	command := r.table.Lookup(c.Args)
 	switch {
 	case c.Kind == aof.KindSelect:
-		r.read.db = c.DB
+		r.read.DB = c.DB
 	case c.Kind == aof.KindMulti:
 		r.batch.Multi()
 	case c.Kind == aof.KindExec:
@@ -99,7 +101,7 @@ func (r *recorder) add(ctx context.Context, c *aof.Command) error {
 	case holdsNoData(c.Args):
 	case len(r.read.ahead) == 0:
 		return r.addData(ctx, command, c.Args)
-	case r.read.ahead[0] == fingerprint(r.read.db, c.Args):
+	case r.read.ahead[0] == fingerprint(r.read.DB, c.Args):
 		r.read.ahead = r.read.ahead[1:]
 	default:
 		return errDiverged
@@ -117,7 +119,7 @@ func holdsNoData(args [][]byte) bool {
 
 func (r *recorder) addData(ctx context.Context, command *cmdtable.Command, args [][]byte) error {
 	if r.commands == 0 && r.dropped == nil {
-		r.notBefore, r.missed = r.progress.written(r.read.offset, r.marked), r.read.offset < r.sent
+		r.notBefore, r.missed = r.progress.written(r.read.Offset, r.marked), r.read.Offset < r.sent
 	}
 	if command == nil {
 		r.reportUnknown(r.table.Name(args))
@@ -136,7 +138,7 @@ func (r *recorder) addData(ctx context.Context, command *cmdtable.Command, args 
 			return err
 		}
 	}
-	r.batch.Add(r.read.db, withDeadline(args, time.Now)...)
+	r.batch.Add(r.read.DB, withDeadline(args, time.Now)...)
 	r.commands++
 	return nil
 }
@@ -165,7 +167,7 @@ func (r *recorder) reportFlush(name string) {
 		return
 	}
 	if r.flushSaidAt = time.Now(); name == "FLUSHDB" {
-		name = fmt.Sprintf("FLUSHDB of database %d", r.read.db)
+		name = fmt.Sprintf("FLUSHDB of database %d", r.read.DB)
 	}
 	r.report("the server ran %s. This backup keeps the data from before it; for how to get that back: rdbtool inspect %s", name, display.Path(r.dir))
 }
@@ -173,7 +175,7 @@ func (r *recorder) reportFlush(name string) {
 // flush writes the batch, or a mark alone if the stream has moved by slack.
 func (r *recorder) flush(ctx context.Context, slack int64) error {
 	if len(r.read.ahead) > 0 {
-		if r.read.offset >= r.sent {
+		if r.read.Offset >= r.sent {
 			return errDiverged
 		}
 		return nil
@@ -186,7 +188,7 @@ func (r *recorder) flush(ctx context.Context, slack int64) error {
 	if r.commands > 0 && (r.missed || time.Since(r.notBefore) > generation.MostDelay) {
 		r.batch.Late(r.notBefore)
 	}
-	if r.commands > 0 || len(r.logged.ahead) > 0 || r.read.id != r.marked.id || r.read.offset-r.marked.offset >= slack {
+	if r.commands > 0 || len(r.logged.ahead) > 0 || r.read.ID != r.marked.ID || r.read.Offset-r.marked.Offset >= slack {
 		r.batch.Mark(r.read.String())
 		if err := r.store.AppendBatch(&r.batch); err != nil {
 			return err
@@ -195,10 +197,10 @@ func (r *recorder) flush(ctx context.Context, slack int64) error {
 			r.saver.Changed(r.commands)
 		}
 		r.batch.Reset()
-		r.marked, r.commands = r.read.position, 0
+		r.marked, r.commands = r.read.Position, 0
 	}
 	*r.logged = r.read
-	r.progress.written(r.read.offset, r.marked)
+	r.progress.written(r.read.Offset, r.marked)
 	return nil
 }
 
@@ -247,3 +249,7 @@ func withDeadline(args [][]byte, now func() time.Time) [][]byte {
 	}
 	return args
 }
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

@@ -88,7 +88,7 @@ func (s *scanner) run(w io.Writer) error {
 			return fmt.Errorf("FUNCTION DUMP: %w", err)
 		}
 	}
-	start, err := s.readKeyspace()
+	start, err := s.readDatabaseStats()
 	if err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (s *scanner) run(w io.Writer) error {
 			return fmt.Errorf("database %d: %w", db, err)
 		}
 	}
-	end, err := s.readKeyspace()
+	end, err := s.readDatabaseStats()
 	if err != nil {
 		return err
 	}

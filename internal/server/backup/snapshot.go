@@ -1,3 +1,5 @@
+// Package backup copies the data of running servers: once, or continuously as a
+// replica that writes an AOF instead of holding the data.
 package backup
 
 import (
@@ -16,8 +18,11 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
 )
+
+const copyBuffer = 256 << 10
 
 // ErrResharding is the cause of a refusal to copy a cluster whose keys are on the move.
 var ErrResharding = live.ErrResharding
@@ -82,20 +87,7 @@ func (j *Job) copy(ctx context.Context, s *Snapshot, w io.Writer) error {
 		s.ScanLosses, err = scan(ctx, node, info, j.ScanOptions, w)
 		return err
 	}
-	// With rdb-only the server keeps no commands for this link, and never counts it as a replica.
-	l, err := dial(ctx, node, info, []string{"rdb-only", "1"})
-	if err != nil {
-		return err
-	}
-	defer l.close()
-	if _, _, err := l.sync(position{}); err != nil {
-		return err
-	}
-	snapshot, err := l.snapshot()
-	if err == nil {
-		_, err = io.Copy(w, snapshot)
-	}
-	return err
+	return replica.CopyRDB(ctx, node, info, w)
 }
 
 type counted struct {
@@ -127,7 +119,7 @@ func (j *Job) Spool(ctx context.Context) (*os.File, Snapshot, error) {
 	if err != nil {
 		return nil, s, err
 	}
-	w := bufio.NewWriterSize(io.NewOffsetWriter(f, 0), linkBuffer) // leaves f at its start
+	w := bufio.NewWriterSize(io.NewOffsetWriter(f, 0), copyBuffer) // leaves f at its start
 	if err = cmp.Or(j.copy(ctx, &s, w), w.Flush()); err == nil {
 		err = s.verify(ctx, f)
 	}

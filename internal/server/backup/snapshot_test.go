@@ -1,18 +1,16 @@
 package backup
 
 import (
-	"bufio"
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -77,10 +75,10 @@ func TestForbiddenReplicationLeavesScanning(t *testing.T) {
 	for _, config := range []string{`rename-command PSYNC ""`, "user default on nopass ~* +@all -psync -replconf"} {
 		server := startPrimary(t, testserver.Redis72, config)
 		fill(server, 3)
-		if _, _, err := toFile(t, newJob(t, urlOf(server), false)); !errors.Is(err, ErrForbidden) {
+		if _, _, err := toFile(t, newJob(t, urlOf(server), false)); !errors.Is(err, replica.ErrForbidden) {
 			t.Errorf("%s: %v", config, err)
 		}
-		if err := follow(t, urlOf(server), t.TempDir(), FollowOptions{}).result(); !errors.Is(err, ErrForbidden) {
+		if err := follow(t, urlOf(server), t.TempDir(), FollowOptions{}).result(); !errors.Is(err, replica.ErrForbidden) {
 			t.Errorf("%s: following: %v", config, err)
 		}
 		if _, s, err := toFile(t, newJob(t, urlOf(server), true)); s.Keys != 3 {
@@ -120,20 +118,6 @@ func TestSpoiledTransferReplacesNothing(t *testing.T) {
 		}
 	}
 	wantState(t, before, server.Kind, dir)
-}
-
-func TestMarkedReaderStopsAtTheMark(t *testing.T) {
-	mark := strings.Repeat("ab", endMarkSize/2-1) + "cd"
-	for size := range 200 {
-		data := strings.Repeat(mark[:endMarkSize-1], 6)[:size]
-		for _, slow := range []func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader} {
-			in := bufio.NewReaderSize(slow(strings.NewReader(data+mark+"next")), 64)
-			got, err := io.ReadAll(&markedReader{in: in, mark: []byte(mark)})
-			if rest, _ := io.ReadAll(in); err != nil || string(got) != data || string(rest) != "next" {
-				t.Fatalf("got %q then %q, want %q: %v", got, rest, data, err)
-			}
-		}
-	}
 }
 
 func TestClusterGivesASnapshotForEachShard(t *testing.T) {

@@ -1,15 +1,14 @@
 package live
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
 	"slices"
-	"strings"
-
-	"github.com/redis/go-redis/v9"
+	"strconv"
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
@@ -40,52 +39,55 @@ func (s Shard) Primary() Node { return s.Nodes[0] }
 // Shards returns the shards of the node's cluster that have slots, ordered by
 // their first slot. If a slot has no owner, it fails with the cause [ErrUncovered].
 func (n Node) Shards(ctx context.Context) ([]Shard, error) {
-	var ranges []redis.ClusterSlot
-	err := n.Use(ctx, func(client *redis.Client) (err error) {
-		ranges, err = client.ClusterSlots(ctx).Result() //nolint:staticcheck // Redis 6 has no CLUSTER SHARDS
-		if err != nil {
-			return needing(err, "+cluster|slots")
-		}
-		ranges = slices.DeleteFunc(ranges, func(r redis.ClusterSlot) bool { return len(r.Nodes) == 0 })
-		slices.SortFunc(ranges, func(a, b redis.ClusterSlot) int { return a.Start - b.Start })
-		return checkCoverage(ranges)
-	})
+	shards, err := n.KnownShards(ctx)
 	if err != nil {
 		return nil, err
 	}
+	var ranges []SlotRange
+	for _, shard := range shards {
+		ranges = append(ranges, shard.Slots...)
+	}
+	slices.SortFunc(ranges, func(a, b SlotRange) int { return a.First - b.First })
+	next := 0
+	for _, r := range append(ranges, SlotRange{First: checksum.Slots}) {
+		if r.First > next {
+			return nil, fmt.Errorf("%s: this node knows no owner for slots %d to %d, so %w", n, next, r.First-1, ErrUncovered)
+		}
+		next = r.Last + 1
+	}
+	return shards, nil
+}
+
+// KnownShards is [Node.Shards] for a node whose view may be partial.
+func (n Node) KnownShards(ctx context.Context) ([]Shard, error) {
+	ranges, err := n.Do(ctx, "CLUSTER", "SLOTS") // Redis 6 has no CLUSTER SHARDS
+	if err != nil {
+		return nil, err
+	}
+	slices.SortFunc(ranges.Items, func(a, b Reply) int { return cmp.Compare(a.Item(0).Number, b.Item(0).Number) })
 	var shards []Shard
-	for _, r := range ranges {
+	for _, r := range ranges.Items { // the first slot, the last, and the nodes
+		if len(r.Items) < 3 {
+			continue
+		}
 		var s Shard
-		for _, member := range r.Nodes {
-			s.Nodes, s.IDs = append(s.Nodes, n.peer(member.Addr)), append(s.IDs, member.ID)
+		for _, member := range r.Items[2:] { // host, port and ID
+			s.Nodes = append(s.Nodes, n.peer(string(member.Item(0).Text), member.Item(1).Number))
+			s.IDs = append(s.IDs, string(member.Item(2).Text))
 		}
 		i := slices.IndexFunc(shards, func(known Shard) bool { return known.Primary() == s.Primary() })
 		if i < 0 {
 			i, shards = len(shards), append(shards, s)
 		}
-		shards[i].Slots = append(shards[i].Slots, SlotRange{r.Start, r.End})
+		shards[i].Slots = append(shards[i].Slots, SlotRange{int(r.Items[0].Number), int(r.Items[1].Number)})
 	}
 	return shards, nil
 }
 
 // peer returns the node at an announced address. One with no host is on n's.
-func (n Node) peer(addr string) Node {
-	if host, port, err := net.SplitHostPort(addr); err == nil && host == "" {
-		addr = net.JoinHostPort(cmp.Or(hostOf(n.Addr), "127.0.0.1"), port)
-	}
-	return n.endpoint.tcpNode(addr, n.login)
-}
-
-// checkCoverage takes ranges in the order of their slots.
-func checkCoverage(ranges []redis.ClusterSlot) error {
-	next := 0
-	for _, r := range append(slices.Clip(ranges), redis.ClusterSlot{Start: checksum.Slots}) {
-		if r.Start > next {
-			return fmt.Errorf("this node knows no owner for slots %d to %d, so %w", next, r.Start-1, ErrUncovered)
-		}
-		next = r.End + 1
-	}
-	return nil
+func (n Node) peer(host string, port int64) Node {
+	host = cmp.Or(host, hostOf(n.Addr), "127.0.0.1")
+	return n.endpoint.tcpNode(net.JoinHostPort(host, strconv.FormatInt(port, 10)), n.login)
 }
 
 // SteadyShards is [Node.Shards] for a cluster at rest: each primary agrees on
@@ -125,44 +127,40 @@ func (n Node) StillSteady(ctx context.Context, before []Shard) error {
 // MovingSlots reports whether a cluster node is giving or taking a slot, key by
 // key or atomically, or is still deleting the keys of one that it gave.
 func (n Node) MovingSlots(ctx context.Context) (moving bool, err error) {
-	err = n.Use(ctx, func(client *redis.Client) error {
-		text, err := client.ClusterNodes(ctx).Result()
-		if moving = strings.Contains(text, "->-") || strings.Contains(text, "-<-"); moving || err != nil {
-			return needing(err, "+cluster|nodes")
+	err = n.Use(ctx, func(conn *Conn) error {
+		nodes, err := conn.Do("CLUSTER", "NODES")
+		moving = bytes.Contains(nodes.Text, []byte("->-")) || bytes.Contains(nodes.Text, []byte("-<-"))
+		if moving || err != nil {
+			return err
 		}
-		info, err := ReadInfo(ctx, client)
+		info, err := conn.Info()
 		if err != nil {
 			return err
 		}
 		switch fork, _ := info.Release(); {
 		case fork == rdb.Valkey && info.releaseAtLeast(9, 0):
-			moving, err = valkeyMigrates(ctx, client)
+			moving, err = valkeyMigrates(conn)
 		case fork == rdb.Redis && info.releaseAtLeast(8, 4):
-			moving, err = redisMigrates(ctx, client)
+			moving, err = redisMigrates(conn)
 		}
 		return err
 	})
 	return moving, err
 }
 
-func valkeyMigrates(ctx context.Context, client *redis.Client) (bool, error) {
-	jobs, err := client.Do(ctx, "CLUSTER", "GETSLOTMIGRATIONS").Slice()
-	if redis.HasErrorPrefix(err, "unknown") {
+func valkeyMigrates(conn *Conn) (bool, error) {
+	jobs, err := conn.Do("CLUSTER", "GETSLOTMIGRATIONS")
+	if jobs.FailedWith("ERR unknown") {
 		return false, nil // a hosted server that moves slots in its own way
 	}
-	for _, job := range jobs {
-		fields, _ := job.([]any)
-		for i := 0; i+1 < len(fields); i += 2 {
-			if state := fields[i+1]; fields[i] == "state" && state != "success" && state != "failed" && state != "cancelled" {
-				return true, nil
-			}
-		}
-	}
-	return false, needing(err, "+cluster|getslotmigrations")
+	return slices.ContainsFunc(jobs.Items, func(job Reply) bool {
+		state := job.Field("state")
+		return !state.IsNull && !slices.Contains([]string{"success", "failed", "cancelled"}, string(state.Text))
+	}), err
 }
 
-func redisMigrates(ctx context.Context, client *redis.Client) (bool, error) {
-	text, err := client.ClusterInfo(ctx).Result()
-	info := ParseInfo(text)
-	return info.Int("cluster_slot_migration_active_tasks")+info.Int("cluster_slot_migration_active_trim_running") > 0, needing(err, "+cluster|info")
+func redisMigrates(conn *Conn) (bool, error) {
+	r, err := conn.Do("CLUSTER", "INFO")
+	info := ParseInfo(string(r.Text))
+	return info.Int("cluster_slot_migration_active_tasks")+info.Int("cluster_slot_migration_active_trim_running") > 0, err
 }

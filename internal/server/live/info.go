@@ -2,15 +2,10 @@ package live
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
-
-	"github.com/redis/go-redis/v9"
 
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -19,15 +14,6 @@ const modulePrefix = "module:"
 
 // Info holds the fields of a server's answer to INFO.
 type Info map[string]string
-
-// ReadInfo asks for the default sections of INFO.
-func ReadInfo(ctx context.Context, client redis.Cmdable) (Info, error) {
-	text, err := client.Info(ctx).Result()
-	if err != nil {
-		return nil, needing(err, "+info")
-	}
-	return ParseInfo(text), nil
-}
 
 // ParseInfo reads an answer to INFO. A section's heading is a field with no value, and a module is named "module:NAME".
 func ParseInfo(text string) Info {
@@ -45,8 +31,9 @@ func ParseInfo(text string) Info {
 
 // Info connects and asks for INFO. It refuses a Sentinel, which holds no data.
 func (n Node) Info(ctx context.Context) (info Info, err error) {
-	err = n.Use(ctx, func(client *redis.Client) error {
-		if info, err = ReadInfo(ctx, client); info.mode() == "sentinel" {
+	err = n.Use(ctx, func(conn *Conn) error {
+		info, err = conn.Info()
+		if info.mode() == "sentinel" {
 			return fmt.Errorf("this is a Sentinel; use redis+sentinel://%s/NAME", n)
 		}
 		return err
@@ -144,5 +131,3 @@ func (i Info) Room() (free int64, limited bool) {
 	limit := i.Int("maxmemory")
 	return max(limit-i.Int("used_memory")+i.Int("mem_not_counted_for_evict"), 0), limit > 0
 }
-
-func hungUp(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, syscall.ECONNRESET) }

@@ -1,7 +1,6 @@
 package live
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -26,10 +25,10 @@ var heartbeat = aof.AppendCommand(nil, "INFO", "cluster")
 
 // A Link is a pipelined connection: one goroutine at a time sends, while the
 // link's own reads the replies. It fails only when no byte has moved for
-// [Patience], and it keeps the server from closing it as idle.
+// [ReplyTimeout], and it keeps the server from closing it as idle.
 type Link struct {
 	node     Node
-	conn     net.Conn
+	conn     *Conn
 	due      chan replies
 	unheard  sync.WaitGroup
 	stopWait func() bool
@@ -84,7 +83,7 @@ func (l *Link) fail(err error) {
 	}
 	if l.err == nil {
 		l.err = fmt.Errorf("the connection to %v broke: %w", l.node, err)
-		_ = l.conn.Close() // the first error is the one to report
+		l.conn.Close()
 	}
 }
 
@@ -109,7 +108,7 @@ func (l *Link) beat() bool {
 			l.heartbeats = 0
 		default:
 		}
-		if _, err := l.conn.Write(heartbeat); err != nil {
+		if _, err := l.conn.socket.Write(heartbeat); err != nil {
 			l.fail(err)
 		}
 	}
@@ -118,10 +117,9 @@ func (l *Link) beat() bool {
 }
 
 func (l *Link) listen() {
-	in := bufio.NewReaderSize(patientReader{l.conn}, 64<<10)
 	for due := range l.due {
 		for i := -due.heartbeats; i < due.count; i++ {
-			r, err := readReply(in, 0)
+			r, err := l.conn.receive()
 			if err != nil {
 				l.fail(err)
 				break
@@ -136,16 +134,6 @@ func (l *Link) listen() {
 	}
 }
 
-// A patientReader fails when the server has been silent for too long.
-type patientReader struct{ conn net.Conn }
-
-func (r patientReader) Read(p []byte) (int, error) {
-	if err := r.conn.SetReadDeadline(time.Now().Add(Patience)); err != nil {
-		return 0, err
-	}
-	return r.conn.Read(p)
-}
-
 // Send writes count commands, and has take called with the reply to each, on
 // another goroutine. A transaction must go in one send.
 func (l *Link) Send(commands []byte, count int, take func(i int, r Reply)) error {
@@ -158,10 +146,10 @@ func (l *Link) Send(commands []byte, count int, take func(i int, r Reply)) error
 	l.due <- replies{l.heartbeats, count, take}
 	l.heartbeats, l.hasSent = 0, true
 	for piece := range slices.Chunk(commands, 1<<20) {
-		_, err := l.conn.Write(piece)
+		_, err := l.conn.socket.Write(piece)
 		if err == nil {
 			// No reply is due until a long command has arrived whole.
-			err = l.conn.SetReadDeadline(time.Now().Add(Patience))
+			err = l.conn.socket.extendTimeout()
 		}
 		if err != nil {
 			l.fail(err)

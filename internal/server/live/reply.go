@@ -1,21 +1,11 @@
 package live
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
-	"slices"
-	"strconv"
 	"strings"
-)
 
-const (
-	maxReplyDepth = 16
-	// firstAllocation bounds the memory that a string's stated length alone can claim.
-	firstAllocation = 64 << 20
+	"github.com/gomodule/redigo/redis"
 )
 
 // A Reply is a RESP2 reply. The text of a status is not kept.
@@ -61,44 +51,21 @@ func (r Reply) Field(name string) Reply {
 	return Reply{IsNull: true}
 }
 
-func readReply(in *bufio.Reader, depth int) (r Reply, err error) {
-	line, err := in.ReadSlice('\n')
-	if err != nil {
-		return r, err
-	}
-	kind, text := line[0], bytes.TrimRight(line[1:], "\r\n")
-	switch kind {
-	case '+':
-		return r, nil
-	case '-':
-		return Reply{Failure: cmp.Or(string(text), "ERR")}, nil
-	}
-	if r.Number, err = strconv.ParseInt(string(text), 10, 64); err != nil || depth > maxReplyDepth || kind != ':' && kind != '$' && kind != '*' {
-		return r, fmt.Errorf("unexpected reply %.40q", line)
-	}
-	switch r.IsNull = kind != ':' && r.Number < 0; {
-	case r.IsNull:
-	case kind == '$':
-		r.Text, err = readString(in, r.Number)
-	case kind == '*':
-		r.Items = make([]Reply, 0, min(r.Number, 1024))
-		for i := int64(0); i < r.Number && err == nil; i++ {
-			var item Reply
-			item, err = readReply(in, depth+1)
-			r.Items = append(r.Items, item)
+// newReply gives a type to what redigo has parsed.
+func newReply(value any) Reply {
+	switch value := value.(type) {
+	case redis.Error:
+		return Reply{Failure: cmp.Or(string(value), "ERR")}
+	case int64:
+		return Reply{Number: value}
+	case []byte:
+		return Reply{Number: int64(len(value)), Text: value}
+	case []any:
+		items := make([]Reply, len(value))
+		for i, item := range value {
+			items[i] = newReply(item)
 		}
+		return Reply{Number: int64(len(items)), Items: items}
 	}
-	return r, err
-}
-
-func readString(in *bufio.Reader, size int64) (text []byte, err error) {
-	for have := 0; int64(have) < size; have = len(text) {
-		more := int(min(size-int64(have), int64(max(3*have, firstAllocation))))
-		text = slices.Grow(text, more)[:have+more]
-		if _, err := io.ReadFull(in, text[have:]); err != nil {
-			return nil, err
-		}
-	}
-	_, err = in.Discard(len("\r\n"))
-	return text, err
+	return Reply{IsNull: value == nil}
 }

@@ -3,8 +3,6 @@ package live
 import (
 	"strings"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/rdbtool/rdbtool/aof"
 )
 
@@ -37,14 +35,6 @@ func (l *Link) NeedRights(probes ...Probe) error {
 	}
 	if lacking != nil {
 		return &RightsError{lacking}
-	}
-	return err
-}
-
-// needing names the right, if its lack is what err is about.
-func needing(err error, right string) error {
-	if redis.HasErrorPrefix(err, "NOPERM") {
-		return &RightsError{[]string{right}}
 	}
 	return err
 }

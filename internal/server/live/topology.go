@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/redis/go-redis/v9"
-
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
 
@@ -53,18 +51,14 @@ func (n Node) confirmPrimary(ctx context.Context, sentinel string) error {
 	return err
 }
 
-func (e *Endpoint) ask(ctx context.Context, sentinel Node) (primary Node, err error) {
+func (e *Endpoint) ask(ctx context.Context, sentinel Node) (Node, error) {
 	ctx, cancel := context.WithTimeout(ctx, sentinelTimeout)
 	defer cancel()
-	err = sentinel.Use(ctx, func(client *redis.Client) error {
-		addr, err := client.Do(ctx, "SENTINEL", "get-master-addr-by-name", e.service).StringSlice()
-		switch {
-		case errors.Is(err, redis.Nil) || err == nil && len(addr) != 2:
-			return fmt.Errorf("the Sentinel knows no primary named %q", e.service)
-		case err == nil:
-			primary = e.tcpNode(net.JoinHostPort(addr[0], addr[1]), e.login)
-		}
-		return err
-	})
-	return primary, err
+	addr, err := sentinel.Do(ctx, "SENTINEL", "get-master-addr-by-name", e.service)
+	if err != nil {
+		return Node{}, err
+	} else if len(addr.Items) != 2 {
+		return Node{}, fmt.Errorf("%s: the Sentinel knows no primary named %q", sentinel, e.service)
+	}
+	return e.tcpNode(net.JoinHostPort(string(addr.Items[0].Text), string(addr.Items[1].Text)), e.login), nil
 }

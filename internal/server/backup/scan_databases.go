@@ -11,8 +11,8 @@ import (
 // maxProbedDatabases ends the search for the last database of a proxy that takes any SELECT.
 const maxProbedDatabases = 1024
 
-// A keyspace is the state of a server's databases at the start or the end of a scan.
-type keyspace struct {
+// A databaseStats is the state of a server's databases at the start or the end of a scan.
+type databaseStats struct {
 	// sizes has the keys of each database that has some.
 	sizes map[int]int64
 	// flushes and swaps count the server's calls of those commands.
@@ -20,27 +20,27 @@ type keyspace struct {
 }
 
 // databases always has 0, which costs nothing and does not depend on INFO.
-func (k keyspace) databases() []int {
-	return slices.Compact(append([]int{0}, slices.Sorted(maps.Keys(k.sizes))...))
+func (d databaseStats) databases() []int {
+	return slices.Compact(append([]int{0}, slices.Sorted(maps.Keys(d.sizes))...))
 }
 
-func (s *scanner) readKeyspace() (k keyspace, err error) {
+func (s *scanner) readDatabaseStats() (d databaseStats, err error) {
 	if err := s.refresh(); err != nil {
-		return k, err
+		return d, err
 	}
-	k.sizes = map[int]int64{}
+	d.sizes = map[int]int64{}
 	for _, db := range s.info.Databases() {
-		k.sizes[db] = s.info.Part("db"+strconv.Itoa(db), "keys")
+		d.sizes[db] = s.info.Part("db"+strconv.Itoa(db), "keys")
 	}
-	if len(k.sizes) == 0 { // which a proxy may say of any server
-		if err := s.probeDatabases(k.sizes); err != nil {
-			return k, err
+	if len(d.sizes) == 0 { // which a proxy may say of any server
+		if err := s.probeDatabases(d.sizes); err != nil {
+			return d, err
 		}
 	}
 	calls, _ := s.link.Info("commandstats") // a proxy may lack it, and a broken connection shows later
-	k.flushes = calls.Part("cmdstat_flushall", "calls") + calls.Part("cmdstat_flushdb", "calls")
-	k.swaps = calls.Part("cmdstat_swapdb", "calls")
-	return k, nil
+	d.flushes = calls.Part("cmdstat_flushall", "calls") + calls.Part("cmdstat_flushdb", "calls")
+	d.swaps = calls.Part("cmdstat_swapdb", "calls")
+	return d, nil
 }
 
 // probeDatabases asks each database for its size, until the server has no further one.
@@ -68,13 +68,13 @@ func (s *scanner) probeDatabases(sizes map[int]int64) error {
 }
 
 // checkNotReplaced fails if the scan has read a part of one data set and a part of another.
-func (k keyspace) checkNotReplaced(end keyspace) error {
-	if end.swaps > k.swaps {
+func (d databaseStats) checkNotReplaced(end databaseStats) error {
+	if end.swaps > d.swaps {
 		return fault.Dataf("a client ran SWAPDB during the scan, which mixes two databases; try again")
 	}
-	for _, db := range k.databases() {
-		if end.flushes > k.flushes && 2*end.sizes[db] < k.sizes[db] {
-			return fault.Dataf("database %d was flushed during the scan, so only some of its %d keys were read", db, k.sizes[db])
+	for _, db := range d.databases() {
+		if end.flushes > d.flushes && 2*end.sizes[db] < d.sizes[db] {
+			return fault.Dataf("database %d was flushed during the scan, so only some of its %d keys were read", db, d.sizes[db])
 		}
 	}
 	return nil

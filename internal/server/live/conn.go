@@ -1,0 +1,139 @@
+package live
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/gomodule/redigo/redis"
+
+	"github.com/rdbtool/rdbtool/aof"
+)
+
+// ReplyTimeout is how long a server may stay silent, as in its own repl-timeout.
+const ReplyTimeout = 60 * time.Second
+
+var errNotRESP = errors.New("the answer is not in the Redis protocol; check the host and port")
+
+// A Conn is a connection that is logged in, and runs one command at a time. It never sends one twice.
+type Conn struct {
+	socket  *timedSocket
+	replies redis.Conn
+}
+
+func newConn(conn net.Conn) *Conn {
+	socket := &timedSocket{Conn: conn}
+	return &Conn{socket, redis.NewConn(replySource{socket, bufio.NewReaderSize(socket, 64<<10)}, 0, 0)}
+}
+
+// A timedSocket fails when the server has been silent for too long.
+type timedSocket struct {
+	net.Conn
+	readErr error
+}
+
+func (s *timedSocket) Read(p []byte) (n int, err error) {
+	if err = s.extendTimeout(); err == nil {
+		n, err = s.Conn.Read(p)
+	}
+	s.readErr = err
+	return n, err
+}
+
+func (s *timedSocket) extendTimeout() error { return s.SetReadDeadline(time.Now().Add(ReplyTimeout)) }
+
+// A replySource is a socket as redigo sees it: with a larger buffer than its own, and without
+// its deadline for each reply, which would limit the size of a value on a slow network. Only a Conn closes it.
+type replySource struct {
+	net.Conn
+	in *bufio.Reader
+}
+
+func (s replySource) Read(p []byte) (int, error)    { return s.in.Read(p) }
+func (replySource) Close() error                    { return nil }
+func (replySource) SetReadDeadline(time.Time) error { return nil }
+
+// Close ends the connection, and any wait for the server. It may be called at any time.
+func (c *Conn) Close() { _ = c.socket.Close() }
+
+// Raw returns the bytes of the connection, for what is no exchange of commands and replies.
+// A read fails after [ReplyTimeout].
+func (c *Conn) Raw() io.ReadWriter { return c.socket }
+
+// receive reads the next reply. An error reply is no error.
+func (c *Conn) receive() (r Reply, err error) {
+	defer func() {
+		if recover() != nil { // redigo allocates whatever length a reply states
+			err = errNotRESP
+		}
+	}()
+	value, err := c.replies.Receive()
+	if err == nil {
+		return newReply(value), nil
+	} else if failure, ok := errors.AsType[redis.Error](err); ok {
+		return newReply(failure), nil
+	} else if c.socket.readErr != nil {
+		return r, c.socket.readErr
+	}
+	return r, errNotRESP
+}
+
+// Ask sends one command and waits for its reply. An error reply is no error.
+func (c *Conn) Ask(args ...string) (Reply, error) {
+	if _, err := c.socket.Write(aof.AppendCommand(nil, args...)); err != nil {
+		return Reply{}, err
+	}
+	return c.receive()
+}
+
+// Do is [Conn.Ask] for a command that must succeed. A lack of rights is a [RightsError].
+func (c *Conn) Do(args ...string) (Reply, error) {
+	r, err := c.Ask(args...)
+	switch {
+	case err != nil:
+		return r, err
+	case r.FailedWith("NOAUTH"):
+		return r, fmt.Errorf("%w: the server needs a password; put it in %s, or in the URL", ErrLogin, passwordVariable)
+	case r.FailedWith("NOPERM"):
+		right := "+" + args[0]
+		if args[0] == "CLUSTER" {
+			right += "|" + args[1]
+		}
+		return r, &RightsError{[]string{strings.ToLower(right)}}
+	}
+	return r, r.Err()
+}
+
+// Info asks for the default sections of INFO.
+func (c *Conn) Info() (Info, error) {
+	r, err := c.Do("INFO")
+	return ParseInfo(string(r.Text)), err
+}
+
+// logIn never repeats the server's answer, which may quote the password.
+func (c *Conn) logIn(as login) error {
+	args := []string{"AUTH", as.user, as.password}
+	switch {
+	case as == login{}:
+		return nil
+	case as.user == "":
+		args = []string{"AUTH", as.password}
+	}
+	switch r, err := c.Ask(args...); {
+	case !r.Failed():
+		return err
+	case r.FailedWith("WRONGPASS"), r.FailedWith("ERR invalid password"):
+		return fmt.Errorf("%w: the user or password is wrong, or the user is disabled", ErrLogin)
+	case strings.Contains(r.Failure, "without any password configured"), strings.Contains(r.Failure, "no password is set"):
+		return fmt.Errorf("%w: the server has no password; leave it out of the URL and %s", ErrLogin, passwordVariable)
+	case r.FailedWith("ERR max number of clients"):
+		return errors.New("the server has reached its limit of clients")
+	case r.FailedWith("DENIED"):
+		return errors.New("the server is in protected mode, and takes only local connections")
+	}
+	return fmt.Errorf("%w: the server did not accept AUTH", ErrLogin)
+}

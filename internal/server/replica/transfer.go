@@ -1,0 +1,78 @@
+package replica
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/server/live"
+)
+
+const endMarkSize = 40
+
+// CopyRDB writes the server's RDB to w, and takes no commands after it.
+func CopyRDB(ctx context.Context, node live.Node, info live.Info, w io.Writer) error {
+	// With rdb-only the server keeps no commands for this link, and never counts it as a replica.
+	l, err := dial(ctx, node, info, []string{"rdb-only", "1"})
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	if _, _, err := l.Sync(Position{}); err != nil {
+		return err
+	}
+	data, err := l.RDB()
+	if err == nil {
+		_, err = io.Copy(w, data)
+	}
+	return err
+}
+
+// RDB returns the bytes of the RDB that follows a full sync. A server
+// with a disk states its size; one without ends it with a random mark.
+func (l *Link) RDB() (io.Reader, error) {
+	header, err := l.line()
+	if err != nil {
+		return nil, err
+	}
+	if mark, ok := strings.CutPrefix(header, "$EOF:"); ok && len(mark) == endMarkSize {
+		return &markedReader{in: l.in, mark: []byte(mark)}, nil
+	}
+	if size, err := strconv.ParseInt(header[1:], 10, 64); header[0] == '$' && err == nil && size >= 0 {
+		return io.LimitReader(l.in, size), nil
+	}
+	return nil, l.failed(fmt.Errorf("the server sent %.200q in place of an RDB", header))
+}
+
+// A markedReader reads up to a mark, and consumes nothing after it.
+type markedReader struct {
+	in    *bufio.Reader
+	mark  []byte
+	ready int // buffered bytes that are known to precede the mark
+	ended bool
+}
+
+func (r *markedReader) Read(p []byte) (int, error) {
+	if r.ready == 0 && !r.ended {
+		if _, err := r.in.Peek(len(r.mark)); err != nil {
+			return 0, err
+		}
+		buffered, _ := r.in.Peek(r.in.Buffered())
+		if r.ready = bytes.Index(buffered, r.mark); r.ready < 0 {
+			r.ready = len(buffered) - len(r.mark) + 1
+		} else if r.ready == 0 {
+			r.ended = true
+			_, _ = r.in.Discard(len(r.mark))
+		}
+	}
+	if r.ended {
+		return 0, io.EOF
+	}
+	n, err := r.in.Read(p[:min(len(p), r.ready)])
+	r.ready -= n
+	return n, err
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/rdbtool/rdbtool/internal/base/poison"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
@@ -21,6 +22,8 @@ type Reader struct {
 	cmd  Command
 	open bool // between a MULTI and its EXEC
 	err  error
+
+	loans poison.Loans
 }
 
 // NewReader returns a Reader of the commands in r, which must not start with a
@@ -33,6 +36,9 @@ func NewReader(r io.Reader) *Reader {
 // [*TornError] if the end is torn; damage is a [*FormatError]. The first error
 // repeats on every later call.
 func (r *Reader) Next() (*Command, error) {
+	if poison.Enabled {
+		r.loans.Expire()
+	}
 	for r.err == nil {
 		s, c := r.scan, &r.cmd
 		c.Offset = s.Offset()
@@ -55,6 +61,12 @@ func (r *Reader) Next() (*Command, error) {
 			}
 		}
 		c.Args, c.Raw = s.Args, s.Raw
+		if poison.Enabled {
+			c.Args, c.Raw = make([][]byte, len(s.Args)), r.loans.Lend(s.Raw)
+			for i, arg := range s.Args {
+				c.Args[i] = r.loans.Lend(arg)
+			}
+		}
 		c.Number++
 		return c, nil
 	}

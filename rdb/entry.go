@@ -1,5 +1,7 @@
 package rdb
 
+import "github.com/rdbtool/rdbtool/internal/base/poison"
+
 // Kind says what an [Entry] stands for.
 type Kind uint8
 
@@ -71,6 +73,12 @@ const (
 func (b *Batch) Reset() {
 	for _, held := range b.blobs {
 		held.release()
+	}
+	if poison.Enabled {
+		poison.Overwrite(b.window)
+		poison.Overwrite(b.copies)
+		clear(b.Entries)
+		*b = Batch{}
 	}
 	b.Entries, b.copies, b.blobs = b.Entries[:0], b.copies[:0], nil
 }

@@ -1,6 +1,10 @@
 package keyspace
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/rdbtool/rdbtool/internal/base/poison"
+)
 
 // desk lends commands the memory in which they work on flat values, so that the usual one allocates
 // nothing. They get copies, and so never see a block move. A nil desk lends nothing, and allocates.
@@ -9,6 +13,7 @@ type desk struct {
 	used  int
 	// tables has those with keys to close, or blocks to tidy.
 	tables []*keyTable
+	loans  poison.Loans
 }
 
 type room struct {
@@ -24,7 +29,11 @@ func (d *desk) lend(f form, data []byte, e expiry) *record {
 	}
 	room := &d.rooms[d.used]
 	d.used++
-	room.lent = room.shells.around(f, room.data[:copy(room.data[:], data)], e)
+	data = room.data[:copy(room.data[:], data)]
+	if poison.Enabled {
+		data = d.loans.Lend(data)
+	}
+	room.lent = room.shells.around(f, data, e)
 	return room.lent
 }
 
@@ -54,6 +63,21 @@ func (d *desk) clear() {
 	for _, t := range d.tables {
 		t.tidy()
 	}
+	if poison.Enabled {
+		d.poison()
+	}
 	clear(d.tables) // One may have been flushed.
 	d.tables, d.used = d.tables[:0], 0
+}
+
+// poison overwrites the bytes that were lent, and empties their records, so that a use of one panics.
+func (d *desk) poison() {
+	d.loans.Expire()
+	for i := range d.used {
+		room := &d.rooms[i]
+		if room.lent != nil {
+			*room.lent = record{}
+		}
+		room.shells = shells{}
+	}
 }

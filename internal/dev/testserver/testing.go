@@ -14,10 +14,15 @@ type Server struct {
 	t testing.TB
 }
 
-// Each runs test once for every release, as subtests named after them.
+// Each runs test once for every release, as subtests named after them. With -short it takes
+// only Redis 8.8, which has the most commands and types.
 func Each(t *testing.T, test func(t *testing.T, kind Kind)) {
 	t.Helper()
-	for _, kind := range Kinds {
+	kinds := Kinds
+	if testing.Short() {
+		kinds = []Kind{Redis88}
+	}
+	for _, kind := range kinds {
 		t.Run(string(kind), func(t *testing.T) {
 			Require(t, kind)
 			test(t, kind)

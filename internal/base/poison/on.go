@@ -1,0 +1,6 @@
+//go:build poison
+
+package poison
+
+// Enabled is set by the build tag.
+const Enabled = true

@@ -160,12 +160,12 @@ func TestUndoWritesJudgesTTLsByTimestamps(t *testing.T) {
 		{"PEXPIREAT k 2000500", "DEL k", "1999", "INCR k\nPEXPIREAT k 4102444800000", "SET k 6 PXAT Soon"},
 		{"PEXPIREAT k 2000500", "DEL k", "2000", "INCR k", "undecided"},
 		{"PEXPIREAT k 2000500", "DEL k", "2001", "INCR k", "SET k 1"},
-		{"PEXPIREAT k 500", "DEL k", "1000", "INCR k", "SET k 1"},
+		{"PEXPIREAT k 500", "DEL k", "1000", "INCR k", "no write"}, // The DEL was its expiry.,
 	} {
 		log := logOfLines(t, fmt.Sprintf("#TS:1000\nSET k 5\n%s\n%s\n#TS:%s\n%s", c.old, c.bad, c.second, c.last))
 		rescue, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: 3, Before: 4}}})
-		if c.want == "undecided" {
-			if !errors.As(err, new(*UndecidedError)) {
+		if c.want == "undecided" || c.want == "no write" {
+			if errors.As(err, new(*UndecidedError)) != (c.want == "undecided") || err == nil {
 				t.Errorf("%v: %v", c, err)
 			}
 			continue

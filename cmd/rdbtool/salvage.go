@@ -81,9 +81,14 @@ func (a *app) salvage(ctx context.Context, path string, out *destFlags, database
 	}
 	end := a.console.Begin("Searching", 0)
 	found, err := salvage.Open(ctx, data, data.Size(), databases)
-	switch end(); {
-	case is[*salvage.DatabaseError](err):
-		return nil, fault.Dataf("%q: %w\nName the database with --assume-db N. An empty one keeps those keys apart until you know", path, err)
+	end()
+	switch unplaced, ok := errors.AsType[*salvage.DatabaseError](err); {
+	case ok:
+		advice := "Name the database with --assume-db N. An empty one keeps those keys apart until you know"
+		if db, likely := unplaced.Likely(); likely {
+			advice += fmt.Sprintf(".\nNothing points to another database than %d. If the server used no other, add --assume-db %[1]d", db)
+		}
+		return nil, fault.Dataf("%q: %w\n%s", path, err, advice)
 	case errors.Is(err, salvage.ErrCommands):
 		return nil, fault.Dataf("%q: %w\nTo see what can be mended: rdbtool aof repair %s", path, err, display.Path(path))
 	case errors.Is(err, salvage.ErrNothing):

@@ -15,7 +15,7 @@ type Doubt struct {
 	Keys int64 `json:"keys"`
 	// Database is where they were put. Until that is settled, it is the one before them.
 	Database int `json:"database"`
-	// Likely says that nothing points to another database.
+	// Likely says that nothing points to another database. That is advice, and no proof.
 	Likely bool `json:"likely"`
 
 	stretch int
@@ -32,6 +32,12 @@ func (e *DatabaseError) Error() string {
 		text += fmt.Sprintf(" (%d such places in all)", len(e.Doubts))
 	}
 	return text
+}
+
+// Likely returns the one database that everything points to, if there is one.
+func (e *DatabaseError) Likely() (db int, ok bool) {
+	db = e.Doubts[0].Database
+	return db, !slices.ContainsFunc(e.Doubts, func(d Doubt) bool { return !d.Likely || d.Database != db })
 }
 
 var errDatabaseRange = errors.New("a database number is out of range")
@@ -127,7 +133,7 @@ func (w *walk) settle(doubts []Doubt, databases []int) error {
 	switch {
 	case slices.ContainsFunc(databases, func(db int) bool { return db < 0 || db > rdb.MaxDB }):
 		return errDatabaseRange
-	case len(doubts) == 0, len(databases) == 0 && !slices.ContainsFunc(doubts, func(d Doubt) bool { return !d.Likely }):
+	case len(doubts) == 0:
 		return nil
 	case len(databases) != 1 && len(databases) != len(doubts):
 		return &DatabaseError{doubts}

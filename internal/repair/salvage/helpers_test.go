@@ -178,6 +178,11 @@ func (s snapshot) judge(t testing.TB, damaged []byte, start, end int, databases 
 	t.Helper()
 	got := map[name]record{}
 	result, err := open(damaged, databases...)
+	if unplaced, ok := errors.AsType[*salvage.DatabaseError](err); ok && len(databases) == 0 {
+		if db, likely := unplaced.Likely(); likely {
+			result, err = open(damaged, db) // as the operator is advised to
+		}
+	}
 	if err == nil {
 		got = recordsOf(t, result.Entries(), 0)
 	} else if !errors.Is(err, salvage.ErrNothing) {
@@ -218,7 +223,7 @@ func eachServer(t *testing.T, test func(*testing.T, testserver.Kind)) {
 // load returns what a server holds after starting on the salvage of data.
 func load(t *testing.T, kind testserver.Kind, data []byte) *testserver.State {
 	t.Helper()
-	s, err := open(data)
+	s, err := open(data, 0)
 	if err != nil {
 		t.Fatal(err)
 	}

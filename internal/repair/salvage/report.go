@@ -40,7 +40,7 @@ func (s *Salvage) Notes() []string {
 	list(len(s.Suspect), func(i int) string { return "Check " + s.Suspect[i].describe() })
 	list(len(s.Doubts), func(i int) string {
 		d := s.Doubts[i]
-		return fmt.Sprintf("The database of the %s from offset %d is not proven. They were put in %d; --assume-db chooses another.",
+		return fmt.Sprintf("The database of the %s from offset %d is not proven. They were put in %d, as you chose.",
 			display.Count(d.Keys, "key"), d.Start, d.Database)
 	})
 	if s.Checksum == Matched {
@@ -49,11 +49,15 @@ func (s *Salvage) Notes() []string {
 	return append(lines, "Records have no checksum of their own, so a flipped bit inside a value cannot be found.")
 }
 
-func (k Key) describe() string {
-	why := map[Problem]string{
+// Reason says what is wrong with the key.
+func (p Problem) Reason() string {
+	return map[Problem]string{
 		Holed:      "its value has a run of NUL bytes, as a hole leaves it",
 		Repeated:   "an earlier key has that name",
 		LostExpiry: "it has no TTL, but the damage before it may have held one",
-	}[k.Problem]
-	return fmt.Sprintf("%.200q (db %d, offset %d): %s.", k.Name, k.DB, k.Offset, why)
+	}[p]
+}
+
+func (k Key) describe() string {
+	return fmt.Sprintf("%.200q (db %d, offset %d): %s.", k.Name, k.DB, k.Offset, k.Problem.Reason())
 }

@@ -3,9 +3,7 @@ package rewrite_test
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"log"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -35,18 +33,15 @@ func ExampleReplay() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	var batch rdb.Batch
-	for err = source.ReadBatch(&batch); err == nil; err = source.ReadBatch(&batch) {
-		for _, entry := range batch.Entries {
-			value, err := entry.Value.AppendString(nil)
-			if err != nil {
-				log.Fatal(err)
-			}
-			fmt.Printf("%s = %s after %d commands\n", entry.Key, value, result.Commands)
+	for entry, err := range rdb.Entries(context.Background(), source) {
+		if err != nil {
+			log.Fatal(err)
 		}
-	}
-	if !errors.Is(err, io.EOF) {
-		log.Fatal(err)
+		value, err := entry.Value.AppendString(nil)
+		if err != nil {
+			log.Fatal(err)
+		}
+		fmt.Printf("%s = %s after %d commands\n", entry.Key, value, result.Commands)
 	}
 	// Output: visits = 42 after 2 commands
 }

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"math"
@@ -21,12 +22,22 @@ func (r *Result) Source() (rdb.Source, error) {
 	return r.source()
 }
 
+// Header returns what an RDB of the data says about itself: its version, its server and its time.
+func (r *Result) Header() rdb.Header {
+	header := rdb.Header{Version: r.Version, Fork: r.Target.Fork(), WrittenAt: cmp.Or(r.Reached, r.WrittenAt)}
+	if r.Base != nil && r.Base.Target() == r.Target {
+		header.Fork, header.Release = r.Base.Fork, r.Base.Release
+	}
+	return header
+}
+
 func (r *Result) source() (rdb.Source, error) {
 	base, err := r.replay.log.Snapshot()
 	if err != nil {
 		return nil, err
 	}
 	s := r.replay.keySource(r.replay.ks.Keys(r.replay.format.Target))
+	s.result = r
 	if base != nil {
 		s.base, s.limit = base, 0
 		s.loaded, s.survivors, s.stale = r.replay.loaded, r.replay.ks.Survivors(), r.Commands > 0
@@ -37,6 +48,8 @@ func (r *Result) source() (rdb.Source, error) {
 // source merges the untouched keys of the base with the replayed ones. The replayed keys of a database
 // follow its untouched keys directly, so that a writer selects each database once.
 type source struct {
+	// result is nil for a pass over only some of the keys, such as the saved ones.
+	result   *Result
 	replay   *replay
 	replayed *keyspace.Cursor
 	// limit is the database that the base has reached. Replayed keys of lower ones are due.

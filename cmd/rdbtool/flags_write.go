@@ -12,7 +12,8 @@ import (
 	"github.com/rdbtool/rdbtool/internal/cli/console"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
-	"github.com/rdbtool/rdbtool/internal/dataset/selection"
+	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
+	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 )
 
 // destFlags describe an output.
@@ -123,7 +124,7 @@ func (f *convertFlags) addModules(cmd *cobra.Command) {
 }
 
 func (f *convertFlags) addOnConflict(cmd *cobra.Command) {
-	choiceFlag(cmd.Flags(), &f.options.OnConflict, "on-conflict", "`WHICH` of the keys of one name to keep: first or last (default: stop)", convert.KeepFirst, convert.KeepLast)
+	choiceFlag(cmd.Flags(), &f.options.OnConflict, "on-conflict", "`WHICH` of the keys of one name to keep: first or last (default: stop)", prepare.KeepFirst, prepare.KeepLast)
 }
 
 func (f *convertFlags) addAdjustments(cmd *cobra.Command) {
@@ -155,14 +156,14 @@ func (f *convertFlags) addAdjustments(cmd *cobra.Command) {
 }
 
 // parsePrefix reads OLD=NEW, where \= is an equals sign within either.
-func parsePrefix(text string) ([]convert.Prefix, error) {
+func parsePrefix(text string) ([]prepare.Prefix, error) {
 	const escaped = "\x00" // no argument can hold it
 	parts := strings.Split(strings.ReplaceAll(text, `\=`, escaped), "=")
 	if len(parts) != 2 {
 		return nil, errors.New(`give OLD=NEW, with \= for any other equals sign`)
 	}
 	plain := func(part string) []byte { return []byte(strings.ReplaceAll(part, escaped, "=")) }
-	return []convert.Prefix{{Old: plain(parts[0]), New: plain(parts[1])}}, nil
+	return []prepare.Prefix{{Old: plain(parts[0]), New: plain(parts[1])}}, nil
 }
 
 // with returns the options, completed by the flags for reading.

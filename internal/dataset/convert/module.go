@@ -51,7 +51,7 @@ func (s *Stream) obstacle(work *rewrite.ModuleWork, shape Shape) string {
 	switch {
 	case !shape.Log:
 		return "only a log, such as x.aof or a directory, can keep them"
-	case len(s.data) > 1 || !o.isZero() || !o.Selection.ByNameOnly() ||
+	case len(s.data) > 1 || !o.ChangesNothing() || !o.Selection.ByNameOnly() ||
 		slices.ContainsFunc(work.Keys, func(key rewrite.Key) bool { return !s.picksName(key) }):
 		return "they can be kept only as they are: not merged, adjusted or partly selected"
 	case o.Target != rdb.Target{} && !o.KeepModules && (!onlyVectors || !o.Target.Has(rdb.FeatureVectorSets)):

@@ -16,6 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -179,7 +180,7 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 		if err := stream.Run(ctx, pipeline.Discard); err != nil {
 			return nil, err
 		}
-		if err := d.options.checkDatabase(stream.Tally.HighestDB); err != nil {
+		if err := prepare.CheckDatabase(stream.Tally.HighestDB, d.options.Databases); err != nil {
 			return nil, err
 		}
 	}
@@ -197,20 +198,16 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 		if err != nil {
 			return err
 		}
-		return commands.addModuleCommands(ctx, stream)
+		return commands.WriteCommands(ctx, stream.ModuleCommands)
 	}, verify)
 	if err != nil && d.options.Path == Stdout && d.spells() && d.written.Bytes > 0 {
-		_, _ = d.options.Stdout.Write(aof.AppendCommand(nil, failedCommand)) // the first error matters more
+		_, _ = d.options.Stdout.Write(aof.AppendCommand(nil, prepare.FailedCommand)) // the first error matters more
 	}
 	if d.file.file != nil {
 		d.written.Original = d.file.file.Original()
 	}
 	return stream, err
 }
-
-// failedCommand ends commands that failed on their way to standard output, where
-// they would pass for all of the data. No server has it, so whatever reads them fails too.
-const failedCommand = "RDBTOOL-FAILED-AND-KEYS-ARE-MISSING"
 
 // Written describes the output, once Convert has succeeded.
 func (d *Dest) Written() Written { return d.written }
@@ -233,7 +230,7 @@ func (d *Dest) fillDirectory(ctx context.Context, folder *publish.Folder, stream
 		return err
 	}
 	if err := folder.WriteFile(incr.Name, func(w io.Writer) error {
-		return d.newCommandFile(countingWriter{w, &d.written.Bytes}).addModuleCommands(ctx, stream)
+		return d.newCommandFile(countingWriter{w, &d.written.Bytes}).WriteCommands(ctx, stream.ModuleCommands)
 	}); err != nil {
 		return err
 	}

@@ -68,3 +68,12 @@ func Advice(form Form, path, prefix string) []string {
 		owner,
 	}
 }
+
+// DatabasesAdvice has a line if a server with default settings lacks the database.
+func DatabasesAdvice(highest int) []string {
+	if highest < DefaultDatabases {
+		return nil
+	}
+	return []string{fmt.Sprintf("It uses database %d, so set databases to at least %d: with fewer, a server refuses a snapshot, "+
+		"and runs a log's commands in the wrong database.", highest, highest+1)}
+}

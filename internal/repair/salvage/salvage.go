@@ -200,6 +200,8 @@ type pass struct {
 
 func (p *pass) Version() rdb.Version { return p.salvage.Header.Version }
 
+func (p *pass) Header() rdb.Header { return p.salvage.Header }
+
 func (p *pass) ReadBatch(b *rdb.Batch) error {
 	b.Reset()
 	for !b.Full() {

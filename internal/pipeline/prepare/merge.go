@@ -1,4 +1,4 @@
-package convert
+package prepare
 
 import (
 	"context"
@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
-	"github.com/rdbtool/rdbtool/internal/dataset/duplicate"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/pipeline/duplicate"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

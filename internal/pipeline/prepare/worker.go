@@ -1,4 +1,4 @@
-package convert
+package prepare
 
 import (
 	"github.com/rdbtool/rdbtool/internal/pipeline"

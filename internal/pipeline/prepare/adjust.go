@@ -1,4 +1,4 @@
-package convert
+package prepare
 
 import (
 	"bytes"
@@ -7,7 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/rdbtool/rdbtool/internal/dataset/selection"
+	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -29,7 +29,8 @@ type Prefix struct{ Old, New []byte }
 
 func (a *Adjustments) renames() bool { return len(a.MapDB)+len(a.Prefixes) > 0 }
 
-func (a *Adjustments) isZero() bool {
+// ChangesNothing reports whether there is no adjustment.
+func (a *Adjustments) ChangesNothing() bool {
 	return !a.renames() && a.Shift == 0 && a.Jitter == 0 && !a.DropTTL
 }
 

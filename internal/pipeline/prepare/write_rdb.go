@@ -1,0 +1,65 @@
+package prepare
+
+import (
+	"context"
+	"io"
+
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// WriterOptions returns the options for an RDB of the stream.
+func (s *Stream) WriterOptions() rdb.WriterOptions {
+	h := s.Header
+	return rdb.WriterOptions{Version: h.Version, Fork: h.Fork, Release: h.Release, WrittenAt: h.WrittenAt}
+}
+
+// WriteRDB writes the stream as an RDB. After an error, the output has no end mark, so nothing loads it.
+func (s *Stream) WriteRDB(ctx context.Context, out io.Writer, options rdb.WriterOptions) (err error) {
+	var counts map[int]rdb.KeyCount
+	if _, later := out.(rdb.Overwriter); !later && s.Rereadable() {
+		if counts, err = s.countKeysFirst(ctx); err != nil {
+			return err
+		}
+	}
+	w, err := rdb.NewWriter(out, options)
+	if err != nil {
+		return err
+	}
+	w.DeclareKeys(counts)
+	if err := s.Run(ctx, pipeline.Encode(w.NewEncoder, w.WriteEncoded)); err != nil {
+		return err
+	}
+	return w.Close()
+}
+
+// countKeysFirst makes a pass over the stream, for an output in which the counts cannot be filled in afterwards.
+func (s *Stream) countKeysFirst(ctx context.Context) (map[int]rdb.KeyCount, error) {
+	counts := map[int]rdb.KeyCount{}
+	return counts, s.Run(ctx, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+		type run struct {
+			db int
+			rdb.KeyCount
+		}
+		var runs []run
+		return pipeline.Funcs{
+			OnPut: func(e *rdb.Entry) error {
+				if e.Kind != rdb.KindKey {
+					return nil
+				}
+				if len(runs) == 0 || runs[len(runs)-1].db != e.DB {
+					runs = append(runs, run{db: e.DB})
+				}
+				runs[len(runs)-1].Add(e)
+				return nil
+			},
+			OnCommit: func() error {
+				for _, r := range runs {
+					counts[r.db] = counts[r.db].Plus(r.KeyCount)
+				}
+				runs = runs[:0]
+				return nil
+			},
+		}
+	}))
+}

@@ -107,6 +107,8 @@ type run struct {
 	// counters has those that the patches name, and restarts those that the server has been seen to hold.
 	counters map[marker.Subject]*rewrite.Counter
 	restarts map[counterKey]rewrite.Counter
+	// planned has how far each had counted for the present plan.
+	planned map[counterKey]int64
 	// idCounters has those that are known to give out IDs.
 	idCounters   map[counterKey]bool
 	holdsCounter map[place]bool
@@ -200,6 +202,10 @@ func (r *run) replan() (err error) {
 	for _, c := range r.plan.Restarts {
 		r.restarts[keyOf(c)] = c
 	}
+	r.planned = map[counterKey]int64{}
+	for key, c := range r.restarts {
+		r.planned[key] = c.New
+	}
 	for _, data := range live.Markers {
 		for record := range marker.Records(data) {
 			if record.Kind == marker.Piece {
@@ -219,7 +225,10 @@ func (r *run) look() error {
 	if err != nil {
 		return err
 	}
-	changed := r.job.Renumbers && len(r.restarts) > 0
+	changed := false
+	for key, c := range r.restarts {
+		changed = changed || r.job.Renumbers && c.New != r.planned[key]
+	}
 	if !changed {
 		if changed, err = r.showsReuse(); err != nil {
 			return err

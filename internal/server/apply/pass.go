@@ -89,6 +89,9 @@ type pass struct {
 	size    int
 	items   []item
 	patches []patch
+	// probes has the missing keys to look for next, and probed their size.
+	probes []rewrite.Change
+	probed int64
 	// late has the keys that were to be missing, and are not.
 	late []rewrite.Change
 	// revived has those that were to exist, and are to be restored whole.
@@ -98,7 +101,7 @@ type pass struct {
 	unread            []rewrite.Unread
 }
 
-// An item is the key of a patch. That of a missing key has a copy of the value only if it may be needed again.
+// An item is the key of a patch.
 type item struct {
 	rewrite.Change
 	isMissing, isLast bool
@@ -160,7 +163,7 @@ func (p *pass) send(takes func(phase) bool) error {
 			err = cmp.Or(err, p.addMissing(change))
 		}
 	}
-	if err := cmp.Or(err, p.flush()); err != nil {
+	if err := cmp.Or(err, p.flush(), p.flushProbes()); err != nil {
 		return err
 	}
 	// Before an old object is merged with a newer one, make sure that the two are one.
@@ -187,21 +190,53 @@ func (p *pass) addMissing(change rewrite.Change) (err error) {
 	if e.Value, err = e.Value.Clone(); err != nil {
 		return err
 	}
-	var payload, staged []byte
-	if t := e.Value.Type(); p.write && e.Value.Size() > largestInStep && t != rdb.TypeString && t != rdb.TypeModule {
-		staged, err = p.stage(e)
-	} else if p.write {
-		payload, err = p.dump(&e)
+	if !p.write {
+		return p.addProbe(change)
+	}
+	marks, it := p.plan.AppendMarks(nil, change.DB, change.Name), item{change, true, true}
+	if t := e.Value.Type(); e.Value.Size() <= largestInStep || t == rdb.TypeString || t == rdb.TypeModule {
+		payload, err := p.dump(&e)
+		if err != nil {
+			return err
+		}
+		return p.add(it, make(patch, 0, len(payload)+len(marks)+32).text("").bytes(marks).number(expiryOf(&e)).bytes(payload))
+	}
+	staged, err := p.stage(e)
+	if err == nil {
+		err = p.add(it, newPatch("staged", "", marks, change).bytes(staged))
 	}
 	if err != nil {
 		return err
 	}
-	marks := p.plan.AppendMarks(nil, change.DB, change.Name)
-	if err := p.add(item{change, true, true}, newPatch("new", "", marks, change).bytes(payload).bytes(staged)); err != nil || staged == nil {
-		return err
-	}
 	if err = p.flush(); err == nil {
 		_, err = p.server.ask(e.DB, "UNLINK", string(staged)) // It is still there if the key was not missing.
+	}
+	return err
+}
+
+// addProbe looks whether a key is still missing, which takes no script.
+func (p *pass) addProbe(change rewrite.Change) error {
+	if len(p.probes) > 0 && (change.DB != p.probes[0].DB || len(p.probes) == stepKeys || p.probed > stepBytes) {
+		if err := p.flushProbes(); err != nil {
+			return err
+		}
+	}
+	p.probes, p.probed = append(p.probes, change), p.probed+change.Result.Value.Size()
+	return nil
+}
+
+func (p *pass) flushProbes() error {
+	probes := p.probes
+	if p.probes, p.probed = p.probes[:0], 0; len(probes) == 0 {
+		return nil
+	}
+	names := make([][]byte, len(probes))
+	for i, change := range probes {
+		names[i] = change.Name
+	}
+	existing, err := p.server.existing(probes[0].DB, names)
+	for _, i := range existing {
+		p.metExisting(probes[i])
 	}
 	return err
 }

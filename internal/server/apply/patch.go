@@ -211,6 +211,9 @@ func (p *patcher) value(to patch, field, had, want []byte, t rdb.Type) patch {
 			counter.Field = append([]byte{}, field...)
 		}
 		p.counters[subject] = &counter
+		if _, seen := p.planned[keyOf(counter)]; !seen {
+			p.planned[keyOf(counter)], _ = parseInteger(had)
+		}
 	}
 	return to.optional(had).optional(want).text(way).bytes(amount).bytes(head)
 }

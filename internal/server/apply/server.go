@@ -129,6 +129,29 @@ func (s *Server) ask(db int, args ...string) (live.Reply, error) {
 	return r, err
 }
 
+// existing returns the positions of the keys that exist. Mostly none does, which one command shows.
+func (s *Server) existing(db int, keys [][]byte) (positions []int, err error) {
+	if err := s.use(db); err != nil {
+		return nil, err
+	}
+	exists := []byte("EXISTS")
+	replies, err := s.link.AskRaw(aof.AppendCommand(nil, append([][]byte{exists}, keys...)...), 1)
+	if err != nil || replies[0].Number == 0 {
+		return nil, cmp.Or(err, replies[0].Err())
+	}
+	var each []byte
+	for _, key := range keys {
+		each = aof.AppendCommand(each, exists, key)
+	}
+	replies, err = s.link.AskRaw(each, len(keys))
+	for i, r := range replies {
+		if err = cmp.Or(err, r.Err()); r.Number > 0 {
+			positions = append(positions, i)
+		}
+	}
+	return positions, err
+}
+
 // readMarkers returns the marker of each database that has one.
 func (s *Server) readMarkers() (markers [][]byte, err error) {
 	info, err := s.link.Info("keyspace")

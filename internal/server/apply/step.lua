@@ -56,14 +56,12 @@ end
 
 local verbs = {}
 
-function verbs.new(key, kind, write)
-  local payload, staged = text(), text()
+-- staged gives its name to a huge key that has been built under another.
+function verbs.staged(key, kind, write)
   if kind ~= 'none' then return EXISTS end
-  if write and staged ~= '' then
-    call('RENAME', staged, key)
+  if write then
+    call('RENAME', text(), key)
     call('PERSIST', key)
-  elseif write then
-    call('RESTORE', key, 0, payload)
   end
   return DONE
 end
@@ -245,6 +243,13 @@ end
 
 -- run returns the status of a key, and the records for it.
 local function run(key, packed)
+  -- Most keys are simply missing. Their patch is an empty verb, the records, the expiry and a payload.
+  if struct.unpack('>I4', packed) == 0 then
+    local records, restoredExpiry, payload = struct.unpack('>I4c0I4c0I4c0', packed, 5)
+    local reply = redis.pcall('RESTORE', key, restoredExpiry, payload, 'ABSTTL')
+    if reply.err and not string.find(reply.err, 'BUSYKEY') then error(reply) end
+    return reply.err and EXISTS or DONE, reply.err and '' or records
+  end
   patch, at, notes = packed, 1, {}
   local verb, wanted, marks, hadExpiry, wantExpiry = text(), text(), text(), optional(), text()
   local kind, body = call('TYPE', key).ok, at
@@ -268,13 +273,14 @@ if call('STRLEN', marker) ~= tonumber(ARGV[2]) then return redis.error_reply('MA
 if writing then call('APPEND', marker, ARGV[3]) end
 local statuses, records, counters, redelivered = {}, {}, {}, 0
 for i = 2, #KEYS do
+  notes = nil
   local ok, status, done = pcall(run, KEYS[i], ARGV[i + 3])
   if not ok then
     statuses[i - 1] = type(status) == 'table' and status.err or tostring(status)
     break
   end
-  statuses[i - 1], records[i - 1], counters[i - 1] = status, done, table.concat(notes)
-  redelivered = redelivered + (notes.redelivered or 0)
+  statuses[i - 1], records[i - 1] = status, done
+  if notes then counters[#counters + 1], redelivered = table.concat(notes), redelivered + (notes.redelivered or 0) end
 end
 if writing then call('APPEND', marker, table.concat(records) .. ARGV[4]) end
 return {call('STRLEN', marker), table.concat(counters), redelivered, statuses}

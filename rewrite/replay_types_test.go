@@ -50,8 +50,6 @@ func readsFor(command []string, i int) [][]string {
 		return [][]string{{"GEODIST", key, "a", "b", "km"}, {"GEORADIUSBYMEMBER", key, "a", "50", "km", "WITHDIST", "WITHHASH", "ASC"}}
 	case "XDEL":
 		return [][]string{{"XLEN", key}, {"XRANGE", key, "(" + command[2], "+", "COUNT", "2"}, {"XREVRANGE", key, command[2], "-", "COUNT", "2"}}
-	case "ARDEL":
-		return [][]string{{"ARCOUNT", key}, {"ARGET", key, "1"}}
 	}
 	return nil
 }
@@ -60,12 +58,12 @@ func readsFor(command []string, i int) [][]string {
 func TestTypesAsClientsSendThemEqualServer(t *testing.T) {
 	const groups = workload.Streams | workload.Arrays | workload.Bitmaps | workload.HyperLogLogs | workload.Geo
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
-		var commands [][]string
+		commands := [][]string{{"RPUSH", "replies", "first"}}
 		for i, command := range workload.Random(kind, seed, 2000, groups) {
 			switch name := strings.ToUpper(command[0]); {
 			case slices.Contains(command, "~"), name == "XADD" && slices.Contains(command, "*"), name == "SELECT":
 			case kind == testserver.Redis62 && slices.Contains(command, "KM"): // Replay takes it, as later servers do.
-			case name == "PFDEBUG", slices.ContainsFunc(command, func(word string) bool { return strings.EqualFold(word, "CLAIM") }):
+			case kind != testserver.Redis62, name == "PFDEBUG", slices.ContainsFunc(command, func(word string) bool { return strings.EqualFold(word, "CLAIM") }):
 				commands = append(commands, command)
 			default:
 				for _, next := range append([][]string{command}, readsFor(command, i)...) {
@@ -124,17 +122,31 @@ func TestLoggedScriptsEqualServer(t *testing.T) {
 	requireSameState(t, "scripts", log, server.State(), replayedState(t, kind, log, Options{}, -1))
 }
 
-func TestFunctionCallsAndDigestsEqualServer(t *testing.T) {
-	const library = "#!lua name=counter\nlocal step = 2\nredis.register_function('bump', function(keys, args) redis.call('INCRBY', keys[1], step * args[1]) end)"
+func TestDigestsEqualServer(t *testing.T) {
 	const source, digest = "return redis.call('INCR', KEYS[1])", "61636018f4e6b5817b89791bbed242f93fa089e3"
-	path := appendedLog(t, testserver.Redis72, [][]string{
-		{"FUNCTION", "LOAD", library}, {"FCALL", "bump", "1", "n", "21"}, {"SCRIPT", "LOAD", source}, {"EVALSHA", digest, "1", "n"},
-	})
-	want, log := testserver.StateOf(t, testserver.Redis72, path), logAt(t, path)
-	if n := want.Find(0, "n"); n == nil || n.String != "43" {
-		t.Fatalf("the server did not run both: %v", n)
+	path := appendedLog(t, testserver.Redis62, [][]string{{"SCRIPT", "LOAD", source}, {"EVALSHA", digest, "1", "n"}})
+	want, log := testserver.StateOf(t, testserver.Redis62, path), logAt(t, path)
+	if n := want.Find(0, "n"); n == nil || n.String != "1" {
+		t.Fatalf("the server did not run the script: %v", n)
 	}
-	requireSameState(t, "functions", log, want, replayedState(t, testserver.Redis72, log, Options{}, -1))
+	requireSameState(t, "digests", log, want, replayedState(t, testserver.Redis62, log, Options{}, -1))
+}
+
+// A follower adds timestamps, which the server that sent the script never writes.
+func TestScriptAfterATimestampRunsAsOnAnOldServer(t *testing.T) {
+	const lines = "ZADD z 0.1 a\nEVAL redis.call('SET','s',redis.call('ZSCORE','z','a')) 0"
+	want := testserver.StateOf(t, testserver.Redis62, scratchFile(t, "old.aof", encodeLines(lines)))
+	log := logOfLines(t, "#TS:1700000000\n"+lines)
+	requireSameState(t, "the score", log, want, replayedState(t, testserver.Redis62, log, Options{}, -1))
+}
+
+func TestScriptsAddedToALaterServersAOFStopReplay(t *testing.T) {
+	for _, script := range [][]string{{"EVAL", "redis.call('SET', 'k', 1)", "0"}, {"FCALL", "f", "0"}} {
+		_, err := Replay(t.Context(), logAt(t, appendedLog(t, testserver.Redis72, [][]string{script})), Options{})
+		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != script[0] || errors.Is(err, ErrRejected) {
+			t.Errorf("%s: got %v", script[0], err)
+		}
+	}
 }
 
 func TestReplayStopsAtScriptsAndTrimsItCannotFollow(t *testing.T) {

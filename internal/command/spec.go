@@ -20,12 +20,10 @@ const (
 	Flush
 	// Module commands belong to a server module, and cannot be replayed.
 	Module
-	// NoScript commands are refused inside a script.
+	// NoScript commands are refused inside a script by the servers that log scripts.
 	NoScript
 	// RunsScript marks the commands that run a script which may write.
 	RunsScript
-	// Blocking commands are refused in scripts before Redis 7.
-	Blocking
 	// SortedInScripts commands have their replies sorted by a server that logs scripts.
 	SortedInScripts
 	// Random commands are those after which every such server refuses a script's writes, and that replay can run.

@@ -35,7 +35,7 @@ func TestTableHasEveryCommandOfEveryServer(t *testing.T) {
 		rows, writes := testserver.Start(t, kind, testserver.Options{}).Do("COMMAND").Array, 0
 		line, lacking := lineOf(kind), map[*Spec]bool{}
 		for _, command := range table.commands {
-			lacking[command] = !command.Is(ReadOnly|Module|NoScript) && (kind != testserver.Redis62 || !strings.HasPrefix(command.Name, "XGROUP "))
+			lacking[command] = !command.Is(ReadOnly|Module) && (kind != testserver.Redis62 || !strings.HasPrefix(command.Name, "XGROUP "))
 		}
 		for i := 0; i < len(rows); i++ {
 			row := rows[i].Array
@@ -98,7 +98,7 @@ func checkUseInScripts(t *testing.T, command *Spec, flags []string) {
 		return
 	}
 	if command.Is(SortedInScripts) != slices.Contains(flags, "sort_for_script") ||
-		command.Is(NoScript|Blocking) != slices.Contains(flags, "noscript") ||
+		command.Is(NoScript) != slices.Contains(flags, "noscript") ||
 		command.Is(Random) && !slices.Contains(flags, "random") {
 		t.Errorf("%s has the flags %q on the server, and %b in the table", command.Name, flags, command.Flags)
 	}

@@ -19,8 +19,6 @@ var arrayCommands = handlers{
 	"ARSEEK":     arseek,
 	"ARDEL":      ardel(1),
 	"ARDELRANGE": ardel(2),
-	"ARCOUNT":    lengthOf[*array],
-	"ARGET":      arget,
 }
 
 // array is a sparse array. Its items are never changed in place.
@@ -226,17 +224,4 @@ func (a *array) deleteRange(first, last uint64) {
 	for _, index := range doomed {
 		a.items.Delete(index)
 	}
-}
-
-func arget(c *call) error {
-	indexes, err := parseIndexes(c.args[2:], 1)
-	if err != nil {
-		return err
-	}
-	a, err := lookup[*array](c, c.args[1])
-	if a == nil {
-		return c.replyNilOr(err)
-	}
-	c.addBulkOrNil(a.items.Get(indexes[0]))
-	return nil
 }

@@ -133,15 +133,13 @@ func (e expiryCondition) allows(expires bool, current, next int64) bool {
 }
 
 var expiryCommands = handlers{
-	"EXPIRE":      expire(inSeconds),
-	"PEXPIRE":     expire(inMilliseconds),
-	"EXPIREAT":    expire(atSecond),
-	"PEXPIREAT":   expire(atMillisecond),
-	"PERSIST":     persist,
-	"TTL":         ttl(inSeconds),
-	"PTTL":        ttl(inMilliseconds),
-	"EXPIRETIME":  ttl(atSecond),
-	"PEXPIRETIME": ttl(atMillisecond),
+	"EXPIRE":    expire(inSeconds),
+	"PEXPIRE":   expire(inMilliseconds),
+	"EXPIREAT":  expire(atSecond),
+	"PEXPIREAT": expire(atMillisecond),
+	"PERSIST":   persist,
+	"TTL":       ttl(inSeconds),
+	"PTTL":      ttl(inMilliseconds),
 }
 
 func expire(form timeForm) func(*call) error {
@@ -181,14 +179,6 @@ const (
 	replyMissing    = -2
 )
 
-// remaining returns a deadline in milliseconds, counted from now if the form is relative.
-func (c *call) remaining(deadline int64, form timeForm) int64 {
-	if form.relative {
-		return max(deadline-c.ks.Now, 0)
-	}
-	return deadline
-}
-
 func ttl(form timeForm) func(*call) error {
 	return func(c *call) error {
 		r := c.db.find(c.args[1])
@@ -198,6 +188,6 @@ func ttl(form timeForm) func(*call) error {
 		case !r.expires():
 			return c.replyInt(replyNoDeadline)
 		}
-		return c.replyInt((c.remaining(r.deadline(), form) + form.unit/2) / form.unit)
+		return c.replyInt((max(r.deadline()-c.ks.Now, 0) + form.unit/2) / form.unit)
 	}
 }

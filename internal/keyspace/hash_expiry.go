@@ -6,18 +6,14 @@ import (
 )
 
 var fieldExpiryCommands = handlers{
-	"HEXPIRE":      hexpire(inSeconds),
-	"HPEXPIRE":     hexpire(inMilliseconds),
-	"HEXPIREAT":    hexpire(atSecond),
-	"HPEXPIREAT":   hexpire(atMillisecond),
-	"HPERSIST":     hpersist,
-	"HSETEX":       hsetex,
-	"HGETEX":       hgetex,
-	"HGETDEL":      hgetdel,
-	"HTTL":         httl(inSeconds),
-	"HPTTL":        httl(inMilliseconds),
-	"HEXPIRETIME":  httl(atSecond),
-	"HPEXPIRETIME": httl(atMillisecond),
+	"HEXPIRE":    hexpire(inSeconds),
+	"HPEXPIRE":   hexpire(inMilliseconds),
+	"HEXPIREAT":  hexpire(atSecond),
+	"HPEXPIREAT": hexpire(atMillisecond),
+	"HPERSIST":   hpersist,
+	"HSETEX":     hsetex,
+	"HGETEX":     hgetex,
+	"HGETDEL":    hgetdel,
 }
 
 // parseFields finds "FIELDS n ..." among args, with width arguments to a field. Redis 8 takes options
@@ -130,18 +126,6 @@ func hpersist(c *call) error {
 		h.setDeadline(name, noDeadline)
 		return 1
 	})
-}
-
-func httl(form timeForm) func(*call) error {
-	return func(c *call) error {
-		rounding := form.unit - 1
-		if c.ks.Writer.Has(release.NearestFieldTTL) {
-			rounding = form.unit / 2
-		}
-		return c.eachDeadline(func(_ *hash, _ []byte, deadline int64) int64 {
-			return (c.remaining(deadline, form) + rounding) / form.unit
-		})
-	}
 }
 
 func hgetex(c *call) error {

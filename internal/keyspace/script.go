@@ -14,7 +14,6 @@ import (
 var scriptCommands = handlers{
 	"EVAL":         eval,
 	"EVALSHA":      evalsha,
-	"FCALL":        fcall,
 	"SCRIPT LOAD":  scriptLoad,
 	"SCRIPT FLUSH": scriptFlush,
 }
@@ -55,25 +54,23 @@ func eval(c *call) error { return evalSource(c, c.ks.LoadScript(c.args[1])) }
 func evalsha(c *call) error {
 	source, known := c.ks.scripts.byDigest[strings.ToLower(string(c.args[1]))]
 	if !known { // The server that logged this had the script, so its writes would be lost.
-		return Unsupported("the log does not hold the script with this digest")
+		return Unsupported("the AOF does not hold the script with this digest")
 	}
 	return evalSource(c, source)
 }
 
+// errNeverLogged refuses a script that someone added to the AOF of a later server, whose Lua differs.
+const errNeverLogged Unsupported = "only Redis before 7.0 writes scripts to an AOF, and a later server wrote this one"
+
+// evalSource returns a Failure for a script that raised an error. As on a server, its writes until then stay.
 func evalSource(c *call, source string) error {
-	// Only old servers log scripts, so one is assumed unless the base says otherwise.
-	legacy := !c.ks.Writer.Has(release.ScriptEffectsOnly)
-	return runScript(c, legacy, func(m *script.Machine, run script.Invocation) error { return m.Eval(source, run) })
-}
-
-func fcall(c *call) error {
-	return runScript(c, false, func(m *script.Machine, run script.Invocation) error {
-		return m.CallFunction(c.ks.librarySources(), string(c.args[1]), run)
-	})
-}
-
-// runScript returns a Failure for a script that raised an error. As on a server, its writes until then stay.
-func runScript(c *call, legacy bool, start func(*script.Machine, script.Invocation) error) error {
+	if c.ks.Writer.Has(release.ScriptEffectsOnly) {
+		return errNeverLogged
+	}
+	if c.ks.Writer == release.Unknown { // The script itself shows an old server.
+		c.ks.SetWriter(release.Redis62)
+		defer c.ks.SetWriter(release.Unknown)
+	}
 	n, err := parseIntIn(c.args[2], 0, int64(len(c.args)-3))
 	if err != nil {
 		return err
@@ -81,9 +78,9 @@ func runScript(c *call, legacy bool, start func(*script.Machine, script.Invocati
 	if c.ks.scripts.machine == nil {
 		c.ks.scripts.machine = script.New()
 	}
-	h := &scriptHost{call: c.nested(), legacy: legacy, verbatim: legacy}
-	err = start(c.ks.scripts.machine, script.Invocation{
-		Keys: c.args[3 : 3+n], Args: c.args[3+n:], Limit: c.ks.ScriptLimit, Legacy: legacy, Valkey: c.ks.Writer.Has(release.OwnLuaHash),
+	h := &scriptHost{call: c.nested(), verbatim: true}
+	err = c.ks.scripts.machine.Eval(source, script.Invocation{
+		Keys: c.args[3 : 3+n], Args: c.args[3+n:], Limit: c.ks.ScriptLimit,
 		Host: h.command, ReplicateCommands: h.replicateCommands,
 	})
 	switch failure, failed := errors.AsType[script.Error](err); {
@@ -98,8 +95,7 @@ func runScript(c *call, legacy bool, start func(*script.Machine, script.Invocati
 
 // scriptHost runs the commands of one script.
 type scriptHost struct {
-	call   *call
-	legacy bool
+	call *call
 	// verbatim is set while the script is under the rules of a server that logs scripts themselves.
 	verbatim, wrote bool
 	// changed is set once a write has worked.
@@ -120,10 +116,10 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 	switch {
 	case row == nil:
 		return script.Reply{}, fmt.Errorf("the script calls %q: %w", table.Name(args), ErrUnknown)
-	case row.Is(command.NoScript), h.legacy && row.Is(command.Blocking):
+	case row.Is(command.NoScript):
 		return script.Reply{Kind: script.ErrorReply, Text: "ERR this command is not allowed from scripts"}, nil
 	case h.verbatim && h.unrepeatable != "" && !row.Is(ReadOnly):
-		return script.Reply{}, Unsupported("the script writes after " + h.unrepeatable + ", which a server allows or refuses by a setting that the log does not show")
+		return script.Reply{}, Unsupported("the script writes after " + h.unrepeatable + ", which a server allows or refuses by a setting that the AOF does not show")
 	}
 	h.call.ks.desk.clear() // A script may go through every key.
 	h.keys = row.AppendKeys(h.keys[:0], args)

@@ -12,8 +12,7 @@ import (
 )
 
 var sortCommands = handlers{
-	"SORT":    sortCommand,
-	"SORT_RO": withoutStore("SORT", sortCommand),
+	"SORT": sortCommand,
 }
 
 type sortQuery struct{ command.Sort }

@@ -87,7 +87,6 @@ var stringCommands = handlers{
 	"STRLEN":   strlen,
 	"GETRANGE": getrange,
 	"SUBSTR":   getrange,
-	"DIGEST":   digestCommand,
 }
 
 // setString makes a key a string, whatever it held.
@@ -399,12 +398,4 @@ func getrange(c *call) error {
 	}
 	from, to := clampRange(start, stop, len(data))
 	return c.replyBulk(data[from:to])
-}
-
-func digestCommand(c *call) error {
-	s, err := lookup[*str](c, c.args[1])
-	if s == nil {
-		return c.replyNilOr(err)
-	}
-	return c.replyBulk(s.digest())
 }

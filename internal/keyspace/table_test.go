@@ -24,7 +24,7 @@ func byteArgs(words []string) [][]byte {
 
 func TestEveryWriteHasOneFunction(t *testing.T) {
 	// No server logs these, and replay stops at them.
-	notReplayed := []string{"MIGRATE", "DEBUG", "DISCARD"}
+	notReplayed := []string{"MIGRATE", "DEBUG", "DISCARD", "FCALL"}
 	unused := map[string]bool{}
 	for _, some := range allHandlers {
 		for name := range some {

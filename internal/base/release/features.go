@@ -44,8 +44,6 @@ var (
 	ShortScores            = Since(Redis72)                                              // replies have the shortest text of a score
 	EntriesReadCap         = Since(Redis82)                                              // a group has read no more entries than were added
 	FieldExpiryLimit       = Where(func(l Line) bool { return rows[l].Fork == "redis" }) // see rdb.MaxRedisFieldExpiry
-	NearestFieldTTL        = Since(Valkey72)                                             // HTTL rounds to the nearest second, and not up
-	OwnLuaHash             = Since(Valkey72)
 )
 
 // How a server arranges data in memory.

@@ -3,11 +3,7 @@ package script
 import (
 	"crypto/sha1"
 	"encoding/hex"
-	"math"
-	"strconv"
 	"strings"
-
-	"github.com/rdbtool/rdbtool/internal/codec/score"
 )
 
 // Host runs a command for a script. A command that a server would reject gives an ErrorReply; an
@@ -58,22 +54,13 @@ var serverLibrary = []builtin{
 		}
 		return a.fromReply(reply)
 	})},
-	{"error_reply", single(func(a arguments) value {
-		text := a.text(0)
-		if !a.run.Legacy {
-			if text = strings.TrimPrefix(text, "-"); !strings.Contains(text, " ") {
-				text = "ERR " + text
-			}
-		}
-		return a.fromReply(Reply{Kind: ErrorReply, Text: text})
-	})},
+	{"error_reply", single(func(a arguments) value { return a.fromReply(Reply{Kind: ErrorReply, Text: a.text(0)}) })},
 	{"status_reply", single(func(a arguments) value { return a.fromReply(Reply{Kind: StatusReply, Text: a.text(0)}) })},
 	{"sha1hex", single(func(a arguments) string {
 		text, _ := toString(a.present(0))
 		a.allocate(128 + len(text))
 		return Digest([]byte(text))
 	})},
-	{"register_function", registerFunction},
 	{"replicate_commands", single(func(a arguments) bool { return a.run.ReplicateCommands == nil || a.run.ReplicateCommands() })},
 	{"setresp", func(a arguments) []value {
 		if a.integer(0) != 2 {
@@ -85,7 +72,7 @@ var serverLibrary = []builtin{
 }
 
 func runCommand(a arguments) Reply {
-	if len(a.values) == 0 || a.registered != nil {
+	if len(a.values) == 0 {
 		return Reply{Kind: ErrorReply, Text: "ERR no command can be run"}
 	}
 	args := make([][]byte, len(a.values))
@@ -101,7 +88,7 @@ func runCommand(a arguments) Reply {
 			args[i] = []byte(v)
 		case float64:
 			a.allocate(2 * valueSize)
-			args[i] = a.numberArgument(v)
+			args[i] = []byte(formatFloat(v, 17))
 		default:
 			return Reply{Kind: ErrorReply, Text: "ERR the arguments of a command must be strings or numbers"}
 		}
@@ -113,16 +100,6 @@ func runCommand(a arguments) Reply {
 	}
 	a.spend(reply.Steps)
 	return reply
-}
-
-func (m *Machine) numberArgument(f float64) []byte {
-	switch {
-	case m.run.Legacy:
-		return []byte(formatFloat(f, 17))
-	case f == math.Trunc(f) && math.Abs(f) <= 1<<62:
-		return strconv.AppendInt(nil, int64(f), 10)
-	}
-	return score.Append(nil, f)
 }
 
 func (m *Machine) fromReply(r Reply) value {
@@ -147,17 +124,4 @@ func (m *Machine) fromReply(r Reply) value {
 		}
 	}
 	return t
-}
-
-func registerFunction(a arguments) []value {
-	if named, ok := a.at(0).(*table); ok {
-		a.values = []value{named.get("function_name"), named.get("callback")}
-	}
-	callback, ok := a.at(1).(*function)
-	if !ok || a.registered == nil {
-		panic(raise("cannot register a function"))
-	}
-	a.allocate(valueSize + len(a.text(0)))
-	a.registered[strings.ToLower(a.text(0))] = callback
-	return nil
 }

@@ -1,4 +1,4 @@
-// Package script runs the Lua 5.1 scripts that old servers logged in place of their effects.
+// Package script runs the Lua 5.1 scripts that Redis before 7.0 logged in place of their effects.
 //
 // gopher-lua compiles and runs them. What a script stores must match the server to the byte, and the
 // limit on work must see every allocation, so operators, tables and the libraries are this package's.
@@ -35,7 +35,7 @@ func (r Refusal) Error() string { return string(r) }
 // ErrLimit is the refusal of a script that takes too many steps.
 var ErrLimit error = Refusal("the script cannot be replayed: it passes the limit")
 
-// Invocation is one run of a script or function.
+// Invocation is one run of a script.
 type Invocation struct {
 	Keys, Args [][]byte
 	Host       Host
@@ -43,10 +43,6 @@ type Invocation struct {
 	ReplicateCommands func() bool
 	// Limit is the most steps to take, or 0 for DefaultLimit.
 	Limit int64
-	// Legacy selects the behaviour of Redis before 7.0.
-	Legacy bool
-	// Valkey hashes strings in a way of its own, so scripts that depend on their order are refused.
-	Valkey bool
 }
 
 // Machine holds the globals that scripts share. It is not safe for concurrent use.
@@ -61,9 +57,6 @@ type Machine struct {
 
 	globals, strings *table
 	scripts          map[string]*function // by source
-	libraries        map[string]map[string]*function
-	// registered collects the functions of the library being loaded, and is nil otherwise.
-	registered map[string]*function
 
 	run              Invocation
 	stepsLeft        int64
@@ -86,7 +79,7 @@ type (
 
 // New returns a machine with the libraries that a server gives to scripts.
 func New() *Machine {
-	m := &Machine{stepsLeft: math.MaxInt64, scripts: map[string]*function{}, libraries: map[string]map[string]*function{}}
+	m := &Machine{stepsLeft: math.MaxInt64, scripts: map[string]*function{}}
 	m.startVM()
 	m.nextPair, m.nextIndex = m.newFunction(luaNext), m.newFunction(luaNextIndex)
 	m.globals, m.strings = m.newLibrary(baseLibrary), m.newLibrary(stringLibrary)
@@ -106,7 +99,7 @@ func New() *Machine {
 		value value
 	}{
 		{"_G", m.globals}, {"_VERSION", "Lua 5.1"}, {"string", m.strings}, {"math", maths},
-		{"table", m.newLibrary(tableLibrary)}, {"redis", server}, {"server", server}, {"cjson", json},
+		{"table", m.newLibrary(tableLibrary)}, {"redis", server}, {"cjson", json},
 		{"bit", m.newLibrary(bitLibrary)}, {"struct", m.newLibrary(structLibrary)}, {"cmsgpack", m.newLibrary(msgpackLibrary)},
 	} {
 		m.globals.set(global.name, global.value)
@@ -117,10 +110,10 @@ func New() *Machine {
 
 // lacking lists what some server offers and this package does not.
 var lacking = []string{
-	"collectgarbage", "gcinfo", "getfenv", "setfenv", "load", "loadstring", "newproxy", "string.dump", "os.clock",
-	"coroutine.create", "coroutine.wrap", "coroutine.running", "debug.traceback", "debug.getinfo", "redis.acl_check_cmd",
+	"collectgarbage", "gcinfo", "getfenv", "setfenv", "load", "loadstring", "newproxy", "string.dump",
+	"coroutine.create", "coroutine.wrap", "coroutine.running", "debug.traceback", "debug.getinfo",
 	"cjson.new", "cjson.encode_sparse_array", "cjson.encode_max_depth", "cjson.decode_max_depth", "cjson.encode_number_precision",
-	"cjson.encode_keep_buffer", "cjson.encode_invalid_numbers", "cjson.decode_invalid_numbers", "cjson.decode_array_with_array_mt",
+	"cjson.encode_keep_buffer", "cjson.encode_invalid_numbers", "cjson.decode_invalid_numbers",
 	"cmsgpack.unpack_one", "cmsgpack.unpack_limit",
 }
 
@@ -156,35 +149,12 @@ func (m *Machine) Eval(source string, run Invocation) error {
 	})
 }
 
-// CallFunction runs the function that one of the libraries registers under name, with errors as for Eval.
-func (m *Machine) CallFunction(libraries []string, name string, run Invocation) error {
-	return m.protect(run, func() (*function, []value) {
-		for _, source := range libraries {
-			if f := m.library(source)[strings.ToLower(name)]; f != nil {
-				return f, []value{m.stringList(run.Keys), m.stringList(run.Args)}
-			}
-		}
-		panic(refuse("no loaded library has the function %.64q", name))
-	})
-}
-
-func (m *Machine) library(source string) map[string]*function {
-	if m.libraries[source] == nil {
-		m.registered = map[string]*function{}
-		if _, failure := m.try(m.compile(source), nil); failure != nil {
-			panic(refuse("a function library fails to load: %.200q", m.describe(failure.value)))
-		}
-		m.libraries[source], m.registered = m.registered, nil
-	}
-	return m.libraries[source]
-}
-
 // protect makes the call that prepare returns.
 func (m *Machine) protect(run Invocation, prepare func() (*function, []value)) (err error) {
 	if run.Limit <= 0 {
 		run.Limit = DefaultLimit
 	}
-	m.run, m.stepsLeft, m.depth, m.protected, m.registered, m.ownWords = run, run.Limit, 0, 0, nil, nil
+	m.run, m.stepsLeft, m.depth, m.protected, m.ownWords = run, run.Limit, 0, 0, nil
 	m.seedRandom(0)
 	defer func() {
 		switch cause := recover().(type) {

@@ -30,11 +30,7 @@ func cases(t testing.TB) (scripts []string) {
 }
 
 func TestScriptsStoreWhatAServerStores(t *testing.T) {
-	testserver.Each(t, compareWithServer)
-}
-
-func compareWithServer(t *testing.T, kind testserver.Kind) {
-	server := testserver.Start(t, kind, testserver.Options{})
+	server := testserver.Start(t, testserver.Redis62, testserver.Options{})
 	machine := New()
 	for i, source := range cases(t) {
 		key := fmt.Sprint("case", i)
@@ -43,15 +39,12 @@ func compareWithServer(t *testing.T, kind testserver.Kind) {
 
 		var got []string
 		err := machine.Eval(source, Invocation{
-			Keys: [][]byte{[]byte(key)}, Args: [][]byte{[]byte("010"), []byte("text")}, Legacy: kind == testserver.Redis62, Valkey: kind.IsValkey(),
+			Keys: [][]byte{[]byte(key)}, Args: [][]byte{[]byte("010"), []byte("text")},
 			Host: func(args [][]byte) (Reply, error) {
 				got = append(got, string(args[2]))
 				return Reply{}, nil
 			},
 		})
-		if kind.IsValkey() && err != nil && strings.Contains(err.Error(), "order on the server") {
-			continue
-		}
 		if err != nil || len(want) == 0 || fmt.Sprintf("%q", got) != fmt.Sprintf("%q", want) {
 			_, body, _ := strings.Cut(source, "store((function() ")
 			t.Errorf("%s\nerror %v\n got %q\nwant %q", body, err, got, want)

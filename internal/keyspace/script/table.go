@@ -21,8 +21,6 @@ type table struct {
 	slots  []slot // none, or a power of two
 	// free is the end of the slots that may never have been used.
 	free int
-	// sampled hashes skip bytes of a long string, as they did before Redis 7.
-	sampled bool
 	// unordered is set once a key has a hash that cannot be known, such as the address of a table.
 	unordered bool
 }
@@ -37,17 +35,14 @@ type slot struct {
 func (m *Machine) newTable(arraySize, slotCount int) *table {
 	m.allocate(160)
 	m.objects++
-	t := &table{m: m, id: m.objects, sampled: m.run.Legacy}
+	t := &table{m: m, id: m.objects}
 	t.handle = lua.LUserData{Value: t, Metatable: m.events}
 	t.resize(arraySize, slotCount)
 	return t
 }
 
 func (t *table) hashString(s string) uint32 {
-	h, step := uint32(len(s)), 1
-	if t.sampled {
-		step += len(s) / 32
-	}
+	h, step := uint32(len(s)), 1+len(s)/32 // Lua 5.1 skips bytes of a long string
 	t.m.spend(len(s) / step / 4)
 	for i := len(s); i >= step; i -= step {
 		h ^= h<<5 + h>>2 + uint32(s[i-1])
@@ -134,8 +129,6 @@ func (t *table) set(key, v value) {
 	switch key.(type) {
 	case *table, *function:
 		t.unordered = true
-	case string:
-		t.unordered = t.unordered || t.m.run.Valkey
 	}
 	if s := t.claim(key); s != nil {
 		s.key, s.value = key, v

@@ -98,7 +98,7 @@ func (w *walker) search(ctx context.Context, options *Options) (*cutSearch, int6
 	return s, last, err
 }
 
-// FindCut returns the first command that the options leave out of a log, or nil if they keep it all.
+// FindCut returns the first command that the options leave out of an AOF, or nil if they keep it all.
 func FindCut(ctx context.Context, log *aof.Log, options Options) (*Place, error) {
 	w, err := newWalker(ctx, log, &options)
 	if err != nil {
@@ -107,7 +107,7 @@ func FindCut(ctx context.Context, log *aof.Log, options Options) (*Place, error)
 	return w.cut, nil
 }
 
-// findCut returns nil if the options keep the whole log. It reads no further than it must, so damage
+// findCut returns nil if the options keep the whole AOF. It reads no further than it must, so damage
 // after a cut by time or number does no harm.
 func (w *walker) findCut(ctx context.Context, options *Options) (*Place, error) {
 	if first := w.log.FirstNumber(); options.Before > 0 && options.Before < first {
@@ -162,7 +162,7 @@ func (s *cutSearch) visit(logged *aof.Command, command *keyspace.Command) error 
 	return nil
 }
 
-// checkUntil refuses a time at which the log cannot show the data.
+// checkUntil refuses a time at which the AOF cannot show the data.
 func (s *cutSearch) checkUntil(last int64) error {
 	until, first := s.options.Until, s.firstDated
 	if until.IsZero() {

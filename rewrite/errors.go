@@ -11,9 +11,9 @@ import (
 	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
-// A Place is where a command stands in a log.
+// A Place is where a command stands in an AOF.
 type Place struct {
-	// Number counts the commands of the log from 1.
+	// Number counts the commands of the AOF from 1.
 	Number int64
 	File   string
 	Offset int64
@@ -61,7 +61,7 @@ var (
 	ErrRejected = errors.New("it fails")
 )
 
-// A CutError says why a log cannot be cut where the options ask.
+// A CutError says why an AOF cannot be cut where the options ask.
 type CutError struct {
 	Reason string
 	// Flushes lists the candidates if the cut was to be before the flush, and there are several.

@@ -19,7 +19,7 @@ func (w *walker) candidates() []rdb.Target {
 	return append(targets[:1], slices.DeleteFunc(targets[1:], func(t rdb.Target) bool { return !t.Loads(w.base.Version) })...)
 }
 
-// evidence returns the oldest server with all that the log shows of its writer.
+// evidence returns the oldest server with all that the AOF shows of its writer.
 func (s *scanner) evidence() rdb.Target {
 	candidates := s.candidates()
 	for _, t := range candidates {
@@ -30,8 +30,8 @@ func (s *scanner) evidence() rdb.Target {
 	return candidates[0]
 }
 
-// formats lists the snapshot formats that the result may take, best first: that of the base, or else
-// the oldest. Streams need a newer one if the log's writer kept counters for them.
+// formats lists the RDB formats that the result may take, best first: that of the base, or else
+// the oldest. Streams need a newer one if the AOF's writer kept counters for them.
 func (w *walker) formats(writer rdb.Target, streamCounters bool) []keyspace.Format {
 	var formats []keyspace.Format
 	candidates := w.candidates()

@@ -21,7 +21,7 @@ func fingerprintOf(name []byte) fingerprint { return fingerprint(max(xxh3.Hash(n
 // lookAhead is how many fingerprints wait for their slots to reach the cache.
 const lookAhead = 16
 
-// namedKeys is the set of keys that a log names, at one read of memory for each question.
+// namedKeys is the set of keys that an AOF names, at one read of memory for each question.
 type namedKeys struct {
 	// slots is an open-addressed table, whose length is a power of two.
 	slots []fingerprint

@@ -22,7 +22,7 @@ func (s *Summary) addNeed(need command.Need, name string, number int64) {
 	}
 }
 
-// Refusal says why t would refuse the log's layout or a command's name, or would pass over a command for
+// Refusal says why t would refuse the AOF's layout or a command's name, or would pass over a command for
 // an option or payload that it lacks. It returns "" if t takes them all. It does not judge the base: see
 // [rdb.Loadability].
 func (s *Summary) Refusal(t rdb.Target) string {

@@ -13,8 +13,8 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// A Result is the data that a log holds. It reads the log again whenever it is asked for a source, so
-// the log must stay open. It is safe for concurrent use.
+// A Result is the data that an AOF holds. It reads the AOF again whenever it is asked for a source, so
+// the AOF must stay open. It is safe for concurrent use.
 type Result struct {
 	Summary
 	// Version is that of the base, raised if the data needs it. With no base it is the oldest from
@@ -68,7 +68,7 @@ type replay struct {
 // smallBase is the size up to which loading a whole base is cheaper than a pass to see what is needed.
 const smallBase = 1 << 20
 
-// Replay applies the commands of a log to its base. A torn tail is left out and reported in the
+// Replay applies the commands of an AOF to its base. A torn tail is left out and reported in the
 // result. A cut that cannot be made is a [*CutError], and a command that cannot be applied a
 // [*CommandError]; damage is an [*aof.FormatError] or an [*rdb.FormatError].
 //

@@ -11,14 +11,14 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// A Summary describes the commands of a log, up to its cut.
+// A Summary describes the commands of an AOF, up to its cut.
 type Summary struct {
-	// Base is the header of the snapshot that the log starts with, or nil.
+	// Base is the header of the RDB that the AOF starts with, or nil.
 	Base *rdb.Header
 	// Commands is how many there are.
 	Commands int64
 	// ByName counts them by standard name, such as "SET" or "XGROUP CREATE". The names of commands
-	// that no supported server has are as the log spells them, in capitals.
+	// that no supported server has are as the AOF spells them, in capitals.
 	ByName  map[string]int64
 	Flushes []Flush
 	Swaps   []Swap
@@ -29,19 +29,19 @@ type Summary struct {
 	// many arguments; and Modules those of modules. Each name comes once, in order of first use.
 	Unknown, WrongArity, Modules []Finding
 
-	// Torn is the unfinished command or transaction at the end of the log, which is left out, or nil.
+	// Torn is the unfinished command or transaction at the end of the AOF, which is left out, or nil.
 	Torn *aof.TornError
 	// Cut is the first command that the options left out, or nil.
 	Cut *Place
 
 	// FirstTime and LastTime are the timestamps of the first and last commands that have one.
 	FirstTime, LastTime time.Time
-	// WrittenAt is when the log was last written: the timestamp of its last command if it is read
+	// WrittenAt is when the AOF was last written: the timestamp of its last command if it is read
 	// whole and has one, or else the time of its newest file, or of its base. It is zero if none is known.
 	WrittenAt time.Time
-	// Reached is the moment that the data stands at, or zero if the log does not date its cut.
+	// Reached is the moment that the data stands at, or zero if the AOF does not date its cut.
 	Reached time.Time
-	// Target is the oldest server that could have written the log, to judge by its base, layout and commands.
+	// Target is the oldest server that could have written the AOF, to judge by its base, layout and commands.
 	Target rdb.Target
 
 	needs       []commandNeed
@@ -102,7 +102,7 @@ func (f *findings) add(name string, place Place) {
 	f.list[i].Count++
 }
 
-// Scan reads the commands of a log without applying them. It does not decode the base. If the log is
+// Scan reads the commands of an AOF without applying them. It does not decode the base. If the AOF is
 // damaged, it returns a summary of the commands before the damage together with the error.
 func Scan(ctx context.Context, log *aof.Log, options Options) (*Summary, error) {
 	w, err := newWalker(ctx, log, &options)

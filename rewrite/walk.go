@@ -13,11 +13,11 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// A walker makes passes over the commands of a log, up to its cut.
+// A walker makes passes over the commands of an AOF, up to its cut.
 type walker struct {
 	log   *aof.Log
 	table *keyspace.Table
-	// base is nil if the log does not start with a snapshot.
+	// base is nil if the AOF does not start with an RDB.
 	base *rdb.Header
 	// cut is the first command to leave out, or nil.
 	cut *Place

@@ -88,7 +88,7 @@ func ParseIntPair(first, second []byte) (a, b int64, err error) {
 }
 
 // ParseDB reads the number of a database.
-// ParseDB takes any number that a server can be set to have, since the log does not say how many it had.
+// ParseDB takes any number that a server can be set to have, since the AOF does not say how many it had.
 func ParseDB(arg []byte) (int, error) {
 	number, err := ParseIntIn(arg, 0, rdb.MaxDB)
 	return int(number), err

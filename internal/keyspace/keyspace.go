@@ -2,6 +2,10 @@
 // It has a function for each row of the command table that replay can run.
 //
 // Nothing here reads the clock and nothing expires, because a server logs each expiry as a delete.
+//
+// A file's name starts with its role: type_ for a data type and its commands, commands_ for those on
+// any type, call_ for arguments and replies, store_ for where keys lie, container_ for what values are
+// made of, module_ for keys that modules own, and merge and revert for the undo.
 package keyspace
 
 import "github.com/rdbtool/rdbtool/internal/base/release"
@@ -34,7 +38,7 @@ type Keyspace struct {
 	handWritten bool
 	// undo is nil, or must see every command that is applied.
 	undo *Undo
-	// logged is reused for each command of the log, and remembers the selected database.
+	// logged is reused for each command of the AOF, and remembers the selected database.
 	logged call
 }
 

@@ -5,7 +5,7 @@ import (
 	"fmt"
 )
 
-// Most commands add no more to the keyspace than they take up in the log. The others, which pad a string
+// Most commands add no more to the keyspace than they take up in the AOF. The others, which pad a string
 // or copy a value, could make terabytes of a few lines, so they reserve what they need first. Only when
 // the reservations add up to the limit is the keyspace measured, since much may have been deleted since.
 

@@ -46,7 +46,7 @@ func parseFields(args [][]byte, width int, option func([][]byte) int) (fields []
 func (c *call) resolveFieldTTL(ttl *ttlChange) error {
 	ttl.deadline = noDeadline
 	err := ttl.resolve(c, 0)
-	// Valkey has no such limit, and may have written a log that does not name its server.
+	// Valkey has no such limit, and may have written an AOF that does not name its server.
 	if err == nil && ttl.deadline > rdb.MaxRedisFieldExpiry && c.ks.Writer.Has(release.FieldExpiryLimit) {
 		return errExpireTime
 	}
@@ -103,7 +103,7 @@ func hexpire(form timeForm) func(*call) error {
 	}
 }
 
-// eachDeadline replies for each named field with what visit returns, if the field has a deadline.
+// eachDeadline replies for each named field with what visit returns, if the field has an expiry time.
 func (c *call) eachDeadline(visit func(h *hash, name []byte, deadline int64) int64) error {
 	names, err := parseFields(c.args[2:], 1, nil)
 	if err != nil {

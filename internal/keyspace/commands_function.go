@@ -18,7 +18,7 @@ const (
 	errNoLibrary     Failure = "ERR no such library"
 )
 
-// LoadLibrary adds a copy of a function library from a snapshot.
+// LoadLibrary adds a copy of a function library from an RDB.
 func (ks *Keyspace) LoadLibrary(e *rdb.Entry) error {
 	source, err := e.Value.AppendString(nil)
 	if err == nil {

@@ -71,7 +71,7 @@ func (t *trim) parse(args [][]byte) (used int, err error) {
 	return used, err
 }
 
-// errApproximateTrim never meets a log that a server wrote, which has the exact outcome instead.
+// errApproximateTrim never meets an AOF that a server wrote, which has the exact outcome instead.
 const errApproximateTrim Unsupported = `where a trim with "~" stops depends on the server's memory layout: write "=" instead`
 
 // trim returns the number of entries that it removed.

@@ -32,7 +32,7 @@ type dictItem[V any] struct {
 // smallDict is the most items that are quicker to scan than to index.
 const smallDict = 16
 
-// hashSeed keeps the names in a log from being chosen to collide. No output depends on it.
+// hashSeed keeps the names in an AOF from being chosen to collide. No output depends on it.
 var hashSeed = rand.Uint64()
 
 func hashName(name []byte) uint32 { return uint32(xxh3.HashSeed(name, hashSeed)) }

@@ -5,7 +5,7 @@ import "math"
 // expiry is a key's deadline or, as the zero value, none. It takes one word, to keep a record small.
 type expiry struct{ biased uint64 }
 
-// expiryAt returns the expiry for a deadline in Unix milliseconds, if there is one.
+// expiryAt returns the expiry for an expiry time in Unix milliseconds, if there is one.
 func expiryAt(deadline int64, expires bool) expiry {
 	if !expires {
 		return expiry{}
@@ -23,7 +23,7 @@ func (e expiry) deadline() int64 {
 	return int64(e.biased - 1<<63)
 }
 
-// timeForm says how a command spells a deadline.
+// timeForm says how a command spells an expiry time.
 type timeForm struct {
 	unit     int64 // milliseconds in one unit
 	relative bool
@@ -95,7 +95,7 @@ func (t *ttlChange) take(args [][]byte, other string) int {
 	return 2
 }
 
-// resolve works out the deadline once all options are read.
+// resolve works out the expiry time once all options are read.
 func (t *ttlChange) resolve(c *call, least int64) (err error) {
 	if t.timed() {
 		t.deadline, err = c.parseDeadline(t.time, t.form, least)
@@ -158,7 +158,7 @@ func expire(form timeForm) func(*call) error {
 		if r == nil || !condition.allows(r.expires(), r.deadline(), deadline) {
 			return c.replyInt(0)
 		}
-		// A snapshot reads a negative time as none at all, and the key must still count as expired.
+		// An RDB reads a negative time as none at all, and the key must still count as expired.
 		r.expiry = expiryAt(max(deadline, 0), true)
 		return c.replyInt(1)
 	}
@@ -173,7 +173,7 @@ func persist(c *call) error {
 	return c.replyInt(1)
 }
 
-// The replies to a question about a deadline, when there is none to give.
+// The replies to a question about an expiry time, when there is none to give.
 const (
 	replyNoDeadline = -1
 	replyMissing    = -2

@@ -104,7 +104,7 @@ func parseMultiPop(args [][]byte, leftWord, rightWord string) (multiPop, error) 
 	return pop, err
 }
 
-// blocking runs a blocking command, which never waits in a log, as apply without its timeout.
+// blocking runs a blocking command, which never waits in an AOF, as apply without its timeout.
 // That is the argument at timeoutAt, or the last one if timeoutAt is negative.
 func blocking(timeoutAt int, apply func(*call) error) func(*call) error {
 	return func(c *call) error {

@@ -7,7 +7,7 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// encoded is a value as a snapshot or a DUMP payload holds it. It is decoded only when a command needs
+// encoded is a value as an RDB or a DUMP payload holds it. It is decoded only when a command needs
 // its contents, so renaming a huge key costs nothing and module values pass through.
 type encoded struct{ packed []byte }
 

@@ -24,7 +24,7 @@ type record struct {
 	extras *extras
 }
 
-// extras is what a snapshot or RESTORE can say about a key besides its value and deadline.
+// extras is what an RDB or RESTORE can say about a key besides its value and expiry time.
 type extras struct {
 	idle             uint64
 	freq             uint8
@@ -60,7 +60,7 @@ func (db *database) find(key []byte) *record { return db.keys.find(key) }
 // blank returns a record with an empty value in a flat form, for a key of this database.
 func (db *database) blank(f form) *record { return db.keys.desk.lend(f, nil, expiry{}) }
 
-// put gives a key a new value and no deadline, whatever it held.
+// put gives a key a new value and no expiry time, whatever it held.
 func (db *database) put(key []byte, value object) { db.attach(key, &record{value: value}) }
 
 func (db *database) attach(key []byte, r *record) {
@@ -76,7 +76,7 @@ func (db *database) overwrite(key, data []byte, e expiry) bool {
 // remove deletes a key and reports whether it existed.
 func (db *database) remove(key []byte) bool { return db.keys.remove(key) }
 
-// valueOf returns a record's value as a T, decoding it if it came from a snapshot. It returns nil for
+// valueOf returns a record's value as a T, decoding it if it came from an RDB. It returns nil for
 // a nil record, and errWrongType for a value of another type.
 func valueOf[T object](r *record) (T, error) {
 	var none T
@@ -96,7 +96,7 @@ func valueOf[T object](r *record) (T, error) {
 	return r.value.(T), nil
 }
 
-// decode opens up a value that came from a snapshot, unless it is a module's.
+// decode opens up a value that came from an RDB, unless it is a module's.
 func (r *record) decode() error {
 	stored, ok := r.value.(*encoded)
 	if !ok || stored.kind() == rdb.TypeModule {

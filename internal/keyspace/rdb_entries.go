@@ -22,7 +22,7 @@ func (db *database) newRecord(e *rdb.Entry) (r *record, err error) {
 	return r, err
 }
 
-// Load adds a copy of a key from a snapshot. A key that is there already is damage, as it is to a server.
+// Load adds a copy of a key from an RDB. A key that is there already is damage, as it is to a server.
 func (ks *Keyspace) Load(e *rdb.Entry) error {
 	db := ks.database(e.DB)
 	r, err := db.newRecord(e)
@@ -32,7 +32,7 @@ func (ks *Keyspace) Load(e *rdb.Entry) error {
 	return ks.load(db, e, r)
 }
 
-// LoadName is Load for a key whose value no command will see. See [Command.Overwrites].
+// LoadName is Load for a key whose value no command will see. See [command.Spec.Overwrites].
 func (ks *Keyspace) LoadName(e *rdb.Entry) error {
 	db := ks.database(e.DB)
 	return ks.load(db, e, db.blank(formString))
@@ -119,7 +119,7 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 	return nil
 }
 
-// Format is a snapshot version, with a server that loads it for which to build values.
+// Format is an RDB version, with a server that loads it for which to build values.
 type Format struct {
 	Version rdb.Version
 	Target  rdb.Target

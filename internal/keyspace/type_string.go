@@ -338,7 +338,7 @@ func appendCommand(c *call) error {
 	if err != nil {
 		return err
 	}
-	// The size is not limited: these bytes really are in the log, so the server was set to allow them.
+	// The size is not limited: these bytes really are in the AOF, so the server was set to allow them.
 	s.data = append(s.data, c.args[2]...)
 	return c.replyCount(len(s.data))
 }

@@ -6,9 +6,9 @@ import (
 	"strconv"
 )
 
-// hash maps fields to values, each with a deadline or none.
+// hash maps fields to values, each with an expiry time or none.
 type hash struct {
-	// The payload of a field is its value, its deadline if it has had one, and a byte with the size of that.
+	// The payload of a field is its value, its expiry time if it has had one, and a byte with the size of that.
 	fields members
 }
 
@@ -36,7 +36,7 @@ func (h *hash) clone() object { return &hash{h.fields.copy()} }
 
 func (h *hash) len() int { return h.fields.len() }
 
-// field returns a field. One that is missing, as all of a nil hash are, is empty and has no deadline.
+// field returns a field. One that is missing, as all of a nil hash are, is empty and has no expiry time.
 func (h *hash) field(name []byte) (hashField, bool) {
 	if h != nil {
 		if payload, found := h.fields.find(name); found {
@@ -56,7 +56,7 @@ func (h *hash) has(name []byte) bool {
 	return found
 }
 
-// set gives a field a deadline and a value, which must not be borrowed from another field.
+// set gives a field an expiry time and a value, which must not be borrowed from another field.
 func (h *hash) set(name, value []byte, deadline int64) {
 	tail := 0
 	if deadline != noDeadline {
@@ -69,7 +69,7 @@ func (h *hash) set(name, value []byte, deadline int64) {
 	}
 }
 
-// setDeadline changes the deadline of a field that exists. Only its first one costs a copy of the value.
+// setDeadline changes the expiry time of a field that exists. Only its first one costs a copy of the value.
 func (h *hash) setDeadline(name []byte, deadline int64) {
 	payload, _ := h.fields.find(name)
 	if value := readField(payload).value; len(payload) > len(value)+1 {

@@ -25,6 +25,24 @@ type Table struct {
 type tableSlot struct {
 	name    string
 	command *Spec
+	// short is the fold of a name of up to eight letters, which one comparison then matches. Otherwise it is zero.
+	short uint64
+}
+
+func newSlot(name string, command *Spec) tableSlot {
+	slot := tableSlot{name: name, command: command}
+	if len(name) <= 8 && !strings.ContainsFunc(name, func(r rune) bool { return r < 'A' || r > 'Z' }) {
+		slot.short = fold([]byte(name))
+	}
+	return slot
+}
+
+// fold packs the last eight bytes of a name, with letters in lower case.
+func fold(name []byte) (word uint64) {
+	for _, b := range name {
+		word = word<<8 | uint64(b|0x20)
+	}
+	return word
 }
 
 // NewTable returns the command table. Renames maps the new name of each renamed command to its
@@ -46,14 +64,14 @@ func NewTable(renames map[string]string) (*Table, error) {
 		if command == nil {
 			return nil, fmt.Errorf("cannot rename %q: no server has such a command", renames[name])
 		}
-		aliases = append(aliases, tableSlot{name, command})
+		aliases = append(aliases, newSlot(name, command))
 	}
 	for _, alias := range aliases {
 		name := []byte(alias.name)
 		for i, b := range name {
 			name[i] = Upper(b)
 		}
-		*t.slot(name) = tableSlot{string(name), alias.command}
+		*t.slot(name) = newSlot(string(name), alias.command)
 	}
 	return t, nil
 }
@@ -69,24 +87,21 @@ func (t *Table) add(command Spec) {
 	name, _, isSubcommand := strings.Cut(command.Name, " ")
 	slot := t.slot([]byte(name))
 	if !isSubcommand {
-		*slot = tableSlot{name, t.number(command)}
+		*slot = newSlot(name, t.number(command))
 		return
 	}
 	if slot.command == nil {
-		*slot = tableSlot{name, t.number(Spec{Name: name, Arity: -2, Flags: ReadOnly})}
+		*slot = newSlot(name, t.number(Spec{Name: name, Arity: -2, Flags: ReadOnly}))
 	}
 	slot.command.Subcommands = append(slot.command.Subcommands, t.number(command))
 }
 
 // slot returns the slot that holds name, or the empty one where it belongs.
 func (t *Table) slot(name []byte) *tableSlot {
-	var hash uint32
-	for _, b := range name {
-		hash = hash*31 + uint32(b|0x20)
-	}
-	for i := hash * 0x9E3779B1 >> 20; ; i++ {
+	word := fold(name)
+	for i := word * 0x9E3779B97F4A7C15 >> 52; ; i++ {
 		slot := &t.slots[i%tableSlots]
-		if slot.command == nil || IsWord(name, slot.name) {
+		if slot.command == nil || slot.short == word && len(name) == len(slot.name) || IsWord(name, slot.name) {
 			return slot
 		}
 	}

@@ -35,7 +35,7 @@ func TestTableHasEveryCommandOfEveryServer(t *testing.T) {
 		rows, writes := testserver.Start(t, kind, testserver.Options{}).Do("COMMAND").Array, 0
 		line, lacking := lineOf(kind), map[*Spec]bool{}
 		for _, command := range table.commands {
-			lacking[command] = !command.Is(ReadOnly|Module) && (kind != testserver.Redis62 || !strings.HasPrefix(command.Name, "XGROUP "))
+			lacking[command] = !command.Is(ReadOnly|Module) && (kind != testserver.Redis62 || !strings.Contains(command.Name, " "))
 		}
 		for i := 0; i < len(rows); i++ {
 			row := rows[i].Array
@@ -161,6 +161,18 @@ func TestTableFindsTheKeysThatServersFind(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestLookupIgnoresOnlyTheCaseOfLetters(t *testing.T) {
+	table := standardTable(t)
+	for name, known := range map[string]bool{
+		"sEt": true, "FlushAll": true, "host:": true, "sort_ro": true,
+		"": false, "\x00SET": false, "xFLUSHALL": false, "HOST\x1a": false, "SORT\x7fRO": false, "S\xc5T": false,
+	} {
+		if got := table.Lookup(byteArgs([]string{name})); (got != nil) != known {
+			t.Errorf("%q is taken for %v", name, got)
+		}
+	}
 }
 
 func TestRenamedCommandsAnswerToBothNames(t *testing.T) {

@@ -16,8 +16,10 @@ func (f failure) backupAdvice() string {
 	switch {
 	case errors.Is(f.err, replica.ErrForbidden):
 		return "For a copy without replication, though not of a single moment, use --scan (and no --follow)."
-	case errors.Is(f.err, backup.ErrEviction):
-		return "Back up a replica, leave out --scan, or raise maxmemory. For a full cache that evicts by itself, add --allow-eviction."
+	case errors.Is(f.err, backup.ErrEviction), errors.Is(f.err, backup.ErrBacklog):
+		return "Back up a replica, or raise maxmemory. For a full cache that evicts by itself, add --allow-eviction."
+	case errors.Is(f.err, backup.ErrRejection):
+		return "Back up a replica, or raise maxmemory. To go over maxmemory all the same, add --allow-eviction."
 	case errors.Is(f.err, backup.ErrModuleData):
 		return "Leave out --scan, or use the provider's export. To back up the keys without that data, add --allow-loss."
 	}

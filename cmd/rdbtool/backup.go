@@ -54,7 +54,7 @@ for a server that has no AOF. The same command goes on where it stopped.
 	out.addForm(cmd)
 	scan := cmd.Flags().Bool("scan", false, "use SCAN and DUMP, where replication is forbidden; gives no single moment")
 	var scanOptions backup.ScanOptions
-	cmd.Flags().BoolVar(&scanOptions.AllowEviction, "allow-eviction", false, "with --scan, go on in the smallest batches although the server evicts keys")
+	cmd.Flags().BoolVar(&scanOptions.AllowEviction, "allow-eviction", false, "go on although the server has no room under its maxmemory, and evicts keys or rejects writes")
 	cmd.Flags().BoolVar(&scanOptions.AllowLoss, "allow-loss", false, "with --scan, go on without module data that DUMP does not give, such as search indexes")
 	follow := cmd.Flags().Bool("follow", false, "stay attached, and append every write to a log")
 	cmd.MarkFlagsMutuallyExclusive("scan", "follow")
@@ -66,10 +66,11 @@ for a server that has no AOF. The same command goes on where it stopped.
 		if err != nil {
 			return err
 		}
-		if !*scan && scanOptions != (backup.ScanOptions{}) {
-			return usagef("--allow-eviction and --allow-loss need --scan")
+		if !*scan && scanOptions.AllowLoss {
+			return usagef("--allow-loss needs --scan")
 		}
 		if *follow {
+			options.AllowEviction = scanOptions.AllowEviction
 			return a.follow(cmd.Context(), endpoint, out, *options)
 		}
 		followFlags.VisitAll(func(f *pflag.Flag) {
@@ -154,6 +155,7 @@ func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 		return err
 	}
 	job.Scan, job.ScanOptions, job.OnReceive = scan, options, a.console.Advance
+	job.Report = func(line string) { a.say(line) }
 	if out.Force && out.Path != dest.Stdout {
 		job.Previous = backup.FindPrevious(out.Path, readPrevious)
 	}

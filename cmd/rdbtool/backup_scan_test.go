@@ -84,7 +84,7 @@ func TestScanStopsShortOfEviction(t *testing.T) {
 	if evicted := server.Info("evicted_keys"); evicted != "0" {
 		t.Errorf("the server evicted %s keys", evicted)
 	}
-	rdbtool(t, "backup", urlOf(server), "-o", scratch(t, "x.rdb"), "--allow-eviction").exits(2).says("need --scan")
+	rdbtool(t, "backup", urlOf(server), "-o", scratch(t, "x.rdb"), "--allow-loss").exits(2).says("needs --scan")
 }
 
 func TestScanOfACacheThatEvictsByItself(t *testing.T) {

@@ -159,7 +159,10 @@ func startFollower(t *testing.T, args ...string) (stop func(os.Signal)) {
 
 func awaitKey(t *testing.T, dir, key string) {
 	t.Helper()
-	testserver.Eventually(t, key+" in the log", func() bool { return rdbtool(t, "dump", dir, "--match", key).stdout != "" })
+	testserver.Eventually(t, key+" in the log", func() bool {
+		o := rdbtool(t, "dump", dir, "--match", key)
+		return o.code == 0 && o.stdout != ""
+	})
 }
 
 func TestFollowEndsCleanlyAndGoesOn(t *testing.T) {

@@ -41,6 +41,8 @@ type FollowOptions struct {
 	KeepFor time.Duration
 	// CountAsReplica accepts a primary that has min-replicas-to-write set.
 	CountAsReplica bool
+	// AllowEviction accepts a primary that has no room for a replication backlog.
+	AllowEviction bool
 	// Force takes over a log that no follower has written, as the first generation.
 	Force bool
 	// Report gets a line for each event. Shards call it concurrently.
@@ -78,7 +80,8 @@ type follower struct {
 	logged   tail
 	progress progress
 
-	linkFailures, saveFailures, progressFailures, abortFailures streak
+	linkFailures, saveFailures, progressFailures streak
+	failover                                     failoverGuard
 
 	retryDelay   time.Duration
 	rewriteDelay time.Duration
@@ -180,6 +183,9 @@ func (f *follower) attach(ctx context.Context) (err error) {
 	if err := f.checkNotCounted(node, info); err != nil {
 		return err
 	}
+	if err := checkBacklogRoom(node, info); err != nil && !f.AllowEviction {
+		return replica.LinkError{Err: err}
+	}
 	table, err := cmdtable.NewTable(nil)
 	if err != nil {
 		return err
@@ -187,7 +193,7 @@ func (f *follower) attach(ctx context.Context) (err error) {
 	if !f.patient {
 		f.checkFailoverRight(ctx, node, info)
 	} else {
-		f.abortFailover(ctx, node, info) // no link can be made during one
+		f.failover.abort(ctx, node, info, f.Report) // no link can be made during one
 	}
 	f.progress.newLink()
 	f.noteOffset(asked, info)

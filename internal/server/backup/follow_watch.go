@@ -4,33 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
-const (
-	// infoInterval and shutdownGrace together keep a server's shutdown under 2 seconds.
-	infoInterval  = 400 * time.Millisecond
-	shutdownGrace = time.Second
-)
-
-var errShuttingDown = errors.New("the server is shutting down")
-
 // watchServer returns why the link must end. It leaves failures to answer to the link's own timeout.
-func (f *follower) watchServer(ctx context.Context, node live.Node) (reason error) {
+func (f *follower) watchServer(ctx context.Context, node live.Node) error {
 	var (
 		wasCutOff bool
 		savedAt   time.Time
 	)
-	look := func(conn *live.Conn) error {
-		asked := time.Now()
-		info, err := conn.Info()
-		if err != nil {
-			return err
-		}
+	return watchInfo(ctx, node, min(f.poll, infoInterval), func(asked time.Time, info live.Info) error {
 		// The link stays, since it may still hold the primary's last writes.
 		if info.IsCutOff() && !wasCutOff {
 			f.report("%s: %v, and so is this backup", node, errCutOff)
@@ -43,24 +29,12 @@ func (f *follower) watchServer(ctx context.Context, node live.Node) (reason erro
 			savedAt = asked
 			f.saveProgress()
 		}
-		f.abortFailover(ctx, node, info)
-		reason = f.checkNotCounted(node, info)
+		f.failover.abort(ctx, node, info, f.Report)
 		if isShuttingDown(info) {
-			reason = f.leaveForShutdown(ctx, node, info.Int("master_repl_offset"))
+			return f.leaveForShutdown(ctx, node, info.Int("master_repl_offset"))
 		}
-		return nil
-	}
-	waitForNext := func() bool { return reason == nil && sleep(ctx, min(f.poll, infoInterval)) }
-	for waitForNext() { // with a new connection after each failure
-		_ = node.Use(ctx, func(conn *live.Conn) error {
-			err := look(conn)
-			for err == nil && waitForNext() {
-				err = look(conn)
-			}
-			return err
-		})
-	}
-	return reason
+		return f.checkNotCounted(node, info)
+	})
 }
 
 // watchPlace returns an error once another server is the primary.
@@ -93,11 +67,6 @@ func (f *follower) checkNotCounted(node live.Node, info live.Info) error {
 	return nil
 }
 
-func isShuttingDown(info live.Info) bool {
-	_, waits := info["shutdown_in_milliseconds"]
-	return waits
-}
-
 // leaveForShutdown takes the last writes of a server that has paused them, and ends the link. The
 // server waits for each replica to acknowledge or leave, and an acknowledgement would count for WAIT.
 func (f *follower) leaveForShutdown(ctx context.Context, node live.Node, last int64) error {
@@ -109,40 +78,7 @@ func (f *follower) leaveForShutdown(ctx context.Context, node live.Node, last in
 	return replica.LinkError{Err: fmt.Errorf("%s: %w", node, errShuttingDown)}
 }
 
-// abortFailover ends a FAILOVER that has only followers to choose from, and so pauses writes for good.
-func (f *follower) abortFailover(ctx context.Context, node live.Node, info live.Info) {
-	if !failsOverToFollower(info) {
-		f.abortFailures = streak{}
-		return
-	}
-	// The abort itself may end the link.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), topologyTimeout)
-	defer cancel()
-	_, err := node.Do(ctx, "FAILOVER", "ABORT")
-	if err == nil {
-		f.report("aborted a FAILOVER of %s, which has no replica that could take over", node)
-	} else if f.abortFailures.isNews(err) {
-		f.report("a FAILOVER has no replica that could take over, and writes hang until you send FAILOVER ABORT, which failed here: %v", err)
-	}
-}
-
-// failsOverToFollower knows a follower by its port, which is 0.
-func failsOverToFollower(info live.Info) bool {
-	switch info["master_failover_state"] {
-	case "failover-in-progress": // a server that has not yet sent a byte takes offset 0 for caught up
-		return info["master_port"] == "0"
-	case "waiting-for-sync":
-		for i := range info.Int("connected_slaves") {
-			if !strings.Contains(info[fmt.Sprint("slave", i)], ",port=0,") {
-				return false
-			}
-		}
-		return true
-	}
-	return false
-}
-
-// checkFailoverRight says what would happen if abortFailover cannot work.
+// checkFailoverRight says what would happen if a failoverGuard cannot work.
 func (f *follower) checkFailoverRight(ctx context.Context, node live.Node, info live.Info) {
 	if _, hasFailover := info["master_failover_state"]; !hasFailover || !info.IsPrimary() || info.InCluster() {
 		return

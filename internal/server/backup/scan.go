@@ -25,9 +25,9 @@ const (
 
 var errCutOff = errors.New("this replica has no link to its primary, so its data is out of date")
 
-// ScanOptions say what a scan may cost.
+// ScanOptions say what a backup may cost.
 type ScanOptions struct {
-	// AllowEviction goes on although the server has no room for our replies, or evicts keys.
+	// AllowEviction goes on although the server has no room for our replies or for a replication backlog, or evicts keys.
 	AllowEviction bool
 	// AllowLoss goes on although modules keep data that DUMP does not give.
 	AllowLoss bool
@@ -139,8 +139,9 @@ func (s *scanner) prepare(target rdb.Target) error {
 	if err != nil {
 		return err
 	}
-	if s.hasSizes = !size.FailedWith("ERR"); !s.hasSizes && s.mustNotFill() {
-		return fault.Dataf("it has no MEMORY USAGE to tell which replies fit under its maxmemory, so %w", ErrEviction)
+	s.hasSizes = !size.FailedWith("ERR")
+	if harm := s.harmOfFilling(); !s.hasSizes && harm != nil {
+		return fault.Dataf("it has no MEMORY USAGE to tell which replies fit under its maxmemory, so %w", harm)
 	}
 	return s.checkModules()
 }

@@ -72,10 +72,9 @@ func (d databaseStats) checkNotReplaced(end databaseStats) error {
 	if end.swaps > d.swaps {
 		return fault.Dataf("a client ran SWAPDB during the scan, which mixes two databases; try again")
 	}
-	for _, db := range d.databases() {
-		if end.flushes > d.flushes && 2*end.sizes[db] < d.sizes[db] {
-			return fault.Dataf("database %d was flushed during the scan, so only some of its %d keys were read", db, d.sizes[db])
-		}
+	// A server does not say which database it was, and sizes prove nothing, since a cache refills.
+	if end.flushes > d.flushes {
+		return fault.Dataf("a database was flushed during the scan, so the backup could hold only some of its keys; try again")
 	}
 	return nil
 }

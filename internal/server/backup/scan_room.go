@@ -3,6 +3,7 @@ package backup
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
@@ -23,6 +24,9 @@ const (
 // ErrEviction is the cause of the end of a scan that would make the server evict keys, or during which it did.
 var ErrEviction = errors.New("the backup could lack keys that the server evicts")
 
+// ErrRejection is the cause of the end of a scan that would fill a server that does not evict.
+var ErrRejection = errors.New("the server could reject the writes of other clients")
+
 // nameCost is what the commands about one key and their short replies take.
 func nameCost(length int) int64 { return 4*int64(length) + 512 }
 
@@ -30,17 +34,25 @@ func nameCost(length int) int64 { return 4*int64(length) + 512 }
 // of a growing string and the allocator's rounding.
 func replyCost(size int64) int64 { return size + min(size, 1<<20) + size/4 }
 
-// mustNotFill reports whether the server would evict keys for our replies, and may not.
-// A replica leaves eviction to its primary.
-func (s *scanner) mustNotFill() bool {
-	_, limited := s.info.Room()
-	return limited && s.info["maxmemory_policy"] != "noeviction" && s.info.IsPrimary() && !s.AllowEviction
+// harmOfFilling returns what would follow if our replies took the server over its maxmemory,
+// or nil if that does no harm or is allowed.
+func (s *scanner) harmOfFilling() error {
+	switch free, limited := s.info.Room(); {
+	case !limited || !s.info.IsPrimary() || s.AllowEviction:
+		return nil
+	case evicts(s.info):
+		return ErrEviction
+	case free == 0: // it rejects writes already
+		return nil
+	}
+	return ErrRejection
 }
 
 func (s *scanner) needRoom(cost int64, what string) error {
-	if free, _ := s.info.Room(); free < cost && s.mustNotFill() {
+	free, _ := s.info.Room()
+	if harm := s.harmOfFilling(); free < cost && harm != nil {
 		return fault.Dataf("it has %s free under its maxmemory, too little for %s (up to %s), so %w",
-			display.Size(free), what, display.Size(cost), ErrEviction)
+			display.Size(free), what, display.Size(cost), harm)
 	}
 	return nil
 }
@@ -69,14 +81,26 @@ func (s *scanner) observe(info live.Info) error {
 	if before := s.info.Int("evicted_keys"); evicted >= before { // or else the count was reset
 		evicted -= before
 	}
+	replaced := tookFullSync(s.info, info)
 	s.info, s.Evicted = info, s.Evicted+evicted
 	switch {
 	case info.IsCutOff():
 		return fault.Dataf("%w; back up the primary instead", errCutOff)
+	case replaced:
+		return fault.Dataf("a full sync replaced its data during the scan; try again")
 	case s.Evicted > 0 && !s.AllowEviction:
 		return fault.Dataf("it evicted %s during the scan, so %w", display.Count(s.Evicted, "key"), ErrEviction)
 	}
 	return nil
+}
+
+// tookFullSync reports whether the server has taken over another history between two answers to INFO.
+// A new replication ID alone is no sign: a failover gives one, and keeps the old one as the second,
+// and a primary takes one, with no second, when it makes or frees its backlog.
+func tookFullSync(before, now live.Info) bool {
+	id, second := before["master_replid"], now["master_replid2"]
+	stayedPrimary := before.IsPrimary() && now.IsPrimary() && strings.Trim(second, "0") == ""
+	return id != now["master_replid"] && id != second && !stayedPrimary
 }
 
 func (s *scanner) refresh() error {
@@ -136,7 +160,7 @@ func (s *scanner) inBatches(keys [][]byte, read func([][]byte) error) error {
 		}
 		keys, costs = keys[n:], costs[n:]
 		// Without a limit, and at the smallest batch already, a fresh look would change nothing.
-		if _, limited := s.info.Room(); limited && (s.mustNotFill() || s.budget() > 0) {
+		if _, limited := s.info.Room(); limited && (s.harmOfFilling() != nil || s.budget() > 0) {
 			err = s.refresh()
 		}
 	}

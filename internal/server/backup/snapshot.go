@@ -10,6 +10,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -34,6 +36,8 @@ type Job struct {
 	ScanOptions
 	// OnReceive is told of the bytes as they arrive, by all shards at once.
 	OnReceive func(bytes int)
+	// Report gets a line for each event. Shards call it concurrently.
+	Report func(line string)
 	// Previous, if set, is what WriteFile or WriteShards replaces.
 	Previous *Previous
 
@@ -43,7 +47,7 @@ type Job struct {
 
 // NewJob connects to the server and learns what it is.
 func NewJob(ctx context.Context, endpoint *live.Endpoint) (j *Job, err error) {
-	j = &Job{OnReceive: func(int) {}}
+	j = &Job{OnReceive: func(int) {}, Report: func(string) {}}
 	if j.node, j.info, err = identify(ctx, endpoint.Node); err != nil {
 		return nil, err
 	}
@@ -87,7 +91,42 @@ func (j *Job) copy(ctx context.Context, s *Snapshot, w io.Writer) error {
 		s.ScanLosses, err = scan(ctx, node, info, j.ScanOptions, w)
 		return err
 	}
-	return replica.CopyRDB(ctx, node, info, w)
+	if err := checkBacklogRoom(node, info); err != nil && !j.AllowEviction {
+		return err
+	}
+	return j.replicate(ctx, node, info, w)
+}
+
+// replicate copies the RDB, and meanwhile holds up no shutdown or failover.
+func (j *Job) replicate(ctx context.Context, node live.Node, info live.Info, w io.Writer) error {
+	var (
+		failover failoverGuard
+		watching sync.WaitGroup
+	)
+	copying, stop := context.WithCancelCause(ctx)
+	watching.Go(func() {
+		stop(watchInfo(copying, node, infoInterval, func(_ time.Time, info live.Info) error {
+			failover.abort(copying, node, info, j.Report)
+			if isShuttingDown(info) && sleep(copying, shutdownGrace) {
+				return fmt.Errorf("%s: %w, and this backup will not hold it up; run it again when the server is back", node, errShuttingDown)
+			}
+			return nil
+		}))
+	})
+	err := replica.CopyRDB(copying, node, info, w)
+	stop(err)
+	watching.Wait()
+
+	// A FAILOVER that came after the last look would go on waiting, also after an interrupt.
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), topologyTimeout)
+	defer cancel()
+	if last, err := node.Info(brief); err == nil {
+		failover.abort(brief, node, last, j.Report)
+	}
+	if err != nil {
+		return context.Cause(copying) // the first failure
+	}
+	return nil
 }
 
 type counted struct {

@@ -16,7 +16,7 @@ const endMarkSize = 40
 
 // CopyRDB writes the server's RDB to w, and takes no commands after it.
 func CopyRDB(ctx context.Context, node live.Node, info live.Info, w io.Writer) error {
-	// With rdb-only the server keeps no commands for this link, and never counts it as a replica.
+	// With rdb-only the server keeps no commands for this link. It still lists it as a replica.
 	l, err := dial(ctx, node, info, []string{"rdb-only", "1"})
 	if err != nil {
 		return err

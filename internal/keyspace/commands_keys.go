@@ -50,7 +50,7 @@ func typeCommand(c *call) error {
 	return c.replyStatus(r.value.kind().String())
 }
 
-func keysCommand(c *call) error {
+func keysCommand(c *call) error { //nolint:unparam // it is a handler
 	var matches [][]byte
 	for key := range c.db.keys.inOrder() {
 		if string(c.args[1]) == "*" || glob.Match(c.args[1], key) {

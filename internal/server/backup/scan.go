@@ -53,6 +53,7 @@ type scanner struct {
 	hasExpiryTimes, hasSizes bool
 	db                       int
 	wire                     []byte
+	replies                  []live.Reply
 }
 
 // scan writes an RDB with every key that the server holds from its start to

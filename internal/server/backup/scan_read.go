@@ -39,10 +39,12 @@ func (s *scanner) appendTTL(key []byte) {
 	}
 }
 
-// ask sends the count commands that wire holds.
+// ask sends the count commands that wire holds. The next call overwrites the replies.
 func (s *scanner) ask(count int) ([]live.Reply, error) {
-	defer func() { s.wire = s.wire[:0] }()
-	return s.link.AskRaw(s.wire, count)
+	s.replies = slices.Grow(s.replies[:0], count)[:count]
+	_ = s.link.Send(s.wire, count, func(i int, r live.Reply) { s.replies[i] = r }) // Drain returns its error
+	s.wire = s.wire[:0]
+	return s.replies, s.link.Drain()
 }
 
 // copyKeys reads each key in a transaction of its own, since one may not span slots.
@@ -57,6 +59,7 @@ func (s *scanner) copyKeys(keys [][]byte) error {
 	if err != nil {
 		return err
 	}
+	defer clear(answers) // lets go of the values
 	for i, key := range keys {
 		own := answers[i*each:][:each]
 		read := own[each-1].Items
@@ -83,7 +86,8 @@ func (s *scanner) readWhileFull(key []byte) ([]live.Reply, error) {
 	for range maxRereads {
 		count, start := s.appendRead(key), time.Now()
 		s.appendTTL(key)
-		read, err := s.ask(count + 1)
+		read, err := s.link.AskRaw(s.wire, count+1) // the caller still needs the replies of ask
+		s.wire = s.wire[:0]
 		if err != nil {
 			return nil, err
 		}

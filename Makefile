@@ -19,7 +19,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PACKAGES ?= ./...
 FUZZTIME ?= 1m
 
-.PHONY: build test race noasm fuzz demo servers linter lint golden fixtures bench dist
+.PHONY: build test race poison noasm fuzz demo servers linter lint golden fixtures bench dist
 
 build:
 	go build -o bin/rdbtool ./cmd/rdbtool
@@ -31,6 +31,10 @@ test:
 
 race:
 	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) $(PACKAGES)
+
+# Overwrites lent buffers when they expire, so that code which keeps one fails.
+poison:
+	go test -tags poison $(TESTFLAGS) $(PACKAGES)
 
 noasm:
 	go test -tags purego $(TESTFLAGS) $(PACKAGES)

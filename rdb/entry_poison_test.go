@@ -19,8 +19,10 @@ func TestEntriesAreOverwrittenWithTheirBatch(t *testing.T) {
 	if err := r.ReadBatch(&batch); err != nil {
 		t.Fatal(err)
 	}
+	read := batch.Entries[len(batch.Entries)-1].Key
+	batch.Reset()
 	batch.Add(&rdb.Entry{Key: []byte("copied")})
-	read, copied := batch.Entries[0].Key, batch.Entries[len(batch.Entries)-1].Key
+	copied := batch.Entries[0].Key
 	batch.Reset()
 	batch.Add(&rdb.Entry{Key: []byte("the next")})
 	for _, key := range [][]byte{read, copied} {

@@ -40,7 +40,9 @@ type run struct {
 // judged by its name, and the run by how it ends: inside a value it runs into
 // the rest of that value, while a true run goes on to the end mark or to fresh damage.
 func (w *walk) seek(d wound) run {
-	floor := d.resumeAt
+	hash, floor := w.hashAt(d.start)
+	floor = max(floor, d.resumeAt)
+	mayHoldFields := w.prober.Version == rdb.Version{} || w.prober.Version.Holds(rdb.EncodingHashTTL)
 	for at := floor; at < w.size && w.err == nil; at++ {
 		w.seeking.earn(1)
 		b := w.from(at, resp.MagicSize)
@@ -58,6 +60,11 @@ func (w *walk) seek(d wound) run {
 				floor = at + 1
 			}
 			continue
+		case mayHoldFields && len(b) > 0 && (b[0] == 0 || hash.names.keys > 0 && b[0] == 1):
+			if end := w.skipFields(at, hash); end > at {
+				at, floor = end-1, end
+				continue
+			}
 		}
 		if first, ok := w.candidate(at); !ok || !w.canLead(first) || first.isKey && w.endsAField(at, d) || w.leapsOverRecords(at) {
 			continue

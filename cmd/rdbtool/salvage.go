@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,7 +31,7 @@ Expired keys are kept.
 One wrong byte is located by the file's checksum and corrected. Records have no
 checksum of their own, so beyond that a flipped bit inside a value cannot be found.`,
 		Example: `  rdbtool salvage dump.rdb -o salvaged.rdb
-  rdbtool salvage appendonlydir -o base.rdb
+  rdbtool salvage appendonlydir/appendonly.aof.1.base.rdb -o base.rdb
   rdbtool salvage dump.rdb.gz --assume-db 3 --json -o salvaged.rdb`,
 		Args: takes("SOURCE"),
 	}
@@ -61,8 +62,12 @@ func addAssumeDB(cmd *cobra.Command, databases *[]int) {
 	listFlag(cmd.Flags(), databases, "assume-db", "where damage hides the database, go on in `N`: one number, or one for each place", commaSeparated(parseDB))
 }
 
-func (a *app) salvage(ctx context.Context, path string, out *destFlags, databases []int) (*salvage.Salvage, error) {
-	path, isBase, err := a.findSnapshot(path)
+func (a *app) salvage(ctx context.Context, named string, out *destFlags, databases []int) (*salvage.Salvage, error) {
+	location, err := source.Locate(named, a.console.Events())
+	if err != nil {
+		return nil, err
+	}
+	path, isBase, err := findRDB(named, location)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +87,11 @@ func (a *app) salvage(ctx context.Context, path string, out *destFlags, database
 	end := a.console.Begin("Searching", 0)
 	found, err := salvage.Open(ctx, data, data.Size(), databases)
 	end()
+	// Only by naming the file itself does the operator choose to do without the commands.
+	chosen := !src.IsBase && filepath.Clean(path) == filepath.Clean(named)
 	switch unplaced, ok := errors.AsType[*salvage.DatabaseError](err); {
+	case !chosen && (isBase && (ok || err == nil) || err == nil && found.CommandsAt > 0):
+		return nil, refuseToDropCommands(named, path, location.Passed, src.IsBase)
 	case ok:
 		advice := "Name the database with --assume-db N. An empty one keeps those keys apart until you know"
 		if db, likely := unplaced.Likely(); likely {
@@ -117,13 +126,24 @@ func (a *app) salvage(ctx context.Context, path string, out *destFlags, database
 	return found, nil
 }
 
-// findSnapshot returns the file that a SOURCE starts with, and whether that is the base of a multi-part log.
-func (a *app) findSnapshot(path string) (file string, isBase bool, err error) {
-	location, err := source.Locate(path, a.console.Events())
-	if err != nil || path == source.Stdin {
-		return path, false, err
+func refuseToDropCommands(named, base, beside string, inArchive bool) error {
+	advice := "To salvage that file alone: rdbtool salvage " + display.Path(base) + " -o base.rdb"
+	if inArchive {
+		advice = "To salvage that file alone, unpack the archive and give its name to rdbtool salvage"
 	}
-	path = location.Path
+	if beside != "" {
+		advice += "\nTo salvage the RDB beside the AOF: rdbtool salvage " + display.Path(beside) + " -o salvaged.rdb"
+	}
+	return fault.Dataf("%q holds an AOF. Salvage would read only the RDB in %q, and leave out every command after it.\nTo see what is damaged: rdbtool check %s\n%s",
+		named, base, display.Path(named), advice)
+}
+
+// findRDB returns the file that a SOURCE starts with, and whether that is the base file of an AOF directory.
+func findRDB(named string, location source.Location) (file string, isBase bool, err error) {
+	if named == source.Stdin {
+		return named, false, nil
+	}
+	path := location.Path
 	if info, err := os.Stat(path); err != nil || !info.IsDir() && !strings.HasSuffix(path, aof.ManifestSuffix) {
 		_, role, _ := aof.ManifestOf(path) // a directory that cannot be listed shows no log
 		return path, role == aof.Base, nil

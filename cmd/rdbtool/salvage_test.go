@@ -17,7 +17,9 @@ func TestSalvageABaseAndKeepItsCommands(t *testing.T) {
 		rdbtool(t, "aof", "repair", s.dir, "--on-damage", "skip", "--in-place").exits(1).prints("rdbtool salvage")
 
 		out := scratch(t, "salvaged.rdb")
-		run := rdbtool(t, "salvage", s.dir, "--json", "-o", out).exits(0).says("no checksum of their own", "not included")
+		rdbtool(t, "salvage", s.dir, "-o", out).exits(1).says("leave out every command", "rdbtool salvage '"+s.base)
+		wantNothingBeside(t, out)
+		run := rdbtool(t, "salvage", s.base, "--json", "-o", out).exits(0).says("no checksum of their own", "not included")
 		var report struct {
 			Keys, Missing int
 			CommandsAt    int `json:"commands_at"`

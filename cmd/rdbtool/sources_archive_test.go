@@ -54,7 +54,7 @@ func TestATarArchiveIsASourceOfEveryCommand(t *testing.T) {
 		rdbtool(t, "aof", "repair", path, "--in-place").exits(0).prints("healthy")
 		rdbtool(t, "aof", "rewrite", path, "--in-place").exits(2).says("use -o DEST")
 		rdbtool(t, "convert", path, "--to", "rdb", "--force", "-o", path).exits(2).says("is the source")
-		rdbtool(t, "salvage", path, "-o", scratch(t, "base.rdb")).exits(0).says("1,000 keys", "not included")
+		rdbtool(t, "salvage", path, "-o", scratch(t, "base.rdb")).exits(1).says("leave out every command", "base.rdb", "unpack")
 		repaired, piped := scratch(t, "repaired"), scratch(t, "piped.rdb")
 		rdbtool(t, "aof", "repair", path, "--on-damage", "skip", "-o", repaired).exits(0)
 		s.wantAll(t, kind, repaired)

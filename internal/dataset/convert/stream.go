@@ -10,11 +10,11 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// The types that a caller of New needs.
-type (
-	Options       = prepare.Options
-	ConflictError = prepare.ConflictError
-)
+// Options say what becomes of the entries.
+type Options = prepare.Options
+
+// A ConflictError says that the sources disagree about something outside the keys.
+type ConflictError = prepare.ConflictError
 
 // ErrNoCommonTarget is returned for sources that no one server loads, if no target is given.
 var ErrNoCommonTarget = prepare.ErrNoCommonTarget

@@ -3,11 +3,11 @@ package selection
 
 import "github.com/rdbtool/rdbtool/internal/pipeline/selection"
 
-// The types.
-type (
-	Selection = selection.Selection
-	TTL       = selection.TTL
-)
+// A Selection picks keys.
+type Selection = selection.Selection
+
+// TTL picks keys by their expiry time.
+type TTL = selection.TTL
 
 // The choices of a TTL.
 const (

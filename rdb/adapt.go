@@ -1,6 +1,10 @@
 package rdb
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/base/release"
+)
 
 // AdaptOptions says where entries are going.
 type AdaptOptions struct {
@@ -88,7 +92,7 @@ func (a *Adapter) keepAux(e *Entry) bool {
 	case name == "repl-id":
 		a.losses.Add(LossReplication, e)
 		return false
-	case name == "lua" && (a.options.Commands || a.options.Target.AtLeast(7, 0)):
+	case name == "lua" && (a.options.Commands || a.options.Target.line.Has(release.ScriptEffectsOnly)):
 		a.losses.Add(LossScripts, e)
 		return false
 	default:

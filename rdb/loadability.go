@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
 
@@ -158,7 +159,7 @@ func (l *Loadability) Refusal(t Target) string {
 		return "it has no functions"
 	case l.valkeyLibrary.seen && !t.Has(featureValkeyAPI):
 		return "the function library " + quoteKey(l.valkeyLibrary.key) + " calls Valkey's server API"
-	case l.traits.DraftFunctions && t.AtLeast(7, 2):
+	case l.traits.DraftFunctions && t.line.Has(release.NoDraftFunctions):
 		return "the file has functions from a release candidate of Redis 7.0"
 	case len(missing) > 0:
 		return "it needs a module for " + strings.Join(missing, ", ")

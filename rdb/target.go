@@ -106,12 +106,6 @@ func (t Target) Fork() Fork { return t.fork }
 // Release returns the target's release line, such as "7.2".
 func (t Target) Release() string { return fmt.Sprintf("%d.%d", t.line.Row().Major, t.line.Row().Minor) }
 
-// AtLeast reports whether the target is the given release of its fork, or later.
-func (t Target) AtLeast(major, minor int) bool {
-	row := t.line.Row()
-	return row.Major > major || row.Major == major && row.Minor >= minor
-}
-
 // Version returns the RDB version that the target writes.
 func (t Target) Version() Version { return dumpVersion(t.line.Row().RDB) }
 

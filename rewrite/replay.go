@@ -110,7 +110,7 @@ func (r *replay) run(ctx context.Context, loadWhole int64) (*Summary, error) {
 
 func newReplay(w *walker, options *Options) *replay {
 	r := &replay{walker: w, ks: keyspace.New(w.table), allowLoss: options.AllowLoss}
-	r.ks.SetWriter(w.writerOf(0))
+	r.ks.Writer = w.writerOf(0)
 	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
 	r.ks.ScriptLimit = options.ScriptLimit
 	for _, t := range []time.Time{w.modifiedAt(), options.Now} {
@@ -135,11 +135,11 @@ func (r *replay) apply(logged *aof.Command, command *keyspace.Command) error {
 	}
 	if logged.Part != r.part {
 		r.part = logged.Part
-		r.ks.SetWriter(r.writerOf(logged.Part))
+		r.ks.Writer = r.writerOf(logged.Part)
 	}
 	// A lone file is taken for an old server's until it shows otherwise.
 	if r.base == nil && r.ks.Writer != release.Unknown && (logged.Time != 0 || command != nil && r.ks.Writer.Lacks(command.Need(logged.Args).Feature)) {
-		r.ks.SetWriter(release.Unknown)
+		r.ks.Writer = release.Unknown
 	}
 	if r.ks.Now = logged.Time * 1000; logged.Time == 0 {
 		r.ks.Now = r.undated

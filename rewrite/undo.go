@@ -305,7 +305,6 @@ func (u *undoing) finish(ctx context.Context, summary *Summary) (*Rescue, error)
 	if err := rescue.refusal(o); err != nil {
 		return nil, err
 	}
-	rescue.saved.ks.Release = r.ks.Release
 	if _, err := rescue.saved.result(summary); err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/dataset/duplicate"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/digest"
@@ -48,7 +49,7 @@ Expired keys count unless you give --skip-expired.`,
 }
 
 func (d *digester) run(ctx context.Context, paths []string) error {
-	if d.target != (rdb.Target{}) && !d.target.AtLeast(7, 2) {
+	if release.Of(d.target).Lacks(release.ShortScores) {
 		return usagef("the digest is that of release 7.2 and later; %v spells scores in another way", d.target)
 	}
 	all, err := d.open(ctx, paths, source.Options{})

@@ -125,3 +125,6 @@ func (c *Spec) Overwrites(args [][]byte) bool {
 	expiry, err := ParseInt(args[4])
 	return IsWord(args[3], "PXAT") && err == nil && expiry > 0
 }
+
+// Deletes reports whether the command is DEL or UNLINK.
+func (c *Spec) Deletes() bool { return c.Name == "DEL" || c.Name == "UNLINK" }

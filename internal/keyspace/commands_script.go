@@ -68,8 +68,8 @@ func evalSource(c *call, source string) error {
 		return errNeverLogged
 	}
 	if c.ks.Writer == release.Unknown { // The script itself shows an old server.
-		c.ks.SetWriter(release.Redis62)
-		defer c.ks.SetWriter(release.Unknown)
+		c.ks.Writer = release.Redis62
+		defer func() { c.ks.Writer = release.Unknown }()
 	}
 	n, err := parseIntIn(c.args[2], 0, int64(len(c.args)-3))
 	if err != nil {

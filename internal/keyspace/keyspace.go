@@ -16,7 +16,6 @@ type Keyspace struct {
 	Now int64
 	// Writer is the server that wrote the commands, whose behaviour they expect. It may be unknown.
 	Writer release.Line
-	undoWriter
 	// ScriptLimit is the most steps that one script may take. Zero means script.DefaultLimit.
 	ScriptLimit int64
 	// MaxSize is about the most memory, in bytes, that commands may make the data take. Zero is no limit.

@@ -65,7 +65,7 @@ func TestMangledCommandsLeaveWholeValues(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			ks, random := New(table), rand.New(rand.NewPCG(seed, 0))
 			ks.MaxSize = 8 << 20
-			ks.SetWriter([]release.Line{release.Redis88, release.Valkey91}[seed%2])
+			ks.Writer = []release.Line{release.Redis88, release.Valkey91}[seed%2]
 			for i := range fitsCache { // so that Warm has work to do
 				ks.database(0).put([]byte(strconv.Itoa(i)), &str{})
 			}

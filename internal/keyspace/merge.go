@@ -253,9 +253,6 @@ func (u *Undo) run(c *call, command *Command) error {
 	return u.watch(c, command)
 }
 
-// Deletes reports whether the command is DEL or UNLINK.
-func (c *Command) Deletes() bool { return c.Name == "DEL" || c.Name == "UNLINK" }
-
 func (u *Undo) flush(c *call, all bool) error {
 	seen := SeenFlush{DB: c.db.number, All: all, Undone: u.step.Flushes}
 	databases := []*database{c.db}

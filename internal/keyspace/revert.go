@@ -95,7 +95,7 @@ func (w *writeUndo) run(c *call, command *Command) error {
 	switch {
 	case w.undo.step.ByUndo && command.Name == "LTRIM" && w.shadows[c.db].find(c.args[1]) != nil:
 		return w.refuse(command, "an earlier undo has rebuilt this list on the server, so no other writes from before that can be taken out of it")
-	case command.keys == nil:
+	case !command.HasKeys():
 		return w.runKeyless(c, command, w.marks.inSpan)
 	case !w.undo.step.Writes && !picked && len(w.shadows) == 0, w.restoresTTL(c, command):
 		return command.apply(c)

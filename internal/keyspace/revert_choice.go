@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -35,7 +36,11 @@ func writesNamed(table *Table, name string) ([]*Command, error) {
 	if table.Unlisted(command) || len(words) != 1+strings.Count(command.Name, " ") {
 		return nil, fmt.Errorf("no supported server has the command %.64q", name)
 	}
-	writes := slices.DeleteFunc(append(slices.Clone(command.subcommands), command), func(c *Command) bool { return c.Is(ReadOnly) })
+	var writes []*Command
+	for _, sub := range command.Subcommands {
+		writes = append(writes, table.ByID(sub.ID))
+	}
+	writes = slices.DeleteFunc(append(writes, command), func(c *Command) bool { return c.Is(ReadOnly) })
 	switch {
 	case len(writes) == 0:
 		return nil, fmt.Errorf("%s changes no data, so there is nothing to take back", command.Name)
@@ -43,7 +48,7 @@ func writesNamed(table *Table, name string) ([]*Command, error) {
 		return nil, fmt.Errorf("%s must be undone as a flush", command.Name)
 	case runsScript(command):
 		return nil, fmt.Errorf("the AOF holds the writes of a script, and not %s: name those instead", command.Name)
-	case command.Is(Module) || writes[0].keys == nil:
+	case command.Is(Module) || !writes[0].HasKeys():
 		return nil, fmt.Errorf("%s cannot be taken back", command.Name)
 	}
 	return writes, nil
@@ -127,8 +132,8 @@ func isLoggedFieldSum(c *call, command *Command) bool {
 	case string(args[0]) != name:
 		return false
 	case name == "HSET":
-		// Redis 8.6 and later use HSETEX. A release of zero may be any.
-		return len(args) == 4 && c.ks.Release < 806 && sumText.Match(args[3])
+		// Redis 8.6 and later use HSETEX. An unknown writer may be any.
+		return len(args) == 4 && !c.ks.Writer.Has(release.FieldSumsAsHSETEX) && sumText.Match(args[3])
 	case name != "HSETEX":
 		return false
 	case len(args) == 8 && string(args[2]) == "PXAT":

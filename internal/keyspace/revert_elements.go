@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -388,7 +389,7 @@ type clearedTTL struct {
 // restoresTTL reports whether a command is the second of such a pair, which it then follows.
 func (w *writeUndo) restoresTTL(c *call, command *Command) bool {
 	cleared, args := &w.clearedTTL, c.args
-	isFirst := command.Name == "HSET" && !c.ks.Valkey && !c.ks.olderThan(704) && isLoggedFieldSum(c, command)
+	isFirst := command.Name == "HSET" && !c.ks.Writer.Lacks(release.FieldSumsRestoreTTL) && isLoggedFieldSum(c, command)
 	isSecond := command.Name == "HPEXPIREAT" && len(args) == 6 && cleared.number == w.undo.step.Number-1 &&
 		bytes.Equal(args[1], cleared.key) && bytes.Equal(args[5], cleared.field) && string(args[2]) == strconv.FormatInt(cleared.actual.deadline(), 10)
 	if !isFirst && !isSecond {

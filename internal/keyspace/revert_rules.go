@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -277,7 +278,7 @@ func noteSet(e *write, c *call, k *writtenKey) {
 			e.skipped = !passes
 		}
 		// Only INCREX, which came with Redis 8.8, is logged with a new TTL.
-		if t.mayAdd = !e.typed && isLoggedSum(c) && (o.ttl.keep || o.ttl.timed() && !c.ks.Valkey && !c.ks.olderThan(808)); t.mayAdd {
+		if t.mayAdd = !e.typed && isLoggedSum(c) && (o.ttl.keep || o.ttl.timed() && !c.ks.Writer.Lacks(release.SumsWithNewTTL)); t.mayAdd {
 			t.before = elementOf(realValue[*str](k), nil)
 		}
 	}

@@ -23,7 +23,6 @@ type Command struct {
 	command.Spec
 	// apply is nil for a command that replay cannot run.
 	apply func(*call) error
-	undoColumns
 }
 
 // Table is the command table for a replay. It is safe for concurrent use.
@@ -47,7 +46,6 @@ func NewTable(renames map[string]string) (*Table, error) {
 		spec := specs.ByID(id)
 		t.commands = append(t.commands, &Command{Spec: *spec, apply: all[spec.Name]})
 	}
-	t.fillUndoColumns()
 	return t, nil
 }
 

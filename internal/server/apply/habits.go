@@ -10,7 +10,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 )
@@ -43,7 +43,7 @@ type Accident struct {
 }
 
 func readHabits(ctx context.Context, log *aof.Log, renames map[string]string, accident Accident) (*habits, error) {
-	table, err := keyspace.NewTable(renames)
+	table, err := command.NewTable(renames)
 	if err != nil {
 		return nil, err
 	}

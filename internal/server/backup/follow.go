@@ -14,7 +14,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
-	cmdtable "github.com/rdbtool/rdbtool/internal/keyspace"
+	cmdtable "github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"

@@ -11,7 +11,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/checksum"
-	cmdtable "github.com/rdbtool/rdbtool/internal/keyspace"
+	cmdtable "github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -21,7 +21,7 @@ import (
 type slotSet [checksum.Slots]bool
 
 // droppedSlots returns the first and last slots of each range, if the command drops slots.
-func droppedSlots(command *cmdtable.Command, args [][]byte) (bounds [][]byte) {
+func droppedSlots(command *cmdtable.Spec, args [][]byte) (bounds [][]byte) {
 	switch {
 	case command.Name == "CLUSTER FLUSHSLOT" && len(args) >= 3:
 		return [][]byte{args[2], args[2]}

@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/aof"
+	cmdtable "github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
-	cmdtable "github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 )

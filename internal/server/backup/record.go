@@ -13,8 +13,8 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	cmdtable "github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
-	cmdtable "github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -117,7 +117,7 @@ func holdsNoData(args [][]byte) bool {
 	return isAny(args[0], "PING", "REPLCONF", "PUBLISH", "SPUBLISH", "OPINFO")
 }
 
-func (r *recorder) addData(ctx context.Context, command *cmdtable.Command, args [][]byte) error {
+func (r *recorder) addData(ctx context.Context, command *cmdtable.Spec, args [][]byte) error {
 	if r.commands == 0 && r.dropped == nil {
 		r.notBefore, r.missed = r.progress.written(r.read.Offset, r.marked), r.read.Offset < r.sent
 	}
@@ -143,7 +143,7 @@ func (r *recorder) addData(ctx context.Context, command *cmdtable.Command, args 
 	return nil
 }
 
-func (r *recorder) mayTouchDropped(command *cmdtable.Command, args [][]byte) bool {
+func (r *recorder) mayTouchDropped(command *cmdtable.Spec, args [][]byte) bool {
 	return r.table.Unlisted(command) || command.ReachesUnnamed(args) ||
 		slices.ContainsFunc(command.AppendKeys(nil, args), func(key []byte) bool { return r.dropped[checksum.Slot(key)] })
 }

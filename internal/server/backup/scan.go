@@ -12,6 +12,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -116,7 +117,7 @@ func (s *scanner) prepare(target rdb.Target) error {
 	if err := s.needRoom(startCost, "the buffers of a scan"); err != nil {
 		return err
 	}
-	s.hasExpiryTimes = target.AtLeast(7, 0)
+	s.hasExpiryTimes = release.Of(target).Has(release.ExpireTime)
 	noKey := rand.Text()
 	probe := func(right string, command ...string) live.Probe { return live.Probe{Right: right, Command: command} }
 	probes := []live.Probe{
@@ -129,7 +130,7 @@ func (s *scanner) prepare(target rdb.Target) error {
 	} else {
 		probes = append(probes, probe("+pttl", "PTTL", noKey), probe("+time", "TIME"))
 	}
-	if target.AtLeast(7, 2) {
+	if release.Of(target).Has(release.NoTouch) {
 		// This stays on, so that a backup does not change which keys are evicted next.
 		probes = append(probes, probe("+client|no-touch", "CLIENT", "NO-TOUCH", "ON"))
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -137,10 +138,11 @@ func (n Node) MovingSlots(ctx context.Context) (moving bool, err error) {
 		if err != nil {
 			return err
 		}
-		switch fork, _ := info.Release(); {
-		case fork == rdb.Valkey && info.releaseAtLeast(9, 0):
+		switch target, _ := rdb.ServerTarget(info.Release()); {
+		case !release.Of(target).Has(release.SlotMigrationJobs):
+		case target.Fork() == rdb.Valkey:
 			moving, err = valkeyMigrates(conn)
-		case fork == rdb.Redis && info.releaseAtLeast(8, 4):
+		default:
 			moving, err = redisMigrates(conn)
 		}
 		return err

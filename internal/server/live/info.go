@@ -55,13 +55,6 @@ func (i Info) Release() (rdb.Fork, string) {
 	return rdb.Redis, i["redis_version"]
 }
 
-func (i Info) releaseAtLeast(major, minor int) bool {
-	_, release := i.Release()
-	var own [2]int
-	_, _ = fmt.Sscanf(release, "%d.%d", &own[0], &own[1]) // what cannot be read counts as old
-	return slices.Compare(own[:], []int{major, minor}) >= 0
-}
-
 // Target returns the release line of the server.
 func (i Info) Target() (rdb.Target, error) {
 	fork, release := i.Release()

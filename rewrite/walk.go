@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -70,7 +72,11 @@ func (w *walker) walk(ctx context.Context, visit visitor) (*aof.TornError, error
 			if w.renumber != nil {
 				logged.Number = w.renumber(done + 1)
 			}
-			if err = visit(logged, w.table.Lookup(logged.Args)); err == nil {
+			command := w.table.Lookup(logged.Args)
+			if len(logged.Raw) > rdb.MaxKey && command != nil && slices.ContainsFunc(command.AppendKeys(nil, logged.Args), isLongName) {
+				return nil, fault.Limitf("%v: a key name is above the limit of %d MiB", w.place(logged), rdb.MaxKey>>20)
+			}
+			if err = visit(logged, command); err == nil {
 				continue
 			}
 		} else if torn, ok := errors.AsType[*aof.TornError](err); ok {
@@ -85,6 +91,8 @@ func (w *walker) walk(ctx context.Context, visit visitor) (*aof.TornError, error
 	}
 	return nil, nil
 }
+
+func isLongName(key []byte) bool { return len(key) > rdb.MaxKey }
 
 func (w *walker) place(logged *aof.Command) Place {
 	return Place{logged.Number, w.log.Parts[logged.Part].Path, logged.Offset, logged.DB, unixTime(logged.Time)}

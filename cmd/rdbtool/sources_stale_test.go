@@ -3,10 +3,12 @@ package main
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	"github.com/rdbtool/rdbtool/rdb"
 )
 
 func TestAcknowledgementsAfterAppendonlyWasTurnedOffAreOtherData(t *testing.T) {
@@ -38,4 +40,10 @@ func TestRepairTakesNoEmptyDownloadForAnAOF(t *testing.T) {
 	for _, source := range []string{writeFile(t, scratch(t, "empty.tar.gz"), nil), "-"} {
 		rdbtool(t, "aof", "repair", source, "-o", scratch(t, "x.aof")).exits(1).says("empty")
 	}
+}
+
+func TestAKeyNameOverTheLimitIsRefusedBeforeItIsReplayed(t *testing.T) {
+	t.Parallel()
+	path := writeLog(t, "SET a 1", "SET "+strings.Repeat("k", rdb.MaxKey+1)+" v")
+	rdbtool(t, "inspect", path).exits(1).says("command 2", "above the limit")
 }

@@ -1,6 +1,7 @@
 package command
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"slices"
@@ -75,7 +76,7 @@ func (o options) from(first int) func([][]byte) Need {
 }
 
 var (
-	setNeed = options{
+	setOptionNeed = options{
 		needs: needs{}.with(release.Since(release.Redis60), "KEEPTTL").
 			with(release.Since(release.Redis62), "PXAT,EXAT,GET").
 			with(release.Since(release.Redis84, release.Valkey81), "IFEQ").
@@ -109,9 +110,39 @@ var (
 
 var (
 	popCount       = Need{"a count", release.Since(release.Redis62)}
+	newWithGet     = Need{"both NX and GET", release.Since(release.Redis70)}
+	partialID      = Need{"an ID that ends in -*", release.Since(release.Redis70)}
 	aggregateCount = Need{"AGGREGATE COUNT", release.Since(release.Redis88)}
 	zeroChecksum   = Need{"a payload whose checksum is zero", release.Since(release.Redis88)}
 )
+
+func setNeed(args [][]byte) Need {
+	has := func(word string) bool {
+		return slices.ContainsFunc(args[3:], func(arg []byte) bool { return IsWord(arg, word) })
+	}
+	if len(args) > 4 && has("NX") && has("GET") {
+		return higher(setOptionNeed(args), newWithGet)
+	}
+	return setOptionNeed(args)
+}
+
+// addNeed looks for an ID such as 5-*, which stands after the options and before an even number of words.
+func addNeed(args [][]byte) Need {
+	need := trimNeed(args)
+	for i := 2; i < len(args); i++ {
+		if id := args[i]; (len(args)-i)%2 == 1 && (string(id) == "*" || len(id) > 0 && id[0] <= '9' && id[0] >= '0' && !isOperand(args[i-1])) {
+			if bytes.HasSuffix(id, []byte("-*")) {
+				return higher(need, partialID)
+			}
+			break
+		}
+	}
+	return need
+}
+
+func isOperand(before []byte) bool {
+	return len(before) == 1 && (before[0] == '=' || before[0] == '~') || IsWord(before, "MAXLEN") || IsWord(before, "MINID") || IsWord(before, "LIMIT")
+}
 
 func bitopNeed(args [][]byte) Need { return operatorNeed(args[:2]) }
 

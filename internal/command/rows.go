@@ -206,7 +206,7 @@ var dataCommands = []Spec{
 	{Name: "GEOHASH", Arity: -2, Flags: ReadOnly, keys: firstKey},
 
 	// Streams
-	{Name: "XADD", Arity: -5, Flags: Random, keys: firstKey, options: trimNeed},
+	{Name: "XADD", Arity: -5, Flags: Random, keys: firstKey, options: addNeed},
 	{Name: "XTRIM", Arity: -4, Flags: Random, keys: firstKey, options: trimNeed},
 	{Name: "XDEL", Arity: -3, keys: firstKey},
 	{Name: "XDELEX", Arity: -5, keys: firstKey, since: release.Since(release.Redis82)},

@@ -24,3 +24,16 @@ func Dataf(format string, args ...any) error { return Data(fmt.Errorf(format, ar
 
 // IsData reports whether err, or an error that it wraps, is about the data.
 func IsData(err error) bool { return errors.Is(err, ErrData) }
+
+type limitError struct{ dataError }
+
+// Limitf is Dataf for data that is past a limit, and may well be undamaged.
+func Limitf(format string, args ...any) error {
+	return limitError{dataError{fmt.Errorf(format, args...)}}
+}
+
+// IsLimit reports whether err, or an error that it wraps, is from Limitf.
+func IsLimit(err error) bool {
+	_, ok := errors.AsType[limitError](err)
+	return ok
+}

@@ -28,7 +28,7 @@ var (
 
 // TooManyArguments returns the error for a command past MaxArguments. It is a limit, and so no Fault.
 func TooManyArguments(offset, count int64) error {
-	return fault.Dataf("the command at offset %d has %d arguments, and the limit is %d. "+
+	return fault.Limitf("the command at offset %d has %d arguments, and the limit is %d. "+
 		"Load the AOF in a server and run BGREWRITEAOF, which splits it", offset, count, MaxArguments)
 }
 

@@ -47,7 +47,7 @@ func newStream(ctx context.Context, raw io.Reader, compression string, name stri
 		_, failedToRead := errors.AsType[*fs.PathError](err)
 		switch {
 		case errors.Is(err, errZstdWindow):
-			err = fault.Dataf("%q: %w", name, err) // not an Error, which would pass for damage
+			err = fault.Limitf("%q: %w", name, err) // not an Error, which would pass for damage
 		case err != nil && compression != "" && !failedToRead && ctx.Err() == nil:
 			err = &Error{name, fmt.Errorf("the %s data is damaged or cut short: %w", compression, err)}
 		}

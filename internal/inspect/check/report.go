@@ -10,7 +10,6 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
-	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -43,12 +42,11 @@ func (r *Report) SetError(err error) {
 	_, damagedRDB := errors.AsType[*rdb.FormatError](err)
 	_, damagedAOF := errors.AsType[*aof.FormatError](err)
 	_, torn := errors.AsType[*aof.TornError](err)
-	_, badSource := errors.AsType[*source.Error](err)
 	switch unknown, isUnknown := errors.AsType[*rdb.UnknownRecordError](err); {
 	case r.Whole, damagedRDB, damagedAOF, torn:
 	case isUnknown:
 		r.Unsupported = fmt.Sprintf("a newer or foreign format (%s)", cmp.Or(unknown.Format, fmt.Sprint("record type ", unknown.Record)))
-	case fault.IsData(err) && !badSource:
+	case fault.IsLimit(err):
 		r.Unsupported = "past a limit, or not supported"
 	}
 }

@@ -73,6 +73,15 @@ func (g *guarder) scope() (end func()) {
 // isLocal reports whether a guarded expression is a variable of the function at hand. Lua reads such an
 // operand only when it needs it, so "a + f()" sees what f has done to a.
 func (g *guarder) isLocal(e ast.Expr) bool {
+	// Lua's compiler drops a constant that cannot decide an "and" or an "or".
+	if either, ok := e.(*ast.LogicalOpExpr); ok {
+		switch either.Lhs.(type) {
+		case *ast.TrueExpr, *ast.NumberExpr, *ast.StringExpr:
+			return either.Operator == "and" && g.isLocal(either.Rhs)
+		case *ast.NilExpr, *ast.FalseExpr:
+			return either.Operator == "or" && g.isLocal(either.Rhs)
+		}
+	}
 	name, ok := e.(*ast.IdentExpr)
 	g.m.spend(len(g.locals) / 16)
 	return ok && slices.Contains(g.locals, name.Value)

@@ -152,7 +152,8 @@ for _, v in ipairs({3}) do seen[3] = v ^ (function() v = 5 return 2 end)() end
 repeat local r = 1 until r + (function() r = 2 seen[4] = (seen[4] or 0) + 1 return 0 end)() == 2 or seen[4] == 3
 do local upvalue = 1 end
 return a + f(), (a) - f(), a * late.x, a / f(), a % (f() + 6), a .. f(), -a + f(), a + 0 + f(), a < f() + 77, a > f() + 88, a <= f() + 94, a >= f() + 104,
-  a == f() + 117, a ~= f() + 126, a == none(), (a or 0) + f(), math.max(a, f()), upvalue(), own(1), unpack(seen)
+  a == f() + 117, a ~= f() + 126, a == none(), (a or 0) + f(), (true and a) + f(), (1 and a) + f(), ("x" and a) + f(), (nil or a) + f(), (false or a) + f(),
+  math.max(a, f()), upvalue(), own(1), unpack(seen)
 
 local old, new = {'old', name = 1}, {'new', name = 2}
 local t, k, x = old, 1

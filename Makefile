@@ -22,7 +22,7 @@ FUZZTIME ?= 1m
 .PHONY: build test race poison noasm fuzz demo servers linter lint golden fixtures bench dist
 
 build:
-	go build -o bin/rdbtool ./cmd/rdbtool
+	go build -ldflags "-s -w" -o bin/rdbtool ./cmd/rdbtool
 
 # Tests that need a server are skipped until "make servers" has run. The last lines count them.
 test:

@@ -239,10 +239,14 @@ func TestAutomaticRewrite(t *testing.T) {
 			tries  atomic.Int64
 			broken atomic.Bool
 		)
-		var base strings.Builder
-		noErrors(t, ledgerSnapshot(1)(&base))
+		// A base file also has key counts, so only a store shows its size.
+		first, err := ResetStore(t.Context(), t.TempDir(), ledgerSnapshot(1), "", StoreOptions{})
+		noErrors(t, err)
+		noErrors(t, first.Close())
+		base, err := os.Stat(filepath.Join(first.dir, DefaultPrefix+".1.base.rdb"))
+		noErrors(t, err)
 		s, err := OpenStore(t.TempDir(), StoreOptions{
-			RewriteMinSize: 1000, RewritePercentage: 2000 * 100 / base.Len(),
+			RewriteMinSize: 1000, RewritePercentage: int(2000 * 100 / base.Size()),
 			OnRewrite: func(error) { tries.Add(1) },
 			State: func(cut func() error) (func(io.Writer) error, error) {
 				if broken.Load() {

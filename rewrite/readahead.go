@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/poison"
 	"github.com/rdbtool/rdbtool/internal/base/prefetch"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 )
@@ -127,6 +128,9 @@ func (r *replay) applyRun(ctx context.Context, run *commandRun) error {
 		}
 		if err := r.apply(&logged, row); err != nil {
 			return err
+		}
+		for i := 0; poison.Enabled && i < len(logged.Args); i++ {
+			poison.Overwrite(logged.Args[i])
 		}
 	}
 	return nil

@@ -74,15 +74,15 @@ type Outcome string
 
 // The outcomes. With any but Merged and KeptOld, the key has only its newer state.
 const (
-	Merged   = Outcome(keyspace.Merged)   // it holds both versions
-	Rebuilt  = Outcome(keyspace.Rebuilt)  // it was built up again, and holds all of the old contents
-	Replaced = Outcome(keyspace.Replaced) // later commands left nothing of the old contents
-	Deleted  = Outcome(keyspace.Deleted)  // a later command removed the whole key
-	Retyped  = Outcome(keyspace.Retyped)  // it was given another type
-	Expired  = Outcome(keyspace.Expired)  // the old version's deadline has passed
-	KeptNew  = Outcome(keyspace.KeptNew)  // by policy, or because the two do not add up
-	KeptOld  = Outcome(keyspace.KeptOld)  // by policy
-	Reverted = Outcome(keyspace.Reverted) // chosen writes to it were taken back
+	Merged   Outcome = "merged"   // it holds both versions
+	Rebuilt  Outcome = "rebuilt"  // it was built up again, and holds all of the old contents
+	Replaced Outcome = "replaced" // later commands left nothing of the old contents
+	Deleted  Outcome = "deleted"  // a later command removed the whole key
+	Retyped  Outcome = "retyped"  // it was given another type
+	Expired  Outcome = "expired"  // the old version's deadline has passed
+	KeptNew  Outcome = "kept-new" // by policy, or because the two do not add up
+	KeptOld  Outcome = "kept-old" // by policy
+	Reverted Outcome = "reverted" // chosen writes to it were taken back
 )
 
 // A Doubt is a key for which the log cannot show that the result is right.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
-	"github.com/rdbtool/rdbtool/internal/dataset/duplicate"
 	"github.com/rdbtool/rdbtool/internal/dataset/split"
+	"github.com/rdbtool/rdbtool/internal/pipeline/duplicate"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )

@@ -7,8 +7,8 @@ import (
 	"fmt"
 
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
-	"github.com/rdbtool/rdbtool/internal/dataset/selection"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 	"github.com/rdbtool/rdbtool/internal/repair/rescue"
 )

@@ -9,10 +9,10 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/release"
-	"github.com/rdbtool/rdbtool/internal/dataset/duplicate"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/digest"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/pipeline/duplicate"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

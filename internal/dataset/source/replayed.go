@@ -1,7 +1,6 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -12,12 +11,7 @@ import (
 
 // Replayed returns the source with the entries of a replay, and says what that left out.
 func (s *Source) Replayed(result *rewrite.Result) *Data {
-	header := rdb.Header{Version: result.Version, Fork: result.Target.Fork()}
-	if base := result.Base; base != nil && base.Target() == result.Target {
-		header.Fork, header.Release = base.Fork, base.Release
-	}
-	header.WrittenAt = cmp.Or(result.Reached, result.WrittenAt)
-	d := s.With(header, func(context.Context) (rdb.Source, error) { return result.Source() })
+	d := s.With(result.Header(), func(context.Context) (rdb.Source, error) { return result.Source() })
 	d.Target, d.Replay = result.Target, result
 
 	if result.Torn != nil {

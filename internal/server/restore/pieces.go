@@ -31,7 +31,7 @@ func eachPiece(e *rdb.Entry, name []byte, target rdb.Target, yield func(*aof.Com
 	renamed := *e
 	renamed.Key, renamed.HasExpiry = name, false
 	spelled, out := io.Pipe()
-	speller := rewrite.NewSpeller(out, rewrite.SpellOptions{Target: target})
+	speller := rewrite.NewSpeller(out, rewrite.SpellOptions{Target: target, NoSelect: true})
 	done := make(chan error)
 	go func() {
 		err := speller.Encode(&renamed)

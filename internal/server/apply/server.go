@@ -189,7 +189,7 @@ var ErrMarkerChanged = fault.Data(errors.New("the key " + marker.Key + " has cha
 type status int64
 
 const (
-	done status = iota
+	_ status = iota // done, with nothing to say
 	// kept: what the application has written since stays, in place of some or all of the old value.
 	kept
 	// exists: the key is no longer missing, and needs a patch that merges.

@@ -164,9 +164,12 @@ func TestDamagedSnapshotCannotBeMended(t *testing.T) {
 	server.Rewrite()
 	server.Do("SET", "a", "1")
 	log := read(t, server.LogPath())
+	headerless, checksumAt := strings.Repeat("\x00", 20)+log[20:], strings.Index(log, "*2\r\n$6\r\nSELECT")-8
 	for name, damaged := range map[string]string{
 		"flipped":    strings.Replace(log, "value", "valve", 1),
-		"headerless": strings.Repeat("\x00", 20) + log[20:],
+		"headerless": headerless,
+		// One checksum in 256 starts with the byte of the end mark.
+		"headerless, checksum like an end mark": headerless[:checksumAt] + "\xff" + headerless[checksumAt+1:],
 	} {
 		plan := inspectBytes(t, damaged)
 		if _, err := plan.Decide(skip); !errors.Is(err, aofrepair.ErrUnmendable) || plan.Findings[0].Kind != aofrepair.DamagedSnapshot {

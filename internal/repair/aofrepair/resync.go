@@ -122,7 +122,9 @@ func (c *cursor) followsSnapshot(offset int64) (bool, error) {
 		return false, nil
 	}
 	b, err := c.peekAt(offset-trailerSize, trailerSize)
-	return len(b) == trailerSize && b[0] == endMark && b[1] != endMark && !bytes.HasSuffix(b, []byte("\r\n")), err
+	// Erased flash reads as a run of end marks. A checksum may start with one too, but hardly with four.
+	erased := bytes.HasPrefix(b, bytes.Repeat([]byte{endMark}, 5))
+	return len(b) == trailerSize && b[0] == endMark && !erased && !bytes.HasSuffix(b, []byte("\r\n")), err
 }
 
 // inlineCommand returns the gap of a command typed as one line of words, if

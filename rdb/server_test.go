@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/dev/decoded"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -37,11 +38,11 @@ func TestServersAgreeWithReaderWriterAndBuilder(t *testing.T) {
 			t.Errorf("the header names %s, target %v", got, header.Target())
 		}
 
-		decoded, loaded := decodedState(t, bytes.NewReader(snapshot)), want
+		read, loaded := decoded.State(t, bytes.NewReader(snapshot)), want
 		if kind == testserver.Redis62 {
-			decoded, loaded = decoded.WithoutBookkeeping(), want.WithoutBookkeeping()
+			read, loaded = read.WithoutBookkeeping(), want.WithoutBookkeeping()
 		}
-		if diff := testserver.Diff(loaded, decoded); diff != "" {
+		if diff := testserver.Diff(loaded, read); diff != "" {
 			t.Errorf("decoded: %s", diff)
 		}
 
@@ -126,7 +127,7 @@ func TestValuesLargerThanTheWindow(t *testing.T) {
 		redis.call("SET", string.rep("k", 5000000), "a long key")
 		redis.call("SET", "small", 1)`, "0")
 	want, snapshot := server.State(), must(os.ReadFile(server.Save()))
-	if diff := testserver.Diff(want, decodedState(t, bytes.NewReader(snapshot))); diff != "" {
+	if diff := testserver.Diff(want, decoded.State(t, bytes.NewReader(snapshot))); diff != "" {
 		t.Errorf("decoded: %s", diff)
 	}
 	var builder rdb.Builder
@@ -181,7 +182,7 @@ func TestCorpusReadsAsRedisLoadsIt(t *testing.T) {
 			case name == "stream_listpacks_1.rdb":
 				kind = testserver.Redis74
 			}
-			if diff := testserver.Diff(testserver.StateOf(t, kind, path), decodedState(t, bytes.NewReader(snapshot))); diff != "" {
+			if diff := testserver.Diff(testserver.StateOf(t, kind, path), decoded.State(t, bytes.NewReader(snapshot))); diff != "" {
 				t.Error(diff)
 			}
 		})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -143,14 +142,7 @@ func linkFile(ctx context.Context, path, name string) error {
 	if err != nil {
 		return err
 	}
-	return out.Write(ctx, func(w io.Writer) error {
-		f, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		_, err = io.Copy(w, f)
-		return errors.Join(err, f.Close())
-	}, nil)
+	return out.Write(ctx, publish.CopyOf(path), nil)
 }
 
 func linkDirectory(ctx context.Context, path, name string) error {

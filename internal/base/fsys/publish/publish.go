@@ -84,14 +84,19 @@ func (f *Folder) LinkFile(path string) error {
 	if f.dir.fs.Link(path, filepath.Join(f.temp, name)) == nil {
 		return nil
 	}
-	return f.WriteFile(name, func(w io.Writer) error {
+	return f.WriteFile(name, CopyOf(path))
+}
+
+// CopyOf returns a fill function that writes the bytes of the file at path.
+func CopyOf(path string) func(io.Writer) error {
+	return func(w io.Writer) error {
 		file, err := os.Open(path)
 		if err != nil {
 			return err
 		}
 		_, err = io.Copy(w, file)
 		return errors.Join(err, file.Close())
-	})
+	}
 }
 
 // Write publishes the files that fill adds. Errors of fill and verify are

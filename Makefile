@@ -49,7 +49,7 @@ fuzz:
 
 demo: build
 	@rm -rf .demo && mkdir .demo
-	@printf '\n# Someone ran FLUSHALL on a small shop. This is its log:\n'
+	@printf '\n# Someone ran FLUSHALL on a small shop. This is its AOF:\n'
 	bin/rdbtool inspect testdata/demo
 	@printf '\n# Undo the flush, and keep what was written after it:\n'
 	bin/rdbtool aof repair testdata/demo --undo-flush -o .demo/rescued

@@ -103,7 +103,7 @@ func (b *Batch) Multi() {
 	b.open = true
 }
 
-// Exec ends the transaction. An empty one leaves nothing in the log.
+// Exec ends the transaction. An empty one leaves nothing in the AOF.
 func (b *Batch) Exec() {
 	if !b.open {
 		b.fail(errors.New("there is no transaction to end"))

@@ -18,16 +18,16 @@ const (
 	KindExec   = Kind(resp.Exec)
 )
 
-// A Command is one command of a log. It and its bytes are lent until the next
+// A Command is one command of an AOF. It and its bytes are lent until the next
 // call to the Reader that returned it.
 type Command struct {
 	// Args holds the name, in the case that the client used, and the arguments.
 	Args [][]byte
 	// Raw is the command as it stands in the file, so its length is the size.
 	Raw []byte
-	// Number counts every command of the log from 1, or from [Part.First], across parts.
+	// Number counts every command of the AOF from 1, or from [Part.First], across files.
 	Number int64
-	// Part is the index of the file among the parts of the log.
+	// Part is the index of the file among the files of the AOF.
 	Part int
 	// Offset is where Raw starts in that file.
 	Offset int64
@@ -73,7 +73,7 @@ func AppendInt(dst []byte, n int64) []byte {
 }
 
 // AppendTimestamp appends the annotation that dates the commands after it.
-// Servers before Redis 7 refuse a log that holds one.
+// Servers before Redis 7 refuse an AOF that holds one.
 func AppendTimestamp(dst []byte, unixSeconds int64) []byte {
 	dst = strconv.AppendInt(append(dst, "#TS:"...), unixSeconds, 10)
 	return append(dst, '\r', '\n')

@@ -1,13 +1,13 @@
 // Package aof reads and writes the append-only files of Redis and Valkey.
 //
-// A log is one file, or a directory of parts listed in a [Manifest]. The first
-// part may start with a snapshot. Everything else is commands and annotations:
+// An AOF is one file, or a directory of files listed in a [Manifest]. The first
+// file may start with an RDB. Everything else is commands and annotations:
 //
 //	*<count>\r\n                 a command, then count times
 //	$<size>\r\n<bytes>\r\n       an argument; the first is the name
 //	#TS:<Unix seconds>\r\n       the time of the commands that follow
 //
-// [Open] opens a log in either form. [NewReader] reads commands from a stream,
+// [Open] opens an AOF in either form. [NewReader] reads commands from a stream,
 // and [AppendCommand] encodes one.
 //
 // # Errors
@@ -15,6 +15,6 @@
 // Reading ends in one of four ways. io.EOF is a clean end. A [*TornError] is an
 // end inside the last command or transaction, which a crash leaves and a server
 // forgives: all that was read before it stands. A [*FormatError] is damage,
-// as is the rdb package's FormatError for the snapshot in a log.
-// Any other error is a failure to read, and says nothing about the log.
+// as is the rdb package's FormatError for the RDB in an AOF.
+// Any other error is a failure to read, and says nothing about the AOF.
 package aof

@@ -6,7 +6,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
 
-// A FormatError is damage in a log or its manifest.
+// A FormatError is damage in an AOF or its manifest.
 type FormatError struct {
 	File string // empty if the input has no name
 	// Offset is the start of the command, transaction or manifest line at fault.
@@ -28,7 +28,7 @@ func (*FormatError) Is(target error) bool { return target == fault.ErrData }
 
 func (e *FormatError) Unwrap() error { return e.Err }
 
-// A TornError says that a log ends inside its last command or transaction.
+// A TornError says that an AOF ends inside its last command or transaction.
 // No command of that tail has been returned.
 type TornError struct {
 	File string // empty if the input has no name

@@ -55,7 +55,7 @@ func onlyManifest(dir string) (string, error) {
 	case len(paths) == 0:
 		return "", fmt.Errorf("%q: %w", dir, ErrNoManifest)
 	case len(paths) > 1:
-		return "", fmt.Errorf("%q holds several logs; name one of the manifests %q", dir, paths)
+		return "", fmt.Errorf("%q holds several AOFs; name one of the manifests %q", dir, paths)
 	}
 	return paths[0], nil
 }

@@ -14,30 +14,30 @@ import (
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
-var errMissingPart = errors.New("the manifest names this file, but it is missing")
+var errMissingFile = errors.New("the manifest names this file, but it is missing")
 
-// A Part is one file of a log.
+// A Part is one file of an AOF.
 type Part struct {
 	ManifestEntry // a single file is a base with seq 1
 
 	Path    string
-	Size    int64     // when the log was opened
-	ModTime time.Time // likewise; zero for a log from [NewLog]
-	// First, if it is set, is the number of the next command from this part on. An AOF that
+	Size    int64     // when the AOF was opened
+	ModTime time.Time // likewise; zero for an AOF from [NewLog]
+	// First, if it is set, is the number of the next command from this file on. An AOF that
 	// continues an older one can so continue its numbers.
 	First int64
 
 	data io.ReaderAt
 }
 
-// Open returns a reader of the part's bytes, which is valid until the log is closed.
+// Open returns a reader of the file's bytes, which is valid until the AOF is closed.
 func (p *Part) Open() *io.SectionReader { return resp.Section(p.data, p.Size) }
 
-// A Log is one append-only log as it was when it was opened. Its files are held
+// A Log is one AOF as it was when it was opened. Its files are held
 // open and their sizes are fixed, so every pass sees the same bytes even while
-// a server appends to the log or rewrites it. Passes may run concurrently.
+// a server appends to the AOF or rewrites it. Passes may run concurrently.
 type Log struct {
-	// Parts holds at least one part, in the order of loading.
+	// Parts holds at least one file, in the order of loading.
 	Parts []Part
 	// History holds the obsolete files that the manifest lists. They are not
 	// opened, and may be gone.
@@ -51,9 +51,9 @@ type Log struct {
 	files    []*os.File
 }
 
-// Open opens a log directory, a manifest (a name that ends in ".manifest"), or
-// a single file. It never opens a part that lies outside the directory of its
-// manifest. A damaged manifest or a missing part is a [*FormatError].
+// Open opens an AOF directory, a manifest (a name that ends in ".manifest"), or
+// a single file. It never opens a file that lies outside the directory of its
+// manifest. A damaged manifest or a missing file is a [*FormatError].
 func Open(path string) (*Log, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -78,34 +78,34 @@ func Open(path string) (*Log, error) {
 	return openSingle(path)
 }
 
-// NewLog returns the single-file log held by the first size bytes of data,
+// NewLog returns the single-file AOF held by the first size bytes of data,
 // which may be decompressed or spooled from a pipe. The name is used in errors
-// and gives the prefix. Closing the log does not close data.
+// and gives the prefix. Closing the AOF does not close data.
 func NewLog(name string, data io.ReaderAt, size int64) (*Log, error) {
 	prefix := filepath.Base(name)
 	part := NewPart(ManifestEntry{Name: prefix, Seq: 1, Type: Base}, name, data, size)
 	log := &Log{Parts: []Part{part}, Prefix: prefix}
-	if err := log.findSnapshot(); err != nil {
+	if err := log.findRDB(); err != nil {
 		return nil, err
 	}
 	return log, nil
 }
 
-// NewMultiPartLog is [NewLog] for the parts of a manifest, in the order of
+// NewMultiPartLog is [NewLog] for the files of a manifest, in the order of
 // loading. The path of the manifest is used in errors and gives the prefix.
 func NewMultiPartLog(manifestPath string, parts []Part) (*Log, error) {
 	if len(parts) == 0 {
-		return nil, errors.New("a log needs a part")
+		return nil, errors.New("an AOF needs a file")
 	}
 	log := &Log{Parts: parts, Prefix: strings.TrimSuffix(filepath.Base(manifestPath), ManifestSuffix), ManifestPath: manifestPath}
-	if err := log.findSnapshot(); err != nil {
+	if err := log.findRDB(); err != nil {
 		return nil, err
 	}
 	return log, nil
 }
 
-// Join returns a log as it would be without the rewrites that ended it: its base, and the incr
-// files of it and of each later log. It is valid until one of them is closed.
+// Join returns an AOF as it would be without the rewrites that ended it: its base, and the incr
+// files of it and of each later AOF. It is valid until one of them is closed.
 func (l *Log) Join(later ...*Log) *Log {
 	joined := *l
 	joined.Parts, joined.files = slices.Clone(l.Parts), nil
@@ -147,7 +147,7 @@ func openSingle(path string) (*Log, error) {
 	return log, nil
 }
 
-// openManifest starts over when a part has gone because a rewrite finished
+// openManifest starts over when a file has gone because a rewrite finished
 // after the manifest was read.
 func openManifest(path string) (*Log, error) {
 	m, err := readManifest(path)
@@ -160,11 +160,11 @@ func openManifest(path string) (*Log, error) {
 			Prefix:       strings.TrimSuffix(filepath.Base(path), ManifestSuffix),
 			ManifestPath: path,
 		}
-		if err = log.openParts(m.Live()); err == nil {
+		if err = log.openFiles(m.Live()); err == nil {
 			return log, nil
 		}
 		_ = log.Close() // nothing was written
-		if !errors.Is(err, errMissingPart) {
+		if !errors.Is(err, errMissingFile) {
 			return nil, err
 		}
 		newer, rereadErr := readManifest(path)
@@ -175,14 +175,14 @@ func openManifest(path string) (*Log, error) {
 	}
 }
 
-func (l *Log) openParts(entries []ManifestEntry) error {
+func (l *Log) openFiles(entries []ManifestEntry) error {
 	dir := filepath.Dir(l.ManifestPath)
 	for _, e := range entries {
 		path := filepath.Join(dir, e.Name)
 		file, info, err := resp.OpenIn(dir, e.Name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
-			return &FormatError{File: path, Err: errMissingPart}
+			return &FormatError{File: path, Err: errMissingFile}
 		case errors.Is(err, resp.ErrNotPlain):
 			return &FormatError{File: path, Err: err}
 		case err != nil:
@@ -191,18 +191,18 @@ func (l *Log) openParts(entries []ManifestEntry) error {
 		l.files = append(l.files, file)
 		l.Parts = append(l.Parts, Part{ManifestEntry: e, Path: path, Size: info.Size(), ModTime: info.ModTime(), data: file})
 	}
-	return l.findSnapshot()
+	return l.findRDB()
 }
 
-// Commands starts a pass over the commands of every part. It does not vouch
-// for the snapshot before them: read [Log.Snapshot] for that.
+// Commands starts a pass over the commands of every file. It does not vouch
+// for the RDB before them: read [Log.Snapshot] for that.
 func (l *Log) Commands() *Reader {
 	r := &Reader{log: l}
-	r.err = r.startPart(0)
+	r.err = r.startFile(0)
 	return r
 }
 
-// Size returns the bytes in all parts.
+// Size returns the bytes in all files.
 func (l *Log) Size() int64 {
 	var size int64
 	for _, p := range l.Parts {
@@ -211,7 +211,7 @@ func (l *Log) Size() int64 {
 	return size
 }
 
-// Files returns the paths that belong to the log: its parts, then the obsolete
+// Files returns the paths that belong to the AOF: its files, then the obsolete
 // files, which may be gone, and the manifest.
 func (l *Log) Files() []string {
 	var paths []string
@@ -227,7 +227,7 @@ func (l *Log) Files() []string {
 	return paths
 }
 
-// Close closes the files. Readers of the log fail from then on.
+// Close closes the files. Readers of the AOF fail from then on.
 func (l *Log) Close() error {
 	var err error
 	for _, file := range l.files {

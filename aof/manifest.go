@@ -38,7 +38,7 @@ type ManifestEntry struct {
 	Type PartType
 }
 
-// A Manifest lists the files of a multi-part log.
+// A Manifest lists the files of a multi-part AOF.
 type Manifest struct {
 	Entries []ManifestEntry
 }

@@ -44,7 +44,7 @@ func TestManifestIsJudgedAsAServerJudgesIt(t *testing.T) {
 		"seq 0":           "file b seq 0 type b\n",
 		"unknown type":    "file b seq 1 type x\n",
 		"open quote":      "file \"b seq 1 type b\n",
-		"missing part":    base + "file gone seq 1 type i\n",
+		"missing file":    base + "file gone seq 1 type i\n",
 		"path":            "file ./b seq 1 type b\n",
 		"byte-order mark": "\xef\xbb\xbf" + base,
 		"long line":       "file b seq 1 type b x " + strings.Repeat("x", 2000) + "\n",
@@ -73,7 +73,7 @@ func TestManifestIsJudgedAsAServerJudgesIt(t *testing.T) {
 
 func TestQuotedNamesAreWrittenAsAServerWritesThem(t *testing.T) {
 	server := testserver.Start(t, testserver.Valkey9, testserver.Options{AppendOnly: true, Config: []string{`appendfilename "caf\xc3\xa9 \"it's\"\t.aof"`}})
-	log := openLog(t, server.LogPath())
+	log := openAOF(t, server.AOFPath())
 	want, err := os.ReadFile(log.ManifestPath)
 	if err != nil {
 		t.Fatal(err)
@@ -85,10 +85,10 @@ func TestQuotedNamesAreWrittenAsAServerWritesThem(t *testing.T) {
 }
 
 func TestManifestCannotReachOutsideItsDirectory(t *testing.T) {
-	outside := writeFiles(t, map[string]string{"secret": encoded("SET secret 1"), "other.manifest": "file part seq 1 type b\n"})
+	outside := writeFiles(t, map[string]string{"secret": encoded("SET secret 1"), "other.manifest": "file file seq 1 type b\n"})
 	secret := filepath.Join(outside, "secret")
 	relative := filepath.Join("..", filepath.Base(outside), "secret")
-	const part = "file part seq 1 type b\n"
+	const part = "file file seq 1 type b\n"
 	for name, test := range map[string]struct{ manifest, link, target string }{
 		"parent":            {manifest: "file " + relative + " seq 1 type b\n"},
 		"absolute":          {manifest: "file " + secret + " seq 1 type b\n"},

@@ -2,7 +2,7 @@ package aof
 
 import "io"
 
-// OnRead has report called with the size of each read from the log, to show
+// OnRead has report called with the size of each read from the AOF, to show
 // progress. Call it before any pass starts.
 func (l *Log) OnRead(report func(bytes int)) {
 	for i := range l.Parts {

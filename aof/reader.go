@@ -9,9 +9,9 @@ import (
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
-var errTornEarly = errors.New("the file ends inside a command or transaction, and is not the last of the log")
+var errTornEarly = errors.New("the file ends inside a command or transaction, and is not the last of the AOF")
 
-// A Reader reads the commands of a log in order.
+// A Reader reads the commands of an AOF in order.
 //
 // It returns a MULTI only once it has seen the matching EXEC, so a caller can
 // apply each command as it comes and never applies half of a transaction.
@@ -26,8 +26,8 @@ type Reader struct {
 	loans poison.Loans
 }
 
-// NewReader returns a Reader of the commands in r, which must not start with a
-// snapshot. It needs as much memory as the largest command or transaction.
+// NewReader returns a Reader of the commands in r, which must not start with an
+// RDB. It needs as much memory as the largest command or transaction.
 func NewReader(r io.Reader) *Reader {
 	return &Reader{scan: resp.New(r)}
 }
@@ -73,11 +73,11 @@ func (r *Reader) Next() (*Command, error) {
 	return nil, r.err
 }
 
-func (r *Reader) inLastPart() bool {
+func (r *Reader) inLastFile() bool {
 	return r.log == nil || r.cmd.Part == len(r.log.Parts)-1
 }
 
-func (r *Reader) startPart(i int) error {
+func (r *Reader) startFile(i int) error {
 	part := &r.log.Parts[i]
 	r.scan, r.file = resp.NewFile(part.data, part.Size), part.Path
 	r.cmd.Part, r.cmd.DB = i, 0
@@ -156,13 +156,13 @@ func tornAt(err error, offset int64) (end int64, ok bool) {
 	return offset, errors.Is(err, io.EOF)
 }
 
-// stopped goes on to the next part, or explains why there is no record.
+// stopped goes on to the next file, or explains why there is no record.
 func (r *Reader) stopped(err error) error {
 	if errors.Is(err, io.EOF) {
-		if r.inLastPart() {
+		if r.inLastFile() {
 			return io.EOF
 		}
-		return r.startPart(r.cmd.Part + 1)
+		return r.startFile(r.cmd.Part + 1)
 	}
 	if end, ok := tornAt(err, r.cmd.Offset); ok {
 		return r.torn(end, false)
@@ -172,7 +172,7 @@ func (r *Reader) stopped(err error) error {
 
 func (r *Reader) torn(end int64, inTransaction bool) error {
 	c := &r.cmd
-	if !r.inLastPart() {
+	if !r.inLastFile() {
 		return &FormatError{File: r.file, Offset: c.Offset, Number: c.Number + 1, Err: errTornEarly}
 	}
 	return &TornError{File: r.file, Offset: c.Offset, Size: end - c.Offset, Number: c.Number, InTransaction: inTransaction}

@@ -18,7 +18,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 )
 
-// encoded spells commands, given as words, as a log holds them.
+// encoded formats commands, given as words, as an AOF holds them.
 func encoded(commands ...string) string {
 	var log []byte
 	for _, command := range commands {
@@ -47,7 +47,7 @@ func drain(r *aof.Reader) ([]aof.Command, error) {
 	}
 }
 
-// readEveryWay reads a log as a file, a stream and a trickle, which must agree.
+// readEveryWay reads an AOF as a file, a stream and a trickle, which must agree.
 func readEveryWay(t testing.TB, data string) ([]aof.Command, error) {
 	t.Helper()
 	log, err := aof.NewLog("", strings.NewReader(data), int64(len(data)))
@@ -64,7 +64,7 @@ func readEveryWay(t testing.TB, data string) ([]aof.Command, error) {
 	return commands, err
 }
 
-func openLog(t *testing.T, path string) *aof.Log {
+func openAOF(t *testing.T, path string) *aof.Log {
 	t.Helper()
 	log, err := aof.Open(path)
 	if err != nil {
@@ -79,23 +79,23 @@ func openLog(t *testing.T, path string) *aof.Log {
 func TestReadsWhatServersLog(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		var config []string
-		if kind.HasLogDir() {
+		if kind.HasAOFDir() {
 			config = []string{"aof-timestamp-enabled yes"}
 		}
-		const groups = workload.Basic &^ workload.PastDeadlines &^ workload.Flushes
+		const groups = workload.Basic &^ workload.PastExpiries &^ workload.Flushes
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Config: config})
 		server.Pipeline(workload.Random(kind, 1, 200, groups))
 		server.Rewrite()
 		atRewrite := server.State()
 		follower := testserver.Start(t, kind, testserver.Options{Load: server.Save()})
 		// A new server dates its first command, although the second may be the same.
-		server = testserver.Start(t, kind, testserver.Options{Load: server.LogPath(), Config: config})
+		server = testserver.Start(t, kind, testserver.Options{Load: server.AOFPath(), Config: config})
 		server.Pipeline(workload.Random(kind, 2, 1000, groups))
 		server.Do("SET", "large", strings.Repeat(encoded("FLUSHALL"), 40000))
 
-		log := openLog(t, server.LogPath())
-		if parts := len(log.Parts); !log.HasSnapshot() || kind.HasLogDir() != (parts == 2) {
-			t.Fatalf("%d parts, snapshot %v", parts, log.HasSnapshot())
+		log := openAOF(t, server.AOFPath())
+		if parts := len(log.Parts); !log.HasSnapshot() || kind.HasAOFDir() != (parts == 2) {
+			t.Fatalf("%d files, RDB %v", parts, log.HasSnapshot())
 		}
 		snapshot, err := log.Snapshot()
 		for err == nil {
@@ -127,7 +127,7 @@ func TestReadsWhatServersLog(t *testing.T) {
 			}
 		}
 		follower.Pipeline(replay)
-		if diff := testserver.Diff(server.State(), follower.State()); diff != "" || transactions == 0 || kind.HasLogDir() && commands[0].Time == 0 {
+		if diff := testserver.Diff(server.State(), follower.State()); diff != "" || transactions == 0 || kind.HasAOFDir() && commands[0].Time == 0 {
 			t.Errorf("%d transactions; %s", transactions, diff)
 		}
 	})
@@ -156,7 +156,7 @@ func TestEachPartStartsInDatabaseZero(t *testing.T) {
 		"a.2.incr.aof": "#a remark\r\n" + encoded("SET c 1"),
 	})
 	want := testserver.StateOf(t, testserver.Redis88, dir)
-	commands, err := drain(openLog(t, dir).Commands())
+	commands, err := drain(openAOF(t, dir).Commands())
 	if !errors.Is(err, io.EOF) || len(commands) != 5 || commands[4].Part != 2 {
 		t.Fatal(commands, err)
 	}
@@ -195,13 +195,13 @@ func TestCutAtAnyByte(t *testing.T) {
 	}
 }
 
-// A server that starts on a log torn inside a transaction leaves the MULTI and writes on.
+// A server that starts on an AOF torn inside a transaction leaves the MULTI and writes on.
 func TestRestartInsideATransactionIsDamage(t *testing.T) {
 	good := encoded("SELECT 0", "SET a 1")
 	dir := writeFiles(t, map[string]string{"appendonly.aof": good + encoded("MULTI", "SET b 2") + "*3\r\n$3\r\nSE"})
 	server := testserver.Start(t, testserver.Redis62, testserver.Options{Dir: dir, AppendOnly: true})
 	server.Do("SET", "acknowledged", "1")
-	commands, err := drain(openLog(t, server.LogPath()).Commands())
+	commands, err := drain(openAOF(t, server.AOFPath()).Commands())
 	damage, ok := errors.AsType[*aof.FormatError](err)
 	if !ok || !errors.Is(err, resp.ErrOpenTransaction) || damage.Offset != int64(len(good)) || len(commands) != 2 {
 		t.Errorf("got %d commands and %v", len(commands), err)
@@ -232,7 +232,7 @@ func TestDamageIsNamed(t *testing.T) {
 		{"a blank line", "\r\n" + set, resp.ErrBlankLine},
 		{"a byte-order mark", resp.ByteOrderMark + set, resp.ErrByteOrderMark},
 		{"inline", "SET b 2\r\n", resp.ErrInline},
-		{"a snapshot", "REDIS0011", resp.ErrSnapshot},
+		{"an RDB", "REDIS0011", resp.ErrRDB},
 		{"a long remark", "#" + strings.Repeat("x", 2000) + "\r\n", resp.ErrLongAnnotation},
 	} {
 		commands, err := readEveryWay(t, good+test.rest)
@@ -249,7 +249,7 @@ func TestTornEarlierPartIsDamage(t *testing.T) {
 		"a.1.incr.aof": encoded("SET a 1") + "*3\r\n",
 		"a.2.incr.aof": "",
 	})
-	_, err := drain(openLog(t, dir).Commands())
+	_, err := drain(openAOF(t, dir).Commands())
 	_, refused := testserver.TryStart(t, testserver.Redis88, testserver.Options{Load: dir})
 	if damage, ok := errors.AsType[*aof.FormatError](err); !ok || filepath.Base(damage.File) != "a.1.incr.aof" || refused == nil {
 		t.Errorf("got %v, and from the server %v", err, refused)
@@ -267,9 +267,9 @@ func TestFailureToReadIsNeitherTornNorDamage(t *testing.T) {
 	}
 }
 
-func TestOpenLogDoesNotChange(t *testing.T) {
+func TestOpenAOFDoesNotChange(t *testing.T) {
 	path := filepath.Join(writeFiles(t, map[string]string{"a.aof": encoded("SET a 1", "SET b 2")}), "a.aof")
-	log := openLog(t, path)
+	log := openAOF(t, path)
 	if err := os.WriteFile(path, []byte(encoded("SET a 1", "SET b 2", "SET c 3")), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -290,8 +290,8 @@ func FuzzReader(f *testing.F) {
 	f.Add(encoded("MULTI", "SELECT 0", "SET a 1"))
 	f.Add("*2\r\n$99\r\n" + encoded("PING"))
 	f.Fuzz(func(t *testing.T, data string) {
-		if resp.IsSnapshot([]byte(data)) {
-			t.Skip("a stream cannot start with a snapshot")
+		if resp.IsRDB([]byte(data)) {
+			t.Skip("a stream cannot start with an RDB")
 		}
 		commands, _ := readEveryWay(t, data)
 		var again []byte
@@ -304,7 +304,7 @@ func FuzzReader(f *testing.F) {
 		reread, err := readEveryWay(t, string(again))
 		same := func(a, b aof.Command) bool { return slices.Equal(wordsOf(a), wordsOf(b)) && a.DB == b.DB }
 		if !errors.Is(err, io.EOF) || !slices.EqualFunc(commands, reread, same) {
-			t.Errorf("what was read is no whole log: %v", err)
+			t.Errorf("what was read is no whole AOF: %v", err)
 		}
 	})
 }

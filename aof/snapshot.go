@@ -11,16 +11,16 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// A preamble is the snapshot at the start of a log's first part.
+// A preamble is the RDB at the start of an AOF's first file.
 type preamble struct {
-	alone bool                  // it is known to fill the part
-	size  func() (int64, error) // nil if there is no snapshot
+	alone bool                  // it is known to fill the file
+	size  func() (int64, error) // nil if there is no RDB
 }
 
-// HasSnapshot reports whether the first part starts with a snapshot.
+// HasSnapshot reports whether the first file starts with an RDB.
 func (l *Log) HasSnapshot() bool { return l.preamble.size != nil }
 
-// Snapshot starts a pass over the snapshot that the log starts with. It
+// Snapshot starts a pass over the RDB that the AOF starts with. It
 // returns nil if there is none.
 func (l *Log) Snapshot() (*rdb.Reader, error) {
 	if !l.HasSnapshot() {
@@ -37,8 +37,8 @@ func (l *Log) Snapshot() (*rdb.Reader, error) {
 	return r, nil
 }
 
-// SnapshotSize returns the offset at which the commands of the first part
-// start. Where commands may follow a snapshot, the first call reads it to find
+// SnapshotSize returns the offset at which the commands of the first file
+// start. Where commands may follow an RDB, the first call reads it to find
 // its end, and damage there is an [*rdb.FormatError].
 func (l *Log) SnapshotSize() (int64, error) {
 	switch {
@@ -50,15 +50,15 @@ func (l *Log) SnapshotSize() (int64, error) {
 	return l.preamble.size()
 }
 
-func (l *Log) findSnapshot() error {
+func (l *Log) findRDB() error {
 	part := &l.Parts[0]
 	head, err := resp.Bytes(part.Open(), 0, resp.MagicSize)
-	if err != nil || !resp.IsSnapshot(head) {
+	if err != nil || !resp.IsRDB(head) {
 		return err
 	}
-	l.preamble.size = sync.OnceValues(l.measureSnapshot)
+	l.preamble.size = sync.OnceValues(l.measureRDB)
 
-	// No server appends to such a base. If it also ends as a snapshot does and
+	// No server appends to such a base. If it also ends as an RDB does and
 	// a command cannot, there is no need to read it before the commands.
 	const endMark, trailerSize = 0xff, 9
 	if l.ManifestPath == "" || !strings.HasSuffix(part.Name, ".base.rdb") || part.Size < trailerSize {
@@ -72,7 +72,7 @@ func (l *Log) findSnapshot() error {
 	return nil
 }
 
-func (l *Log) measureSnapshot() (int64, error) {
+func (l *Log) measureRDB() (int64, error) {
 	r, err := l.Snapshot()
 	if err != nil {
 		return 0, err

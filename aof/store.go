@@ -32,7 +32,7 @@ type StoreOptions struct {
 	// as in auto-aof-rewrite-percentage. The default is 100; a negative value
 	// turns automatic rewrites off.
 	RewritePercentage int
-	// RewriteMinSize is the size in bytes that the log must pass before an
+	// RewriteMinSize is the size in bytes that the AOF must pass before an
 	// automatic rewrite. The default is 64 MiB.
 	RewriteMinSize int64
 	// OnRewrite, if set, is told how each automatic rewrite ended. After a failure
@@ -65,7 +65,7 @@ func (o StoreOptions) entry(t PartType, seq int64) ManifestEntry {
 	return ManifestEntry{Name: fmt.Sprintf("%s.%d.%s", o.Prefix, seq, suffix), Seq: seq, Type: t}
 }
 
-// A Store is a multi-part log that is open for appending. Its directory is at
+// A Store is a multi-part AOF that is open for appending. Its directory is at
 // every moment one that Redis 7 or later, Valkey and [Open] can load.
 // It is safe for concurrent use.
 type Store struct {
@@ -84,12 +84,12 @@ type Store struct {
 	// Writer.mu guards the rest.
 	file        fsys.File
 	manifest    Manifest
-	sealedSize  int64 // of the live parts before file
-	rewriteSize int64 // of the log after the last rewrite
+	sealedSize  int64 // of the live files before the last
+	rewriteSize int64 // of the AOF after the last rewrite
 }
 
-// OpenStore opens the log in dir for appending, or starts an empty one, readable
-// by its owner alone, if dir is empty or missing. It reads the whole log first.
+// OpenStore opens the AOF in dir for appending, or starts an empty one, readable
+// by its owner alone, if dir is empty or missing. It reads the whole AOF first.
 // A torn end, or NUL bytes at the end, as a crash leaves them, are cut off; any
 // other damage is an error and changes nothing.
 //
@@ -105,10 +105,10 @@ func OpenStore(dir string, opts StoreOptions) (*Store, error) {
 	return startStore(dir, opts, (*Store).resume)
 }
 
-// ResetStore starts the log in dir afresh from the snapshot that base writes, as
-// a replica does after a full sync. The directory must exist. Once the snapshot
-// has been read back whole, it replaces in one step any log there that has the
-// same prefix, even a damaged one. If mark is not empty, the new log starts with
+// ResetStore starts the AOF in dir afresh from the RDB that base writes, as
+// a replica does after a full sync. The directory must exist. Once the RDB
+// has been read back whole, it replaces in one step any AOF there that has the
+// same prefix, even a damaged one. If mark is not empty, the new AOF starts with
 // it; see [Batch.Mark].
 func ResetStore(ctx context.Context, dir string, base func(io.Writer) error, mark string, opts StoreOptions) (*Store, error) {
 	opts, err := opts.withDefaults()
@@ -136,7 +136,7 @@ func writing(p []byte, err error) func(io.Writer) error {
 	}
 }
 
-// startStore locks dir and has prepare open the last part.
+// startStore locks dir and has prepare open the last file.
 func startStore(dir string, opts StoreOptions, prepare func(*Store) error) (*Store, error) {
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -166,7 +166,7 @@ func startStore(dir string, opts StoreOptions, prepare func(*Store) error) (*Sto
 	return s, nil
 }
 
-// Rotate syncs the current part and directs later appends to a new one.
+// Rotate syncs the current file and directs later appends to a new one.
 // Appends wait meanwhile.
 func (s *Store) Rotate() error {
 	s.mu.Lock()
@@ -174,7 +174,7 @@ func (s *Store) Rotate() error {
 	return s.rotate()
 }
 
-// Close stops any rewrite, syncs the log and releases the directory. Do not call
+// Close stops any rewrite, syncs the AOF and releases the directory. Do not call
 // it while holding a lock that the StateFunc takes, nor from OnRewrite.
 func (s *Store) Close() error {
 	s.startClose()
@@ -196,14 +196,14 @@ func (s *Store) path(name string) string { return filepath.Join(s.dir, name) }
 
 // The methods below need s.mu.
 
-// rotate syncs before it names a new part, because a loader forgives a torn end
+// rotate syncs before it names a new file, because a loader forgives a torn end
 // only in the last one.
 func (s *Store) rotate() error {
 	if err := s.quiesce(); err != nil {
 		return err
 	}
-	part := s.nextPart(Incremental)
-	// The mark is repeated so that it outlives the parts that a rewrite removes.
+	part := s.nextFile(Incremental)
+	// The mark is repeated so that it outlives the files that a rewrite removes.
 	head := appendMark(nil, s.mark)
 	if err := publish.OwnFile(s.opts.fs, s.path(part.Name), s.perm).Write(context.Background(), writing(head, nil), nil); err != nil {
 		return err
@@ -215,9 +215,9 @@ func (s *Store) rotate() error {
 	return s.err
 }
 
-// nextPart steps over any file that the manifest does not list, which could be
+// nextFile steps over any file that the manifest does not list, which could be
 // the only copy of something.
-func (s *Store) nextPart(t PartType) ManifestEntry {
+func (s *Store) nextFile(t PartType) ManifestEntry {
 	for seq := s.lastSeq(t) + 1; ; seq++ {
 		part := s.opts.entry(t, seq)
 		if _, err := os.Lstat(s.path(part.Name)); err != nil {

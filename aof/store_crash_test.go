@@ -33,7 +33,7 @@ type ledger struct {
 	rewriting func()
 }
 
-func ledgerSnapshot(steps int64) func(io.Writer) error {
+func ledgerRDB(steps int64) func(io.Writer) error {
 	return func(out io.Writer) error {
 		w, err := rdb.NewWriter(out, rdb.WriterOptions{})
 		if err != nil {
@@ -48,7 +48,7 @@ func ledgerSnapshot(steps int64) func(io.Writer) error {
 func (l *ledger) state(cut func() error) (func(io.Writer) error, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	snapshot := ledgerSnapshot(l.steps)
+	snapshot := ledgerRDB(l.steps)
 	return func(w io.Writer) error {
 		if l.rewriting != nil {
 			l.rewriting()
@@ -94,7 +94,7 @@ func (l *ledger) step() error {
 	return err
 }
 
-// readLedger returns the steps in a log, which must be whole.
+// readLedger returns the steps in an AOF, which must be whole.
 func readLedger(dir string) (int64, error) {
 	log, err := Open(dir)
 	if err != nil {
@@ -225,7 +225,7 @@ func (c *crashTest) reset() (err error) {
 	l, opts := c.ledger, c.options()
 	l.steps += 7
 	opts.State, l.opened = l.state, l.steps
-	l.Store, err = ResetStore(c.t.Context(), c.dir(), ledgerSnapshot(l.steps), strconv.FormatInt(l.steps, 10), opts)
+	l.Store, err = ResetStore(c.t.Context(), c.dir(), ledgerRDB(l.steps), strconv.FormatInt(l.steps, 10), opts)
 	return err
 }
 
@@ -320,12 +320,12 @@ func TestStoreSurvivesAFailureOfEveryCall(t *testing.T) {
 			stepErr := c.run(c.step)
 			closeErr := c.run(c.close)
 			if ended && (!errors.Is(stepErr, syscall.ENOSPC) || !errors.Is(closeErr, syscall.ENOSPC) || c.disk.Calls() > calls) {
-				t.Errorf("%+v failed, and the log went on: %v, %v", failed, stepErr, closeErr)
+				t.Errorf("%+v failed, and the AOF went on: %v, %v", failed, stepErr, closeErr)
 			}
 		}
 		c.ledger.Store, c.ledger.acked = nil, 0
 		noErrors(t, c.run(c.open, c.step, c.rewrite, c.close), c.fault)
-		if left := simdisk.Capture(t, c.dir()); len(left) > 4 { // one part may have been made and never listed
+		if left := simdisk.Capture(t, c.dir()); len(left) > 4 { // one file may have been made and never listed
 			t.Errorf("%+v failed, and a rewrite later left %v", failed, left)
 		}
 	}
@@ -380,16 +380,16 @@ func TestStoreSurvivesKill(t *testing.T) {
 		}
 		steps = l.steps
 	}
-	eachLogDirServer(t, func(t *testing.T, kind testserver.Kind) {
+	eachAOFDirServer(t, func(t *testing.T, kind testserver.Kind) {
 		if got := serverLedger(t, kind, dir); got != steps {
 			t.Errorf("the server has %d steps, want %d", got, steps)
 		}
 	})
 }
 
-func eachLogDirServer(t *testing.T, test func(*testing.T, testserver.Kind)) {
+func eachAOFDirServer(t *testing.T, test func(*testing.T, testserver.Kind)) {
 	for _, kind := range testserver.Kinds {
-		if kind.HasLogDir() {
+		if kind.HasAOFDir() {
 			t.Run(string(kind), func(t *testing.T) { test(t, kind) })
 		}
 	}

@@ -16,15 +16,15 @@ import (
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
-// A Recovery is what a Store found at the end of its log when it was opened.
+// A Recovery is what a Store found at the end of its AOF when it was opened.
 type Recovery struct {
 	// Cut is the size in bytes of the torn end that was removed.
 	Cut int64
-	// Mark is the last mark in the last part, or empty; see [Batch.Mark]. A new
-	// part starts with the mark that ended the one before, if one did.
+	// Mark is the last mark in the last file, or empty; see [Batch.Mark]. A new
+	// file starts with the mark that ended the one before, if one did.
 	Mark string
 	// AfterMark counts the commands after Mark, not counting SELECT, MULTI and EXEC.
-	// If it is 0, Mark describes the log exactly. Otherwise a crash tore a batch
+	// If it is 0, Mark describes the AOF exactly. Otherwise a crash tore a batch
 	// before its mark, or commands were appended without one.
 	AfterMark int64
 }
@@ -32,7 +32,7 @@ type Recovery struct {
 // Recovery returns what the Store found when it was opened.
 func (s *Store) Recovery() Recovery { return s.recovery }
 
-// resume opens the last part for appending. The previous writer may have been
+// resume opens the last file for appending. The previous writer may have been
 // killed between any two calls, so whatever it left is synced before it is built on.
 func (s *Store) resume() error {
 	// Who may not list the parent did not make a directory in it either.
@@ -60,7 +60,7 @@ func (s *Store) resume() error {
 }
 
 // startEmpty accepts what an earlier try may have left, but no data: that would
-// be a log with another prefix, or one that has lost its manifest.
+// be an AOF with another prefix, or one that has lost its manifest.
 func (s *Store) startEmpty(entries []fs.DirEntry) error {
 	for _, entry := range entries {
 		info, err := entry.Info()
@@ -116,7 +116,7 @@ func (s *Store) reopen() error {
 	return fsys.SyncDir(s.opts.fs, s.dir)
 }
 
-// leaveOutTornEnd reads the whole log, and lowers the Size of its last part to
+// leaveOutTornEnd reads the whole AOF, and lowers the Size of its last file to
 // the end of the last whole command or transaction.
 func leaveOutTornEnd(log *Log) error {
 	snapshot, err := log.Snapshot()

@@ -21,20 +21,20 @@ const (
 )
 
 // ErrRewriting is returned by Rewrite while another rewrite is under way.
-var ErrRewriting = errors.New("the log is being rewritten already")
+var ErrRewriting = errors.New("the AOF is being rewritten already")
 
 // A StateFunc gives the caller's data for a rewrite. It must hold back its own
 // appends, call cut once, freeze or copy its data, and then let appends go on.
-// The function that it returns writes that data as a snapshot, taking as long as
+// The function that it returns writes that data as an RDB, taking as long as
 // it needs. Expired keys belong in it, since a later command may extend them.
 //
-// The snapshot replaces exactly the commands that were appended before cut.
+// The RDB replaces exactly the commands that were appended before cut.
 type StateFunc func(cut func() error) (snapshot func(io.Writer) error, err error)
 
-// Rewrite replaces the parts of the log by a snapshot from StoreOptions.State,
-// while other goroutines go on appending. The old parts are removed only after
-// the snapshot has been read back whole and a durable manifest names it.
-// If writing the snapshot fails, the log stays as complete as it was, and usable.
+// Rewrite replaces the files of the AOF by an RDB from StoreOptions.State,
+// while other goroutines go on appending. The old files are removed only after
+// the RDB has been read back whole and a durable manifest names it.
+// If writing the RDB fails, the AOF stays as complete as it was, and usable.
 func (s *Store) Rewrite(ctx context.Context) error { return s.RewriteFrom(ctx, s.opts.State) }
 
 // RewriteFrom is Rewrite for a program that leaves StoreOptions.State unset and
@@ -59,7 +59,7 @@ func (s *Store) RewriteFrom(ctx context.Context, state StateFunc) error {
 		return err
 	}
 	if c.base.Name == "" || snapshot == nil {
-		return errors.New("a StateFunc must call cut and return a snapshot")
+		return errors.New("a StateFunc must call cut and return an RDB")
 	}
 	size, err := s.writeBase(ctx, c.base, snapshot)
 	if err != nil {
@@ -72,7 +72,7 @@ func (s *Store) RewriteFrom(ctx context.Context, state StateFunc) error {
 	return s.remove(obsolete)
 }
 
-// writeBase publishes a base if it reads back as one sound snapshot, and returns its size.
+// writeBase publishes a base if it reads back as one sound RDB, and returns its size.
 func (s *Store) writeBase(ctx context.Context, base ManifestEntry, snapshot func(io.Writer) error) (size int64, err error) {
 	err = publish.OwnFile(s.opts.fs, s.path(base.Name), s.perm).Write(ctx, snapshot, func(temp string) (err error) {
 		if size, err = verifyBase(ctx, temp); err != nil {
@@ -97,7 +97,7 @@ func verifyBase(ctx context.Context, path string) (int64, error) {
 		return 0, err
 	}
 	if r.Traits().TrailingBytes > 0 {
-		return 0, &FormatError{Offset: r.Offset(), Err: errors.New("bytes follow the end of the snapshot")}
+		return 0, &FormatError{Offset: r.Offset(), Err: errors.New("bytes follow the end of the RDB")}
 	}
 	return r.Offset(), nil
 }
@@ -108,9 +108,9 @@ func (s *Store) reset(ctx context.Context, snapshot func(io.Writer) error) error
 	if err != nil {
 		return err
 	}
-	entries := []ManifestEntry{s.nextPart(Base)}
+	entries := []ManifestEntry{s.nextFile(Base)}
 	for _, file := range files {
-		if s.isPartName(file.Name()) {
+		if s.isAOFFileName(file.Name()) {
 			entries = append(entries, ManifestEntry{Name: file.Name(), Seq: 1, Type: History})
 		}
 	}
@@ -127,15 +127,15 @@ func (s *Store) reset(ctx context.Context, snapshot func(io.Writer) error) error
 	return s.rotate()
 }
 
-func (s *Store) isPartName(name string) bool {
-	return publish.LogName(name) == s.opts.Prefix && name != s.opts.manifestName()
+func (s *Store) isAOFFileName(name string) bool {
+	return publish.AOFName(name) == s.opts.Prefix && name != s.opts.manifestName()
 }
 
-// A cutPoint is where a rewrite divides the log.
+// A cutPoint is where a rewrite divides the AOF.
 type cutPoint struct {
 	base  ManifestEntry // to be written
-	parts int           // how many live parts it replaces
-	size  int64         // of those parts
+	parts int           // how many live files it replaces
+	size  int64         // of those files
 	err   error
 }
 
@@ -156,7 +156,7 @@ func (s *Store) cut(c *cutPoint) error {
 	return nil
 }
 
-// adoptBase lists the replaced parts as history, so that they are still removed
+// adoptBase lists the replaced files as history, so that they are still removed
 // if a crash comes first. It returns their names.
 func (s *Store) adoptBase(c cutPoint, size int64) ([]string, error) {
 	s.mu.Lock()
@@ -180,7 +180,7 @@ func (s *Store) adoptBase(c cutPoint, size int64) ([]string, error) {
 // from what is still needed.
 func (s *Store) obsolete() (names []string) {
 	for _, e := range s.manifest.OfType(History) {
-		if !s.isLive(e.Name) && s.isPartName(e.Name) {
+		if !s.isLive(e.Name) && s.isAOFFileName(e.Name) {
 			names = append(names, e.Name)
 		}
 	}
@@ -196,7 +196,7 @@ func (s *Store) remove(names []string) error {
 	return nil
 }
 
-// RewriteDue reports whether the log has grown enough for a rewrite, by
+// RewriteDue reports whether the AOF has grown enough for a rewrite, by
 // RewritePercentage and RewriteMinSize.
 func (s *Store) RewriteDue() bool {
 	s.mu.Lock()
@@ -206,7 +206,7 @@ func (s *Store) RewriteDue() bool {
 	return s.err == nil && s.opts.RewritePercentage > 0 && size > s.opts.RewriteMinSize && growth >= int64(s.opts.RewritePercentage)
 }
 
-// rewriteWhenDue backs off after a failure, because every try adds a part.
+// rewriteWhenDue backs off after a failure, because every try adds a file.
 func (s *Store) rewriteWhenDue() {
 	var (
 		delay     time.Duration

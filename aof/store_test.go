@@ -18,7 +18,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
-// ledgerFiles returns a log of three steps: one in the base and one in each of two parts.
+// ledgerFiles returns an AOF of three steps: one in the base and one in each of two files.
 func ledgerFiles(t *testing.T) (files simdisk.Image, base, sealed, last string) {
 	dir, l := t.TempDir(), new(ledger)
 	noErrors(t, l.open(dir, StoreOptions{}))
@@ -26,7 +26,7 @@ func ledgerFiles(t *testing.T) (files simdisk.Image, base, sealed, last string) 
 	return simdisk.Capture(t, dir), "appendonly.aof.1.base.rdb", "appendonly.aof.2.incr.aof", "appendonly.aof.3.incr.aof"
 }
 
-func TestStoreMendsAnEndCutAtAnyByte(t *testing.T) {
+func TestStoreRepairsAnEndCutAtAnyByte(t *testing.T) {
 	files, _, _, last := ledgerFiles(t)
 	whole := files[last]
 	committed := strings.Index(whole, "EXEC\r\n") + len("EXEC\r\n")
@@ -57,11 +57,11 @@ func TestStoreRefusesDamage(t *testing.T) {
 	const manifest = DefaultPrefix + ManifestSuffix
 	for name, damage := range map[string]func(simdisk.Image){
 		"flipped base":       func(im simdisk.Image) { im[base] = strings.Replace(im[base], "\x01b", "\x01c", 1) },
-		"torn earlier part":  func(im simdisk.Image) { im[sealed] = im[sealed][:len(im[sealed])-15] },
+		"torn earlier file":  func(im simdisk.Image) { im[sealed] = im[sealed][:len(im[sealed])-15] },
 		"NULs before others": func(im simdisk.Image) { im[last] = "\x00\x00\x00" + im[last] },
 		"longer length":      func(im simdisk.Image) { im[last] = strings.Replace(im[last], "$1\r\n2", "$900\r\n2", 1) },
 		"garbage at the end": func(im simdisk.Image) { im[last] += "oops" },
-		"missing part":       func(im simdisk.Image) { delete(im, sealed) },
+		"missing file":       func(im simdisk.Image) { delete(im, sealed) },
 		"missing manifest":   func(im simdisk.Image) { delete(im, manifest) },
 		"empty manifest":     func(im simdisk.Image) { im[manifest] = "" },
 	} {
@@ -77,9 +77,9 @@ func TestStoreRefusesDamage(t *testing.T) {
 			t.Errorf("%s: the files became %v", name, got)
 		}
 		if _, err := ResetStore(t.Context(), dir, writing([]byte("REDIS0009"), nil), "", StoreOptions{}); err == nil || !maps.Equal(simdisk.Capture(t, dir), damaged) {
-			t.Errorf("%s: a reset from half a snapshot: %v", name, err)
+			t.Errorf("%s: a reset from half an RDB: %v", name, err)
 		}
-		s, err := ResetStore(t.Context(), dir, ledgerSnapshot(9), "9", StoreOptions{})
+		s, err := ResetStore(t.Context(), dir, ledgerRDB(9), "9", StoreOptions{})
 		noErrors(t, err)
 		noErrors(t, s.Close())
 		if steps, err := readLedger(dir); steps != 9 || len(simdisk.Capture(t, dir)) != 3 {
@@ -104,7 +104,7 @@ func TestStoreRemovesOnlyItsOwnLeftovers(t *testing.T) {
 	}
 	noErrors(t, l.Rewrite(t.Context()), l.Close())
 	if got := simdisk.Capture(t, dir)[unlisted]; got != files[unlisted] {
-		t.Errorf("the unlisted part became %q", got)
+		t.Errorf("the unlisted file became %q", got)
 	}
 }
 
@@ -124,7 +124,7 @@ func TestStoreAdmitsOneWriter(t *testing.T) {
 }
 
 func TestStoreAndServerTakeTurns(t *testing.T) {
-	eachLogDirServer(t, func(t *testing.T, kind testserver.Kind) {
+	eachAOFDirServer(t, func(t *testing.T, kind testserver.Kind) {
 		data := t.TempDir()
 		dir, l := filepath.Join(data, "appendonlydir"), new(ledger)
 		opts := StoreOptions{WriterOptions: WriterOptions{Timestamps: true}}
@@ -183,7 +183,7 @@ func TestRewriteWhileAppending(t *testing.T) {
 func TestFailedRewriteLosesNothing(t *testing.T) {
 	files, _, _, _ := ledgerFiles(t)
 	var good strings.Builder
-	noErrors(t, ledgerSnapshot(99)(&good))
+	noErrors(t, ledgerRDB(99)(&good))
 	writes := func(base string) StateFunc {
 		return func(cut func() error) (func(io.Writer) error, error) { return writing([]byte(base), nil), cut() }
 	}
@@ -192,10 +192,10 @@ func TestFailedRewriteLosesNothing(t *testing.T) {
 		"empty base":     writes(""),
 		"short base":     writes(good.String()[:good.Len()-1]),
 		"trailing bytes": writes(good.String() + "x"),
-		"no cut":         func(func() error) (func(io.Writer) error, error) { return ledgerSnapshot(99), nil },
+		"no cut":         func(func() error) (func(io.Writer) error, error) { return ledgerRDB(99), nil },
 		"two cuts": func(cut func() error) (func(io.Writer) error, error) {
 			_, _ = cut(), cut()
-			return ledgerSnapshot(99), nil
+			return ledgerRDB(99), nil
 		},
 	} {
 		dir := files.Restore(t)
@@ -240,7 +240,7 @@ func TestAutomaticRewrite(t *testing.T) {
 			broken atomic.Bool
 		)
 		// A base file also has key counts, so only a store shows its size.
-		first, err := ResetStore(t.Context(), t.TempDir(), ledgerSnapshot(1), "", StoreOptions{})
+		first, err := ResetStore(t.Context(), t.TempDir(), ledgerRDB(1), "", StoreOptions{})
 		noErrors(t, err)
 		noErrors(t, first.Close())
 		base, err := os.Stat(filepath.Join(first.dir, DefaultPrefix+".1.base.rdb"))
@@ -252,7 +252,7 @@ func TestAutomaticRewrite(t *testing.T) {
 				if broken.Load() {
 					return nil, io.ErrUnexpectedEOF
 				}
-				return ledgerSnapshot(1), cut()
+				return ledgerRDB(1), cut()
 			},
 		})
 		noErrors(t, err)

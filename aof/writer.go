@@ -47,13 +47,13 @@ func ParseFsyncPolicy(name string) (FsyncPolicy, error) {
 }
 
 // ErrClosed is returned by a Writer or Store after Close.
-var ErrClosed = errors.New("the log is closed")
+var ErrClosed = errors.New("the AOF is closed")
 
 // WriterOptions set up a Writer. The zero value is the safest.
 type WriterOptions struct {
 	Fsync FsyncPolicy
-	// Timestamps dates the commands to the second, which lets a log be read up to
-	// a point in time. Servers before Redis 7 refuse such a log.
+	// Timestamps dates the commands to the second, which lets an AOF be read up to
+	// a point in time. Servers before Redis 7 refuse such an AOF.
 	Timestamps bool
 }
 
@@ -67,7 +67,7 @@ func (o WriterOptions) check() error {
 // maxScratch bounds the memory that one huge append leaves with a Writer.
 const maxScratch = 1 << 20
 
-// A Writer appends commands to a log. It is safe for concurrent use.
+// A Writer appends commands to an AOF. It is safe for concurrent use.
 //
 // A failed write or fsync ends it: every later call returns that error, since
 // the kernel may have dropped the data that a second try would claim to save.
@@ -96,7 +96,7 @@ type Writer struct {
 }
 
 // NewWriter returns a Writer that appends to w, which must be empty or end after
-// a whole command or snapshot. Unless the policy is FsyncNo, w must have a Sync
+// a whole command or RDB. Unless the policy is FsyncNo, w must have a Sync
 // method, as an *os.File has. Making a new file's name durable, and closing w,
 // are left to the caller; a [Store] does both.
 func NewWriter(w io.Writer, opts WriterOptions) (*Writer, error) {

@@ -1,5 +1,5 @@
 // Package checksum computes the two checksums of Redis and Valkey: the CRC-64
-// that ends a snapshot or a DUMP payload, and the cluster slot of a key.
+// that ends an RDB or a DUMP payload, and the cluster slot of a key.
 package checksum
 
 import "encoding/binary"

@@ -11,7 +11,7 @@ type AdaptOptions struct {
 	// Target is the server that will load them. With the zero Target they stay
 	// in their own version, and every value is left as it is.
 	Target Target
-	// Commands is set if they will be spelled as commands. Their encoding then
+	// Commands is set if they will be written as commands. Their encoding then
 	// does not matter, and there is no place for aux data or idle times.
 	Commands bool
 	// StripModules drops module values, module aux data and key metadata.

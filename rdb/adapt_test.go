@@ -24,8 +24,8 @@ func targetOfKind(t *testing.T, kind testserver.Kind) rdb.Target {
 	return target
 }
 
-// visitSnapshot returns the reader at its end.
-func visitSnapshot(t *testing.T, path string, visit func(*rdb.Entry) error) *rdb.Reader {
+// visitRDB returns the reader at its end.
+func visitRDB(t *testing.T, path string, visit func(*rdb.Entry) error) *rdb.Reader {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -44,7 +44,7 @@ func visitSnapshot(t *testing.T, path string, visit func(*rdb.Entry) error) *rdb
 	return r
 }
 
-func adaptSnapshot(t *testing.T, path string, options rdb.AdaptOptions) (string, rdb.Losses) {
+func adaptRDB(t *testing.T, path string, options rdb.AdaptOptions) (string, rdb.Losses) {
 	t.Helper()
 	var out bytes.Buffer
 	w, err := rdb.NewWriter(&out, rdb.WriterOptions{Version: options.Target.Version()})
@@ -52,7 +52,7 @@ func adaptSnapshot(t *testing.T, path string, options rdb.AdaptOptions) (string,
 		t.Fatal(err)
 	}
 	adapter := rdb.NewAdapter(options)
-	visitSnapshot(t, path, func(e *rdb.Entry) error {
+	visitRDB(t, path, func(e *rdb.Entry) error {
 		if keep, err := adapter.Adapt(e); !keep {
 			return err
 		}
@@ -70,7 +70,7 @@ func loadabilityOf(t *testing.T, path string) *rdb.Loadability {
 	t.Helper()
 	var halves [2]rdb.Loadability
 	n := 0
-	r := visitSnapshot(t, path, func(e *rdb.Entry) error {
+	r := visitRDB(t, path, func(e *rdb.Entry) error {
 		n++
 		return halves[n%2].Observe(e)
 	})
@@ -99,7 +99,7 @@ func TestAdaptBetweenEveryPairOfServers(t *testing.T) {
 	workload.EachSeed(t, 1, func(t *testing.T, from testserver.Kind, seed uint64) {
 		const everything = workload.All | workload.VectorSets
 		source := testserver.Start(t, from, testserver.Options{})
-		source.Pipeline(workload.Random(from, seed, 2000, everything&^workload.Flushes&^workload.Functions&^workload.PastDeadlines))
+		source.Pipeline(workload.Random(from, seed, 2000, everything&^workload.Flushes&^workload.Functions&^workload.PastExpiries))
 		source.DoAll(workload.Populate(from, everything))
 		source.DoAll(workload.Disputed(from))
 		saved := source.Save()
@@ -110,7 +110,7 @@ func TestAdaptBetweenEveryPairOfServers(t *testing.T) {
 
 func checkAdapted(t *testing.T, saved string, state *testserver.State, from, to testserver.Kind) {
 	target := targetOfKind(t, to)
-	adapted, losses := adaptSnapshot(t, saved, rdb.AdaptOptions{Target: target})
+	adapted, losses := adaptRDB(t, saved, rdb.AdaptOptions{Target: target})
 	want, lacks := state.HeldBy(to)
 	if got := lacksOf(t, losses); got != lacks {
 		t.Errorf("lost %+v, but the server lacks %+v", got, lacks)
@@ -131,7 +131,7 @@ func checkAdapted(t *testing.T, saved string, state *testserver.State, from, to 
 	}
 }
 
-// serves reports whether a server starts on a snapshot and survives reading all of it.
+// serves reports whether a server starts on an RDB and survives reading all of it.
 func serves(t *testing.T, kind testserver.Kind, path string, want *testserver.State) bool {
 	t.Helper()
 	server, refused := testserver.TryStart(t, kind, testserver.Options{Load: path, Config: []string{"crash-log-enabled no", "crash-memcheck-enabled no"}})
@@ -186,7 +186,7 @@ func TestAdaptOddPublicFiles(t *testing.T) {
 				if refusal := loadability.Refusal(target); serves(t, kind, paths[0], nil) != (refusal == "") {
 					t.Errorf("%s disagrees with the refusal %q", kind, refusal)
 				}
-				adapted, losses := adaptSnapshot(t, paths[0], rdb.AdaptOptions{Target: target, StripModules: true})
+				adapted, losses := adaptRDB(t, paths[0], rdb.AdaptOptions{Target: target, StripModules: true})
 				if err := losses.Err(target.String()); err != nil || !serves(t, kind, adapted, nil) {
 					t.Errorf("%s does not serve the result; the error is %v", kind, err)
 				}
@@ -215,10 +215,10 @@ func checkLossKinds(t *testing.T, losses rdb.Losses, kinds ...rdb.LossKind) {
 	}
 }
 
-func TestAdaptCutsValkeysFarFieldDeadlines(t *testing.T) {
+func TestAdaptCutsValkeysFarFieldExpiries(t *testing.T) {
 	source := testserver.Start(t, testserver.Valkey9, testserver.Options{})
 	source.Do("HSETEX", "h", "PXAT", "900000000000000", "FIELDS", "1", "f", "v")
-	adapted, losses := adaptSnapshot(t, source.Save(), rdb.AdaptOptions{Target: targetOfKind(t, testserver.Redis74)})
+	adapted, losses := adaptRDB(t, source.Save(), rdb.AdaptOptions{Target: targetOfKind(t, testserver.Redis74)})
 	checkLossKinds(t, losses, rdb.LossFarFieldTTLs)
 	if got := testserver.StateOf(t, testserver.Redis74, adapted).Keys[0].Hash[0].ExpiresAt; got != rdb.MaxRedisFieldExpiry {
 		t.Errorf("the field expires at %d", got)
@@ -237,12 +237,12 @@ func TestAdaptKeepsValkeysLuaFromRedis(t *testing.T) {
 	}
 	saved := source.Save()
 	for kind, held := range map[testserver.Kind]int{testserver.Redis88: 2, testserver.Valkey9: 3} {
-		adapted, losses := adaptSnapshot(t, saved, rdb.AdaptOptions{Target: targetOfKind(t, kind)})
+		adapted, losses := adaptRDB(t, saved, rdb.AdaptOptions{Target: targetOfKind(t, kind)})
 		if got := testserver.StateOf(t, kind, adapted).Functions; len(got) != held || len(losses) != len(libraries)-held {
 			t.Errorf("%s holds %q, with the loss of %v", kind, got, losses)
 		}
 	}
-	shared, _ := adaptSnapshot(t, saved, rdb.AdaptOptions{Target: targetOfKind(t, "valkey-8.1.0")})
+	shared, _ := adaptRDB(t, saved, rdb.AdaptOptions{Target: targetOfKind(t, "valkey-8.1.0")})
 	refusal := loadabilityOf(t, shared).Refusal(targetOfKind(t, testserver.Redis88))
 	if serves(t, testserver.Redis88, shared, nil) || !strings.Contains(refusal, `"valkey"`) {
 		t.Errorf("Redis should refuse the file that Valkey 8.1 writes; the refusal is %q", refusal)

@@ -34,7 +34,7 @@ func appendCount(dst []byte, n int) []byte { return appendLength(dst, uint64(n))
 
 func appendInt64(dst []byte, n int64) []byte { return binary.LittleEndian.AppendUint64(dst, uint64(n)) }
 
-// appendText appends a string uncompressed, as an integer if it spells a small one.
+// appendText appends a string uncompressed, as an integer if it is a small one.
 func appendText(dst, text []byte) []byte {
 	const longestInt32 = len("-2147483648")
 	if len(text) <= longestInt32 {

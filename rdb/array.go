@@ -68,7 +68,7 @@ func (d *decoder) arrayElements(yield func(*Element) error) {
 	}
 }
 
-// appendArrayFloat spells f as the server does, which keeps the two lowest bits for itself.
+// appendArrayFloat encodes f as the server does, which keeps the two lowest bits for itself.
 func appendArrayFloat(dst []byte, f float64) []byte {
 	f = math.Float64frombits(math.Float64bits(f) &^ 3)
 	if f != 0 && f == math.Trunc(f) && math.Abs(f) <= 1<<62 {

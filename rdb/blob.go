@@ -8,7 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
-// blob is the part of a large value that is on disk: in its own snapshot if
+// blob is the part of a large value that is on disk: in its own RDB if
 // that can be read again, and otherwise in a temporary file.
 type blob struct {
 	at          io.ReaderAt

@@ -11,7 +11,7 @@ const (
 	headRoom = 24
 	// spillAbove is the size from which a value under construction moves to a temporary file.
 	spillAbove = 16 << 20
-	// MaxRedisFieldExpiry is the latest deadline that Redis can give a hash field.
+	// MaxRedisFieldExpiry is the latest expiry time that Redis can give a hash field.
 	MaxRedisFieldExpiry = 1<<46 - 1
 )
 
@@ -28,7 +28,7 @@ type Builder struct {
 	spilled  *blob
 	err      error
 
-	earliest  int64 // of a hash's field deadlines
+	earliest  int64 // of a hash's field expiry times
 	last      uint64
 	hasCursor bool
 	stream    streamBuilder
@@ -94,22 +94,22 @@ func (b *Builder) Add(el *Element) {
 }
 
 func (b *Builder) addField(el *Element) {
-	deadline := int64(noExpiry)
+	expiresAt := int64(noExpiry)
 	if el.HasExpiry {
-		deadline = max(el.ExpiresAt, 1) // lower numbers stand for none, and are as long past
-		b.earliest = min(b.earliest, deadline)
+		expiresAt = max(el.ExpiresAt, 1) // lower numbers stand for none, and are as long past
+		b.earliest = min(b.earliest, expiresAt)
 		if !b.target.Has(FeatureFieldTTLs) {
 			b.err = b.target.unsupported("hash fields with a TTL")
-		} else if b.target.fork == Redis && deadline > MaxRedisFieldExpiry {
+		} else if b.target.fork == Redis && expiresAt > MaxRedisFieldExpiry {
 			b.err = b.target.unsupported("a hash field that expires after the year 4199")
 		}
 	}
 	if b.encoding == EncodingHashTTL {
-		b.buf = appendLength(b.buf, uint64(max(deadline-b.earliest+1, 0)))
+		b.buf = appendLength(b.buf, uint64(max(expiresAt-b.earliest+1, 0)))
 	}
 	b.buf = appendText(appendText(b.buf, el.Field), el.Data)
 	if b.encoding == EncodingHashTTLValkey {
-		b.buf = appendInt64(b.buf, deadline)
+		b.buf = appendInt64(b.buf, expiresAt)
 	}
 }
 

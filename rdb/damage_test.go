@@ -16,15 +16,15 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-func storedSnapshots(t testing.TB) (all [][]byte) {
+func storedRDBs(t testing.TB) (all [][]byte) {
 	for _, kind := range testserver.Kinds {
-		all = append(all, must(os.ReadFile(fixtures.Snapshot(kind).Path(t))))
+		all = append(all, must(os.ReadFile(fixtures.RDB(kind).Path(t))))
 	}
 	return append(all, must(os.ReadFile(fixtures.Vectors.Path(t))))
 }
 
 func TestEveryCutAndFlipIsDamage(t *testing.T) {
-	for _, snapshot := range storedSnapshots(t) {
+	for _, snapshot := range storedRDBs(t) {
 		for at := range snapshot {
 			// Every byte near the two ends, and a sample of the rest.
 			if at > 300 && at < len(snapshot)-20 && at%37 != 0 {
@@ -98,9 +98,9 @@ func exercise(t *testing.T, e *rdb.Entry) {
 	}
 }
 
-// eachSeed yields each small entry of the stored snapshots.
+// eachSeed yields each small entry of the stored RDBs.
 func eachSeed(f *testing.F, add func(e *rdb.Entry, version rdb.Version)) {
-	for _, snapshot := range storedSnapshots(f) {
+	for _, snapshot := range storedRDBs(f) {
 		version := must(rdb.NewReader(bytes.NewReader(snapshot))).Version()
 		must(0, eachEntry(bytes.NewReader(snapshot), func(e *rdb.Entry) error {
 			if e.Value.Size() < 400 && e.Kind != rdb.KindAux {
@@ -111,7 +111,7 @@ func eachSeed(f *testing.F, add func(e *rdb.Entry, version rdb.Version)) {
 	}
 }
 
-func FuzzSnapshot(f *testing.F) {
+func FuzzRDB(f *testing.F) {
 	eachSeed(f, func(e *rdb.Entry, version rdb.Version) {
 		var snapshot bytes.Buffer
 		w := must(rdb.NewWriter(&snapshot, rdb.WriterOptions{Version: version, NoCompression: e.Value.Size() < 100}))

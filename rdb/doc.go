@@ -1,7 +1,7 @@
-// Package rdb reads and writes the snapshots and DUMP payloads of Redis (RDB
+// Package rdb reads and writes the RDB files and DUMP payloads of Redis (RDB
 // versions 1 to 14) and Valkey (up to VALKEY080).
 //
-// A snapshot is a header, records and a checksum:
+// An RDB is a header, records and a checksum:
 //
 //	"REDIS" + 4 digits, or "VALKEY" + 3 digits
 //	records: an opcode and its payload, or an encoding byte, a key and a value

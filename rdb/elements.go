@@ -20,7 +20,7 @@ type Element struct {
 	Score float64
 	// Index is the position of an item of an array.
 	Index uint64
-	// ExpiresAt is a hash field's deadline in Unix milliseconds, if HasExpiry is set.
+	// ExpiresAt is a hash field's expiry time in Unix milliseconds, if HasExpiry is set.
 	ExpiresAt int64
 	HasExpiry bool
 }
@@ -167,7 +167,7 @@ func (el *Element) setExpiry(at int64, has bool) {
 // openContainer reads the next string and starts d.items on it.
 func (d *decoder) openContainer(e Encoding) *packed.Iter {
 	if e == EncodingHashListpackTTL {
-		d.skip(8) // the earliest deadline, which is often stale
+		d.skip(8) // the earliest expiry time, which is often stale
 	}
 	d.items.Reset(encodings[e].container, d.text(&d.packRoom))
 	return &d.items

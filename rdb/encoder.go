@@ -82,7 +82,7 @@ func (enc *Encoder) lacks(e *Entry) string {
 	case len(e.Meta) > 0 && !v.has(sinceKeyMeta):
 		return "key metadata"
 	case e.HasExpiry && !v.has(sinceMillisecondExpiry) && (e.ExpiresAt%1000 != 0 || e.ExpiresAt/1000 > math.MaxInt32):
-		return "a deadline that is not a whole second before 2038"
+		return "an expiry time that is not a whole second before 2038"
 	}
 	return ""
 }
@@ -90,7 +90,7 @@ func (enc *Encoder) lacks(e *Entry) string {
 func (enc *Encoder) keyAttributes(e *Entry) {
 	switch {
 	case e.HasExpiry && enc.version.has(sinceMillisecondExpiry):
-		// A negative deadline is as long past as 0, and -1 would be read as none.
+		// A negative expiry time is as long past as 0, and -1 would be read as none.
 		enc.buf = appendInt64(append(enc.buf, opExpiryMillis), max(e.ExpiresAt, 0))
 	case e.HasExpiry:
 		enc.buf = binary.LittleEndian.AppendUint32(append(enc.buf, opExpirySeconds), uint32(max(e.ExpiresAt, 0)/1000))

@@ -32,7 +32,7 @@ func ParseType(name string) (Type, bool) {
 	return 0, false
 }
 
-// Encoding is the layout of a value in a snapshot. Its number is the byte that
+// Encoding is the layout of a value in an RDB. Its number is the byte that
 // starts the record, except for EncodingHashTTLValkey: the forks gave 22 two meanings.
 type Encoding uint8
 
@@ -73,7 +73,7 @@ const (
 type encodingInfo struct {
 	name      string
 	typ       Type
-	since     uint8 // the first snapshot version with it
+	since     uint8 // the first RDB version with it
 	isPacked  bool  // the whole value is one container
 	container packed.Format
 	fieldTTLs bool
@@ -116,7 +116,7 @@ func (e Encoding) String() string { return encodings[e].name }
 // Type returns the type of the values that have this encoding.
 func (e Encoding) Type() Type { return encodings[e].typ }
 
-// HasFieldTTLs reports whether the encoding can give hash fields deadlines.
+// HasFieldTTLs reports whether the encoding can give hash fields expiry times.
 func (e Encoding) HasFieldTTLs() bool { return encodings[e].fieldTTLs }
 
 func (e Encoding) known() bool { return encodings[e].since != 0 }

@@ -31,13 +31,13 @@ type Entry struct {
 	DB    int
 	Key   []byte
 	Value Value
-	// ExpiresAt is the key's deadline in Unix milliseconds.
+	// ExpiresAt is the key's expiry time in Unix milliseconds.
 	ExpiresAt int64
 	// Idle is the seconds since the last access, kept under an LRU eviction policy.
 	Idle uint64
 	// Meta is the metadata that modules attached to the key, as it is stored.
 	Meta []byte
-	// Offset is where the entry's record starts in its snapshot, or 0 if it comes from none.
+	// Offset is where the entry's record starts in its RDB, or 0 if it comes from none.
 	Offset int64
 }
 
@@ -46,7 +46,7 @@ func (e *Entry) Expired(now int64) bool { return e.HasExpiry && e.ExpiresAt < no
 
 // Source is a stream of entries. [Reader] is one.
 type Source interface {
-	// Version is a snapshot version that holds all the entries.
+	// Version is an RDB version that holds all the entries.
 	Version() Version
 	// ReadBatch replaces the contents of b with the next entries, or returns
 	// io.EOF after the last. It never returns both entries and an error.
@@ -59,7 +59,7 @@ type Source interface {
 type Batch struct {
 	Entries []Entry
 
-	window []byte  // bytes of a snapshot, as they were read
+	window []byte  // bytes of an RDB, as they were read
 	copies []byte  // bytes that Add copied or a reader decoded
 	blobs  []*blob // large values
 }

@@ -14,7 +14,7 @@ import (
 )
 
 func TestEntriesAreOverwrittenWithTheirBatch(t *testing.T) {
-	r := must(rdb.NewReader(bytes.NewReader(must(os.ReadFile(fixtures.Snapshot(testserver.Redis88).Path(t))))))
+	r := must(rdb.NewReader(bytes.NewReader(must(os.ReadFile(fixtures.RDB(testserver.Redis88).Path(t))))))
 	var batch rdb.Batch
 	if err := r.ReadBatch(&batch); err != nil {
 		t.Fatal(err)

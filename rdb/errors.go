@@ -9,11 +9,11 @@ import (
 
 // Causes of a [FormatError] that callers may want to tell apart.
 var (
-	ErrNotSnapshot = errors.New("not a snapshot: it does not start with REDIS or VALKEY and a version")
+	ErrNotSnapshot = errors.New("not an RDB: it does not start with REDIS or VALKEY and a version")
 	ErrTruncated   = errors.New("the data is cut short")
 	ErrChecksum    = errors.New("wrong checksum")
-	// ErrCommandsFollow means that the snapshot is the preamble of a log.
-	ErrCommandsFollow = errors.New("commands follow the snapshot, so this is a log with a preamble")
+	// ErrCommandsFollow means that the RDB is the preamble of an AOF.
+	ErrCommandsFollow = errors.New("commands follow the RDB, so this is an AOF with a preamble")
 )
 
 // FormatError reports data that is damaged or not understood.

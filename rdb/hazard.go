@@ -91,7 +91,7 @@ var (
 )
 
 // usesValkeyAPI reports whether a function library calls Valkey's "server"
-// object. Redis refuses a whole snapshot that holds one which registers so.
+// object. Redis refuses a whole RDB that holds one which registers so.
 func usesValkeyAPI(source *Value) bool {
 	text, _ := source.AppendString(nil) // damage shows when the source is written or checked
 	code := luaComment.ReplaceAll(text, nil)

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Header is what the start of a snapshot says about it. Apart from Version, a
-// field is zero if the snapshot does not give it.
+// Header is what the start of an RDB says about it. Apart from Version, a
+// field is zero if the RDB does not give it.
 type Header struct {
 	Version Version
 	// Fork and Release name the server that wrote it, such as Redis and "7.2.11".
@@ -15,11 +15,11 @@ type Header struct {
 	Release string
 	// WrittenAt is when the server began to write it.
 	WrittenAt time.Time
-	// InLog is set if it was written as the base or preamble of a log.
+	// InLog is set if it was written as the base or preamble of an AOF.
 	InLog bool
 }
 
-// Target returns the server that wrote the snapshot or, if that is not known,
+// Target returns the server that wrote the RDB or, if that is not known,
 // the oldest that loads it. For a version newer than any known one, it returns
 // the newest server of that fork.
 func (h Header) Target() Target {

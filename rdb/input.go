@@ -15,7 +15,7 @@ type input struct {
 	room   []byte // behind ahead
 	offset int64  // of the next byte to give out
 
-	// at reads the input again, where it can seek; origin is where the snapshot starts in it.
+	// at reads the input again, where it can seek; origin is where the RDB starts in it.
 	at     io.ReaderAt
 	origin int64
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
 
-// Loadability works out which targets load a snapshot as it is, and can then
+// Loadability works out which targets load an RDB as it is, and can then
 // read all of it. A target is a plain server, with no module but vector sets.
 // The zero value is ready; use one per goroutine, and merge them.
 type Loadability struct {
@@ -131,7 +131,7 @@ func (l *Loadability) Merge(other *Loadability) {
 	l.hasFunctions = l.hasFunctions || other.hasFunctions
 }
 
-// Refusal says why t would not load the snapshot, or would crash on it later.
+// Refusal says why t would not load the RDB, or would crash on it later.
 // It returns "" if there is no such reason.
 func (l *Loadability) Refusal(t Target) string {
 	for _, v := range l.versions {

@@ -18,7 +18,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// eachEntry reads a whole snapshot.
+// eachEntry reads a whole RDB.
 func eachEntry(in io.Reader, visit func(*rdb.Entry) error) error {
 	r, err := rdb.NewReader(in)
 	for err == nil {
@@ -58,8 +58,8 @@ func rebuild(b *rdb.Builder, v *rdb.Value, target rdb.Target) (rdb.Value, error)
 	return b.Value()
 }
 
-// copySnapshot writes the entries of a snapshot to a new file, after change has seen each.
-func copySnapshot(t *testing.T, snapshot []byte, options rdb.WriterOptions, change func(*rdb.Entry) error) string {
+// copyRDB writes the entries of an RDB to a new file, after change has seen each.
+func copyRDB(t *testing.T, snapshot []byte, options rdb.WriterOptions, change func(*rdb.Entry) error) string {
 	t.Helper()
 	options.Version = must(rdb.NewReader(bytes.NewReader(snapshot))).Version()
 	var out bytes.Buffer

@@ -18,7 +18,7 @@ const (
 	RoleEnd                // the end mark, without the checksum
 )
 
-// A Record is one record of a snapshot, with the opcodes that describe its key.
+// A Record is one record of an RDB, with the opcodes that describe its key.
 type Record struct {
 	Entry
 	Role Role
@@ -29,14 +29,14 @@ type Record struct {
 	End int64
 	// Compressed is set if the record has a compressed string.
 	Compressed bool
-	// Rare is set if it has a deadline in seconds or an opcode of Redis Enterprise.
+	// Rare is set if it has an expiry time in seconds or an opcode of Redis Enterprise.
 	Rare bool
 }
 
 // A Prober reads single records at any offset, for finding the way through a
-// damaged snapshot. It verifies no checksum. Use a [Reader] for anything else.
+// damaged RDB. It verifies no checksum. Use a [Reader] for anything else.
 type Prober struct {
-	// Version is that of the snapshot. The zero value admits the records of both forks.
+	// Version is that of the RDB. The zero value admits the records of both forks.
 	Version Version
 
 	reader     Reader

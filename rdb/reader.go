@@ -21,7 +21,7 @@ const (
 	fewRecords   = 16
 )
 
-// Reader reads the entries of a snapshot, in file order. The checksum comes
+// Reader reads the entries of an RDB, in file order. The checksum comes
 // last, so entries are unverified until the reader has returned io.EOF.
 //
 // If its input can seek, as a file can, large values are read from it again
@@ -48,9 +48,9 @@ type Reader struct {
 	cursor int
 }
 
-// Traits are the things about a snapshot that its entries do not show.
+// Traits are the things about an RDB that its entries do not show.
 type Traits struct {
-	// Checksummed is set if the snapshot stores a checksum, which matched.
+	// Checksummed is set if the RDB stores a checksum, which matched.
 	Checksummed bool
 	// SlotInfo is set if it has the slot size hints of a Redis cluster node.
 	SlotInfo bool
@@ -66,7 +66,7 @@ type Traits struct {
 	TrailingBytes int64
 }
 
-// NewReader reads the header of the snapshot in r. The reader will consume all of r.
+// NewReader reads the header of the RDB in r. The reader will consume all of r.
 func NewReader(r io.Reader) (*Reader, error) {
 	reader := &Reader{window: smallestWindow}
 	reader.in.open(r)
@@ -88,7 +88,7 @@ func NewReader(r io.Reader) (*Reader, error) {
 	return reader, nil
 }
 
-// NewPreambleReader is NewReader for a snapshot that commands may follow.
+// NewPreambleReader is NewReader for an RDB that commands may follow.
 // After io.EOF, [Reader.Rest] gives them.
 func NewPreambleReader(r io.Reader) (*Reader, error) {
 	reader, err := NewReader(r)
@@ -98,23 +98,23 @@ func NewPreambleReader(r io.Reader) (*Reader, error) {
 	return reader, err
 }
 
-// Header returns what the start of the snapshot says about it.
+// Header returns what the start of the RDB says about it.
 func (r *Reader) Header() Header { return r.header }
 
-// Version returns the snapshot's version.
+// Version returns the RDB's version.
 func (r *Reader) Version() Version { return r.header.Version }
 
 // Traits returns what was noticed so far. It is complete after io.EOF.
 func (r *Reader) Traits() Traits { return r.traits }
 
-// Offset returns the bytes consumed so far: after io.EOF, the size of the snapshot.
+// Offset returns the bytes consumed so far: after io.EOF, the size of the RDB.
 func (r *Reader) Offset() int64 { return r.in.offset }
 
 // Rest returns what follows the checksum, once a preamble reader has returned io.EOF.
 func (r *Reader) Rest() io.Reader { return &r.in }
 
 // Next returns the next entry, which is lent until the next call. It returns
-// io.EOF only at the end of a whole snapshot, and repeats any error.
+// io.EOF only at the end of a whole RDB, and repeats any error.
 func (r *Reader) Next() (*Entry, error) {
 	if r.cursor == len(r.batch.Entries) {
 		r.cursor = 0
@@ -234,11 +234,11 @@ func (r *Reader) checkTrailing() error {
 	case len(start) == 0:
 	case !r.header.Version.has(sinceChecksum):
 		rest = onlyPadding(&FormatError{Offset: end, Err: fmt.Errorf(
-			"bytes follow the end of a %v snapshot, which has no checksum: its version may be damaged", r.header.Version)})
+			"bytes follow the end of a %v file, which has no checksum: its version may be damaged", r.header.Version)})
 	case start[0] == '*' || start[0] == '#':
 		return &FormatError{Offset: end, Err: ErrCommandsFollow}
 	case another:
-		return &FormatError{Offset: end, Err: errors.New("a second snapshot follows the first, and a server would ignore it")}
+		return &FormatError{Offset: end, Err: errors.New("a second RDB follows the first, and a server would ignore it")}
 	case !r.traits.Checksummed && !isMark:
 		rest = onlyPadding(&FormatError{Offset: end, Err: errors.New("bytes follow the end mark, and no checksum proves that it is the true end")})
 	}

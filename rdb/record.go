@@ -147,7 +147,7 @@ func (r *Reader) frameKeyAttribute(c *cursor, start int64, opcode byte) {
 	}
 }
 
-// noExpiry is the stored deadline that servers read as none.
+// noExpiry is the stored expiry time that servers read as none.
 const noExpiry = -1
 
 func (r *Reader) skipSlotImport(c *cursor) {

@@ -23,9 +23,9 @@ func (r *Reader) frameCommon(c *cursor, b *Batch) {
 	for len(buf)-pos >= commonHead && len(entries) < min(cap(entries), mostEntries) {
 		// Indexes are taken modulo the size only to spare bounds checks: none reaches it.
 		head := (*[commonHead]byte)(buf[pos:])
-		at, deadline := uint(0), int64(noExpiry)
+		at, expiresAt := uint(0), int64(noExpiry)
 		if head[0] == opExpiryMillis {
-			if at, deadline = 9, int64(binary.LittleEndian.Uint64(head[1:])); deadline == noExpiry {
+			if at, expiresAt = 9, int64(binary.LittleEndian.Uint64(head[1:])); expiresAt == noExpiry {
 				break
 			}
 		}
@@ -77,8 +77,8 @@ func (r *Reader) frameCommon(c *cursor, b *Batch) {
 		*e = Entry{}
 		e.DB, e.Key, e.Offset = r.db, buf[pos+int(name):start:start], c.base+int64(pos)
 		e.Value.data, e.Value.offset, e.Value.encoding, e.Value.compressed = buf[start:end:end], c.base+int64(start), encoding, sawLZF
-		if deadline != noExpiry {
-			e.ExpiresAt, e.HasExpiry = deadline, true
+		if expiresAt != noExpiry {
+			e.ExpiresAt, e.HasExpiry = expiresAt, true
 		}
 		switch usage {
 		case opFreq:

@@ -39,7 +39,7 @@ func TestShortCutFramesAsTheLongWayDoes(t *testing.T) {
 	awkward := []byte{0, 1, 2, 16, 18, 22, 23, 25, 0x3f, length14, 0x7f, length32, length64, stringInt8, stringInt32, stringLZF, 0xc4, opIdle, opExpiryMillis}
 	random := rand.New(rand.NewPCG(1, 0))
 	for _, kind := range testserver.Kinds {
-		snapshot, err := os.ReadFile(fixtures.Snapshot(kind).Path(t))
+		snapshot, err := os.ReadFile(fixtures.RDB(kind).Path(t))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -6,7 +6,7 @@ import (
 	"github.com/rdbtool/rdbtool/checksum"
 )
 
-// wasRelabelled reports whether the stored checksum proves that a snapshot of a
+// wasRelabelled reports whether the stored checksum proves that an RDB of a
 // version that no server has is a known one whose header was edited. A header
 // one bit away from the proven one is damage, and does not count.
 func (r *Reader) wasRelabelled(stored uint64) bool {

@@ -25,14 +25,14 @@ const (
 
 var (
 	// ErrSaving is the result of a background save asked for during another save.
-	ErrSaving = errors.New("a snapshot is being saved already")
+	ErrSaving = errors.New("an RDB is being saved already")
 	// ErrWritesStopped is wrapped, with its cause, by the error of [Saver.Writable].
-	ErrWritesStopped = errors.New("writes are refused until a snapshot can be saved")
+	ErrWritesStopped = errors.New("writes are refused until an RDB can be saved")
 
 	errSaverClosed = errors.New("the saver is closed")
 )
 
-// A SaveRule asks for a snapshot once both its time has passed and its number of
+// A SaveRule asks for an RDB once both its time has passed and its number of
 // changes has been made since the last one.
 type SaveRule struct {
 	After   time.Duration
@@ -73,7 +73,7 @@ type SaverOptions struct {
 	fs fsys.FS
 }
 
-// A Saver keeps a snapshot file up to date with a program's data. The file,
+// A Saver keeps an RDB file up to date with a program's data. The file,
 // readable by its owner alone, is replaced only by one that has been synced and
 // read back whole. A Saver is safe for concurrent use.
 type Saver struct {
@@ -147,7 +147,7 @@ func (s *Saver) Unsaved() int64 {
 	return s.changes
 }
 
-// Save returns once a new snapshot is on the disk. It waits for any save that is
+// Save returns once a new RDB is on the disk. It waits for any save that is
 // under way, since that one may hold older data.
 func (s *Saver) Save(ctx context.Context) error {
 	select {
@@ -207,10 +207,10 @@ func (s *Saver) saveInBackground() error {
 }
 
 func (s *Saver) save(ctx context.Context) error {
-	covered := s.Unsaved() // later changes may miss this snapshot
+	covered := s.Unsaved() // later changes may miss this RDB
 	err := publish.OwnFile(s.opts.fs, s.path, 0o600).Write(ctx, s.snapshot, func(temp string) error {
 		if err := readBack(ctx, temp); err != nil {
-			return fmt.Errorf("reading back the new snapshot for %q: %w", s.path, err)
+			return fmt.Errorf("reading back the new RDB for %q: %w", s.path, err)
 		}
 		return nil
 	})
@@ -237,7 +237,7 @@ func readBack(ctx context.Context, path string) error {
 	return r.Verify(ctx)
 }
 
-// Verify reads to the end of the snapshot, decoding every value, and returns nil
+// Verify reads to the end of the RDB, decoding every value, and returns nil
 // if all of it is sound. It does not look for a key that is there twice.
 func (r *Reader) Verify(ctx context.Context) error {
 	for ctx.Err() == nil {

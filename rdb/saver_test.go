@@ -27,7 +27,7 @@ type savedCounter struct {
 	during   func() // runs in a save, after the number was read
 }
 
-func counterSnapshot(n int64) string {
+func counterRDB(n int64) string {
 	var buf bytes.Buffer
 	w, _ := NewWriter(&buf, WriterOptions{})
 	_ = w.WriteEntry(&Entry{Kind: KindKey, Key: []byte("n"), Value: StringValue([]byte(strconv.FormatInt(n, 10)))})
@@ -41,7 +41,7 @@ func newSavedCounter(t *testing.T, dir string, opts SaverOptions) *savedCounter 
 	var err error
 	c.Saver, err = NewSaver(filepath.Join(dir, "dump.rdb"), func(w io.Writer) error {
 		c.saves.Add(1)
-		snapshot := counterSnapshot(c.n.Load())
+		snapshot := counterRDB(c.n.Load())
 		if c.during != nil {
 			c.during()
 		}
@@ -65,7 +65,7 @@ func (c *savedCounter) add(n int64) {
 
 func (c *savedCounter) wantSaved(t *testing.T, n int64) {
 	t.Helper()
-	if got, err := os.ReadFile(c.path); string(got) != counterSnapshot(n) {
+	if got, err := os.ReadFile(c.path); string(got) != counterRDB(n) {
 		t.Fatalf("the file holds %q (%v), want the number %d", got, err, n)
 	}
 }
@@ -87,11 +87,11 @@ func TestParseSaveRules(t *testing.T) {
 
 func TestSaverCrashAtEveryCall(t *testing.T) {
 	simdisk.EverySyncMatters(t, func(forget func(simdisk.Call) bool) (fault error) {
-		d := simdisk.New(t, simdisk.Image{"dump.rdb": counterSnapshot(0)})
+		d := simdisk.New(t, simdisk.Image{"dump.rdb": counterRDB(0)})
 		c := newSavedCounter(t, d.Root, SaverOptions{fs: d})
 		crash := func(simdisk.Call) error {
 			for _, im := range d.Crashes() {
-				if got := im["dump.rdb"]; got != counterSnapshot(c.n.Load()) && got != counterSnapshot(c.n.Load()-c.Unsaved()) {
+				if got := im["dump.rdb"]; got != counterRDB(c.n.Load()) && got != counterRDB(c.n.Load()-c.Unsaved()) {
 					fault = fmt.Errorf("with %d of %d unsaved, a crash leaves %v", c.Unsaved(), c.n.Load(), im)
 				}
 			}
@@ -110,7 +110,7 @@ func TestSaverCrashAtEveryCall(t *testing.T) {
 
 func TestSaverStopsWritesAfterAnyFailedCall(t *testing.T) {
 	for n := 0; ; n++ {
-		d := simdisk.New(t, simdisk.Image{"dump.rdb": counterSnapshot(0)})
+		d := simdisk.New(t, simdisk.Image{"dump.rdb": counterRDB(0)})
 		d.Before = simdisk.FailAt(n, syscall.ENOSPC)
 		allow := n%2 == 1
 		c := newSavedCounter(t, d.Root, SaverOptions{fs: d, AllowWritesAfterFailure: allow})
@@ -120,7 +120,7 @@ func TestSaverStopsWritesAfterAnyFailedCall(t *testing.T) {
 			return
 		}
 		left := simdisk.Capture(t, d.Root)
-		if got := left["dump.rdb"]; !errors.Is(err, syscall.ENOSPC) || c.Unsaved() != 1 || len(left) != 1 || got != counterSnapshot(0) && got != counterSnapshot(1) {
+		if got := left["dump.rdb"]; !errors.Is(err, syscall.ENOSPC) || c.Unsaved() != 1 || len(left) != 1 || got != counterRDB(0) && got != counterRDB(1) {
 			t.Fatalf("call %d: %v left %v, with %d unsaved", n, err, left, c.Unsaved())
 		}
 		if err := c.Writable(); errors.Is(err, ErrWritesStopped) == allow || errors.Is(err, syscall.ENOSPC) == allow {
@@ -166,7 +166,7 @@ func TestSaverFollowsRules(t *testing.T) {
 		after(2, 4)
 		c.wantSaved(t, 9)
 		if err := c.Writable(); !errors.Is(err, ErrWritesStopped) || failures.Load() != 2 {
-			t.Errorf("after %d snapshots that do not read back: %v", failures.Load(), err)
+			t.Errorf("after %d RDBs that do not read back: %v", failures.Load(), err)
 		}
 		c.broken.Store(false)
 		after(5, 5)

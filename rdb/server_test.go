@@ -47,12 +47,12 @@ func TestServersAgreeWithReaderWriterAndBuilder(t *testing.T) {
 		}
 
 		var builder rdb.Builder
-		plain := copySnapshot(t, snapshot, rdb.WriterOptions{NoCompression: true, NoChecksum: true}, unchanged)
+		plain := copyRDB(t, snapshot, rdb.WriterOptions{NoCompression: true, NoChecksum: true}, unchanged)
 		copies := map[string]string{
-			"copied":       copySnapshot(t, snapshot, rdb.WriterOptions{}, unchanged),
+			"copied":       copyRDB(t, snapshot, rdb.WriterOptions{}, unchanged),
 			"plain":        plain,
-			"recompressed": copySnapshot(t, must(os.ReadFile(plain)), rdb.WriterOptions{}, unchanged),
-			"rebuilt": copySnapshot(t, snapshot, rdb.WriterOptions{}, func(e *rdb.Entry) (err error) {
+			"recompressed": copyRDB(t, must(os.ReadFile(plain)), rdb.WriterOptions{}, unchanged),
+			"rebuilt": copyRDB(t, snapshot, rdb.WriterOptions{}, func(e *rdb.Entry) (err error) {
 				e.Value, err = rebuild(&builder, &e.Value, header.Target())
 				return err
 			}),
@@ -131,7 +131,7 @@ func TestValuesLargerThanTheWindow(t *testing.T) {
 		t.Errorf("decoded: %s", diff)
 	}
 	var builder rdb.Builder
-	path := copySnapshot(t, snapshot, rdb.WriterOptions{}, func(e *rdb.Entry) (err error) {
+	path := copyRDB(t, snapshot, rdb.WriterOptions{}, func(e *rdb.Entry) (err error) {
 		if e.Value.Type() != rdb.TypeList {
 			e.Value, err = rebuild(&builder, &e.Value, must(rdb.ParseTarget("redis-8.8")))
 		}
@@ -140,7 +140,7 @@ func TestValuesLargerThanTheWindow(t *testing.T) {
 	if diff := testserver.Diff(want, testserver.StateOf(t, kind, path)); diff != "" {
 		t.Errorf("rebuilt: %s", diff)
 	}
-	path = copySnapshot(t, snapshot, rdb.WriterOptions{}, func(e *rdb.Entry) (err error) {
+	path = copyRDB(t, snapshot, rdb.WriterOptions{}, func(e *rdb.Entry) (err error) {
 		if e.Value.Type() == rdb.TypeString {
 			e.Value, err = e.Value.Clone()
 			return err
@@ -178,7 +178,7 @@ func TestCorpusReadsAsRedisLoadsIt(t *testing.T) {
 					t.Fatal(err)
 				}
 			case name == "redis_ent_opcode_ram_lru.rdb":
-				path = copySnapshot(t, snapshot, rdb.WriterOptions{}, unchanged)
+				path = copyRDB(t, snapshot, rdb.WriterOptions{}, unchanged)
 			case name == "stream_listpacks_1.rdb":
 				kind = testserver.Redis74
 			}
@@ -190,7 +190,7 @@ func TestCorpusReadsAsRedisLoadsIt(t *testing.T) {
 }
 
 func checkModuleDataIsKept(t *testing.T, snapshot []byte) {
-	copied, found := must(os.ReadFile(copySnapshot(t, snapshot, rdb.WriterOptions{NoCompression: true}, checkValue))), 0
+	copied, found := must(os.ReadFile(copyRDB(t, snapshot, rdb.WriterOptions{NoCompression: true}, checkValue))), 0
 	err := eachEntry(bytes.NewReader(snapshot), func(e *rdb.Entry) error {
 		if e.Value.Type() != rdb.TypeModule {
 			return nil

@@ -131,7 +131,7 @@ func (c *cursor) skipArray() {
 	}
 }
 
-// longestEmpty is the size of an empty listpack after a deadline.
+// longestEmpty is the size of an empty listpack after an expiry time.
 const longestEmpty = 16
 
 // isEmptyCollection reports whether an encoded value is a list, set, sorted

@@ -16,7 +16,7 @@ func (id StreamID) Compare(other StreamID) int {
 	return cmp.Compare(id.Seq, other.Seq)
 }
 
-// Append appends the ID as commands spell it, such as 1526919030474-55.
+// Append appends the ID as commands format it, such as 1526919030474-55.
 func (id StreamID) Append(dst []byte) []byte {
 	return strconv.AppendUint(append(strconv.AppendUint(dst, id.Ms, 10), '-'), id.Seq, 10)
 }

@@ -19,7 +19,7 @@ import (
 type Value struct {
 	data       []byte
 	tail       *blob // continues data, if the value is large
-	offset     int64 // in its snapshot, for errors
+	offset     int64 // in its RDB, for errors
 	encoding   Encoding
 	compressed bool // its strings are compressed wherever that pays
 }

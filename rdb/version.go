@@ -22,7 +22,7 @@ func (f Fork) String() string {
 	return "redis"
 }
 
-// Version is the format that a snapshot's first nine bytes name. Valkey wrote
+// Version is the format that an RDB's first nine bytes name. Valkey wrote
 // the Redis format until its release 9.0.
 type Version struct {
 	Fork   Fork
@@ -47,7 +47,7 @@ const (
 	sinceKeyMeta           = 13
 )
 
-// String returns the first nine bytes of such a snapshot, such as "REDIS0011".
+// String returns the first nine bytes of such an RDB, such as "REDIS0011".
 func (v Version) String() string {
 	if v.Fork == Valkey {
 		return fmt.Sprintf("VALKEY%03d", v.Number)
@@ -63,7 +63,7 @@ func (v Version) has(since int) bool {
 	return since <= v.Number
 }
 
-// Holds reports whether values in encoding e may appear in a snapshot of this version.
+// Holds reports whether values in encoding e may appear in an RDB of this version.
 func (v Version) Holds(e Encoding) bool {
 	if e == EncodingHashTTLValkey {
 		return v.Fork == Valkey

@@ -11,7 +11,7 @@ import (
 	"github.com/rdbtool/rdbtool/checksum"
 )
 
-// WriterOptions describes a snapshot to write.
+// WriterOptions describes an RDB to write.
 type WriterOptions struct {
 	// Version is the format. The zero value means REDIS0009, which every
 	// server since Redis 5.0 loads.
@@ -27,7 +27,7 @@ type WriterOptions struct {
 	NoChecksum bool
 }
 
-// Writer writes a snapshot. The first error sticks. It does not notice a key
+// Writer writes an RDB. The first error sticks. It does not notice a key
 // that is written twice to one database, which a server refuses.
 type Writer struct {
 	out     io.Writer
@@ -48,14 +48,14 @@ type Writer struct {
 
 var errClosed = errors.New("rdb: the writer is closed")
 
-// NewWriter writes the header of a snapshot to w.
+// NewWriter writes the header of an RDB to w.
 func NewWriter(w io.Writer, options WriterOptions) (*Writer, error) {
 	if options.Version == (Version{}) {
 		options.Version = targets[0].Version()
 	}
 	head := []byte(options.Version.String())
 	if _, ok := parseMagic(head); !ok {
-		return nil, fmt.Errorf("rdb: %v is not a snapshot version", options.Version)
+		return nil, fmt.Errorf("rdb: %v is not an RDB version", options.Version)
 	}
 	if options.Version.has(sinceAux) {
 		header := Header{options.Version, options.Fork, options.Release, options.WrittenAt, options.InLog}
@@ -100,7 +100,7 @@ func (w *Writer) WriteEncoded(db int, p []byte) error {
 	return w.write(p)
 }
 
-// Close ends the snapshot with its checksum. It does not close the underlying writer.
+// Close ends the RDB with its checksum. It does not close the underlying writer.
 func (w *Writer) Close() error {
 	if err := w.encoder.Flush(); err != nil {
 		return err

@@ -34,7 +34,7 @@ func TestKeysThatSetReplacesEqualServer(t *testing.T) {
 			data = testserver.AppendCommand(data, command...)
 		}
 		path := scratchFile(t, "replaced.aof", data)
-		log := logAt(t, path)
-		requireSameState(t, "the log", log, testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}, -1))
+		log := aofAt(t, path)
+		requireSameState(t, "the AOF", log, testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}, -1))
 	})
 }

@@ -118,7 +118,7 @@ func (w *walker) findCut(ctx context.Context, options *Options) (*Place, error) 
 		return nil, err
 	}
 	if options.Before < 0 || s.found == nil && options.Before > last+1 {
-		return nil, &CutError{Reason: fmt.Sprintf("there is no command %d: the log has %d", options.Before, last)}
+		return nil, &CutError{Reason: fmt.Sprintf("there is no command %d: the AOF has %d", options.Before, last)}
 	}
 	if err := s.checkUntil(last); err != nil {
 		return nil, err
@@ -127,11 +127,11 @@ func (w *walker) findCut(ctx context.Context, options *Options) (*Place, error) 
 	case !options.BeforeFlush:
 		return s.found, nil
 	case n == 0 && s.suspect > 0:
-		return nil, &CutError{Reason: fmt.Sprintf("the log holds no flush command, but the script in command %d may flush: cut before its run by number", s.suspect)}
+		return nil, &CutError{Reason: fmt.Sprintf("the AOF holds no flush command, but the script in command %d may flush: cut before its run by number", s.suspect)}
 	case n == 0:
-		return nil, &CutError{Reason: "the log holds no flush; if there was one, the log has been rewritten since and the data is gone from it"}
+		return nil, &CutError{Reason: "the AOF holds no flush; if there was one, the AOF has been rewritten since and the data is gone from it"}
 	case n > 1:
-		return nil, &CutError{Reason: fmt.Sprintf("the log holds %d flushes: cut before one of them by its number", n), Flushes: s.flushes}
+		return nil, &CutError{Reason: fmt.Sprintf("the AOF holds %d flushes: cut before one of them by its number", n), Flushes: s.flushes}
 	}
 	return &s.beforeFlush, nil
 }
@@ -176,13 +176,13 @@ func (s *cutSearch) checkUntil(last int64) error {
 	baseCovers := !baseTime.IsZero() && (last < s.log.FirstNumber() || first.Number == s.log.FirstNumber())
 	switch {
 	case !baseTime.IsZero() && baseTime.Unix() > until.Unix():
-		return &CutError{Reason: fmt.Sprintf("the log's base was written at %s, and holds nothing of the time before: use an older log or snapshot", formatTime(baseTime))}
+		return &CutError{Reason: fmt.Sprintf("the AOF's base was written at %s, and holds nothing of the time before: use an older AOF or RDB", formatTime(baseTime))}
 	case baseCovers:
 		return nil
 	case first.Number == 0:
-		return &CutError{Reason: "the log has no timestamps (the server's aof-timestamp-enabled was off): cut before a command's number instead"}
+		return &CutError{Reason: "the AOF has no timestamps (the server's aof-timestamp-enabled was off): cut before a command's number instead"}
 	case first.Time.Unix() > until.Unix():
-		return &CutError{Reason: fmt.Sprintf("the log's timestamps begin at %s: for an earlier moment, cut before a command's number or use an older log", formatTime(first.Time))}
+		return &CutError{Reason: fmt.Sprintf("the AOF's timestamps begin at %s: for an earlier moment, cut before a command's number or use an older AOF", formatTime(first.Time))}
 	}
 	return nil
 }

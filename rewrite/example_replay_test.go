@@ -11,8 +11,8 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// visitsLog stands in for aof.Open("appendonlydir").
-func visitsLog() *aof.Log {
+// visitsAOF stands in for aof.Open("appendonlydir").
+func visitsAOF() *aof.Log {
 	data := aof.AppendCommand(nil, "SET", "visits", "40")
 	data = aof.AppendCommand(data, "INCRBY", "visits", "2")
 	data = aof.AppendCommand(data, "FLUSHALL")
@@ -25,7 +25,7 @@ func visitsLog() *aof.Log {
 
 // Read the data as it was before a flush.
 func ExampleReplay() {
-	result, err := rewrite.Replay(context.Background(), visitsLog(), rewrite.Options{BeforeFlush: true})
+	result, err := rewrite.Replay(context.Background(), visitsAOF(), rewrite.Options{BeforeFlush: true})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -47,7 +47,7 @@ func ExampleReplay() {
 }
 
 func ExampleScan() {
-	summary, err := rewrite.Scan(context.Background(), visitsLog(), rewrite.Options{})
+	summary, err := rewrite.Scan(context.Background(), visitsAOF(), rewrite.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

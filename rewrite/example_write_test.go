@@ -92,7 +92,7 @@ func ExampleWriteAOF() {
 
 // Write an RDB with the keys that a flush destroyed.
 func ExampleWriteRDB_undoFlush() {
-	fmt.Println(must(undoFlush(context.Background(), visitsLog(), io.Discard)).Keys, "key")
+	fmt.Println(must(undoFlush(context.Background(), visitsAOF(), io.Discard)).Keys, "key")
 	// Output: 1 key
 }
 

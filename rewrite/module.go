@@ -9,10 +9,10 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// ModuleWork is the part of a log that only a server with the right modules can replay: the module
+// ModuleWork is the part of an AOF that only a server with the right modules can replay: the module
 // commands, and every later command that shares a key with them.
 //
-// To keep it, write a log that holds the entries of Rest, then those of Start, then the commands of
+// To keep it, write an AOF that holds the entries of Rest, then those of Start, then the commands of
 // Each. To do without it, use Rest alone.
 type ModuleWork struct {
 	// Keys are the keys that Rest lacks, by database and name.
@@ -51,7 +51,7 @@ func newModuleWork(result *Result) *ModuleWork {
 // Rest starts a pass over all the data that does not depend on modules' commands.
 func (m *ModuleWork) Rest() (rdb.Source, error) { return m.result.source() }
 
-// Start starts a pass over the values that the commands begin from. Those whose deadline has passed
+// Start starts a pass over the values that the commands begin from. Those whose expiry time has passed
 // must be written too, since a later command may extend it.
 func (m *ModuleWork) Start() rdb.Source {
 	r := m.result.replay

@@ -14,8 +14,8 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// logWithModuleWork writes a result as a snapshot followed by the commands that only a server can run.
-func logWithModuleWork(t *testing.T, result *Result) string {
+// aofWithModuleWork writes a result as an RDB followed by the commands that only a server can run.
+func aofWithModuleWork(t *testing.T, result *Result) string {
 	t.Helper()
 	var out bytes.Buffer
 	work, w := result.ModuleWork, noError(rdb.NewWriter(&out, rdb.WriterOptions{Version: result.Version, InLog: true}))(t)
@@ -38,14 +38,14 @@ func TestModuleCommandsReachTheServersState(t *testing.T) {
 			return
 		}
 		// The server cannot write vector sets as a base of commands, so only every third seed serves.
-		path := workload.Log(t, kind, 3*seed, groups)
-		want, log := testserver.StateOf(t, kind, path), logAt(t, path)
+		path := workload.AOF(t, kind, 3*seed, groups)
+		want, log := testserver.StateOf(t, kind, path), aofAt(t, path)
 		for name, loadWhole := range replayPaths {
-			result := noError(replayLog(t.Context(), log, &Options{}, loadWhole))(t)
+			result := noError(replayAOF(t.Context(), log, &Options{}, loadWhole))(t)
 			if result.ModuleWork == nil {
-				t.Skip("the log ends with no vector set")
+				t.Skip("the AOF ends with no vector set")
 			}
-			requireSameState(t, name, log, want, testserver.StateOf(t, kind, logWithModuleWork(t, result)))
+			requireSameState(t, name, log, want, testserver.StateOf(t, kind, aofWithModuleWork(t, result)))
 		}
 	})
 }
@@ -57,7 +57,7 @@ func TestModuleKeysAreNamedOrLeftOut(t *testing.T) {
 	server.DoAll([][]string{add("in base"), add("moved"), add("changed")})
 	server.Rewrite()
 	server.DoAll([][]string{{"RENAME", "moved", "renamed"}, {"VSETATTR", "changed", "element", "{}"}, add("deleted"), {"DEL", "deleted"}, {"SET", "plain", "v"}})
-	log := logAt(t, server.LogPath())
+	log := aofAt(t, server.AOFPath())
 	result := noError(Replay(t.Context(), log, Options{}))(t)
 
 	_, err := result.Source()
@@ -66,5 +66,5 @@ func TestModuleKeysAreNamedOrLeftOut(t *testing.T) {
 	}
 	want := server.State()
 	want.Keys = slices.DeleteFunc(want.Keys, func(key testserver.Key) bool { return key.Name == "changed" })
-	requireSameState(t, "the rest", log, want, testserver.StateOf(t, kind, snapshotFor(t, kind, noError(result.ModuleWork.Rest())(t))))
+	requireSameState(t, "the rest", log, want, testserver.StateOf(t, kind, rdbFor(t, kind, noError(result.ModuleWork.Rest())(t))))
 }

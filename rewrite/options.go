@@ -9,26 +9,26 @@ import (
 // DefaultScriptLimit is 100 million steps: a few seconds of work, or 400 MB.
 const DefaultScriptLimit = script.DefaultLimit
 
-// Options say how to read a log. The zero value reads all of it.
+// Options say how to read an AOF. The zero value reads all of it.
 //
-// Until, Before and BeforeFlush each cut the log, and the earliest cut counts. A cut that falls inside
+// Until, Before and BeforeFlush each cut the AOF, and the earliest cut counts. A cut that falls inside
 // a transaction moves to before its MULTI.
 type Options struct {
-	// Until leaves out the commands that the log dates after this second. A second in which a
+	// Until leaves out the commands that the AOF dates after this second. A second in which a
 	// follower was away, and missed commands, is a [*CutError].
 	Until time.Time
 	// Before leaves out the command with this number, and all that follow.
 	Before int64
-	// BeforeFlush leaves out the log's only FLUSHALL or FLUSHDB and all that follows.
+	// BeforeFlush leaves out the AOF's only FLUSHALL or FLUSHDB and all that follows.
 	BeforeFlush bool
 
 	// Renames maps the new name of each command that the server renamed to its standard name.
 	Renames map[string]string
-	// Now is the moment from which relative TTLs count where the log has no timestamp.
-	// The default is when the log was last written.
+	// Now is the moment from which relative TTLs count where the AOF has no timestamp.
+	// The default is when the AOF was last written.
 	Now time.Time
 	// MaxData is about the most memory, in bytes, that commands which pad or copy values may make the
-	// data take. The default is 520 MiB, which holds a server's longest string, and 32 times the log's size.
+	// data take. The default is 520 MiB, which holds a server's longest string, and 32 times the AOF's size.
 	MaxData int64
 	// Keys, unless it is empty, limits the result to keys with these names, in any database. Commands
 	// that provably cannot affect them are then skipped.

@@ -27,7 +27,7 @@ func (s *Summary) addNeed(need command.Need, name string, number int64) {
 // [rdb.Loadability].
 func (s *Summary) Refusal(t rdb.Target) string {
 	if (s.isMultiPart || !s.FirstTime.IsZero()) && !t.Has(rdb.FeatureLogDirectory) {
-		return "it reads neither a log directory nor timestamps"
+		return "it reads neither an AOF directory nor timestamps"
 	}
 	if s.hasHashLines && !t.Has(rdb.FeatureLogDirectory) {
 		return `it refuses an AOF with lines that start with "#"`

@@ -22,7 +22,7 @@ func TestNeedsAgreeWithServers(t *testing.T) {
 	var commands [][]string
 	// These two have every command between them.
 	for _, kind := range []testserver.Kind{testserver.Redis88, testserver.Valkey9} {
-		for reader := logAt(t, workload.Log(t, kind, 2, workload.All&^workload.Transactions|workload.VectorSets)).Commands(); ; {
+		for reader := aofAt(t, workload.AOF(t, kind, 2, workload.All&^workload.Transactions|workload.VectorSets)).Commands(); ; {
 			logged, err := reader.Next()
 			if errors.Is(err, io.EOF) {
 				break
@@ -52,7 +52,7 @@ func TestNeedsAgreeWithServers(t *testing.T) {
 }
 
 func TestRefusalNamesTheCommand(t *testing.T) {
-	summary := noError(Scan(t.Context(), logOfLines(t, "SET IFNE IFNE\nSET k v IFEQ IFNE\nHPERSIST h FIELDS 1 f"), Options{}))(t)
+	summary := noError(Scan(t.Context(), aofOfLines(t, "SET IFNE IFNE\nSET k v IFEQ IFNE\nHPERSIST h FIELDS 1 f"), Options{}))(t)
 	for kind, want := range map[testserver.Kind]string{
 		testserver.Redis74: "it has no SET with IFEQ (command 2)", testserver.Redis88: "", testserver.Valkey9: "",
 	} {

@@ -74,10 +74,10 @@ const smallBase = 1 << 20
 //
 // Unlike a loading server, it does not pass over a command that fails: see [ErrRejected].
 func Replay(ctx context.Context, log *aof.Log, options Options) (*Result, error) {
-	return replayLog(ctx, log, &options, smallBase)
+	return replayAOF(ctx, log, &options, smallBase)
 }
 
-func replayLog(ctx context.Context, log *aof.Log, options *Options, loadWhole int64) (*Result, error) {
+func replayAOF(ctx context.Context, log *aof.Log, options *Options, loadWhole int64) (*Result, error) {
 	w, err := newWalker(ctx, log, options)
 	if err != nil {
 		return nil, err

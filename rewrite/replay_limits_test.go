@@ -21,7 +21,7 @@ func numberedLines(n int, format string) string {
 	return lines.String()
 }
 
-func TestSmallLogCannotMakeHugeData(t *testing.T) {
+func TestSmallAOFCannotMakeHugeData(t *testing.T) {
 	const large = "SETRANGE s 100000 x\n"
 	members := strings.ReplaceAll(numberedLines(1000, "%d"), "\n", " ")
 	for name, c := range map[string]struct {
@@ -40,7 +40,7 @@ func TestSmallLogCannotMakeHugeData(t *testing.T) {
 		"streams":        {"XADD s 1 " + members + numberedLines(1000, "COPY s k%d"), 1 << 20},
 		"sort":           {large + "RPUSH l s s s s\nSORT l BY nosort GET * GET * GET * STORE k", 1 << 20},
 	} {
-		_, err := Replay(t.Context(), logOfLines(t, c.lines), Options{MaxData: c.limit})
+		_, err := Replay(t.Context(), aofOfLines(t, c.lines), Options{MaxData: c.limit})
 		if _, named := errors.AsType[*CommandError](err); !named || !errors.Is(err, ErrTooLarge) {
 			t.Errorf("%s: got %v", name, err)
 		}
@@ -49,20 +49,20 @@ func TestSmallLogCannotMakeHugeData(t *testing.T) {
 
 func TestDeletedDataDoesNotCountAgainstTheLimit(t *testing.T) {
 	lines := "SETRANGE s 100000 x" + numberedLines(100, "COPY s k%[1]d\nBITOP NOT last s\nDEL k%[1]d")
-	if _, err := Replay(t.Context(), logOfLines(t, lines), Options{MaxData: 1 << 20}); err != nil {
+	if _, err := Replay(t.Context(), aofOfLines(t, lines), Options{MaxData: 1 << 20}); err != nil {
 		t.Error(err)
 	}
 }
 
 func TestDatabaseThatNoServerHasIsAFailedCommand(t *testing.T) {
-	result := noError(Replay(t.Context(), logOfLines(t, "SET k v\nMOVE k 2000000000\nSWAPDB 0 2000000000\nCOPY k k DB 2000000000"), Options{AllowLoss: true}))(t)
+	result := noError(Replay(t.Context(), aofOfLines(t, "SET k v\nMOVE k 2000000000\nSWAPDB 0 2000000000\nCOPY k k DB 2000000000"), Options{AllowLoss: true}))(t)
 	if got := stringsOf(t, result); got != "0:k=v" || len(result.Skipped) != 3 {
 		t.Errorf("got %s, and the failures %v", got, result.Skipped)
 	}
 }
 
 // FuzzReplay takes commands as lines of words, since few changes to their framing would reach the keyspace.
-// Whatever they are, replay must stop with a named error or give a snapshot that is whole.
+// Whatever they are, replay must stop with a named error or give an RDB that is whole.
 func FuzzReplay(f *testing.F) {
 	f.Add(handWritten)
 	f.Add("JSON.SET j $ 1\nRENAME j k\nSWAPDB 0 1\nMOVE k 2\nFLUSHDB")
@@ -75,7 +75,7 @@ func FuzzReplay(f *testing.F) {
 		f.Add(lines.String())
 	}
 	f.Fuzz(func(t *testing.T, lines string) {
-		result, err := Replay(t.Context(), logOfLines(t, lines), Options{MaxData: 1 << 20, ScriptLimit: 1e6, AllowLoss: true})
+		result, err := Replay(t.Context(), aofOfLines(t, lines), Options{MaxData: 1 << 20, ScriptLimit: 1e6, AllowLoss: true})
 		_, command := errors.AsType[*CommandError](err)
 		_, damage := errors.AsType[*aof.FormatError](err)
 		_, unsupported := errors.AsType[*rdb.UnsupportedError](err)

@@ -68,9 +68,9 @@ const handWritten = `
 // nearestDay hides the moment from which relative times counted.
 func nearestDay(state *testserver.State, from time.Time) *testserver.State {
 	const day = 86_400_000
-	round := func(deadline *int64) {
-		if *deadline != 0 {
-			*deadline = (*deadline - from.UnixMilli() + day/2) / day
+	round := func(expiresAt *int64) {
+		if *expiresAt != 0 {
+			*expiresAt = (*expiresAt - from.UnixMilli() + day/2) / day
 		}
 	}
 	for i := range state.Keys {
@@ -79,7 +79,7 @@ func nearestDay(state *testserver.State, from time.Time) *testserver.State {
 	return state
 }
 
-func TestHandWrittenLogEqualsServer(t *testing.T) {
+func TestHandWrittenAOFEqualsServer(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		// Servers differ on negative zero, and a single file is taken for Redis 6.2's.
 		lines := handWritten
@@ -87,22 +87,22 @@ func TestHandWrittenLogEqualsServer(t *testing.T) {
 			lines = strings.Replace(lines, " -0 zero", "", 1)
 		}
 		path, now := scratchFile(t, "hand.aof", encodeLines(lines)), time.Now()
-		log := logAt(t, path)
+		log := aofAt(t, path)
 		got := nearestDay(replayedState(t, kind, log, Options{AllowLoss: true}, smallBase), now)
-		requireSameState(t, "the log", log, nearestDay(testserver.StateOf(t, kind, path), now), got)
+		requireSameState(t, "the AOF", log, nearestDay(testserver.StateOf(t, kind, path), now), got)
 		if a := got.Find(0, "a"); a == nil || a.String != "2" || a.ExpiresAt != 0 {
-			t.Errorf("a key whose deadline had passed ends as %+v, want 2", a)
+			t.Errorf("a key whose expiry time had passed ends as %+v, want 2", a)
 		}
 	})
 }
 
 // Clients' commands, unlike logged ones, fail, block and use every form that a server would rewrite.
-func TestClientsCommandsAsALogEqualServer(t *testing.T) {
-	const groups = workload.Basic&^workload.PastDeadlines | workload.Bitmaps | workload.HyperLogLogs | workload.Geo | workload.Arrays
+func TestClientsCommandsAsAAOFEqualServer(t *testing.T) {
+	const groups = workload.Basic&^workload.PastExpiries | workload.Bitmaps | workload.HyperLogLogs | workload.Geo | workload.Arrays
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
 		groups := groups
 		if kind == testserver.Redis62 {
-			groups &^= workload.Geo // 6.2.6 neither logs nor carries out a store from a missing key
+			groups &^= workload.Geo // 6.2.6 neither AOFs nor carries out a store from a missing key
 		}
 		var data []byte
 		for _, command := range workload.Random(kind, seed, 3000, groups) {
@@ -112,9 +112,9 @@ func TestClientsCommandsAsALogEqualServer(t *testing.T) {
 		}
 		server := testserver.Start(t, kind, testserver.Options{})
 		path := scratchFile(t, "clients.aof", append(noError(os.ReadFile(server.Save()))(t), data...))
-		log, now := logAt(t, path), time.Now()
+		log, now := aofAt(t, path), time.Now()
 		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}, smallBase)
-		requireSameState(t, "the log", log, nearestDay(want, now), nearestDay(got, now))
+		requireSameState(t, "the AOF", log, nearestDay(want, now), nearestDay(got, now))
 	})
 }
 
@@ -125,18 +125,18 @@ func TestRestoredPayloadsAreRebuiltForAnOlderVersion(t *testing.T) {
 		server.Do(command...)
 		data = testserver.AppendCommand(data, "RESTORE", command[1], "0", server.Do("DUMP", command[1]).Text)
 	}
-	log := logAt(t, scratchFile(t, "restores.aof", data))
+	log := aofAt(t, scratchFile(t, "restores.aof", data))
 	source := noError(noError(Replay(t.Context(), log, Options{}))(t).Source())(t)
 	var out bytes.Buffer
 	w := noError(rdb.NewWriter(&out, rdb.WriterOptions{Version: source.Version()}))(t)
 	if err := errors.Join(visitEntries(source, w.WriteEntry), w.Close()); err != nil {
 		t.Fatal(err)
 	}
-	requireSameState(t, "the log", log, server.State(), testserver.StateOf(t, testserver.Redis62, scratchFile(t, "old.rdb", out.Bytes())))
+	requireSameState(t, "the AOF", log, server.State(), testserver.StateOf(t, testserver.Redis62, scratchFile(t, "old.rdb", out.Bytes())))
 }
 
 // Slots are emptied in no set order, which must not decide the payloads that are rebuilt.
-func TestOneLogGivesOneSnapshot(t *testing.T) {
+func TestOneAOFGivesOneRDB(t *testing.T) {
 	server := testserver.Start(t, testserver.Redis74, testserver.Options{})
 	server.Do("HSET", "hash", "f", "v", "g", "w")
 	payload := server.Do("DUMP", "hash").Text
@@ -148,15 +148,15 @@ func TestOneLogGivesOneSnapshot(t *testing.T) {
 	for i := range 50 {
 		data = testserver.AppendCommand(data, "RESTORE", fmt.Sprint("hash", i), "0", payload)
 	}
-	log := logAt(t, scratchFile(t, "slots.aof", append(data, encodeLines("HSET t f v\nHPEXPIREAT t 4102444800000 FIELDS 1 f")...)))
+	log := aofAt(t, scratchFile(t, "slots.aof", append(data, encodeLines("HSET t f v\nHPEXPIREAT t 4102444800000 FIELDS 1 f")...)))
 	snapshot := func() []byte {
 		source := noError(noError(Replay(t.Context(), log, Options{}))(t).Source())(t)
-		return noError(os.ReadFile(snapshotFor(t, testserver.Redis88, source)))(t)
+		return noError(os.ReadFile(rdbFor(t, testserver.Redis88, source)))(t)
 	}
 	first := snapshot()
 	for range 5 {
 		if !bytes.Equal(snapshot(), first) {
-			t.Fatal("two replays of one log differ")
+			t.Fatal("two replays of one AOF differ")
 		}
 	}
 }
@@ -166,9 +166,9 @@ func TestRenamedCommandsEqualServer(t *testing.T) {
 		config := []string{"rename-command FLUSHDB wipe", "rename-command RPUSH put"}
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Config: config})
 		server.DoAll([][]string{{"SET", "old", "v"}, {"wipe"}, {"PUT", "list", "a", "b"}})
-		log := logAt(t, server.LogPath())
+		log := aofAt(t, server.AOFPath())
 		got := replayedState(t, kind, log, Options{Renames: map[string]string{"wipe": "FLUSHDB", "put": "rpush"}}, -1)
-		requireSameState(t, "the log", log, server.State(), got)
+		requireSameState(t, "the AOF", log, server.State(), got)
 
 		_, err := Replay(t.Context(), log, Options{})
 		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != "WIPE" || stop.Number != 3 {
@@ -177,7 +177,7 @@ func TestRenamedCommandsEqualServer(t *testing.T) {
 	})
 }
 
-// stringsOf lists the keys of a result, which are all strings, as "db:key=value" and "@deadline".
+// stringsOf lists the keys of a result, which are all strings, as "db:key=value" and "@expiry time".
 func stringsOf(t *testing.T, result *Result) string {
 	t.Helper()
 	var keys []string
@@ -195,8 +195,8 @@ func stringsOf(t *testing.T, result *Result) string {
 	return strings.Join(slices.Sorted(slices.Values(keys)), " ")
 }
 
-func TestRelativeTimesCountFromTheLogsTimestamp(t *testing.T) {
-	log := logOfLines(t, "SETEX undated 10 v\n#TS:2000\nSETEX dated 10 v")
+func TestRelativeTimesCountFromTheAOFsTimestamp(t *testing.T) {
+	log := aofOfLines(t, "SETEX undated 10 v\n#TS:2000\nSETEX dated 10 v")
 	result := noError(Replay(t.Context(), log, Options{Now: time.Unix(1000, 0)}))(t)
 	if got, want := stringsOf(t, result), "0:dated=v@2010000 0:undated=v@1010000"; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -227,7 +227,7 @@ func TestCuts(t *testing.T) {
 		{lines: undated, options: Options{BeforeFlush: true}, refusal: "command 3: FLUSHALL"},
 		{lines: "SET a FLUSHALL", options: Options{BeforeFlush: true}, refusal: "no flush"},
 	} {
-		result, err := Replay(t.Context(), logOfLines(t, c.lines), c.options)
+		result, err := Replay(t.Context(), aofOfLines(t, c.lines), c.options)
 		if _, refused := errors.AsType[*CutError](err); err != nil || c.refusal != "" {
 			if !refused || c.refusal == "" || !strings.Contains(err.Error(), c.refusal) {
 				t.Errorf("%+v: got error %v, want %q", c.options, err, c.refusal)
@@ -248,7 +248,7 @@ func TestReplayStopsAtWhatItCannotKnow(t *testing.T) {
 		"SADD s a b\nSPOP s":    "SPOP",
 		"DEBUG POPULATE 100000": "DEBUG",
 	} {
-		_, err := Replay(t.Context(), logOfLines(t, lines+rest), Options{})
+		_, err := Replay(t.Context(), aofOfLines(t, lines+rest), Options{})
 		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != name {
 			t.Errorf("%q: got %v", lines, err)
 		}
@@ -258,7 +258,7 @@ func TestReplayStopsAtWhatItCannotKnow(t *testing.T) {
 // The slots are the answers of CLUSTER KEYSLOT.
 func TestSlotCommandsDeleteTheirKeys(t *testing.T) {
 	const lines = "MSET foo 12182 bar 5061 {foo}x 12182 hello 866\nCLUSTER FLUSHSLOT 12182\nSET foo again\nTRIMSLOTS RANGES 1 900 6000"
-	if got, want := stringsOf(t, noError(Replay(t.Context(), logOfLines(t, lines), Options{}))(t)), "0:foo=again 0:hello=866"; got != want {
+	if got, want := stringsOf(t, noError(Replay(t.Context(), aofOfLines(t, lines), Options{}))(t)), "0:foo=again 0:hello=866"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

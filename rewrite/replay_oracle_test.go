@@ -28,14 +28,14 @@ func noError[T any](value T, err error) func(testing.TB) T {
 	}
 }
 
-func logAt(t testing.TB, path string) *aof.Log {
+func aofAt(t testing.TB, path string) *aof.Log {
 	t.Helper()
 	log := noError(aof.Open(path))(t)
 	t.Cleanup(func() { _ = log.Close() })
 	return log
 }
 
-// encodeLines turns lines of words into a log. A line that starts with # is an annotation, and "" an empty word.
+// encodeLines turns lines of words into an AOF. A line that starts with # is an annotation, and "" an empty word.
 func encodeLines(lines string) []byte {
 	var data []byte
 	for line := range strings.Lines(lines) {
@@ -53,7 +53,7 @@ func encodeLines(lines string) []byte {
 	return data
 }
 
-func logOfLines(t testing.TB, lines string) *aof.Log {
+func aofOfLines(t testing.TB, lines string) *aof.Log {
 	t.Helper()
 	data := encodeLines(lines)
 	return noError(aof.NewLog("lines.aof", bytes.NewReader(data), int64(len(data))))(t)
@@ -77,13 +77,13 @@ func targetOfKind(t testing.TB, kind testserver.Kind) rdb.Target {
 	return noError(rdb.ParseTarget(string(kind[:strings.LastIndexByte(string(kind), '.')])))(t)
 }
 
-// snapshotFor writes the entries of a source as a snapshot for a kind of server, and returns its path.
-func snapshotFor(t testing.TB, kind testserver.Kind, source rdb.Source) string {
+// rdbFor writes the entries of a source as an RDB for a kind of server, and returns its path.
+func rdbFor(t testing.TB, kind testserver.Kind, source rdb.Source) string {
 	t.Helper()
 	var out bytes.Buffer
 	var options rdb.AdaptOptions
 	version := source.Version()
-	// Only a snapshot base says which fork wrote a log.
+	// Only an RDB base says which fork wrote an AOF.
 	if target := targetOfKind(t, kind); kind.IsValkey() && !target.Loads(version) {
 		options.Target, version = target, target.Version()
 	}
@@ -100,15 +100,15 @@ func snapshotFor(t testing.TB, kind testserver.Kind, source rdb.Source) string {
 	return scratchFile(t, "replayed.rdb", out.Bytes())
 }
 
-// replayedState returns what a server loads from the snapshot that replay makes of a log.
+// replayedState returns what a server loads from the RDB that replay makes of an AOF.
 func replayedState(t testing.TB, kind testserver.Kind, log *aof.Log, options Options, loadWhole int64) *testserver.State {
 	t.Helper()
-	result := noError(replayLog(t.Context(), log, &options, loadWhole))(t)
-	return testserver.StateOf(t, kind, snapshotFor(t, kind, noError(result.Source())(t)))
+	result := noError(replayAOF(t.Context(), log, &options, loadWhole))(t)
+	return testserver.StateOf(t, kind, rdbFor(t, kind, noError(result.Source())(t)))
 }
 
-// requireSameState compares all but the clocks of consumers, which a server sets as it loads a log.
-// Releases count a group's reads differently, so the other bookkeeping counts only if the log names its server.
+// requireSameState compares all but the clocks of consumers, which a server sets as it loads an AOF.
+// Releases count a group's reads differently, so the other bookkeeping counts only if the AOF names its server.
 func requireSameState(t testing.TB, what string, log *aof.Log, want, got *testserver.State) {
 	t.Helper()
 	if !log.HasSnapshot() {

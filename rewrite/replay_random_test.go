@@ -18,8 +18,8 @@ import (
 
 func TestReplayEqualsServer(t *testing.T) {
 	workload.EachSeed(t, 4, func(t *testing.T, kind testserver.Kind, seed uint64) {
-		path := workload.Log(t, kind, seed, workload.All)
-		want, log := loadedState(t, kind, path), logAt(t, path)
+		path := workload.AOF(t, kind, seed, workload.All)
+		want, log := loadedState(t, kind, path), aofAt(t, path)
 		for name, loadWhole := range replayPaths {
 			requireSameState(t, name, log, want, replayedState(t, kind, log, Options{}, loadWhole))
 			if !log.HasSnapshot() {
@@ -33,7 +33,7 @@ func TestReplayEqualsServer(t *testing.T) {
 // some retried XADDs that it had taken for duplicates, so it is not shown those.
 func loadedState(t *testing.T, kind testserver.Kind, path string) *testserver.State {
 	t.Helper()
-	log := logAt(t, path)
+	log := aofAt(t, path)
 	if log.HasSnapshot() || kind != testserver.Redis88 {
 		return testserver.StateOf(t, kind, path)
 	}
@@ -55,7 +55,7 @@ func loadedState(t *testing.T, kind testserver.Kind, path string) *testserver.St
 // retriedXADD matches an idempotent XADD that still has its "*".
 var retriedXADD = regexp.MustCompile(`(?is)^\*\d+\r\n\$4\r\nXADD\r\n.*\r\nIDMP(AUTO)?\r\n.*\$1\r\n\*\r\n`)
 
-// copyUpTo copies a log without the bytes from offset on in its last part.
+// copyUpTo copies an AOF without the bytes from offset on in its last file.
 func copyUpTo(t *testing.T, log *aof.Log, offset int64) string {
 	t.Helper()
 	last := log.Parts[len(log.Parts)-1]
@@ -74,8 +74,8 @@ func copyUpTo(t *testing.T, log *aof.Log, offset int64) string {
 // The server decides what a cut means: it drops a transaction that lacks its EXEC.
 func TestCutEqualsServerThatRanThatFar(t *testing.T) {
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
-		// A deadline that has passed would show as a key that replay keeps and the server has swept.
-		log := logAt(t, workload.Log(t, kind, seed, workload.All&^workload.PastDeadlines))
+		// An expiry time that has passed would show as a key that replay keeps and the server has swept.
+		log := aofAt(t, workload.AOF(t, kind, seed, workload.All&^workload.PastExpiries))
 		var commands []aof.Command
 		for reader := log.Commands(); ; {
 			command, err := reader.Next()
@@ -97,8 +97,8 @@ func TestCutEqualsServerThatRanThatFar(t *testing.T) {
 
 func TestReplayOfSomeKeysEqualsServer(t *testing.T) {
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
-		path := workload.Log(t, kind, seed, workload.All&^workload.Flushes)
-		all, log := loadedState(t, kind, path), logAt(t, path)
+		path := workload.AOF(t, kind, seed, workload.All&^workload.Flushes)
+		all, log := loadedState(t, kind, path), aofAt(t, path)
 		// Other keys flow into the first, and none into the second.
 		for _, name := range []string{"list:0", workload.Untouched} {
 			want := &testserver.State{Keys: slices.DeleteFunc(slices.Clone(all.Keys), func(k testserver.Key) bool { return string(k.Name) != name })}

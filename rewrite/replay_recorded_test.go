@@ -17,10 +17,10 @@ func TestReplayEqualsRecordedAnswers(t *testing.T) {
 			fixture := fixtures.Random(kind, seed)
 			t.Run(string(fixture), func(t *testing.T) {
 				path, answers := fixture.Unzip(t)
-				log := logAt(t, path)
+				log := aofAt(t, path)
 				for name, loadWhole := range replayPaths {
-					result := noError(replayLog(t.Context(), log, &Options{}, loadWhole))(t)
-					written := noError(os.ReadFile(snapshotFor(t, kind, noError(result.Source())(t))))(t)
+					result := noError(replayAOF(t.Context(), log, &Options{}, loadWhole))(t)
+					written := noError(os.ReadFile(rdbFor(t, kind, noError(result.Source())(t))))(t)
 					want, got := answers.State, decoded.State(t, bytes.NewReader(written))
 					if kind == testserver.Redis62 { // which has no command that shows a stream's counters
 						want, got = want.WithoutBookkeeping(), got.WithoutBookkeeping()

@@ -62,7 +62,7 @@ func TestCollectionsNearTheLimitsOfPackingEqualServer(t *testing.T) {
 		server, random := testserver.Start(t, kind, testserver.Options{AppendOnly: true}), rand.New(rand.NewPCG(seed, 0))
 		for round := range 4 {
 			server.Pipeline(nearLimits(kind, random, 1000))
-			log := logAt(t, server.LogPath())
+			log := aofAt(t, server.AOFPath())
 			requireSameState(t, "round "+strconv.Itoa(round), log, server.State(), replayedState(t, kind, log, Options{}, -1))
 			if round%2 == 1 {
 				server.Rewrite()
@@ -105,7 +105,7 @@ func TestManyKeysThatGrowMoveAndGoEqualServer(t *testing.T) {
 				commands = append(commands, words)
 			}
 			server.Pipeline(commands)
-			log := logAt(t, server.LogPath())
+			log := aofAt(t, server.AOFPath())
 			requireSameState(t, "round "+strconv.Itoa(round), log, server.State(), replayedState(t, kind, log, Options{}, -1))
 			server.Rewrite()
 		}

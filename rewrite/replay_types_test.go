@@ -22,13 +22,13 @@ end
 redis.replicate_commands()
 redis.call('RPUSH', 'replies', table.concat(ARGV, ' ') .. ' => ' .. text(redis.pcall(unpack(ARGV))))`
 
-// appendedLog returns a log whose base a server wrote, with commands added as a person would add them.
-func appendedLog(t *testing.T, kind testserver.Kind, commands [][]string) string {
+// appendedAOF returns an AOF whose base a server wrote, with commands added as a person would add them.
+func appendedAOF(t *testing.T, kind testserver.Kind, commands [][]string) string {
 	t.Helper()
 	server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Dir: t.TempDir()})
 	server.Rewrite()
 	server.Stop()
-	parts := logAt(t, server.LogPath()).Parts
+	parts := aofAt(t, server.AOFPath()).Parts
 	last := parts[len(parts)-1].Path
 	data := noError(os.ReadFile(last))(t)
 	for _, command := range commands {
@@ -37,7 +37,7 @@ func appendedLog(t *testing.T, kind testserver.Kind, commands [][]string) string
 	if err := os.WriteFile(last, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	return server.LogPath()
+	return server.AOFPath()
 }
 
 // readsFor returns reads of the key that a command wrote.
@@ -54,7 +54,7 @@ func readsFor(command []string, i int) [][]string {
 	return nil
 }
 
-// A server logs deliveries as XCLAIM and leaves failures out, so its logs try only part of each command.
+// A server logs deliveries as XCLAIM and leaves failures out, so its AOFs try only file of each command.
 func TestTypesAsClientsSendThemEqualServer(t *testing.T) {
 	const groups = workload.Streams | workload.Arrays | workload.Bitmaps | workload.HyperLogLogs | workload.Geo
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
@@ -71,8 +71,8 @@ func TestTypesAsClientsSendThemEqualServer(t *testing.T) {
 				}
 			}
 		}
-		path := appendedLog(t, kind, commands)
-		log := logAt(t, path)
+		path := appendedAOF(t, kind, commands)
+		log := aofAt(t, path)
 		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}, smallBase)
 		wantReplies, gotReplies := want.Find(0, "replies").List, got.Find(0, "replies").List
 		for i := range min(len(wantReplies), len(gotReplies)) {
@@ -115,7 +115,7 @@ func TestLoggedScriptsEqualServer(t *testing.T) {
 		{"EVAL", `redis.call('SET', 'before', 0.1) redis.call('INCR', 'members') redis.call('SET', 'after', 1)`, "0"},
 		{"EVAL", `redis.call('SET', 'late', 1) redis.call('SET', 'late', tostring(redis.replicate_commands()))`, "0"},
 	})
-	log := logAt(t, server.LogPath())
+	log := aofAt(t, server.AOFPath())
 	if summary := noError(Scan(t.Context(), log, Options{}))(t); summary.ByName["EVAL"] < 20 {
 		t.Fatalf("the server logged only %d scripts", summary.ByName["EVAL"])
 	}
@@ -124,8 +124,8 @@ func TestLoggedScriptsEqualServer(t *testing.T) {
 
 func TestDigestsEqualServer(t *testing.T) {
 	const source, digest = "return redis.call('INCR', KEYS[1])", "61636018f4e6b5817b89791bbed242f93fa089e3"
-	path := appendedLog(t, testserver.Redis62, [][]string{{"SCRIPT", "LOAD", source}, {"EVALSHA", digest, "1", "n"}})
-	want, log := testserver.StateOf(t, testserver.Redis62, path), logAt(t, path)
+	path := appendedAOF(t, testserver.Redis62, [][]string{{"SCRIPT", "LOAD", source}, {"EVALSHA", digest, "1", "n"}})
+	want, log := testserver.StateOf(t, testserver.Redis62, path), aofAt(t, path)
 	if n := want.Find(0, "n"); n == nil || n.String != "1" {
 		t.Fatalf("the server did not run the script: %v", n)
 	}
@@ -136,13 +136,13 @@ func TestDigestsEqualServer(t *testing.T) {
 func TestScriptAfterATimestampRunsAsOnAnOldServer(t *testing.T) {
 	const lines = "ZADD z 0.1 a\nEVAL redis.call('SET','s',redis.call('ZSCORE','z','a')) 0"
 	want := testserver.StateOf(t, testserver.Redis62, scratchFile(t, "old.aof", encodeLines(lines)))
-	log := logOfLines(t, "#TS:1700000000\n"+lines)
+	log := aofOfLines(t, "#TS:1700000000\n"+lines)
 	requireSameState(t, "the score", log, want, replayedState(t, testserver.Redis62, log, Options{}, -1))
 }
 
 func TestScriptsAddedToALaterServersAOFStopReplay(t *testing.T) {
 	for _, script := range [][]string{{"EVAL", "redis.call('SET', 'k', 1)", "0"}, {"FCALL", "f", "0"}} {
-		_, err := Replay(t.Context(), logAt(t, appendedLog(t, testserver.Redis72, [][]string{script})), Options{})
+		_, err := Replay(t.Context(), aofAt(t, appendedAOF(t, testserver.Redis72, [][]string{script})), Options{})
 		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != script[0] || errors.Is(err, ErrRejected) {
 			t.Errorf("%s: got %v", script[0], err)
 		}
@@ -159,7 +159,7 @@ func TestReplayStopsAtScriptsAndTrimsItCannotFollow(t *testing.T) {
 		`EVALSHA 0123456789012345678901234567890123456789 0`:                          "digest",
 		"XADD s 1 f v\nXADD s MAXLEN ~ 1 2 f v":                                       `"~"`,
 	} {
-		_, err := Replay(t.Context(), logOfLines(t, lines), Options{ScriptLimit: 1e6})
+		_, err := Replay(t.Context(), aofOfLines(t, lines), Options{ScriptLimit: 1e6})
 		if _, stopped := errors.AsType[*CommandError](err); !stopped || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want a stop that mentions %s", lines, err, want)
 		}

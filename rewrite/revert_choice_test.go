@@ -67,7 +67,7 @@ func TestUndoWritesFindsWhatAServerLogs(t *testing.T) {
 		for i, row := range others {
 			send("other", i, row[1])
 		}
-		log := logAt(t, server.LogPath())
+		log := aofAt(t, server.AOFPath())
 		undo := func(names ...string) *Rescue {
 			return noError(Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: first}, Commands: names}}))(t)
 		}
@@ -92,7 +92,7 @@ func TestUndoWritesFindsWhatAServerLogs(t *testing.T) {
 }
 
 func TestUndoWritesRefuses(t *testing.T) {
-	log := logOfLines(t, "SET a 1\nSET a 2")
+	log := aofOfLines(t, "SET a 1\nSET a 2")
 	for name, want := range map[string]string{
 		"nosuch": "no supported server", "": "no supported server", "set k": "no supported server", "get": "changes no data", "multi": "changes no data",
 		"flushall": "as a flush", "eval": "writes of a script", "swapdb": "cannot be taken back", "function": "cannot be taken back", "vadd": "cannot be taken back",
@@ -102,7 +102,7 @@ func TestUndoWritesRefuses(t *testing.T) {
 		}
 	}
 	for _, line := range []string{"FLUSHALL", "FLUSHDB", "SWAPDB 0 1", "FUNCTION FLUSH", "TRIMSLOTS RANGES 1 0 5", "EVAL redis.call('FLUSHDB') 0"} {
-		log := logOfLines(t, "SET a 1\n"+line+"\nSET b 2")
+		log := aofOfLines(t, "SET a 1\n"+line+"\nSET b 2")
 		for _, allowLoss := range []bool{false, true} {
 			_, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: 2}}, AllowLoss: allowLoss})
 			if !errors.As(err, new(keyspace.Unsupported)) || !strings.Contains(err.Error(), "narrow the choice") {
@@ -121,7 +121,7 @@ func TestUndoWritesTellsAnExpiryFromALogout(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		t.Parallel()
 		options := testserver.Options{AppendOnly: true}
-		if kind.HasLogDir() {
+		if kind.HasAOFDir() {
 			options.Config = []string{"aof-timestamp-enabled yes"}
 		}
 		server := testserver.Start(t, kind, options)
@@ -137,13 +137,13 @@ func TestUndoWritesTellsAnExpiryFromALogout(t *testing.T) {
 		testserver.Eventually(t, "the keys expire", func() bool { return server.Do("DBSIZE").Text == "1" })
 
 		undo := UndoOptions{Writes: &Writes{Span: Span{First: first}, Commands: []string{"expire", "hexpire"}}}
-		rescue, err := Undo(t.Context(), logAt(t, server.LogPath()), undo)
-		if undecided, _ := errors.AsType[*UndecidedError](err); !kind.HasLogDir() {
+		rescue, err := Undo(t.Context(), aofAt(t, server.AOFPath()), undo)
+		if undecided, _ := errors.AsType[*UndecidedError](err); !kind.HasAOFDir() {
 			if undecided == nil || len(undecided.Keys) != 2 {
 				t.Fatalf("with no timestamps: %v", err)
 			}
 			undo.OnConflict, old = KeepOld, old+"; SET logout v PXAT Late"
-			rescue, err = Undo(t.Context(), logAt(t, server.LogPath()), undo)
+			rescue, err = Undo(t.Context(), aofAt(t, server.AOFPath()), undo)
 		}
 		requireData(t, "the result", stateAfter(server, commandsOf(old)), rescuedState(t, kind, noError(rescue, err)(t)))
 	})
@@ -162,7 +162,7 @@ func TestUndoWritesJudgesTTLsByTimestamps(t *testing.T) {
 		{"PEXPIREAT k 2000500", "DEL k", "2001", "INCR k", "SET k 1"},
 		{"PEXPIREAT k 500", "DEL k", "1000", "INCR k", "no write"}, // The DEL was its expiry.,
 	} {
-		log := logOfLines(t, fmt.Sprintf("#TS:1000\nSET k 5\n%s\n%s\n#TS:%s\n%s", c.old, c.bad, c.second, c.last))
+		log := aofOfLines(t, fmt.Sprintf("#TS:1000\nSET k 5\n%s\n%s\n#TS:%s\n%s", c.old, c.bad, c.second, c.last))
 		rescue, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: 3, Before: 4}}})
 		if c.want == "undecided" || c.want == "no write" {
 			if errors.As(err, new(*UndecidedError)) != (c.want == "undecided") || err == nil {

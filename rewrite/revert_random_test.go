@@ -16,13 +16,13 @@ import (
 
 // revertTraffic plays random commands, but none that takes a whole database.
 func revertTraffic(server *testserver.Server, seed uint64, n int, without workload.Group) {
-	groups := workload.All &^ (workload.Flushes | workload.PastDeadlines | workload.Functions | without)
+	groups := workload.All &^ (workload.Flushes | workload.PastExpiries | workload.Functions | without)
 	server.Pipeline(slices.DeleteFunc(workload.Random(server.Kind, seed, n, groups), func(args []string) bool {
 		return slices.ContainsFunc(args, func(word string) bool { return strings.Contains(strings.ToUpper(word), "SWAPDB") })
 	}))
 }
 
-// The traffic is random, so the log of the server that never got the chosen commands is made by cutting them out.
+// The traffic is random, so the AOF of the server that never got the chosen commands is made by cutting them out.
 // The later ones run in databases of their own.
 func TestUndoWritesEqualsAServerThatNeverGotThem(t *testing.T) {
 	workload.EachSeed(t, 2, func(t *testing.T, kind testserver.Kind, seed uint64) {
@@ -31,7 +31,7 @@ func TestUndoWritesEqualsAServerThatNeverGotThem(t *testing.T) {
 			server.Rewrite()
 		}
 		server.Do("SET", "marker", "before")
-		parts := logAt(t, server.LogPath()).Parts
+		parts := aofAt(t, server.AOFPath()).Parts
 		last := parts[len(parts)-1].Path
 		mark := func() (int64, int) { return nextNumber(t, server), len(noError(os.ReadFile(last))(t)) }
 		first, from := mark()
@@ -41,7 +41,7 @@ func TestUndoWritesEqualsAServerThatNeverGotThem(t *testing.T) {
 		server.Do("SELECT", "7")
 		revertTraffic(server, ^seed, 300, workload.Databases)
 
-		rescue := noError(undoLog(t.Context(), logAt(t, server.LogPath()), &UndoOptions{Writes: &Writes{Span: Span{First: first, Before: before}}}, -1))(t)
+		rescue := noError(undoAOF(t.Context(), aofAt(t, server.AOFPath()), &UndoOptions{Writes: &Writes{Span: Span{First: first, Before: before}}}, -1))(t)
 		got := rescuedState(t, kind, rescue)
 		if rescue.Reverted < 200 || len(rescue.Conflicts) < 20 {
 			t.Errorf("only %d commands were taken back, on %d keys", rescue.Reverted, len(rescue.Conflicts))
@@ -50,7 +50,7 @@ func TestUndoWritesEqualsAServerThatNeverGotThem(t *testing.T) {
 		if err := os.WriteFile(last, slices.Concat(data[:from], data[to:]), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		requireData(t, "the result", testserver.StateOf(t, kind, server.LogPath()), got)
+		requireData(t, "the result", testserver.StateOf(t, kind, server.AOFPath()), got)
 		requireCounts(t, rescue, got, time.Now())
 	})
 }
@@ -75,17 +75,17 @@ func TestUndoWritesKeepsTheEffectOfEveryOtherCommand(t *testing.T) {
 		} else {
 			appendAsTyped(t, server, ^seed)
 		}
-		rescue := noError(Undo(t.Context(), logAt(t, server.LogPath()), UndoOptions{Writes: writes, OnConflict: KeepOld, AllowLoss: true}))(t)
+		rescue := noError(Undo(t.Context(), aofAt(t, server.AOFPath()), UndoOptions{Writes: writes, OnConflict: KeepOld, AllowLoss: true}))(t)
 		if rescue.Reverted < 40 || len(rescue.Conflicts) > 0 {
 			t.Errorf("%d commands were taken back, and changed %v; undecided: %v", rescue.Reverted, rescue.Conflicts, rescue.Undecided)
 		}
 	})
 }
 
-// appendAsTyped adds random commands to a log as a client sends them, which is how a logged script runs them.
+// appendAsTyped adds random commands to an AOF as a client sends them, which is how a logged script runs them.
 func appendAsTyped(t *testing.T, server *testserver.Server, seed uint64) {
 	const groups = workload.All &^ (workload.Flushes | workload.Functions | workload.Scripts | workload.Restore | workload.Transactions | workload.Sort)
-	parts := logAt(t, server.LogPath()).Parts
+	parts := aofAt(t, server.AOFPath()).Parts
 	last := parts[len(parts)-1].Path
 	data := noError(os.ReadFile(last))(t)
 	unknowable := func(word string) bool {
@@ -109,8 +109,8 @@ func TestUndoWritesChangesOnlyTheKeysThatItNames(t *testing.T) {
 		first := nextNumber(t, server)
 		revertTraffic(server, seed+1000, 600, 0)
 		span := Span{First: first, Before: nextNumber(t, server)}
-		server.Pipeline(workload.Random(kind, ^seed, 600, workload.All&^workload.PastDeadlines))
-		log, actual := logAt(t, server.LogPath()), testserver.StateOf(t, kind, server.LogPath())
+		server.Pipeline(workload.Random(kind, ^seed, 600, workload.All&^workload.PastExpiries))
+		log, actual := aofAt(t, server.AOFPath()), testserver.StateOf(t, kind, server.AOFPath())
 		var fields [][]byte
 		for _, key := range actual.Keys {
 			if len(key.Hash) > 0 {
@@ -155,7 +155,7 @@ func TestUndoWritesIsLinear(t *testing.T) {
 					fmt.Fprintln(&lines, strings.ReplaceAll(line, "#", strconv.Itoa(i+1)))
 				}
 			}
-			log, span := logOfLines(t, lines.String()), Span{First: int64(n + 1), Before: int64(n*(2+strings.Count(round[1], "\n")) + 1)}
+			log, span := aofOfLines(t, lines.String()), Span{First: int64(n + 1), Before: int64(n*(2+strings.Count(round[1], "\n")) + 1)}
 			var start, end runtime.MemStats
 			runtime.ReadMemStats(&start)
 			rescue := noError(Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: span}, Select: keysStarting("k"), OnConflict: KeepOld}))(t)

@@ -17,7 +17,7 @@ import (
 // with a word in brackets is undecided, for a reason with that word, and is the one that KeepOld gives.
 type revertCase string
 
-// revertGroup is cases that share a log, each in a database of its own.
+// revertGroup is cases that share an AOF, each in a database of its own.
 type revertGroup struct {
 	name             string
 	commands, fields string
@@ -157,7 +157,7 @@ var revertGroups = []revertGroup{
 func nextNumber(t *testing.T, server *testserver.Server) int64 {
 	t.Helper()
 	last := int64(0)
-	for commands := logAt(t, server.LogPath()).Commands(); ; {
+	for commands := aofAt(t, server.AOFPath()).Commands(); ; {
 		command, err := commands.Next()
 		if errors.Is(err, io.EOF) {
 			return last + 1
@@ -194,12 +194,12 @@ func (g *revertGroup) check(t *testing.T, kind testserver.Kind) {
 		writes.Fields = append(writes.Fields, []byte(field))
 	}
 	play(2)
-	log := logAt(t, server.LogPath())
+	log := aofAt(t, server.AOFPath())
 	undo := func(policy ConflictPolicy) (*Rescue, error) {
-		return undoLog(t.Context(), log, &UndoOptions{Writes: writes, Select: g.selects, OnConflict: policy, Now: undoNow}, -1)
+		return undoAOF(t.Context(), log, &UndoOptions{Writes: writes, Select: g.selects, OnConflict: policy, Now: undoNow}, -1)
 	}
 	stateOf := func(rescue *Rescue) *testserver.State {
-		return testserver.StateOf(t, kind, snapshotFor(t, kind, noError(rescue.Source())(t)), config...)
+		return testserver.StateOf(t, kind, rdbFor(t, kind, noError(rescue.Source())(t)), config...)
 	}
 	rescue := noError(undo(KeepOld))(t)
 	got := stateOf(rescue)

@@ -18,7 +18,7 @@ type Summary struct {
 	// Commands is how many there are.
 	Commands int64
 	// ByName counts them by standard name, such as "SET" or "XGROUP CREATE". The names of commands
-	// that no supported server has are as the AOF spells them, in capitals.
+	// that no supported server has are as the AOF writes them, in capitals.
 	ByName  map[string]int64
 	Flushes []Flush
 	Swaps   []Swap

@@ -14,19 +14,19 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// Undo replays a log, and brings back the keys that a flush or a run of deletes destroyed.
+// Undo replays an AOF, and brings back the keys that a flush or a run of deletes destroyed.
 //
 // The commands after the accident run as they really ran, without those keys, which is not what
 // happens if the flush is cut out of the file. Only then does each lost key meet its newer version.
 // Keys of the base that no command names are not loaded.
 //
-// An accident that the log does not hold is an [*UndoError]. Old data that cannot come back without a
+// An accident that the AOF does not hold is an [*UndoError]. Old data that cannot come back without a
 // choice is a [*ChoiceError] or an [*UndecidedError], and a choice that does not work a [*PlacementError]. The other errors are those of [Replay].
 func Undo(ctx context.Context, log *aof.Log, options UndoOptions) (*Rescue, error) {
-	return undoLog(ctx, log, &options, smallBase)
+	return undoAOF(ctx, log, &options, smallBase)
 }
 
-func undoLog(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole int64) (*Rescue, error) {
+func undoAOF(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole int64) (*Rescue, error) {
 	if err := options.check(); err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func undoLog(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole 
 type undoPlan struct {
 	options *UndoOptions
 	flush   FlushChoice
-	// startsAfter is set if the flush lies before the whole log.
+	// startsAfter is set if the flush lies before the whole AOF.
 	startsAfter bool
 	loadWhole   int64
 	// earlier is nil, or has what undos on the live server have done. It is looked for once.
@@ -154,7 +154,7 @@ func (u *undoing) run(ctx context.Context, w *walker) (*Summary, error) {
 	return summary, placementError(err)
 }
 
-// newestTarget returns the newest server of the log's fork, which holds whatever the log does.
+// newestTarget returns the newest server of the AOF's fork, which holds whatever the AOF does.
 func (w *walker) newestTarget() rdb.Target {
 	fork := rdb.Redis
 	if w.base != nil {
@@ -184,9 +184,9 @@ func (u *undoing) loadBackup(ctx context.Context) error {
 	case err != nil:
 		return fmt.Errorf("the backup: %w", err)
 	case empty:
-		return &UndoError{Reason: "the backup holds no keys; FLUSHALL saves an empty snapshot, so use an older one"}
+		return &UndoError{Reason: "the backup holds no keys; FLUSHALL saves an empty RDB, so use an older one"}
 	case u.startsAfter:
-		return u.BuryBackup()
+		return u.KeepBackupAsLost()
 	}
 	return nil
 }
@@ -239,14 +239,14 @@ func (u *undoing) checkFlush(uncovered int64) error {
 	case choice == NoFlush || u.startsAfter:
 		return nil
 	case n == 0:
-		return &UndoError{Reason: "the log holds no flush; if there was one, the log has been rewritten since and the data is gone from it", Absent: true}
+		return &UndoError{Reason: "the AOF holds no flush; if there was one, the AOF has been rewritten since and the data is gone from it", Absent: true}
 	case choice == OnlyFlush && u.losses[0].Number != u.losses[n-1].Number:
-		return &UndoError{Reason: fmt.Sprintf("the log holds %d flushes, and none was chosen", n), Losses: u.losses}
+		return &UndoError{Reason: fmt.Sprintf("the AOF holds %d flushes, and none was chosen", n), Losses: u.losses}
 	case choice == OnlyFlush && uncovered > 0:
 		return &UndoError{Losses: u.losses, Reason: fmt.Sprintf(
-			"the log's flush does not cover %d of the backup's keys, so the accident may lie before this log", uncovered)}
+			"the AOF's flush does not cover %d of the backup's keys, so the accident may lie before this AOF", uncovered)}
 	case !slices.ContainsFunc(u.losses, func(l Loss) bool { return l.Undone }):
-		return &UndoError{Reason: fmt.Sprintf("command %d is not a flush; the log holds these", choice), Losses: u.losses}
+		return &UndoError{Reason: fmt.Sprintf("command %d is not a flush; the AOF holds these", choice), Losses: u.losses}
 	}
 	return nil
 }

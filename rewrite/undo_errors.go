@@ -10,10 +10,10 @@ import (
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 )
 
-// An UndoError says why the log does not hold the accident that the options name.
+// An UndoError says why the AOF does not hold the accident that the options name.
 type UndoError struct {
 	Reason string
-	// Absent is set if the log holds nothing of the kind, as after a rewrite.
+	// Absent is set if the AOF holds nothing of the kind, as after a rewrite.
 	Absent bool
 	// Losses lists the flushes to choose from.
 	Losses []Loss

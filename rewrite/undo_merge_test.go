@@ -19,7 +19,7 @@ type mergeCase struct {
 	needs func(testserver.Kind) bool
 }
 
-// The deadline Soon has not come for the servers, and has passed at undoNow. Late has not.
+// The expiry time Soon has not come for the servers, and has passed at undoNow. Late has not.
 var mergeCases = []mergeCase{
 	{before: "RPUSH K a b", after: "RPUSH K c d; LPOP K", want: "RPUSH K a b d", outcome: Merged},
 	{before: "LPUSH K a b", after: "LPUSH K c; RPOP K", want: "RPUSH K b a", outcome: Merged},
@@ -32,7 +32,7 @@ var mergeCases = []mergeCase{
 	{before: "SET K ann", after: "SET K bob NX", want: "SET K bob", outcome: Replaced},
 	{before: "SET K text", after: "SADD K m", want: "SADD K m", outcome: Retyped},
 
-	// Whole keys and deadlines.
+	// Whole keys and expiry times.
 	{before: "SET K text", after: "SADD K m; SREM K m", outcome: Deleted},
 	{before: "RPUSH K a", after: "RPUSH K b; DEL K", outcome: Deleted},
 	{before: "RPUSH K a", after: "RPUSH K b; UNLINK K; RPUSH K c", want: "RPUSH K c", outcome: Replaced},
@@ -184,9 +184,9 @@ func TestUndoMergesEachKeyByWhatLaterCommandsDid(t *testing.T) {
 			}
 			server.Do("FLUSHALL")
 			server.DoAll(after)
-			rescue := noError(undoLog(t.Context(), logAt(t, server.LogPath()), &UndoOptions{Flush: OnlyFlush, Now: undoNow, Redeliver: true}, -1))(t)
+			rescue := noError(undoAOF(t.Context(), aofAt(t, server.AOFPath()), &UndoOptions{Flush: OnlyFlush, Now: undoNow, Redeliver: true}, -1))(t)
 			requireData(t, "the result", stateAfter(server, want), rescuedState(t, kind, rescue))
-			requireData(t, "the saved conflicts", stateAfter(server, saved), testserver.StateOf(t, kind, snapshotFor(t, kind, rescue.Saved())))
+			requireData(t, "the saved conflicts", stateAfter(server, saved), testserver.StateOf(t, kind, rdbFor(t, kind, rescue.Saved())))
 			for key, c := range cases {
 				c.checkReport(t, key, rescue)
 			}

@@ -10,14 +10,14 @@ import (
 // UndoOptions say what [Undo] takes back. Set Flush, Deletes or both, or else Writes.
 type UndoOptions struct {
 	Flush FlushChoice
-	// Deletes, if set, undoes each DEL and UNLINK in a span of the log.
+	// Deletes, if set, undoes each DEL and UNLINK in a span of the AOF.
 	Deletes *Span
 	// Writes, if set, takes back chosen commands, and keeps the effect that all others really had.
 	Writes *Writes
 	// From, if set, is a backup that stands in for the data before the flush. It is read once, into
-	// memory. If the log holds no flush, all of the log is taken to come after one.
+	// memory. If the AOF holds no flush, all of the AOF is taken to come after one.
 	From rdb.Source
-	// Counters has the keys in the base file of such a log whose numbers are known to count on from zero.
+	// Counters has the keys in the base file of such an AOF whose numbers are known to count on from zero.
 	Counters []Key
 
 	OnConflict ConflictPolicy
@@ -37,11 +37,11 @@ type UndoOptions struct {
 	// asked about any other key. Sources of the result may call it from any goroutine.
 	Select func(*rdb.Entry) (bool, error)
 
-	// Renumber, if set, turns a command's position in the log into the number that the options and the
-	// result know it by, such as the one that it had before the log was mended. It must not descend.
+	// Renumber, if set, turns a command's position in the AOF into the number that the options and the
+	// result know it by, such as the one that it had before the AOF was repaired. It must not descend.
 	Renumber func(int64) int64
 
-	// Now is the moment against which old deadlines are judged. The default is the present.
+	// Now is the moment against which old expiry times are judged. The default is the present.
 	Now time.Time
 	// Renames, MaxData and ScriptLimit are as in [Options].
 	Renames              map[string]string
@@ -105,7 +105,7 @@ const (
 	OnlyFlush  FlushChoice = -1 // fails if there are several
 	LastFlush  FlushChoice = -2
 	AllFlushes FlushChoice = -3
-	// EarlierFlush is one that a rewrite has removed from the log. It needs a backup, and leaves the log's own flushes alone.
+	// EarlierFlush is one that a rewrite has removed from the AOF. It needs a backup, and leaves the AOF's own flushes alone.
 	EarlierFlush FlushChoice = -4
 )
 
@@ -129,7 +129,7 @@ const (
 	// Merge lets later commands keep the effect that they really had, and brings back whatever they did
 	// not add, change or remove.
 	Merge ConflictPolicy = iota
-	// KeepNew leaves the key as the server had it at the end of the log.
+	// KeepNew leaves the key as the server had it at the end of the AOF.
 	KeepNew
 	// KeepOld puts back the old version, unless it has expired or module commands have written the key.
 	KeepOld

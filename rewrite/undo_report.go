@@ -8,7 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// A Rescue is the data of a log with an accident undone, and an account of it.
+// A Rescue is the data of an AOF with an accident undone, and an account of it.
 type Rescue struct {
 	*Result
 	// Losses lists every flush, undone or not, and those that logged scripts made too.
@@ -19,7 +19,7 @@ type Rescue struct {
 	Reverted int64
 	// Databases lists those that hold keys, in ascending order.
 	Databases []RescuedDatabase
-	// Expired counts the lost keys whose deadline has passed. Those of a flush are still in the source,
+	// Expired counts the lost keys whose expiry time has passed. Those of a flush are still in the source,
 	// for the caller to judge like any other. Unselected counts the lost keys that Select refused.
 	Expired, Unselected int64
 	// Uncovered counts the selected keys of the backup that stay out, as no undone flush emptied their database.
@@ -79,13 +79,13 @@ const (
 	Replaced Outcome = "replaced" // later commands left nothing of the old contents
 	Deleted  Outcome = "deleted"  // a later command removed the whole key
 	Retyped  Outcome = "retyped"  // it was given another type
-	Expired  Outcome = "expired"  // the old version's deadline has passed
+	Expired  Outcome = "expired"  // the old version's expiry time has passed
 	KeptNew  Outcome = "kept-new" // by policy, or because the two do not add up
 	KeptOld  Outcome = "kept-old" // by policy
 	Reverted Outcome = "reverted" // chosen writes to it were taken back
 )
 
-// A Doubt is a key for which the log cannot show that the result is right.
+// A Doubt is a key for which the AOF cannot show that the result is right.
 type Doubt struct {
 	Key
 	Reason string

@@ -17,7 +17,7 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// undoNow lies between the deadlines that commandsOf calls Soon and Late.
+// undoNow lies between the expiry times that commandsOf calls Soon and Late.
 var undoNow = time.UnixMilli(workload.Future + 1000)
 
 // commandsOf splits text at semicolons and spaces. An underscore stands for a space inside a word.
@@ -35,14 +35,14 @@ func commandsOf(text string) (commands [][]string) {
 	return commands
 }
 
-// eachUndoKind runs a test on a server with one log file, and on the newest of each fork.
+// eachUndoKind runs a test on a server with one AOF file, and on the newest of each fork.
 func eachUndoKind(t *testing.T, test func(t *testing.T, kind testserver.Kind)) {
 	for _, kind := range []testserver.Kind{testserver.Redis62, testserver.Redis88, testserver.Valkey9} {
 		t.Run(string(kind), func(t *testing.T) { test(t, kind) })
 	}
 }
 
-// stateAfter empties a server whose log has been opened already, and returns what commands make of it.
+// stateAfter empties a server whose AOF has been opened already, and returns what commands make of it.
 func stateAfter(server *testserver.Server, commands [][]string) *testserver.State {
 	server.DoAll(append(commandsOf("FLUSHALL; SELECT 0"), commands...))
 	return server.State()
@@ -51,9 +51,9 @@ func stateAfter(server *testserver.Server, commands [][]string) *testserver.Stat
 func rescuedState(t *testing.T, kind testserver.Kind, rescue *Rescue) *testserver.State {
 	t.Helper()
 	if rescue.ModuleWork != nil {
-		return testserver.StateOf(t, kind, logWithModuleWork(t, rescue.Result))
+		return testserver.StateOf(t, kind, aofWithModuleWork(t, rescue.Result))
 	}
-	return testserver.StateOf(t, kind, snapshotFor(t, kind, noError(rescue.Source())(t)))
+	return testserver.StateOf(t, kind, rdbFor(t, kind, noError(rescue.Source())(t)))
 }
 
 func requireData(t *testing.T, what string, want, got *testserver.State) {
@@ -84,7 +84,7 @@ func keysStarting(prefix string) func(*rdb.Entry) (bool, error) {
 	return func(e *rdb.Entry) (bool, error) { return strings.HasPrefix(string(e.Key), prefix), nil }
 }
 
-// undoScenario is a whole log. In history, REWRITE rewrites the log and BACKUP takes the snapshot for From.
+// undoScenario is a whole AOF. In history, REWRITE rewrites the AOF and BACKUP takes the RDB for From.
 type undoScenario struct {
 	name, history, want string
 	options             UndoOptions
@@ -248,7 +248,7 @@ func TestUndoScenarios(t *testing.T) {
 				t.Parallel()
 				server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Config: s.config})
 				options := s.play(t, server)
-				log := logAt(t, server.LogPath())
+				log := aofAt(t, server.AOFPath())
 				switch options.Now = undoNow; {
 				case s.nthFlush > 0:
 					options.Flush = FlushChoice(noError(Scan(t.Context(), log, Options{}))(t).Flushes[s.nthFlush-1].Number)
@@ -262,7 +262,7 @@ func TestUndoScenarios(t *testing.T) {
 				case options.Flush == NoFlush:
 					options.Flush = OnlyFlush
 				}
-				rescue := noError(undoLog(t.Context(), log, &options, -1))(t)
+				rescue := noError(undoAOF(t.Context(), log, &options, -1))(t)
 				got := rescuedState(t, kind, rescue)
 				requireData(t, "the result", stateAfter(server, commandsOf(s.want)), got)
 				requireCounts(t, rescue, got, undoNow)
@@ -282,9 +282,9 @@ func renamedKeys(state *testserver.State, prefix string) (commands [][]string) {
 	return append(commands, []string{"SELECT", "0"})
 }
 
-// The traffic is random, so the log of the server that never got the flush is made by cutting it out.
+// The traffic is random, so the AOF of the server that never got the flush is made by cutting it out.
 func TestUndoEqualsNoFlushWhenNoLaterCommandNamesAFlushedKey(t *testing.T) {
-	const groups = workload.All &^ (workload.Flushes | workload.PastDeadlines | workload.Sort)
+	const groups = workload.All &^ (workload.Flushes | workload.PastExpiries | workload.Sort)
 	workload.EachSeed(t, 2, func(t *testing.T, kind testserver.Kind, seed uint64) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 		server.Pipeline(workload.Random(kind, seed, 600, groups))
@@ -295,8 +295,8 @@ func TestUndoEqualsNoFlushWhenNoLaterCommandNamesAFlushedKey(t *testing.T) {
 		decoy := string(testserver.AppendCommand(nil, "FLUSHALL"))
 		server.DoAll([][]string{{"SET", "decoy", decoy}, {"flushALL"}})
 		server.Pipeline(workload.Random(kind, ^seed, 600, groups))
-		log := logAt(t, server.LogPath())
-		rescue := noError(undoLog(t.Context(), log, &UndoOptions{Flush: OnlyFlush}, -1))(t)
+		log := aofAt(t, server.AOFPath())
+		rescue := noError(undoAOF(t.Context(), log, &UndoOptions{Flush: OnlyFlush}, -1))(t)
 		got := rescuedState(t, kind, rescue)
 
 		last := log.Parts[len(log.Parts)-1].Path
@@ -304,7 +304,7 @@ func TestUndoEqualsNoFlushWhenNoLaterCommandNamesAFlushedKey(t *testing.T) {
 		if err := os.WriteFile(last, []byte(edited), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		want := testserver.StateOf(t, kind, server.LogPath())
+		want := testserver.StateOf(t, kind, server.AOFPath())
 		if len(rescue.Conflicts) > 0 || rescue.Restored() < 10 || !slices.ContainsFunc(got.Keys, func(k testserver.Key) bool { return string(k.String) == decoy }) {
 			t.Errorf("report: %s", describe(rescue))
 		}
@@ -316,16 +316,16 @@ func TestUndoEqualsNoFlushWhenNoLaterCommandNamesAFlushedKey(t *testing.T) {
 // With the same names on both sides, no server has the merged result. But one has what was written later,
 // of which nothing may be missing, and one has the old keys, which must come back or be saved.
 func TestUndoLosesNothingOfEitherSide(t *testing.T) {
-	const groups = workload.All &^ (workload.Flushes | workload.PastDeadlines | workload.Databases | workload.Functions)
+	const groups = workload.All &^ (workload.Flushes | workload.PastExpiries | workload.Databases | workload.Functions)
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 		server.Pipeline(workload.Random(kind, seed, 1500, groups))
-		old := testserver.StateOf(t, kind, server.LogPath())
+		old := testserver.StateOf(t, kind, server.AOFPath())
 		server.Do("FLUSHALL")
 		server.Pipeline(workload.Random(kind, ^seed, 300, groups))
-		newer := testserver.StateOf(t, kind, server.LogPath())
-		rescue := noError(Undo(t.Context(), logAt(t, server.LogPath()), UndoOptions{Flush: OnlyFlush, AllowLoss: true}))(t)
-		got, saved := rescuedState(t, kind, rescue), testserver.StateOf(t, kind, snapshotFor(t, kind, rescue.Saved()))
+		newer := testserver.StateOf(t, kind, server.AOFPath())
+		rescue := noError(Undo(t.Context(), aofAt(t, server.AOFPath()), UndoOptions{Flush: OnlyFlush, AllowLoss: true}))(t)
+		got, saved := rescuedState(t, kind, rescue), testserver.StateOf(t, kind, rdbFor(t, kind, rescue.Saved()))
 		requireCounts(t, rescue, got, time.Now())
 
 		outcomes := map[string]Outcome{}
@@ -399,7 +399,7 @@ func TestUndoSaysWhyItCannot(t *testing.T) {
 		{lines: flushes, options: UndoOptions{Flush: AllFlushes, MapDB: map[int]int{7: 5}}, want: "no lost key"},
 		{lines: strings.Repeat("SETRANGE a 600000 x\nFLUSHALL\n", 9), options: UndoOptions{Flush: AllFlushes, MaxData: 1 << 20}, want: "more memory"},
 	} {
-		_, err := Undo(t.Context(), logOfLines(t, c.lines), c.options)
+		_, err := Undo(t.Context(), aofOfLines(t, c.lines), c.options)
 		refusal, _ := errors.AsType[*UndoError](err)
 		if err == nil || !strings.Contains(err.Error(), c.want) || c.absent != (refusal != nil && refusal.Absent) {
 			t.Errorf("%q: got %v, want %q", c.lines, err, c.want)
@@ -408,7 +408,7 @@ func TestUndoSaysWhyItCannot(t *testing.T) {
 }
 
 func TestUndoTakesDeletesFromASpanOfTime(t *testing.T) {
-	log := logOfLines(t, "#TS:1\nMSET a 1 b 1 c 1 d 1\nDEL a\n#TS:2\nDEL b\n#TS:3\nUNLINK c\n#TS:4\nDEL d")
+	log := aofOfLines(t, "#TS:1\nMSET a 1 b 1 c 1 d 1\nDEL a\n#TS:2\nDEL b\n#TS:3\nUNLINK c\n#TS:4\nDEL d")
 	rescue := noError(Undo(t.Context(), log, UndoOptions{Deletes: &Span{Since: time.Unix(2, 0), Until: time.Unix(3, 0)}}))(t)
 	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
 	requireData(t, "the result", stateAfter(server, commandsOf("MSET b 1 c 1")), rescuedState(t, server.Kind, rescue))
@@ -419,7 +419,7 @@ func TestUndoLoadsOnlyTheKeysThatCommandsName(t *testing.T) {
 	server.Do("DEBUG", "POPULATE", "1000")
 	server.Rewrite()
 	server.DoAll(commandsOf("APPEND key:1 x; FLUSHALL; APPEND key:2 x"))
-	rescue := noError(undoLog(t.Context(), logAt(t, server.LogPath()), &UndoOptions{Flush: OnlyFlush}, -1))(t)
+	rescue := noError(undoAOF(t.Context(), aofAt(t, server.AOFPath()), &UndoOptions{Flush: OnlyFlush}, -1))(t)
 	if loaded := len(rescue.replay.loaded); loaded != 2 || describe(rescue) != "restored 999, flush of 1000 undone true, 0/key:2 merged" {
 		t.Errorf("loaded %d keys; %s", loaded, describe(rescue))
 	}

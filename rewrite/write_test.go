@@ -42,7 +42,7 @@ func TestWriteAReplayOfEveryType(t *testing.T) {
 		server.Rewrite()
 		server.DoAll(workload.Populate(kind, workload.All))
 		want := server.State()
-		result := noError(Replay(t.Context(), logAt(t, server.LogPath()), Options{}))(t)
+		result := noError(Replay(t.Context(), aofAt(t, server.AOFPath()), Options{}))(t)
 		for name := range writeFuncs {
 			path, written, err := writeToFile(t, name, noError(result.Source())(t), WriteOptions{})
 			if err != nil || written.Keys != int64(len(want.Keys)) {
@@ -111,7 +111,7 @@ func TestWriteRDBToAFileInAppendMode(t *testing.T) {
 	t.Parallel()
 	path := scratchFile(t, "out.rdb", nil)
 	file := noError(os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0))(t)
-	result := noError(Replay(t.Context(), logOfLines(t, "SET k v"), Options{}))(t)
+	result := noError(Replay(t.Context(), aofOfLines(t, "SET k v"), Options{}))(t)
 	_, err := WriteRDB(t.Context(), file, noError(result.Source())(t), WriteOptions{})
 	if err := errors.Join(err, file.Close()); err != nil || testserver.StateOf(t, testserver.Redis74, path).Find(0, "k") == nil {
 		t.Errorf("the key is missing: %v", err)

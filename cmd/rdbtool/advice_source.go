@@ -22,13 +22,13 @@ func (f failure) sourceAdvice() string {
 	case is[*publish.UnprovenError](err):
 		return "Write to a new name. Or make sure that no server uses it, and remove it first."
 	case f.cmd.Name() == "backup": // it has no source to repair
-	case errors.Is(err, source.ErrUnlistedPart):
+	case errors.Is(err, source.ErrUnlistedFile):
 		return "To add it to the AOF or to leave it out: rdbtool aof repair " + f.path + "\nIf it is obsolete, move it out of the directory."
 	case errors.Is(err, rdb.ErrCommandsFollow):
 		return "Save it as a plain file, and give its path."
 	case f.cmd.Name() == "repair" || f.cmd.Name() == "salvage":
-	case isLogDamage(err), f.isAOF && is[*rdb.FormatError](err):
-		return "To see what can be mended: rdbtool aof repair " + f.path
+	case isAOFDamage(err), f.isAOF && is[*rdb.FormatError](err):
+		return "To see what can be repaired: rdbtool aof repair " + f.path
 	case is[*rdb.FormatError](err) && !errors.Is(err, rdb.ErrNotSnapshot):
 		return fmt.Sprintf("To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", f.path)
 	}

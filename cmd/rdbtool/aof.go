@@ -12,7 +12,7 @@ type aofSource struct{}
 func (a *app) aofCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "aof",
-		Short: "List, repair or compact the commands of a log",
+		Short: "List, repair or compact the commands of an AOF",
 		Example: `  rdbtool aof log appendonlydir --match 'user:*'
   rdbtool aof repair appendonlydir
   rdbtool aof rewrite appendonlydir -o compact`,

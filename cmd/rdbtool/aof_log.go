@@ -17,9 +17,9 @@ import (
 func (a *app) aofLogCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "log SOURCE",
-		Short: "List the commands of a log, with their numbers",
-		Long: `List each command with its number, part, offset, time and database. The number
-is what --before takes, on every command that reads a log.
+		Short: "List the commands of an AOF, with their numbers",
+		Long: `List each command with its number, file, offset, time and database. The number
+is what --before takes, on every command that reads an AOF.
 
 A filter on keys also lists FLUSHALL, FLUSHDB and SWAPDB, which change keys
 without naming them, and logged scripts that flush. Times need a server with
@@ -72,10 +72,10 @@ generation on.`,
 	return cmd
 }
 
-// listCommands prints the commands of a log that pass a filter, and says what it could not show.
+// listCommands prints the commands of an AOF that pass a filter, and says what it could not show.
 func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style) error {
-	if src.Log == nil {
-		return &source.Error{Path: src.Path, Err: fmt.Errorf("only a log holds commands, and this is a %v file", src.Kind)}
+	if src.AOF == nil {
+		return &source.Error{Path: src.Path, Err: fmt.Errorf("only an AOF holds commands, and this is a %v file", src.Kind)}
 	}
 	listed, err := a.printCommands(ctx, src, read, filter, style, func(*aoflog.Row) {})
 	if err != nil {
@@ -84,8 +84,8 @@ func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFl
 	if listed.rows == 0 {
 		a.say("There is no command to list.")
 	}
-	if src.Log.HasSnapshot() {
-		a.say("The log starts with a snapshot, which keeps no trace of the commands before it.")
+	if src.AOF.HasSnapshot() {
+		a.say("The AOF starts with an RDB, which keeps no trace of the commands before it.")
 	}
 	if listed.torn != nil {
 		a.say(fmt.Sprintf("%v. Listed up to there, as a server reads it.", listed.torn))
@@ -105,7 +105,7 @@ type listedCommands struct {
 
 // printCommands prints the commands of a source's history that pass a filter, and shows each to see.
 func (a *app) printCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style, see func(*aoflog.Row)) (listedCommands, error) {
-	logs, cut, err := src.Logs(ctx, read.replay, filter.From, filter.Since)
+	logs, cut, err := src.AOFs(ctx, read.replay, filter.From, filter.Since)
 	if err != nil {
 		return listedCommands{}, about(src, err)
 	}

@@ -50,26 +50,26 @@ func TestAofLogFilters(t *testing.T) {
 			t.Errorf("%s: listed %q, want %q", flags, got, want)
 		}
 	}
-	rdbtool(t, "aof", "log", writeLog(t, "SET a 1"), "--since", "@1").exits(1).says("no timestamps")
+	rdbtool(t, "aof", "log", writeAOF(t, "SET a 1"), "--since", "@1").exits(1).says("no timestamps")
 }
 
 func TestAofLogKeepsDataText(t *testing.T) {
 	long := strings.Repeat("x", 100)
-	path := writeLog(t, "SET \x1b[2J\n\xff\u202e "+long, "SADD s"+strings.Repeat(" m", 20))
+	path := writeAOF(t, "SET \x1b[2J\n\xff\u202e "+long, "SADD s"+strings.Repeat(" m", 20))
 	rdbtool(t, "aof", "log", path).exits(0).prints(`SET "\x1b[2J\n\xff\u202e" "xxx`, `"...(100 bytes)`, "m (6 more)")
 	rdbtool(t, "aof", "log", path, "--full").exits(0).prints(" " + long + "\n")
 	rdbtool(t, "aof", "log", path, "--json").exits(0).prints(`"args":["SET","base64:G1sySgr/4oCu","` + long)
 }
 
 func TestAofLogListsUpToDamage(t *testing.T) {
-	whole := readFile(t, writeLog(t, "SET a 1", "SET b 2"))
+	whole := readFile(t, writeAOF(t, "SET a 1", "SET b 2"))
 	torn := writeFile(t, scratch(t, "torn.aof"), whole[:len(whole)-3])
 	damaged := writeFile(t, scratch(t, "damaged.aof"), slices.Concat(whole, []byte("junk"), whole))
 	if got := listedNumbers(rdbtool(t, "aof", "log", torn).exits(0).says("Listed up to there")); got != "1" {
-		t.Errorf("of a torn log, listed %q", got)
+		t.Errorf("of a torn AOF, listed %q", got)
 	}
 	if got := listedNumbers(rdbtool(t, "aof", "log", damaged).exits(1).says("aof repair")); got != "1 2" {
-		t.Errorf("of a damaged log, listed %q", got)
+		t.Errorf("of a damaged AOF, listed %q", got)
 	}
 }
 
@@ -79,10 +79,10 @@ func TestAofLogPointsAtTheServersBytes(t *testing.T) {
 	server.Do("SET", "in base", "1")
 	server.Rewrite()
 	server.DoAll([][]string{{"SELECT", "4"}, {"RPUSH", "list", "a", "b"}})
-	rdbtool(t, "aof", "log", server.Save()).exits(1).says("only a log holds commands")
+	rdbtool(t, "aof", "log", server.Save()).exits(1).says("only an AOF holds commands")
 
 	var names []string
-	for line := range strings.Lines(rdbtool(t, "aof", "log", server.LogPath(), "--json").exits(0).stdout) {
+	for line := range strings.Lines(rdbtool(t, "aof", "log", server.AOFPath(), "--json").exits(0).stdout) {
 		var row struct {
 			Number, Offset, DB int
 			Part, Command      string
@@ -93,7 +93,7 @@ func TestAofLogPointsAtTheServersBytes(t *testing.T) {
 			t.Fatal(err)
 		}
 		names = append(names, row.Command)
-		part, err := os.ReadFile(filepath.Join(server.LogPath(), row.Part))
+		part, err := os.ReadFile(filepath.Join(server.AOFPath(), row.Part))
 		if err != nil || !strings.HasPrefix(string(part[row.Offset:]), string(testserver.AppendCommand(nil, row.Args...))) {
 			t.Errorf("%s is not where it is said to be (%v)", line, err)
 		}

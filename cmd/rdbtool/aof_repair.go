@@ -18,7 +18,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 )
 
-// repairFlags are those that mending and undoing share.
+// repairFlags are those that a repair and an undo share.
 type repairFlags struct {
 	app             *app
 	read            *readFlags
@@ -32,19 +32,19 @@ func (a *app) aofRepairCommand() *cobra.Command {
 		Use:   "repair SOURCE",
 		Short: "Repair a torn or damaged AOF, or undo a flush, a mass delete or a bad deploy",
 		Long: `With no output, print the plan: what is wrong, what would be lost, and the
-command to run. That exits 1 if the log needs mending. With -o or --in-place,
+command to run. That exits 1 if the AOF needs repair. With -o or --in-place,
 act, and read the result back before publishing it.
 
-Mending copies good commands as they are, and saves the dropped bytes beside the
+A repair copies good commands as they are, and saves the dropped bytes beside the
 result. A torn or junk end, an editor's changes and a broken manifest need no
 choice; damage with commands after it needs --on-damage. --in-place leaves a
-healthy log untouched, so it is safe before each start of a server.
+healthy AOF untouched, so it is safe before each start of a server.
 
 Nothing is undone without --undo-flush, --undo-deletes or --undo-writes. With
 --apply, an undo goes into the running server and needs no downtime.`,
 		Example: `  rdbtool aof repair /var/lib/redis
   rdbtool aof repair /var/lib/redis --in-place
-  rdbtool aof repair appendonly.aof --on-damage skip -o mended.aof
+  rdbtool aof repair appendonly.aof --on-damage skip -o repaired.aof
   rdbtool aof repair appendonlydir --undo-flush -o rescued/
   rdbtool aof repair appendonlydir --undo-flush --renumber 'bull:q:*' --apply redis://localhost:6379
   rdbtool aof repair appendonlydir --undo-deletes --since 4711 --match 'user:*' -o rescued/
@@ -53,7 +53,7 @@ Nothing is undone without --undo-flush, --undo-deletes or --undo-writes. With
 	f := &repairFlags{app: a, read: &readFlags{app: a}, out: a.addDestFlags(cmd)}
 	undo := addUndoFlags(cmd, f)
 	cmd.Args = undo.takesSource
-	cmd.Flags().BoolVar(&f.inPlace, "in-place", false, "replace the log, and keep the original beside it")
+	cmd.Flags().BoolVar(&f.inPlace, "in-place", false, "replace the AOF, and keep the original beside it")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the report as JSON")
 	choiceFlag(cmd.Flags(), &f.choice.OnDamage, "on-damage", "`WHAT` to do at damage with commands after it: cut or skip", aofrepair.Cut, aofrepair.Skip)
 	addAssumeDB(cmd, &f.choice.Databases)
@@ -69,7 +69,7 @@ Nothing is undone without --undo-flush, --undo-deletes or --undo-writes. With
 		if undo.wanted() {
 			return undo.run(cmd.Context(), args[0])
 		}
-		return f.mend(cmd.Context(), args[0])
+		return f.repair(cmd.Context(), args[0])
 	}
 	return cmd
 }
@@ -98,9 +98,9 @@ func (f *repairFlags) open(ctx context.Context, path string) (*aofrepair.Job, er
 	})
 }
 
-func (f *repairFlags) mend(ctx context.Context, path string) error {
+func (f *repairFlags) repair(ctx context.Context, path string) error {
 	job, err := f.open(ctx, path)
-	if errors.Is(err, aofrepair.ErrNoLog) && f.out.Path == "" {
+	if errors.Is(err, aofrepair.ErrNoAOF) && f.out.Path == "" {
 		return f.print(&aofrepair.Report{Source: path, Healthy: true})
 	} else if err != nil {
 		return err
@@ -113,14 +113,14 @@ func (f *repairFlags) mend(ctx context.Context, path string) error {
 	case f.out.Path == "" && !f.inPlace:
 		return cmp.Or(f.print(report), errReported)
 	}
-	mending, err := f.decide(job)
+	repair, err := f.decide(job)
 	if err != nil {
 		return err
 	}
 	if f.inPlace {
-		report.Result, err = job.WriteInPlace(ctx, mending)
+		report.Result, err = job.WriteInPlace(ctx, repair)
 	} else {
-		report.Result, err = job.Write(ctx, mending, f.out.Options)
+		report.Result, err = job.Write(ctx, repair, f.out.Options)
 	}
 	if err != nil {
 		return err
@@ -131,12 +131,12 @@ func (f *repairFlags) mend(ctx context.Context, path string) error {
 }
 
 // decide applies the operator's choice. Where that is not enough, it prints the plan.
-func (f *repairFlags) decide(job *aofrepair.Job) (*aofrepair.Mending, error) {
-	mending, err := job.Decide(f.choice)
+func (f *repairFlags) decide(job *aofrepair.Job) (*aofrepair.Repair, error) {
+	repair, err := job.Decide(f.choice)
 	if err != nil {
 		return nil, cmp.Or[error](f.print(job.Report()), fault.Data(err))
 	}
-	return mending, nil
+	return repair, nil
 }
 
 func (f *repairFlags) print(report *aofrepair.Report) error {
@@ -152,7 +152,7 @@ func (f *repairFlags) print(report *aofrepair.Report) error {
 	return err
 }
 
-// commandFor spells the start of a command that reads the log as this one does.
+// commandFor formats the start of a command that reads the AOF as this one does.
 func (f *repairFlags) commandFor(path string) string {
 	command, renames := "rdbtool aof repair "+display.Path(path), f.read.replay.Renames
 	for _, name := range slices.Sorted(maps.Keys(renames)) {

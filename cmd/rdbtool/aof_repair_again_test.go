@@ -23,7 +23,7 @@ func newLiveUndo(t *testing.T, commands string) liveUndo {
 
 func (u liveUndo) apply(source, flags string) outcome {
 	u.Helper()
-	return rdbtool(u.T, append([]string{"aof", "repair", cmp.Or(source, u.LogPath()), "--apply", urlOf(u.Server), "--save-in", u.TempDir()}, strings.Fields(flags)...)...)
+	return rdbtool(u.T, append([]string{"aof", "repair", cmp.Or(source, u.AOFPath()), "--apply", urlOf(u.Server), "--save-in", u.TempDir()}, strings.Fields(flags)...)...)
 }
 
 func (u liveUndo) holds(commands string) {

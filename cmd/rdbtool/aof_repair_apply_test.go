@@ -148,11 +148,11 @@ func withoutOwnKeys(state *testserver.State) *testserver.State {
 // copyOf returns a copy of a server's AOF as it is now.
 func copyOf(t *testing.T, server *testserver.Server) string {
 	t.Helper()
-	path := scratch(t, filepath.Base(server.LogPath()))
-	if !server.Kind.HasLogDir() {
-		return writeFile(t, path, readFile(t, server.LogPath()))
+	path := scratch(t, filepath.Base(server.AOFPath()))
+	if !server.Kind.HasAOFDir() {
+		return writeFile(t, path, readFile(t, server.AOFPath()))
 	}
-	succeed(t, os.CopyFS(path, os.DirFS(server.LogPath())))
+	succeed(t, os.CopyFS(path, os.DirFS(server.AOFPath())))
 	return path
 }
 
@@ -184,7 +184,7 @@ func TestOfflineAndLiveRescuesAgree(t *testing.T) {
 				}
 				live := []string{"--apply", urlOf(server), "--save-in", t.TempDir()}
 				if c.want == "" {
-					c.run(t, server.LogPath(), "-o", result).exits(1).says(c.says...)
+					c.run(t, server.AOFPath(), "-o", result).exits(1).says(c.says...)
 					wantNothingBeside(t, result)
 					wantNoWrite(t, server, func() { c.run(t, source, live...).exits(1).says(c.says...) })
 					continue
@@ -192,16 +192,16 @@ func TestOfflineAndLiveRescuesAgree(t *testing.T) {
 				oracle := testserver.Start(t, kind, testserver.Options{})
 				oracle.DoAll(lines(c.want))
 				want := oracle.State()
-				c.run(t, server.LogPath(), "-o", result).exits(0).says(c.says...)
+				c.run(t, server.AOFPath(), "-o", result).exits(0).says(c.says...)
 				wantHeld(t, want, testserver.StateOf(t, kind, result))
 
 				c.run(t, source, live...).exits(0).says(c.says...)
 				wantHeld(t, want, withoutOwnKeys(server.State()))
-				for _, again := range []string{source, server.LogPath()} {
+				for _, again := range []string{source, server.AOFPath()} {
 					c.run(t, again, live...).exits(0)
 					wantHeld(t, want, withoutOwnKeys(server.State()))
 				}
-				c.run(t, server.LogPath(), "-o", result, "--force").exits(0)
+				c.run(t, server.AOFPath(), "-o", result, "--force").exits(0)
 				wantHeld(t, want, withoutOwnKeys(testserver.StateOf(t, kind, result)))
 			}
 		})
@@ -210,7 +210,7 @@ func TestOfflineAndLiveRescuesAgree(t *testing.T) {
 
 func TestApplyEqualsTheOfflineRescueOfRandomTraffic(t *testing.T) {
 	t.Parallel()
-	const groups = workload.All &^ (workload.Flushes | workload.PastDeadlines | workload.Functions | workload.Streams)
+	const groups = workload.All &^ (workload.Flushes | workload.PastExpiries | workload.Functions | workload.Streams)
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 		server.Pipeline(workload.Random(kind, seed, 1500, groups))
@@ -220,10 +220,10 @@ func TestApplyEqualsTheOfflineRescueOfRandomTraffic(t *testing.T) {
 		server.Do("FLUSHALL")
 		server.Pipeline(workload.Random(kind, ^seed, 400, groups))
 		c, result := rescueCase{flags: "--allow-loss"}, scratch(t, "rescued.rdb")
-		c.run(t, server.LogPath(), "-o", result).exits(0)
+		c.run(t, server.AOFPath(), "-o", result).exits(0)
 		want := testserver.StateOf(t, kind, result)
 		for range 2 {
-			c.run(t, server.LogPath(), "--apply", urlOf(server), "--save-in", t.TempDir()).exits(0)
+			c.run(t, server.AOFPath(), "--apply", urlOf(server), "--save-in", t.TempDir()).exits(0)
 			wantHeld(t, want, withoutOwnKeys(server.State()))
 		}
 	})
@@ -283,14 +283,14 @@ func TestAnApplyThatIsCutShortIsFinishedByAnyLaterUndo(t *testing.T) {
 			}
 			return
 		}
-		rescueCase{}.run(t, server.LogPath(), "-o", result).exits(1)
-		c.run(t, server.LogPath(), "-o", result).exits(0)
+		rescueCase{}.run(t, server.AOFPath(), "-o", result).exits(1)
+		c.run(t, server.AOFPath(), "-o", result).exits(0)
 		wantHeld(t, want, withoutOwnKeys(testserver.StateOf(t, kind, result)))
 		// Only the server's own AOF shows how much of a key that goes in pieces has arrived.
 		live := []string{"--apply", urlOf(server), "--save-in", t.TempDir()}
 		if o := c.run(t, stale, live...); o.code != 0 {
 			o.exits(1).says(`"board"`)
-			c.run(t, server.LogPath(), live...).exits(0)
+			c.run(t, server.AOFPath(), live...).exits(0)
 		}
 		wantHeld(t, want, withoutOwnKeys(server.State()))
 		server.Stop()
@@ -338,7 +338,7 @@ func TestApplyChecksBeforeItWrites(t *testing.T) {
 	server.Do("INCR", "n")
 	refuses(urlOf(server), 1, `"n"`, "--allow-loss")
 	server.DoAll(lines("ACL SETUSER u -@all +@read +@write +@transaction +eval +time +info +select"))
-	rescueCase{}.run(t, server.LogPath(), "--apply", "unix://u:secret@"+server.Socket, "--save-in", t.TempDir()).exits(0)
+	rescueCase{}.run(t, server.AOFPath(), "--apply", "unix://u:secret@"+server.Socket, "--save-in", t.TempDir()).exits(0)
 	if n := server.Do("GET", "n").Text; n != "101" {
 		t.Errorf("n is %s", n)
 	}
@@ -348,15 +348,15 @@ func TestApplyHonoursWhatWasAppliedFromAnotherAOF(t *testing.T) {
 	t.Parallel()
 	server := testserver.Start(t, testserver.Redis72, testserver.Options{AppendOnly: true})
 	server.DoAll(lines("INCRBY n 10; RPUSH l a; FLUSHALL; INCR n; RPUSH l b"))
-	replicas := writeLog(t, "SET other 1", "DEL other", "INCRBY n 10", "RPUSH l a", "FLUSHALL", "INCR n", "RPUSH l b")
-	for _, source := range []string{replicas, server.LogPath()} {
+	replicas := writeAOF(t, "SET other 1", "DEL other", "INCRBY n 10", "RPUSH l a", "FLUSHALL", "INCR n", "RPUSH l b")
+	for _, source := range []string{replicas, server.AOFPath()} {
 		rescueCase{}.run(t, source, "--apply", urlOf(server), "--save-in", t.TempDir()).exits(0)
 	}
 	// A second flush of the same keys is another accident.
 	server.DoAll(lines("FLUSHALL; INCR n"))
 	server.Do("INCR", "n")
-	rdbtool(t, "aof", "repair", server.LogPath(), "--undo-flush=all", "--apply", urlOf(server), "--save-in", t.TempDir()).exits(0)
-	wantHeld(t, testserver.StateOf(t, server.Kind, writeLog(t, "SET n 13", "RPUSH l a b")), withoutOwnKeys(server.State()))
+	rdbtool(t, "aof", "repair", server.AOFPath(), "--undo-flush=all", "--apply", urlOf(server), "--save-in", t.TempDir()).exits(0)
+	wantHeld(t, testserver.StateOf(t, server.Kind, writeAOF(t, "SET n 13", "RPUSH l a b")), withoutOwnKeys(server.State()))
 }
 
 func TestApplyBuildsAHugeKeyInPieces(t *testing.T) {
@@ -370,7 +370,7 @@ func TestApplyBuildsAHugeKeyInPieces(t *testing.T) {
 	}
 	want := server.State()
 	server.Do("FLUSHALL")
-	rescueCase{}.run(t, server.LogPath(), "--apply", urlOf(server), "--save-in", t.TempDir()).exits(0)
+	rescueCase{}.run(t, server.AOFPath(), "--apply", urlOf(server), "--save-in", t.TempDir()).exits(0)
 	wantHeld(t, want, withoutOwnKeys(server.State()))
 }
 
@@ -380,7 +380,7 @@ func TestThePlanGroupsKeysAndFitsTheScreen(t *testing.T) {
 	for _, args := range lines("1..300 INCR queue:id & HSET queue:# data old & LPUSH queue:wait # & HSET cart:# a 1; FLUSHALL; 1..120 INCR queue:id & HSET queue:# data new & LPUSH queue:wait #; 200..300 HSET cart:# b 1") {
 		commands = append(commands, strings.Join(args, " "))
 	}
-	log := writeLog(t, commands...)
+	log := writeAOF(t, commands...)
 	plan, refusal := rescueCase{flags: "--allow-loss"}.run(t, log).exits(0).stdout, rescueCase{}.run(t, log).exits(1).stderr
 	if !regexp.MustCompile(`(?s)sides\n  "queue:id" +merged.*"queue:wait" +merged.*"queue:\*", 120 keys +replaced.*"cart:\*", 101 keys +merged`).MatchString(plan) || strings.Count(plan, "\n") > 40 {
 		t.Errorf("the plan is\n%s", plan)

@@ -18,7 +18,7 @@ import (
 
 const tornCommand = "*3\r\n$3\r\nSET\r\n$4\r\nto"
 
-func eachMendedServer(t *testing.T, test func(*testing.T, testserver.Kind)) {
+func eachRepairedServer(t *testing.T, test func(*testing.T, testserver.Kind)) {
 	for _, kind := range []testserver.Kind{testserver.Redis62, testserver.Redis88, testserver.Valkey9} {
 		t.Run(string(kind), func(t *testing.T) { test(t, kind) })
 	}
@@ -43,8 +43,8 @@ func newStoppedServer(t *testing.T, kind testserver.Kind) stoppedServer {
 	server.DoAll(numberedSets(0, 1000))
 	server.Rewrite()
 	server.DoAll(numberedSets(1000, 2000))
-	s := stoppedServer{server.Dir, server.LogPath(), server.LogPath(), server.LogPath(), server.State()}
-	if kind.HasLogDir() {
+	s := stoppedServer{server.Dir, server.AOFPath(), server.AOFPath(), server.AOFPath(), server.State()}
+	if kind.HasAOFDir() {
 		s.base, s.last = filepath.Join(s.log, "appendonly.aof.2.base.rdb"), filepath.Join(s.log, "appendonly.aof.2.incr.aof")
 	}
 	server.Stop()
@@ -81,19 +81,19 @@ func punchHole(t *testing.T, path string, at int) {
 }
 
 func TestRepairInPlaceBeforeEachStart(t *testing.T) {
-	rdbtool(t, "aof", "repair", t.TempDir(), "--in-place").exits(0).prints("no log yet")
-	eachMendedServer(t, func(t *testing.T, kind testserver.Kind) {
+	rdbtool(t, "aof", "repair", t.TempDir(), "--in-place").exits(0).prints("no AOF yet")
+	eachRepairedServer(t, func(t *testing.T, kind testserver.Kind) {
 		s := newStoppedServer(t, kind)
 		whole, before := readFile(t, s.last), simdisk.Capture(t, s.dir).String()
 		rdbtool(t, "aof", "repair", s.dir).exits(0).prints("healthy")
 		rdbtool(t, "aof", "repair", s.dir, "--in-place").exits(0)
 		if simdisk.Capture(t, s.dir).String() != before {
-			t.Error("a healthy log was changed")
+			t.Error("a healthy AOF was changed")
 		}
 
 		for _, suffix := range []string{"", ".2"} {
 			writeFile(t, s.last, append(slices.Clip(whole), tornCommand...))
-			rdbtool(t, "aof", "repair", s.dir).exits(1).prints("ends inside a command", "drops 19 bytes", " -o mended")
+			rdbtool(t, "aof", "repair", s.dir).exits(1).prints("ends inside a command", "drops 19 bytes", " -o repaired")
 			rdbtool(t, "aof", "repair", s.dir, "--in-place").exits(0).says(".orig" + suffix + `"`)
 			if !bytes.Equal(readFile(t, s.last), whole) || string(readFile(t, s.log+".dropped"+suffix)) != tornCommand {
 				t.Error("the tail was not moved aside")
@@ -107,7 +107,7 @@ func TestRepairInPlaceRefusesARunningServer(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux shows the files of other processes")
 	}
-	eachMendedServer(t, func(t *testing.T, kind testserver.Kind) {
+	eachRepairedServer(t, func(t *testing.T, kind testserver.Kind) {
 		s := newStoppedServer(t, kind)
 		testserver.Start(t, kind, testserver.Options{Dir: s.dir, AppendOnly: true})
 		rdbtool(t, "aof", "repair", s.dir, "--in-place").exits(2).says("is in use")
@@ -115,13 +115,13 @@ func TestRepairInPlaceRefusesARunningServer(t *testing.T) {
 		before := simdisk.Capture(t, s.dir).String()
 		rdbtool(t, "aof", "repair", s.log, "--in-place").exits(2).says("is in use")
 		if simdisk.Capture(t, s.dir).String() != before {
-			t.Error("the log was changed")
+			t.Error("the AOF was changed")
 		}
 	})
 }
 
 func TestRepairNeedsAChoiceAtDamage(t *testing.T) {
-	eachMendedServer(t, func(t *testing.T, kind testserver.Kind) {
+	eachRepairedServer(t, func(t *testing.T, kind testserver.Kind) {
 		s := newStoppedServer(t, kind)
 		punchHole(t, s.last, -30000)
 		out := scratch(t, filepath.Base(s.log))
@@ -171,7 +171,7 @@ func TestRepairWritesEachForm(t *testing.T) {
 
 func TestRepairRebuildsAManifestInPlace(t *testing.T) {
 	s := newStoppedServer(t, testserver.Valkey9)
-	rdbtool(t, "aof", "repair", s.last).exits(1).says("only one part")
+	rdbtool(t, "aof", "repair", s.last).exits(1).says("only one file")
 	if err := os.Remove(filepath.Join(s.log, "appendonly.aof.manifest")); err != nil {
 		t.Fatal(err)
 	}
@@ -180,9 +180,9 @@ func TestRepairRebuildsAManifestInPlace(t *testing.T) {
 }
 
 func TestRepairAsksForALostDatabase(t *testing.T) {
-	log := writeLog(t, "SELECT 2", "SET a 1", "SELECT 0", "SET b 2")
-	writeFile(t, log, slices.Concat(readFile(t, log), make([]byte, 512), readFile(t, writeLog(t, "SET c 3"))))
-	out := scratch(t, "mended.aof")
+	log := writeAOF(t, "SELECT 2", "SET a 1", "SELECT 0", "SET b 2")
+	writeFile(t, log, slices.Concat(readFile(t, log), make([]byte, 512), readFile(t, writeAOF(t, "SET c 3"))))
+	out := scratch(t, "repaired.aof")
 	rdbtool(t, "aof", "repair", log, "--on-damage", "skip", "-o", out).exits(1).prints("--assume-db N").says("SELECT")
 	rdbtool(t, "aof", "repair", log, "--on-damage", "skip", "--assume-db", "2", "-o", out).exits(0)
 	if state := testserver.StateOf(t, testserver.Redis62, out); state.Find(2, "c") == nil {
@@ -191,16 +191,16 @@ func TestRepairAsksForALostDatabase(t *testing.T) {
 }
 
 func TestRepairPointsAtFlushesAndUndoesNone(t *testing.T) {
-	log, out := writeLog(t, "SELECT 0", "SET a 1", "WIPE", "SET b 2"), scratch(t, "copy.aof")
+	log, out := writeAOF(t, "SELECT 0", "SET a 1", "WIPE", "SET b 2"), scratch(t, "copy.aof")
 	rdbtool(t, "aof", "repair", log).exits(1).prints(`"WIPE"`, "--rename-command")
 	rdbtool(t, "aof", "repair", log, "--rename-command", "WIPE=FLUSHALL", "-o", out).exits(0).
 		prints("FLUSHALL, command 3", "--rename-command WIPE=FLUSHALL --undo-flush")
 	if !bytes.Equal(readFile(t, out), readFile(t, log)) {
-		t.Error("a healthy log was not copied as it is")
+		t.Error("a healthy AOF was not copied as it is")
 	}
 }
 
-func TestRepairRefusesWhatIsNoPlainLog(t *testing.T) {
+func TestRepairRefusesWhatIsNoPlainAOF(t *testing.T) {
 	page := writeFile(t, scratch(t, "appendonly.aof"), []byte("<!DOCTYPE html>\n<html>502</html>\n"))
 	rdbtool(t, "aof", "repair", page, "--on-damage", "cut", "--in-place").exits(1).says("HTML")
 
@@ -219,64 +219,64 @@ func TestRepairRefusesWhatIsNoPlainLog(t *testing.T) {
 }
 
 func TestRepairPlanStaysText(t *testing.T) {
-	if plan := rdbtool(t, "aof", "repair", writeLog(t, "SET a 1", "\x1b[2J\nx 1", "SET b 2")).exits(1).stdout; strings.Contains(plan, "\x1b") {
+	if plan := rdbtool(t, "aof", "repair", writeAOF(t, "SET a 1", "\x1b[2J\nx 1", "SET b 2")).exits(1).stdout; strings.Contains(plan, "\x1b") {
 		t.Errorf("got %q", plan)
 	}
 }
 
 func TestAChangedLengthIsNoTornEndEvenBesideOne(t *testing.T) {
 	t.Parallel()
-	log := bytes.Replace(readFile(t, writeLog(t, "SET a 1", "SET long 0123456789", "SET b 2", "SET c 3")), []byte("$10"), []byte("$90"), 1)
+	log := bytes.Replace(readFile(t, writeAOF(t, "SET a 1", "SET long 0123456789", "SET b 2", "SET c 3")), []byte("$10"), []byte("$90"), 1)
 	for cut := range len("*3\r\n$3\r\nSET\r\n$1\r\nc\r\n$1\r\n3\r\n") {
 		path := writeFile(t, scratch(t, "x.aof"), log[:len(log)-cut])
 		rdbtool(t, "dump", path).exits(1).says("length may have been changed")
 		rdbtool(t, "aof", "repair", path, "--in-place").exits(1).prints("length may have been changed")
 	}
-	path, dest := writeFile(t, scratch(t, "x.aof"), log[:len(log)-3]), scratch(t, "mended.aof")
+	path, dest := writeFile(t, scratch(t, "x.aof"), log[:len(log)-3]), scratch(t, "repaired.aof")
 	rdbtool(t, "aof", "repair", path, "--on-damage", "skip", "-o", dest).exits(0)
 	wantLoadsAs(t, dest, "SET a 1", "SET b 2")
 
-	withCR := "#TS:5\r" + strings.ReplaceAll(string(readFile(t, writeLog(t, "SET a 1"))), "\n", "")
+	withCR := "#TS:5\r" + strings.ReplaceAll(string(readFile(t, writeAOF(t, "SET a 1"))), "\n", "")
 	rdbtool(t, "dump", writeFile(t, scratch(t, "x.aof"), []byte(withCR))).exits(1).says("ends in CR")
 }
 
 func TestALostOrUnlistedPartIsNeverHealthy(t *testing.T) {
 	t.Parallel()
-	snapshot, _ := snapshotOf(t, testserver.Redis72, [][]string{{"SET", "a", "1"}})
-	newLog := func() (dir string, part func(string) string) {
+	snapshot, _ := rdbOf(t, testserver.Redis72, [][]string{{"SET", "a", "1"}})
+	newAOF := func() (dir string, part func(string) string) {
 		dir = converted(t, "log", snapshot)
 		return dir, func(name string) string { return filepath.Join(dir, "appendonly.aof."+name) }
 	}
 
-	dir, part := newLog()
+	dir, part := newAOF()
 	writeFile(t, part("1.base.rdb"), nil)
-	writeFile(t, part("1.incr.aof"), readFile(t, writeLog(t, "SET b 2")))
-	rdbtool(t, "check", dir).exits(1).says("base snapshot is empty")
-	rdbtool(t, "aof", "repair", dir, "--in-place").exits(1).prints("base snapshot is empty")
+	writeFile(t, part("1.incr.aof"), readFile(t, writeAOF(t, "SET b 2")))
+	rdbtool(t, "check", dir).exits(1).says("base RDB is empty")
+	rdbtool(t, "aof", "repair", dir, "--in-place").exits(1).prints("base RDB is empty")
 	rdbtool(t, "aof", "repair", dir, "--in-place", "--on-damage", "skip").exits(0)
 	rdbtool(t, "check", dir).exits(0)
 	wantLoadsAs(t, dir, "SET b 2")
 
-	dir, part = newLog()
+	dir, part = newAOF()
 	succeed(t, os.Remove(part("manifest")), os.Remove(part("1.incr.aof")))
 	rdbtool(t, "aof", "repair", dir, "--in-place").exits(1).prints("incr.aof", "missing")
 	rdbtool(t, "aof", "repair", dir, "--in-place", "--on-damage", "cut").exits(0)
 	wantLoadsAs(t, dir, "SET a 1")
 
-	dir, part = newLog()
-	writeFile(t, part("1.incr.aof"), readFile(t, writeLog(t, "FLUSHALL")))
-	writeFile(t, part("2.incr.aof"), readFile(t, writeLog(t, "SET b 2")))
+	dir, part = newAOF()
+	writeFile(t, part("1.incr.aof"), readFile(t, writeAOF(t, "FLUSHALL")))
+	writeFile(t, part("2.incr.aof"), readFile(t, writeAOF(t, "SET b 2")))
 	rdbtool(t, "inspect", dir).exits(1).says("does not list", "2.incr.aof")
 	dest := scratch(t, "rescued")
 	rdbtool(t, "aof", "repair", dir, "--undo-flush", "-o", dest).exits(1)
 	rdbtool(t, "aof", "repair", dir, "--undo-flush", "--on-damage", "skip", "-o", dest).exits(0)
 	wantLoadsAs(t, dest, "SET a 1", "SET b 2")
-	rdbtool(t, "check", dir).exits(1).says("leaves out a part")
-	rdbtool(t, "aof", "rewrite", dir, "--in-place").exits(1).says("leaves out a part")
+	rdbtool(t, "check", dir).exits(1).says("leaves out a file")
+	rdbtool(t, "aof", "rewrite", dir, "--in-place").exits(1).says("leaves out a file")
 
 	for choice, want := range map[string][]string{"cut": {"SET a 1"}, "skip": {"SET a 1", "SET b 2"}} {
-		dir, part = newLog()
-		writeFile(t, part("4.incr.aof"), readFile(t, writeLog(t, "SET b 2")))
+		dir, part = newAOF()
+		writeFile(t, part("4.incr.aof"), readFile(t, writeAOF(t, "SET b 2")))
 		rdbtool(t, "aof", "repair", dir).exits(1).prints("2.incr.aof", "missing", "4.incr.aof")
 		rdbtool(t, "aof", "repair", dir, "--in-place", "--on-damage", choice).exits(0)
 		rdbtool(t, "check", dir).exits(0)
@@ -289,8 +289,8 @@ func TestAnObsoletePartIsNoUnlistedOne(t *testing.T) {
 	dir := t.TempDir()
 	writeFile(t, filepath.Join(dir, "appendonly.aof.manifest"),
 		[]byte("file appendonly.aof.2.base.aof seq 2 type b\nfile appendonly.aof.2.incr.aof seq 2 type h\n"))
-	writeFile(t, filepath.Join(dir, "appendonly.aof.2.base.aof"), readFile(t, writeLog(t, "SET a 1")))
-	writeFile(t, filepath.Join(dir, "appendonly.aof.2.incr.aof"), readFile(t, writeLog(t, "INCR a")))
+	writeFile(t, filepath.Join(dir, "appendonly.aof.2.base.aof"), readFile(t, writeAOF(t, "SET a 1")))
+	writeFile(t, filepath.Join(dir, "appendonly.aof.2.incr.aof"), readFile(t, writeAOF(t, "INCR a")))
 	rdbtool(t, "check", dir).exits(0)
 	rdbtool(t, "aof", "repair", dir).exits(0)
 	wantLoadsAs(t, dir, "SET a 1")

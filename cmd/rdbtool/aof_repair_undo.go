@@ -57,8 +57,8 @@ func (f *undoFlags) newDest(all []*source.Source) (*dest.Dest, error) {
 	if f.out.ReadBack = true; !f.inPlace {
 		return f.out.newDest(all)
 	}
-	if all[0].Log.HasSnapshot() {
-		f.out.Base = dest.SnapshotBase
+	if all[0].AOF.HasSnapshot() {
+		f.out.Base = dest.RDBBase
 	}
 	return dest.InPlace(all[0], f.out.Options)
 }
@@ -89,7 +89,7 @@ func (f *undoFlags) suggestedDest(src *source.Source) string {
 	switch {
 	case f.options.OnlyRestored:
 		return "restored.rdb"
-	case src.Log.ManifestPath == "":
+	case src.AOF.ManifestPath == "":
 		return "rescued.aof"
 	}
 	return "rescued"

@@ -39,8 +39,8 @@ type undoPlan struct {
 	// Skipped counts the commands that replay could not run.
 	Skipped int64    `json:"commands_skipped"`
 	Notes   []string `json:"notes"`
-	// Mending is set if the AOF was damaged too.
-	Mending *aofrepair.Report `json:"mending,omitempty"`
+	// Repair is set if the AOF was damaged too.
+	Repair *aofrepair.Report `json:"mending,omitempty"`
 	// Server describes one that has the AOF open.
 	Server string `json:"server,omitempty"`
 
@@ -163,7 +163,7 @@ func newUndoPlan(o *rescue.Outcome) *undoPlan {
 		Restored: o.Restored(), Moved: o.Moved, AlreadyApplied: o.Rescue.Applied, Expired: o.Expired, Unselected: o.Unselected,
 		Databases: mapped(o.Databases, func(db rewrite.RescuedDatabase) databaseJSON { return databaseJSON(db) }),
 		Conflicts: conflictsJSON(o.Conflicts), Uncertain: doubtsJSON(o.Uncertain), Undecided: doubtsJSON(o.Undecided),
-		Reused: reusedJSON(o.Reused), Unread: unreadJSON(o.Unread), Notes: undoNotes(o), Mending: o.Repair, IDFile: o.IDFile, outcome: o,
+		Reused: reusedJSON(o.Reused), Unread: unreadJSON(o.Unread), Notes: undoNotes(o), Repair: o.Repair, IDFile: o.IDFile, outcome: o,
 	}
 	for _, db := range o.Databases {
 		p.Keys += db.Keys
@@ -196,7 +196,7 @@ func newUndoPlan(o *rescue.Outcome) *undoPlan {
 		}
 	} else if o.Source.Path != source.Stdin {
 		// Not being able to look is no reason to stop a rescue.
-		p.Server, _ = publish.FindServer(filepath.Dir(o.Source.Log.Parts[0].Path))
+		p.Server, _ = publish.FindServer(filepath.Dir(o.Source.AOF.Parts[0].Path))
 	}
 	return p
 }

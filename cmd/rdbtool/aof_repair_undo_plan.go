@@ -121,10 +121,10 @@ func (p *undoPlan) print(w io.Writer, asJSON bool) error {
 }
 
 func (p *undoPlan) damage() section {
-	if p.Mending == nil {
+	if p.Repair == nil {
 		return nil
 	}
-	return append(p.Mending.FindingLines(), "The rescue reads the AOF as repaired.")
+	return append(p.Repair.FindingLines(), "The rescue reads the AOF as repaired.")
 }
 
 func (p *undoPlan) found() section {

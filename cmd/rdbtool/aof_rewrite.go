@@ -25,13 +25,13 @@ type compaction struct {
 func (a *app) aofRewriteCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "rewrite SOURCE (-o DEST | --in-place)",
-		Short: "Compact a log, with no server",
-		Long: `Write the data that a log holds as a new log with no history: a snapshot, or the
+		Short: "Compact an AOF, with no server",
+		Long: `Write the data that an AOF holds as a new AOF with no history: an RDB, or the
 fewest commands that make the same data. Expired keys are left out. Commands of
 modules are kept as they are, for a server that has the modules.
 
 A rescue needs the history that this removes, so --in-place keeps the original
-beside the result. It refuses while a server is using the log.`,
+beside the result. It refuses while a server is using the AOF.`,
 		Example: `  rdbtool aof rewrite appendonlydir -o compact/
   rdbtool aof rewrite appendonlydir --base commands -o compact.aof
   rdbtool aof rewrite /var/lib/redis --in-place`,
@@ -39,8 +39,8 @@ beside the result. It refuses while a server is using the log.`,
 	}
 	c := &compaction{app: a, read: a.addReadFlags(cmd), out: a.addDestFlags(cmd)}
 	c.changes.addTarget(cmd)
-	choiceFlag(cmd.Flags(), &c.out.Base, "base", "the `FORM` of the data: commands or rdb (default: commands in a file; in a directory, as in the source)", dest.CommandBase, dest.SnapshotBase)
-	cmd.Flags().BoolVar(&c.inPlace, "in-place", false, "replace the log, and keep the original beside it")
+	choiceFlag(cmd.Flags(), &c.out.Base, "base", "the `FORM` of the data: commands or rdb (default: commands in a file; in a directory, as in the source)", dest.CommandBase, dest.RDBBase)
+	cmd.Flags().BoolVar(&c.inPlace, "in-place", false, "replace the AOF, and keep the original beside it")
 	cmd.Flags().BoolVar(&c.asJSON, "json", false, "print the sizes before and after as JSON")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if err := c.checkFlags(cmd); err != nil {
@@ -64,7 +64,7 @@ func (c *compaction) checkFlags(cmd *cobra.Command) error {
 			}
 		}
 		if !c.read.selection.IsZero() || cmd.Flags().Changed("until") || cmd.Flags().Changed("before") {
-			return usagef("--in-place never removes keys or commands: to write a part of the log, use -o DEST")
+			return usagef("--in-place never removes keys or commands: to write a part of the AOF, use -o DEST")
 		}
 		return nil
 	}
@@ -75,8 +75,8 @@ func (c *compaction) checkFlags(cmd *cobra.Command) error {
 		return err
 	}
 	switch form, _ := dest.FormOf(c.out.Path, c.out.Form); {
-	case form == dest.Snapshot && c.out.Base == dest.CommandBase:
-		return usagef("a snapshot cannot hold commands: for --base commands, write x.aof or a directory")
+	case form == dest.RDB && c.out.Base == dest.CommandBase:
+		return usagef("an RDB cannot hold commands: for --base commands, write x.aof or a directory")
 	case c.asJSON && c.out.Path == dest.Stdout:
 		return usagef("--json and -o - cannot share standard output")
 	}
@@ -86,7 +86,7 @@ func (c *compaction) checkFlags(cmd *cobra.Command) error {
 func (c *compaction) run(ctx context.Context, path string) error {
 	options := c.changes.with(c.read)
 	looksFirst := c.out.Path == dest.Stdout && options.Target != rdb.Target{}
-	all, err := c.open(ctx, []string{path}, source.Options{NeedWhole: true, Rereads: looksFirst})
+	all, err := c.open(ctx, []string{path}, source.Options{NeedAllFiles: true, Rereads: looksFirst})
 	if err != nil {
 		return err
 	}
@@ -112,35 +112,35 @@ func (c *compaction) run(ctx context.Context, path string) error {
 	return c.report(data[0], d, stream)
 }
 
-type logSize struct {
+type aofSize struct {
 	Commands int64 `json:"commands"`
 	Bytes    int64 `json:"bytes"`
-	// Snapshot is set if the commands follow one.
-	Snapshot bool `json:"snapshot"`
+	// RDB is set if the commands follow one.
+	RDB bool `json:"snapshot"`
 }
 
-func (s logSize) String() string {
+func (s aofSize) String() string {
 	text := fmt.Sprintf("%s, %s", display.Count(s.Commands, "command"), display.Count(s.Bytes, "byte"))
-	if s.Snapshot {
-		return "a snapshot and " + text
+	if s.RDB {
+		return "an RDB and " + text
 	}
 	return text
 }
 
 func (c *compaction) report(data *source.Data, d *dest.Dest, stream *convert.Stream) error {
-	before, written := logSize{Bytes: data.Size, Snapshot: data.Kind == source.Snapshot}, d.Written()
-	if data.Log != nil {
-		before = logSize{data.Replay.Commands, data.Log.Size(), data.Log.HasSnapshot()}
+	before, written := aofSize{Bytes: data.Size, RDB: data.Kind == source.RDB}, d.Written()
+	if data.AOF != nil {
+		before = aofSize{data.Replay.Commands, data.AOF.Size(), data.AOF.HasSnapshot()}
 	}
-	after := logSize{written.Commands, written.Bytes, !d.Shape().Commands}
+	after := aofSize{written.Commands, written.Bytes, !d.Shape().Commands}
 	c.say(fmt.Sprintf("Before: %v.", before), fmt.Sprintf("After:  %v.", after))
 	c.say(d.Summary(stream)...)
 	if !c.asJSON {
 		return nil
 	}
 	return printJSON(c.stdout, struct {
-		Before   logSize `json:"before"`
-		After    logSize `json:"after"`
+		Before   aofSize `json:"before"`
+		After    aofSize `json:"after"`
 		Keys     int64   `json:"keys"`
 		Expired  int64   `json:"expired"`
 		Original string  `json:"original,omitempty"`

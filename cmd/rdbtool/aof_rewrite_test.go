@@ -20,34 +20,34 @@ func wantLoaded(t *testing.T, kind testserver.Kind, path string, want *testserve
 	}
 }
 
-func TestEveryOutputOfARandomLogLoadsTheSame(t *testing.T) {
+func TestEveryOutputOfARandomAOFLoadsTheSame(t *testing.T) {
 	workload.EachSeed(t, 2, func(t *testing.T, kind testserver.Kind, seed uint64) {
-		log := workload.Log(t, kind, seed, workload.All)
+		log := workload.AOF(t, kind, seed, workload.All)
 		want := testserver.StateOf(t, kind, log)
 		snapshot, commands, dir := scratch(t, "x.rdb"), scratch(t, "x.aof"), scratch(t, "dir")
 		convert := []string{"convert", log, "-o", snapshot}
 		if kind.IsValkey() && seed%3 != 0 {
-			convert = append(convert, "--target", "valkey-9.1") // only a snapshot base names its fork
+			convert = append(convert, "--target", "valkey-9.1") // only an RDB base names its fork
 		}
 		rdbtool(t, convert...).exits(0)
 		wantLoaded(t, kind, snapshot, want)
 		rdbtool(t, "aof", "rewrite", log, "-o", commands).exits(0)
 		wantLoaded(t, kind, commands, want)
-		if kind.HasLogDir() {
+		if kind.HasAOFDir() {
 			rdbtool(t, "aof", "rewrite", log, "-o", dir).exits(0)
 			wantLoaded(t, kind, dir, want)
 		}
 	})
 }
 
-type rewriteReport struct{ Before, After logSize }
+type rewriteReport struct{ Before, After aofSize }
 
 func rewriteAsCommands(t *testing.T, kind testserver.Kind, source string) (path string, report rewriteReport) {
 	t.Helper()
 	path = scratch(t, "x.aof")
 	args := []string{"aof", "rewrite", source, "--base", "commands", "-o", path, "--json"}
 	if kind == testserver.Redis62 {
-		args = append(args, "--target", "redis-6.2") // its commands could be those of Redis 5, which has no SET with a deadline
+		args = append(args, "--target", "redis-6.2") // its commands could be those of Redis 5, which has no SET with an expiry time
 	}
 	if err := json.Unmarshal([]byte(rdbtool(t, args...).exits(0).stdout), &report); err != nil {
 		t.Fatal(err)
@@ -76,11 +76,11 @@ func TestAofRewriteIsNoLongerThanTheServers(t *testing.T) {
 		} {
 			server.Do("FLUSHALL")
 			server.Pipeline(c.commands)
-			fromHistory, ours := rewriteAsCommands(t, kind, server.LogPath())
+			fromHistory, ours := rewriteAsCommands(t, kind, server.AOFPath())
 			server.Rewrite()
-			_, fromTheirs := rewriteAsCommands(t, kind, server.LogPath())
+			_, fromTheirs := rewriteAsCommands(t, kind, server.AOFPath())
 			theirs := fromTheirs.Before
-			for _, size := range []logSize{ours.After, fromTheirs.After} {
+			for _, size := range []aofSize{ours.After, fromTheirs.After} {
 				if size.Commands > theirs.Commands || size.Bytes > theirs.Bytes || c.fewer && (size.Commands == theirs.Commands || size.Bytes == theirs.Bytes) {
 					t.Errorf("%s: wrote %v, and the server %v", name, size, theirs)
 				}
@@ -97,7 +97,7 @@ func TestAofRewriteInPlace(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Dir: t.TempDir()})
 		server.DoAll([][]string{{"SET", "flushed", "1"}, {"FLUSHALL"}, {"INCR", "n"}, {"INCR", "n"}, {"RPUSH", "list", "a"}})
-		want, log := server.State(), server.LogPath()
+		want, log := server.State(), server.AOFPath()
 		if runtime.GOOS == "linux" { // where open files can be seen
 			rdbtool(t, "aof", "rewrite", log, "--in-place").exits(2)
 		}
@@ -107,13 +107,13 @@ func TestAofRewriteInPlace(t *testing.T) {
 		wantLoaded(t, kind, log, want)
 		rdbtool(t, "aof", "log", log, "--command", "flushall").exits(0).says("no command to list")
 		rdbtool(t, "dump", log+".orig", "--before", "flush").exits(0).prints(`"key":"flushed"`)
-		rdbtool(t, "aof", "rewrite", log, "--in-place", "--base", "rdb").exits(0).says("After:  a snapshot", log+".orig.2")
+		rdbtool(t, "aof", "rewrite", log, "--in-place", "--base", "rdb").exits(0).says("After:  an RDB", log+".orig.2")
 		wantLoaded(t, kind, log, want)
 	})
 }
 
 func TestAofRewriteRefusesAndChangesNothing(t *testing.T) {
-	log := writeLog(t, "SET a 1", "SET a 2")
+	log := writeAOF(t, "SET a 1", "SET a 2")
 	snapshot := scratch(t, "dump.rdb")
 	rdbtool(t, "convert", log, "-o", snapshot).exits(0)
 	before := readFile(t, log)
@@ -126,9 +126,9 @@ func TestAofRewriteRefusesAndChangesNothing(t *testing.T) {
 	} {
 		rdbtool(t, append([]string{"aof", "rewrite", log}, strings.Fields(flags)...)...).exits(2).says(reason)
 	}
-	rdbtool(t, "aof", "rewrite", snapshot, "--in-place").exits(2).says("not a plain log")
+	rdbtool(t, "aof", "rewrite", snapshot, "--in-place").exits(2).says("not a plain AOF")
 	if !bytes.Equal(readFile(t, log), before) {
-		t.Error("the log was changed")
+		t.Error("the AOF was changed")
 	}
 }
 
@@ -141,10 +141,10 @@ func TestAofRewriteKeepsModuleCommands(t *testing.T) {
 	server.DoAll([][]string{add("busy", "b"), {"VREM", "busy", "a"}, {"RENAME", "busy", "moved"}, {"SWAPDB", "0", "3"}, add("new", "c")})
 	for _, output := range [][]string{{"x.aof", "commands"}, {"x.aof", "rdb"}, {"dir", "commands"}, {"dir", "rdb"}} {
 		path := scratch(t, output[0])
-		rdbtool(t, "aof", "rewrite", server.LogPath(), "-o", path, "--base", output[1]).exits(0).says("Kept 4 commands unreplayed")
+		rdbtool(t, "aof", "rewrite", server.AOFPath(), "-o", path, "--base", output[1]).exits(0).says("Kept 4 commands unreplayed")
 		wantLoaded(t, kind, path, server.State())
 	}
 	path := scratch(t, "x.rdb")
-	rdbtool(t, "convert", server.LogPath(), "-o", path).exits(1).says("VADD, VREM", `"moved" (db 3)`, "--allow-loss")
+	rdbtool(t, "convert", server.AOFPath(), "-o", path).exits(1).says("VADD, VREM", `"moved" (db 3)`, "--allow-loss")
 	wantNothingBeside(t, path)
 }

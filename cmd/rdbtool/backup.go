@@ -30,15 +30,15 @@ func (a *app) backupCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "backup URL -o DEST",
 		Short: "Copy a live server, once or continuously",
-		Long: `Take a snapshot of a live server as a replica does, verify it, and publish it as
-DEST. A cluster gives a directory with a snapshot for each shard.
+		Long: `Take an RDB of a live server as a replica does, verify it, and publish it as
+DEST. A cluster gives a directory with an RDB for each shard.
 
 A server with repl-diskless-sync no overwrites its own dump.rdb to send it: after
 a flush, copy that file first. --force keeps the previous backup beside the new
 one if that has under half its keys. --scan cannot get module aux data, such as
 search indexes.
 
-With --follow, stay attached and keep a log with timestamps in the directory
+With --follow, stay attached and keep an AOF with timestamps in the directory
 DEST, until SIGINT, SIGTERM or SIGHUP. --until and --undo-flush then work even
 for a server that has no AOF. The same command goes on where it stopped.
 
@@ -56,7 +56,7 @@ for a server that has no AOF. The same command goes on where it stopped.
 	var scanOptions backup.ScanOptions
 	cmd.Flags().BoolVar(&scanOptions.AllowEviction, "allow-eviction", false, "go on although the server has no room under its maxmemory, and evicts keys or rejects writes")
 	cmd.Flags().BoolVar(&scanOptions.AllowLoss, "allow-loss", false, "with --scan, go on without module data that DUMP does not give, such as search indexes")
-	follow := cmd.Flags().Bool("follow", false, "stay attached, and append every write to a log")
+	follow := cmd.Flags().Bool("follow", false, "stay attached, and append every write to an AOF")
 	cmd.MarkFlagsMutuallyExclusive("scan", "follow")
 	followFlags, options := newFollowFlags()
 	cmd.Flags().AddFlagSet(followFlags)
@@ -89,10 +89,10 @@ for a server that has no AOF. The same command goes on where it stopped.
 func newFollowFlags() (*pflag.FlagSet, *backup.FollowOptions) {
 	flags := pflag.NewFlagSet("follow", pflag.ContinueOnError)
 	o := &backup.FollowOptions{Fsync: aof.FsyncEverySec, KeepFor: 24 * time.Hour}
-	parsedFlag(flags, &o.Fsync, "fsync", "sync the log by this `POLICY`: always, everysec or no (default everysec)", aof.ParseFsyncPolicy)
-	listFlag(flags, &o.Save, "save", "keep dump.rdb beside the log by these `RULES` of seconds and changes, such as \"900 1 300 10\"", rdb.ParseSaveRules)
-	parsedFlag(flags, &o.RewritePercentage, "auto-aof-rewrite-percentage", "rewrite the log when it has grown by this `PERCENT`; 0 for never (default 100)", parseGrowth)
-	flags.Func("auto-aof-rewrite-min-size", "rewrite no log under this `SIZE` (default 64mb)", func(text string) error {
+	parsedFlag(flags, &o.Fsync, "fsync", "sync the AOF by this `POLICY`: always, everysec or no (default everysec)", aof.ParseFsyncPolicy)
+	listFlag(flags, &o.Save, "save", "keep dump.rdb beside the AOF by these `RULES` of seconds and changes, such as \"900 1 300 10\"", rdb.ParseSaveRules)
+	parsedFlag(flags, &o.RewritePercentage, "auto-aof-rewrite-percentage", "rewrite the AOF when it has grown by this `PERCENT`; 0 for never (default 100)", parseGrowth)
+	flags.Func("auto-aof-rewrite-min-size", "rewrite no AOF under this `SIZE` (default 64mb)", func(text string) error {
 		size, err := units.Size(text)
 		o.RewriteMinSize = max(size, 1) // zero would mean the default
 		return err
@@ -124,14 +124,14 @@ func (f *destFlags) needDirectory(why string) error {
 	if f.Path == "" {
 		return usagef("-o DEST is missing")
 	}
-	if form, _ := dest.FormOf(f.Path, f.Form); f.Path == dest.Stdout || form == dest.Snapshot || form == dest.LogFile {
+	if form, _ := dest.FormOf(f.Path, f.Form); f.Path == dest.Stdout || form == dest.RDB || form == dest.AOFFile {
 		return usagef("%s: give -o a directory, such as backup/", why)
 	}
 	return nil
 }
 
 func (a *app) follow(ctx context.Context, endpoint *live.Endpoint, out *destFlags, options backup.FollowOptions) error {
-	if err := out.needDirectory("--follow keeps a log in several files"); err != nil {
+	if err := out.needDirectory("--follow keeps an AOF in several files"); err != nil {
 		return err
 	}
 	options.Force = out.Force
@@ -163,7 +163,7 @@ func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 	form, _ := dest.FormOf(out.Path, out.Form)
 	if _, compression := dest.SplitName(out.Path); job.InCluster() {
 		write = a.backUpShards
-	} else if form == dest.Snapshot && compression == "" && out.Path != dest.Stdout {
+	} else if form == dest.RDB && compression == "" && out.Path != dest.Stdout {
 		write = a.backUpAsSent
 	}
 	end := a.console.Begin("Receiving", 0)
@@ -195,16 +195,16 @@ func readPrevious(ctx context.Context, path string, sink pipeline.Sink) error {
 	return data.WithoutModuleWork().Run(ctx, sink)
 }
 
-func describeSnapshot(s backup.Snapshot, path string) []string {
+func describeRDB(s backup.RDB, path string) []string {
 	checked := "verified"
 	if !s.HasChecksum {
 		checked = "no checksum"
 	}
 	wrote := fmt.Sprintf("Wrote %s from %s to %q: %v, %s, %s.", display.Count(s.Keys, "key"), s.From, path, s.Version, display.Size(s.Size), checked)
-	return append([]string{wrote}, snapshotNotes(s)...)
+	return append([]string{wrote}, rdbNotes(s)...)
 }
 
-func snapshotNotes(s backup.Snapshot) (lines []string) {
+func rdbNotes(s backup.RDB) (lines []string) {
 	if !s.HasChecksum {
 		lines = append(lines, "Every value was decoded, but the server has rdbchecksum no: a byte that changed on the way would not show.")
 	}
@@ -223,21 +223,21 @@ func (a *app) backUpAsSent(ctx context.Context, job *backup.Job, out *destFlags)
 		return nil, err
 	}
 	s, err := job.WriteFile(ctx, file)
-	return append(describeSnapshot(s, out.Path), dest.Advice(dest.Snapshot, out.Path, "")...), err
+	return append(describeRDB(s, out.Path), dest.Advice(dest.RDB, out.Path, "")...), err
 }
 
 func (a *app) backUpShards(ctx context.Context, job *backup.Job, out *destFlags) (lines []string, err error) {
-	if err := out.needDirectory("the server is part of a cluster, which gives a snapshot for each shard"); err != nil {
+	if err := out.needDirectory("the server is part of a cluster, which gives an RDB for each shard"); err != nil {
 		return nil, err
 	}
 	snapshots, err := writeShards(ctx, job, out)
 	for _, s := range snapshots {
-		lines = append(lines, describeSnapshot(s, filepath.Join(out.Path, s.Name))...)
+		lines = append(lines, describeRDB(s, filepath.Join(out.Path, s.Name))...)
 	}
 	return lines, err
 }
 
-func writeShards(ctx context.Context, job *backup.Job, out *destFlags) ([]backup.Snapshot, error) {
+func writeShards(ctx context.Context, job *backup.Job, out *destFlags) ([]backup.RDB, error) {
 	if job.Previous.OfCluster() {
 		return job.ReplaceShards(ctx, job.Previous)
 	}
@@ -275,5 +275,5 @@ func (a *app) backUpConverted(ctx context.Context, job *backup.Job, out *destFla
 	if err != nil {
 		return nil, err
 	}
-	return append(snapshotNotes(s), d.Summary(stream)...), nil
+	return append(rdbNotes(s), d.Summary(stream)...), nil
 }

@@ -73,7 +73,7 @@ func TestBackupLogsInOverTLSWithTheLeastRights(t *testing.T) {
 
 func TestMisplacedURLShowsNoPassword(t *testing.T) {
 	t.Chdir(t.TempDir())
-	log := writeLog(t, "SET k v")
+	log := writeAOF(t, "SET k v")
 	for _, password := range []string{"s3cret", `s3cret"\s3cret`, "s3cret//s3cret/s3cret@s3cret"} {
 		url := "redis://ann:" + password + "@db.test"
 		for _, args := range [][]string{
@@ -159,7 +159,7 @@ func startFollower(t *testing.T, args ...string) (stop func(os.Signal)) {
 
 func awaitKey(t *testing.T, dir, key string) {
 	t.Helper()
-	testserver.Eventually(t, key+" in the log", func() bool {
+	testserver.Eventually(t, key+" in the AOF", func() bool {
 		o := rdbtool(t, "dump", dir, "--match", key)
 		return o.code == 0 && o.stdout != ""
 	})
@@ -186,7 +186,7 @@ func TestFollowEndsCleanlyAndGoesOn(t *testing.T) {
 	rdbtool(t, "backup", url, "-o", dir, "--follow").exits(1).says("min-replicas-to-write", "--count-as-replica")
 }
 
-func TestFlushIsUndoneFromAFollowersLog(t *testing.T) {
+func TestFlushIsUndoneFromAFollowersAOF(t *testing.T) {
 	t.Parallel()
 	server, dir := testserver.Start(t, testserver.Redis72, testserver.Options{Config: []string{syncAtOnce}}), scratch(t, "backup")
 	server.DoAll(workload.Populate(server.Kind, workload.All))

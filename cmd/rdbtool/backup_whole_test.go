@@ -24,7 +24,7 @@ func wantClusterRefused(t *testing.T, node *testserver.Server, why string) {
 	rdbtool(t, "backup", urlOf(node), "-o", dir).exits(1).says(why)
 	rdbtool(t, "backup", urlOf(node), "-o", dir, "--scan").exits(1).says(why)
 	wantNothingBeside(t, dir)
-	rdbtool(t, "restore", writeLog(t, "SET k v"), urlOf(node)).exits(1).says(why, "Nothing was written")
+	rdbtool(t, "restore", writeAOF(t, "SET k v"), urlOf(node)).exits(1).says(why, "Nothing was written")
 }
 
 func wantShardsBackedUp(t *testing.T, nodes []*testserver.Server, dir string) {

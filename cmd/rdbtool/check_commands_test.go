@@ -58,7 +58,7 @@ func TestCheckTargetAgreesWithServersOnPayloadsAndComments(t *testing.T) {
 
 func TestCommandThatCannotBeReplayedNeedsAllowLoss(t *testing.T) {
 	for _, command := range []string{"PEXPIREMEMBERAT c a 4102444800000", "LPUSH a x"} {
-		path, out := writeLog(t, "SET a 1", command, command, "SET z 1"), scratch(t, "out.rdb")
+		path, out := writeAOF(t, "SET a 1", command, command, "SET z 1"), scratch(t, "out.rdb")
 		name := strings.Fields(command)[0]
 		rdbtool(t, "convert", path, "-o", out).exits(1).says(name, "command 2")
 		wantNothingBeside(t, out)
@@ -92,19 +92,19 @@ func TestCheckNamesANewerFormat(t *testing.T) {
 	}
 	damaged := sealedRDB("REDIS0011\x00\x01k\x01v")
 	damaged[len("REDIS0011")] = 77
-	rdbtool(t, "check", writeFile(t, scratch(t, "dump.rdb"), damaged)).exits(1).prints("NOT WHOLE").says("salvage")
+	rdbtool(t, "check", writeFile(t, scratch(t, "dump.rdb"), damaged)).exits(1).prints("DAMAGED").says("salvage")
 }
 
 func TestCheckTargetIsAServerWithDefaultSettings(t *testing.T) {
-	module := writeLog(t, "JSON.SET doc $ 1")
+	module := writeAOF(t, "JSON.SET doc $ 1")
 	if _, refusal := testserver.TryStart(t, testserver.Redis72, testserver.Options{Load: module}); refusal == nil {
 		t.Error("the server loads a module's command")
 	}
 	rdbtool(t, "check", module, "--target", "redis-7.2").exits(1).says("JSON.SET")
-	rdbtool(t, "check", writeLog(t, "VADD v VALUES 1 1 a"), "--target", "redis-8.8").exits(0)
+	rdbtool(t, "check", writeAOF(t, "VADD v VALUES 1 1 a"), "--target", "redis-8.8").exits(0)
 
 	for _, commands := range [][]string{{"SELECT 16", "SET a 1"}, {"SET a 1", "MOVE a 16"}, {"SET a 1", "SWAPDB 0 16"}} {
-		path := writeLog(t, commands...)
+		path := writeAOF(t, commands...)
 		if testserver.StateOf(t, testserver.Redis72, path).Find(0, "a") == nil {
 			t.Errorf("%q: the server does not leave the key in database 0", commands)
 		}

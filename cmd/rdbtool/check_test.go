@@ -14,7 +14,7 @@ import (
 
 func TestCheckListsTheServersThatLoadAFile(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, writer testserver.Kind) {
-		fixture := fixtures.Snapshot(writer)
+		fixture := fixtures.RDB(writer)
 		var report check.Report
 		succeed(t, json.Unmarshal([]byte(rdbtool(t, "check", "--json", fixture.Path(t)).exits(0).stdout), &report))
 		if want := len(fixture.Answers(t).State.Keys); !report.Whole || report.Keys != int64(want) {
@@ -28,7 +28,7 @@ func TestCheckListsTheServersThatLoadAFile(t *testing.T) {
 				t.Errorf("%s loads it: %v, but check lists %q and passes it: %v", kind, loads, report.LoadsOn, passed)
 			}
 		}
-		rdbtool(t, "check", fixtures.Log(writer).Path(t), fixtures.Flush(writer).Path(t)).exits(0).prints("1 flush")
+		rdbtool(t, "check", fixtures.AOF(writer).Path(t), fixtures.Flush(writer).Path(t)).exits(0).prints("1 flush")
 	})
 }
 
@@ -41,25 +41,25 @@ func TestCheckCatchesWhatServersRefuse(t *testing.T) {
 	for path, cause := range map[string]string{
 		repeated:                            `"1" in db 0, 2 times`,
 		snapshot("\x02\x01s\x02\x01m\x01m"): `"m" twice`,
-		writeLog(t, "SET a 1", "WIPE"):      `"WIPE"`,
+		writeAOF(t, "SET a 1", "WIPE"):      `"WIPE"`,
 		emptyManifest:                       "manifest",
 	} {
 		if _, refusal := testserver.TryStart(t, testserver.Redis88, testserver.Options{Load: path}); refusal == nil {
 			t.Errorf("%s: the server loads it", cause)
 		}
-		rdbtool(t, "check", path).exits(1).prints("NOT WHOLE").says(cause)
+		rdbtool(t, "check", path).exits(1).prints("DAMAGED").says(cause)
 	}
 	rdbtoolWith(t, strings.NewReader(string(readFile(t, repeated))), "check", "-").exits(1).says(`"1" in db 0`)
 	rdbtool(t, "convert", repeated, "-o", scratch(t, "x.rdb")).exits(1).says("twice")
-	rdbtool(t, "check", writeLog(t, "WIPE"), "--rename-command", "WIPE=FLUSHALL").exits(0)
-	rdbtool(t, "check", writeLog(t, "JSON.SET doc $ 1", "PUBLISH a b")).exits(0).prints("JSON.SET (1)")
+	rdbtool(t, "check", writeAOF(t, "WIPE"), "--rename-command", "WIPE=FLUSHALL").exits(0)
+	rdbtool(t, "check", writeAOF(t, "JSON.SET doc $ 1", "PUBLISH a b")).exits(0).prints("JSON.SET (1)")
 }
 
-func TestATornLogReadsButIsNotWhole(t *testing.T) {
-	whole := writeLog(t, "SET a 1", "SET b 2")
+func TestATornAOFReadsButIsNotWhole(t *testing.T) {
+	whole := writeAOF(t, "SET a 1", "SET b 2")
 	data := readFile(t, whole)
 	torn := writeFile(t, scratch(t, "appendonly.aof"), data[:len(data)-3])
 	rdbtool(t, "dump", torn).exits(0).prints(`"key":"a"`).says("torn")
-	rdbtool(t, "check", torn, whole).exits(1).prints("NOT WHOLE", ": whole").says("torn", "rdbtool aof repair")
+	rdbtool(t, "check", torn, whole).exits(1).prints("DAMAGED", ": OK").says("torn", "rdbtool aof repair")
 	rdbtool(t, "check", torn, scratch(t, "missing")).exits(2)
 }

@@ -15,8 +15,8 @@ func (a *app) convertCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "convert SOURCE... -o DEST",
 		Short: "Convert between forms, versions and forks, or merge sources",
-		Long: `Write the data of one or more sources as a snapshot (x.rdb), one file of
-commands (x.aof) or a log directory (x/). DEST appears whole or not at all.
+		Long: `Write the data of one or more sources as an RDB (x.rdb), one file of
+commands (x.aof) or an AOF directory (x/). DEST appears whole or not at all.
 
 The source's version and fork are kept unless you give --target. Expired keys
 are left out. Data that the target cannot hold stops the run, and is listed.`,
@@ -46,7 +46,7 @@ are left out. Data that the target cannot hold stops the run, and is listed.`,
 
 func (a *app) convert(ctx context.Context, paths []string, read *readFlags, out *destFlags, options convert.Options) (*dest.Dest, *convert.Stream, error) {
 	looksFirst := out.Path == dest.Stdout && (options.Target != rdb.Target{} || len(paths) > 1)
-	all, err := a.open(ctx, paths, source.Options{NeedWhole: true, Rereads: looksFirst || options.OnConflict != ""})
+	all, err := a.open(ctx, paths, source.Options{NeedAllFiles: true, Rereads: looksFirst || options.OnConflict != ""})
 	if err != nil {
 		return nil, nil, err
 	}

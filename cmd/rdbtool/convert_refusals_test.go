@@ -22,7 +22,7 @@ func TestCommandsForADatabaseThatTheServerLacksAreRefused(t *testing.T) {
 		{"salvage", saved, "-o", out},
 		{"dump", saved, "--format", "resp"},
 		{"aof", "rewrite", saved, "--base", "commands", "-o", out, "--to", "dir"},
-		{"aof", "rewrite", writeLog(t, "SELECT 20", "SET a 1"), "--in-place"},
+		{"aof", "rewrite", writeAOF(t, "SELECT 20", "SET a 1"), "--in-place"},
 	} {
 		if run := rdbtool(t, args...).exits(1).says("database 20", "--databases 21"); run.stdout != "" {
 			t.Errorf("%q wrote %q", args, run.stdout)

@@ -30,7 +30,7 @@ func on88(t *testing.T, path string) *testserver.State {
 	return testserver.StateOf(t, testserver.Redis88, path)
 }
 
-// keyList spells each key as db/name=string, followed by @deadline if it has one.
+// keyList formats each key as db/name=string, followed by @expiry time if it has one.
 func keyList(state *testserver.State) string {
 	var keys []string
 	for _, k := range state.Keys {
@@ -45,10 +45,10 @@ func keyList(state *testserver.State) string {
 
 func TestEveryFormGivesTheServerTheSameState(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
-		for _, fixture := range []fixtures.Fixture{fixtures.Snapshot(kind), fixtures.Log(kind)} {
+		for _, fixture := range []fixtures.Fixture{fixtures.RDB(kind), fixtures.AOF(kind)} {
 			for _, name := range []string{"x.rdb", "x.aof", "x/"} {
 				judge := kind
-				if name == "x/" && !kind.HasLogDir() {
+				if name == "x/" && !kind.HasAOFDir() {
 					judge = testserver.Redis72
 				}
 				got := testserver.StateOf(t, judge, converted(t, name, fixture.Path(t)))
@@ -94,7 +94,7 @@ func TestCorpusGoesThroughEveryCommand(t *testing.T) {
 }
 
 func TestDamageLeavesNoOutput(t *testing.T) {
-	snapshot := readFile(t, converted(t, "x.rdb", writeLog(t, "SET a 1 PXAT 4102444800000", "RPUSH l x y")))
+	snapshot := readFile(t, converted(t, "x.rdb", writeAOF(t, "SET a 1 PXAT 4102444800000", "RPUSH l x y")))
 	path, dest := scratch(t, "dump.rdb"), scratch(t, "out.aof")
 	refuses := func(damaged []byte) {
 		t.Helper()
@@ -112,7 +112,7 @@ func TestDamageLeavesNoOutput(t *testing.T) {
 }
 
 func TestExpiredKeys(t *testing.T) {
-	log := writeLog(t, "SET a 1 PXAT 5", "INCR a", "PERSIST a", "SET gone x PXAT 1000000", "HSET h f 1 g 2", "HPEXPIREAT h 1000000 FIELDS 1 f")
+	log := writeAOF(t, "SET a 1 PXAT 5", "INCR a", "PERSIST a", "SET gone x PXAT 1000000", "HSET h f 1 g 2", "HPEXPIREAT h 1000000 FIELDS 1 f")
 	dest := scratch(t, "x.rdb")
 	rdbtool(t, "convert", log, "-o", dest).exits(0).says("Left out 1 expired key", "1 expired hash field")
 	if state := on88(t, dest); keyList(state) != "0/a=2 0/h=" || len(state.Keys[1].Hash) != 1 {
@@ -139,8 +139,8 @@ func TestExpiredKeys(t *testing.T) {
 
 func TestMergingAndAdjusting(t *testing.T) {
 	const future = "4102444800000"
-	one := writeLog(t, "SET a one", "SET old:k 1", "SET new:k 2", "SELECT 3", "SET a three", "SET t x PXAT "+future, "SET dead x PXAT 1000")
-	two := writeLog(t, "SET a two", "SET b two")
+	one := writeAOF(t, "SET a one", "SET old:k 1", "SET new:k 2", "SELECT 3", "SET a three", "SET t x PXAT "+future, "SET dead x PXAT 1000")
+	two := writeAOF(t, "SET a two", "SET b two")
 	for _, args := range [][]string{{one, two}, {one, "--map-db", "3=0"}, {one, "--rename-prefix", "old:=new:"}} {
 		dest := scratch(t, "x.rdb")
 		rdbtool(t, append([]string{"convert", "-o", dest}, args...)...).exits(1).says("twice", "--on-conflict")
@@ -182,12 +182,12 @@ func TestShardsShareTheirFunctions(t *testing.T) {
 	}
 }
 
-func TestJitterSpreadsDeadlinesRepeatably(t *testing.T) {
+func TestJitterSpreadsExpiriesRepeatably(t *testing.T) {
 	var commands []string
 	for i := range 200 {
 		commands = append(commands, "SET k"+strconv.Itoa(i)+" v PXAT "+strconv.Itoa(workload.Future))
 	}
-	log := writeLog(t, commands...)
+	log := writeAOF(t, commands...)
 	dest := converted(t, "x.rdb", log, "--ttl-jitter", "1h")
 	var delays []int64
 	for _, key := range on88(t, dest).Keys {
@@ -202,7 +202,7 @@ func TestJitterSpreadsDeadlinesRepeatably(t *testing.T) {
 }
 
 func TestLossNeedsItsFlag(t *testing.T) {
-	path, dest := fixtures.Snapshot(testserver.Redis88).Path(t), scratch(t, "x.rdb")
+	path, dest := fixtures.RDB(testserver.Redis88).Path(t), scratch(t, "x.rdb")
 	kinds := []string{"hash field TTLs", "functions", "arrays"}
 	rdbtool(t, "convert", path, "--target", "redis-6.2", "-o", dest).exits(1).says(kinds...).says("--allow-loss")
 	wantNothingBeside(t, dest)
@@ -210,14 +210,14 @@ func TestLossNeedsItsFlag(t *testing.T) {
 		t.Errorf("a refusal printed %d bytes", len(out))
 	}
 	rdbtool(t, "convert", path, "--target", "redis-6.2", "-o", dest, "--allow-loss").exits(0).says(kinds...)
-	want, _ := fixtures.Snapshot(testserver.Redis88).Answers(t).State.HeldBy(testserver.Redis62)
+	want, _ := fixtures.RDB(testserver.Redis88).Answers(t).State.HeldBy(testserver.Redis62)
 	if diff := testserver.Diff(want.WithoutBookkeeping(), testserver.StateOf(t, testserver.Redis62, dest).WithoutBookkeeping()); diff != "" {
 		t.Error(diff)
 	}
 }
 
-func TestModuleCommandsGoIntoLogsOnly(t *testing.T) {
-	log := writeLog(t, "SET a 1", "VADD v VALUES 2 1 0 east", "VADD v VALUES 2 0 1 north")
+func TestModuleCommandsGoIntoAOFsOnly(t *testing.T) {
+	log := writeAOF(t, "SET a 1", "VADD v VALUES 2 1 0 east", "VADD v VALUES 2 0 1 north")
 	want := on88(t, log)
 	for _, name := range []string{"x.aof", "x/"} {
 		if diff := testserver.Diff(want, on88(t, converted(t, name, log))); diff != "" {
@@ -235,7 +235,7 @@ func TestModuleCommandsGoIntoLogsOnly(t *testing.T) {
 func TestDestinations(t *testing.T) {
 	server := testserver.Start(t, testserver.Redis72, testserver.Options{AppendOnly: true, Config: []string{"appendfilename shop.aof"}})
 	server.Do("SET", "a", "1")
-	log, dest := server.LogPath(), scratch(t, "out")
+	log, dest := server.AOFPath(), scratch(t, "out")
 	rdbtool(t, "convert", log, "-o", dest).exits(0).says(`appendfilename setting must be "shop.aof"`)
 	readFile(t, filepath.Join(dest, "shop.aof.manifest"))
 	rdbtool(t, "convert", log, "-o", dest).exits(2).says("--force")
@@ -257,7 +257,7 @@ func TestDestinations(t *testing.T) {
 }
 
 func TestOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
-	server := testserver.Start(t, testserver.Redis88, testserver.Options{Load: fixtures.Snapshot(testserver.Redis88).Path(t)})
+	server := testserver.Start(t, testserver.Redis88, testserver.Options{Load: fixtures.RDB(testserver.Redis88).Path(t)})
 	server.Do("DEBUG", "POPULATE", "15000", "key", "40")
 	path := server.Save()
 	outputs := func(cores int) (all []string) {
@@ -280,7 +280,7 @@ func TestOutputIsTheSameOnAnyNumberOfCores(t *testing.T) {
 
 func TestAnExpiredKeyStillConflicts(t *testing.T) {
 	t.Parallel()
-	older, newer := writeLog(t, "SET a old", "SET b 1"), writeLog(t, "SET a new PXAT 5")
+	older, newer := writeAOF(t, "SET a old", "SET b 1"), writeAOF(t, "SET a new PXAT 5")
 	rdbtool(t, "convert", older, newer, "-o", scratch(t, "x.rdb")).exits(1).says("--on-conflict")
 	wantLoadsAs(t, converted(t, "x.rdb", older, newer, "--on-conflict", "last"), "SET b 1")
 	wantLoadsAs(t, converted(t, "x.rdb", older, newer, "--on-conflict", "first"), "SET a old", "SET b 1")
@@ -300,7 +300,7 @@ func TestDamageWithoutAChecksumIsNotCopied(t *testing.T) {
 
 func TestADatabaseThatServersLackByDefaultIsNamed(t *testing.T) {
 	t.Parallel()
-	log, snapshot := writeLog(t, "SELECT 16", "SET a 1"), scratch(t, "x.rdb")
+	log, snapshot := writeAOF(t, "SELECT 16", "SET a 1"), scratch(t, "x.rdb")
 	rdbtool(t, "convert", log, "-o", snapshot).exits(0).says("databases to at least 17")
 	for _, path := range []string{log, snapshot} {
 		rdbtool(t, "check", path).exits(0).prints("databases to at least 17")
@@ -309,7 +309,7 @@ func TestADatabaseThatServersLackByDefaultIsNamed(t *testing.T) {
 		t.Error("a server with default settings has database 16")
 	}
 	testserver.Start(t, testserver.Redis88, testserver.Options{Load: snapshot, Config: []string{"databases 17"}})
-	if o := rdbtool(t, "check", writeLog(t, "SELECT 15", "SET a 1")); strings.Contains(o.stdout, "databases") {
+	if o := rdbtool(t, "check", writeAOF(t, "SELECT 15", "SET a 1")); strings.Contains(o.stdout, "databases") {
 		t.Error(o.stdout)
 	}
 }
@@ -317,18 +317,18 @@ func TestADatabaseThatServersLackByDefaultIsNamed(t *testing.T) {
 func TestDumpsAreNamedForTheirFormatAndReadBack(t *testing.T) {
 	t.Parallel()
 	array, empty := scratch(t, "x.json"), scratch(t, "x.jsonl")
-	rdbtool(t, "dump", writeLog(t, "SET a 1", "SET b 2"), "-o", array).exits(0)
+	rdbtool(t, "dump", writeAOF(t, "SET a 1", "SET b 2"), "-o", array).exits(0)
 	if text := readFile(t, array); !json.Valid(text) {
 		t.Errorf("not JSON: %s", text)
 	}
-	rdbtool(t, "dump", writeLog(t, "SET a 1", "DEL a"), "-o", empty).exits(0)
+	rdbtool(t, "dump", writeAOF(t, "SET a 1", "DEL a"), "-o", empty).exits(0)
 	wantLoadsAs(t, converted(t, "x.rdb", empty))
 }
 
-func TestAHugeStringOfALogComesOutWhole(t *testing.T) {
+func TestAHugeStringOfAAOFComesOutWhole(t *testing.T) {
 	t.Parallel()
 	commands := []string{"SETBIT k 7 1", "SETRANGE k 9000000 end", "SET after 1"}
-	log := writeLog(t, commands...)
+	log := writeAOF(t, commands...)
 	lines := scratch(t, "x.jsonl")
 	rdbtool(t, "dump", log, "-o", lines).exits(0)
 	for _, path := range []string{
@@ -340,7 +340,7 @@ func TestAHugeStringOfALogComesOutWhole(t *testing.T) {
 
 func TestAStoppedReplaySuggestsTheFlagThatHelps(t *testing.T) {
 	t.Parallel()
-	endless := writeLog(t, "EVAL while(1)do\tend 0")
+	endless := writeAOF(t, "EVAL while(1)do\tend 0")
 	rdbtool(t, "dump", endless, "--script-limit", "1000").exits(1).says("raise --script-limit")
-	rdbtool(t, "dump", writeLog(t, "NOSUCH a")).exits(1).says("--rename-command")
+	rdbtool(t, "dump", writeAOF(t, "NOSUCH a")).exits(1).says("--rename-command")
 }

@@ -34,7 +34,7 @@ Any two sources are compared by content, whatever their version, encoding or
 order: values, the times of key and field TTLs, consumer groups and functions.
 Idle times, stream counters and consumers' clocks are not data, and are ignored.
 
---until and --before cut whichever of the two are logs.`,
+--until and --before cut whichever of the two are AOFs.`,
 		Example: `  rdbtool diff monday.rdb tuesday.rdb
   rdbtool diff dump.rdb appendonlydir --before flush --match 'user:*'
   rdbtool diff old.rdb new.rdb --json | jq -r 'select(.change == "removed").key'`,
@@ -54,11 +54,11 @@ func (d *differ) run(ctx context.Context, paths []string) error {
 	}
 	defer all.close()
 	d.read.now = cmp.Or(d.read.now, d.read.replay.Until, time.Now()) // one moment for both
-	hasLog := slices.ContainsFunc(all, func(src *source.Source) bool { return src.Kind == source.Log })
+	hasAOF := slices.ContainsFunc(all, func(src *source.Source) bool { return src.Kind == source.AOF })
 	var sides [2]diff.Source
 	for i, src := range all {
 		read := *d.read
-		if hasLog && src.Kind != source.Log {
+		if hasAOF && src.Kind != source.AOF {
 			read.replay.Until, read.replay.Before, read.replay.BeforeFlush = time.Time{}, 0, false
 		}
 		data, err := read.loadShown(ctx, src)
@@ -85,12 +85,12 @@ func (d *differ) run(ctx context.Context, paths []string) error {
 }
 
 func (d *differ) compare(ctx context.Context, sides [2]diff.Source) (diff.Totals, error) {
-	out, spell := bufio.NewWriter(d.stdout), (*diff.Change).AppendText
+	out, write := bufio.NewWriter(d.stdout), (*diff.Change).AppendText
 	if d.json {
-		spell = (*diff.Change).AppendJSON
+		write = (*diff.Change).AppendJSON
 	}
 	totals, err := diff.Compare(ctx, sides[0], sides[1], diff.Options{MostDetails: int(d.limit)}, func(c *diff.Change) error {
-		_, err := out.Write(spell(c, out.AvailableBuffer()))
+		_, err := out.Write(write(c, out.AvailableBuffer()))
 		return err
 	})
 	return totals, cmp.Or(err, out.Flush())

@@ -7,11 +7,11 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
-func TestDiffOfAPipedSnapshotAndALog(t *testing.T) {
+func TestDiffOfAPipedRDBAndAAOF(t *testing.T) {
 	server := testserver.Start(t, testserver.Redis74, testserver.Options{})
 	server.DoAll([][]string{{"HSET", "h", "a", "1", "b", "2"}, {"SET", "gone", "x"}, {"SET", "same", "x"}})
 	saved := server.Save()
-	log := writeLog(t, "SET same x", "SET gone x", "HSET h b 2 a 1", "DEL gone", "HSET h a 5", "SADD new m")
+	log := writeAOF(t, "SET same x", "SET gone x", "HSET h b 2 a 1", "DEL gone", "HSET h a 5", "SADD new m")
 
 	rdbtool(t, "diff", saved, log, "--before", "4").exits(0).says("No differences")
 	rdbtool(t, "diff", saved, log, "--match", "same").exits(0)
@@ -20,6 +20,6 @@ func TestDiffOfAPipedSnapshotAndALog(t *testing.T) {
 		t.Errorf("got\n%swant\n%s", got.stdout, want)
 	}
 	rdbtool(t, "diff", saved, log, "--json").exits(1).prints(`{"change":"added","db":0,"key":"new","type":"set"}` + "\n")
-	rdbtool(t, "diff", saved, saved, "--before", "4").exits(1).says("only a log")
+	rdbtool(t, "diff", saved, saved, "--before", "4").exits(1).says("only an AOF")
 	rdbtool(t, "diff", saved, scratch(t, "missing.rdb")).exits(2)
 }

@@ -50,7 +50,7 @@ Expired keys count unless you give --skip-expired.`,
 
 func (d *digester) run(ctx context.Context, paths []string) error {
 	if release.Of(d.target).Lacks(release.ShortScores) {
-		return usagef("the digest is that of release 7.2 and later; %v spells scores in another way", d.target)
+		return usagef("the digest is that of release 7.2 and later; %v formats scores in another way", d.target)
 	}
 	all, err := d.open(ctx, paths, source.Options{})
 	if err != nil {

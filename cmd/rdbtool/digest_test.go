@@ -8,14 +8,14 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 )
 
-func TestDigestOfALogIsTheServers(t *testing.T) {
+func TestDigestOfAAOFIsTheServers(t *testing.T) {
 	for _, kind := range []testserver.Kind{testserver.Redis72, testserver.Redis88, testserver.Valkey9} {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 		// A huge index in an array would stall the server's digest.
-		server.Pipeline(workload.Random(kind, 7, 2000, workload.All&^(workload.Arrays|workload.PastDeadlines)))
-		loaded := testserver.Start(t, kind, testserver.Options{Load: server.LogPath()})
-		rdbtool(t, "digest", server.LogPath()).exits(0).prints(loaded.Digest() + "\n")
-		rdbtool(t, "diff", server.LogPath(), loaded.Save()).exits(0)
+		server.Pipeline(workload.Random(kind, 7, 2000, workload.All&^(workload.Arrays|workload.PastExpiries)))
+		loaded := testserver.Start(t, kind, testserver.Options{Load: server.AOFPath()})
+		rdbtool(t, "digest", server.AOFPath()).exits(0).prints(loaded.Digest() + "\n")
+		rdbtool(t, "diff", server.AOFPath(), loaded.Save()).exits(0)
 	}
 }
 

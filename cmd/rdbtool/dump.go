@@ -61,7 +61,7 @@ func (d *dumper) run(ctx context.Context, paths []string) error {
 	d.out.Path = cmp.Or(d.out.Path, dest.Stdout)
 	extension, _ := dest.SplitName(d.out.Path)
 	if extension == ".rdb" && d.format == "" {
-		return usagef("dump writes text; to write a snapshot, use rdbtool convert")
+		return usagef("dump writes text; to write an RDB, use rdbtool convert")
 	}
 	d.format = cmp.Or(d.format, formatByExtension[extension], "jsonl")
 	if d.format == "resp" {
@@ -93,7 +93,7 @@ func (d *dumper) commands(ctx context.Context, paths []string) error {
 	if d.noValues {
 		return usagef("commands need their values: --no-values does not go with --format resp")
 	}
-	d.out.Form = dest.LogFile
+	d.out.Form = dest.AOFFile
 	_, stream, err := d.convert(ctx, paths, d.read, d.out, d.changes.with(d.read))
 	if err == nil {
 		d.say(append(stream.Tally.Notes(), dest.DatabasesAdvice(stream.Tally.HighestDB)...)...)

@@ -46,7 +46,7 @@ func flagError(_ *cobra.Command, err error) error {
 type sourceError struct {
 	error
 	path  string
-	isLog bool
+	isAOF bool
 }
 
 func (e sourceError) Unwrap() error { return e.error }
@@ -56,7 +56,7 @@ func about(src *source.Source, err error) error {
 	if err == nil {
 		return nil
 	}
-	return sourceError{err, src.Path, src.Kind == source.Log}
+	return sourceError{err, src.Path, src.Kind == source.AOF}
 }
 
 func is[E error](err error) bool {
@@ -64,7 +64,7 @@ func is[E error](err error) bool {
 	return ok
 }
 
-func isLogDamage(err error) bool {
+func isAOFDamage(err error) bool {
 	return is[*aof.FormatError](err) || is[*aof.TornError](err) || errors.Is(err, aof.ErrNoManifest)
 }
 
@@ -138,7 +138,7 @@ func nextStep(cmd *cobra.Command, err error) string {
 		f.path = display.Path(damaged.Path)
 	}
 	if src, ok := errors.AsType[sourceError](err); ok {
-		f.path, f.isAOF = display.Path(src.path), src.isLog
+		f.path, f.isAOF = display.Path(src.path), src.isAOF
 	}
 	if is[usageError](err) {
 		return fmt.Sprintf("See: %s --help", cmd.CommandPath())

@@ -34,9 +34,9 @@ func (a *app) addOutputFlags(cmd *cobra.Command, usage string) *destFlags {
 
 // addDestFlags adds all the flags of a DEST.
 func (a *app) addDestFlags(cmd *cobra.Command) *destFlags {
-	f := a.addOutputFlags(cmd, "write to `DEST`: x.rdb, x.aof or the log directory x/; .gz or .zst compresses")
+	f := a.addOutputFlags(cmd, "write to `DEST`: x.rdb, x.aof or the AOF directory x/; .gz or .zst compresses")
 	f.addForm(cmd)
-	cmd.Flags().StringVar(&f.Prefix, "appendfilename", "", "the `PREFIX` of a log directory's files (default: the source's, or appendonly.aof)")
+	cmd.Flags().StringVar(&f.Prefix, "appendfilename", "", "the `PREFIX` of an AOF directory's files (default: the source's, or appendonly.aof)")
 	f.addEncoding(cmd)
 	return f
 }
@@ -53,13 +53,13 @@ func (f *destFlags) addDatabases(cmd *cobra.Command) {
 
 // addForm adds --to, and --databases for the forms that hold commands.
 func (f *destFlags) addForm(cmd *cobra.Command) {
-	choiceFlag(cmd.Flags(), &f.Form, "to", "the `FORM` of DEST, whatever its name: rdb, aof or dir", dest.Snapshot, dest.LogFile, dest.Directory)
+	choiceFlag(cmd.Flags(), &f.Form, "to", "the `FORM` of DEST, whatever its name: rdb, aof or dir", dest.RDB, dest.AOFFile, dest.Directory)
 	f.addDatabases(cmd)
 }
 
 func (f *destFlags) addEncoding(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.NoCompression, "no-compression", false, "store the strings of a snapshot without LZF")
-	cmd.Flags().BoolVar(&f.NoChecksum, "no-checksum", false, "store no CRC-64 in a snapshot")
+	cmd.Flags().BoolVar(&f.NoCompression, "no-compression", false, "store the strings of an RDB without LZF")
+	cmd.Flags().BoolVar(&f.NoChecksum, "no-checksum", false, "store no CRC-64 in an RDB")
 }
 
 // checkName refuses a DEST that is missing or has no clear form, before any source is opened.
@@ -71,7 +71,7 @@ func (f *destFlags) checkName() error {
 	switch {
 	case err != nil:
 		return usageError{err}
-	case f.Path == dest.Stdout && form == dest.Snapshot:
+	case f.Path == dest.Stdout && form == dest.RDB:
 		return f.app.refuseTerminal()
 	}
 	return nil
@@ -90,8 +90,8 @@ func (f *destFlags) newDest(all sources) (*dest.Dest, error) {
 	options := f.Options
 	options.Sources = all.files()
 	for _, src := range all {
-		if src.Log != nil && src.Log.ManifestPath != "" {
-			options.Prefix = cmp.Or(options.Prefix, src.Log.Prefix)
+		if src.AOF != nil && src.AOF.ManifestPath != "" {
+			options.Prefix = cmp.Or(options.Prefix, src.AOF.Prefix)
 		}
 	}
 	if f.Path == dest.Stdout {
@@ -144,8 +144,8 @@ func (f *convertFlags) addAdjustments(cmd *cobra.Command) {
 		return nil
 	})
 	listFlag(flags, &o.Prefixes, "rename-prefix", "rename keys that start with OLD: `OLD=NEW` (repeatable; the first that fits counts)", parsePrefix)
-	parsedFlag(flags, &o.Shift, "ttl-shift", "move every deadline by this `DURATION`, such as 36h, 7d or -10m", units.Duration)
-	flags.Func("ttl-jitter", "delay each key's deadline by up to this `DURATION`, the same on every run", func(text string) (err error) {
+	parsedFlag(flags, &o.Shift, "ttl-shift", "move every expiry time by this `DURATION`, such as 36h, 7d or -10m", units.Duration)
+	flags.Func("ttl-jitter", "delay each key's expiry time by up to this `DURATION`, the same on every run", func(text string) (err error) {
 		if o.Jitter, err = units.Duration(text); o.Jitter < 0 {
 			return errors.New("a delay cannot be negative")
 		}

@@ -37,7 +37,7 @@ func (a *app) getCommand() *cobra.Command {
 Write a binary key as dump does, as base64: and its base64. Put -- before a key
 that starts with a dash.
 
-With --history, list instead the commands of a log that name the key, with the
+With --history, list instead the commands of an AOF that name the key, with the
 flushes and swaps around them, through all of a follower's generations.`,
 		Example: `  rdbtool get dump.rdb user:1
   rdbtool get dump.rdb user:1 --db 3 --json | jq .value
@@ -84,7 +84,7 @@ func (g *getter) run(ctx context.Context, path string) error {
 	case len(found.Entries) == 0:
 		return g.absent(data)
 	case g.history:
-		g.say("No command names the key. It comes from the log's base, or from a script.")
+		g.say("No command names the key. It comes from the AOF's base, or from a script.")
 		return nil
 	}
 	slices.SortStableFunc(found.Entries, func(a, b rdb.Entry) int { return cmp.Compare(a.DB, b.DB) })
@@ -97,7 +97,7 @@ func (g *getter) absent(data *source.Data) error {
 	if others.Names = nil; !others.IsZero() || g.read.skipExpired {
 		message += " among those that the flags select"
 	}
-	if data.Kind == source.Log && !g.history {
+	if data.Kind == source.AOF && !g.history {
 		message += fmt.Sprintf("\nTo see whether it once had: rdbtool get --history -- %s %s", display.Shell(data.Path), display.Shell(g.key))
 	}
 	return fault.Data(errors.New(message))
@@ -123,8 +123,8 @@ func (g *getter) print(entries []rdb.Entry, now int64) (err error) {
 
 // listHistory reports whether any command names the key.
 func (g *getter) listHistory(ctx context.Context, src *source.Source) (named bool, err error) {
-	if src.Kind != source.Log {
-		return false, &source.Error{Path: src.Path, Err: fmt.Errorf("only a log has a history, and this is a %v file", src.Kind)}
+	if src.Kind != source.AOF {
+		return false, &source.Error{Path: src.Path, Err: fmt.Errorf("only an AOF has a history, and this is a %v file", src.Kind)}
 	}
 	style, picks := aoflog.Brief, &g.read.selection
 	if g.json {

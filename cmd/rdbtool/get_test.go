@@ -7,7 +7,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
-func TestGetShowsAKeyOfASnapshot(t *testing.T) {
+func TestGetShowsAKeyOfARDB(t *testing.T) {
 	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
 	server.DoAll([][]string{{"HSET", "k*", "name", "\x1b[2J"}, {"SET", "k2", "other"}, {"SET", "\xff", "binary"}, {"SELECT", "3"}, {"SET", "k*", "three"}})
 	saved := server.Save()
@@ -17,7 +17,7 @@ func TestGetShowsAKeyOfASnapshot(t *testing.T) {
 		t.Errorf("got %s", got)
 	}
 	rdbtool(t, "get", saved, "k").exits(1).says(`has no key "k"`)
-	rdbtool(t, "get", saved, "k2", "--history").exits(1).says("only a log has a history")
+	rdbtool(t, "get", saved, "k2", "--history").exits(1).says("only an AOF has a history")
 
 	damaged := readFile(t, saved)
 	damaged[len(damaged)-1] ^= 1
@@ -26,8 +26,8 @@ func TestGetShowsAKeyOfASnapshot(t *testing.T) {
 	}
 }
 
-func TestGetReadsALogAtAnyMoment(t *testing.T) {
-	log := writeLog(t, "SET a 1", "SET other x", "INCR a", "RENAME a b", "JSON.SET doc $ {}", "SET old 1 PXAT 5")
+func TestGetReadsAAOFAtAnyMoment(t *testing.T) {
+	log := writeAOF(t, "SET a 1", "SET other x", "INCR a", "RENAME a b", "JSON.SET doc $ {}", "SET old 1 PXAT 5")
 	rdbtool(t, "get", log, "b").exits(0).prints(`"2"`)
 	rdbtool(t, "get", log, "a", "--before", "3").exits(0).prints(`"1"`)
 	rdbtool(t, "get", log, "a").exits(1).says("--history")
@@ -44,7 +44,7 @@ func TestGetReadsALogAtAnyMoment(t *testing.T) {
 func TestGetShowsALongStringWithItsCharactersWhole(t *testing.T) {
 	t.Parallel()
 	text := "a" + strings.Repeat("é€", 40_000)
-	if o := rdbtool(t, "get", writeLog(t, "SET k "+text), "k").exits(0); !strings.HasSuffix(o.stdout, "\n\""+text+"\"\n") {
+	if o := rdbtool(t, "get", writeAOF(t, "SET k "+text), "k").exits(0); !strings.HasSuffix(o.stdout, "\n\""+text+"\"\n") {
 		t.Errorf("got %.200s", o.stdout)
 	}
 }

@@ -96,8 +96,8 @@ func readFile(t *testing.T, path string) []byte {
 	return data
 }
 
-// writeLog writes a log of commands whose words are parted by spaces.
-func writeLog(t *testing.T, commands ...string) string {
+// writeAOF writes an AOF of commands whose words are parted by spaces.
+func writeAOF(t *testing.T, commands ...string) string {
 	t.Helper()
 	var log []byte
 	for _, command := range commands {

@@ -213,7 +213,7 @@ func TestAFlushInsideAScriptIsSeen(t *testing.T) {
 	server := testserver.Start(t, testserver.Redis62, testserver.Options{AppendOnly: true, Config: []string{"lua-replicate-commands no"}})
 	const script = "if ARGV[1] == 'yes' then redis.call('FLUSH' .. 'ALL') end return redis.call('INCR', 'runs')"
 	server.DoAll([][]string{{"SET", "k", "v"}, {"EVAL", script, "0", "no"}, {"EVAL", script, "0", "yes"}})
-	path := server.LogPath()
+	path := server.AOFPath()
 	rdbtool(t, "inspect", path, "--fail-on", "flush-in-log").exits(1).prints("FLUSHALL (command 4)")
 	if got := listedNumbers(rdbtool(t, "get", path, "k", "--history").exits(0).prints("(runs FLUSHALL)")); got != "2 4" {
 		t.Errorf("the history has commands %s", got)

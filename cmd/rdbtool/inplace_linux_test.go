@@ -52,7 +52,7 @@ func TestAServerInAnotherPIDNamespaceIsSeen(t *testing.T) {
 			t.Parallel()
 			server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Dir: t.TempDir()})
 			server.DoAll([][]string{{"SET", "a", "1"}, {"FLUSHALL"}, {"SET", "b", "2"}, {"SAVE"}})
-			log, other := server.LogPath(), writeLog(t, "SET c 3")
+			log, other := server.AOFPath(), writeAOF(t, "SET c 3")
 			giveAway(t, server.Dir)
 			rdbtoolUnder(t, wrapper, "--version").exits(0)
 			before := simdisk.Capture(t, server.Dir).String()
@@ -119,14 +119,14 @@ func TestARenamedServerIsSeen(t *testing.T) {
 		succeed(t, os.Symlink(program, renamed))
 		// With appendonly off it has no file open.
 		startUntil(t, "to accept connections", renamed, dir)
-		log := writeFile(t, filepath.Join(dir, "appendonly.aof"), append(readFile(t, writeLog(t, "SET a 1")), tornCommand...))
+		log := writeFile(t, filepath.Join(dir, "appendonly.aof"), append(readFile(t, writeAOF(t, "SET a 1")), tornCommand...))
 		rdbtool(t, "aof", "repair", log, "--in-place").exits(2).says("is in use", name)
 	}
 }
 
 func TestWhereNothingCanTellAChangeNeedsTheFlag(t *testing.T) {
 	t.Parallel()
-	log := writeLog(t, "SET a 1", "FLUSHALL", "SET b 2")
+	log := writeAOF(t, "SET a 1", "FLUSHALL", "SET b 2")
 	whole := readFile(t, log)
 	giveAway(t, log)
 	rdbtoolUnder(t, withoutLeases, "aof", "repair", log, "--in-place").exits(0).prints("healthy")
@@ -138,7 +138,7 @@ func TestWhereNothingCanTellAChangeNeedsTheFlag(t *testing.T) {
 		{torn, []string{"aof", "repair", log, "--in-place"}},
 		{whole, []string{"aof", "repair", log, "--in-place", "--undo-flush"}},
 		{whole, []string{"aof", "rewrite", log, "--in-place"}},
-		{whole, []string{"aof", "rewrite", writeLog(t, "SET c 3"), "--force", "-o", log}},
+		{whole, []string{"aof", "rewrite", writeAOF(t, "SET c 3"), "--force", "-o", log}},
 	} {
 		writeFile(t, log, c.data)
 		rdbtoolUnder(t, withoutLeases, c.args...).exits(2).says("no way to tell", "--server-stopped")
@@ -166,7 +166,7 @@ func TestOfTwoRacingRepairsOneWins(t *testing.T) {
 
 func TestTheNextRunClearsWhatAKilledOneLeft(t *testing.T) {
 	t.Parallel()
-	source := bulkySnapshot(t)
+	source := bulkyRDB(t)
 	snapshot := readFile(t, source)
 	for _, name := range []string{"x.rdb", "x/"} {
 		dir := t.TempDir()

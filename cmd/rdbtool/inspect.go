@@ -11,6 +11,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/spf13/cobra"
 
+	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
@@ -43,7 +44,7 @@ func (a *app) inspectCommand() *cobra.Command {
 		Use:   "inspect SOURCE...",
 		Short: "Say what fills the memory, and what is about to go wrong",
 		Long: `Report on the keys of the sources: their memory by database, type and prefix,
-the largest, and when they expire. For a log, also its parts, its commands and
+the largest, and when they expire. For an AOF, also its files, its commands and
 each flush. Several sources, such as a cluster's shards, give one report.
 
 The report ends with findings, each with its cure. These are their IDs:
@@ -120,7 +121,7 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 	return cmp.Or(untilPipeCloses(err), i.verdict(r))
 }
 
-var formatOfKind = map[source.Kind]string{source.Snapshot: "snapshot", source.Log: "log", source.JSONLines: "jsonl"}
+var formatOfKind = map[source.Kind]display.Format{source.RDB: "snapshot", source.AOF: "log", source.JSONLines: "jsonl"}
 
 func (i *inspector) add(ctx context.Context, builder *report.Builder, src *source.Source) error {
 	data, err := i.read.loadShown(ctx, src)
@@ -134,21 +135,21 @@ func (i *inspector) add(ctx context.Context, builder *report.Builder, src *sourc
 	if hidden := src.HiddenRDB; hidden != nil {
 		described.HiddenRDB = &report.HiddenRDB{Path: hidden.RDB, Reason: hidden.Reason}
 	}
-	if src.Kind == source.Snapshot {
+	if src.Kind == source.RDB {
 		described.SetHeader(&data.Header)
 	}
-	if src.Kind != source.Log {
+	if src.Kind != source.AOF {
 		return i.read.show(ctx, data, builder.Add(described))
 	}
 	described.SetHeader(data.Replay.Base)
-	described.Size = src.Log.Size()
+	described.Size = src.AOF.Size()
 	end := i.console.Begin("Counting", described.Size)
-	described.Log, err = report.ReadLog(ctx, src.Log, &data.Replay.Summary, i.read.replay.Renames, cmp.Or(i.top, topInFiles))
+	described.AOF, err = report.ReadAOF(ctx, src.AOF, &data.Replay.Summary, i.read.replay.Renames, cmp.Or(i.top, topInFiles))
 	if end(); err != nil {
 		return about(src, err)
 	}
 	// A rewrite keeps all the keys, whatever is selected.
-	rewritten, err := described.Log.MeasureRewrite(data.Replay)
+	rewritten, err := described.AOF.MeasureRewrite(data.Replay)
 	if err != nil {
 		return err
 	}

@@ -26,10 +26,10 @@ type inspection struct {
 	Sources []struct {
 		Writer, Target string
 		Keys           int64
-		Log            struct {
+		AOF            struct {
 			Flushes   []struct{ Number int64 }
 			Rewritten int64 `json:"rewritten_bytes"`
-		}
+		} `json:"log"`
 	}
 	Databases []struct{ DB, Keys int }
 	Types     []struct {
@@ -59,7 +59,7 @@ func (in inspection) findings() string {
 
 func TestInspectCountsWhatTheServerHolds(t *testing.T) {
 	for _, kind := range testserver.Kinds {
-		for _, fixture := range []fixtures.Fixture{fixtures.Snapshot(kind), fixtures.Log(kind), fixtures.Flush(kind)} {
+		for _, fixture := range []fixtures.Fixture{fixtures.RDB(kind), fixtures.AOF(kind), fixtures.Flush(kind)} {
 			want, counted := map[string]int{}, map[string]int{}
 			for _, key := range fixture.Answers(t).State.Keys {
 				want[key.Type]++
@@ -79,14 +79,14 @@ func TestInspectCountsWhatTheServerHolds(t *testing.T) {
 				t.Errorf("%s: found %q", fixture, got.findings())
 			}
 		}
-		if got := inspected(t, fixtures.Snapshot(kind).Path(t)).Sources[0]; got.Writer != strings.Replace(string(kind), "-", " ", 1) {
+		if got := inspected(t, fixtures.RDB(kind).Path(t)).Sources[0]; got.Writer != strings.Replace(string(kind), "-", " ", 1) {
 			t.Errorf("%s wrote it, not %q", kind, got.Writer)
 		}
 	}
 }
 
 func TestInspectAgreesWithDumpOnMemory(t *testing.T) {
-	path := fixtures.Snapshot(testserver.Redis62).Path(t)
+	path := fixtures.RDB(testserver.Redis62).Path(t)
 	totals := map[int64]bool{}
 	for _, target := range []string{"redis-6.2", "valkey-9.1"} {
 		got := inspected(t, path, "--target", target)
@@ -106,7 +106,7 @@ func TestInspectAgreesWithDumpOnMemory(t *testing.T) {
 }
 
 func TestInspectFlags(t *testing.T) {
-	log := writeLog(t, "SET a;b;1 1 PXAT 5000", "SET a;c;2 1", "SET d;e;3 "+strings.Repeat("x", 100))
+	log := writeAOF(t, "SET a;b;1 1 PXAT 5000", "SET a;c;2 1", "SET d;e;3 "+strings.Repeat("x", 100))
 	if got := inspected(t, log, "--separator", ";", "--depth", "1", "--top", "1"); got.Keys != 3 || got.Expired != 1 ||
 		fmt.Sprint(got.Prefixes, got.Largest) != "[{d;} {a;}] [{d;e;3}]" {
 		t.Errorf("got %+v", got)
@@ -115,7 +115,7 @@ func TestInspectFlags(t *testing.T) {
 		t.Errorf("%d keys had expired before their time", got.Expired)
 	}
 	whole, part := inspected(t, log), inspected(t, log, log, "--match", "a*")
-	if part.Keys != 4 || part.Sources[1].Keys != 2 || part.Sources[1].Log.Rewritten != whole.Sources[0].Log.Rewritten {
+	if part.Keys != 4 || part.Sources[1].Keys != 2 || part.Sources[1].AOF.Rewritten != whole.Sources[0].AOF.Rewritten {
 		t.Errorf("got %+v", part)
 	}
 	if got := inspected(t, fixtures.Vectors.Path(t)); fmt.Sprint(got.Modules) != "[{vectorset}]" {
@@ -128,7 +128,7 @@ func TestInspectFlags(t *testing.T) {
 
 func TestInspectFailsOnlyOnTheNamedFindings(t *testing.T) {
 	demo := fixtures.Demo.Path(t)
-	flush := strconv.FormatInt(inspected(t, demo).Sources[0].Log.Flushes[0].Number, 10)
+	flush := strconv.FormatInt(inspected(t, demo).Sources[0].AOF.Flushes[0].Number, 10)
 	rdbtool(t, "inspect", demo, "--fail-on", "big-key, flush-in-log").exits(1).
 		prints("FLUSHALL", "command "+flush, "--undo-flush", "incr.aof").says("flush-in-log")
 	rdbtool(t, "inspect", demo, "--fail-on", "big-key").exits(0)
@@ -136,7 +136,7 @@ func TestInspectFailsOnlyOnTheNamedFindings(t *testing.T) {
 }
 
 func TestInspectWritesThePageWholeOrNotAtAll(t *testing.T) {
-	whole := readFile(t, fixtures.Snapshot(testserver.Redis74).Path(t))
+	whole := readFile(t, fixtures.RDB(testserver.Redis74).Path(t))
 	path, html := writeFile(t, scratch(t, "dump.rdb"), whole), scratch(t, "report.html")
 	rdbtoolWith(t, bytes.NewReader(whole[:len(whole)-9]), "inspect", "-", "--html", html).exits(1).says("offset")
 	wantNothingBeside(t, html)
@@ -162,7 +162,7 @@ func TestInspectOnWhatAServerTracks(t *testing.T) {
 	}
 	server.DoAll(commands)
 	snapshot := server.Save()
-	if found := inspected(t, snapshot).findings() + inspected(t, server.LogPath()).findings(); found != "" {
+	if found := inspected(t, snapshot).findings() + inspected(t, server.AOFPath()).findings(); found != "" {
 		t.Errorf("healthy data raises %q", found)
 	}
 	saved, err := os.Stat(snapshot)
@@ -170,7 +170,7 @@ func TestInspectOnWhatAServerTracks(t *testing.T) {
 		t.Fatal(err)
 	}
 	// The server also saves access counters, and its packed hashes take more room than plain ones.
-	if got := inspected(t, server.LogPath()).Sources[0].Log.Rewritten; got < saved.Size()*7/10 || got > saved.Size() {
+	if got := inspected(t, server.AOFPath()).Sources[0].AOF.Rewritten; got < saved.Size()*7/10 || got > saved.Size() {
 		t.Errorf("a rewrite would leave %d bytes, but the server saved %d", got, saved.Size())
 	}
 

@@ -1,5 +1,5 @@
-// Command rdbtool reads, checks, converts, compacts and repairs the snapshots
-// and logs of Redis and Valkey, with no server running.
+// Command rdbtool reads, checks, converts, compacts and repairs the RDB and
+// AOF files of Redis and Valkey, with no server running.
 package main
 
 import (
@@ -59,13 +59,13 @@ func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "rdbtool",
 		Short: "Read, check, convert and repair Redis and Valkey files",
-		Long: `rdbtool works on the snapshots (RDB) and logs (AOF) of Redis and Valkey, with no
+		Long: `rdbtool works on the RDB and AOF files of Redis and Valkey, with no
 server running. It never changes a source unless you say --in-place.
 
-SOURCE is a snapshot, a log file, a log directory or its manifest, a data
+SOURCE is an RDB, an AOF file, an AOF directory or its manifest, a data
 directory, a tar archive, JSON lines, any of those files in gzip or zstd, or -
 for standard input.
-DEST is x.rdb (a snapshot), x.aof (commands) or x/ (a log directory).
+DEST is x.rdb (an RDB), x.aof (commands) or x/ (an AOF directory).
 
 Exit codes: 0 done; 1 damaged, different or unsupported data, or a choice is
 needed; 2 wrong usage or an I/O failure; 130 interrupted.`,
@@ -115,7 +115,7 @@ func buildVersion() string {
 	return text + " " + info.GoVersion
 }
 
-// commandLine spells the command that is running, with more words, for a shell.
+// commandLine formats the command that is running, with more words, for a shell.
 func (a *app) commandLine(more ...string) string {
 	end := slices.Index(a.args, "--")
 	if end < 0 {

@@ -25,24 +25,24 @@ func shell(t *testing.T, script string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// bulkySnapshot is more than a pipe holds.
-func bulkySnapshot(t *testing.T) string {
+// bulkyRDB is more than a pipe holds.
+func bulkyRDB(t *testing.T) string {
 	commands := make([]string, 3000)
 	for i := range commands {
 		commands[i] = "SET k" + strconv.Itoa(i) + " " + strings.Repeat("v", 200)
 	}
-	return converted(t, "x.rdb", writeLog(t, commands...), "--no-compression")
+	return converted(t, "x.rdb", writeAOF(t, commands...), "--no-compression")
 }
 
 func TestAClosedPipeEndsADumpQuietly(t *testing.T) {
-	out, err := shell(t, `set -o pipefail; "$0" dump "$1" | head -c 1`, bulkySnapshot(t)).CombinedOutput()
+	out, err := shell(t, `set -o pipefail; "$0" dump "$1" | head -c 1`, bulkyRDB(t)).CombinedOutput()
 	if err != nil || string(out) != "{" {
 		t.Errorf("%q, %v", out, err)
 	}
 }
 
 func TestAFullDiskLeavesNothing(t *testing.T) {
-	path := bulkySnapshot(t)
+	path := bulkyRDB(t)
 	for _, name := range []string{"x.aof", "x/"} {
 		dest := scratch(t, name)
 		cmd := shell(t, `trap '' XFSZ; ulimit -f 8; exec "$0" convert "$1" -o "$2"`, path, dest)
@@ -62,7 +62,7 @@ func TestASignalLeavesNothing(t *testing.T) {
 }
 
 func wantSignalLeavesNothing(t *testing.T, ending os.Signal) {
-	snapshot, dest := readFile(t, bulkySnapshot(t)), scratch(t, "x.rdb")
+	snapshot, dest := readFile(t, bulkyRDB(t)), scratch(t, "x.rdb")
 	cmd := shell(t, `exec "$0" convert - -o "$1"`, dest)
 	stdin, err := cmd.StdinPipe()
 	succeed(t, err, cmd.Start())

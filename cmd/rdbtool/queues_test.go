@@ -155,7 +155,7 @@ func TestEveryJobOfARealQueueRunsAfterARescue(t *testing.T) {
 					output = []string{"-o", result}
 				}
 				rescue := func(flags string) outcome {
-					return rdbtool(t, slices.Concat([]string{"aof", "repair", a.server.LogPath(), "--undo-flush"}, strings.Fields(flags), output)...)
+					return rdbtool(t, slices.Concat([]string{"aof", "repair", a.server.AOFPath(), "--undo-flush"}, strings.Fields(flags), output)...)
 				}
 				for _, flags := range c.refused {
 					if way == "offline" || flags != "--only-restored" {
@@ -235,7 +235,7 @@ func TestEveryJobOfAStreamRunsAfterARescue(t *testing.T) {
 					return err
 				})
 			}
-			command := slices.Concat([]string{"aof", "repair", server.LogPath(), "--undo-flush"}, output)
+			command := slices.Concat([]string{"aof", "repair", server.AOFPath(), "--undo-flush"}, output)
 			rdbtool(t, command...).exits(1).says("would never be delivered", "--redeliver", "--map-db 0=5")
 			rdbtool(t, append(command, flags[:len(flags)-1]...)...).exits(0)
 			stop.Store(true)

@@ -57,7 +57,7 @@ type unfinishedError struct{ error }
 func (e unfinishedError) Unwrap() error { return e.error }
 
 func (a *app) restore(ctx context.Context, paths []string, read *readFlags, changes convert.Options, endpoint *live.Endpoint, options restore.Options) error {
-	all, err := a.open(ctx, paths, source.Options{NeedWhole: true, Rereads: true})
+	all, err := a.open(ctx, paths, source.Options{NeedAllFiles: true, Rereads: true})
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func nextRestoreStep(err error) string {
 	case refusal != nil && refusal.Cause == restore.NoRoom:
 		return "Raise maxmemory, or select fewer keys. To go on even so, add --allow-eviction."
 	case is[unfinishedError](err):
-		return "Each key is there whole or not at all. Once the cause is mended, run this again with --on-conflict skip (or replace, if that was your choice)."
+		return "Each key is there whole or not at all. Once the cause is fixed, run this again with --on-conflict skip (or replace, if that was your choice)."
 	}
 	return ""
 }

@@ -22,8 +22,8 @@ func startEmpty(t *testing.T, config ...string) *testserver.Server {
 	return testserver.Start(t, testserver.Redis72, testserver.Options{Config: config})
 }
 
-// snapshotOf returns a server's snapshot of what the commands make, and its state.
-func snapshotOf(t *testing.T, kind testserver.Kind, commands [][]string) (string, *testserver.State) {
+// rdbOf returns a server's RDB of what the commands make, and its state.
+func rdbOf(t *testing.T, kind testserver.Kind, commands [][]string) (string, *testserver.State) {
 	t.Helper()
 	server := testserver.Start(t, kind, testserver.Options{})
 	server.DoAll(commands)
@@ -81,7 +81,7 @@ func hugeKeys(kind testserver.Kind) [][]string {
 
 func TestRestoreIntoEveryServer(t *testing.T) {
 	t.Parallel()
-	path, state := snapshotOf(t, testserver.Redis88, workload.Populate(testserver.Redis88, workload.All))
+	path, state := rdbOf(t, testserver.Redis88, workload.Populate(testserver.Redis88, workload.All))
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		server := testserver.Start(t, kind, testserver.Options{})
 		want, lacks := state.HeldBy(kind)
@@ -91,7 +91,7 @@ func TestRestoreIntoEveryServer(t *testing.T) {
 		rdbtool(t, "restore", path, urlOf(server), "--allow-loss").exits(0).says("Restored")
 		wantHeld(t, want, server.State())
 
-		own, ownState := snapshotOf(t, kind, workload.Populate(kind, workload.All))
+		own, ownState := rdbOf(t, kind, workload.Populate(kind, workload.All))
 		rdbtool(t, "restore", own, urlOf(server), "--on-conflict", "replace").exits(0).says("Replaced")
 		restored := server.State()
 		restored.Keys = slices.DeleteFunc(restored.Keys, func(k testserver.Key) bool { return ownState.Find(k.DB, string(k.Name)) == nil })
@@ -102,7 +102,7 @@ func TestRestoreIntoEveryServer(t *testing.T) {
 func TestRestoreSendsHugeKeysInPiecesAndShowsThemWhole(t *testing.T) {
 	t.Parallel()
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
-		path, want := snapshotOf(t, kind, hugeKeys(kind))
+		path, want := rdbOf(t, kind, hugeKeys(kind))
 		server := testserver.Start(t, kind, testserver.Options{Config: []string{"slowlog-log-slower-than 0", "slowlog-max-len 10000"}})
 		rdbtool(t, "restore", path, urlOf(server)).exits(0).says("Restored 7 keys")
 		pushes := 0
@@ -127,7 +127,7 @@ func TestRestoreSendsHugeKeysInPiecesAndShowsThemWhole(t *testing.T) {
 func TestRestoreMeetsExistingKeys(t *testing.T) {
 	t.Parallel()
 	const library = "#!lua name=lib\nredis.register_function('f', function() return %d end)"
-	path, source := snapshotOf(t, testserver.Redis72, [][]string{{"SET", "a", "new"}, {"SET", "b", "new"}, {"RPUSH", "l", "new"},
+	path, source := rdbOf(t, testserver.Redis72, [][]string{{"SET", "a", "new"}, {"SET", "b", "new"}, {"RPUSH", "l", "new"},
 		{"FUNCTION", "LOAD", fmt.Sprintf(library, 2)}, {"SELECT", "3"}, {"SET", "a", "new", "PXAT", strconv.Itoa(workload.Future)}})
 	server := startEmpty(t)
 	server.DoAll([][]string{{"FUNCTION", "LOAD", fmt.Sprintf(library, 1)}, {"SELECT", "3"}, {"SADD", "a", "old"}, {"SELECT", "0"}, {"SET", "l", "old"}, {"SET", "a", "old"}})
@@ -147,7 +147,7 @@ func TestRestoreMeetsExistingKeys(t *testing.T) {
 func TestRestoreRefusesBeforeItWrites(t *testing.T) {
 	t.Parallel()
 	r := rand.New(rand.NewPCG(5, 6))
-	path, _ := snapshotOf(t, testserver.Redis72, append(noisyStrings(3000, 1000), []string{"SELECT", "9"}, []string{"SET", "long", noise(r, 2<<20)}, []string{"SADD", "s", "x"}))
+	path, _ := rdbOf(t, testserver.Redis72, append(noisyStrings(3000, 1000), []string{"SELECT", "9"}, []string{"SET", "long", noise(r, 2<<20)}, []string{"SADD", "s", "x"}))
 	damaged := readFile(t, path)
 	damaged[len(damaged)-1] ^= 1
 	damagedPath := scratch(t, "damaged.rdb")
@@ -180,7 +180,7 @@ func TestRestoreRefusesBeforeItWrites(t *testing.T) {
 
 func TestRestoreJudgesRoomAsTheServerDoes(t *testing.T) {
 	t.Parallel()
-	path, want := snapshotOf(t, testserver.Redis72, noisyStrings(20000, 500))
+	path, want := rdbOf(t, testserver.Redis72, noisyStrings(20000, 500))
 	used, _ := strconv.Atoi(testserver.Start(t, testserver.Redis72, testserver.Options{Load: path}).Info("used_memory"))
 	server := startEmpty(t, "maxmemory-policy allkeys-lru", "maxmemory "+strconv.Itoa(used*99/100))
 	wantNoWrite(t, server, func() { rdbtool(t, "restore", path, urlOf(server)).exits(1).says("maxmemory") })
@@ -212,8 +212,8 @@ func restoreWhile(t *testing.T, server *testserver.Server, meddle func(), args .
 
 func TestRestoreNoticesWhatHappensMeanwhile(t *testing.T) {
 	t.Parallel()
-	path, _ := snapshotOf(t, testserver.Redis72, noisyStrings(2000, 1000))
-	huge, _ := snapshotOf(t, testserver.Redis72, slices.DeleteFunc(hugeKeys(testserver.Redis72), func(c []string) bool { return c[0] != "RPUSH" }))
+	path, _ := rdbOf(t, testserver.Redis72, noisyStrings(2000, 1000))
+	huge, _ := rdbOf(t, testserver.Redis72, slices.DeleteFunc(hugeKeys(testserver.Redis72), func(c []string) bool { return c[0] != "RPUSH" }))
 	t.Run("eviction", func(t *testing.T) {
 		t.Parallel()
 		server := startEmpty(t, "maxmemory-policy allkeys-lru")
@@ -236,7 +236,7 @@ func TestRestoreNoticesWhatHappensMeanwhile(t *testing.T) {
 		t.Parallel()
 		server := startEmpty(t)
 		restoreWhile(t, server, func() {
-			testserver.Eventually(t, "a deadline on the partial key", func() bool { return server.Do("TTL", server.Do("RANDOMKEY").Text).Int > 0 })
+			testserver.Eventually(t, "an expiry time on the partial key", func() bool { return server.Do("TTL", server.Do("RANDOMKEY").Text).Int > 0 })
 			server.Do("FLUSHALL")
 		}, huge, "--rate", "500kb").exits(1).says("while it was being built")
 		if n := server.Do("DBSIZE").Int; n != 0 {
@@ -252,7 +252,7 @@ func TestRestoreNoticesWhatHappensMeanwhile(t *testing.T) {
 
 func TestRestoreSelectsAndLeavesOutWhatTheServerWouldDrop(t *testing.T) {
 	t.Parallel()
-	log := writeLog(t, "SET user:1 a", "SET other b", "SET user:2 c PXAT 1700000000000", "SELECT 2", "RPUSH user:3 x")
+	log := writeAOF(t, "SET user:1 a", "SET other b", "SET user:2 c PXAT 1700000000000", "SELECT 2", "RPUSH user:3 x")
 	server := startEmpty(t)
 	rdbtool(t, "restore", log, urlOf(server), "--match", "user:*", "--map-db", "2=0", "--keep-expired").exits(0).says("Restored 2 keys", "1 key that had expired")
 	if got := server.Do("KEYS", "*").Strings(); len(got) != 2 || !slices.Contains(got, "user:1") || !slices.Contains(got, "user:3") {
@@ -287,12 +287,12 @@ func TestClusterIsBackedUpAndRestoredIntoAnother(t *testing.T) {
 			t.Errorf("%s lacks the library", node.Addr)
 		}
 	}
-	rdbtool(t, "restore", writeLog(t, "SET new 1", "SELECT 1", "SET k v"), "redis://"+from[0].Addr).exits(1).says("no database 1")
+	rdbtool(t, "restore", writeAOF(t, "SET new 1", "SELECT 1", "SET k v"), "redis://"+from[0].Addr).exits(1).says("no database 1")
 }
 
 func TestRestoreLogsInOverTLSWithTheLeastRights(t *testing.T) {
 	t.Parallel()
-	path, want := snapshotOf(t, testserver.Redis88, append(workload.Populate(testserver.Redis88, workload.All), hugeKeys(testserver.Redis88)...))
+	path, want := rdbOf(t, testserver.Redis88, append(workload.Populate(testserver.Redis88, workload.All), hugeKeys(testserver.Redis88)...))
 	cert, port := testserver.NewCertificate(t), testserver.FreePort(t)
 	server := testserver.Start(t, testserver.Redis88, testserver.Options{Config: append(cert.Config(port),
 		"user loader on >s3cret ~* +@write +info +select +exists +memory|usage +function|list")})
@@ -327,7 +327,7 @@ func TestRestoreOfSomeKeysLeavesTheServersCode(t *testing.T) {
 	load := func(library, answer string) []string {
 		return []string{"FUNCTION", "LOAD", "REPLACE", "#!lua name=" + library + "\nredis.register_function('f', function() return '" + answer + "' end)"}
 	}
-	path, _ := snapshotOf(t, testserver.Redis72, [][]string{load("l", "old"), {"SET", "a", "1"}})
+	path, _ := rdbOf(t, testserver.Redis72, [][]string{load("l", "old"), {"SET", "a", "1"}})
 	server := startEmpty(t)
 	server.Do(load("l", "new")...)
 	rdbtool(t, "restore", path, urlOf(server), "--match", "a", "--on-conflict", "replace").exits(0).says("Restored 1 key", "Skipped 1 function library")

@@ -26,12 +26,12 @@ type incident struct {
 	sentinel string
 }
 
-func newIncident(t *testing.T, kind testserver.Kind, keepsLog bool) *incident {
+func newIncident(t *testing.T, kind testserver.Kind, keepsAOF bool) *incident {
 	t.Helper()
-	i := &incident{T: t, kind: kind, options: testserver.Options{Dir: t.TempDir(), AppendOnly: keepsLog}, name: "dump.rdb", work: scratch(t, "the rescue")}
+	i := &incident{T: t, kind: kind, options: testserver.Options{Dir: t.TempDir(), AppendOnly: keepsAOF}, name: "dump.rdb", work: scratch(t, "the rescue")}
 	i.server = testserver.Start(t, kind, i.options)
-	if keepsLog {
-		i.name = filepath.Base(i.server.LogPath())
+	if keepsAOF {
+		i.name = filepath.Base(i.server.AOFPath())
 	}
 	i.server.DoAll(append(numberedSets(0, 500), []string{"HSET", "user:1", "name", "Ann"}, []string{"RPUSH", "user:2", "a", "b"}))
 	return i
@@ -223,7 +223,7 @@ func TestRunbooksForDamage(t *testing.T) {
 		i.follow(firstAid, "Salvage an RDB", intoService)
 		i.wantAllBut(35, before)
 
-		if kind.HasLogDir() {
+		if kind.HasAOFDir() {
 			i = newIncident(t, kind, true)
 			i.server.Rewrite()
 			i.server.Do("SET", "later", "1")

@@ -23,9 +23,9 @@ import (
 func (a *app) salvageCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "salvage SOURCE -o DEST",
-		Short: "Save the keys that can still be read from a damaged snapshot",
-		Long: `Write every key that can still be read from a snapshot, or from the base of a
-log, that is cut, holed or bit-flipped. Reading resumes after the damage.
+		Short: "Save the keys that can still be read from a damaged RDB",
+		Long: `Write every key that can still be read from an RDB, or from the base of an
+AOF, that is cut, holed or bit-flipped. Reading resumes after the damage.
 Expired keys are kept.
 
 One wrong byte is located by the file's checksum and corrected. Records have no
@@ -99,7 +99,7 @@ func (a *app) salvage(ctx context.Context, named string, out *destFlags, databas
 		}
 		return nil, fault.Dataf("%q: %w\n%s", path, err, advice)
 	case errors.Is(err, salvage.ErrCommands):
-		return nil, fault.Dataf("%q: %w\nTo see what can be mended: rdbtool aof repair %s", path, err, display.Path(path))
+		return nil, fault.Dataf("%q: %w\nTo see what can be repaired: rdbtool aof repair %s", path, err, display.Path(path))
 	case errors.Is(err, salvage.ErrNothing):
 		return nil, fault.Dataf("%q: %w", path, err)
 	case err != nil:
@@ -113,13 +113,13 @@ func (a *app) salvage(ctx context.Context, named string, out *destFlags, databas
 	a.say(found.Notes()...)
 	switch summary := d.Summary(stream); {
 	case found.CommandsAt > 0:
-		a.say(summary[0], fmt.Sprintf("That is only the preamble of a log. Its commands, from offset %d on, are not included.", found.CommandsAt))
-		if d.Form() == dest.Snapshot && src.Compression == "" && path != source.Stdin && out.Path != dest.Stdout {
+		a.say(summary[0], fmt.Sprintf("That is only the preamble of an AOF. Its commands, from offset %d on, are not included.", found.CommandsAt))
+		if d.Form() == dest.RDB && src.Compression == "" && path != source.Stdin && out.Path != dest.Stdout {
 			a.say(fmt.Sprintf("To join them again: tail -c +%d %s | cat %s - > joined.aof", found.CommandsAt+1, display.Path(path), display.Path(out.Path)))
 		}
 	case isBase:
-		a.say(summary[0], "That is only the base of a log. The commands in its other parts are not included.",
-			fmt.Sprintf("To keep them, copy the log directory, and in the copy put a salvaged snapshot in the place of %q.", path))
+		a.say(summary[0], "That is only the base of an AOF. The commands in its other files are not included.",
+			fmt.Sprintf("To keep them, copy the AOF directory, and in the copy put a salvaged RDB in the place of %q.", path))
 	default:
 		a.say(summary...)
 	}
@@ -145,7 +145,7 @@ func findRDB(named string, location source.Location) (file string, isBase bool, 
 	}
 	path := location.Path
 	if info, err := os.Stat(path); err != nil || !info.IsDir() && !strings.HasSuffix(path, aof.ManifestSuffix) {
-		_, role, _ := aof.ManifestOf(path) // a directory that cannot be listed shows no log
+		_, role, _ := aof.ManifestOf(path) // a directory that cannot be listed shows no AOF
 		return path, role == aof.Base, nil
 	}
 	log, err := aof.Open(path)

@@ -11,7 +11,7 @@ import (
 )
 
 func TestSalvageABaseAndKeepItsCommands(t *testing.T) {
-	eachMendedServer(t, func(t *testing.T, kind testserver.Kind) {
+	eachRepairedServer(t, func(t *testing.T, kind testserver.Kind) {
 		s := newStoppedServer(t, kind)
 		punchHole(t, s.base, 5000)
 		rdbtool(t, "aof", "repair", s.dir, "--on-damage", "skip", "--in-place").exits(1).prints("rdbtool salvage")
@@ -28,7 +28,7 @@ func TestSalvageABaseAndKeepItsCommands(t *testing.T) {
 			t.Fatalf("got %+v, %v", report, err)
 		}
 		var commands []byte
-		if !kind.HasLogDir() {
+		if !kind.HasAOFDir() {
 			commands = readFile(t, s.base)[report.CommandsAt:]
 		}
 		writeFile(t, s.base, append(readFile(t, out), commands...))
@@ -36,7 +36,7 @@ func TestSalvageABaseAndKeepItsCommands(t *testing.T) {
 	})
 }
 
-func TestSalvageASnapshot(t *testing.T) {
+func TestSalvageARDB(t *testing.T) {
 	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
 	server.DoAll(append(numberedSets(0, 100), []string{"DEBUG", "SET-ACTIVE-EXPIRE", "0"}))
 	server.Do("EVAL", "redis.call('SET', 'expired', 'x', 'PX', 1)", "0")
@@ -56,7 +56,7 @@ func TestSalvageASnapshot(t *testing.T) {
 
 	out = scratch(t, "cut.rdb")
 	cut := writeFile(t, scratch(t, "dump.rdb"), whole[:len(whole)/2])
-	rdbtool(t, "salvage", cut, "-o", out).exits(0).says("end of the snapshot is missing", "a flipped bit inside a value cannot be found")
+	rdbtool(t, "salvage", cut, "-o", out).exits(0).says("end of the RDB is missing", "a flipped bit inside a value cannot be found")
 	if keys := len(testserver.StateOf(t, testserver.Redis88, out).Keys); keys < 40 || keys > 50 {
 		t.Errorf("%d keys", keys)
 	}
@@ -66,7 +66,7 @@ func TestSalvageWritesNothingWithoutAKey(t *testing.T) {
 	out := scratch(t, "salvaged.rdb")
 	nuls := writeFile(t, scratch(t, "dump.rdb"), []byte("REDIS0011"+strings.Repeat("\x00", 5000)))
 	rdbtool(t, "salvage", nuls, "-o", out).exits(1).says("no key can be read")
-	rdbtool(t, "salvage", writeLog(t, "SET a 1"), "-o", out).exits(1).says("rdbtool aof repair")
+	rdbtool(t, "salvage", writeAOF(t, "SET a 1"), "-o", out).exits(1).says("rdbtool aof repair")
 	rdbtool(t, "salvage", nuls).exits(2).says("-o DEST")
 	wantNothingBeside(t, out)
 }

@@ -70,7 +70,7 @@ func TestATarArchiveIsASourceOfEveryCommand(t *testing.T) {
 	whole := tarOf(t, s.dir, "")
 	rdbtool(t, "check", writeFile(t, scratch(t, "cut.tar"), whole[:len(whole)-1024])).exits(1).says("cut short")
 	path := writeFile(t, scratch(t, "backup.tar"), whole)
-	rdbtool(t, "convert", filepath.Join(path, "appendonlydir", filepath.Base(s.last)), "-o", scratch(t, "x.rdb")).exits(1).says("only one part")
+	rdbtool(t, "convert", filepath.Join(path, "appendonlydir", filepath.Base(s.last)), "-o", scratch(t, "x.rdb")).exits(1).says("only one file")
 
 	writeFile(t, s.last, append(readFile(t, s.last), tornCommand...))
 	succeed(t, os.Remove(filepath.Join(s.log, "appendonly.aof.manifest")))
@@ -83,7 +83,7 @@ func TestATarArchiveIsASourceOfEveryCommand(t *testing.T) {
 
 func TestNoNameInAnArchiveLeadsOutOfIt(t *testing.T) {
 	t.Parallel()
-	outside, dir := writeLog(t, "SET outside 1"), t.TempDir()
+	outside, dir := writeAOF(t, "SET outside 1"), t.TempDir()
 	writeFile(t, filepath.Join(dir, "a.manifest"), []byte("file a.1.incr.aof seq 1 type i\n"))
 	for _, link := range []byte{tar.TypeSymlink, tar.TypeLink} {
 		path := writeFile(t, scratch(t, "x.tar"), tarOf(t, dir, "", &tar.Header{Name: "a.1.incr.aof", Typeflag: link, Linkname: outside}))
@@ -92,7 +92,7 @@ func TestNoNameInAnArchiveLeadsOutOfIt(t *testing.T) {
 		}
 	}
 
-	writeFile(t, filepath.Join(dir, "b"), readFile(t, writeLog(t, "SET inside 1")))
+	writeFile(t, filepath.Join(dir, "b"), readFile(t, writeAOF(t, "SET inside 1")))
 	path := writeFile(t, scratch(t, "x.tar"), tarOf(t, dir, "../", &tar.Header{Name: "../a.1.incr.aof", Typeflag: tar.TypeLink, Linkname: "../b"}))
 	rdbtool(t, "dump", path).exits(0).prints("inside")
 	succeed(t, os.Remove(path))

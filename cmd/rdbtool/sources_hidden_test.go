@@ -35,11 +35,11 @@ func wantConvertsTo(t *testing.T, kind testserver.Kind, source string, want *tes
 
 func TestAStaleAOFIsNotTakenForTheData(t *testing.T) {
 	t.Parallel()
-	eachMendedServer(t, func(t *testing.T, kind testserver.Kind) {
+	eachRepairedServer(t, func(t *testing.T, kind testserver.Kind) {
 		for _, later := range [][]string{{"SET", "new", "1"}, {"INCR", "n"}, {"DEL", "key:1"}, {"EXPIRE", "key:2", "9000"}} {
 			server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 			server.DoAll(append(numberedSets(0, 5), []string{"INCR", "n"}, []string{"INCR", "n"}))
-			log := filepath.Base(server.LogPath())
+			log := filepath.Base(server.AOFPath())
 			server.DoAll([][]string{{"CONFIG", "SET", "appendonly", "no"}, later, {"SAVE"}})
 			archive := writeFile(t, scratch(t, "data.tar"), tarOf(t, server.Dir, ""))
 			for _, dir := range []string{server.Dir, copiedLater(t, server.Dir), archive} {
@@ -62,7 +62,7 @@ func TestAStaleAOFIsNotTakenForTheData(t *testing.T) {
 
 func TestAnAOFThatAgreesOrIsAheadNeedsNoChoice(t *testing.T) {
 	t.Parallel()
-	eachMendedServer(t, func(t *testing.T, kind testserver.Kind) {
+	eachRepairedServer(t, func(t *testing.T, kind testserver.Kind) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 		server.DoAll(append(numberedSets(0, 50), []string{"INCR", "n"}, []string{"EXPIRE", "key:9", "9000"}, []string{"SAVE"}))
 		for _, later := range [][][]string{
@@ -72,7 +72,7 @@ func TestAnAOFThatAgreesOrIsAheadNeedsNoChoice(t *testing.T) {
 			{{"FLUSHDB"}},
 		} {
 			server.DoAll(later)
-			server.LogPath()
+			server.AOFPath()
 			wantConvertsTo(t, kind, copiedLater(t, server.Dir), server.State())
 			rdbtool(t, "inspect", server.Dir, "--fail-on", "aof-hides-rdb").exits(0)
 		}
@@ -84,14 +84,14 @@ func TestAnAOFThatAgreesOrIsAheadNeedsNoChoice(t *testing.T) {
 
 func TestAnEmptyAOFDoesNotHideAFullRDB(t *testing.T) {
 	t.Parallel()
-	eachMendedServer(t, func(t *testing.T, kind testserver.Kind) {
+	eachRepairedServer(t, func(t *testing.T, kind testserver.Kind) {
 		dir := t.TempDir()
 		server := testserver.Start(t, kind, testserver.Options{Dir: dir})
 		server.DoAll(append(numberedSets(0, 5), []string{"SAVE"}))
 		want := server.State()
 		server.Stop()
 		server = testserver.Start(t, kind, testserver.Options{Dir: dir, AppendOnly: true})
-		log := server.LogPath()
+		log := server.AOFPath()
 		server.Stop()
 
 		rdbtool(t, "convert", dir, "-o", scratch(t, "x.rdb")).exits(1).says("the AOF is empty")
@@ -115,7 +115,7 @@ func TestAnUnlistedIncrFileStopsEveryReader(t *testing.T) {
 		dir, manifest := t.TempDir(), ""
 		for _, n := range []string{"1", "2", "3"} {
 			name := "appendonly.aof." + n + ".incr.aof"
-			writeFile(t, filepath.Join(dir, name), readFile(t, writeLog(t, "RPUSH l "+n)))
+			writeFile(t, filepath.Join(dir, name), readFile(t, writeAOF(t, "RPUSH l "+n)))
 			if n != unlisted {
 				manifest += "file " + name + " seq " + n + " type i\n"
 			}
@@ -149,7 +149,7 @@ func TestJunkAfterTheLastCommandNeedsNoChoice(t *testing.T) {
 	}
 	s.wantAll(t, kind, s.log)
 
-	for _, data := range []string{"SET typed 1\n", "junk" + string(readFile(t, writeLog(t, "SET a 1"))), "?*1\r\r\n$4\r\r\nPING\r\r\n"} {
+	for _, data := range []string{"SET typed 1\n", "junk" + string(readFile(t, writeAOF(t, "SET a 1"))), "?*1\r\r\n$4\r\r\nPING\r\r\n"} {
 		writeFile(t, s.last, append(slices.Clip(whole), data...))
 		rdbtool(t, "aof", "repair", s.dir, "--in-place").exits(1).prints("--on-damage")
 	}
@@ -157,7 +157,7 @@ func TestJunkAfterTheLastCommandNeedsNoChoice(t *testing.T) {
 
 func TestRepairRemovesCommentedOutCommands(t *testing.T) {
 	t.Parallel()
-	before, after := readFile(t, writeLog(t, "SELECT 0", "SET a 1")), readFile(t, writeLog(t, "SET b 2"))
+	before, after := readFile(t, writeAOF(t, "SELECT 0", "SET a 1")), readFile(t, writeAOF(t, "SET b 2"))
 	for _, lines := range []string{"#*1\r\n#$8\r\n#FLUSHALL\r\n", "# a slip\n# *2\n# $3\n# DEL\n#$3\n#A:1\n"} {
 		path := writeFile(t, scratch(t, "appendonly.aof"), slices.Concat(before, []byte(lines), after, []byte(lines)))
 		if _, refused := testserver.TryStart(t, testserver.Redis62, testserver.Options{Load: path}); refused == nil {

@@ -44,6 +44,6 @@ func TestRepairTakesNoEmptyDownloadForAnAOF(t *testing.T) {
 
 func TestAKeyNameOverTheLimitIsRefusedBeforeItIsReplayed(t *testing.T) {
 	t.Parallel()
-	path := writeLog(t, "SET a 1", "SET "+strings.Repeat("k", rdb.MaxKey+1)+" v")
+	path := writeAOF(t, "SET a 1", "SET "+strings.Repeat("k", rdb.MaxKey+1)+" v")
 	rdbtool(t, "inspect", path).exits(1).says("command 2", "above the limit")
 }

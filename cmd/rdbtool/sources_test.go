@@ -37,15 +37,15 @@ func gzipped(t *testing.T, data []byte) []byte {
 func TestSourcesAreRecognisedByContent(t *testing.T) {
 	compressor, err := zstd.NewWriter(nil)
 	succeed(t, err)
-	snapshot := readFile(t, fixtures.Snapshot(testserver.Redis74).Path(t))
-	commands := readFile(t, writeLog(t, "SET extra 1"))
+	snapshot := readFile(t, fixtures.RDB(testserver.Redis74).Path(t))
+	commands := readFile(t, writeAOF(t, "SET extra 1"))
 	for name, data := range map[string][]byte{
 		"snapshot":     snapshot,
 		"with mark":    slices.Concat(snapshot, bytes.Repeat([]byte("ab"), 20)),
-		"preamble":     readFile(t, fixtures.Log(testserver.Redis62).Path(t)),
+		"preamble":     readFile(t, fixtures.AOF(testserver.Redis62).Path(t)),
 		"commands":     commands,
 		"concatenated": slices.Concat(snapshot, commands),
-		"JSON lines":   []byte(rdbtool(t, "dump", fixtures.Snapshot(testserver.Redis74).Path(t)).stdout),
+		"JSON lines":   []byte(rdbtool(t, "dump", fixtures.RDB(testserver.Redis74).Path(t)).stdout),
 	} {
 		t.Run(name, func(t *testing.T) {
 			// A consumer's clock counts from the file's date, unless there is a --now.
@@ -58,7 +58,7 @@ func TestSourcesAreRecognisedByContent(t *testing.T) {
 				link := scratch(t, "link.rdb")
 				succeed(t, os.Symlink(writeFile(t, scratch(t, "sauvegarde d'été.aof"), stored), link))
 				if name == "concatenated" && !bytes.Equal(stored, data) {
-					// Nothing marks this snapshot as a preamble, and a stream cannot be searched for its end first.
+					// Nothing marks this RDB as a preamble, and a stream cannot be searched for its end first.
 					rdbtool(t, "dump", link).exits(1).says("commands follow", "plain file")
 					continue
 				}
@@ -106,7 +106,7 @@ func TestForeignFilesAreNamed(t *testing.T) {
 		wantNothingBeside(t, out)
 	}
 	// What a foreign file holds does not make it ours.
-	commands := readFile(t, writeLog(t, "SET a 1", "SET b 2"))
+	commands := readFile(t, writeAOF(t, "SET a 1", "SET b 2"))
 	for content, want := range map[string]string{
 		"PK\x03\x04" + string(commands):                  "zip archive",
 		`{"key":"a","type":"string","value":"1"}` + "\n": "JSON lines",
@@ -117,9 +117,9 @@ func TestForeignFilesAreNamed(t *testing.T) {
 		rdbtool(t, "salvage", path, "-o", scratch(t, "out.rdb")).exits(1).says(want)
 	}
 	rdbtoolWith(t, strings.NewReader("\x01\x02\x03"), "aof", "repair", "-", "--on-damage", "cut", "-o", scratch(t, "out.aof")).exits(1).says("starts with")
-	rdbtool(t, "check", writeLog(t)).exits(0).prints("0 commands")
+	rdbtool(t, "check", writeAOF(t)).exits(0).prints("0 commands")
 	rdbtool(t, "dump", scratch(t, "missing\x1b.rdb")).exits(2).says(`missing\x1b.rdb`)
-	rdbtool(t, "dump", t.TempDir()).exits(1).says("no log and no snapshot")
+	rdbtool(t, "dump", t.TempDir()).exits(1).says("no AOF and no RDB")
 }
 
 func TestDataDirectories(t *testing.T) {
@@ -127,18 +127,18 @@ func TestDataDirectories(t *testing.T) {
 	writeFile(t, filepath.Join(dir, "dump.rdb"), readFile(t, fixtures.Vectors.Path(t)))
 	rdbtool(t, "dump", dir).exits(0).prints("vectorset")
 
-	logDir := filepath.Join(dir, "appendonlydir")
-	manifest, part := filepath.Join(logDir, "appendonly.aof.manifest"), filepath.Join(logDir, "appendonly.aof.2.incr.aof")
-	succeed(t, os.CopyFS(logDir, os.DirFS(fixtures.Demo.Path(t))))
-	writeFile(t, filepath.Join(dir, "dump.rdb"), readFile(t, converted(t, "x.rdb", logDir, "--keep-expired")))
+	aofDir := filepath.Join(dir, "appendonlydir")
+	manifest, part := filepath.Join(aofDir, "appendonly.aof.manifest"), filepath.Join(aofDir, "appendonly.aof.2.incr.aof")
+	succeed(t, os.CopyFS(aofDir, os.DirFS(fixtures.Demo.Path(t))))
+	writeFile(t, filepath.Join(dir, "dump.rdb"), readFile(t, converted(t, "x.rdb", aofDir, "--keep-expired")))
 	rdbtool(t, "dump", dir).exits(0).prints("cart:guest").says("Reading the AOF", "appendonlydir", "dump.rdb")
-	rdbtool(t, "dump", part).exits(0).says("only one part", manifest)
-	rdbtool(t, "convert", part, "-o", scratch(t, "x.rdb")).exits(1).says("only one part", manifest)
+	rdbtool(t, "dump", part).exits(0).says("only one file", manifest)
+	rdbtool(t, "convert", part, "-o", scratch(t, "x.rdb")).exits(1).says("only one file", manifest)
 
 	writeFile(t, manifest, bytes.ReplaceAll(readFile(t, manifest), []byte("\n"), []byte("\r\n")))
 	rdbtool(t, "dump", manifest).exits(0).prints("cart:guest")
 
-	// The snapshot is older than the log, so it is no stand-in for it.
+	// The RDB is older than the AOF, so it is no stand-in for it.
 	succeed(t, os.Remove(manifest))
 	rdbtool(t, "dump", dir).exits(1).says("no manifest", "rdbtool aof repair")
 }

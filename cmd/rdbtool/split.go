@@ -20,9 +20,9 @@ import (
 func (a *app) splitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "split SOURCE... -o DIR (--shards N | --nodes FILE)",
-		Short: "Write one snapshot for each shard of a cluster",
+		Short: "Write one RDB for each shard of a cluster",
 		Long: `Share the keys of one or more sources out by hash slot, with hash tags, and
-write one snapshot for each primary. DIR appears whole or not at all.
+write one RDB for each primary. DIR appears whole or not at all.
 
 --shards gives each shard the slots that "redis-cli --cluster create" would.
 --nodes takes them from a cluster that exists. Functions go to every shard.`,
@@ -32,9 +32,9 @@ write one snapshot for each primary. DIR appears whole or not at all.
   rdbtool split old-*.rdb --shards 6 --target valkey-9.0 -o resharded`,
 		Args: takes("SOURCE..."),
 	}
-	read, out, changes := a.addReadFlags(cmd), a.addOutputFlags(cmd, "write the snapshots to the new directory `DIR`"), new(convertFlags)
+	read, out, changes := a.addReadFlags(cmd), a.addOutputFlags(cmd, "write the RDBs to the new directory `DIR`"), new(convertFlags)
 	out.addEncoding(cmd)
-	cmd.Flags().Lookup("force").Usage = "use DIR although it exists, if it is empty or holds only a log"
+	cmd.Flags().Lookup("force").Usage = "use DIR although it exists, if it is empty or holds only an AOF"
 	changes.addTarget(cmd)
 	changes.addOnConflict(cmd)
 	changes.addAdjustments(cmd)
@@ -57,11 +57,11 @@ write one snapshot for each primary. DIR appears whole or not at all.
 			return err
 		}
 		a.say(fmt.Sprintf("Wrote %s to %s in %q: %v.",
-			display.Count(stream.Tally.Keys, "key"), display.Count(int64(len(layout.Shards)), "snapshot"), out.Path, stream.Header.Version))
+			display.Count(stream.Tally.Keys, "key"), display.Count(int64(len(layout.Shards)), "RDB"), out.Path, stream.Header.Version))
 		a.say(stream.Tally.Notes()...)
 		a.say("To put them into service, create the cluster empty, stop every node, then:",
 			"  Move each file to the data directory of the primary with its slots, as dump.rdb (the dbfilename setting).",
-			"  Start the primaries with appendonly no: with it on, a server ignores the snapshot. Turn it on again with CONFIG SET.",
+			"  Start the primaries with appendonly no: with it on, a server ignores the RDB. Turn it on again with CONFIG SET.",
 			"  Check each DBSIZE against the list. Start the replicas last, so that an empty one cannot take over.")
 		return untilPipeCloses(a.printShards(layout.Shards, *asJSON))
 	}
@@ -89,7 +89,7 @@ func readLayout(shards int, nodesPath string) (*split.Layout, error) {
 }
 
 func (a *app) split(ctx context.Context, paths []string, read *readFlags, out *destFlags, options convert.Options, layout *split.Layout) (*convert.Stream, error) {
-	all, err := a.open(ctx, paths, source.Options{NeedWhole: true, Rereads: options.OnConflict != ""})
+	all, err := a.open(ctx, paths, source.Options{NeedAllFiles: true, Rereads: options.OnConflict != ""})
 	if err != nil {
 		return nil, err
 	}
@@ -107,7 +107,7 @@ func (a *app) split(ctx context.Context, paths []string, read *readFlags, out *d
 		return nil, all.about(err)
 	}
 	return stream, all.about(dir.Write(ctx, func(folder *publish.Folder) error {
-		return layout.Write(ctx, folder, stream, out.SnapshotOptions(stream))
+		return layout.Write(ctx, folder, stream, out.RDBOptions(stream))
 	}, nil))
 }
 

@@ -133,7 +133,7 @@ func TestSplitStartsAClusterAndMergesBack(t *testing.T) {
 }
 
 func TestSplitKeepsDatabasesOnlyForValkey9(t *testing.T) {
-	log := writeLog(t, "SET a 1", "SELECT 3", "SET b 2")
+	log := writeAOF(t, "SET a 1", "SELECT 3", "SET b 2")
 	dir := scratch(t, "shards")
 	rdbtool(t, "split", log, "--shards", "1", "-o", dir).exits(1).says(`"b" is in database 3`, "--map-db")
 	wantNothingBeside(t, dir)
@@ -150,7 +150,7 @@ func TestSplitKeepsDatabasesOnlyForValkey9(t *testing.T) {
 }
 
 func TestSplitRefusesAndLeavesNothing(t *testing.T) {
-	log := writeLog(t, "SET a 1", "HSET h f v", "HPEXPIREAT h 4102444800000 FIELDS 1 f")
+	log := writeAOF(t, "SET a 1", "HSET h f v", "HPEXPIREAT h 4102444800000 FIELDS 1 f")
 	partial := writeFile(t, scratch(t, "nodes.conf"), []byte(strings.Repeat("a", 40)+" :0@0 myself,master - 0 0 0 connected 0-100\n"))
 	for _, test := range []struct {
 		args []string

@@ -91,7 +91,7 @@ func lineOf(kind testserver.Kind) release.Line {
 	return release.Of(target)
 }
 
-// checkUseInScripts compares a command on data with its flags on a server that logs scripts.
+// checkUseInScripts compares a command on data with its flags on a server that AOFs scripts.
 func checkUseInScripts(t *testing.T, command *Spec, flags []string) {
 	t.Helper()
 	if !command.HasKeys() && command.unnamed == nil {

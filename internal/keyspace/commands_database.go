@@ -42,7 +42,7 @@ func swapdb(c *call) error {
 // flush returns the keys that it takes away.
 func (db *database) flush() *keyTable {
 	old := db.keys
-	db.keys, db.bySlot, db.flushed = &keyTable{desk: old.desk}, nil, true
+	db.keys, db.bySlot, db.flushed = &keyTable{scratch: old.scratch}, nil, true
 	return old
 }
 

@@ -2,28 +2,28 @@ package keyspace
 
 import "math"
 
-// expiry is a key's deadline or, as the zero value, none. It takes one word, to keep a record small.
+// expiry is a key's expiry time or, as the zero value, none. It takes one word, to keep a record small.
 type expiry struct{ biased uint64 }
 
 // expiryAt returns the expiry for an expiry time in Unix milliseconds, if there is one.
-func expiryAt(deadline int64, expires bool) expiry {
+func expiryAt(expiresAt int64, expires bool) expiry {
 	if !expires {
 		return expiry{}
 	}
-	return expiry{max(uint64(deadline)+1<<63, 1)}
+	return expiry{max(uint64(expiresAt)+1<<63, 1)}
 }
 
 func (e expiry) expires() bool { return e.biased != 0 }
 
-// deadline returns Unix milliseconds, or 0 if there is none.
-func (e expiry) deadline() int64 {
+// expiresAt returns Unix milliseconds, or 0 if there is none.
+func (e expiry) expiresAt() int64 {
 	if !e.expires() {
 		return 0
 	}
 	return int64(e.biased - 1<<63)
 }
 
-// timeForm says how a command spells an expiry time.
+// timeForm says how a command writes an expiry time.
 type timeForm struct {
 	unit     int64 // milliseconds in one unit
 	relative bool
@@ -51,8 +51,8 @@ func timeOption(arg []byte) (timeForm, bool) {
 	return timeForm{}, false
 }
 
-// parseDeadline turns a time of at least least units into Unix milliseconds.
-func (c *call) parseDeadline(arg []byte, form timeForm, least int64) (int64, error) {
+// parseExpiry turns a time of at least least units into Unix milliseconds.
+func (c *call) parseExpiry(arg []byte, form timeForm, least int64) (int64, error) {
 	n, err := parseInt(arg)
 	if err != nil {
 		return 0, err
@@ -75,7 +75,7 @@ type ttlChange struct {
 	time          []byte
 	form          timeForm
 	keep, persist bool
-	deadline      int64
+	expiresAt     int64
 }
 
 func (t *ttlChange) timed() bool { return t.form.unit != 0 }
@@ -98,7 +98,7 @@ func (t *ttlChange) take(args [][]byte, other string) int {
 // resolve works out the expiry time once all options are read.
 func (t *ttlChange) resolve(c *call, least int64) (err error) {
 	if t.timed() {
-		t.deadline, err = c.parseDeadline(t.time, t.form, least)
+		t.expiresAt, err = c.parseExpiry(t.time, t.form, least)
 	}
 	return err
 }
@@ -124,7 +124,7 @@ func (e *expiryCondition) take(arg []byte) bool {
 
 func (e expiryCondition) contradictory() bool { return e.nx && (e.xx || e.gt || e.lt) || e.gt && e.lt }
 
-// allows reports whether next may replace the current deadline. Having none counts as the latest of all.
+// allows reports whether next may replace the current expiry time. Having none counts as the latest of all.
 func (e expiryCondition) allows(expires bool, current, next int64) bool {
 	if !expires {
 		return !e.xx && !e.gt
@@ -150,16 +150,16 @@ func expire(form timeForm) func(*call) error {
 				return errSyntax
 			}
 		}
-		deadline, err := c.parseDeadline(c.args[2], form, math.MinInt64)
+		expiresAt, err := c.parseExpiry(c.args[2], form, math.MinInt64)
 		if err != nil {
 			return err
 		}
 		r := c.db.find(c.args[1])
-		if r == nil || !condition.allows(r.expires(), r.deadline(), deadline) {
+		if r == nil || !condition.allows(r.expires(), r.expiresAt(), expiresAt) {
 			return c.replyInt(0)
 		}
 		// An RDB reads a negative time as none at all, and the key must still count as expired.
-		r.expiry = expiryAt(max(deadline, 0), true)
+		r.expiry = expiryAt(max(expiresAt, 0), true)
 		return c.replyInt(1)
 	}
 }
@@ -175,8 +175,8 @@ func persist(c *call) error {
 
 // The replies to a question about an expiry time, when there is none to give.
 const (
-	replyNoDeadline = -1
-	replyMissing    = -2
+	replyNoExpiry = -1
+	replyMissing  = -2
 )
 
 func ttl(form timeForm) func(*call) error {
@@ -186,8 +186,8 @@ func ttl(form timeForm) func(*call) error {
 		case r == nil:
 			return c.replyInt(replyMissing)
 		case !r.expires():
-			return c.replyInt(replyNoDeadline)
+			return c.replyInt(replyNoExpiry)
 		}
-		return c.replyInt((max(r.deadline()-c.ks.Now, 0) + form.unit/2) / form.unit)
+		return c.replyInt((max(r.expiresAt()-c.ks.Now, 0) + form.unit/2) / form.unit)
 	}
 }

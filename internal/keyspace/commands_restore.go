@@ -50,7 +50,7 @@ func restore(c *call) (err error) {
 	}
 	e.Idle, e.HasIdle, e.Freq, e.HasFreq = usage.Idle, usage.HasIdle, usage.Freq, usage.HasFreq
 	e.HasExpiry = string(c.args[2]) != "0"
-	if e.ExpiresAt, err = c.parseDeadline(c.args[2], form, 0); err != nil {
+	if e.ExpiresAt, err = c.parseExpiry(c.args[2], form, 0); err != nil {
 		return err
 	}
 	r, err := c.db.newRecord(&e)

@@ -121,7 +121,7 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 	case h.verbatim && h.unrepeatable != "" && !row.Is(ReadOnly):
 		return script.Reply{}, Unsupported("the script writes after " + h.unrepeatable + ", which a server allows or refuses by a setting that the AOF does not show")
 	}
-	h.call.ks.desk.clear() // A script may go through every key.
+	h.call.ks.scratch.clear() // A script may go through every key.
 	h.keys = row.AppendKeys(h.keys[:0], args)
 	steps, decodes := h.weight(), slices.ContainsFunc(h.keys, h.isEncoded)
 	replies, err := h.call.ask(row, args)

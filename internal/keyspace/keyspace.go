@@ -23,7 +23,7 @@ type Keyspace struct {
 
 	table     *Table
 	databases map[int]*database
-	desk      desk
+	scratch   scratch
 	// used has every database that may hold keys, so that FLUSHALL need not visit the others.
 	used       []*database
 	flushedAll bool
@@ -51,7 +51,7 @@ func New(table *Table) *Keyspace {
 func (ks *Keyspace) database(number int) *database {
 	db := ks.databases[number]
 	if db == nil {
-		db = &database{number: number, origin: number, keys: &keyTable{desk: &ks.desk}}
+		db = &database{number: number, origin: number, keys: &keyTable{scratch: &ks.scratch}}
 		ks.databases[number] = db
 	}
 	if !db.used {
@@ -69,7 +69,7 @@ func (ks *Keyspace) Apply(db int, command *Command, args [][]byte) error {
 		c.db = ks.database(db)
 	}
 	err := c.run(command, args)
-	ks.desk.clear()
+	ks.scratch.clear()
 	return err
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // Undoing a flush must not change what the commands after it did. So they run as they really ran, on
-// an empty database, while the flushed keys lie in a grave beside it. Each command that names a buried
+// an empty database, while the flushed keys are kept beside it. Each command that names a lost
 // key leaves a trace of what it wrote, and at the end the traces say how to join the two versions.
 
 // SeenFlush is a flush that a command carried out, perhaps from inside a script.
@@ -29,20 +29,20 @@ type Undo struct {
 	// Reverted counts the chosen writes that were taken back.
 	Reverted int64
 
-	ks     *Keyspace
-	rules  UndoRules
-	step   UndoStep
-	graves map[*database]*grave
-	// watching is set once anything is buried.
+	ks       *Keyspace
+	rules    UndoRules
+	step     UndoStep
+	lostByDB map[*database]*lostKeys
+	// watching is set once there is a lost key.
 	watching bool
 	// backup is nil, or stands in for what the flushes destroyed.
 	backup *Keyspace
-	// buriedHeld has the lost keys that only a server can work out: see merge_module.go.
-	buriedHeld map[*heldKey]struct{}
-	// unwanted and stale count the lost keys that were never buried: for Wanted, and for their deadline.
+	// lostHeld has the lost keys that only a server can work out: see merge_module.go.
+	lostHeld map[*heldKey]struct{}
+	// unwanted and stale count the lost keys that were not kept: for Wanted, and for their expiry time.
 	unwanted, stale int64
 
-	// startsAfter is set if the backup was buried before the first command.
+	// startsAfter is set if the backup counted as lost before the first command.
 	startsAfter bool
 	// finishing is set once the last command has run.
 	finishing bool
@@ -53,20 +53,20 @@ type Undo struct {
 	// writes is nil unless chosen writes are undone.
 	writes *writeUndo
 
-	builder   rdb.Builder
-	keys      [][]byte // scratch
-	sightings []sighting
+	builder  rdb.Builder
+	keys     [][]byte // scratch
+	seenKeys []seenKey
 }
 
-// grave holds what one database has lost. It follows the database through SWAPDB.
-type grave struct {
+// lostKeys holds what one database has lost. It follows the database through SWAPDB.
+type lostKeys struct {
 	db     *database
 	lost   *keyTable
 	traces dict[*trace]
 	// clashes has the keys that were written on both sides.
 	clashes dict[clash]
 	ids     idWatch
-	marks   graveMarks
+	marks   lostMarks
 	// counters has the keys from AddCounter.
 	counters Names
 	// tookBackup is set once the backup has stood in for this database.
@@ -75,8 +75,8 @@ type grave struct {
 	// streamed counts the keys of the base that were not loaded, which all share one fate.
 	streamed tally
 	fate     fate
-	// buriedAs is the number that the database had when those were buried.
-	buriedAs int
+	// lostAs is the number that the database had when those were lost.
+	lostAs int
 }
 
 type tally struct{ current, expired int64 }
@@ -93,33 +93,33 @@ type fate uint8
 
 const (
 	inPlace fate = iota
-	buried
+	undone
 	destroyed
 )
 
 // NewUndo prepares ks, which must be empty, for an undo. Commands must then go through Undo.Apply.
 func NewUndo(ks *Keyspace, rules UndoRules) *Undo {
-	ks.undo = &Undo{ks: ks, rules: rules, graves: map[*database]*grave{}, buriedHeld: map[*heldKey]struct{}{}}
+	ks.undo = &Undo{ks: ks, rules: rules, lostByDB: map[*database]*lostKeys{}, lostHeld: map[*heldKey]struct{}{}}
 	if rules.Writes != nil {
 		ks.undo.writes = newWriteUndo(ks.undo)
 	}
 	return ks.undo
 }
 
-func (u *Undo) grave(db *database) *grave {
-	g := u.graves[db]
+func (u *Undo) lostKeys(db *database) *lostKeys {
+	g := u.lostByDB[db]
 	if g == nil {
-		g = &grave{db: db, lost: &keyTable{desk: &u.ks.desk}}
-		u.graves[db] = g
+		g = &lostKeys{db: db, lost: &keyTable{scratch: &u.ks.scratch}}
+		u.lostByDB[db] = g
 	}
 	return g
 }
 
-func (u *Undo) expired(r *record) bool { return r.expires() && r.deadline() < u.rules.Now }
+func (u *Undo) expired(r *record) bool { return r.expires() && r.expiresAt() < u.rules.Now }
 
 // CountStreamed counts a key of the base that is not loaded.
 func (u *Undo) CountStreamed(e *rdb.Entry) {
-	u.grave(u.ks.database(e.DB)).streamed.add(e.Expired(u.rules.Now), 1)
+	u.lostKeys(u.ks.database(e.DB)).streamed.add(e.Expired(u.rules.Now), 1)
 }
 
 // LoadBackup adds a key to the data that stands in for what undone flushes destroyed, after UseBackup.
@@ -129,13 +129,13 @@ func (u *Undo) LoadBackup(e *rdb.Entry) error { return u.backup.Load(e) }
 func (u *Undo) UseBackup() { u.backup = New(u.ks.table) }
 
 // AddCounter notes a key of the base that has only been built up since the flush.
-func (u *Undo) AddCounter(key Key) { u.grave(u.ks.database(key.DB)).counters.Add(key.Name) }
+func (u *Undo) AddCounter(key Key) { u.lostKeys(u.ks.database(key.DB)).counters.Add(key.Name) }
 
-// BuryBackup is for a log that starts after the flush: it buries the whole backup before anything else.
-func (u *Undo) BuryBackup() error {
-	u.startsAfter, u.step.Number = true, beforeLog
+// KeepBackupAsLost is for an AOF that starts after the flush: all of the backup is lost before the first command.
+func (u *Undo) KeepBackupAsLost() error {
+	u.startsAfter, u.step.Number = true, beforeAOF
 	for number := range u.backup.databases {
-		if err := u.buryBackup(u.grave(u.ks.database(number))); err != nil {
+		if err := u.keepLostBackup(u.lostKeys(u.ks.database(number))); err != nil {
 			return err
 		}
 	}
@@ -159,9 +159,9 @@ func (u *Undo) UnusedBackupKeys() (n int64, err error) {
 	return n, nil
 }
 
-// HasLost reports whether a key is buried.
+// HasLost reports whether a key is among the lost ones.
 func (u *Undo) HasLost(db int, key []byte) bool {
-	return u.watching && u.grave(u.ks.database(db)).lost.has(key)
+	return u.watching && u.lostKeys(u.ks.database(db)).lost.has(key)
 }
 
 // Apply is SetAside and Keyspace.Apply in one, and returns their errors.
@@ -212,7 +212,7 @@ func (u *Undo) flush(c *call, all bool) error {
 		databases = slices.Collect(maps.Values(u.ks.databases))
 	}
 	for _, db := range databases {
-		g := u.grave(db)
+		g := u.lostKeys(db)
 		seen.Keys += int64(db.keys.len() + len(u.liveHeld(db)))
 		if g.fate == inPlace {
 			seen.Keys += g.streamed.current + g.streamed.expired
@@ -221,26 +221,26 @@ func (u *Undo) flush(c *call, all bool) error {
 			return err
 		}
 	}
-	if !seen.Undone && len(u.buriedHeld) == 0 {
+	if !seen.Undone && len(u.lostHeld) == 0 {
 		u.ks.aside.flush(u.step.Number, c.db, all)
 	}
 	u.Flushes = append(u.Flushes, seen)
 	return c.replyOK()
 }
 
-func (u *Undo) flushDatabase(g *grave) error {
+func (u *Undo) flushDatabase(g *lostKeys) error {
 	keys := g.db.flush()
 	fromBackup := u.step.Flushes && u.backup != nil && !g.tookBackup
 	if u.step.Flushes && !fromBackup {
 		if g.fate == inPlace {
-			g.fate, g.buriedAs = buried, g.db.number
+			g.fate, g.lostAs = undone, g.db.number
 		}
 		for _, key := range u.liveHeld(g.db) {
-			if err := u.buryHeld(key); err != nil {
+			if err := u.keepLostHeld(key); err != nil {
 				return err
 			}
 		}
-		return u.bury(g, keys)
+		return u.keepLost(g, keys)
 	}
 	if g.fate == inPlace {
 		g.fate = destroyed
@@ -249,20 +249,20 @@ func (u *Undo) flushDatabase(g *grave) error {
 		u.dropHeld(key, duringCommand)
 	}
 	if fromBackup {
-		return u.buryBackup(g)
+		return u.keepLostBackup(g)
 	}
 	return nil
 }
 
-func (u *Undo) buryBackup(g *grave) error {
+func (u *Undo) keepLostBackup(g *lostKeys) error {
 	g.tookBackup = true
 	keys := u.backup.database(g.db.number).flush()
-	keys.desk = &u.ks.desk
-	return u.bury(g, keys)
+	keys.scratch = &u.ks.scratch
+	return u.keepLost(g, keys)
 }
 
-// bury adds keys to a grave. They are the newer versions of any that lie there already.
-func (u *Undo) bury(g *grave, keys *keyTable) error {
+// keepLost adds keys to the lost ones. They are the newer versions of any that are there already.
+func (u *Undo) keepLost(g *lostKeys, keys *keyTable) error {
 	u.watching = true
 	keys.remove([]byte(marker.Key))
 	if err := u.sortOutIDs(g, keys); err != nil {
@@ -303,26 +303,26 @@ func (u *Undo) isWanted(db *database, key []byte, r *record) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return u.rules.Wanted(&rdb.Entry{DB: db.number, Key: key, Value: value, ExpiresAt: r.deadline(), HasExpiry: r.expires()})
+	return u.rules.Wanted(&rdb.Entry{DB: db.number, Key: key, Value: value, ExpiresAt: r.expiresAt(), HasExpiry: r.expires()})
 }
 
-// delete is DEL, but buries the keys that are wanted back.
+// delete is DEL, but keeps the keys that are wanted back.
 func (u *Undo) delete(c *call) error {
-	g, removed := u.grave(c.db), 0
+	g, removed := u.lostKeys(c.db), 0
 	for _, key := range c.args[1:] {
 		r := c.db.keys.take(key)
 		if r == nil {
 			continue
 		}
 		removed++
-		if err := u.buryDeleted(g, key, r); err != nil {
+		if err := u.keepDeleted(g, key, r); err != nil {
 			return err
 		}
 	}
 	return c.replyCount(removed)
 }
 
-func (u *Undo) buryDeleted(g *grave, key []byte, r *record) error {
+func (u *Undo) keepDeleted(g *lostKeys, key []byte, r *record) error {
 	if isMarker(key) {
 		return nil
 	}
@@ -344,12 +344,12 @@ func (u *Undo) buryDeleted(g *grave, key []byte, r *record) error {
 	return err
 }
 
-// settleAll joins the buried keys with their newer versions, which it removes from newer. It leaves no
-// traces, and clears the desk.
-func (u *Undo) settleAll(g *grave, newer *keyTable) error {
+// settleAll joins the lost keys with their newer versions, which it removes from newer. It leaves no
+// traces, and clears the scratch buffer.
+func (u *Undo) settleAll(g *lostKeys, newer *keyTable) error {
 	defer func() {
 		g.traces = dict[*trace]{}
-		u.ks.desk.clear()
+		u.ks.scratch.clear()
 	}()
 	if g.lost.len() == 0 {
 		return nil
@@ -372,8 +372,8 @@ func (u *Undo) settleAll(g *grave, newer *keyTable) error {
 	return nil
 }
 
-// absorb buries the keys that settleAll has left.
-func (g *grave) absorb(newer *keyTable) {
+// absorb adds the keys that settleAll has left to the lost ones.
+func (g *lostKeys) absorb(newer *keyTable) {
 	if g.lost.len() == 0 {
 		g.lost = newer
 	} else {
@@ -381,8 +381,8 @@ func (g *grave) absorb(newer *keyTable) {
 	}
 }
 
-// settle makes the buried version of a key what it and the newer one, which may be nil, come to together.
-func (u *Undo) settle(g *grave, key []byte, newer *record) error {
+// settle makes the lost version of a key what it and the newer one, which may be nil, come to together.
+func (u *Undo) settle(g *lostKeys, key []byte, newer *record) error {
 	old := g.lost.pin(key)
 	slot, added := g.lost.place(key)
 	if added {
@@ -409,7 +409,7 @@ func (u *Undo) settle(g *grave, key []byte, newer *record) error {
 	return nil
 }
 
-// An oldVersion is a buried record that is about to meet a newer one.
+// An oldVersion is a lost record that is about to meet a newer one.
 type oldVersion struct {
 	*record
 	// isSaved is set if it is also the version for the file of conflicts, and so must not change.
@@ -417,7 +417,7 @@ type oldVersion struct {
 }
 
 // workingCopy spares a key that is lost again and again a copy each time, since only its earliest version is saved.
-func (u *Undo) workingCopy(g *grave, key []byte, old *record) oldVersion {
+func (u *Undo) workingCopy(g *lostKeys, key []byte, old *record) oldVersion {
 	c := g.clashes.find(key)
 	return oldVersion{old, c == nil || c.old == nil || c.old == old || u.expired(c.old)}
 }
@@ -430,7 +430,7 @@ func (o oldVersion) changeable() object {
 	return o.value
 }
 
-func (g *grave) trace(key []byte) *trace {
+func (g *lostKeys) trace(key []byte) *trace {
 	slot, added := g.traces.insert(key)
 	if added {
 		*slot = &trace{}
@@ -460,7 +460,7 @@ func (u *Undo) resolve(old oldVersion, t *trace, newer *record) (*record, Outcom
 	return u.merge(old, t, newer)
 }
 
-// size is what the graves add to the size of the keyspace. A nil Undo has none.
+// size is what the lost keys add to the size of the keyspace. A nil Undo has none.
 func (u *Undo) size() (size int64) {
 	if u == nil {
 		return 0
@@ -470,7 +470,7 @@ func (u *Undo) size() (size int64) {
 			size += keyOverhead + sizeOf(r.value)
 		}
 	}
-	for _, g := range u.graves {
+	for _, g := range u.lostByDB {
 		for _, r := range g.lost.all() {
 			add(r)
 		}

@@ -9,14 +9,14 @@ import (
 // The old elements of a list go back as one block: what was pushed on the left since stands before
 // it, and what was pushed on the right after it. The trace's head says where that is.
 
-func (s *sighting) length() int {
+func (s *seenKey) length() int {
 	if l := liveAs[*list](s); l != nil {
 		return l.len()
 	}
 	return 0
 }
 
-func watchLeftPush(s *sighting, _ *call, _ *Command) {
+func watchLeftPush(s *seenKey, _ *call, _ *Command) {
 	if s.sideUnknown {
 		s.head, s.sideUnknown = s.had, false
 	}
@@ -24,7 +24,7 @@ func watchLeftPush(s *sighting, _ *call, _ *Command) {
 }
 
 // watchPop follows a command that takes elements from one end, or from one of several lists.
-func watchPop(s *sighting, _ *call, command *Command) {
+func watchPop(s *seenKey, _ *call, command *Command) {
 	if poppedSide(command, s.args) == left {
 		s.head -= s.had - s.length()
 	}
@@ -44,12 +44,12 @@ func poppedSide(command *Command, args [][]byte) side {
 	return right
 }
 
-func watchMove(s *sighting) {
+func watchMove(s *seenKey) {
 	from, to := right, left
 	if len(s.args) > 4 {
 		from, to = side(isWord(s.args[3], "RIGHT")), side(isWord(s.args[4], "RIGHT"))
 	}
-	if s.grave.db.find(s.args[1]) == nil {
+	if s.lostKeys.db.find(s.args[1]) == nil {
 		return
 	}
 	if bytes.Equal(s.key, s.args[1]) {
@@ -63,7 +63,7 @@ func watchMove(s *sighting) {
 	}
 }
 
-func watchInsert(s *sighting) {
+func watchInsert(s *seenKey) {
 	l := liveAs[*list](s)
 	for i := range s.head {
 		if bytes.Equal(l.at(i), s.args[3]) {
@@ -73,7 +73,7 @@ func watchInsert(s *sighting) {
 	}
 }
 
-func watchListRemoval(s *sighting) {
+func watchListRemoval(s *seenKey) {
 	count, _ := parseInt(s.args[2])
 	l, limit, head := liveAs[*list](s), cmp.Or(uint64(max(count, -count)), math.MaxUint64), s.head
 	for distance := 0; distance < s.had && limit > 0; distance++ {
@@ -85,7 +85,7 @@ func watchListRemoval(s *sighting) {
 	}
 }
 
-func watchTrim(s *sighting) {
+func watchTrim(s *seenKey) {
 	start, stop, _ := parseIntPair(s.args[2], s.args[3])
 	from, _ := clampRange(start, stop, s.had)
 	s.head -= from

@@ -9,10 +9,10 @@ import (
 )
 
 // An undo for the live server lists what must change there, and every undo leaves out what an earlier one has
-// done there. Such keys are buried like the others, because they show which IDs are in use, and dropped
+// done there. Such keys are kept like the others, because they show which IDs are in use, and dropped
 // before the two sides are joined.
 
-// LiveRules has what the server shows and the log does not.
+// LiveRules has what the server shows and the AOF does not.
 type LiveRules struct {
 	// Again has lost keys that exist again, and Restarts, by database, how far lost counters have counted again.
 	Again    []Key
@@ -25,7 +25,7 @@ type Restart struct {
 	reuse.Restart
 }
 
-// A Change is a key as the log leaves it, and as the undo wants it. Either may be nil.
+// A Change is a key as the AOF leaves it, and as the undo wants it. Either may be nil.
 type Change struct {
 	Key
 	Had, Result *rdb.Entry
@@ -49,16 +49,16 @@ const (
 	errNothingMatches Refusal = "no lost key has the database, prefix or pattern that was given"
 )
 
-// beforeLog is the number of a flush that a rewrite has removed.
-const beforeLog = -1
+// beforeAOF is the number of a flush that a rewrite has removed.
+const beforeAOF = -1
 
-type graveMarks struct {
+type lostMarks struct {
 	// flushes has the numbers of those that are undone, and byKey the marks of all else that happened to a key.
 	flushes []int64
 	byKey   dict[[]Mark]
 	// placed has all the marks of the keys that come back under another name.
 	placed dict[[]Mark]
-	// applied has the buried keys that an earlier undo has put back.
+	// applied has the lost keys that an earlier undo has put back.
 	applied dict[Mark]
 }
 
@@ -76,8 +76,8 @@ func (u *Undo) earlierMark(db *database, key []byte) (m Mark, found bool) {
 	return m, found
 }
 
-// markFlushed is given the keys that an undone flush is about to bury.
-func (u *Undo) markFlushed(g *grave, keys *keyTable) {
+// markFlushed is given the keys that an undone flush is about to remove.
+func (u *Undo) markFlushed(g *lostKeys, keys *keyTable) {
 	if u.rules.Live != nil {
 		g.marks.flushes = append(g.marks.flushes, u.step.Number)
 	}
@@ -92,8 +92,8 @@ func (u *Undo) markFlushed(g *grave, keys *keyTable) {
 	}
 }
 
-// markDeleted reports whether a key that is being deleted must be buried.
-func (u *Undo) markDeleted(g *grave, key []byte) bool {
+// markDeleted reports whether a key that is being deleted must be kept.
+func (u *Undo) markDeleted(g *lostKeys, key []byte) bool {
 	if _, had := g.marks.applied.remove(key); had {
 		u.report.Applied++
 		g.forget(key)
@@ -111,7 +111,7 @@ func (u *Undo) markDeleted(g *grave, key []byte) bool {
 }
 
 // noteApplied reports true, and notes nothing, if a still older version of the key has to come back.
-func (g *grave) noteApplied(key []byte, m Mark) (hasOlder bool) {
+func (g *lostKeys) noteApplied(key []byte, m Mark) (hasOlder bool) {
 	if hasOlder = g.lost.has(key); !hasOlder {
 		slot, _ := g.marks.applied.insert(key)
 		*slot = m
@@ -119,13 +119,13 @@ func (g *grave) noteApplied(key []byte, m Mark) (hasOlder bool) {
 	return hasOlder
 }
 
-func (g *grave) forget(key []byte) *record {
+func (g *lostKeys) forget(key []byte) *record {
 	g.traces.remove(key)
 	return g.lost.take(key)
 }
 
-// dropApplied takes the keys that need nothing more out of a grave.
-func (u *Undo) dropApplied(g *grave) error {
+// dropApplied takes the keys that need nothing more out of the lost ones.
+func (u *Undo) dropApplied(g *lostKeys) error {
 	otherNames := false
 	for key, m := range g.marks.applied.all() {
 		g.traces.remove(key)
@@ -143,7 +143,7 @@ func (u *Undo) dropApplied(g *grave) error {
 	return nil
 }
 
-func (g *grave) marksOf(dst []Mark, key []byte) []Mark {
+func (g *lostKeys) marksOf(dst []Mark, key []byte) []Mark {
 	if placed := g.marks.placed.find(key); placed != nil {
 		return append(dst, *placed...)
 	}
@@ -158,7 +158,7 @@ func (g *grave) marksOf(dst []Mark, key []byte) []Mark {
 
 // Marks appends those of a key of the result. Any goroutine may call it after Finish.
 func (u *Undo) Marks(dst []Mark, db int, key []byte) []Mark {
-	return u.graves[u.ks.databases[db]].marksOf(dst, key)
+	return u.lostByDB[u.ks.databases[db]].marksOf(dst, key)
 }
 
 // A displaced key is a lost one on its way to another name or database.
@@ -168,7 +168,7 @@ type displaced struct {
 	marks    []Mark
 }
 
-func (u *Undo) displace(g *grave, key []byte, to Key) displaced {
+func (u *Undo) displace(g *lostKeys, key []byte, to Key) displaced {
 	d := displaced{from: Key{g.db.number, bytes.Clone(key)}, to: to, marks: g.marksOf(nil, key)}
 	for i := range d.marks {
 		d.marks[i].Kind = u.rules.Renamed
@@ -177,8 +177,8 @@ func (u *Undo) displace(g *grave, key []byte, to Key) displaced {
 	return d
 }
 
-// put buries a displaced key under its new name, unless that is taken.
-func (g *grave) put(d displaced, newer *keyTable) error {
+// put keeps a displaced key under its new name, unless that is taken.
+func (g *lostKeys) put(d displaced, newer *keyTable) error {
 	if g.lost.has(d.to.Name) || newer.has(d.to.Name) {
 		return &PlacementError{d.from, "its new place, " + describe(d.to) + ", is taken"}
 	}
@@ -188,7 +188,7 @@ func (g *grave) put(d displaced, newer *keyTable) error {
 	return nil
 }
 
-func (g *grave) setPlaced(key []byte, marks []Mark) {
+func (g *lostKeys) setPlaced(key []byte, marks []Mark) {
 	if len(marks) > 0 {
 		slot, _ := g.marks.placed.insert(key)
 		*slot = marks
@@ -215,5 +215,5 @@ func (u *Undo) entryOf(key Key, r *record) (*rdb.Entry, error) {
 	if err == nil {
 		value, err = value.Clone()
 	}
-	return &rdb.Entry{DB: key.DB, Key: key.Name, Value: value, ExpiresAt: r.deadline(), HasExpiry: r.expires()}, err
+	return &rdb.Entry{DB: key.DB, Key: key.Name, Value: value, ExpiresAt: r.expiresAt(), HasExpiry: r.expires()}, err
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // A key that module commands have changed is set aside for a server to work out, so it cannot be moved
-// to a grave. To bury it, the command that destroyed it is left out of the server's steps. If a later
+// to the lost keys. To keep it, the command that destroyed it is left out of the server's steps. If a later
 // command names it, it is deleted just before that one after all: module values are never merged.
 
 // The moments at which a step can stand among those of one logged command.
@@ -18,8 +18,8 @@ const (
 	afterCommand
 )
 
-func (u *Undo) isBuried(key *heldKey) bool {
-	_, found := u.buriedHeld[key]
+func (u *Undo) isLost(key *heldKey) bool {
+	_, found := u.lostHeld[key]
 	return found
 }
 
@@ -27,15 +27,15 @@ func (u *Undo) isBuried(key *heldKey) bool {
 func (u *Undo) liveHeld(db *database) []*heldKey {
 	var keys []*heldKey
 	for _, key := range db.held {
-		if !key.gone && !u.isBuried(key) {
+		if !key.gone && !u.isLost(key) {
 			keys = append(keys, key)
 		}
 	}
 	return keys
 }
 
-// buryHeld buries a key if it is wanted back, for which it passes as an empty module value, or else drops it.
-func (u *Undo) buryHeld(key *heldKey) error {
+// keepLostHeld keeps a lost key if it is wanted back, for which it passes as an empty module value, or else drops it.
+func (u *Undo) keepLostHeld(key *heldKey) error {
 	blank, err := rdb.NewValue(rdb.EncodingModule, []byte{0, 0})
 	if err != nil {
 		return err
@@ -46,7 +46,7 @@ func (u *Undo) buryHeld(key *heldKey) error {
 	}
 	wanted, err := u.wants(key.db, []byte(key.name), &record{value: &encoded{packed}})
 	if wanted {
-		u.buriedHeld[key] = struct{}{}
+		u.lostHeld[key] = struct{}{}
 	} else {
 		u.dropHeld(key, duringCommand)
 	}
@@ -61,7 +61,7 @@ func (u *Undo) dropHeld(key *heldKey, phase int8) {
 	}
 }
 
-// guardHeld keeps a command from the buried keys that are set aside. It reports true if SetAside must
+// guardHeld keeps a command from the lost keys that are set aside. It reports true if SetAside must
 // not see the command, because it would forget them.
 func (u *Undo) guardHeld(command *Command, args [][]byte) (guarded bool, err error) {
 	if len(u.ks.aside.groups) == 0 || command == nil || command.Is(ReadOnly) {
@@ -71,16 +71,16 @@ func (u *Undo) guardHeld(command *Command, args [][]byte) (guarded bool, err err
 		switch key := db.held[string(name)]; {
 		case key == nil || key.gone:
 		case !command.Deletes():
-			if u.isBuried(key) {
-				delete(u.buriedHeld, key)
+			if u.isLost(key) {
+				delete(u.lostHeld, key)
 				u.dropHeld(key, beforeCommand)
-				u.noteClash(u.grave(db), name, nil, Replaced, doubtUnstored)
+				u.noteClash(u.lostKeys(db), name, nil, Replaced, doubtUnstored)
 			}
-		case u.isBuried(key):
+		case u.isLost(key):
 		case !u.step.Deletes:
 			u.dropHeld(key, duringCommand)
 		case err == nil:
-			if err = u.buryHeld(key); u.isBuried(key) {
+			if err = u.keepLostHeld(key); u.isLost(key) {
 				u.Deleted++
 			}
 		}
@@ -88,27 +88,27 @@ func (u *Undo) guardHeld(command *Command, args [][]byte) (guarded bool, err err
 	return command.Deletes() || command.Flushes(args), err
 }
 
-// yieldToModule gives up the buried keys that a command names which was set aside.
+// yieldToModule gives up the lost keys that a command names which was set aside.
 func (u *Undo) yieldToModule(command *Command, args [][]byte) {
-	u.eachKey(u.ks.database(u.step.DB), command, args, func(db *database, name []byte, _ int) { u.grave(db).yield(name) })
+	u.eachKey(u.ks.database(u.step.DB), command, args, func(db *database, name []byte, _ int) { u.lostKeys(db).yield(name) })
 }
 
-// yieldToHeld gives up the buried keys on whose names the server's steps would act.
-func (u *Undo) yieldToHeld(g *grave) {
+// yieldToHeld gives up the lost keys on whose names the server's steps would act.
+func (u *Undo) yieldToHeld(g *lostKeys) {
 	for _, name := range slices.Sorted(maps.Keys(g.db.held)) {
 		g.yield([]byte(name))
 	}
 }
 
-func (g *grave) yield(name []byte) {
+func (g *lostKeys) yield(name []byte) {
 	if g.lost.has(name) {
 		t := g.trace(name)
 		t.written, t.byModule = true, true
 	}
 }
 
-// keepOnlyBuriedHeld leaves the server no work but that which makes buried keys.
-func (u *Undo) keepOnlyBuriedHeld() {
+// keepOnlyLostHeld leaves the server no work but that which makes lost keys.
+func (u *Undo) keepOnlyLostHeld() {
 	for _, db := range u.ks.databases {
 		for _, key := range u.liveHeld(db) {
 			u.dropHeld(key, afterCommand)

@@ -45,13 +45,13 @@ func (e *PlacementError) Error() string { return describe(e.Key) + ": " + e.Reas
 func describe(key Key) string { return fmt.Sprintf("%.200q (db %d)", key.Name, key.DB) }
 
 // moveKeys takes all the keys out before it puts any back, so that two databases can change places.
-func (u *Undo) moveKeys(graves []*grave) error {
+func (u *Undo) moveKeys(lostByDB []*lostKeys) error {
 	moves := &u.rules.Moves
 	if len(moves.DBs)+len(moves.Prefixes) == 0 {
 		return nil
 	}
 	var moving []displaced
-	for _, g := range graves {
+	for _, g := range lostByDB {
 		if err := u.checkMovable(g); err != nil {
 			return err
 		}
@@ -68,21 +68,21 @@ func (u *Undo) moveKeys(graves []*grave) error {
 		return errNothingMatches
 	}
 	for _, d := range moving {
-		g := u.grave(u.ks.database(d.to.DB))
+		g := u.lostKeys(u.ks.database(d.to.DB))
 		if err := g.put(d, g.db.keys); err != nil {
 			return err
 		}
 	}
-	u.ks.desk.clear()
+	u.ks.scratch.clear()
 	return nil
 }
 
 // checkMovable refuses a value that names a key by its old prefix, which would lead nowhere or to a newer key.
-func (u *Undo) checkMovable(g *grave) error {
+func (u *Undo) checkMovable(g *lostKeys) error {
 	moves := &u.rules.Moves
 	for _, name := range slices.Sorted(maps.Keys(g.db.held)) {
 		key := Key{g.db.number, []byte(name)}
-		if _, moves := moves.place(key); moves && u.isBuried(g.db.held[name]) {
+		if _, moves := moves.place(key); moves && u.isLost(g.db.held[name]) {
 			return &PlacementError{key, "only a server can work out its value, from commands that name it in its old place"}
 		}
 	}
@@ -116,7 +116,7 @@ func holdsPrefix(text, prefix []byte) bool {
 }
 
 // findMention fails for the first lost value in which find sees a name that is about to change.
-func (u *Undo) findMention(g *grave, find func(text []byte) []byte) error {
+func (u *Undo) findMention(g *lostKeys, find func(text []byte) []byte) error {
 	for key, r := range g.lost.inOrder() {
 		var found []byte
 		err := u.eachText(r, func(text []byte) {

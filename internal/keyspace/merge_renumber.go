@@ -18,7 +18,7 @@ func (u *Undo) renumbers(key []byte) bool {
 	return slices.ContainsFunc(u.rules.Renumber, func(pattern []byte) bool { return glob.Match(pattern, key) })
 }
 
-func (u *Undo) indexObjects(g *grave, suspects []reuse.Suspect) *reuse.Objects {
+func (u *Undo) indexObjects(g *lostKeys, suspects []reuse.Suspect) *reuse.Objects {
 	objects := new(reuse.Objects)
 	for key := range g.lost.all() {
 		objects.Add(key, u.renumbers(key))
@@ -35,8 +35,8 @@ func (u *Undo) indexObjects(g *grave, suspects []reuse.Suspect) *reuse.Objects {
 
 // renumberIDs gives new IDs to the objects that the rules choose, and returns the other suspects. It also drops
 // what earlier runs have applied, which it is the last to need.
-func (u *Undo) renumberIDs(g *grave, newer *keyTable) (others []reuse.Suspect, err error) {
-	defer u.ks.desk.clear()
+func (u *Undo) renumberIDs(g *lostKeys, newer *keyTable) (others []reuse.Suspect, err error) {
+	defer u.ks.scratch.clear()
 	others = u.suspects(g, newer)
 	if u.rules.Live != nil && g.marks.applied.len() > 0 {
 		for _, r := range u.lostCounters(g, newer) {
@@ -66,17 +66,17 @@ func (u *Undo) renumberIDs(g *grave, newer *keyTable) (others []reuse.Suspect, e
 		}
 		return isChosen
 	})
-	r := renumbering{Undo: u, grave: g, newer: newer, suspects: chosen, plan: objects.Renumber(chosen), ids: map[string]map[int64]int64{}}
+	r := renumbering{Undo: u, lostKeys: g, newer: newer, suspects: chosen, plan: objects.Renumber(chosen), ids: map[string]map[int64]int64{}}
 	if err := r.run(); err != nil {
 		return nil, err
 	}
 	return append(others, chosen...), nil // An ID that had to stay may still collide.
 }
 
-// A renumbering is the work on one grave.
+// A renumbering is the work on one database's lost keys.
 type renumbering struct {
 	*Undo
-	grave    *grave
+	lostKeys *lostKeys
 	newer    *keyTable
 	suspects []reuse.Suspect
 	plan     *reuse.Renumbering
@@ -85,7 +85,7 @@ type renumbering struct {
 }
 
 func (r *renumbering) refuse(key []byte, format string, args ...any) error {
-	return &PlacementError{Key{r.grave.db.number, bytes.Clone(key)}, fmt.Sprintf(format, args...)}
+	return &PlacementError{Key{r.lostKeys.db.number, bytes.Clone(key)}, fmt.Sprintf(format, args...)}
 }
 
 func (r *renumbering) moved(s reuse.Suspect, from, to int64) {
@@ -96,7 +96,7 @@ func (r *renumbering) moved(s reuse.Suspect, from, to int64) {
 }
 
 func (r *renumbering) run() error {
-	g := r.grave
+	g := r.lostKeys
 	if len(r.suspects) == 0 {
 		return r.dropApplied(g)
 	}
@@ -155,7 +155,7 @@ func (r *renumbering) run() error {
 
 // checkFollowable refuses whatever would still lead to an old ID afterwards.
 func (r *renumbering) checkFollowable(holders []holder) error {
-	g := r.grave
+	g := r.lostKeys
 	for _, s := range r.suspects {
 		switch key := []byte(s.Key); {
 		case !g.lost.has(key):
@@ -193,7 +193,7 @@ func (r *renumbering) checkMembers(key []byte, lost *record) error {
 	switch lost.value.kind() {
 	case rdb.TypeList, rdb.TypeSet, rdb.TypeSortedSet:
 		if err := r.eachText(lost, func(member []byte) {
-			if found == nil && r.plan.Shortened(key, member, r.grave.lost.has) != nil {
+			if found == nil && r.plan.Shortened(key, member, r.lostKeys.lost.has) != nil {
 				found = bytes.Clone(member)
 			}
 		}); err != nil {
@@ -229,7 +229,7 @@ func (r *renumbering) owedID(s *stream) []byte {
 
 // joinCounter makes a counter end at the sum of both runs, however the second began.
 func (r *renumbering) joinCounter(c reuse.Restart) {
-	g, key := r.grave, []byte(c.Key)
+	g, key := r.lostKeys, []byte(c.Key)
 	if g.marks.applied.find(key) != nil {
 		return
 	}
@@ -243,7 +243,7 @@ func (r *renumbering) joinCounter(c reuse.Restart) {
 	if now := counterValue(newer, c.Counter); now < c.New && r.rules.Live == nil {
 		sum := strconv.AppendInt(nil, c.Old+c.New-now, 10)
 		if h, _ := valueOf[*hash](g.lost.pin(key)); c.InHash {
-			h.set([]byte(c.Field), sum, noDeadline)
+			h.set([]byte(c.Field), sum, noExpiry)
 			if live, _ := valueOf[*hash](newer); !live.has([]byte(c.Field)) {
 				t.marks.remove([]byte(c.Field))
 			}
@@ -254,7 +254,7 @@ func (r *renumbering) joinCounter(c reuse.Restart) {
 }
 
 func (r *renumbering) renameKeys() error {
-	g := r.grave
+	g := r.lostKeys
 	if err := r.dropApplied(g); err != nil {
 		return err
 	}
@@ -274,7 +274,7 @@ func (r *renumbering) renameKeys() error {
 
 // edit renames the members for which rename returns a name.
 func (r *renumbering) edit(key []byte, rename func(member []byte) []byte) error {
-	g := r.grave
+	g := r.lostKeys
 	if !g.lost.has(key) {
 		return nil // It is on the server already.
 	}
@@ -302,7 +302,7 @@ type holder struct {
 // isCertain reports whether the IDs can only be those of one suspect.
 func (h holder) isCertain() bool { return len(h.Suspects) == 1 && (!h.Other || h.inUse) }
 
-func (u *Undo) findHolders(g *grave, plan *reuse.Renumbering) (holders []holder, err error) {
+func (u *Undo) findHolders(g *lostKeys, plan *reuse.Renumbering) (holders []holder, err error) {
 	for key, r := range g.lost.inOrder() {
 		if kind := r.value.kind(); kind != rdb.TypeList && kind != rdb.TypeSet && kind != rdb.TypeSortedSet || u.expired(r) {
 			continue
@@ -321,7 +321,7 @@ func (u *Undo) findHolders(g *grave, plan *reuse.Renumbering) (holders []holder,
 }
 
 // editMembers gives each member or field of a lost key the name that edit returns, or with nil removes it.
-func (u *Undo) editMembers(g *grave, key []byte, edit func(member []byte) []byte) error {
+func (u *Undo) editMembers(g *lostKeys, key []byte, edit func(member []byte) []byte) error {
 	old := g.lost.pin(key)
 	if err := old.decode(); err != nil {
 		return err
@@ -360,7 +360,7 @@ func (u *Undo) editMembers(g *grave, key []byte, edit func(member []byte) []byte
 		to := new(hash)
 		for name, f := range from.all() {
 			name, _ = kept(name)
-			to.set(name, f.value, f.deadline)
+			to.set(name, f.value, f.expiresAt)
 		}
 		edited = to
 	}

@@ -27,7 +27,7 @@ const (
 	Reverted Outcome = "reverted"
 )
 
-// Doubt says why the log cannot show that a key's result is right.
+// Doubt says why the AOF cannot show that a key's result is right.
 type Doubt string
 
 // The doubts.
@@ -51,7 +51,7 @@ type clash struct {
 }
 
 // noteClash keeps the earliest version of a key that is lost more than once, and the last outcome.
-func (u *Undo) noteClash(g *grave, key []byte, old *record, outcome Outcome, doubt Doubt) *clash {
+func (u *Undo) noteClash(g *lostKeys, key []byte, old *record, outcome Outcome, doubt Doubt) *clash {
 	c, _ := g.clashes.insert(key)
 	if c.old == nil || old != nil && u.expired(c.old) {
 		c.old = old
@@ -63,7 +63,7 @@ func (u *Undo) noteClash(g *grave, key []byte, old *record, outcome Outcome, dou
 // UndoReport says what an undo came to. Its lists are by database and name.
 type UndoReport struct {
 	Databases []UndoneDatabase
-	// Expired counts the lost keys whose deadline has passed, and Unwanted those that Wanted refused.
+	// Expired counts the lost keys whose expiry time has passed, and Unwanted those that Wanted refused.
 	Expired, Unwanted int64
 	Notes             []KeyNote
 	// Moved counts the keys that come back in another database or under another prefix, and Applied those that an
@@ -99,8 +99,8 @@ type KeyNote struct {
 // CountUnwanted returns a function that takes back the count of a streamed key if Wanted refuses it.
 // Call it after the last command, with each key as the base has it.
 func (u *Undo) CountUnwanted() func(e *rdb.Entry) error {
-	byOrigin := map[int]*grave{}
-	for db, g := range u.graves {
+	byOrigin := map[int]*lostKeys{}
+	for db, g := range u.lostByDB {
 		byOrigin[db.origin] = g
 	}
 	return func(e *rdb.Entry) error {
@@ -116,16 +116,16 @@ func (u *Undo) CountUnwanted() func(e *rdb.Entry) error {
 
 // WantsStreamed reports whether a streamed key, in the database that Survivors gave it, belongs to the result.
 func (u *Undo) WantsStreamed(e *rdb.Entry) bool {
-	wanted, err := u.wantsStreamed(u.graves[u.ks.databases[e.DB]], e)
+	wanted, err := u.wantsStreamed(u.lostByDB[u.ks.databases[e.DB]], e)
 	return wanted || err != nil // CountUnwanted has asked about the same key, and reported any error
 }
 
-func (u *Undo) wantsStreamed(g *grave, e *rdb.Entry) (bool, error) {
-	if g.fate != buried {
+func (u *Undo) wantsStreamed(g *lostKeys, e *rdb.Entry) (bool, error) {
+	if g.fate != undone {
 		return true, nil
 	}
 	asLost := *e
-	asLost.DB = g.buriedAs
+	asLost.DB = g.lostAs
 	return u.rules.Wanted(&asLost)
 }
 
@@ -143,10 +143,10 @@ func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
 	}
 	if onlyRestored {
 		u.ks.libraries = dict[string]{}
-		u.keepOnlyBuriedHeld()
+		u.keepOnlyLostHeld()
 	}
 	for _, number := range slices.Sorted(maps.Keys(u.ks.databases)) {
-		if err := u.finishDatabase(u.grave(u.ks.databases[number]), onlyRestored, report); err != nil {
+		if err := u.finishDatabase(u.lostKeys(u.ks.databases[number]), onlyRestored, report); err != nil {
 			return nil, err
 		}
 	}
@@ -156,12 +156,12 @@ func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
 
 // placeLostKeys gives each lost key the name and the database in which it comes back.
 func (u *Undo) placeLostKeys() error {
-	var graves []*grave
+	var lostByDB []*lostKeys
 	for _, number := range slices.Sorted(maps.Keys(u.ks.databases)) {
-		graves = append(graves, u.grave(u.ks.databases[number]))
+		lostByDB = append(lostByDB, u.lostKeys(u.ks.databases[number]))
 	}
-	suspects := make([][]reuse.Suspect, len(graves))
-	for i, g := range graves {
+	suspects := make([][]reuse.Suspect, len(lostByDB))
+	for i, g := range lostByDB {
 		err := u.checkWasFlushed(g)
 		if err != nil {
 			return err
@@ -173,10 +173,10 @@ func (u *Undo) placeLostKeys() error {
 	if len(u.rules.Renumber) > 0 && !u.renumberMatches {
 		return errNothingMatches
 	}
-	if err := u.moveKeys(graves); err != nil {
+	if err := u.moveKeys(lostByDB); err != nil {
 		return err
 	}
-	for i, g := range graves {
+	for i, g := range lostByDB {
 		if err := u.reportReuse(g, g.db.keys, suspects[i]); err != nil {
 			return err
 		}
@@ -185,7 +185,7 @@ func (u *Undo) placeLostKeys() error {
 }
 
 // checkWasFlushed refuses a backup of a database that still has most of its keys, which a merge would double.
-func (u *Undo) checkWasFlushed(g *grave) error {
+func (u *Undo) checkWasFlushed(g *lostKeys) error {
 	const fewKeys = 20
 	if !u.startsAfter || u.rules.AllowLoss || u.rules.Policy != MergeBoth || g.lost.len() < fewKeys {
 		return nil
@@ -198,13 +198,13 @@ func (u *Undo) checkWasFlushed(g *grave) error {
 			unchanged++
 		}
 	}
-	if u.ks.desk.clear(); 2*unchanged > g.lost.len() {
+	if u.ks.scratch.clear(); 2*unchanged > g.lost.len() {
 		return Refusal(fmt.Sprintf("database %d still has most of the backup's keys as they were, so it does not look flushed: select only the databases that were", g.db.number))
 	}
 	return nil
 }
 
-func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) error {
+func (u *Undo) finishDatabase(g *lostKeys, onlyRestored bool, report *UndoReport) error {
 	db := g.db
 	u.yieldToHeld(g)
 	if u.writes != nil {
@@ -237,12 +237,12 @@ func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) e
 		}
 	}
 	for _, key := range db.held {
-		if u.isBuried(key) {
+		if u.isLost(key) {
 			counts.Restored, counts.Keys = counts.Restored+1, counts.Keys+1
 		}
 	}
 	report.Expired += restored.expired
-	if g.fate == buried {
+	if g.fate == undone {
 		counts.Restored += g.streamed.current
 		report.Expired += g.streamed.expired
 	}
@@ -255,8 +255,8 @@ func (u *Undo) finishDatabase(g *grave, onlyRestored bool, report *UndoReport) e
 	return nil
 }
 
-// survey counts the buried keys that nothing has written since, and names the others if asked.
-func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, touched Names) {
+// survey counts the lost keys that nothing has written since, and names the others if asked.
+func (u *Undo) survey(g *lostKeys, collect bool, report *UndoReport) (count tally, touched Names) {
 	for key, r := range g.lost.all() {
 		t := g.traces.find(key)
 		if t != nil && (*t).written || g.db.keys.has(key) {
@@ -279,7 +279,7 @@ func (u *Undo) survey(g *grave, collect bool, report *UndoReport) (count tally, 
 }
 
 // finishWrites gives each key that chosen writes changed the value that it would have without them.
-func (u *Undo) finishWrites(g *grave, report *UndoReport) error {
+func (u *Undo) finishWrites(g *lostKeys, report *UndoReport) error {
 	keys, err := u.writes.finish(g.db)
 	for _, k := range keys {
 		had := g.db.keys.take(k.name)
@@ -293,7 +293,7 @@ func (u *Undo) finishWrites(g *grave, report *UndoReport) error {
 		if k.result != nil {
 			g.db.attach(k.name, k.result)
 		}
-		u.ks.desk.clear()
+		u.ks.scratch.clear()
 		report.Notes = append(report.Notes, KeyNote{Key: Key{g.db.number, k.name}, Outcome: k.outcome, Undecided: k.undecided})
 	}
 	return err

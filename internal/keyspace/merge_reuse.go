@@ -28,12 +28,12 @@ type ReusedIDs struct {
 	NewIDs [][2]int64
 }
 
-// idWatch is what a grave knows of counters since its keys were lost.
+// idWatch is what is known of a database's counters since its keys were lost.
 type idWatch struct {
 	reuse.Watcher
 	// unselected has the numbers in the lost keys that do not come back, which may be counters all the same.
 	unselected map[reuse.Counter]int64
-	// lostAgain has the keys whose newer version was deleted and buried too.
+	// lostAgain has the keys whose newer version was lost to a delete too.
 	lostAgain Names
 	name      []byte // scratch
 }
@@ -101,8 +101,8 @@ func (u *Undo) watchCounting(c *call, command *Command) {
 	default:
 		return
 	}
-	g, key := u.grave(c.db), c.args[1]
-	if len(u.sightings) == 0 && g.ids.unselected == nil {
+	g, key := u.lostKeys(c.db), c.args[1]
+	if len(u.seenKeys) == 0 && g.ids.unselected == nil {
 		return
 	}
 	counter.Key = string(key)
@@ -115,7 +115,7 @@ func (u *Undo) watchCounting(c *call, command *Command) {
 }
 
 // watchMaking sees each key of a command before it runs.
-func (g *grave) watchMaking(command *Command, args [][]byte, key []byte) {
+func (g *lostKeys) watchMaking(command *Command, args [][]byte, key []byte) {
 	w, exists := &g.ids, g.db.keys.has(key)
 	how := uint64(command.ID)
 	if command.Name == "HSET" || command.Name == "HMSET" || command.Name == "HSETNX" {
@@ -135,7 +135,7 @@ func (g *grave) watchMaking(command *Command, args [][]byte, key []byte) {
 }
 
 // reached returns how far a lost counter had counted again when its old value was added to it, or has by now.
-func (u *Undo) reached(g *grave, counter reuse.Counter, newer *keyTable) int64 {
+func (u *Undo) reached(g *lostKeys, counter reuse.Counter, newer *keyTable) int64 {
 	if m := g.marks.applied.find([]byte(counter.Key)); m != nil {
 		return u.rules.Earlier.Reached(m.Subject.OfField(counter.Field), m.Number)
 	}
@@ -149,8 +149,8 @@ func (u *Undo) reached(g *grave, counter reuse.Counter, newer *keyTable) int64 {
 	return reached
 }
 
-// lostCounters returns the integers in a grave, with how far each has counted again.
-func (u *Undo) lostCounters(g *grave, newer *keyTable) (counters []reuse.Restart) {
+// lostCounters returns the integers among the lost keys, with how far each has counted again.
+func (u *Undo) lostCounters(g *lostKeys, newer *keyTable) (counters []reuse.Restart) {
 	for key, r := range g.lost.all() {
 		isObject := r.value.kind() == rdb.TypeHash && (reuse.Counter{Key: string(key)}).IsNumbered()
 		if u.expired(r) || isObject && !newer.has(key) {
@@ -163,8 +163,8 @@ func (u *Undo) lostCounters(g *grave, newer *keyTable) (counters []reuse.Restart
 	return counters
 }
 
-// unseenWrites yields the lost keys that exist again through writes that the log does not show.
-func (u *Undo) unseenWrites(g *grave, newer *keyTable) iter.Seq[[]byte] {
+// unseenWrites yields the lost keys that exist again through writes that the AOF does not show.
+func (u *Undo) unseenWrites(g *lostKeys, newer *keyTable) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		if live := u.rules.Live; live != nil && u.finishing {
 			for _, key := range live.Again {
@@ -184,7 +184,7 @@ func (u *Undo) unseenWrites(g *grave, newer *keyTable) iter.Seq[[]byte] {
 }
 
 // suspects returns the restarted counters that name objects.
-func (u *Undo) suspects(g *grave, newer *keyTable) []reuse.Suspect {
+func (u *Undo) suspects(g *lostKeys, newer *keyTable) []reuse.Suspect {
 	suspects := g.ids.Suspects(func(yield func([]byte) bool) {
 		g.lost.all()(func(key []byte, _ *record) bool { return yield(key) })
 	})
@@ -214,7 +214,7 @@ func byPrefix(suspects []reuse.Suspect) map[string]*reuse.Suspect {
 }
 
 // sortOutIDs comes before the lost keys meet those that another flush destroys.
-func (u *Undo) sortOutIDs(g *grave, newer *keyTable) error {
+func (u *Undo) sortOutIDs(g *lostKeys, newer *keyTable) error {
 	defer func() { g.ids = idWatch{} }()
 	if g.lost.len() == 0 {
 		return nil
@@ -227,7 +227,7 @@ func (u *Undo) sortOutIDs(g *grave, newer *keyTable) error {
 }
 
 // reusedIDs returns, by prefix, the IDs whose old object has met a newer one.
-func (u *Undo) reusedIDs(g *grave, newer *keyTable, suspects []reuse.Suspect) map[string]map[int64]bool {
+func (u *Undo) reusedIDs(g *lostKeys, newer *keyTable, suspects []reuse.Suspect) map[string]map[int64]bool {
 	known, reused := byPrefix(suspects), map[string]map[int64]bool{}
 	note := func(name []byte) {
 		for n := range reuse.Numbers(name) {
@@ -296,11 +296,11 @@ func sameString(a, b *record) bool {
 }
 
 // reportReuse adds the suspects whose objects still collide to the report.
-func (u *Undo) reportReuse(g *grave, newer *keyTable, suspects []reuse.Suspect) error {
+func (u *Undo) reportReuse(g *lostKeys, newer *keyTable, suspects []reuse.Suspect) error {
 	if len(suspects) == 0 {
 		return nil
 	}
-	defer u.ks.desk.clear()
+	defer u.ks.scratch.clear()
 	reused := u.reusedIDs(g, newer, suspects)
 	if suspects = slices.DeleteFunc(suspects, func(s reuse.Suspect) bool { return reused[s.Prefix] == nil }); len(suspects) == 0 {
 		return nil
@@ -337,7 +337,7 @@ func (u *Undo) reportReuse(g *grave, newer *keyTable, suspects []reuse.Suspect) 
 
 // giveUp leaves the old objects with reused IDs out, and out of the collections that list them, so that no
 // newer object is mixed with one, or handled twice.
-func (u *Undo) giveUp(g *grave, plan *reuse.Renumbering, holders []holder, reused map[string]map[int64]bool) error {
+func (u *Undo) giveUp(g *lostKeys, plan *reuse.Renumbering, holders []holder, reused map[string]map[int64]bool) error {
 	for key := range g.lost.all() {
 		plan.Rename(key, func(s reuse.Suspect, id, _ int64) {
 			if reused[s.Prefix][id] {

@@ -17,7 +17,7 @@ const (
 
 // UndoRules hold for a whole undo.
 type UndoRules struct {
-	// Now is the moment, in Unix milliseconds, against which old deadlines are judged.
+	// Now is the moment, in Unix milliseconds, against which old expiry times are judged.
 	Now    int64
 	Policy Policy
 	// Wanted limits what comes back. Nil wants everything.

@@ -8,7 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// trace is what commands have done to the name of a buried key.
+// trace is what commands have done to the name of a lost key.
 type trace struct {
 	// live is what the key held after the last command that was seen to name it. It is pinned, so
 	// that another record means another value.
@@ -35,8 +35,8 @@ type trace struct {
 	patched *record
 }
 
-// follow notices that a key changed without being named: in a flush that is not undone, or before the log began.
-func (u *Undo) follow(g *grave, key []byte, old, live *record) {
+// follow notices that a key changed without being named: in a flush that is not undone, or before the AOF began.
+func (u *Undo) follow(g *lostKeys, key []byte, old, live *record) {
 	t := g.trace(key)
 	if u.startsAfter && !t.written && live != nil && live.value.kind() == old.value.kind() {
 		// The key was built up from nothing. A collection shows what was added to it, but a string does not.
@@ -63,7 +63,7 @@ const (
 	missed
 	// incremented: it was only ever added to.
 	incremented
-	// setToInteger and setToNumber: it was written in a shape that a float increment has in a log.
+	// setToInteger and setToNumber: it was written in a shape that a float increment has in an AOF.
 	// The first is the shape of most plain writes too.
 	setToInteger
 	setToNumber
@@ -77,12 +77,12 @@ func (t *trace) markOf(name []byte) mark {
 	return unmarked
 }
 
-// sighting is a buried key among the arguments of a command. Watchers change its copy of the trace,
+// seenKey is a lost key among the arguments of a command. Watchers change its copy of the trace,
 // which counts only if the command succeeds.
-type sighting struct {
+type seenKey struct {
 	trace
-	grave *grave
-	key   []byte
+	lostKeys *lostKeys
+	key      []byte
 	// position is the key's place among those of the command.
 	position int
 	old      *record
@@ -97,16 +97,16 @@ type markedName struct {
 	mark mark
 }
 
-func (s *sighting) mark(name []byte, m mark) { s.marked = append(s.marked, markedName{name, m}) }
+func (s *seenKey) mark(name []byte, m mark) { s.marked = append(s.marked, markedName{name, m}) }
 
-func (s *sighting) suspect(doubt Doubt) {
+func (s *seenKey) suspect(doubt Doubt) {
 	if !s.superseded {
 		s.doubt = cmp.Or(s.doubt, doubt)
 	}
 }
 
 // liveAs returns the key's present value, or nil if it has none of that type.
-func liveAs[T object](s *sighting) T {
+func liveAs[T object](s *seenKey) T {
 	value, _ := valueOf[T](s.live) // the command itself reports a value that it cannot use
 	return value
 }
@@ -135,29 +135,29 @@ func (u *Undo) eachKey(selected *database, command *Command, args [][]byte, visi
 	}
 }
 
-// watch applies a command, and traces what it does to the names of buried keys.
+// watch applies a command, and traces what it does to the names of lost keys.
 func (u *Undo) watch(c *call, command *Command) error {
-	u.sightings = u.sightings[:0]
+	u.seenKeys = u.seenKeys[:0]
 	u.eachKey(c.db, command, c.args, func(db *database, key []byte, position int) {
-		g := u.grave(db)
+		g := u.lostKeys(db)
 		if g.ids.Watching() && !u.step.ByUndo {
 			g.watchMaking(command, c.args, key)
 		}
 		if old := g.lost.pin(key); old != nil {
 			t := g.trace(key)
 			u.follow(g, key, old, db.keys.pin(key))
-			u.sightings = append(u.sightings, sighting{trace: *t, grave: g, key: key, position: position, old: old, args: c.args})
+			u.seenKeys = append(u.seenKeys, seenKey{trace: *t, lostKeys: g, key: key, position: position, old: old, args: c.args})
 		}
 	})
 	if !u.step.ByUndo {
 		u.watchCounting(c, command)
 	}
-	if len(u.sightings) == 0 {
+	if len(u.seenKeys) == 0 {
 		return command.apply(c)
 	}
 	w, inPlace := watchers[command.Name]
-	for i := range u.sightings {
-		if s := &u.sightings[i]; !s.superseded {
+	for i := range u.seenKeys {
+		if s := &u.seenKeys[i]; !s.superseded {
 			if s.had = s.length(); w.before != nil {
 				w.before(s)
 			}
@@ -166,9 +166,9 @@ func (u *Undo) watch(c *call, command *Command) error {
 	if err := command.apply(c); err != nil {
 		return err
 	}
-	for i := range u.sightings {
-		s := &u.sightings[i]
-		after := s.grave.db.keys.pin(s.key)
+	for i := range u.seenKeys {
+		s := &u.seenKeys[i]
+		after := s.lostKeys.db.keys.pin(s.key)
 		replaced := after != s.live && (!inPlace || w.replaces)
 		s.superseded = s.superseded || replaced || after != nil && after.value.kind() != s.old.value.kind()
 		s.written, s.live = s.written || after != nil, after
@@ -180,9 +180,9 @@ func (u *Undo) watch(c *call, command *Command) error {
 	return nil
 }
 
-func (s *sighting) commit() {
-	t := s.grave.trace(s.key)
-	// A command can name one key twice, and then the other sighting may have marked it already.
+func (s *seenKey) commit() {
+	t := s.lostKeys.trace(s.key)
+	// A command can name one key twice, and then its other place may have marked it already.
 	s.marks, s.superseded = t.marks, s.superseded || t.superseded
 	if *t = s.trace; t.superseded {
 		t.marks, t.patched = dict[mark]{}, nil

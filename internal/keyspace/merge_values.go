@@ -176,13 +176,13 @@ func (u *Undo) mergeHashes(old *hash, t *trace, newer *hash) Outcome {
 	for name, f := range newer.all() {
 		was, existed := old.field(name)
 		value, added := f.value, false
-		if existed && (was.deadline == noDeadline || was.deadline >= u.rules.Now) {
+		if existed && (was.expiresAt == noExpiry || was.expiresAt >= u.rules.Now) {
 			value, added = mergeField(was.value, t, name, value)
 		}
 		if existed && !added {
 			s.rewritten(bytes.Equal(was.value, value))
 		}
-		old.set(name, value, f.deadline)
+		old.set(name, value, f.expiresAt)
 	}
 	return s.outcome()
 }
@@ -194,7 +194,7 @@ func mergeField(old []byte, t *trace, name, newer []byte) (_ []byte, added bool)
 		if sum, ok := addCounts(old, newer); ok {
 			return sum, true
 		}
-	case m == unmarked: // It was written before the log began.
+	case m == unmarked: // It was written before the AOF began.
 		if _, areCounts := addCounts(old, newer); areCounts && !bytes.Equal(old, newer) {
 			t.doubt = cmp.Or(t.doubt, doubtCounter)
 		}

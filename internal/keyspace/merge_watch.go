@@ -12,9 +12,9 @@ import (
 // which shows in their records, or changes only what an earlier command has marked.
 type watcher struct {
 	// before sees the key before the command, whose arguments may still turn out to be wrong.
-	before func(*sighting)
+	before func(*seenKey)
 	// after sees the key if it exists afterwards.
-	after func(*sighting, *call, *Command)
+	after func(*seenKey, *call, *Command)
 	// replaces is set if making or removing the key supersedes the old one. For the others that is
 	// only the first element coming, or the last going.
 	replaces bool
@@ -49,18 +49,18 @@ var watchers = func() map[string]watcher {
 	add("HSETNX", watcher{before: watchNewField})
 	add("HSETEX", watcher{before: watchTimedFields})
 	add("HINCRBY", watcher{before: watchFieldIncrement})
-	add("HINCRBYFLOAT", watcher{before: func(s *sighting) { s.mark(s.args[2], setToNumber) }})
+	add("HINCRBYFLOAT", watcher{before: func(s *seenKey) { s.mark(s.args[2], setToNumber) }})
 	add("ZADD", watcher{before: watchScores})
-	add("ZINCRBY", watcher{before: func(s *sighting) { s.increment(s.args[3]) }})
+	add("ZINCRBY", watcher{before: func(s *seenKey) { s.increment(s.args[3]) }})
 	add("GEOADD", watcher{after: watchPlaces})
 	add("SREM,ZREM,HDEL", watcher{before: watchRemoval})
 
 	add("XADD", watcher{after: watchEntry})
-	add("XGROUP DESTROY", watcher{before: func(s *sighting) { s.mark(groupMark(s.args[3]), written) }})
-	add("XGROUP DELCONSUMER", watcher{before: func(s *sighting) { s.mark(consumerMark(s.args[3], s.args[4]), written) }})
+	add("XGROUP DESTROY", watcher{before: func(s *seenKey) { s.mark(groupMark(s.args[3]), written) }})
+	add("XGROUP DELCONSUMER", watcher{before: func(s *seenKey) { s.mark(consumerMark(s.args[3], s.args[4]), written) }})
 	add("ARSET,ARMSET,ARINSERT", watcher{after: watchItems})
 	// A ring moves its items about, so their indexes say nothing of the old ones.
-	add("ARRING", watcher{before: func(s *sighting) { s.undecided = true }})
+	add("ARRING", watcher{before: func(s *seenKey) { s.undecided = true }})
 
 	// These make or empty a key, but only touch what needs no mark or has one.
 	add("RPUSH,SPOP,HGETDEL,XGROUP CREATE,ARDEL,ARDELRANGE", watcher{})
@@ -68,7 +68,7 @@ var watchers = func() map[string]watcher {
 	return all
 }()
 
-func watchDelete(s *sighting) {
+func watchDelete(s *seenKey) {
 	switch {
 	case s.live == nil:
 		s.suspect(doubtRemoval)
@@ -78,9 +78,9 @@ func watchDelete(s *sighting) {
 }
 
 // overwrite is for the commands that may reuse the record of a key that exists.
-func overwrite(s *sighting) { s.superseded = s.live != nil }
+func overwrite(s *seenKey) { s.superseded = s.live != nil }
 
-func watchSet(s *sighting) {
+func watchSet(s *seenKey) {
 	args := s.args
 	if len(args) > 3 && isWord(args[3], "NX") {
 		return
@@ -91,7 +91,7 @@ func watchSet(s *sighting) {
 	overwrite(s)
 }
 
-func watchFloat(s *sighting) {
+func watchFloat(s *seenKey) {
 	if s.old.value.kind() == rdb.TypeString {
 		s.suspect(doubtFloat)
 	}
@@ -111,8 +111,8 @@ const (
 	sketching
 )
 
-func usedFor(way usage) func(*sighting) {
-	return func(s *sighting) {
+func usedFor(way usage) func(*seenKey) {
+	return func(s *seenKey) {
 		if s.position == 0 {
 			s.undecided = s.undecided || s.usage != unused && s.usage != way
 			s.usage = way
@@ -121,20 +121,20 @@ func usedFor(way usage) func(*sighting) {
 }
 
 // patchOld repeats a command on the old string, which it writes at the same places whatever is there.
-func patchOld(s *sighting, c *call, command *Command) {
+func patchOld(s *seenKey, c *call, command *Command) {
 	if s.undecided {
 		return
 	}
 	if s.patched == nil {
-		s.patched = &record{value: c.ks.undo.workingCopy(s.grave, s.key, s.old).changeable()}
+		s.patched = &record{value: c.ks.undo.workingCopy(s.lostKeys, s.key, s.old).changeable()}
 	}
 	scratch := call{ks: c.ks, db: &database{keys: &keyTable{}}, args: s.args}
 	scratch.db.attach(s.key, s.patched)
 	s.undecided = command.apply(&scratch) != nil
 }
 
-func markEvery(first, step int) func(*sighting) {
-	return func(s *sighting) {
+func markEvery(first, step int) func(*seenKey) {
+	return func(s *seenKey) {
 		for i := first; i < len(s.args); i += step {
 			s.mark(s.args[i], written)
 		}
@@ -142,25 +142,25 @@ func markEvery(first, step int) func(*sighting) {
 }
 
 // has reports whether a sorted set has this member, or a hash this field.
-func (s *sighting) has(name []byte) bool {
+func (s *seenKey) has(name []byte) bool {
 	return liveAs[*zset](s).has(name) || liveAs[*hash](s).has(name)
 }
 
-func watchRemoval(s *sighting) {
+func watchRemoval(s *seenKey) {
 	for _, name := range s.args[2:] {
 		s.mark(name, missed)
 	}
 }
 
-func watchSetMove(s *sighting) {
-	source, _ := valueOf[*set](s.grave.db.find(s.args[1]))
+func watchSetMove(s *seenKey) {
+	source, _ := valueOf[*set](s.lostKeys.db.find(s.args[1]))
 	if s.position == 1 && source.has(s.args[3]) {
 		s.mark(s.args[3], written)
 	}
 }
 
 // increment marks an element that is added to. One that was removed in between has started afresh.
-func (s *sighting) increment(name []byte) {
+func (s *seenKey) increment(name []byte) {
 	if s.markOf(name) == incremented && !s.has(name) {
 		s.mark(name, written)
 	} else {
@@ -168,9 +168,9 @@ func (s *sighting) increment(name []byte) {
 	}
 }
 
-func watchFieldIncrement(s *sighting) { s.increment(s.args[2]) }
+func watchFieldIncrement(s *seenKey) { s.increment(s.args[2]) }
 
-func watchFields(s *sighting) {
+func watchFields(s *seenKey) {
 	switch lone := len(s.args) == 4; {
 	case !lone || !isNumber(s.args[3]):
 		markEvery(2, 2)(s)
@@ -181,13 +181,13 @@ func watchFields(s *sighting) {
 	}
 }
 
-func watchNewField(s *sighting) {
+func watchNewField(s *seenKey) {
 	if !s.has(s.args[2]) {
 		s.mark(s.args[2], written)
 	}
 }
 
-func watchTimedFields(s *sighting) {
+func watchTimedFields(s *seenKey) {
 	var o hsetexOptions
 	pairs, _ := parseFields(s.args[2:], 2, o.take)
 	if len(pairs) == 2 && isNumber(pairs[1]) {
@@ -199,7 +199,7 @@ func watchTimedFields(s *sighting) {
 	}
 }
 
-func watchScores(s *sighting) {
+func watchScores(s *seenKey) {
 	var o zaddOptions
 	pairs := s.args[2:]
 	for len(pairs) > 0 && o.take(pairs[0]) {
@@ -221,7 +221,7 @@ func watchScores(s *sighting) {
 	}
 }
 
-func watchPlaces(s *sighting, _ *call, _ *Command) {
+func watchPlaces(s *seenKey, _ *call, _ *Command) {
 	for i := len(s.args) - 1; i >= 4; i -= 3 {
 		if s.has(s.args[i]) {
 			s.mark(s.args[i], written)
@@ -254,11 +254,11 @@ func markedConsumer(mark []byte) (group, name []byte) {
 
 func itemMark(index uint64) []byte { return binary.BigEndian.AppendUint64(nil, index) }
 
-func watchEntry(s *sighting, _ *call, _ *Command) {
+func watchEntry(s *seenKey, _ *call, _ *Command) {
 	s.mark(entryMark(liveAs[*stream](s).lastID), written)
 }
 
-func watchItems(s *sighting, _ *call, command *Command) {
+func watchItems(s *seenKey, _ *call, command *Command) {
 	var first, count uint64
 	switch command.Name {
 	case "ARMSET":

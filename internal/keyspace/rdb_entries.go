@@ -39,7 +39,7 @@ func (ks *Keyspace) LoadName(e *rdb.Entry) error {
 }
 
 func (ks *Keyspace) load(db *database, e *rdb.Entry, r *record) error {
-	defer ks.desk.clear()
+	defer ks.scratch.clear()
 	place, added := db.place(e.Key)
 	if !added {
 		return &rdb.FormatError{Offset: e.Offset, Key: bytes.Clone(e.Key), Err: fmt.Errorf("database %d holds the key twice", e.DB)}
@@ -101,7 +101,7 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 			c.databases, c.walk = c.databases[1:], nil
 			continue
 		}
-		e := rdb.Entry{DB: db.number, Key: key, ExpiresAt: r.deadline(), HasExpiry: r.expires()}
+		e := rdb.Entry{DB: db.number, Key: key, ExpiresAt: r.expiresAt(), HasExpiry: r.expires()}
 		if x := r.extras; x != nil {
 			e.Idle, e.HasIdle, e.Freq, e.HasFreq, e.Meta = x.idle, x.hasIdle, x.freq, x.hasFreq, x.meta
 		}
@@ -169,7 +169,7 @@ func (f Format) holdsKey(keys *keyTable, key []byte, r *record, b *rdb.Builder) 
 			return nil
 		}
 	case *hash:
-		if !value.hasDeadlines() {
+		if !value.hasExpiries() {
 			return nil
 		}
 	case *encoded:

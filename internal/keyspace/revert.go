@@ -22,9 +22,9 @@ type writeUndo struct {
 	rules []*writeRule
 	// shadows follows a database through SWAPDB. It is empty until a command is chosen.
 	shadows map[*database]*shadowTable
-	// scratch is where commands run on shadows. It is empty between them.
-	scratch    database
-	desk       desk
+	// workDB is where commands run on shadows. It is empty between them.
+	workDB     database
+	scratch    scratch
 	present    write
 	clearedTTL clearedTTL
 	refusal    error
@@ -34,7 +34,7 @@ type writeUndo struct {
 func newWriteUndo(u *Undo) *writeUndo {
 	w := &writeUndo{undo: u, chooser: newChooser(u), shadows: map[*database]*shadowTable{}}
 	w.marks = writeMarks{byKey: map[marker.Subject][]int64{}, byNumber: map[int64][]marker.Subject{}, widening: map[marker.Subject]widenedKey{}}
-	w.scratch.keys = &keyTable{desk: &w.desk}
+	w.workDB.keys = &keyTable{scratch: &w.scratch}
 	for _, command := range u.ks.table.commands {
 		w.rules = append(w.rules, ruleFor(command))
 	}
@@ -346,7 +346,7 @@ func (w *writeUndo) finish(db *database) ([]revertedKey, error) {
 		}
 		keys = append(keys, k)
 	}
-	w.undo.ks.desk.clear()
+	w.undo.ks.scratch.clear()
 	return keys, nil
 }
 

@@ -91,7 +91,7 @@ func (u *Undo) Widened() map[marker.Subject]int64 {
 			widened[subject] = k.first
 		}
 	}
-	u.ks.desk.clear()
+	u.ks.scratch.clear()
 	return widened
 }
 
@@ -114,7 +114,7 @@ func (u *Undo) checkWidened() error {
 }
 
 // markReverted also follows a key back to the names that it had when the chosen commands wrote it.
-func (u *Undo) markReverted(g *grave, k revertedKey) {
+func (u *Undo) markReverted(g *lostKeys, k revertedKey) {
 	marks, _ := g.marks.byKey.insert(k.name)
 	add := func(subject marker.Subject, number int64) {
 		for _, kind := range u.markKinds() {

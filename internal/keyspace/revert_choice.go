@@ -59,13 +59,13 @@ var synonyms = [][]string{
 	{"DEL", "UNLINK"}, {"EXPIRE", "PEXPIRE", "EXPIREAT", "PEXPIREAT"}, {"HEXPIRE", "HPEXPIRE", "HEXPIREAT", "HPEXPIREAT"},
 }
 
-// A logTest looks at a logged command before it is applied.
-type logTest func(*call, *Command) bool
+// An aofTest looks at a logged command before it is applied.
+type aofTest func(*call, *Command) bool
 
 // loggedForms says what servers log in place of the typed commands, and how far that can be told from other uses.
 var loggedForms = []struct {
 	typed, logged string
-	test          logTest
+	test          aofTest
 }{
 	{"SETEX,PSETEX", "SET", func(c *call, _ *Command) bool { return len(c.args) == 5 && string(c.args[3]) == "PXAT" }},
 	{"GETSET", "SET", hasWords(3)},
@@ -104,9 +104,9 @@ func mayBeRewritten(command *Command, args [][]byte) bool {
 	return string(args[0]) == name || string(args[0]) == "zadd" // for a GEOADD on Redis
 }
 
-func hasWords(n int) logTest { return func(c *call, _ *Command) bool { return len(c.args) == n } }
+func hasWords(n int) aofTest { return func(c *call, _ *Command) bool { return len(c.args) == n } }
 
-func isAbout(kind rdb.Type, words int) logTest {
+func isAbout(kind rdb.Type, words int) aofTest {
 	return func(c *call, _ *Command) bool {
 		r := c.db.find(c.args[1])
 		return len(c.args) == words && r != nil && r.value.kind() == kind
@@ -140,7 +140,7 @@ func isLoggedFieldSum(c *call, command *Command) bool {
 		// Valkey repeats the TTL that the field has.
 		h, _ := lookup[*hash](c, args[1])
 		f, _ := h.field(args[6])
-		return string(args[3]) == strconv.FormatInt(f.deadline, 10) && sumText.Match(args[7])
+		return string(args[3]) == strconv.FormatInt(f.expiresAt, 10) && sumText.Match(args[7])
 	}
 	return len(args) == 7 && string(args[2]) == "KEEPTTL" && sumText.Match(args[6])
 }
@@ -171,7 +171,7 @@ type chooser struct {
 type pickedCommand struct {
 	named bool
 	// forms has the tests of which a rewritten command must pass one. Nil passes all.
-	forms []logTest
+	forms []aofTest
 }
 
 func newChooser(u *Undo) *chooser {
@@ -217,8 +217,8 @@ func (ch *chooser) picks(c *call, command *Command) bool {
 	if c.wantsReply || !mayBeRewritten(command, c.args) {
 		return p.named
 	}
-	// A server rewrites even an XCLAIM, and most of those in a log stand for reads.
-	return p.named && command.Name != "XCLAIM" || slices.ContainsFunc(p.forms, func(test logTest) bool { return test == nil || test(c, command) })
+	// A server rewrites even an XCLAIM, and most of those in an AOF stand for reads.
+	return p.named && command.Name != "XCLAIM" || slices.ContainsFunc(p.forms, func(test aofTest) bool { return test == nil || test(c, command) })
 }
 
 func (ch *chooser) takesAllKeys() bool { return ch.undo.rules.Wanted == nil && len(ch.fields) == 0 }

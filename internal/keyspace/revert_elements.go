@@ -30,7 +30,7 @@ func elementOf(value object, name []byte) (el element) {
 		return element{present: v != nil, value: bytes.Clone(v.bytes())}
 	case *hash:
 		f, found := v.field(name)
-		return element{found, bytes.Clone(f.value), expiryAt(f.deadline, f.deadline != noDeadline)}
+		return element{found, bytes.Clone(f.value), expiryAt(f.expiresAt, f.expiresAt != noExpiry)}
 	case *set:
 		el.present = v.has(name)
 	case *zset:
@@ -49,11 +49,11 @@ func putElement(value object, name []byte, el element) {
 	}
 	switch v := value.(type) {
 	case *hash:
-		deadline := int64(noDeadline)
+		expiresAt := int64(noExpiry)
 		if el.expiry.expires() {
-			deadline = el.expiry.deadline()
+			expiresAt = el.expiry.expiresAt()
 		}
-		v.set(name, el.value, deadline)
+		v.set(name, el.value, expiresAt)
 	case *set:
 		v.insert(name)
 	case *zset:
@@ -391,7 +391,7 @@ func (w *writeUndo) restoresTTL(c *call, command *Command) bool {
 	cleared, args := &w.clearedTTL, c.args
 	isFirst := command.Name == "HSET" && !c.ks.Writer.Lacks(release.FieldSumsRestoreTTL) && isLoggedFieldSum(c, command)
 	isSecond := command.Name == "HPEXPIREAT" && len(args) == 6 && cleared.number == w.undo.step.Number-1 &&
-		bytes.Equal(args[1], cleared.key) && bytes.Equal(args[5], cleared.field) && string(args[2]) == strconv.FormatInt(cleared.actual.deadline(), 10)
+		bytes.Equal(args[1], cleared.key) && bytes.Equal(args[5], cleared.field) && string(args[2]) == strconv.FormatInt(cleared.actual.expiresAt(), 10)
 	if !isFirst && !isSecond {
 		return false
 	}

@@ -86,7 +86,7 @@ func ruleFor(command *Command) *writeRule {
 // repeat runs a command on a shadow, with the shadows of its sources in place of those. It reports
 // false, having changed nothing, if a server would reject it.
 func (e *write) repeat(k *writtenKey, s *shadow, command *Command, args [][]byte) (bool, error) {
-	db := &e.scratch
+	db := &e.workDB
 	for i := range e.keys {
 		var r *record
 		switch other := &e.keys[i]; {
@@ -108,7 +108,7 @@ func (e *write) repeat(k *writtenKey, s *shadow, command *Command, args [][]byte
 	for i := range e.keys {
 		db.remove(e.keys[i].name)
 	}
-	e.desk.clear()
+	e.scratch.clear()
 	if _, rejected := errors.AsType[Failure](err); rejected {
 		return false, nil
 	} else if err != nil {

@@ -222,9 +222,9 @@ const (
 // provesRunOut tells whether a TTL had run out when the present command ran, which was within a second of its timestamp.
 func (w *writeUndo) provesRunOut(ttl expiry) answer {
 	switch earliest := w.undo.step.Time * 1000; {
-	case !ttl.expires(), earliest != 0 && earliest+1000 <= ttl.deadline():
+	case !ttl.expires(), earliest != 0 && earliest+1000 <= ttl.expiresAt():
 		return no
-	case earliest != 0 && earliest >= ttl.deadline():
+	case earliest != 0 && earliest >= ttl.expiresAt():
 		return yes
 	}
 	return maybe
@@ -239,11 +239,13 @@ func (w *writeUndo) hasRunOut(ttl expiry) answer {
 }
 
 func (w *writeUndo) isPast(ttl expiry) bool {
-	return ttl.expires() && ttl.deadline() < w.undo.rules.Now
+	return ttl.expires() && ttl.expiresAt() < w.undo.rules.Now
 }
 
 // outlasts reports whether the first TTL ends after the second.
-func outlasts(a, b expiry) bool { return b.expires() && (!a.expires() || a.deadline() > b.deadline()) }
+func outlasts(a, b expiry) bool {
+	return b.expires() && (!a.expires() || a.expiresAt() > b.expiresAt())
+}
 
 // oldTTLHasRunOut tells whether a shadow's TTL had run out before the present command. No server has logged that.
 func (w *writeUndo) oldTTLHasRunOut(old, actual expiry) answer {

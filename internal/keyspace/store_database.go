@@ -58,7 +58,7 @@ func (db *database) place(key []byte) (place **record, added bool) {
 func (db *database) find(key []byte) *record { return db.keys.find(key) }
 
 // blank returns a record with an empty value in a flat form, for a key of this database.
-func (db *database) blank(f form) *record { return db.keys.desk.lend(f, nil, expiry{}) }
+func (db *database) blank(f form) *record { return db.keys.scratch.lend(f, nil, expiry{}) }
 
 // put gives a key a new value and no expiry time, whatever it held.
 func (db *database) put(key []byte, value object) { db.attach(key, &record{value: value}) }

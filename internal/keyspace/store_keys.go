@@ -4,7 +4,7 @@ import "bytes"
 
 // keyTable holds the keys of a database. Each has a block, so that a command on a small one reads only
 // two places in memory: the index and the block. A key that is in use, or not flat, is open: it has a
-// record, to which its block leads. A table without a desk closes no key and never compacts, so it
+// record, to which its block leads. A table without a scratch buffer closes no key and never compacts, so it
 // suits only a few keys that have records anyway.
 type keyTable struct {
 	index  keyIndex
@@ -13,10 +13,10 @@ type keyTable struct {
 	created uint64
 
 	open []openKey
-	// unused has the numbers in open that are free, and touched those that the desk will close.
+	// unused has the numbers in open that are free, and touched those that the scratch buffer will close.
 	unused, touched []int
-	desk            *desk
-	// expected is set while the desk lists the table.
+	scratch         *scratch
+	// expected is set while the scratch buffer lists the table.
 	expected bool
 }
 
@@ -57,7 +57,7 @@ func (t *keyTable) lookup(name []byte, hash uint32) int {
 	case b.form() == formOpen:
 		return int(b.word())
 	}
-	return t.hold(t.index.slots[i], b, t.desk.lend(b.form(), b.value(), expiry{b.word()}))
+	return t.hold(t.index.slots[i], b, t.scratch.lend(b.form(), b.value(), expiry{b.word()}))
 }
 
 // hold makes a record stand for a block.
@@ -74,11 +74,11 @@ func (t *keyTable) hold(slot keySlot, b block, r *record) int {
 	return number
 }
 
-// touch has the desk close a key, if it can be.
+// touch has the scratch buffer close a key, if it can be.
 func (t *keyTable) touch(number int) *openKey {
 	key := &t.open[number]
-	if !key.listed && t.desk != nil {
-		t.desk.expect(t)
+	if !key.listed && t.scratch != nil {
+		t.scratch.expect(t)
 		t.touched, key.listed = append(t.touched, number), true
 	}
 	return key
@@ -116,7 +116,7 @@ func (t *keyTable) pin(name []byte) *record {
 	}
 	key := &t.open[number]
 	key.pinned = true
-	t.desk.giveAway(key.record)
+	t.scratch.giveAway(key.record)
 	return key.record
 }
 
@@ -154,7 +154,7 @@ func (t *keyTable) overwrite(name []byte, f form, value []byte, e expiry) bool {
 		slot.at, b = t.blocks.replace(slot.at, value)
 		b.mark(f, e.biased)
 	}
-	t.desk.expect(t)
+	t.scratch.expect(t)
 	return true
 }
 
@@ -169,7 +169,7 @@ func (t *keyTable) remove(name []byte) bool {
 	}
 	t.blocks.release(t.index.slots[i].at)
 	t.index.remove(i)
-	t.desk.expect(t)
+	t.scratch.expect(t)
 	return true
 }
 
@@ -181,7 +181,7 @@ func (t *keyTable) take(name []byte) *record {
 }
 
 // adopt adds the keys of another table after its own, without copying them. The two must have no name
-// in common, and their desk must be clear. The other is of no use afterwards.
+// in common, and their scratch buffer must be clear. The other is of no use afterwards.
 func (t *keyTable) adopt(other *keyTable) {
 	first := t.blocks.adopt(&other.blocks)
 	for at, b := range other.blocks.all() {
@@ -205,7 +205,7 @@ func (t *keyTable) tidy() {
 			t.store(key, *data).mark(f, key.record.biased)
 			t.forget(number)
 		} else {
-			t.desk.giveAway(key.record)
+			t.scratch.giveAway(key.record)
 			t.store(key, nil).mark(formOpen, uint64(number))
 		}
 	}

@@ -60,8 +60,8 @@ func requireKeys(t *testing.T, step int, table *keyTable, model map[string]model
 func TestKeyTableAgreesWithAMapAndKeepsOrder(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	odd := append(collidingNames(), "", strings.Repeat("long", 20_000))
-	var d desk
-	table, model := keyTable{desk: &d}, map[string]modelKey{}
+	var d scratch
+	table, model := keyTable{scratch: &d}, map[string]modelKey{}
 	// taken has records that have left the table, and so must never change.
 	taken := map[*record]modelKey{}
 	for step := range 120_000 {
@@ -112,7 +112,7 @@ func TestKeyTableAgreesWithAMapAndKeepsOrder(t *testing.T) {
 		}
 		if step%2500 == 0 {
 			// Other keys join from a table of their own, with open ones and vacant blocks among them.
-			other := keyTable{desk: &d}
+			other := keyTable{scratch: &d}
 			for i := range 30 {
 				name, r := fmt.Sprint("joined", step+i), &record{value: &str{make([]byte, 100*i)}}
 				place, _ := other.place([]byte(name))
@@ -138,8 +138,8 @@ func TestKeyTableAgreesWithAMapAndKeepsOrder(t *testing.T) {
 // Each size leaves blocks that no later one fits.
 func TestKeysThatGrowInStepDoNotPileUpBlocks(t *testing.T) {
 	const keys = 500
-	var d desk
-	table := keyTable{desk: &d}
+	var d scratch
+	table := keyTable{scratch: &d}
 	requireAbout := func(size int) {
 		t.Helper()
 		held := 0

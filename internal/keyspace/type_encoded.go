@@ -16,7 +16,7 @@ func (e *encoded) kind() rdb.Type    { return e.value().Type() }
 
 func (e *encoded) clone() object {
 	if len(e.packed) > flatBytes {
-		return &encoded{e.packed} // Nothing changes it, and it lies on no desk.
+		return &encoded{e.packed} // Nothing changes it, and it lies in no scratch buffer.
 	}
 	return &encoded{bytes.Clone(e.packed)}
 }
@@ -41,11 +41,11 @@ func (e *encoded) decode() (object, error) {
 	case rdb.TypeHash:
 		h := &hash{}
 		return h, e.fill(&h.fields.packed, func(el *rdb.Element) {
-			deadline := int64(noDeadline)
+			expiresAt := int64(noExpiry)
 			if el.HasExpiry {
-				deadline = max(el.ExpiresAt, 0)
+				expiresAt = max(el.ExpiresAt, 0)
 			}
-			h.set(el.Field, el.Data, deadline)
+			h.set(el.Field, el.Data, expiresAt)
 		})
 	case rdb.TypeStream:
 		return decodeStream(v)
@@ -110,7 +110,7 @@ func (z *zset) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 func (h *hash) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeHash, target)
 	for name, f := range h.all() {
-		b.Add(&rdb.Element{Field: name, Data: f.value, ExpiresAt: f.deadline, HasExpiry: f.deadline != noDeadline})
+		b.Add(&rdb.Element{Field: name, Data: f.value, ExpiresAt: f.expiresAt, HasExpiry: f.expiresAt != noExpiry})
 	}
 	return b.Value()
 }

@@ -58,7 +58,7 @@ func sameContents(a, b object) bool {
 }
 
 func (f hashField) equals(other hashField) bool {
-	return f.deadline == other.deadline && bytes.Equal(f.value, other.value)
+	return f.expiresAt == other.expiresAt && bytes.Equal(f.value, other.value)
 }
 
 func (l *list) equals(other *list) bool {

@@ -14,21 +14,21 @@ type hash struct {
 
 // hashField is what a field holds. The value lasts until the hash next changes.
 type hashField struct {
-	value    []byte
-	deadline int64
+	value     []byte
+	expiresAt int64
 }
 
-// noDeadline marks a field that does not expire. Real deadlines are never negative.
-const noDeadline = -1
+// noExpiry marks a field that does not expire. Real expiry times are never negative.
+const noExpiry = -1
 
-const deadlineSize = 8
+const expirySize = 8
 
 func readField(payload []byte) hashField {
 	last := len(payload) - 1
 	if payload[last] == 0 {
-		return hashField{payload[:last:last], noDeadline}
+		return hashField{payload[:last:last], noExpiry}
 	}
-	end := last - deadlineSize
+	end := last - expirySize
 	return hashField{payload[:end:end], int64(binary.LittleEndian.Uint64(payload[end:]))}
 }
 
@@ -43,7 +43,7 @@ func (h *hash) field(name []byte) (hashField, bool) {
 			return readField(payload), true
 		}
 	}
-	return hashField{deadline: noDeadline}, false
+	return hashField{expiresAt: noExpiry}, false
 }
 
 func (h *hash) get(name []byte) ([]byte, bool) {
@@ -57,25 +57,25 @@ func (h *hash) has(name []byte) bool {
 }
 
 // set gives a field an expiry time and a value, which must not be borrowed from another field.
-func (h *hash) set(name, value []byte, deadline int64) {
+func (h *hash) set(name, value []byte, expiresAt int64) {
 	tail := 0
-	if deadline != noDeadline {
-		tail = deadlineSize
+	if expiresAt != noExpiry {
+		tail = expirySize
 	}
 	payload := h.fields.put(name, len(value)+tail+1)
 	rest := payload[copy(payload, value):]
 	if rest[tail] = byte(tail); tail > 0 {
-		binary.LittleEndian.PutUint64(rest, uint64(deadline))
+		binary.LittleEndian.PutUint64(rest, uint64(expiresAt))
 	}
 }
 
-// setDeadline changes the expiry time of a field that exists. Only its first one costs a copy of the value.
-func (h *hash) setDeadline(name []byte, deadline int64) {
+// setExpiry changes the expiry time of a field that exists. Only its first one costs a copy of the value.
+func (h *hash) setExpiry(name []byte, expiresAt int64) {
 	payload, _ := h.fields.find(name)
 	if value := readField(payload).value; len(payload) > len(value)+1 {
-		binary.LittleEndian.PutUint64(payload[len(value):], uint64(deadline))
-	} else if deadline != noDeadline {
-		h.set(name, value, deadline)
+		binary.LittleEndian.PutUint64(payload[len(value):], uint64(expiresAt))
+	} else if expiresAt != noExpiry {
+		h.set(name, value, expiresAt)
 	}
 }
 
@@ -91,9 +91,9 @@ func (h *hash) all() iter.Seq2[[]byte, hashField] {
 	}
 }
 
-func (h *hash) hasDeadlines() bool {
+func (h *hash) hasExpiries() bool {
 	for _, f := range h.all() {
-		if f.deadline != noDeadline {
+		if f.expiresAt != noExpiry {
 			return true
 		}
 	}
@@ -128,7 +128,7 @@ func (c *call) setFields() (int, error) {
 	}
 	before := h.len()
 	for i := 2; i < len(c.args); i += 2 {
-		h.set(c.args[i], c.args[i+1], noDeadline)
+		h.set(c.args[i], c.args[i+1], noExpiry)
 	}
 	return h.len() - before, nil
 }
@@ -153,7 +153,7 @@ func hsetnx(c *call) error {
 	if err != nil || h.has(c.args[2]) {
 		return c.replyZeroOr(err)
 	}
-	h.set(c.args[2], c.args[3], noDeadline)
+	h.set(c.args[2], c.args[3], noExpiry)
 	return c.replyInt(1)
 }
 
@@ -190,7 +190,7 @@ func hincrby(c *call) error {
 		}
 	}
 	var digits [20]byte
-	h.set(c.args[2], strconv.AppendInt(digits[:0], n, 10), f.deadline)
+	h.set(c.args[2], strconv.AppendInt(digits[:0], n, 10), f.expiresAt)
 	return c.replyInt(n)
 }
 
@@ -205,7 +205,7 @@ func hincrbyfloat(c *call) error {
 		c.dropIfEmpty(c.args[1], h)
 		return err
 	}
-	h.set(c.args[2], sum, f.deadline)
+	h.set(c.args[2], sum, f.expiresAt)
 	return c.replyBulk(sum)
 }
 

@@ -42,12 +42,12 @@ func parseFields(args [][]byte, width int, option func([][]byte) int) (fields []
 	return fields, nil
 }
 
-// resolveFieldTTL works out a field's new deadline, which is noDeadline if no time was given.
+// resolveFieldTTL works out a field's new expiry time, which is noExpiry if no time was given.
 func (c *call) resolveFieldTTL(ttl *ttlChange) error {
-	ttl.deadline = noDeadline
+	ttl.expiresAt = noExpiry
 	err := ttl.resolve(c, 0)
 	// Valkey has no such limit, and may have written an AOF that does not name its server.
-	if err == nil && ttl.deadline > rdb.MaxRedisFieldExpiry && c.ks.Writer.Has(release.FieldExpiryLimit) {
+	if err == nil && ttl.expiresAt > rdb.MaxRedisFieldExpiry && c.ks.Writer.Has(release.FieldExpiryLimit) {
 		return errExpireTime
 	}
 	return err
@@ -93,8 +93,8 @@ func hexpire(form timeForm) func(*call) error {
 			switch {
 			case f == nil:
 				c.addInt(replyMissing)
-			case condition.allows(f.deadline != noDeadline, f.deadline, ttl.deadline):
-				h.setDeadline(name, ttl.deadline)
+			case condition.allows(f.expiresAt != noExpiry, f.expiresAt, ttl.expiresAt):
+				h.setExpiry(name, ttl.expiresAt)
 				c.addInt(1)
 			default:
 				c.addInt(0)
@@ -103,8 +103,8 @@ func hexpire(form timeForm) func(*call) error {
 	}
 }
 
-// eachDeadline replies for each named field with what visit returns, if the field has an expiry time.
-func (c *call) eachDeadline(visit func(h *hash, name []byte, deadline int64) int64) error {
+// eachExpiry replies for each named field with what visit returns, if the field has an expiry time.
+func (c *call) eachExpiry(visit func(h *hash, name []byte, expiresAt int64) int64) error {
 	names, err := parseFields(c.args[2:], 1, nil)
 	if err != nil {
 		return err
@@ -113,17 +113,17 @@ func (c *call) eachDeadline(visit func(h *hash, name []byte, deadline int64) int
 		switch {
 		case f == nil:
 			c.addInt(replyMissing)
-		case f.deadline == noDeadline:
-			c.addInt(replyNoDeadline)
+		case f.expiresAt == noExpiry:
+			c.addInt(replyNoExpiry)
 		default:
-			c.addInt(visit(h, name, f.deadline))
+			c.addInt(visit(h, name, f.expiresAt))
 		}
 	})
 }
 
 func hpersist(c *call) error {
-	return c.eachDeadline(func(h *hash, name []byte, _ int64) int64 {
-		h.setDeadline(name, noDeadline)
+	return c.eachExpiry(func(h *hash, name []byte, _ int64) int64 {
+		h.setExpiry(name, noExpiry)
 		return 1
 	})
 }
@@ -140,7 +140,7 @@ func hgetex(c *call) error {
 	return c.eachField(names, func(h *hash, name []byte, f *hashField) {
 		c.addBulkOrNil(h.get(name))
 		if f != nil && (ttl.timed() || ttl.persist) {
-			h.setDeadline(name, ttl.deadline)
+			h.setExpiry(name, ttl.expiresAt)
 		}
 	})
 }
@@ -203,12 +203,12 @@ func hsetex(c *call) error {
 		c.db.put(c.args[1], h)
 	}
 	for i := 0; i < len(pairs); i += 2 {
-		deadline := o.ttl.deadline
+		expiresAt := o.ttl.expiresAt
 		if o.ttl.keep {
 			old, _ := h.field(pairs[i])
-			deadline = old.deadline
+			expiresAt = old.expiresAt
 		}
-		h.set(pairs[i], pairs[i+1], deadline)
+		h.set(pairs[i], pairs[i+1], expiresAt)
 	}
 	return c.replyInt(1)
 }

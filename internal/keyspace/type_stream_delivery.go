@@ -8,7 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// A server logs every delivery as an XCLAIM. The other two come from scripts and hand-written logs.
+// A server logs every delivery as an XCLAIM. The other two come from scripts and hand-written AOFs.
 var streamDeliveryCommands = handlers{
 	"XCLAIM":     xclaim,
 	"XAUTOCLAIM": xautoclaim,

@@ -91,7 +91,7 @@ var stringCommands = handlers{
 
 // setString makes a key a string, whatever it held.
 func (db *database) setString(key, data []byte, ttl *ttlChange) {
-	next := expiryAt(ttl.deadline, ttl.timed())
+	next := expiryAt(ttl.expiresAt, ttl.timed())
 	if !ttl.keep && db.overwrite(key, data, next) {
 		return
 	}
@@ -299,7 +299,7 @@ func getex(c *call) error {
 	}
 	err := getCommand(c)
 	if err == nil && (ttl.timed() || ttl.persist) {
-		r.expiry = expiryAt(ttl.deadline, ttl.timed())
+		r.expiry = expiryAt(ttl.expiresAt, ttl.timed())
 	}
 	return err
 }

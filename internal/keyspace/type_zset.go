@@ -17,7 +17,7 @@ import (
 type zset struct {
 	// scores has the bits of each score as the payload of its member.
 	scores members
-	// order is built by the first command that needs ranks, since many logs only add and remove by name.
+	// order is built by the first command that needs ranks, since many AOFs only add and remove by name.
 	order *btree.BTreeG[scored]
 	// large is set once a server with default settings would have left its compact encoding.
 	large bool

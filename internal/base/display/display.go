@@ -2,6 +2,7 @@
 package display
 
 import (
+	"cmp"
 	"fmt"
 	"strconv"
 	"strings"
@@ -64,10 +65,10 @@ func escape(text, also, except string) string {
 	return out.String()
 }
 
-// Number spells n with commas.
+// Number formats n with commas.
 func Number(n int64) string { return humanize.Comma(n) }
 
-// Count spells a number of things, such as "1 key" or "2,000 keys".
+// Count formats a number of things, such as "1 key" or "2,000 keys".
 func Count(n int64, thing string) string {
 	switch {
 	case n == 1:
@@ -81,10 +82,10 @@ func Count(n int64, thing string) string {
 	return Number(n) + " " + thing
 }
 
-// Size spells a number of bytes, such as "1.5 MiB".
+// Size formats a number of bytes, such as "1.5 MiB".
 func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
 
-// Time spells a moment in UTC, in a form that the time flags take.
+// Time formats a moment in UTC, in a form that the time flags take.
 func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
 // JSON escapes, in valid JSON text, the characters that encoding/json leaves
@@ -101,4 +102,12 @@ func JSON(text []byte) []byte {
 		}
 	}
 	return out
+}
+
+// A Format is the kind of a source, under the name that JSON reports give it.
+type Format string
+
+// String returns the name that an operator knows it by.
+func (f Format) String() string {
+	return cmp.Or(map[Format]string{"snapshot": "RDB", "log": "AOF", "jsonl": "JSON lines"}[f], string(f))
 }

@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	// The second date is that of a server's own log lines.
+	// The second date is that of a server's own logfile.
 	dateLayouts  = []string{"2006-01-02", "2 Jan 2006", "2006/01/02"}
 	clockLayouts = []string{" 15:04:05", "T15:04:05", " 15:04", "T15:04", " 3:04:05 PM", " 3:04 PM", ""}
 	zoneLayouts  = []string{"Z07:00", "Z0700", "Z07", " Z07:00", " Z0700", " Z07"}

@@ -44,7 +44,7 @@ func (enc *Encoder) stream(v *rdb.Value) error {
 // stream in one way and older ones in another. Each crashes on the other's.
 var disputedLengths = []int{16378, 2097146, 268435450}
 
-// firstWithNewLayout is the first snapshot version, in either fork, of a server with the new way.
+// firstWithNewLayout is the first RDB version, in either fork, of a server with the new way.
 const firstWithNewLayout = 14
 
 // layout names the server to rebuild a stream for, if the oldest will not do for the one that wrote it.

@@ -28,12 +28,12 @@ func (enc *Encoder) EncodeValue(v *rdb.Value) error {
 	}
 }
 
-// SawFieldDeadlines reports whether a field of the value last encoded has a deadline.
-func (enc *Encoder) SawFieldDeadlines() bool { return enc.sawFieldTTL }
+// SawFieldExpiries reports whether a field of the value last encoded has an expiry time.
+func (enc *Encoder) SawFieldExpiries() bool { return enc.sawFieldTTL }
 
-// EncodeFieldDeadlines adds only what a line holds under "field_expires_at_ms".
-func (enc *Encoder) EncodeFieldDeadlines(v *rdb.Value) error {
-	return enc.collection("{", v, enc.fieldDeadline, "}")
+// EncodeFieldExpiries adds only what a line holds under "field_expires_at_ms".
+func (enc *Encoder) EncodeFieldExpiries(v *rdb.Value) error {
+	return enc.collection("{", v, enc.fieldExpiry, "}")
 }
 
 func (enc *Encoder) collection(opening string, v *rdb.Value, each func(*rdb.Element) error, closing string) error {
@@ -68,7 +68,7 @@ func (enc *Encoder) field(el *rdb.Element) error {
 	return enc.item(el)
 }
 
-func (enc *Encoder) fieldDeadline(el *rdb.Element) error {
+func (enc *Encoder) fieldExpiry(el *rdb.Element) error {
 	if el.HasExpiry {
 		enc.string(el.Field)
 		enc.int(":", el.ExpiresAt)

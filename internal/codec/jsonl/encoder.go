@@ -154,7 +154,7 @@ func (enc *Encoder) contents(e *rdb.Entry) error {
 		return err
 	}
 	enc.raw(`,"field_expires_at_ms":`)
-	return enc.EncodeFieldDeadlines(&e.Value)
+	return enc.EncodeFieldExpiries(&e.Value)
 }
 
 // Flush writes out what the encoder holds.

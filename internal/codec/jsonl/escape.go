@@ -170,7 +170,7 @@ func appendScore(dst []byte, f float64) []byte {
 const scoreScale = 1_000_000
 
 // appendShortDecimal appends a score that has from one to six decimals, as prices and
-// times do, at a fraction of strconv's cost. With at most 15 digits, no other spelling is as short.
+// times do, at a fraction of strconv's cost. With at most 15 digits, no other form is as short.
 func appendShortDecimal(dst []byte, f float64) []byte {
 	if f < 0 {
 		dst, f = append(dst, '-'), -f

@@ -21,7 +21,7 @@ type shape struct {
 }
 
 // fields stops before each value of an object of the given shape. A field that
-// is null counts as absent. An unknown one is refused, since it may be a misspelt deadline.
+// is null counts as absent. An unknown one is refused, since it may be a misspelt expiry time.
 func (lx *lexer) fields(s *shape, yield func(name string)) {
 	var (
 		seen uint32

@@ -149,7 +149,7 @@ func (r *Reader) consumer(lx *lexer) rdb.StreamConsumer {
 		}
 	})
 	if !hasActive {
-		c.ActiveAt = c.SeenAt // as a server assumes for an old snapshot
+		c.ActiveAt = c.SeenAt // as a server assumes for an old RDB
 	}
 	if c.ActiveAt != c.SeenAt && r.needs != nil {
 		r.needs.activeTimes = true

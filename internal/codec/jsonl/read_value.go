@@ -133,7 +133,7 @@ func (r *Reader) finish() error {
 	if l.Kind == rdb.KindFunction {
 		r.need(rdb.FeatureFunctions)
 	}
-	if len(l.deadlines) > 0 {
+	if len(l.expiries) > 0 {
 		r.need(rdb.FeatureFieldTTLs)
 	}
 	if len(l.Meta) > 0 {
@@ -142,15 +142,15 @@ func (r *Reader) finish() error {
 		}
 	}
 	if r.needs != nil {
-		for _, at := range l.deadlines {
-			r.needs.farDeadline = r.needs.farDeadline || at > rdb.MaxRedisFieldExpiry
+		for _, at := range l.expiries {
+			r.needs.farExpiry = r.needs.farExpiry || at > rdb.MaxRedisFieldExpiry
 		}
 		return nil
 	}
 	t := l.Value.Type()
 	// All that can be wrong with a collection that was just built is a repeat.
 	repeats := l.disordered || (t == rdb.TypeSet || t == rdb.TypeSortedSet || t == rdb.TypeHash) && l.Value.Check() != nil
-	if repeats || len(l.deadlines) > 0 {
+	if repeats || len(l.expiries) > 0 {
 		return r.rebuild(repeats)
 	}
 	return nil
@@ -166,7 +166,7 @@ func validMeta(meta []byte) bool {
 	return err == nil && bytes.Equal(e.Meta, meta)
 }
 
-// rebuild gives fields their deadlines and drops exact repeats. A repeat that
+// rebuild gives fields their expiry times and drops exact repeats. A repeat that
 // contradicts the first is an error, since either might be the one meant.
 func (r *Reader) rebuild(repeats bool) error {
 	l, b := &r.line, &r.rebuilder
@@ -183,17 +183,17 @@ func (r *Reader) rebuild(repeats bool) error {
 			}
 			seen[name] = content
 		}
-		el.ExpiresAt, el.HasExpiry = l.deadlines[string(el.Field)]
+		el.ExpiresAt, el.HasExpiry = l.expiries[string(el.Field)]
 		el.HasExpiry = el.HasExpiry && el.ExpiresAt != -1
-		delete(l.deadlines, string(el.Field))
+		delete(l.expiries, string(el.Field))
 		b.Add(el)
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	if len(l.deadlines) > 0 {
-		stray := slices.Min(slices.Collect(maps.Keys(l.deadlines)))
+	if len(l.expiries) > 0 {
+		stray := slices.Min(slices.Collect(maps.Keys(l.expiries)))
 		return fmt.Errorf(`"field_expires_at_ms" names %s, which is not a field of the hash`, quote([]byte(stray)))
 	}
 	if t == rdb.TypeArray {

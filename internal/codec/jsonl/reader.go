@@ -75,7 +75,7 @@ type line struct {
 	hasValue   bool
 	described  bool
 	disordered bool // the indexes of an array do not ascend
-	deadlines  map[string]int64
+	expiries   map[string]int64
 }
 
 // NewReader returns a reader that builds values for target, which [Survey] finds.
@@ -194,7 +194,7 @@ func (r *Reader) attribute(name string) {
 			l.ExpiresAt, l.HasExpiry = 0, false
 		}
 	case "field_expires_at_ms":
-		r.fieldDeadlines()
+		r.fieldExpiries()
 	case "idle_seconds":
 		l.Idle, l.HasIdle = lx.uint(name, math.MaxUint64), true
 	case "freq":
@@ -228,21 +228,21 @@ func (r *Reader) setType(text []byte) {
 	}
 }
 
-func (r *Reader) fieldDeadlines() {
-	lx, deadlines := &r.lx, map[string]int64{}
+func (r *Reader) fieldExpiries() {
+	lx, expiries := &r.lx, map[string]int64{}
 	var room []byte
 	lx.members(&room, func() bool {
 		if lx.acceptText("null") {
 			return true
 		}
-		field, at := string(lx.decodeBase64(room, 0)), lx.int("a field's deadline")
-		if earlier, ok := deadlines[field]; ok && earlier != at {
-			lx.failf("field %s has two deadlines", quote([]byte(field)))
+		field, at := string(lx.decodeBase64(room, 0)), lx.int("a field's expiry time")
+		if earlier, ok := expiries[field]; ok && earlier != at {
+			lx.failf("field %s has two expiry times", quote([]byte(field)))
 		}
-		deadlines[field] = at
+		expiries[field] = at
 		return true
 	})
-	r.line.deadlines = deadlines
+	r.line.expiries = expiries
 }
 
 func (r *Reader) checkFields() {
@@ -256,8 +256,8 @@ func (r *Reader) checkFields() {
 	case !l.hasValue:
 		lx.failf(`the line has no "value"`)
 	case l.Kind != rdb.KindKey && (l.hasKey || l.HasExpiry || len(l.Meta) > 0):
-		lx.failf("a line of type %s has no key, deadline or metadata", l.typeName)
-	case len(l.deadlines) > 0 && l.typeName != rdb.TypeHash.String():
+		lx.failf("a line of type %s has no key, expiry time or metadata", l.typeName)
+	case len(l.expiries) > 0 && l.typeName != rdb.TypeHash.String():
 		lx.failf(`only a hash has "field_expires_at_ms"`)
 	}
 }

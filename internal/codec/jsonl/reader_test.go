@@ -126,7 +126,7 @@ func TestReadFailureIsNoEndAndNoBadLine(t *testing.T) {
 	}
 }
 
-const farDeadline = `{"key":"h","type":"hash","value":{"f":1},"field_expires_at_ms":{"f":99999999999999999}}`
+const farExpiry = `{"key":"h","type":"hash","value":{"f":1},"field_expires_at_ms":{"f":99999999999999999}}`
 
 var oldestVersions = map[string]string{
 	"":                                       "REDIS0009",
@@ -138,7 +138,7 @@ var oldestVersions = map[string]string{
 	keyLine("stream", `{"idempotency":{"max_size":5}}`):                                         "REDIS0013",
 	`{"key":"a","type":"string","value":1,"meta":"base64:AQG/vxkCBwA="}`:                        "REDIS0013",
 	keyLine("array", `{"items":[{"index":0,"value":1}]}`):                                       "REDIS0014",
-	farDeadline: "VALKEY080",
+	farExpiry: "VALKEY080",
 }
 
 func TestSurveyFindsTheOldestVersion(t *testing.T) {
@@ -147,7 +147,7 @@ func TestSurveyFindsTheOldestVersion(t *testing.T) {
 			t.Errorf("%s: got %v, %v; want %s", lines, target, err, want)
 		}
 	}
-	if _, err := Survey(strings.NewReader(farDeadline + keyLine("array", `{"items":[{"index":0,"value":1}]}`))); err == nil {
+	if _, err := Survey(strings.NewReader(farExpiry + keyLine("array", `{"items":[{"index":0,"value":1}]}`))); err == nil {
 		t.Error("data of both forks found a server")
 	}
 }

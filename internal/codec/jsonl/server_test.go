@@ -37,7 +37,7 @@ func dumpFile(t testing.TB, path string) ([]byte, error) {
 	return dump(t, must(rdb.NewReader(bytes.NewReader(must(os.ReadFile(path))))), Options{})
 }
 
-// convert writes lines as a snapshot for target, or for the oldest server that holds them.
+// convert writes lines as an RDB for target, or for the oldest server that holds them.
 func convert(t *testing.T, lines []byte, target ...rdb.Target) string {
 	t.Helper()
 	oldest, err := Survey(bytes.NewReader(lines))
@@ -57,7 +57,7 @@ func convert(t *testing.T, lines []byte, target ...rdb.Target) string {
 func TestServerStatesSurvive(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		server := testserver.Start(t, kind, testserver.Options{})
-		server.Pipeline(workload.Random(kind, 1, 1500, workload.All&^(workload.Flushes|workload.PastDeadlines)))
+		server.Pipeline(workload.Random(kind, 1, 1500, workload.All&^(workload.Flushes|workload.PastExpiries)))
 		server.Pipeline(workload.Populate(kind, workload.All|workload.VectorSets))
 		saved := server.Save()
 		want, lines := testserver.StateOf(t, kind, saved), must(dumpFile(t, saved))
@@ -172,7 +172,7 @@ func checkAgainstAnswers(t *testing.T, lines []byte, want *testserver.State) {
 			Key, Type string
 			Value     json.RawMessage
 			ExpiresAt int64            `json:"expires_at_ms"`
-			Deadlines map[string]int64 `json:"field_expires_at_ms"`
+			Expiries  map[string]int64 `json:"field_expires_at_ms"`
 		}
 		if err := json.Unmarshal(raw, &line); err != nil {
 			t.Fatalf("%.200s: %v", raw, err)
@@ -195,7 +195,7 @@ func checkAgainstAnswers(t *testing.T, lines []byte, want *testserver.State) {
 				key.Array.Items = append(key.Array.Items, testserver.ArrayItem{Index: must(strconv.ParseUint(item.Index, 10, 64)), Value: decodeText(item.Value)})
 			}
 		default:
-			decodeClassic(&key, line.Value, line.Deadlines)
+			decodeClassic(&key, line.Value, line.Expiries)
 		}
 		got.Keys = append(got.Keys, key)
 	}
@@ -205,7 +205,7 @@ func checkAgainstAnswers(t *testing.T, lines []byte, want *testserver.State) {
 	}
 }
 
-func decodeClassic(key *testserver.Key, value []byte, deadlines map[string]int64) {
+func decodeClassic(key *testserver.Key, value []byte, expiries map[string]int64) {
 	switch key.Type {
 	case "string":
 		key.String = decodeText(unmarshal[string](value))
@@ -215,7 +215,7 @@ func decodeClassic(key *testserver.Key, value []byte, deadlines map[string]int64
 		key.Set = slices.Sorted(slices.Values(decodeTexts(unmarshal[[]string](value))))
 	case "hash":
 		for name, value := range unmarshal[map[string]string](value) {
-			key.Hash = append(key.Hash, testserver.Field{Name: decodeText(name), Value: decodeText(value), ExpiresAt: deadlines[name]})
+			key.Hash = append(key.Hash, testserver.Field{Name: decodeText(name), Value: decodeText(value), ExpiresAt: expiries[name]})
 		}
 		slices.SortFunc(key.Hash, func(a, b testserver.Field) int { return cmp.Compare(a.Name, b.Name) })
 	case "zset":

@@ -13,8 +13,8 @@ type needs struct {
 	features []rdb.Feature
 	// activeTimes is set if a consumer has the clock that came with Redis 7.2.
 	activeTimes bool
-	// farDeadline is set if a field expires later than Redis allows.
-	farDeadline bool
+	// farExpiry is set if a field expires later than Redis allows.
+	farExpiry bool
 	// preferred holds the server that a stream's "layout" names, if any does.
 	preferred []rdb.Target
 }
@@ -32,7 +32,7 @@ func (n *needs) target() (rdb.Target, bool) {
 		switch {
 		case slices.ContainsFunc(n.features, lacks):
 		case n.activeTimes && !t.Version().Holds(rdb.EncodingStream3):
-		case n.farDeadline && t.Fork() == rdb.Redis:
+		case n.farExpiry && t.Fork() == rdb.Redis:
 		default:
 			return t, true
 		}
@@ -42,13 +42,13 @@ func (n *needs) target() (rdb.Target, bool) {
 
 // Survey reads all of r, and returns the oldest server that holds its data.
 func Survey(r io.Reader) (rdb.Target, error) {
-	// Only Valkey's far deadlines are beyond the newest Redis, and a survey does not build those.
+	// Only Valkey's far expiry times are beyond the newest Redis, and a survey does not build those.
 	newest, _ := rdb.OldestTarget(rdb.Targets()[0].Version(), rdb.FeatureArrays)
 	reader := NewReader(r, newest)
 	reader.needs = new(needs)
 	for reader.err == nil {
 		reader.err = reader.next()
-		if !reader.needs.farDeadline {
+		if !reader.needs.farExpiry {
 			continue
 		}
 		if _, ok := reader.needs.target(); !ok {

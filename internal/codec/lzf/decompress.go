@@ -1,4 +1,4 @@
-// Package lzf packs and unpacks the LZF strings of a snapshot.
+// Package lzf packs and unpacks the LZF strings of an RDB.
 //
 // The packed form is a run of tokens, with no header and no terminator:
 //

@@ -87,7 +87,7 @@ func (it *Iter) Text() []byte { return it.data[it.start:it.end:it.end] }
 // Digits has room for the decimal text of any item.
 type Digits [20]byte
 
-// Bytes returns the current item as text, spelling an integer into digits.
+// Bytes returns the current item as text, formatting an integer into digits.
 func (it *Iter) Bytes(digits *Digits) []byte {
 	if it.IsInt {
 		return strconv.AppendInt(digits[:0], it.Int, 10)
@@ -151,7 +151,7 @@ func signed(b []byte) int64 {
 	return int64(u<<unused) >> unused
 }
 
-// ParseInt returns the integer of which text is the exact decimal spelling:
+// ParseInt returns the integer of which text is the exact decimal form:
 // no plus sign, spaces, leading zeros or "-0".
 func ParseInt(text []byte) (int64, bool) {
 	digits := text

@@ -10,7 +10,7 @@ import (
 // its data, and a back-length that holds the size of those two.
 const listpackHeader = 6
 
-// BackLength is a way to spell the back-length of an entry of exactly 2^14-1,
+// BackLength is a way to encode the back-length of an entry of exactly 2^14-1,
 // 2^21-1 or 2^28-1 bytes. A server loads either form, and crashes when it
 // later reads the one that is not its own. The values combine as a set.
 type BackLength uint8
@@ -148,7 +148,7 @@ func (b *ListpackBuilder) Reset(form BackLength) {
 // Size returns the bytes used so far.
 func (b *ListpackBuilder) Size() int { return len(b.data) }
 
-// Add appends an item. Text that spells an integer is stored as one, because
+// Add appends an item. Text that is an integer is stored as one, because
 // servers compare items by their stored form.
 func (b *ListpackBuilder) Add(text []byte) {
 	if n, ok := ParseInt(text); ok {

@@ -56,7 +56,7 @@ func (e *ending) search(file *io.SectionReader, limit int64) error {
 }
 
 // lastCommand returns the start of a whole command that b ends with, or -1 if
-// there is none. Annotations, a torn command and NULs may follow it: a log
+// there is none. Annotations, a torn command and NULs may follow it: an AOF
 // with a changed length can have been through a power cut as well.
 func lastCommand(b []byte) int {
 	b = bytes.TrimRight(b, "\x00")

@@ -16,8 +16,8 @@ var (
 	ErrCarriageReturn = errors.New("a line ends in CR, not CRLF, as after an editor")
 	ErrByteOrderMark  = errors.New("a byte-order mark, as an editor adds it")
 	ErrBlankLine      = errors.New("a blank line")
-	ErrInline         = errors.New("plain text where a command should start; a log cannot hold inline commands")
-	ErrSnapshot       = errors.New("a snapshot where a command should start; only the start of a log can hold one")
+	ErrInline         = errors.New("plain text where a command should start; an AOF cannot hold inline commands")
+	ErrRDB            = errors.New("an RDB where a command should start; only the start of an AOF can hold one")
 	ErrNoCommand      = errors.New("no command starts here")
 	ErrNoArguments    = errors.New("a command with no name")
 	ErrNoArgument     = errors.New("a command has fewer arguments than it declares")
@@ -78,7 +78,7 @@ func (s *Scanner) notARecord() error {
 	case starts(ByteOrderMark), starts("\xff\xfe"), starts("\xfe\xff"):
 		cause = ErrByteOrderMark
 	case starts("REDIS0"), starts("VALKEY0"):
-		cause = ErrSnapshot
+		cause = ErrRDB
 	case first|0x20 >= 'a' && first|0x20 <= 'z':
 		cause = ErrInline
 	}

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 )
 
-// ErrNotPlain marks a name in a log's directory that must not be read.
-var ErrNotPlain = errors.New("not a regular file inside the log's directory")
+// ErrNotPlain marks a name in an AOF's directory that must not be read.
+var ErrNotPlain = errors.New("not a regular file inside the AOF's directory")
 
 // OpenIn opens a regular file in dir. A symbolic link must be relative and
 // stay inside dir.
@@ -71,10 +71,10 @@ func Bytes(file *io.SectionReader, offset int64, n int) ([]byte, error) {
 	return b[:n], err
 }
 
-// MagicSize is how many bytes IsSnapshot needs.
+// MagicSize is how many bytes IsRDB needs.
 const MagicSize = len("VALKEY")
 
-// IsSnapshot reports whether a file that starts with head starts with a snapshot.
-func IsSnapshot(head []byte) bool {
+// IsRDB reports whether a file that starts with head starts with an RDB.
+func IsRDB(head []byte) bool {
 	return bytes.HasPrefix(head, []byte("REDIS")) || bytes.HasPrefix(head, []byte("VALKEY"))
 }

@@ -1,6 +1,6 @@
 // Package resp frames the records of an append-only file: commands and
 // annotations. It knows nothing of transactions, parts or what commands mean,
-// and serves both the reader of logs and the code that mends them.
+// and serves both the reader of AOFs and the code that repairs them.
 package resp
 
 import (

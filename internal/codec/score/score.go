@@ -7,7 +7,7 @@ import (
 	"strconv"
 )
 
-// Append appends f as Redis 7.2 and later spell it in a rewritten log and in
+// Append appends f as Redis 7.2 and later format it in a rewritten AOF and in
 // DEBUG DIGEST. The digits are not always the shortest that identify f, so
 // strconv cannot stand in for it.
 func Append(dst []byte, f float64) []byte {

@@ -27,7 +27,7 @@ func TestTextReadsBack(t *testing.T) {
 		for _, f := range []float64{math.Float64frombits(rng.Uint64()), short} {
 			text := Append(nil, f)
 			if got, ok := Parse(text); !math.IsNaN(f) && (!ok || got != f) {
-				t.Fatalf("%v is spelled %s, which reads as %v, %v", f, text, got, ok)
+				t.Fatalf("%v is formatted %s, which reads as %v, %v", f, text, got, ok)
 			}
 		}
 	}

@@ -115,8 +115,8 @@ func (enc *CSVEncoder) contents(e *rdb.Entry) error {
 		err = enc.jsonCell(enc.json.EncodeValue, &e.Value)
 	}
 	enc.raw(",")
-	if err == nil && e.Value.Type() == rdb.TypeHash && enc.json.SawFieldDeadlines() {
-		err = enc.jsonCell(enc.json.EncodeFieldDeadlines, &e.Value)
+	if err == nil && e.Value.Type() == rdb.TypeHash && enc.json.SawFieldExpiries() {
+		err = enc.jsonCell(enc.json.EncodeFieldExpiries, &e.Value)
 	}
 	if enc.raw(","); len(e.Meta) > 0 {
 		enc.text(e.Meta)

@@ -157,13 +157,13 @@ func (w *parquetWorker) contents(e *rdb.Entry) error {
 		err = w.json.Flush()
 	}
 	w.required(w.endCell())
-	hasDeadlines := e.Value.Type() == rdb.TypeHash && w.json.SawFieldDeadlines()
-	if err == nil && hasDeadlines {
-		if err = w.json.EncodeFieldDeadlines(&e.Value); err == nil {
+	hasExpiries := e.Value.Type() == rdb.TypeHash && w.json.SawFieldExpiries()
+	if err == nil && hasExpiries {
+		if err = w.json.EncodeFieldExpiries(&e.Value); err == nil {
 			err = w.json.Flush()
 		}
 	}
-	w.optional(w.endCell(), hasDeadlines)
+	w.optional(w.endCell(), hasExpiries)
 	w.text = appendText(w.text, e.Meta)
 	w.optional(w.endCell(), len(e.Meta) > 0)
 	return err

@@ -127,9 +127,9 @@ func sameValue(cells row, key *testserver.Key) bool {
 		return slices.EqualFunc(parse[[]string](value), key.List, func(a string, b testserver.Text) bool { return decode(a) == string(b) })
 	case "hash":
 		var fields []testserver.Field
-		deadlines := parse[map[string]int64](cells["field_expires_at_ms"])
+		expiries := parse[map[string]int64](cells["field_expires_at_ms"])
 		for name, text := range parse[row](value) {
-			fields = append(fields, testserver.Field{Name: testserver.Text(decode(name)), Value: testserver.Text(decode(text)), ExpiresAt: deadlines[name]})
+			fields = append(fields, testserver.Field{Name: testserver.Text(decode(name)), Value: testserver.Text(decode(text)), ExpiresAt: expiries[name]})
 		}
 		slices.SortFunc(fields, func(a, b testserver.Field) int { return strings.Compare(string(a.Name), string(b.Name)) })
 		return slices.Equal(fields, key.Hash)

@@ -11,13 +11,13 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// moduleWork is the part of a log that goes to the output unreplayed.
+// moduleWork is the part of an AOF that goes to the output unreplayed.
 type moduleWork struct {
 	*rewrite.ModuleWork
 	start *source.Data
 }
 
-// planModuleWork keeps the module commands of a log, drops them by leave, or refuses.
+// planModuleWork keeps the module commands of an AOF, drops them by leave, or refuses.
 func (s *Stream) planModuleWork(shape Shape) error {
 	for i, d := range s.data {
 		work := d.ModuleWork()
@@ -49,8 +49,8 @@ func (s *Stream) obstacle(work *rewrite.ModuleWork, shape Shape) string {
 	o := &s.options
 	onlyVectors := !slices.ContainsFunc(work.Commands, func(name string) bool { return !strings.HasPrefix(name, "V") })
 	switch {
-	case !shape.Log:
-		return "only a log, such as x.aof or a directory, can keep them"
+	case !shape.AOF:
+		return "only an AOF, such as x.aof or a directory, can keep them"
 	case len(s.data) > 1 || !o.ChangesNothing() || !o.Selection.ByNameOnly() ||
 		slices.ContainsFunc(work.Keys, func(key rewrite.Key) bool { return !s.picksName(key) }):
 		return "they can be kept only as they are: not merged, adjusted or partly selected"
@@ -60,7 +60,7 @@ func (s *Stream) obstacle(work *rewrite.ModuleWork, shape Shape) string {
 	return ""
 }
 
-// ModuleCommands calls yield for each command that must follow the entries in a log.
+// ModuleCommands calls yield for each command that must follow the entries in an AOF.
 func (s *Stream) ModuleCommands(ctx context.Context, yield func(db int, args [][]byte) error) error {
 	if s.modules == nil {
 		return nil

@@ -23,8 +23,8 @@ var ErrNoCommonTarget = prepare.ErrNoCommonTarget
 type Shape struct {
 	// Commands is set if entries are written as commands.
 	Commands bool
-	// Log is set if commands may follow the entries, so that module commands can be kept.
-	Log bool
+	// AOF is set if commands may follow the entries, so that module commands can be kept.
+	AOF bool
 }
 
 // A Stream is the entries for one output.

@@ -1,5 +1,5 @@
-// Package dest is the one way to write a DEST: a snapshot, one file of
-// commands, or a log directory that a server starts from.
+// Package dest is the one way to write a DEST: an RDB, one file of
+// commands, or an AOF directory that a server starts from.
 package dest
 
 import (
@@ -25,22 +25,22 @@ type Form string
 
 // The forms.
 const (
-	Snapshot  Form = "rdb"
-	LogFile   Form = "aof"
+	RDB       Form = "rdb"
+	AOFFile   Form = "aof"
 	Directory Form = "dir"
 )
 
-// Base is how a log spells the data that it starts from.
+// Base is how an AOF writes the data that it starts from.
 type Base string
 
-// The bases. With the empty one, a log file has commands. So has a directory that is made
-// from a log of commands alone, and any other has a snapshot.
+// The bases. With the empty one, an AOF file has commands. So has a directory that is made
+// from an AOF of commands alone, and any other has an RDB.
 const (
-	CommandBase  Base = "commands"
-	SnapshotBase Base = "rdb"
+	CommandBase Base = "commands"
+	RDBBase     Base = "rdb"
 )
 
-// Encoding says how snapshots are written.
+// Encoding says how RDBs are written.
 type Encoding struct{ NoCompression, NoChecksum bool }
 
 // Options describe a DEST.
@@ -89,9 +89,9 @@ func FormOf(path string, chosen Form) (Form, error) {
 	case path != "" && os.IsPathSeparator(path[len(path)-1]), extension == "" && compression == "":
 		return Directory, nil
 	case extension == ".rdb":
-		return Snapshot, nil
+		return RDB, nil
 	case extension == ".aof":
-		return LogFile, nil
+		return AOFFile, nil
 	}
 	return "", fmt.Errorf("%q does not say which form to write: end it in .rdb, .aof or /, or add --to rdb|aof|dir", path)
 }
@@ -114,17 +114,17 @@ func New(options Options) (d *Dest, err error) {
 	return d, err
 }
 
-// InPlace checks that a log may be replaced by one of the same layout, which is
-// read back first. Call it before the log is read. Options.Place and Form are ignored.
+// InPlace checks that an AOF may be replaced by one of the same layout, which is
+// read back first. Call it before the AOF is read. Options.Place and Form are ignored.
 func InPlace(src *source.Source, options Options) (d *Dest, err error) {
-	log := src.Log
+	log := src.AOF
 	if log == nil || src.Path == source.Stdin || src.Compression != "" || src.ModTime.IsZero() {
-		return nil, fmt.Errorf("%q is not a plain log on disk, so it cannot be changed in place: use -o DEST", src.Path)
+		return nil, fmt.Errorf("%q is not a plain AOF on disk, so it cannot be changed in place: use -o DEST", src.Path)
 	}
 	if src.Unlisted != nil {
 		return nil, src.Unlisted
 	}
-	d = &Dest{options: options, form: LogFile}
+	d = &Dest{options: options, form: AOFFile}
 	d.options.ReadBack, d.options.Path, d.options.Prefix = true, src.Path, log.Prefix
 	if log.ManifestPath == "" {
 		d.file = new(File)
@@ -136,7 +136,7 @@ func InPlace(src *source.Source, options Options) (d *Dest, err error) {
 	if err != nil {
 		return nil, err
 	}
-	// The log was opened before the place was claimed.
+	// The AOF was opened before the place was claimed.
 	for _, part := range log.Parts {
 		if info, err := os.Stat(part.Path); err != nil || info.Size() != part.Size {
 			return nil, &publish.RefusedError{Path: part.Path, Reason: "is changing; stop what writes to it first"}
@@ -154,21 +154,21 @@ func (d *Dest) Form() Form { return d.form }
 
 // Shape tells a stream what it is for.
 func (d *Dest) Shape() convert.Shape {
-	return convert.Shape{Commands: d.spells(), Log: d.form != Snapshot}
+	return convert.Shape{Commands: d.writesCommands(), AOF: d.form != RDB}
 }
 
-func (d *Dest) spells() bool {
-	return d.form == LogFile && d.options.Base != SnapshotBase || d.form == Directory && d.options.Base == CommandBase
+func (d *Dest) writesCommands() bool {
+	return d.form == AOFFile && d.options.Base != RDBBase || d.form == Directory && d.options.Base == CommandBase
 }
 
 // Convert writes the data, and returns the stream for its tally.
 func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert.Options) (*convert.Stream, error) {
 	hasTarget := options.Target != rdb.Target{}
 	if d.form == Directory && hasTarget && !options.Target.Has(rdb.FeatureLogDirectory) {
-		return nil, &rdb.UnsupportedError{What: "a log directory: write x.aof or x.rdb for it", By: options.Target.String()}
+		return nil, &rdb.UnsupportedError{What: "an AOF directory: write x.aof or x.rdb for it", By: options.Target.String()}
 	}
-	// Commands are what such a log's server was set to write, and unlike a snapshot they suit either fork.
-	if log := data[0].Log; len(data) == 1 && log != nil && !log.HasSnapshot() {
+	// Commands are what such an AOF's server was set to write, and unlike an RDB they suit either fork.
+	if log := data[0].AOF; len(data) == 1 && log != nil && !log.HasSnapshot() {
 		d.options.Base = cmp.Or(d.options.Base, CommandBase)
 	}
 	stream, err := convert.New(data, options, d.Shape())
@@ -176,7 +176,7 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 		return nil, err
 	}
 	// What went to standard output cannot be taken back, so look for a refusal first. For an RDB, counting its keys does that.
-	if d.options.Path == Stdout && d.spells() && stream.Rereadable() {
+	if d.options.Path == Stdout && d.writesCommands() && stream.Rereadable() {
 		if err := stream.Run(ctx, pipeline.Discard); err != nil {
 			return nil, err
 		}
@@ -200,7 +200,7 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 		}
 		return commands.WriteCommands(ctx, stream.ModuleCommands)
 	}, verify)
-	if err != nil && d.options.Path == Stdout && d.spells() && d.written.Bytes > 0 {
+	if err != nil && d.options.Path == Stdout && d.writesCommands() && d.written.Bytes > 0 {
 		_, _ = d.options.Stdout.Write(aof.AppendCommand(nil, prepare.FailedCommand)) // the first error matters more
 	}
 	if d.file.file != nil {
@@ -215,10 +215,10 @@ func (d *Dest) Written() Written { return d.written }
 func (d *Dest) fillDirectory(ctx context.Context, folder *publish.Folder, stream *convert.Stream) error {
 	name := func(suffix string) string { return fmt.Sprintf("%s.%d.%s", d.options.Prefix, d.seq, suffix) }
 	base := aof.ManifestEntry{Name: name("base.rdb"), Seq: d.seq, Type: aof.Base}
-	if d.spells() {
+	if d.writesCommands() {
 		base.Name = name("base.aof")
 	}
-	incr := source.IncrementalPart(d.options.Prefix, d.seq)
+	incr := source.IncrFile(d.options.Prefix, d.seq)
 	manifest, err := (&aof.Manifest{Entries: []aof.ManifestEntry{base, incr}}).MarshalText()
 	if err != nil {
 		return err

@@ -16,8 +16,8 @@ const DefaultDatabases = prepare.DefaultDatabases
 // A DatabasesError refuses commands for a database that the server lacks.
 type DatabasesError = prepare.DatabasesError
 
-// SnapshotOptions returns the writer's options for an RDB of the stream.
-func (e Encoding) SnapshotOptions(stream *convert.Stream) rdb.WriterOptions {
+// RDBOptions returns the writer's options for an RDB of the stream.
+func (e Encoding) RDBOptions(stream *convert.Stream) rdb.WriterOptions {
 	options := stream.WriterOptions()
 	options.NoCompression, options.NoChecksum = e.NoCompression, e.NoChecksum
 	return options
@@ -30,13 +30,13 @@ func (d *Dest) newCommandFile(out io.Writer) *prepare.CommandFile {
 // writeBase writes the entries, and returns the file for any commands after them.
 func (d *Dest) writeBase(ctx context.Context, out io.Writer, stream *convert.Stream) (*prepare.CommandFile, error) {
 	commands := d.newCommandFile(out)
-	if d.spells() {
+	if d.writesCommands() {
 		return commands, commands.WriteEntries(ctx, stream.Stream, func(w io.Writer) prepare.CommandEncoder {
 			return rewrite.NewSpeller(w, rewrite.SpellOptions{Target: stream.Target, NoSelect: true})
 		})
 	}
-	options := d.options.SnapshotOptions(stream)
-	options.InLog = d.form != Snapshot
+	options := d.options.RDBOptions(stream)
+	options.InLog = d.form != RDB
 	return commands, stream.WriteRDB(ctx, out, options)
 }
 

@@ -21,7 +21,7 @@ func (d *Dest) readBack(ctx context.Context, path string, stream *convert.Stream
 	}
 	keys, commands, err := count(ctx, path)
 	wantKeys := stream.Tally.Keys
-	if d.spells() {
+	if d.writesCommands() {
 		wantKeys = 0
 	}
 	if err == nil && (keys != wantKeys || commands != d.written.Commands) {
@@ -35,15 +35,15 @@ func (d *Dest) readBack(ctx context.Context, path string, stream *convert.Stream
 }
 
 func count(ctx context.Context, path string) (keys, commands int64, err error) {
-	src, err := source.Open(ctx, path, source.Options{AsLog: true})
+	src, err := source.Open(ctx, path, source.Options{AsAOF: true})
 	if err != nil {
 		return 0, 0, err
 	}
 	defer src.Close()
-	if keys, err = countKeys(ctx, src.Log); err != nil {
+	if keys, err = countKeys(ctx, src.AOF); err != nil {
 		return 0, 0, err
 	}
-	summary, err := rewrite.Scan(ctx, src.Log, rewrite.Options{})
+	summary, err := rewrite.Scan(ctx, src.AOF, rewrite.Options{})
 	if err != nil {
 		return 0, 0, err
 	}

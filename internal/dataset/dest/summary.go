@@ -16,12 +16,12 @@ func (d *Dest) Summary(stream *convert.Stream) []string {
 		place = "standard output"
 	}
 	format := stream.Header.Version.String()
-	if d.spells() {
+	if d.writesCommands() {
 		format = fmt.Sprintf("%s for %v", display.Count(d.written.Commands, "command"), stream.Target)
 	}
 	wrote := fmt.Sprintf("Wrote %s to %s: %s, %s.", display.Count(stream.Tally.Keys, "key"), place, format, display.Size(d.written.Bytes))
 	lines := slices.Concat([]string{wrote}, stream.Tally.Notes(), DatabasesAdvice(stream.Tally.HighestDB))
-	if other, shutOut := stream.ShutsOut(); shutOut && !d.spells() {
+	if other, shutOut := stream.ShutsOut(); shutOut && !d.writesCommands() {
 		lines = append(lines, fmt.Sprintf("The source does not say which fork wrote it, and Valkey cannot load %s. For Valkey, add --target %v.", format, other))
 	}
 	switch {
@@ -46,14 +46,14 @@ func Advice(form Form, path, prefix string) []string {
 	}
 	const owner = "  Give it to the server's user, start the server, and check DBSIZE."
 	switch form {
-	case Snapshot:
+	case RDB:
 		return []string{
 			first,
 			"  Move it to the data directory as dump.rdb (the dbfilename setting).",
-			"  Start with appendonly no: with it on, a server ignores the snapshot. Turn it on again with CONFIG SET.",
+			"  Start with appendonly no: with it on, a server ignores the RDB. Turn it on again with CONFIG SET.",
 			owner,
 		}
-	case LogFile:
+	case AOFFile:
 		return []string{
 			first,
 			"  Move any appendonlydir out of the data directory: a server would load that instead.",
@@ -74,6 +74,6 @@ func DatabasesAdvice(highest int) []string {
 	if highest < DefaultDatabases {
 		return nil
 	}
-	return []string{fmt.Sprintf("It uses database %d, so set databases to at least %d: with fewer, a server refuses a snapshot, "+
-		"and runs a log's commands in the wrong database.", highest, highest+1)}
+	return []string{fmt.Sprintf("It uses database %d, so set databases to at least %d: with fewer, a server refuses an RDB, "+
+		"and runs an AOF's commands in the wrong database.", highest, highest+1)}
 }

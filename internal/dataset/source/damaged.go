@@ -17,10 +17,10 @@ import (
 func OpenFiles(ctx context.Context, path string, options Options) (*Source, *io.SectionReader, error) {
 	s := &Source{events: options.Events}
 	err := s.find(ctx, path, options.Stdin)
-	if err == nil && s.archive != nil && !s.isLogDir() {
-		err = s.checkPart(options.NeedWhole)
+	if err == nil && s.archive != nil && !s.isAOFDir() {
+		err = s.checkAOFFile(options.NeedAllFiles)
 	}
-	if err == nil && !s.isLogDir() {
+	if err == nil && !s.isAOFDir() {
 		err = s.keepDamaged()
 	}
 	if err != nil {
@@ -45,9 +45,9 @@ func OpenBytes(ctx context.Context, path string, options Options) (*Source, *io.
 		return nil, nil, err
 	}
 	if data == nil {
-		s.Path, s.IsBase, data = s.Log.Parts[0].Path, true, s.Log.Parts[0].Open()
+		s.Path, s.IsBase, data = s.AOF.Parts[0].Path, true, s.AOF.Parts[0].Open()
 	}
-	s.Kind, s.Log = Snapshot, nil
+	s.Kind, s.AOF = RDB, nil
 	return s, data, nil
 }
 

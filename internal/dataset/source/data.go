@@ -24,9 +24,9 @@ type Data struct {
 	Header rdb.Header
 	// Target is the server that wrote them, or the oldest that could have.
 	Target rdb.Target
-	// Replay is set for a log.
+	// Replay is set for an AOF.
 	Replay *rewrite.Result
-	// Traits is set once a pass over a snapshot has ended.
+	// Traits is set once a pass over an RDB has ended.
 	Traits rdb.Traits
 	// Now is the Unix millisecond against which expiry is judged. The caller sets it.
 	Now int64
@@ -34,18 +34,18 @@ type Data struct {
 	start func(context.Context) (rdb.Source, error)
 }
 
-// Load makes the entries ready. For a log, that is the replay. With a cut, a follower's Log becomes
+// Load makes the entries ready. For an AOF, that is the replay. With a cut, a follower's AOF becomes
 // the part of its history that holds the cut.
 func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, error) {
 	switch {
-	case s.Kind == Log:
+	case s.Kind == AOF:
 		over, options, err := s.reach(ctx, options)
 		if err != nil {
 			return nil, err
 		}
-		s.Log = over.Log
+		s.AOF = over.AOF
 		end := s.BeginReplay()
-		result, err := rewrite.Replay(ctx, s.Log, options)
+		result, err := rewrite.Replay(ctx, s.AOF, options)
 		if end(); err != nil {
 			return nil, err
 		}
@@ -54,7 +54,7 @@ func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, erro
 		}
 		return s.Replayed(result), nil
 	case !options.Until.IsZero() || options.Before != 0 || options.BeforeFlush:
-		return nil, &Error{s.Path, fmt.Errorf("only a log can be read up to a time or a command, and this is a %v file", s.Kind)}
+		return nil, &Error{s.Path, fmt.Errorf("only an AOF can be read up to a time or a command, and this is a %v file", s.Kind)}
 	case s.Kind == JSONLines:
 		return s.loadLines(ctx)
 	}
@@ -72,11 +72,11 @@ func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, erro
 	}), nil
 }
 
-// BeginReplay shows the progress of a replay of the log until end is called.
+// BeginReplay shows the progress of a replay of the AOF until end is called.
 func (s *Source) BeginReplay() (end func()) {
-	total := s.Log.Size()
-	if len(s.Log.Parts) > 1 && s.Log.HasSnapshot() {
-		total += total - s.Log.Parts[0].Size // the commands are read twice
+	total := s.AOF.Size()
+	if len(s.AOF.Parts) > 1 && s.AOF.HasSnapshot() {
+		total += total - s.AOF.Parts[0].Size // the commands are read twice
 	}
 	return s.events.Begin("Replaying", total)
 }
@@ -111,14 +111,14 @@ func (s *Source) loadLines(ctx context.Context) (*Data, error) {
 func (d *Data) WrittenAt() time.Time { return cmp.Or(d.Header.WrittenAt, d.ModTime) }
 
 // HasChecksum reports whether a checksum is known to cover the stored values. That of a pipe, a
-// compressed file or the start of a one-file log shows only when they have been read.
+// compressed file or the start of a one-file AOF shows only when they have been read.
 func (d *Data) HasChecksum() bool {
 	file := d.stored
 	switch {
-	case d.Kind == JSONLines, d.Kind == Log && !d.Log.HasSnapshot():
+	case d.Kind == JSONLines, d.Kind == AOF && !d.AOF.HasSnapshot():
 		return true // no value is copied as it is stored
-	case d.Kind == Log:
-		file = d.Log.Parts[0].Open()
+	case d.Kind == AOF:
+		file = d.AOF.Parts[0].Open()
 	case file == nil || d.storedAs != "":
 		return false
 	}
@@ -129,9 +129,9 @@ func (d *Data) HasChecksum() bool {
 }
 
 // Rereadable reports whether Run may be called more than once.
-func (d *Data) Rereadable() bool { return d.Log != nil || d.stored != nil }
+func (d *Data) Rereadable() bool { return d.AOF != nil || d.stored != nil }
 
-// ModuleWork returns the part of a log that only a server can replay, or nil.
+// ModuleWork returns the part of an AOF that only a server can replay, or nil.
 func (d *Data) ModuleWork() *rewrite.ModuleWork {
 	if d.Replay == nil {
 		return nil

@@ -12,8 +12,8 @@ import (
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
-// IsLogDir reports whether path is a directory, or the name of a manifest in one.
-func IsLogDir(tree resp.Tree, path string) bool {
+// IsAOFDir reports whether path is a directory, or the name of a manifest in one.
+func IsAOFDir(tree resp.Tree, path string) bool {
 	if strings.HasSuffix(path, aof.ManifestSuffix) {
 		path = filepath.Dir(path)
 	}
@@ -25,28 +25,28 @@ func isStdin(tree resp.Tree, path string) bool {
 	return path == Stdin && tree == resp.Disk{}
 }
 
-func (s *Source) openLogDir(options Options) error {
+func (s *Source) openAOFDir(options Options) error {
 	// A server that starts a rewrite adds an incr file, which a manifest read just before does not list.
 	for tries := 0; tries == 0 || tries < 3 && s.Unlisted != nil; tries++ {
-		log, err := s.readLogDir()
+		log, err := s.readAOFDir()
 		if err != nil {
 			return err
 		}
-		s.Log, s.closers = log, append(s.closers, log)
+		s.AOF, s.closers = log, append(s.closers, log)
 		s.Unlisted = s.checkListed()
 	}
-	if base := s.Log.Parts[0]; base.Size == 0 && strings.HasSuffix(base.Name, ".rdb") {
+	if base := s.AOF.Parts[0]; base.Size == 0 && strings.HasSuffix(base.Name, ".rdb") {
 		return &aof.FormatError{File: base.Path, Err: ErrEmptyBase}
 	}
-	if s.Unlisted != nil && !options.AsLog {
+	if s.Unlisted != nil && !options.AsAOF {
 		return s.Unlisted
 	}
-	s.Kind, s.Size, s.ModTime = Log, s.Log.Size(), lastWrittenIn(s.Tree, filepath.Dir(s.Log.ManifestPath))
+	s.Kind, s.Size, s.ModTime = AOF, s.AOF.Size(), lastWrittenIn(s.Tree, filepath.Dir(s.AOF.ManifestPath))
 	s.mentionOtherData()
 	return nil
 }
 
-func (s *Source) readLogDir() (*aof.Log, error) {
+func (s *Source) readAOFDir() (*aof.Log, error) {
 	if s.archive == nil {
 		return aof.Open(s.Location.Path)
 	}
@@ -61,10 +61,10 @@ func (s *Source) readLogDir() (*aof.Log, error) {
 			return nil, &Error{path, fmt.Errorf("it holds several AOFs: name one of the manifests %q", names)}
 		}
 	}
-	return s.archive.openLog(path)
+	return s.archive.openAOF(path)
 }
 
-func (a *archive) openLog(path string) (*aof.Log, error) {
+func (a *archive) openAOF(path string) (*aof.Log, error) {
 	m, err := a.readManifest(path)
 	if err != nil {
 		return nil, err

@@ -37,13 +37,13 @@ const (
 
 // refuseHiddenRDB lets the AOF of a data directory pass if it agrees with the RDB there, or goes on from it.
 func (s *Source) refuseHiddenRDB(ctx context.Context, dir string, options Options) error {
-	if s.Location.Passed == "" || s.Log == nil || options.AsLog || options.MeansAOF {
+	if s.Location.Passed == "" || s.AOF == nil || options.AsAOF || options.MeansAOF {
 		return nil
 	}
 	// Copies with no events keep the comparison from reporting on either.
 	log := *s
 	log.events = nil
-	other := &Source{Path: s.Location.Passed, Location: Location{Path: s.Location.Passed}, Tree: s.Tree, archive: s.archive, Kind: Snapshot}
+	other := &Source{Path: s.Location.Passed, Location: Location{Path: s.Location.Passed}, Tree: s.Tree, archive: s.archive, Kind: RDB}
 	defer other.Close()
 	if err := other.openBytes(ctx, nil); err != nil {
 		return fmt.Errorf("%w\nThat RDB may be newer than the AOF beside it. To read the AOF all the same, give %s", err, display.Path(s.Location.Path))
@@ -79,22 +79,22 @@ type comparison struct {
 func (c *comparison) judge(ctx context.Context) (reason string, err error) {
 	savedAt := c.saved.WrittenAt()
 	saved := "the RDB, saved at " + display.Time(savedAt) + ","
-	if c.logIsEmpty() && c.rdbHasData(ctx) {
+	if c.aofIsEmpty() && c.rdbHasData(ctx) {
 		return "the AOF is empty while " + saved + " is not, as when appendonly is turned on in the configuration file", nil
 	}
 	var rewrittenAt time.Time
-	if base, _ := c.log.Log.Snapshot(); base != nil { // reading the AOF reports any damage
+	if base, _ := c.log.AOF.Snapshot(); base != nil { // reading the AOF reports any damage
 		rewrittenAt = base.Header().WrittenAt
 	}
 	size := c.log.Size + c.saved.Size
 	if rewrittenAt.After(savedAt) || (size > comparedSize || c.rewrittenJustAfter()) && c.aheadByFileDates() {
 		return "", nil
 	}
-	summary, err := rewrite.Scan(ctx, c.log.Log, rewrite.Options{})
+	summary, err := rewrite.Scan(ctx, c.log.AOF, rewrite.Options{})
 	if err != nil || summary.LastTime.After(savedAt) {
 		return "", ctx.Err()
 	}
-	c.ttlsDrift = summary.ByName["RESTORE"] > 0 && c.log.Log.ManifestPath == ""
+	c.ttlsDrift = summary.ByName["RESTORE"] > 0 && c.log.AOF.ManifestPath == ""
 	// A copy makes a file's date later, never earlier.
 	endsBefore := func(t time.Time) bool { return !t.IsZero() && t.Before(savedAt.Add(-time.Second)) }
 	mayBeAhead := !endsBefore(c.lastAppend()) && !endsBefore(summary.LastTime)
@@ -134,8 +134,8 @@ func isAOFError(err error) bool {
 
 // beganEmptyAfterSave reports whether the AOF is the newer, and yet never held what the RDB does.
 func (c *comparison) beganEmptyAfterSave(ctx context.Context) bool {
-	base, _ := c.log.Log.Snapshot() // reading the AOF reports any damage
-	return base != nil && c.log.Log.Parts[0].Seq == 1 && base.Header().WrittenAt.After(c.saved.WrittenAt()) && isEmpty(base) && c.rdbHasData(ctx)
+	base, _ := c.log.AOF.Snapshot() // reading the AOF reports any damage
+	return base != nil && c.log.AOF.Parts[0].Seq == 1 && base.Header().WrittenAt.After(c.saved.WrittenAt()) && isEmpty(base) && c.rdbHasData(ctx)
 }
 
 func (c *comparison) rdbHasData(ctx context.Context) bool {
@@ -143,12 +143,12 @@ func (c *comparison) rdbHasData(ctx context.Context) bool {
 	return err != nil || !isEmpty(entries)
 }
 
-func (c *comparison) logIsEmpty() bool {
-	base, err := c.log.Log.Snapshot()
+func (c *comparison) aofIsEmpty() bool {
+	base, err := c.log.AOF.Snapshot()
 	if err != nil || base != nil && !isEmpty(base) {
 		return false
 	}
-	_, err = c.log.Log.Commands().Next()
+	_, err = c.log.AOF.Commands().Next()
 	return errors.Is(err, io.EOF)
 }
 
@@ -166,13 +166,13 @@ func isEmpty(entries rdb.Source) bool {
 }
 
 func (c *comparison) lastAppend() time.Time {
-	return slices.MaxFunc(c.log.Log.Parts, func(a, b aof.Part) int { return a.ModTime.Compare(b.ModTime) }).ModTime
+	return slices.MaxFunc(c.log.AOF.Parts, func(a, b aof.Part) int { return a.ModTime.Compare(b.ModTime) }).ModTime
 }
 
 // rewrittenJustAfter orders a rewrite and a save of the same second. An empty base is a server's start.
 func (c *comparison) rewrittenJustAfter() bool {
-	base, _ := c.log.Log.Snapshot() // reading the AOF reports any damage
-	return base != nil && base.Header().WrittenAt.Equal(c.saved.WrittenAt()) && c.log.Log.Parts[0].ModTime.After(c.saved.ModTime) && !isEmpty(base)
+	base, _ := c.log.AOF.Snapshot() // reading the AOF reports any damage
+	return base != nil && base.Header().WrittenAt.Equal(c.saved.WrittenAt()) && c.log.AOF.Parts[0].ModTime.After(c.saved.ModTime) && !isEmpty(base)
 }
 
 // aheadByFileDates trusts the dates only if those of the RDB and of a base file show no copy since the save.
@@ -181,8 +181,8 @@ func (c *comparison) aheadByFileDates() bool {
 	isOwnDate := func(date, inside time.Time, size int64) bool {
 		return date.Sub(inside) <= time.Duration(2+size/slowestSave)*time.Second
 	}
-	savedAt, parts := c.saved.WrittenAt(), c.log.Log.Parts
-	if base, _ := c.log.Log.Snapshot(); base != nil && len(parts) > 1 && parts[0].ModTime.After(savedAt) &&
+	savedAt, parts := c.saved.WrittenAt(), c.log.AOF.Parts
+	if base, _ := c.log.AOF.Snapshot(); base != nil && len(parts) > 1 && parts[0].ModTime.After(savedAt) &&
 		!isOwnDate(parts[0].ModTime, base.Header().WrittenAt, parts[0].Size) {
 		return false
 	}
@@ -195,7 +195,7 @@ func (c *comparison) differences(ctx context.Context, before, commands int64) (m
 	if before <= commands {
 		options.Before = before
 	}
-	result, err := rewrite.Replay(ctx, c.log.Log, options)
+	result, err := rewrite.Replay(ctx, c.log.AOF, options)
 	if err != nil {
 		return nil, err
 	}
@@ -228,7 +228,7 @@ func (c *comparison) matters(change *diff.Change) bool {
 		return !change.Expired
 	}
 	return change.Unlisted > 0 || slices.ContainsFunc(change.Details, func(d diff.Detail) bool {
-		if d.Verb == diff.Changed && d.Part == diff.PartDeadline { // Redis 6 reads the clock again to log a TTL
+		if d.Verb == diff.Changed && d.Part == diff.PartExpiry { // Redis 6 reads the clock again to log a TTL
 			before, _ := strconv.ParseInt(string(d.Before), 10, 64)
 			after, _ := strconv.ParseInt(string(d.After), 10, 64)
 			return !c.ttlsDrift && max(before-after, after-before) > time.Second.Milliseconds()
@@ -246,7 +246,7 @@ func (c *comparison) firstOfLastWrites(ctx context.Context, lastWrites map[strin
 		keys    [][]byte
 		lastAny int64 // the last command that can change keys without naming them
 	)
-	for reader := c.log.Log.Commands(); err == nil; err = ctx.Err() {
+	for reader := c.log.AOF.Commands(); err == nil; err = ctx.Err() {
 		logged, end := reader.Next()
 		if end != nil || logged.Number >= before { // the replay has read this far
 			break

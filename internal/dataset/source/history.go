@@ -62,20 +62,20 @@ func (s *Source) History(ctx context.Context) (History, error) {
 		return nil, err
 	}
 	own := h[len(h)-1].Generations
-	return h, own[len(own)-1].Count(ctx, s.Log)
+	return h, own[len(own)-1].Count(ctx, s.AOF)
 }
 
 // history is History without the number of the very last command.
 func (s *Source) history(ctx context.Context) (History, error) {
 	if !s.IsFollowed() {
 		err := cmp.Or(s.CheckHistoryAtHand(), s.number(ctx))
-		return History{{Generations: []Generation{{Path: s.Path, Numbers: generation.Numbers{First: s.Log.FirstNumber()}}}}}, err
+		return History{{Generations: []Generation{{Path: s.Path, Numbers: generation.Numbers{First: s.AOF.FirstNumber()}}}}}, err
 	}
-	list, err := generation.Number(ctx, s.Log)
+	list, err := generation.Number(ctx, s.AOF)
 	if err != nil {
 		return nil, err
 	}
-	s.Log.Parts[0].First = list[len(list)-1].First
+	s.AOF.Parts[0].First = list[len(list)-1].First
 	var h History
 	for start, i := 0, 0; i < len(list); i++ {
 		ended := MissingGeneration
@@ -97,7 +97,7 @@ func (s *Source) history(ctx context.Context) (History, error) {
 func (s *Source) Over(stretch Stretch) (*Source, error) {
 	logs := make([]*aof.Log, len(stretch.Generations))
 	for i, g := range stretch.Generations {
-		if logs[i] = s.Log; g.End.IsZero() {
+		if logs[i] = s.AOF; g.End.IsZero() {
 			continue
 		}
 		log, err := aof.Open(g.Path)
@@ -108,41 +108,41 @@ func (s *Source) Over(stretch Stretch) (*Source, error) {
 		log.Parts[0].First, logs[i], s.closers = g.First, log, append(s.closers, log)
 	}
 	over := *s
-	over.Log, over.closers = logs[0].Join(logs[1:]...), nil
-	over.Log.ManifestPath, over.Size = s.Log.ManifestPath, over.Log.Size()
+	over.AOF, over.closers = logs[0].Join(logs[1:]...), nil
+	over.AOF.ManifestPath, over.Size = s.AOF.ManifestPath, over.AOF.Size()
 	return &over, nil
 }
 
 // FollowerDir returns the follower's directory if the source is one of its old generations, under any name.
 func (s *Source) FollowerDir() (dir string, ok bool) {
-	if s.Log == nil || s.Log.ManifestPath == "" {
+	if s.AOF == nil || s.AOF.ManifestPath == "" {
 		return "", false
 	}
-	own, err := filepath.EvalSymlinks(filepath.Dir(s.Log.ManifestPath))
+	own, err := filepath.EvalSymlinks(filepath.Dir(s.AOF.ManifestPath))
 	parent, _ := filepath.Abs(filepath.Join(own, ".."))
 	if err != nil || filepath.Base(parent) != generation.Dir {
 		return "", false
 	}
 	dir = filepath.Join(own, "..", "..")
-	return dir, holdsLog(dir)
+	return dir, holdsAOF(dir)
 }
 
 // IsFollowed reports whether the source is the present AOF of a follower.
-func (s *Source) IsFollowed() bool { return s.Log != nil && generation.IsPresent(s.Log) }
+func (s *Source) IsFollowed() bool { return s.AOF != nil && generation.IsPresent(s.AOF) }
 
 // useRecordedNumbers gives the commands their numbers in a follower's history, if those are on record.
 func (s *Source) useRecordedNumbers() Generation {
-	own, _ := generation.Of(s.Log) // a failure to read shows in the next pass
-	s.Log.Parts[0].First = own.First
+	own, _ := generation.Of(s.AOF) // a failure to read shows in the next pass
+	s.AOF.Parts[0].First = own.First
 	return own
 }
 
 // number is useRecordedNumbers, and counts the older generations if a follower has left no record.
 func (s *Source) number(ctx context.Context) error {
-	if s.Log.Parts[0].First > 0 || s.Log.ManifestPath == "" {
+	if s.AOF.Parts[0].First > 0 || s.AOF.ManifestPath == "" {
 		return nil
 	}
-	own, present := s.useRecordedNumbers(), s.Log
+	own, present := s.useRecordedNumbers(), s.AOF
 	dir, isOld := s.FollowerDir()
 	if own.Recorded || !isOld && !s.IsFollowed() {
 		return nil
@@ -156,7 +156,7 @@ func (s *Source) number(ctx context.Context) error {
 	}
 	list, err := generation.Number(ctx, present)
 	if i := slices.IndexFunc(list, func(g Generation) bool { return g.Base == own.Base }); i >= 0 {
-		s.Log.Parts[0].First = list[i].First
+		s.AOF.Parts[0].First = list[i].First
 	}
 	return err
 }
@@ -220,16 +220,16 @@ func FirstNumber(ctx context.Context, dir string) int64 {
 		return 1 // With no manifest, nothing ties it to a history.
 	}
 	defer func() { _ = log.Close() }()
-	_ = (&Source{Path: dir, Log: log}).number(ctx) // The caller reports damage.
+	_ = (&Source{Path: dir, AOF: log}).number(ctx) // The caller reports damage.
 	return log.FirstNumber()
 }
 
 // CheckHistoryAtHand refuses an archive of a follower's directory, whose generations are read only from a disk.
 func (s *Source) CheckHistoryAtHand() error {
-	if s.archive == nil || s.Log == nil || s.Log.ManifestPath == "" {
+	if s.archive == nil || s.AOF == nil || s.AOF.ManifestPath == "" {
 		return nil
 	}
-	if older, _ := s.Tree.ReadDir(filepath.Join(filepath.Dir(s.Log.ManifestPath), generation.Dir)); len(older) > 0 {
+	if older, _ := s.Tree.ReadDir(filepath.Join(filepath.Dir(s.AOF.ManifestPath), generation.Dir)); len(older) > 0 {
 		return &Error{s.Path, errors.New("this is a follower's directory with older generations: to reach back through them, unpack the archive")}
 	}
 	return nil
@@ -237,9 +237,9 @@ func (s *Source) CheckHistoryAtHand() error {
 
 // IsOldGeneration reports whether the source is one that a follower has ended, wherever it has been copied to.
 func (s *Source) IsOldGeneration() bool {
-	if s.Log == nil || s.Log.ManifestPath == "" {
+	if s.AOF == nil || s.AOF.ManifestPath == "" {
 		return false
 	}
-	own, err := generation.Of(s.Log)
+	own, err := generation.Of(s.AOF)
 	return err == nil && (!own.End.IsZero() || own.Recorded && own.Last >= own.First && !s.IsFollowed())
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// reach returns the part of the history in which the options cut, from the last base before the cut,
+// reach returns the stretch of the history in which the options cut, from the last base before the cut,
 // and the options for it. Without a cut that is the source itself.
 func (s *Source) reach(ctx context.Context, options rewrite.Options) (*Source, rewrite.Options, error) {
 	if err := s.checkKnownAt(options); err != nil {
@@ -58,21 +58,21 @@ func (s *Source) reach(ctx context.Context, options rewrite.Options) (*Source, r
 
 // checkKnownAt refuses a time after the follower has stopped writing to the AOF.
 func (s *Source) checkKnownAt(options rewrite.Options) error {
-	if options.Until.IsZero() || s.Log.ManifestPath == "" {
+	if options.Until.IsZero() || s.AOF.ManifestPath == "" {
 		return nil
 	}
 	if dir, isOld := s.FollowerDir(); isOld {
-		if own, err := generation.Of(s.Log); err == nil && !own.End.IsZero() && options.Until.After(own.End.Add(time.Second)) {
+		if own, err := generation.Of(s.AOF); err == nil && !own.End.IsZero() && options.Until.After(own.End.Add(time.Second)) {
 			return cutErrorf("this generation ended at %s: for a later time, give the follower's directory %q", display.Time(own.End), dir)
 		}
 		return nil
 	}
-	seen := generation.ReadSeen(filepath.Dir(s.Log.ManifestPath)).Time
+	seen := generation.ReadSeen(filepath.Dir(s.AOF.ManifestPath)).Time
 	if seen.IsZero() || options.Until.Unix() <= seen.Unix() || time.Since(seen) <= generation.MostDelay {
 		return nil
 	}
 	// The record may be older than the AOF, as in a copy or after a crash.
-	last := Generation{Path: filepath.Dir(s.Log.ManifestPath)}
+	last := Generation{Path: filepath.Dir(s.AOF.ManifestPath)}
 	if seen = last.KnownUntil(); options.Until.Unix() <= seen.Unix() {
 		return nil
 	}
@@ -88,7 +88,7 @@ func (s *Source) numberTheFlush(ctx context.Context, h History, options rewrite.
 	var flushes []rewrite.Flush
 	for _, log := range logs {
 		summary, err := rewrite.Scan(ctx, log, rewrite.Options{Renames: options.Renames})
-		if summary == nil || err != nil && (log.FirstNumber() == s.Log.FirstNumber() || !generation.IsMissingOrDamaged(err)) {
+		if summary == nil || err != nil && (log.FirstNumber() == s.AOF.FirstNumber() || !generation.IsMissingOrDamaged(err)) {
 			return options, err
 		}
 		flushes = append(flushes, summary.Flushes...)
@@ -115,18 +115,18 @@ func (s *Source) openEach(h History, wanted func(Generation) bool) (logs []*aof.
 			if err != nil {
 				return nil, err
 			}
-			logs = append(logs, over.Log)
+			logs = append(logs, over.AOF)
 		}
 	}
 	return logs, nil
 }
 
-// Logs opens each generation of the history that may hold commands from a number and a time on, the
+// AOFs opens each generation of the history that may hold commands from a number and a time on, the
 // oldest first, and finds where the options cut it. It says where writes are missing between them.
-func (s *Source) Logs(ctx context.Context, options rewrite.Options, from int64, since time.Time) (logs []*aof.Log, cut *rewrite.Place, err error) {
+func (s *Source) AOFs(ctx context.Context, options rewrite.Options, from int64, since time.Time) (logs []*aof.Log, cut *rewrite.Place, err error) {
 	over, options, err := s.reach(ctx, options)
 	if err == nil {
-		cut, err = rewrite.FindCut(ctx, over.Log, options)
+		cut, err = rewrite.FindCut(ctx, over.AOF, options)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -140,7 +140,7 @@ func (s *Source) Logs(ctx context.Context, options rewrite.Options, from int64, 
 			return nil, nil, err
 		}
 	}
-	lastFile := over.Log.Parts[len(over.Log.Parts)-1]
+	lastFile := over.AOF.Parts[len(over.AOF.Parts)-1]
 	end := int64(math.MaxInt64)
 	if cut != nil {
 		end = cut.Number

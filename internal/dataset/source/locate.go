@@ -19,14 +19,14 @@ import (
 )
 
 // ErrEmptyDirectory is the cause for a directory with no data in it.
-var ErrEmptyDirectory = errors.New("the directory holds no log and no snapshot")
+var ErrEmptyDirectory = errors.New("the directory holds no AOF and no RDB")
 
 // A Location is what a SOURCE stands for.
 type Location struct {
-	// Path is a file or a log directory, whose manifest may be missing.
+	// Path is a file or an AOF directory, whose manifest may be missing.
 	Path string
-	// SnapshotOfDir is set if SOURCE is a data directory that has a snapshot and no log.
-	SnapshotOfDir bool
+	// RDBOfDir is set if SOURCE is a data directory that has an RDB and no AOF.
+	RDBOfDir bool
 	// Passed is the RDB of a data directory whose AOF was taken, if it has one.
 	Passed string
 
@@ -67,39 +67,39 @@ func (l Location) announce(events *events.Sink) {
 }
 
 func locate(tree resp.Tree, path string) (Location, error) {
-	if info, err := tree.Stat(path); isStdin(tree, path) || err != nil || !info.IsDir() || holdsLogIn(tree, path) {
+	if info, err := tree.Stat(path); isStdin(tree, path) || err != nil || !info.IsDir() || holdsAOFIn(tree, path) {
 		return Location{Path: path}, nil // opening the path reports it
 	}
 	entries, err := tree.ReadDir(path)
 	if err != nil {
 		return Location{}, err
 	}
-	var logDirs, logFiles, snapshots []string
+	var aofDirs, aofFiles, snapshots []string
 	for _, entry := range entries {
 		name := filepath.Join(path, entry.Name())
 		info, err := tree.Stat(name)
 		switch ext := filepath.Ext(name); {
 		case err != nil || leftover.MatchString(entry.Name()):
 		case info.IsDir():
-			if _, err := tree.ReadDir(name); err != nil && entry.Name() == defaultLogDir {
+			if _, err := tree.ReadDir(name); err != nil && entry.Name() == defaultAOFDir {
 				return Location{}, err
 			}
-			if holdsLogIn(tree, name) {
-				logDirs = append(logDirs, name)
+			if holdsAOFIn(tree, name) {
+				aofDirs = append(aofDirs, name)
 			}
 		case ext == ".aof":
-			logFiles = append(logFiles, name)
+			aofFiles = append(aofFiles, name)
 		case ext == ".rdb":
 			snapshots = append(snapshots, name)
 		}
 	}
-	all := slices.Concat(logDirs, logFiles, snapshots)
+	all := slices.Concat(aofDirs, aofFiles, snapshots)
 	var chosen string
 	switch {
-	case len(logDirs) > 0:
-		chosen, err = choose(path, logDirs, defaultLogDir)
-	case len(logFiles) > 0:
-		chosen, err = choose(path, logFiles, aof.DefaultPrefix)
+	case len(aofDirs) > 0:
+		chosen, err = choose(path, aofDirs, defaultAOFDir)
+	case len(aofFiles) > 0:
+		chosen, err = choose(path, aofFiles, aof.DefaultPrefix)
 	case len(snapshots) > 0:
 		chosen, err = choose(path, snapshots, defaultRDB)
 	default:
@@ -108,8 +108,8 @@ func locate(tree resp.Tree, path string) (Location, error) {
 	if err != nil {
 		return Location{}, err
 	}
-	location := Location{Path: chosen, SnapshotOfDir: slices.Contains(snapshots, chosen)}
-	if !location.SnapshotOfDir {
+	location := Location{Path: chosen, RDBOfDir: slices.Contains(snapshots, chosen)}
+	if !location.RDBOfDir {
 		location.Passed, _ = choose(path, snapshots, defaultRDB) // of several, none is known to be the server's
 	}
 	if len(all) > 1 {
@@ -118,19 +118,19 @@ func locate(tree resp.Tree, path string) (Location, error) {
 	return location, nil
 }
 
-const defaultLogDir, defaultRDB = "appendonlydir", "dump.rdb"
+const defaultAOFDir, defaultRDB = "appendonlydir", "dump.rdb"
 
 func isDataName(name string) bool {
 	ext := filepath.Ext(name)
 	return !leftover.MatchString(name) && (ext == ".rdb" || ext == ".aof" || ext == aof.ManifestSuffix)
 }
 
-func holdsLog(dir string) bool { return holdsLogIn(resp.Disk{}, dir) }
+func holdsAOF(dir string) bool { return holdsAOFIn(resp.Disk{}, dir) }
 
-// holdsLogIn reports whether dir has a manifest, or parts that should have one.
-func holdsLogIn(tree resp.Tree, dir string) bool {
+// holdsAOFIn reports whether dir has a manifest, or files that should have one.
+func holdsAOFIn(tree resp.Tree, dir string) bool {
 	entries, _ := tree.ReadDir(dir) // what cannot be listed holds nothing to take
-	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return publish.LogName(e.Name()) != e.Name() })
+	return slices.ContainsFunc(entries, func(e os.DirEntry) bool { return publish.AOFName(e.Name()) != e.Name() })
 }
 
 func choose(dir string, paths []string, usual string) (string, error) {
@@ -152,7 +152,7 @@ func describeChoice(tree resp.Tree, chosen Location, all []string) string {
 		}
 	}
 	kind := "AOF"
-	if chosen.SnapshotOfDir {
+	if chosen.RDBOfDir {
 		kind = "RDB"
 	}
 	return fmt.Sprintf("Reading the %s %s, and not %s.", kind, dated(chosen.Path), strings.Join(others, " or "))
@@ -173,34 +173,34 @@ func lastWrittenIn(tree resp.Tree, path string) (newest time.Time) {
 	return newest
 }
 
-// CheckPart says so if path is one part of a multi-part log. With needWhole, that
-// is an error unless the part is obsolete.
-func CheckPart(path string, needWhole bool, events *events.Sink) error {
+// CheckAOFFile says so if path is one file of a multi-part AOF. With needAllFiles, that
+// is an error unless the file is obsolete.
+func CheckAOFFile(path string, needAllFiles bool, events *events.Sink) error {
 	// A directory that cannot be listed may still hold a file that can be read.
 	manifest, role, _ := aof.ManifestOf(path)
-	return checkRole(path, manifest, role, needWhole, events)
+	return checkRole(path, manifest, role, needAllFiles, events)
 }
 
-func (s *Source) checkPart(needWhole bool) error {
+func (s *Source) checkAOFFile(needAllFiles bool) error {
 	switch path := s.Location.Path; {
 	case s.archive != nil:
 		manifest, role := s.archive.manifestOf(path)
-		return checkRole(path, manifest, role, needWhole, s.events)
+		return checkRole(path, manifest, role, needAllFiles, s.events)
 	case path != Stdin:
-		return CheckPart(path, needWhole, s.events)
+		return CheckAOFFile(path, needAllFiles, s.events)
 	}
 	return nil
 }
 
-func checkRole(path, manifest string, role aof.PartType, needWhole bool, events *events.Sink) error {
+func checkRole(path, manifest string, role aof.PartType, needAllFiles bool, events *events.Sink) error {
 	switch {
 	case manifest == "":
 	case role == aof.History:
-		events.Say(fmt.Sprintf("%q is an obsolete part of the log %q. Reading it alone.", path, manifest))
-	case needWhole:
-		return &Error{path, fmt.Errorf("this is only one part of a multi-part log: give its manifest %q, or copy the part elsewhere to use it alone", manifest)}
+		events.Say(fmt.Sprintf("%q is an obsolete file of the AOF %q. Reading it alone.", path, manifest))
+	case needAllFiles:
+		return &Error{path, fmt.Errorf("this is only one file of a multi-part AOF: give its manifest %q, or copy the file elsewhere to use it alone", manifest)}
 	default:
-		events.Say(fmt.Sprintf("%q is only one part of a multi-part log. For all of the data, give its manifest %q.", path, manifest))
+		events.Say(fmt.Sprintf("%q is only one file of a multi-part AOF. For all of the data, give its manifest %q.", path, manifest))
 	}
 	return nil
 }

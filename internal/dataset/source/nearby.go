@@ -12,7 +12,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 )
 
-// A Neighbour is a file that lies near a log, and may hold older data.
+// A Neighbour is a file that lies near an AOF, and may hold older data.
 type Neighbour struct {
 	Path    string    `json:"path"`
 	What    string    `json:"what"`
@@ -20,21 +20,21 @@ type Neighbour struct {
 	ModTime time.Time `json:"modified"`
 }
 
-// Nearby lists, by their names, the snapshots and log files in a log's directory and data directory
+// Nearby lists, by their names, the RDBs and AOF files in an AOF's directory and data directory
 // that are no live part of it. The newest come first.
 func (s *Source) Nearby() (found []Neighbour) {
 	if s.Path == Stdin {
 		return nil
 	}
-	dirs := []string{filepath.Dir(s.Log.Parts[0].Path)}
+	dirs := []string{filepath.Dir(s.AOF.Parts[0].Path)}
 	if s.IsFollowed() {
 		return s.generations()
 	}
-	if s.Log.ManifestPath != "" {
+	if s.AOF.ManifestPath != "" {
 		dirs = append(dirs, filepath.Join(dirs[0], ".."))
 	}
-	live := map[string]bool{filepath.Clean(s.Log.ManifestPath): true}
-	for _, part := range s.Log.Parts {
+	live := map[string]bool{filepath.Clean(s.AOF.ManifestPath): true}
+	for _, part := range s.AOF.Parts {
 		live[filepath.Clean(part.Path)] = true
 	}
 	for i, dir := range dirs {
@@ -57,19 +57,19 @@ func (s *Source) Nearby() (found []Neighbour) {
 const mostNeighbours = 20
 
 func (s *Source) generationsDir() string {
-	return filepath.Join(filepath.Dir(s.Log.ManifestPath), generation.Dir)
+	return filepath.Join(filepath.Dir(s.AOF.ManifestPath), generation.Dir)
 }
 
-// generations lists a follower's older logs, the newest first.
+// generations lists a follower's older AOFs, the newest first.
 func (s *Source) generations() (found []Neighbour) {
-	entries, _ := os.ReadDir(s.generationsDir()) // most logs have none
+	entries, _ := os.ReadDir(s.generationsDir()) // most AOFs have none
 	for _, entry := range slices.Backward(entries) {
 		path := filepath.Join(s.generationsDir(), entry.Name())
 		if leftover.MatchString(entry.Name()) {
 			continue
 		}
 		if log, err := aof.Open(path); err == nil {
-			found = append(found, Neighbour{path, "an older generation of this log", log.Size(), lastWritten(path)})
+			found = append(found, Neighbour{path, "an older generation of this AOF", log.Size(), lastWritten(path)})
 			_ = log.Close() // it was only read
 		}
 		if len(found) == mostNeighbours {
@@ -87,20 +87,20 @@ func (s *Source) mentionOtherData() {
 	}
 }
 
-func describeNeighbour(path string, info os.FileInfo, inLogDir bool) string {
+func describeNeighbour(path string, info os.FileInfo, inAOFDir bool) string {
 	name := strings.ToLower(info.Name())
-	isSnapshot, isLog := strings.Contains(name, ".rdb"), strings.Contains(name, ".aof")
+	isRDB, isAOF := strings.Contains(name, ".rdb"), strings.Contains(name, ".aof")
 	switch {
-	case info.IsDir() && holdsLog(path):
-		return "another log"
+	case info.IsDir() && holdsAOF(path):
+		return "another AOF"
 	case info.IsDir() || info.Size() == 0 || strings.HasSuffix(name, ".manifest"):
 		return ""
-	case inLogDir && (isSnapshot || isLog):
-		return "an obsolete part"
-	case isSnapshot:
-		return "a snapshot"
-	case isLog:
-		return "another log"
+	case inAOFDir && (isRDB || isAOF):
+		return "an obsolete file"
+	case isRDB:
+		return "an RDB"
+	case isAOF:
+		return "another AOF"
 	}
 	return ""
 }

@@ -18,7 +18,7 @@ func (s *Source) Replayed(result *rewrite.Result) *Data {
 		s.events.Say(fmt.Sprintf("%v. Reading up to there, as a server does.", result.Torn))
 	}
 	if cut := result.Cut; cut != nil {
-		moment := "the log does not say when that was"
+		moment := "the AOF does not say when that was"
 		if !result.Reached.IsZero() {
 			moment = "the data is that of " + display.Time(result.Reached)
 		}

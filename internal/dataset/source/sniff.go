@@ -19,8 +19,8 @@ import (
 const headSize = 4096
 
 var (
-	// Editors put a byte-order mark or blank lines first; mending removes them.
-	logStart      = regexp.MustCompile(`^\x{feff}?\s*(#[^\n]*\n\s*)*(#TS:|\*\d*(\r?\n|\r?$))`)
+	// Editors put a byte-order mark or blank lines first; repair removes them.
+	aofStart      = regexp.MustCompile(`^\x{feff}?\s*(#[^\n]*\n\s*)*(#TS:|\*\d*(\r?\n|\r?$))`)
 	anyCommand    = regexp.MustCompile(`\*\d+\r?\n\$\d+\r?\n`)
 	configLine    = regexp.MustCompile(`(?im)^(# (redis|valkey) configuration|(bind|port|dir|save|appendonly|dbfilename|maxmemory|daemonize) \S)`)
 	manifestLine  = regexp.MustCompile(`(?m)^file \S.* seq \d+ type [bih]`)
@@ -28,29 +28,29 @@ var (
 )
 
 // sniff tells a source's kind from its first bytes. Only where they say
-// nothing does the name count, so that a log damaged at its start is still a log.
-func sniff(head []byte, name string, expectLog bool) (Kind, error) {
-	namedLog := strings.Contains(strings.ToLower(name), ".aof") && !strings.Contains(name, ".rdb")
+// nothing does the name count, so that an AOF damaged at its start is still an AOF.
+func sniff(head []byte, name string, expectAOF bool) (Kind, error) {
+	namedAOF := strings.Contains(strings.ToLower(name), ".aof") && !strings.Contains(name, ".rdb")
 	_, err := rdb.NewReader(bytes.NewReader(head))
 	switch {
-	case len(head) == 0 && namedLog:
-		return Log, nil
+	case len(head) == 0 && namedAOF:
+		return AOF, nil
 	case len(head) == 0 && strings.Contains(name, ".jsonl"):
 		return JSONLines, nil
 	case len(head) == 0:
-		return 0, errors.New("it is empty (cut short at offset 0), and even a snapshot with no keys has a header: the save or the copy did not finish")
+		return 0, errors.New("it is empty (cut short at offset 0), and even an RDB with no keys has a header: the save or the copy did not finish")
 	case !errors.Is(err, rdb.ErrNotSnapshot):
-		return Snapshot, nil
-	case logStart.Match(head):
-		return Log, nil
+		return RDB, nil
+	case aofStart.Match(head):
+		return AOF, nil
 	case jsonl.Recognize(head):
 		return JSONLines, nil
 	}
 	if what := cmp.Or(binaryKind(head), textKind(head)); what != "" {
-		return 0, fmt.Errorf("this is no snapshot, log or JSON lines: it looks like %s", what)
+		return 0, fmt.Errorf("this is no RDB, AOF or JSON lines: it looks like %s", what)
 	}
-	if namedLog || expectLog {
-		return Log, nil
+	if namedAOF || expectAOF {
+		return AOF, nil
 	}
 	return 0, fmt.Errorf("%w; it starts with %q", err, head[:min(len(head), 16)])
 }
@@ -61,7 +61,7 @@ func foreignKind(head, tail []byte) string {
 	const endMark, trailerSize = 0xff, 9
 	_, err := rdb.NewReader(bytes.NewReader(head))
 	switch {
-	case len(bytes.TrimSpace(head)) == 0 || !errors.Is(err, rdb.ErrNotSnapshot) || logStart.Match(head):
+	case len(bytes.TrimSpace(head)) == 0 || !errors.Is(err, rdb.ErrNotSnapshot) || aofStart.Match(head):
 		return ""
 	case binaryKind(head) != "":
 		return binaryKind(head)
@@ -114,17 +114,17 @@ func textKind(head []byte) string {
 	case mediaType != "text/plain":
 		return ""
 	case manifestLine.Match(head):
-		return "a log's manifest under another name; give its directory"
+		return "an AOF's manifest under another name; give its directory"
 	case inlineCommand.Match(head):
-		return "commands as they are typed, where a log holds them in RESP"
+		return "commands as they are typed, where an AOF holds them in RESP"
 	case configLine.Match(head):
 		return "a server's configuration file (redis.conf); give the directory that its \"dir\" setting names"
 	}
 	return ""
 }
 
-// hasCommands reports whether a file that starts with a snapshot is a log. It
-// reads the whole snapshot only if the two ends of the file leave doubt.
+// hasCommands reports whether a file that starts with an RDB is an AOF. It
+// reads the whole RDB only if the two ends of the file leave doubt.
 func hasCommands(file *io.SectionReader, name string) (bool, error) {
 	reader, err := rdb.NewReader(io.NewSectionReader(file, 0, file.Size()))
 	if err != nil {
@@ -134,12 +134,12 @@ func hasCommands(file *io.SectionReader, name string) (bool, error) {
 	if _, err := file.ReadAt(tail[:], file.Size()-int64(len(tail))); err != nil {
 		return false, err
 	}
-	inLog, namedLog := reader.Header().InLog, strings.HasSuffix(name, ".aof")
-	endsLikeLog, endsLikeSnapshot := bytes.HasSuffix(tail[:], []byte("\r\n")), tail[0] == 0xff
+	inAOF, namedAOF := reader.Header().InLog, strings.HasSuffix(name, ".aof")
+	endsLikeAOF, endsLikeRDB := bytes.HasSuffix(tail[:], []byte("\r\n")), tail[0] == 0xff
 	switch {
-	case inLog && (endsLikeLog || namedLog):
+	case inAOF && (endsLikeAOF || namedAOF):
 		return true, nil
-	case endsLikeSnapshot && !inLog && !endsLikeLog && !namedLog:
+	case endsLikeRDB && !inAOF && !endsLikeAOF && !namedAOF:
 		return false, nil
 	}
 	var batch rdb.Batch
@@ -147,5 +147,5 @@ func hasCommands(file *io.SectionReader, name string) (bool, error) {
 	for err == nil {
 		err = reader.ReadBatch(&batch)
 	}
-	return errors.Is(err, rdb.ErrCommandsFollow) || inLog && reader.Traits().TrailingBytes > 0, nil
+	return errors.Is(err, rdb.ErrCommandsFollow) || inAOF && reader.Traits().TrailingBytes > 0, nil
 }

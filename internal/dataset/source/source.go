@@ -1,5 +1,5 @@
-// Package source is the one way to open a SOURCE. It recognises by content a
-// snapshot, a log in any layout or JSON lines, plain or compressed, from a
+// Package source is the one way to open a SOURCE. It recognises by content an
+// RDB, an AOF in any layout or JSON lines, plain or compressed, from a
 // path, a pipe or a tar archive, and turns each into passes over entries.
 package source
 
@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
@@ -27,20 +28,25 @@ import (
 // Stdin is the name of standard input.
 const Stdin = "-"
 
-// ErrEmptyBase is the cause for a log whose snapshot has no bytes. A server starts on it, without the keys.
-var ErrEmptyBase = errors.New("the base snapshot is empty, so all that it held is lost")
+// ErrEmptyBase is the cause for an AOF whose RDB has no bytes. A server starts on it, without the keys.
+var ErrEmptyBase = errors.New("the base RDB is empty, so all that it held is lost")
 
 // Kind is the form of a source.
 type Kind uint8
 
 // The kinds.
 const (
-	Snapshot Kind = iota + 1
-	Log
+	RDB Kind = iota + 1
+	AOF
 	JSONLines
 )
 
-func (k Kind) String() string { return [...]string{"", "snapshot", "log", "JSON lines"}[k] }
+// Format returns its name in JSON reports.
+func (k Kind) Format() display.Format {
+	return [...]display.Format{"", "snapshot", "log", "JSON lines"}[k]
+}
+
+func (k Kind) String() string { return k.Format().String() }
 
 // An Error says why what a path holds cannot be used.
 type Error struct {
@@ -61,11 +67,11 @@ type Options struct {
 	Events *events.Sink
 	// Rereads is set if there may be several passes, so that a pipe must be kept.
 	Rereads bool
-	// NeedWhole refuses one part of a multi-part log.
-	NeedWhole bool
-	// AsLog takes a snapshot as a log with no commands, and refuses JSON lines.
+	// NeedAllFiles refuses one file of a multi-part AOF.
+	NeedAllFiles bool
+	// AsAOF takes an RDB as an AOF with no commands, and refuses JSON lines.
 	// It takes the AOF of a data directory, and leaves Source.Unlisted to the caller.
-	AsLog bool
+	AsAOF bool
 	// MeansAOF takes the AOF of a data directory, whatever its RDB holds.
 	MeansAOF bool
 	// ReportsHiddenRDB leaves Source.HiddenRDB to the caller.
@@ -74,7 +80,7 @@ type Options struct {
 
 // A Source is an open SOURCE.
 type Source struct {
-	// Path is the file or log directory that is read, or Stdin.
+	// Path is the file or AOF directory that is read, or Stdin.
 	Path string
 	Kind Kind
 	// Tree is the disk or the archive that it lies in, and Location what was found there.
@@ -85,13 +91,13 @@ type Source struct {
 	// Size is the bytes that it takes where it lies, and ModTime its date. They are zero for a pipe.
 	Size    int64
 	ModTime time.Time
-	// Log is set for a log.
-	Log *aof.Log
+	// AOF is set for an AOF.
+	AOF *aof.Log
 	// CutShort is set by OpenBytes if damage to the compression hides the rest of the bytes.
 	CutShort bool
 	// IsBase is set by OpenBytes if it took the first file of an AOF directory.
 	IsBase bool
-	// Unlisted is set if a part with later writes lies beside those of the manifest.
+	// Unlisted is set if a file with later writes lies beside those of the manifest.
 	Unlisted error
 	// HiddenRDB is set if the AOF of a data directory may not stand for its RDB.
 	HiddenRDB *HiddenRDBError
@@ -123,8 +129,8 @@ func Open(ctx context.Context, path string, options Options) (*Source, error) {
 		s.Close()
 		return nil, err
 	}
-	if s.Location.announce(s.events); s.Log != nil {
-		s.Log.OnRead(s.events.Advance)
+	if s.Location.announce(s.events); s.AOF != nil {
+		s.AOF.OnRead(s.events.Advance)
 	}
 	return s, nil
 }
@@ -178,30 +184,30 @@ func (s *Source) goTo(ctx context.Context, path string, stdin io.Reader) (err er
 	if s.Location, err = locate(s.Tree, path); err != nil {
 		return err
 	}
-	if s.Path, s.Compression = s.Location.Path, ""; s.isLogDir() {
+	if s.Path, s.Compression = s.Location.Path, ""; s.isAOFDir() {
 		return nil
 	}
 	return s.openBytes(ctx, stdin)
 }
 
-func (s *Source) isLogDir() bool { return IsLogDir(s.Tree, s.Location.Path) }
+func (s *Source) isAOFDir() bool { return IsAOFDir(s.Tree, s.Location.Path) }
 
 func (s *Source) open(options Options) (err error) {
-	if s.isLogDir() {
-		return s.openLogDir(options)
+	if s.isAOFDir() {
+		return s.openAOFDir(options)
 	}
-	if err := s.checkPart(options.NeedWhole); err != nil {
+	if err := s.checkAOFFile(options.NeedAllFiles); err != nil {
 		return err
 	}
 	name := filepath.Base(s.Location.Path)
-	if s.Kind, err = sniff(s.head, name, options.AsLog); err != nil {
+	if s.Kind, err = sniff(s.head, name, options.AsAOF); err != nil {
 		return &Error{s.Path, err}
 	}
-	if s.Kind == JSONLines && options.AsLog {
-		return &Error{s.Path, errors.New("this is JSON lines, not a log")}
+	if s.Kind == JSONLines && options.AsAOF {
+		return &Error{s.Path, errors.New("this is JSON lines, not an AOF")}
 	}
-	// Only a snapshot can be read in one pass as it comes.
-	streams := s.Kind == Snapshot && !options.AsLog && !s.writtenInLog()
+	// Only an RDB can be read in one pass as it comes.
+	streams := s.Kind == RDB && !options.AsAOF && !s.writtenInAOF()
 	if s.unread != nil && (streams || s.Kind == JSONLines && s.stored != nil) && (s.stored != nil || !options.Rereads) {
 		return nil
 	}
@@ -209,19 +215,19 @@ func (s *Source) open(options Options) (err error) {
 	if err != nil || s.Kind == JSONLines {
 		return err
 	}
-	if s.Kind == Snapshot && !options.AsLog {
-		if isLog, err := hasCommands(file, name); !isLog || err != nil {
+	if s.Kind == RDB && !options.AsAOF {
+		if isAOF, err := hasCommands(file, name); !isAOF || err != nil {
 			return err
 		}
 	}
-	s.Kind = Log
-	if s.Log, err = aof.NewLog(s.Path, file, file.Size()); err == nil {
-		s.Log.Parts[0].ModTime = s.ModTime
+	s.Kind = AOF
+	if s.AOF, err = aof.NewLog(s.Path, file, file.Size()); err == nil {
+		s.AOF.Parts[0].ModTime = s.ModTime
 	}
 	return err
 }
 
-func (s *Source) writtenInLog() bool {
+func (s *Source) writtenInAOF() bool {
 	r, err := rdb.NewReader(bytes.NewReader(s.head))
 	return err == nil && r.Header().InLog
 }
@@ -317,8 +323,8 @@ func (s *Source) Files() []string {
 	if s.archive != nil {
 		return []string{s.archive.root}
 	}
-	if s.Log != nil && s.Log.ManifestPath != "" {
-		return s.Log.Files()
+	if s.AOF != nil && s.AOF.ManifestPath != "" {
+		return s.AOF.Files()
 	}
 	return []string{s.Path}
 }

@@ -14,21 +14,21 @@ import (
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
-// ErrUnlistedPart is the cause for an AOF whose directory holds writes that a server would not load.
-var ErrUnlistedPart = errors.New("the manifest leaves out a part with later writes")
+// ErrUnlistedFile is the cause for an AOF whose directory holds writes that a server would not load.
+var ErrUnlistedFile = errors.New("the manifest leaves out a file with later writes")
 
-// IncrementalPart returns the part that a server gives this number.
-func IncrementalPart(prefix string, seq int64) aof.ManifestEntry {
+// IncrFile returns the file that a server gives this number.
+func IncrFile(prefix string, seq int64) aof.ManifestEntry {
 	return aof.ManifestEntry{Name: fmt.Sprintf("%s.%d.incr.aof", prefix, seq), Seq: seq, Type: aof.Incremental}
 }
 
-// UnlistedParts is UnlistedPartsIn on the disk.
-func UnlistedParts(dir, prefix string, m *aof.Manifest) []aof.ManifestEntry {
-	return UnlistedPartsIn(resp.Disk{}, dir, prefix, m)
+// UnlistedFiles is UnlistedFilesIn on the disk.
+func UnlistedFiles(dir, prefix string, m *aof.Manifest) []aof.ManifestEntry {
+	return UnlistedFilesIn(resp.Disk{}, dir, prefix, m)
 }
 
-// UnlistedPartsIn returns, in order, the incr files in dir that by their numbers go on where the manifest stops.
-func UnlistedPartsIn(tree resp.Tree, dir, prefix string, m *aof.Manifest) []aof.ManifestEntry {
+// UnlistedFilesIn returns, in order, the incr files in dir that by their numbers go on where the manifest stops.
+func UnlistedFilesIn(tree resp.Tree, dir, prefix string, m *aof.Manifest) []aof.ManifestEntry {
 	live := m.Live()
 	return unlistedAfter(tree, dir, prefix, m, live[len(live)-1])
 }
@@ -36,11 +36,11 @@ func UnlistedPartsIn(tree resp.Tree, dir, prefix string, m *aof.Manifest) []aof.
 // unlistedAfter returns none if all are empty: a crash can leave those.
 func unlistedAfter(tree resp.Tree, dir, prefix string, m *aof.Manifest, after aof.ManifestEntry) (later []aof.ManifestEntry) {
 	written := false
-	entries, _ := tree.ReadDir(dir) // the listed parts can be read without this
+	entries, _ := tree.ReadDir(dir) // the listed files can be read without this
 	for _, entry := range entries {
 		seq, _ := strconv.ParseInt(strings.TrimSuffix(strings.TrimPrefix(entry.Name(), prefix+"."), ".incr.aof"), 10, 64)
-		part := IncrementalPart(prefix, seq)
-		// A base has the number of the first part after it, or a lower one.
+		part := IncrFile(prefix, seq)
+		// A base has the number of the first file after it, or a lower one.
 		follows := seq > after.Seq || seq == after.Seq && after.Type == aof.Base
 		listed := slices.ContainsFunc(m.Entries, func(e aof.ManifestEntry) bool { return e.Name == part.Name })
 		if part.Name != entry.Name() || !follows || listed {
@@ -59,20 +59,20 @@ func unlistedAfter(tree resp.Tree, dir, prefix string, m *aof.Manifest, after ao
 
 // checkListed looks for an incr file that belongs anywhere after the first file of the manifest.
 func (s *Source) checkListed() error {
-	dir, m := filepath.Dir(s.Log.ManifestPath), &aof.Manifest{Entries: slices.Clone(s.Log.History)}
-	for _, part := range s.Log.Parts {
+	dir, m := filepath.Dir(s.AOF.ManifestPath), &aof.Manifest{Entries: slices.Clone(s.AOF.History)}
+	for _, part := range s.AOF.Parts {
 		m.Entries = append(m.Entries, part.ManifestEntry)
 	}
 	// Beside an older base, as in a copy that was updated without deleting, earlier incr files belong to that.
-	first := s.Log.Parts[0].ManifestEntry
-	entries, _ := s.Tree.ReadDir(dir) // the listed parts can be read without this
-	if len(s.Log.Parts) > 1 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
-		return e.Name() != first.Name && strings.HasPrefix(e.Name(), s.Log.Prefix) && strings.Contains(e.Name(), ".base.")
+	first := s.AOF.Parts[0].ManifestEntry
+	entries, _ := s.Tree.ReadDir(dir) // the listed files can be read without this
+	if len(s.AOF.Parts) > 1 && slices.ContainsFunc(entries, func(e fs.DirEntry) bool {
+		return e.Name() != first.Name && strings.HasPrefix(e.Name(), s.AOF.Prefix) && strings.Contains(e.Name(), ".base.")
 	}) {
-		first = s.Log.Parts[1].ManifestEntry
+		first = s.AOF.Parts[1].ManifestEntry
 	}
-	if later := unlistedAfter(s.Tree, dir, s.Log.Prefix, m, first); len(later) > 0 {
-		return &Error{s.Path, fmt.Errorf("%w: it does not list %q, which a server would ignore", ErrUnlistedPart, later[0].Name)}
+	if later := unlistedAfter(s.Tree, dir, s.AOF.Prefix, m, first); len(later) > 0 {
+		return &Error{s.Path, fmt.Errorf("%w: it does not list %q, which a server would ignore", ErrUnlistedFile, later[0].Name)}
 	}
 	return nil
 }

@@ -37,7 +37,7 @@ func (e *SlotError) Error() string {
 // Is makes it an error about the data.
 func (*SlotError) Is(target error) bool { return target == fault.ErrData }
 
-// Write adds a snapshot for each shard to folder, and counts their keys in the layout.
+// Write adds an RDB for each shard to folder, and counts their keys in the layout.
 // What is not a key, such as a function, goes to every shard.
 func (l *Layout) Write(ctx context.Context, folder *publish.Folder, stream *convert.Stream, options rdb.WriterOptions) error {
 	s := &sink{layout: l, manyDatabases: stream.Target.Has(rdb.FeatureClusterDatabases)}

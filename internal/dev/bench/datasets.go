@@ -13,11 +13,11 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
-// A dataSet is a snapshot or log that the server writes from seeded commands.
+// A dataSet is an RDB or AOF that the server writes from seeded commands.
 type dataSet struct {
 	name  string
 	keys  int // at scale 1
-	isLog bool
+	isAOF bool
 	from  *dataSet // what the server loads first
 	fill  func(*feeder)
 }
@@ -31,10 +31,10 @@ const (
 var (
 	mixed = &dataSet{name: "mixed", keys: mixedKeys, fill: (*feeder).mixed}
 	tiny  = &dataSet{name: "tiny", keys: tinyKeys, fill: (*feeder).tiny}
-	churn = &dataSet{name: "churn", keys: churnKeys, isLog: true, fill: func(f *feeder) { f.churn(5_000_000, "") }}
-	tail  = &dataSet{name: "tail", keys: mixedKeys, isLog: true, from: mixed, fill: func(f *feeder) { f.churn(500_000, "") }}
+	churn = &dataSet{name: "churn", keys: churnKeys, isAOF: true, fill: func(f *feeder) { f.churn(5_000_000, "") }}
+	tail  = &dataSet{name: "tail", keys: mixedKeys, isAOF: true, from: mixed, fill: func(f *feeder) { f.churn(500_000, "") }}
 
-	flushedTail = &dataSet{name: "flushed-tail", keys: mixedKeys, isLog: true, from: tail, fill: func(f *feeder) {
+	flushedTail = &dataSet{name: "flushed-tail", keys: mixedKeys, isAOF: true, from: tail, fill: func(f *feeder) {
 		f.send("FLUSHALL")
 		f.churn(5_000, "new:")
 	}}
@@ -63,9 +63,9 @@ func (b *bench) home(d *dataSet) string {
 	return filepath.Join(b.dir, fmt.Sprint("x", b.scale), d.name)
 }
 
-// path returns the data set's snapshot or log directory.
+// path returns the data set's RDB or AOF directory.
 func (b *bench) path(d *dataSet) string {
-	if d.isLog {
+	if d.isAOF {
 		return filepath.Join(b.home(d), "appendonlydir")
 	}
 	return filepath.Join(b.home(d), "dump.rdb")
@@ -96,7 +96,7 @@ func (b *bench) prepare(d *dataSet) error {
 	if err := errors.Join(b.write(d, server), server.Stop()); err != nil {
 		return fmt.Errorf("%s: %w", d.name, err)
 	}
-	if d.isLog {
+	if d.isAOF {
 		if err := os.RemoveAll(filepath.Join(options.Dir, "dump.rdb")); err != nil {
 			return err
 		}
@@ -105,8 +105,8 @@ func (b *bench) prepare(d *dataSet) error {
 }
 
 func (b *bench) write(d *dataSet, server *testserver.Process) error {
-	if d.isLog {
-		// If the log is not on yet, this makes what is loaded its base.
+	if d.isAOF {
+		// If the AOF is not on yet, this makes what is loaded its base.
 		if _, err := server.Client.Do("CONFIG", "SET", "appendonly", "yes"); err != nil {
 			return err
 		}
@@ -116,7 +116,7 @@ func (b *bench) write(d *dataSet, server *testserver.Process) error {
 	}
 	f := &feeder{Rand: rand.New(rand.NewPCG(1, 2)), client: server.Client, scaled: b.scaled}
 	d.fill(f)
-	if f.flush(); f.err != nil || d.isLog {
+	if f.flush(); f.err != nil || d.isAOF {
 		return f.err
 	}
 	_, err := server.Save()

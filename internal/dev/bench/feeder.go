@@ -102,7 +102,7 @@ func (f *feeder) tiny() {
 	}
 }
 
-// churn writes until the log has that many more commands. Without a prefix,
+// churn writes until the AOF has that many more commands. Without a prefix,
 // its keys are among those of mixed.
 func (f *feeder) churn(commands int, prefix string) {
 	key := func(lastDigit int) string { return prefix + keyName(f.IntN(f.scaled(churnKeys)/10)*10+lastDigit) }

@@ -34,10 +34,10 @@ func checker(name, fileInSource string) peer {
 	}}
 }
 
-// runServer starts the server on a log where it lies, so that no copying is timed.
-func runServer(_ *bench, logDir string) (cost, error) {
+// runServer starts the server on an AOF where it lies, so that no copying is timed.
+func runServer(_ *bench, aofDir string) (cost, error) {
 	start := time.Now()
-	server, err := testserver.Launch(peerKind, testserver.Options{Dir: filepath.Dir(logDir), AppendOnly: true})
+	server, err := testserver.Launch(peerKind, testserver.Options{Dir: filepath.Dir(aofDir), AppendOnly: true})
 	if err != nil {
 		return cost{}, err
 	}

@@ -43,7 +43,7 @@ func (b *bench) runTool(j job) (spent cost, err error) {
 	return run("")
 }
 
-// converted returns a snapshot in another form, in the page cache. It is kept for later runs.
+// converted returns an RDB in another form, in the page cache. It is kept for later runs.
 func (b *bench) converted(snapshot, extension string) (string, error) {
 	path := strings.TrimSuffix(snapshot, ".rdb") + extension
 	if _, err := os.Stat(path); err != nil {

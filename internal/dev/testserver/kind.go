@@ -35,8 +35,8 @@ var ErrNotInstalled = errors.New(`not installed: run "make servers" or set RDBTO
 // IsValkey reports whether the server is Valkey rather than Redis.
 func (k Kind) IsValkey() bool { return k == Valkey9 }
 
-// HasLogDir reports whether the log is a directory with a manifest, and may hold timestamps.
-func (k Kind) HasLogDir() bool { return k != Redis62 }
+// HasAOFDir reports whether the AOF is a directory with a manifest, and may hold timestamps.
+func (k Kind) HasAOFDir() bool { return k != Redis62 }
 
 // HasFunctions reports whether the server has function libraries.
 func (k Kind) HasFunctions() bool { return k != Redis62 }

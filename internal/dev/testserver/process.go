@@ -14,20 +14,20 @@ import (
 
 const (
 	pollInterval = 2 * time.Millisecond
-	patience     = 5 * time.Minute // for loading or rewriting a benchmark's data set
+	timeout      = 5 * time.Minute // for loading or rewriting a benchmark's data set
 
-	snapshotName = "dump.rdb"
-	logName      = "appendonly.aof"
-	logDirName   = "appendonlydir"
+	rdbName    = "dump.rdb"
+	logName    = "appendonly.aof"
+	aofDirName = "appendonlydir"
 )
 
 // Options says how to start a server. The zero value is an empty server that
-// keeps no log and saves only when asked.
+// keeps no AOF and saves only when asked.
 type Options struct {
-	// Load is a snapshot (a name that ends in .rdb), a log directory, or a single
-	// log file (any other name). The server works on a copy. A log turns AppendOnly on.
+	// Load is an RDB (a name that ends in .rdb), an AOF directory, or a single
+	// AOF file (any other name). The server works on a copy. An AOF turns AppendOnly on.
 	Load string
-	// AppendOnly makes the server keep a log. Whatever it has answered is in the file.
+	// AppendOnly makes the server keep an AOF. Whatever it has answered is in the file.
 	AppendOnly bool
 	// Config holds further lines of configuration, such as "aof-use-rdb-preamble no".
 	Config []string
@@ -89,11 +89,11 @@ func (p *Process) start(program string, opts Options) error {
 		return err
 	}
 	if opts.Load != "" {
-		isLog, err := p.copyIn(opts.Load)
+		isAOF, err := p.copyIn(opts.Load)
 		if err != nil {
 			return err
 		}
-		opts.AppendOnly = opts.AppendOnly || isLog
+		opts.AppendOnly = opts.AppendOnly || isAOF
 	}
 	config, err := p.configuration(opts)
 	if err != nil {
@@ -117,23 +117,23 @@ func (p *Process) start(program string, opts Options) error {
 	return errors.Join(output.Close(), p.poll("load its data", p.serving))
 }
 
-// copyIn puts a copy of the snapshot or log at path where the server looks for it.
-func (p *Process) copyIn(path string) (isLog bool, err error) {
+// copyIn puts a copy of the RDB or AOF at path where the server looks for it.
+func (p *Process) copyIn(path string) (isAOF bool, err error) {
 	if entries, err := os.ReadDir(path); err == nil {
-		if !p.Kind.HasLogDir() {
-			return false, fmt.Errorf("%s cannot load a log directory", p.Kind)
+		if !p.Kind.HasAOFDir() {
+			return false, fmt.Errorf("%s cannot load an AOF directory", p.Kind)
 		}
 		for _, entry := range entries {
 			if prefix, ok := strings.CutSuffix(entry.Name(), ".manifest"); ok {
 				p.logName = prefix
-				return true, os.CopyFS(filepath.Join(p.Dir, logDirName), os.DirFS(path))
+				return true, os.CopyFS(filepath.Join(p.Dir, aofDirName), os.DirFS(path))
 			}
 		}
 		return false, fmt.Errorf("%s holds no manifest", path)
 	}
 	name := logName
 	if filepath.Ext(path) == ".rdb" {
-		name = snapshotName
+		name = rdbName
 	}
 	return name == logName, copyFile(filepath.Join(p.Dir, name), path)
 }
@@ -193,7 +193,7 @@ func (p *Process) serving() (bool, error) {
 }
 
 func (p *Process) poll(goal string, done func() (bool, error)) error {
-	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+	for deadline := time.Now().Add(timeout); time.Now().Before(deadline); {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
@@ -203,7 +203,7 @@ func (p *Process) poll(goal string, done func() (bool, error)) error {
 		case <-time.After(pollInterval):
 		}
 	}
-	return fmt.Errorf("%s did not %s in %s:\n%s", p.Kind, goal, patience, p.Output())
+	return fmt.Errorf("%s did not %s in %s:\n%s", p.Kind, goal, timeout, p.Output())
 }
 
 // Stop kills the server, without letting it save, and removes its scratch
@@ -234,21 +234,21 @@ func (p *Process) Output() string {
 	return string(text)
 }
 
-// LogPath returns the server's live log: a directory, or on Redis 6.2 a file.
-func (p *Process) LogPath() string {
-	if p.Kind.HasLogDir() {
-		return filepath.Join(p.Dir, logDirName)
+// AOFPath returns the server's live AOF: a directory, or on Redis 6.2 a file.
+func (p *Process) AOFPath() string {
+	if p.Kind.HasAOFDir() {
+		return filepath.Join(p.Dir, aofDirName)
 	}
 	return filepath.Join(p.Dir, p.logName)
 }
 
-// Save has the server write a snapshot and returns its path, which lies in Dir.
+// Save has the server write an RDB and returns its path, which lies in Dir.
 func (p *Process) Save() (string, error) {
 	_, err := p.Client.Do("SAVE")
-	return filepath.Join(p.Dir, snapshotName), err
+	return filepath.Join(p.Dir, rdbName), err
 }
 
-// Rewrite has the server rewrite its log and waits for the end.
+// Rewrite has the server rewrite its AOF and waits for the end.
 func (p *Process) Rewrite() error {
 	if _, err := p.Client.Do("BGREWRITEAOF"); err != nil {
 		return err
@@ -256,15 +256,15 @@ func (p *Process) Rewrite() error {
 	return p.AwaitRewrite()
 }
 
-// AwaitRewrite waits for the end of a rewrite, such as the one that turning the log on starts.
+// AwaitRewrite waits for the end of a rewrite, such as the one that turning the AOF on starts.
 func (p *Process) AwaitRewrite() error {
-	return p.poll("rewrite its log", func() (bool, error) {
+	return p.poll("rewrite its AOF", func() (bool, error) {
 		info, err := p.Client.Info("persistence")
 		if err != nil || info["aof_rewrite_in_progress"] != "0" || info["aof_rewrite_scheduled"] != "0" {
 			return false, err
 		}
 		if info["aof_last_bgrewrite_status"] != "ok" {
-			return false, fmt.Errorf("%s failed to rewrite its log:\n%s", p.Kind, p.Output())
+			return false, fmt.Errorf("%s failed to rewrite its AOF:\n%s", p.Kind, p.Output())
 		}
 		return true, nil
 	})

@@ -80,7 +80,7 @@ func TryStart(t testing.TB, kind Kind, opts Options) (*Server, *RefusedError) {
 	return server, nil
 }
 
-// StateOf returns the state that a server loads from a snapshot or log, named as in Options.Load.
+// StateOf returns the state that a server loads from an RDB or AOF, named as in Options.Load.
 func StateOf(t testing.TB, kind Kind, path string, config ...string) *State {
 	t.Helper()
 	server := Start(t, kind, Options{Load: path, Config: config})
@@ -110,14 +110,14 @@ func (s *Server) Pipeline(commands [][]string) []Reply {
 	return replies
 }
 
-// LogPath is that of the process, once the log holds all that has been answered. A server with a
+// AOFPath is that of the process, once the AOF holds all that has been answered. A server with a
 // backlog of replies can send some before it writes.
-func (s *Server) LogPath() string {
+func (s *Server) AOFPath() string {
 	_, _ = s.Client.Do("PING") // A server that has stopped has written all that it will.
-	return s.Process.LogPath()
+	return s.Process.AOFPath()
 }
 
-// Save has the server write a snapshot and returns its path, which is valid until Stop.
+// Save has the server write an RDB and returns its path, which is valid until Stop.
 func (s *Server) Save() string {
 	s.t.Helper()
 	path, err := s.Process.Save()
@@ -125,7 +125,7 @@ func (s *Server) Save() string {
 	return path
 }
 
-// Rewrite has the server rewrite its log and waits for the end.
+// Rewrite has the server rewrite its AOF and waits for the end.
 func (s *Server) Rewrite() {
 	s.t.Helper()
 	s.check(s.Process.Rewrite())

@@ -53,9 +53,9 @@ func TestStateShowsWhatWasWritten(t *testing.T) {
 		}
 		check("live", server.State())
 		check("snapshot", StateOf(t, kind, server.Save()))
-		check("log", StateOf(t, kind, server.LogPath()))
+		check("log", StateOf(t, kind, server.AOFPath()))
 		server.Rewrite()
-		check("rewritten log", StateOf(t, kind, server.LogPath()))
+		check("rewritten AOF", StateOf(t, kind, server.AOFPath()))
 	})
 }
 

@@ -108,13 +108,13 @@ func (g *generator) argument(name string) string {
 		return pick(g, g.between(1, 150), g.between(1, 150), g.between(1, 200000))
 
 	case "seconds":
-		return g.deadline(2.4e9, "0", "-1")
+		return g.expiresAt(2.4e9, "0", "-1")
 	case "milliseconds":
-		return g.deadline(2.4e12, "0", "-1")
+		return g.expiresAt(2.4e12, "0", "-1")
 	case "at-seconds":
-		return g.deadline(Future/1000, "1", "1000000000")
+		return g.expiresAt(Future/1000, "1", "1000000000")
 	case "at-milliseconds":
-		return g.deadline(Future, "5", "1000000000000")
+		return g.expiresAt(Future, "5", "1000000000000")
 
 	// Stream IDs lie in the future, so that "*" continues from them and can be guessed too.
 	case "new-id", "new-ms", "new-ms-*":
@@ -214,9 +214,9 @@ func (g *generator) score() string {
 	return g.between(-5, 9)
 }
 
-// deadline steps by so much that the time a test takes cannot sway GT and LT.
-func (g *generator) deadline(future int64, past ...string) string {
-	if g.groups&PastDeadlines != 0 && g.IntN(8) == 0 {
+// expiresAt steps by so much that the time a test takes cannot sway GT and LT.
+func (g *generator) expiresAt(future int64, past ...string) string {
+	if g.groups&PastExpiries != 0 && g.IntN(8) == 0 {
 		return pick(g, past...)
 	}
 	return strconv.FormatInt(future+g.Int64N(8)*(future/1000+1), 10)

@@ -6,7 +6,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
-// DisputedLength is the length of a text after which servers spell a listpack's
+// DisputedLength is the length of a text after which servers encode a listpack's
 // back-length in two ways. Each crashes on reading the other's.
 const DisputedLength = 16378
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 )
 
-// A pattern spells random commands. It is a list of these:
+// A pattern makes random commands. It is a list of these:
 //
 //	WORD      itself
 //	<name>    a random argument: see argument
@@ -53,8 +53,8 @@ func parseAlternatives(rest *[]string) []pattern {
 }
 
 func (g *generator) play(p pattern) {
-	g.lowerCase = g.IntN(16) == 0 // a log keeps the client's case
-	g.spell(p)
+	g.lowerCase = g.IntN(16) == 0 // an AOF keeps the client's case
+	g.write(p)
 	g.endCommand()
 }
 
@@ -64,14 +64,14 @@ func (g *generator) endCommand() {
 	}
 }
 
-func (g *generator) spell(p pattern) {
+func (g *generator) write(p pattern) {
 	for _, t := range p {
 		if t.alternatives == nil {
-			g.spellToken(t.token)
+			g.formatToken(t.token)
 			continue
 		}
 		for range g.repetitions(t.token) {
-			g.spell(pick(g, t.alternatives...))
+			g.write(pick(g, t.alternatives...))
 		}
 	}
 }
@@ -94,7 +94,7 @@ func (g *generator) repetitions(bracket string) int {
 	return 1
 }
 
-func (g *generator) spellToken(token string) {
+func (g *generator) formatToken(token string) {
 	switch {
 	case token == ";":
 		g.endCommand()

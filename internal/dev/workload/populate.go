@@ -34,7 +34,7 @@ func Populate(kind testserver.Kind, groups Group) [][]string {
 		{Arrays, kind.HasArrays(), p.arrays},
 		{VectorSets, kind.HasVectorSets(), p.vectorSets},
 		{Functions, kind.HasFunctions(), func() { p.add("FUNCTION LOAD", library(0, 42)); p.add("FUNCTION LOAD", runnerLibrary) }},
-		{Keys, true, p.deadlines},
+		{Keys, true, p.expiries},
 		{Databases, true, p.databases},
 	} {
 		if groups&part.group != 0 && part.present {
@@ -214,8 +214,8 @@ func (p *population) vectorSets() {
 	p.add("VADD vectors VALUES 3 0 1 -2 second")
 }
 
-// deadlines gives TTLs to about a third of the keys so far, of every type.
-func (p *population) deadlines() {
+// expiries gives TTLs to about a third of the keys so far, of every type.
+func (p *population) expiries() {
 	for i, command := range p.commands {
 		switch command[0] {
 		case "SET", "RPUSH", "SADD", "ZADD", "HSET", "XACK", "ARRING":

@@ -30,35 +30,35 @@ const (
 
 	// The families below work on whichever of the above are chosen.
 
-	Keys          // DEL, RENAME, COPY, the EXPIRE family
-	Databases     // SELECT, MOVE, SWAPDB, COPY to another database
-	Flushes       // FLUSHDB and FLUSHALL, about once in 1,500 commands
-	Sort          // SORT with STORE; also creates lists, sets, strings and hashes
-	Restore       // RESTORE, partly of payloads that a script dumps on the spot
-	Functions     // FUNCTION LOAD, DELETE, FLUSH and RESTORE
-	Transactions  // MULTI around other commands
-	Scripts       // EVAL, EVALSHA and (with Functions) FCALL around other commands
-	PastDeadlines // lets about one deadline in eight lie in the past
+	Keys         // DEL, RENAME, COPY, the EXPIRE family
+	Databases    // SELECT, MOVE, SWAPDB, COPY to another database
+	Flushes      // FLUSHDB and FLUSHALL, about once in 1,500 commands
+	Sort         // SORT with STORE; also creates lists, sets, strings and hashes
+	Restore      // RESTORE, partly of payloads that a script dumps on the spot
+	Functions    // FUNCTION LOAD, DELETE, FLUSH and RESTORE
+	Transactions // MULTI around other commands
+	Scripts      // EVAL, EVALSHA and (with Functions) FCALL around other commands
+	PastExpiries // lets about one expiry time in eight lie in the past
 )
 
 const (
 	// All is every family but VectorSets.
-	All = (PastDeadlines<<1 - 1) &^ VectorSets
+	All = (PastExpiries<<1 - 1) &^ VectorSets
 	// Basic is the five classic types, with the key and database commands.
-	Basic = Strings | Lists | Sets | SortedSets | Hashes | Keys | Databases | Flushes | Transactions | PastDeadlines
+	Basic = Strings | Lists | Sets | SortedSets | Hashes | Keys | Databases | Flushes | Transactions | PastExpiries
 )
 
 // Future is the first moment of the year 2100, in Unix milliseconds. Every
-// deadline that has not long passed lies after it.
+// expiry time that has not long passed lies after it.
 const Future = 4102444800000
 
 // Random returns at least n commands for a server of the given kind, the same
 // for the same arguments. Send them with Pipeline: some fail on purpose. None
 // blocks, and they leave the connection in database 0 with no transaction open.
 //
-// No key expires after the last command. Even so, a server's own log does not
+// No key expires after the last command. Even so, a server's own AOF does not
 // hold all of its live state (delivery counts, idle consumers), so judge a
-// replay against a server that has loaded the same log.
+// replay against a server that has loaded the same AOF.
 func Random(kind testserver.Kind, seed uint64, n int, groups Group) [][]string {
 	g := newGenerator(kind, seed, groups)
 	for len(g.commands) < n && len(g.deck) > 0 {
@@ -77,7 +77,7 @@ type generator struct {
 	pools    []string // the pools of keys that the chosen groups fill
 	commands [][]string
 
-	command   []string // the one being spelled
+	command   []string // the one being made
 	lowerCase bool     // whether its keywords are
 	count     int      // the length of the last counted repetition
 	nested    bool     // inside a transaction or script
@@ -132,7 +132,7 @@ func (g *generator) inner() [][]string {
 // settle touches every key, so that the server deletes those whose time has
 // passed now and not at some moment during the test's comparisons.
 func (g *generator) settle() {
-	if g.groups&PastDeadlines != 0 {
+	if g.groups&PastExpiries != 0 {
 		touch := []string{"EXISTS"}
 		for _, pool := range pools {
 			for i := range poolSize {

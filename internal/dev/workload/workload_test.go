@@ -89,8 +89,8 @@ func TestServersAcceptEveryRule(t *testing.T) {
 	})
 }
 
-// Tests of replay rely on a log having one meaning.
-func TestRandomLogsAlwaysLoadTheSame(t *testing.T) {
+// Tests of replay rely on an AOF having one meaning.
+func TestRandomAOFsAlwaysLoadTheSame(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		for seed := range *seeds {
 			commands := Random(kind, seed, 5000, All)
@@ -99,8 +99,8 @@ func TestRandomLogsAlwaysLoadTheSame(t *testing.T) {
 			}
 			server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 			server.Pipeline(commands)
-			first := testserver.StateOf(t, kind, server.LogPath()).WithoutBookkeeping()
-			second := testserver.StateOf(t, kind, server.LogPath()).WithoutBookkeeping()
+			first := testserver.StateOf(t, kind, server.AOFPath()).WithoutBookkeeping()
+			second := testserver.StateOf(t, kind, server.AOFPath()).WithoutBookkeeping()
 			if diff := testserver.Diff(first, second); diff != "" {
 				t.Errorf("seed %d: %s", seed, diff)
 			}

@@ -1,4 +1,4 @@
-// Package aoflog picks commands out of a log, for people to read.
+// Package aoflog picks commands out of an AOF, for people to read.
 package aoflog
 
 import (
@@ -16,7 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// A Filter says which commands to list. A command must pass every part that is set.
+// A Filter says which commands to list. A command must pass every test that is set.
 type Filter struct {
 	// Key passes the commands that name a key for which it is true. It also passes flushes and SWAPDB,
 	// which change keys without naming them.
@@ -25,7 +25,7 @@ type Filter struct {
 	DB func(db int) bool
 	// Names are standard names in any letter case. A container such as XGROUP stands for its subcommands.
 	Names []string
-	// Since passes the commands that the log dates in this second or later.
+	// Since passes the commands that the AOF dates in this second or later.
 	Since time.Time
 	// From is the lowest number to pass.
 	From int64
@@ -34,7 +34,7 @@ type Filter struct {
 // A Row is one command. It is lent until the next.
 type Row struct {
 	*aof.Command
-	// File is the path of its part.
+	// File is the path of its file.
 	File string
 	// Name is its standard name, or for a command that no server has, the name in capitals.
 	Name string
@@ -43,9 +43,9 @@ type Row struct {
 	Flushes []rewrite.Flush
 }
 
-// Each calls yield for the commands of the logs that come before the cut, if there is one, and pass the
-// filter. It lists what precedes any damage, and the logs after it, before it returns that as an error.
-// It returns the torn end of the last log.
+// Each calls yield for the commands of the AOFs that come before the cut, if there is one, and pass the
+// filter. It lists what precedes any damage, and the AOFs after it, before it returns that as an error.
+// It returns the torn end of the last AOF.
 func Each(ctx context.Context, logs []*aof.Log, cut *rewrite.Place, options rewrite.Options, filter Filter, yield func(*Row) error) (*aof.TornError, error) {
 	table, err := command.NewTable(options.Renames)
 	if err != nil {
@@ -68,7 +68,7 @@ func Each(ctx context.Context, logs []*aof.Log, cut *rewrite.Place, options rewr
 		damage = cmp.Or(damage, err)
 	}
 	if damage == nil && l.undated && !filter.Since.IsZero() {
-		return torn, &rewrite.CutError{Reason: "the log has no timestamps (the server's aof-timestamp-enabled was off): start from a command's number instead"}
+		return torn, &rewrite.CutError{Reason: "the AOF has no timestamps (the server's aof-timestamp-enabled was off): start from a command's number instead"}
 	}
 	return torn, damage
 }

@@ -32,9 +32,9 @@ type Options struct {
 
 // Source checks a source. It returns a report of what it read, also together with an error.
 func Source(ctx context.Context, src *source.Source, options Options) (*Report, error) {
-	c := &checker{report: &Report{Source: src.Path, Kind: src.Kind.String()}, options: options}
+	c := &checker{report: &Report{Source: src.Path, Kind: src.Kind.Format()}, options: options}
 	var err error
-	if src.Kind == source.Log {
+	if src.Kind == source.AOF {
 		err = cmp.Or(c.log(ctx, src), src.Unlisted)
 	} else {
 		err = c.file(ctx, src)
@@ -49,7 +49,7 @@ func Source(ctx context.Context, src *source.Source, options Options) (*Report, 
 	c.report.Notes = append(c.report.Notes, dest.DatabasesAdvice(c.highestDB)...)
 	refusal := c.refusal
 	if src.Kind == source.JSONLines {
-		refusal = func(rdb.Target) string { return "it is JSON lines, which convert makes a snapshot of" }
+		refusal = func(rdb.Target) string { return "it is JSON lines, which convert makes an RDB of" }
 	}
 	c.report.listServers(refusal)
 	switch target, databases := options.Target, cmp.Or(options.Databases, dest.DefaultDatabases); {
@@ -148,7 +148,7 @@ func (w *worker) Put(e *rdb.Entry) error {
 }
 
 func (c *checker) log(ctx context.Context, src *source.Source) error {
-	log := src.Log
+	log := src.AOF
 	c.report.Parts = len(log.Parts)
 	base, err := log.Snapshot()
 	if err != nil {
@@ -170,7 +170,7 @@ func (c *checker) log(ctx context.Context, src *source.Source) error {
 	}
 	var faults []error
 	for _, f := range c.commands.Unknown {
-		faults = append(faults, atCommand(f, "no server has the command %.100q, and so none loads the log; if it was renamed, add --rename-command NEW=OLD"))
+		faults = append(faults, atCommand(f, "no server has the command %.100q, and so none loads the AOF; if it was renamed, add --rename-command NEW=OLD"))
 	}
 	for _, f := range c.commands.WrongArity {
 		faults = append(faults, atCommand(f, "%.100q has the wrong number of arguments, which Valkey refuses and Redis may crash on"))

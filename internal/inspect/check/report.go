@@ -20,9 +20,9 @@ type Report struct {
 	Whole  bool   `json:"whole"`
 	Error  string `json:"error,omitempty"`
 	// Unsupported names the format or limit that kept the source from being checked. It may be sound.
-	Unsupported string `json:"unsupported,omitempty"`
-	Kind        string `json:"kind,omitempty"`
-	// Format, Writer and Keys describe the snapshot, or that at the start of a log.
+	Unsupported string         `json:"unsupported,omitempty"`
+	Kind        display.Format `json:"kind,omitempty"`
+	// Format, Writer and Keys describe the RDB, or that at the start of an AOF.
 	Format string `json:"format,omitempty"`
 	Writer string `json:"writer,omitempty"`
 	Keys   int64  `json:"keys"`
@@ -103,11 +103,11 @@ func (r *Report) Lines() []string {
 		return []string{name + ": NOT CHECKED: " + r.Unsupported}
 	}
 	if !r.Whole {
-		return []string{name + ": NOT WHOLE"}
+		return []string{name + ": DAMAGED"}
 	}
-	facts := []string{r.Kind}
+	facts := []string{r.Kind.String()}
 	if r.Parts > 0 {
-		facts = append(facts, display.Count(int64(r.Parts), "part"), display.Count(r.Commands, "command"))
+		facts = append(facts, display.Count(int64(r.Parts), "file"), display.Count(r.Commands, "command"))
 	}
 	if keys := display.Count(r.Keys, "key"); r.Parts == 0 {
 		facts = append(facts, r.Format, keys)
@@ -118,7 +118,7 @@ func (r *Report) Lines() []string {
 		facts = append(facts, "written by "+r.Writer)
 	}
 	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
-	lines := []string{fmt.Sprintf("%s: whole (%s)", name, strings.Join(facts, ", "))}
+	lines := []string{fmt.Sprintf("%s: OK (%s)", name, strings.Join(facts, ", "))}
 	if len(r.LoadsOn) == 0 {
 		lines = append(lines, "  No known server loads it as it is.")
 	} else {

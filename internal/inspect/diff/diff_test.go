@@ -74,7 +74,7 @@ func TestFindsTheKeysThatTheServerSaysDiffer(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		server := testserver.Start(t, kind, testserver.Options{})
 		traffic := func(seed uint64, n int) (Source, *testserver.State) {
-			server.Pipeline(workload.Random(kind, seed, n, workload.All&^(workload.Flushes|workload.PastDeadlines|workload.Functions|workload.Databases)))
+			server.Pipeline(workload.Random(kind, seed, n, workload.All&^(workload.Flushes|workload.PastExpiries|workload.Functions|workload.Databases)))
 			return save(t, server), server.State().WithoutBookkeeping()
 		}
 		a, before := traffic(0, 1500)

@@ -22,14 +22,14 @@ type Part uint8
 // The parts.
 const (
 	PartType Part = iota
-	PartDeadline
+	PartExpiry
 	PartMeta
 	PartValue
 	PartItem
 	PartOrder
 	PartMember
 	PartField
-	PartFieldDeadline
+	PartFieldExpiry
 	PartEntry
 	PartLastID
 	PartGroup
@@ -50,7 +50,7 @@ func (p Part) String() string { return partNames[p] }
 // named reports whether a key can have many such parts, which their names tell apart.
 func (p Part) named() bool {
 	switch p {
-	case PartItem, PartMember, PartField, PartFieldDeadline, PartEntry, PartGroup, PartConsumer, PartPending, PartProducerRecord:
+	case PartItem, PartMember, PartField, PartFieldExpiry, PartEntry, PartGroup, PartConsumer, PartPending, PartProducerRecord:
 		return true
 	default:
 		return false
@@ -129,7 +129,7 @@ func (s *splitter) attributes(e *rdb.Entry) {
 	s.content = append(s.content[:0], e.Value.Type().String()...)
 	s.yield(PartType, nil, s.content)
 	if e.HasExpiry {
-		s.number(PartDeadline, nil, e.ExpiresAt)
+		s.number(PartExpiry, nil, e.ExpiresAt)
 	}
 	if len(e.Meta) > 0 {
 		s.yield(PartMeta, nil, e.Meta)
@@ -175,7 +175,7 @@ func (s *splitter) scoredMember(el *rdb.Element) error {
 
 func (s *splitter) field(el *rdb.Element) error {
 	if s.yield(PartField, el.Field, el.Data); el.HasExpiry {
-		s.number(PartFieldDeadline, el.Field, el.ExpiresAt)
+		s.number(PartFieldExpiry, el.Field, el.ExpiresAt)
 	}
 	return nil
 }

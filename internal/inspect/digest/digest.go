@@ -39,7 +39,7 @@ const DefaultMaxGaps = 1 << 25
 
 // Options says whose digest to compute.
 type Options struct {
-	// Fork matters where a hash field has a deadline, which Valkey's digest leaves out.
+	// Fork matters where a hash field has an expiry time, which Valkey's digest leaves out.
 	Fork rdb.Fork
 	// MaxGaps limits the unused indexes in all arrays together. The digest
 	// hashes each, so one huge index would otherwise take for ever.
@@ -83,7 +83,7 @@ func (d *Digester) Sum() Sum {
 	return total
 }
 
-// Expired counts the keys in the sum that a server would drop as it loads a snapshot.
+// Expired counts the keys in the sum that a server would drop as it loads an RDB.
 func (d *Digester) Expired() int64 {
 	var n int64
 	for _, w := range d.workers {

@@ -23,7 +23,7 @@ func sum(t *testing.T, src rdb.Source, options Options) (string, error) {
 	return d.Sum().String(), err
 }
 
-func checkSnapshot(t *testing.T, path string, fork rdb.Fork, want string) {
+func checkRDB(t *testing.T, path string, fork rdb.Fork, want string) {
 	t.Helper()
 	data, err := os.ReadFile(path)
 	if err != nil {
@@ -52,13 +52,13 @@ func TestEqualsTheServers(t *testing.T) {
 		fork, judge := rdb.Redis, kind
 		if kind.IsValkey() {
 			fork = rdb.Valkey
-		} else if kind == testserver.Redis62 { // it spells scores in another way
+		} else if kind == testserver.Redis62 { // it formats scores in another way
 			judge = testserver.Redis72
 		}
 		server := testserver.Start(t, kind, testserver.Options{})
-		checkSnapshot(t, server.Save(), fork, server.Digest())
+		checkRDB(t, server.Save(), fork, server.Digest())
 
-		server.Pipeline(workload.Random(kind, 2, 3000, (workload.All|workload.VectorSets)&^(workload.Flushes|workload.PastDeadlines)))
+		server.Pipeline(workload.Random(kind, 2, 3000, (workload.All|workload.VectorSets)&^(workload.Flushes|workload.PastExpiries)))
 		server.Pipeline(workload.Populate(kind, workload.All|workload.VectorSets))
 		random := rand.New(rand.NewPCG(1, 2))
 		commands := [][]string{{"ZADD", "shrunk", "-0", "zero", "1", strings.Repeat("x", 65)}, {"ZREMRANGEBYSCORE", "shrunk", "1", "1"}}
@@ -73,7 +73,7 @@ func TestEqualsTheServers(t *testing.T) {
 		}
 		dropSparseArrays(server)
 		saved := server.Save()
-		checkSnapshot(t, saved, fork, testserver.Start(t, judge, testserver.Options{Load: saved}).Digest())
+		checkRDB(t, saved, fork, testserver.Start(t, judge, testserver.Options{Load: saved}).Digest())
 	})
 }
 

@@ -99,8 +99,8 @@ func (p *printer) heading(e *rdb.Entry) error {
 	return err
 }
 
-func (p *printer) tense(deadline int64) string {
-	if deadline < p.now {
+func (p *printer) tense(expiresAt int64) string {
+	if expiresAt < p.now {
 		return "expired"
 	}
 	return "expires"

@@ -5,8 +5,8 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// deadlineHeader is what Redis puts before a packed hash with field TTLs.
-const deadlineHeader = 32
+// expiryHeader is what Redis puts before a packed hash with field TTLs.
+const expiryHeader = 32
 
 // blockSum adds up the blocks of a value, which a server allocates as they are.
 type blockSum struct {
@@ -31,7 +31,7 @@ func (m *Estimator) packedSize(v *rdb.Value, itemsPerElement int64, encoding Enc
 	err := m.sumBlocks(v)
 	size := Size{Bytes: m.blocks.allocated, Length: m.blocks.items / itemsPerElement, Encoding: encoding}
 	if encoding == ListpackEx {
-		size.Bytes += deadlineHeader
+		size.Bytes += expiryHeader
 	}
 	if err == nil && m.blocks.uncounted {
 		size.Length, err = v.Len()

@@ -46,10 +46,10 @@ func (m *Estimator) walkedSize(v *rdb.Value) (Size, error) {
 		}
 	case rdb.TypeHash:
 		switch {
-		case !m.packing.Hash.allows(n, s.longest) || s.expiring > 0 && !m.packedDeadlines:
+		case !m.packing.Hash.allows(n, s.longest) || s.expiring > 0 && !m.packedExpiries:
 			return Size{m.tableHeader + m.hashTable(n) + s.unpacked, n, Hashtable}, nil
 		case s.expiring > 0:
-			return Size{deadlineHeader + alloc(s.packed+2*n+8*s.expiring), n, ListpackEx}, nil
+			return Size{expiryHeader + alloc(s.packed+2*n+8*s.expiring), n, ListpackEx}, nil
 		}
 	default:
 		return Size{s.unpacked + s.slice.size() + s.slice.directory(), n, SlicedArray}, nil

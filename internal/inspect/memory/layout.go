@@ -31,7 +31,7 @@ type keyStore uint8
 const (
 	keyApart    keyStore = iota // in a string of its own
 	keyInEntry                  // in the entry of the key table
-	keyInObject                 // in the value's header, with the deadline
+	keyInObject                 // in the value's header, with the expiry time
 )
 
 // layout is how one generation of servers arranges data in memory.
@@ -41,13 +41,13 @@ type layout struct {
 	keyTable, setTable, hashTable, zsetTable func(n int64) int64
 	tableHeader, listNode, streamHeader      int64
 	pendingEntry, pendingBranch              int64 // a pending entry, and what each new millisecond adds to its two radix trees
-	fieldDeadline                            int64 // with its place in the index of deadlines
+	fieldExpiry                              int64 // with its place in the index of expiry times
 	// container is what small collections are packed in.
 	container Encoding
 
 	packedSets, bareLists bool // small sets are packed, and a list of one node is just that node
 	sharedIntegers        bool // values from 0 to 9999 take no memory
-	packedDeadlines       bool // a packed hash can hold field TTLs
+	packedExpiries        bool // a packed hash can hold field TTLs
 	joinedFields          bool // a short hash field and its value share an allocation
 	memberInNode          bool // a skiplist node holds its member
 	wideStrings           bool // an object holds a string over its pointer, up to 128 bytes in all
@@ -67,7 +67,7 @@ func layoutOf(t rdb.Target) layout {
 		l.setTable, l.packedSets, l.bareLists = keyOnlyTable, true, true
 	}
 	if has(release.PackedFieldTTLs) {
-		l.packedDeadlines, l.fieldDeadline = true, 22
+		l.packedExpiries, l.fieldExpiry = true, 22
 	}
 	if has(release.KeyInEntry) {
 		l.keys = keyInEntry
@@ -80,7 +80,7 @@ func layoutOf(t rdb.Target) layout {
 	}
 	if has(release.BucketTables) {
 		l.keyTable, l.setTable, l.hashTable, l.zsetTable = bucketTable, bucketTable, bucketTable, bucketTable
-		l.tableHeader, l.fieldDeadline = 80, 30
+		l.tableHeader, l.fieldExpiry = 80, 30
 	}
 	if has(release.Idempotency) {
 		l.streamHeader, l.pendingEntry = 240, 124
@@ -108,7 +108,7 @@ func Tables(target rdb.Target, keys, expiring int64) (size int64) {
 	return size
 }
 
-// key returns the bytes of a key's name, deadline and object, with extra bytes inside that object.
+// key returns the bytes of a key's name, expiry time and object, with extra bytes inside that object.
 func (l *layout) key(e *rdb.Entry, extra int64) int64 {
 	const entry = 3 * pointer
 	if l.keys == keyInObject {
@@ -127,7 +127,7 @@ func (l *layout) key(e *rdb.Entry, extra int64) int64 {
 
 // object returns the bytes of an object that holds its key.
 func (l *layout) object(e *rdb.Entry) int64 {
-	const roomyKey = 128 // from here on, room for a deadline is always kept
+	const roomyKey = 128 // from here on, room for an expiry time is always kept
 	size := objectHeader + 1 + sds(int64(len(e.Key)))
 	if e.HasExpiry || len(e.Key) >= roomyKey {
 		size += 8
@@ -156,17 +156,17 @@ func (l *layout) stringKey(e *rdb.Entry, length int64) (int64, Encoding) {
 // field returns the bytes of a field and its value in an unpacked hash.
 func (l *layout) field(name, value int64, expires bool) int64 {
 	const largestJoined = 128
-	var deadline int64
+	var expiresAt int64
 	if expires {
-		deadline = l.fieldDeadline
+		expiresAt = l.fieldExpiry
 	}
 	switch joined := sds(name) + shortSDS(value); {
 	case !l.joinedFields:
-		return text(name) + text(value) + deadline
+		return text(name) + text(value) + expiresAt
 	case joined <= largestJoined:
-		return alloc(joined) + deadline
+		return alloc(joined) + expiresAt
 	}
-	return alloc(pointer+max(sds(name), shortSDS(name))) + text(value) + deadline
+	return alloc(pointer+max(sds(name), shortSDS(name))) + text(value) + expiresAt
 }
 
 // member returns the bytes of a member of an unpacked sorted set.

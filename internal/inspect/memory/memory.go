@@ -1,7 +1,7 @@
 // Package memory estimates the RAM that a key takes once a server has loaded it.
 //
 // It models 64-bit servers with jemalloc and default settings. A collection that
-// is packed in the snapshot is taken to stay packed, since its writer's settings allowed it.
+// is packed in the RDB is taken to stay packed, since its writer's settings allowed it.
 package memory
 
 import (
@@ -40,7 +40,7 @@ func (e Encoding) String() string {
 
 // Size describes a key in memory.
 type Size struct {
-	// Bytes covers the name, the deadline and the value. See also [Tables].
+	// Bytes covers the name, the expiry time and the value. See also [Tables].
 	Bytes int64
 	// Length is that of [rdb.Value.Len]: elements, or the bytes of a string.
 	Length   int64
@@ -94,7 +94,7 @@ func (m *Estimator) Estimate(e *rdb.Entry) (Size, error) {
 	case rdb.EncodingHashListpack, rdb.EncodingHashZiplist, rdb.EncodingSortedSetListpack, rdb.EncodingSortedSetZiplist:
 		size, err = m.packedSize(v, 2, m.container)
 	case rdb.EncodingHashListpackTTL, rdb.EncodingHashListpackTTLDraft:
-		if size, err = m.packedSize(v, 3, ListpackEx); !m.packedDeadlines {
+		if size, err = m.packedSize(v, 3, ListpackEx); !m.packedExpiries {
 			size, err = m.walkedSize(v)
 		}
 	case rdb.EncodingListQuicklist, rdb.EncodingListQuicklistZiplist:

@@ -145,7 +145,7 @@ var dataSets = []struct {
 	}},
 }
 
-// eachKey calls visit with every key of a snapshot and the server that wrote it.
+// eachKey calls visit with every key of an RDB and the server that wrote it.
 func eachKey(t *testing.T, path string, visit func(*rdb.Entry, rdb.Target)) {
 	t.Helper()
 	file, err := os.Open(path)
@@ -215,7 +215,7 @@ func estimate(t *testing.T, path string, target rdb.Target, unpack bool) (total 
 	return total + memory.Tables(target, keys, expiring)
 }
 
-// usedMemory is what a new server uses, besides its clients' buffers, once it has loaded a snapshot or nothing.
+// usedMemory is what a new server uses, besides its clients' buffers, once it has loaded an RDB or nothing.
 func usedMemory(t *testing.T, kind testserver.Kind, path string) int64 {
 	t.Helper()
 	server := testserver.Start(t, kind, testserver.Options{Load: path, Config: quiet(kind)})

@@ -64,7 +64,7 @@ func outline(t *testing.T, groups []Group) (lines []string) {
 	return lines
 }
 
-// name spells a number in letters that do not look like an id.
+// name formats a number in letters that do not look like an id.
 func name(n int) string {
 	return strings.Map(func(r rune) rune { return r - '0' + 'g' }, fmt.Sprint(n))
 }

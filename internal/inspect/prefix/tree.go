@@ -33,8 +33,8 @@ const (
 	firstFanOut = 512
 	// Under a folded node, a name earns a node by this many keys or bytes.
 	admitKeys, admitBytes = 32, 1 << 20
-	// A child is small with up to smallKeys keys, and a crowd is that many small children.
-	smallKeys, crowd = 8, 16
+	// A child is small with up to smallKeys keys, and a group is that many small children.
+	smallKeys, group = 8, 16
 	mostShown        = 40
 )
 
@@ -136,7 +136,7 @@ func (n *node) isSmallIn(parent *node) bool {
 	return n.Keys <= smallKeys && n.Memory*20 < parent.Memory
 }
 
-// fold moves children into wildcards: the small ones if they are a crowd, and all but the largest keep.
+// fold moves children into wildcards: the small ones if they are a group, and all but the largest keep.
 func (t *Tree) fold(n *node, keep int) {
 	children, small := n.sorted(), 0
 	for _, child := range children {
@@ -147,7 +147,7 @@ func (t *Tree) fold(n *node, keep int) {
 	for _, child := range children {
 		switch {
 		case child.isWildcard():
-		case keep > 0 && (small < crowd && !n.folded || !child.isSmallIn(n)):
+		case keep > 0 && (small < group && !n.folded || !child.isSmallIn(n)):
 			keep--
 		default:
 			delete(n.children, child.name)

@@ -16,9 +16,9 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// activity follows the commands of a log.
+// activity follows the commands of an AOF.
 type activity struct {
-	*Log
+	*AOF
 	counts writeCounts
 	keys   [][]byte
 	// occupied has a few of the keys written to each database since its last flush.
@@ -30,12 +30,12 @@ type activity struct {
 
 const anyDB = -1
 
-func (l *Log) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.Summary, renames map[string]string, top int) error {
+func (l *AOF) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.Summary, renames map[string]string, top int) error {
 	table, err := command.NewTable(renames)
 	if err != nil {
 		return err
 	}
-	a := &activity{Log: l, counts: writeCounts{byKey: map[keyID]*WrittenKey{}}, occupied: map[int][]Name{}}
+	a := &activity{AOF: l, counts: writeCounts{byKey: map[keyID]*WrittenKey{}}, occupied: map[int][]Name{}}
 	if holdsScripts(table, summary) {
 		if a.scripted, err = rewrite.ScriptFlushes(ctx, log, rewrite.Options{Renames: renames}); a.scripted == nil {
 			return err // damage among the commands may lie after the cut
@@ -93,7 +93,7 @@ func earlierFlushes(ctx context.Context, log *aof.Log, renames map[string]string
 	}
 	var flushes []Flush
 	for _, g := range list[:len(list)-1] {
-		var l Log
+		var l AOF
 		err := g.Read(func(old *aof.Log) error {
 			summary, err := rewrite.Scan(ctx, old, rewrite.Options{Renames: renames})
 			if summary == nil || len(summary.Flushes) == 0 && !holdsScripts(table, summary) {
@@ -183,8 +183,8 @@ func (a *activity) flush(logged *aof.Command, db int, all bool) {
 	a.Flushes = append(a.Flushes, f)
 }
 
-// dividePeriods covers the log's time with round periods.
-func (l *Log) dividePeriods(first, last time.Time) {
+// dividePeriods covers the AOF's time with round periods.
+func (l *AOF) dividePeriods(first, last time.Time) {
 	const mostPeriods = 60
 	if first.IsZero() {
 		return

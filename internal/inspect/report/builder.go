@@ -25,21 +25,21 @@ type Builder struct {
 	sources []*Source
 	workers []*worker // of the last source, until they are merged
 
-	total            *tally
-	databases        map[int]Totals
-	tableBytes       int64
-	prefixes         *prefix.Tree
-	slots, deadlines crowds
+	total           *tally
+	databases       map[int]Totals
+	tableBytes      int64
+	prefixes        *prefix.Tree
+	slots, expiries groupCounts
 }
 
-// Deadlines are counted in ticks. The cells tell the ticks of nearly four days apart.
+// Expiry times are counted in ticks. The cells tell the ticks of nearly four days apart.
 const tickMillis, tickCells = 5000, 1 << 16
 
 // NewBuilder returns a builder with no source.
 func NewBuilder(options Options) *Builder {
 	return &Builder{
 		options: options, total: newTally(options.Top), databases: map[int]Totals{},
-		prefixes: prefix.NewTree(options.Prefixes), slots: newCrowds(checksum.Slots), deadlines: newCrowds(tickCells),
+		prefixes: prefix.NewTree(options.Prefixes), slots: newGroupCounts(checksum.Slots), expiries: newGroupCounts(tickCells),
 	}
 }
 
@@ -52,11 +52,11 @@ func (b *Builder) Add(source *Source) pipeline.Sink {
 	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
 		w := &worker{
 			tally: newTally(b.options.Top), builder: b, estimator: memory.New(source.Target.Target),
-			now: source.Now, writtenAt: source.writtenAt(), key: sighting{source: index},
+			now: source.Now, writtenAt: source.writtenAt(), key: seenKey{source: index},
 			databases: map[int]*Totals{}, prefixes: b.prefixes.NewBatch(),
 		}
-		if source.Log != nil {
-			w.hotWrites = source.Log.hot
+		if source.AOF != nil {
+			w.hotWrites = source.AOF.hot
 		}
 		b.workers = append(b.workers, w)
 		return w

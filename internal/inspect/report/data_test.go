@@ -102,29 +102,29 @@ func reportOn(t testing.TB, sets ...*data) *report.Report {
 	return builder.Report()
 }
 
-// logText is a log that starts when the data is written.
-type logText []byte
+// aofText is an AOF that starts when the data is written.
+type aofText []byte
 
-func (l *logText) do(command string) { *l = aof.AppendCommand(*l, strings.Fields(command)...) }
+func (l *aofText) do(command string) { *l = aof.AppendCommand(*l, strings.Fields(command)...) }
 
-func (l *logText) repeat(n int, format string) {
+func (l *aofText) repeat(n int, format string) {
 	for i := range n {
 		l.do(strings.ReplaceAll(format, "#", strconv.Itoa(i)))
 	}
 }
 
-func (l *logText) at(since time.Duration) { *l = aof.AppendTimestamp(*l, written.Add(since).Unix()) }
+func (l *aofText) at(since time.Duration) { *l = aof.AppendTimestamp(*l, written.Add(since).Unix()) }
 
-func reportOnLog(t *testing.T, text logText) *report.Report {
+func reportOnAOF(t *testing.T, text aofText) *report.Report {
 	t.Helper()
 	log, err := aof.NewLog("my log.aof", bytes.NewReader(text), int64(len(text)))
 	check(t, err)
 	replayed, err := rewrite.Replay(t.Context(), log, rewrite.Options{})
 	check(t, err)
 	source := &report.Source{Name: "my log.aof", Format: "log", Size: log.Size(), WrittenAt: replayed.WrittenAt, Target: report.Target{Target: target}}
-	source.Log, err = report.ReadLog(t.Context(), log, &replayed.Summary, nil, options.Top)
+	source.AOF, err = report.ReadAOF(t.Context(), log, &replayed.Summary, nil, options.Top)
 	check(t, err)
-	measure, err := source.Log.MeasureRewrite(replayed)
+	measure, err := source.AOF.MeasureRewrite(replayed)
 	check(t, err)
 	entries, err := replayed.Source()
 	check(t, err)

@@ -15,7 +15,7 @@ const (
 	mostExamples = 3
 	// hotKeys is how many of the most used keys count as hot.
 	hotKeys = 10
-	// manyKeys is the fewest keys that make a crowd.
+	// manyKeys is the fewest keys that make a group.
 	manyKeys = 100
 )
 
@@ -64,7 +64,7 @@ func (j judge) findings() []Finding {
 
 func (j judge) expirySpike() []Finding {
 	const quietTicks, timesUsual = 60, 4
-	d := &j.deadlines
+	d := &j.expiries
 	// A window is two ticks. Steady traffic with short TTLs also fills the first windows, but never more
 	// than the time before them, so a spike must stand out from that.
 	var spike, most int64
@@ -124,7 +124,7 @@ func (j judge) hotKeysExpiring() []Finding {
 	}
 	for _, key := range j.total.mostWritten.keys {
 		if !slices.ContainsFunc(keys, func(k Key) bool { return k.Name == key.Name && k.DB == key.DB }) {
-			add(key.Key, display.Count(key.score, "write")+" in the log")
+			add(key.Key, display.Count(key.score, "write")+" in the AOF")
 		}
 	}
 	if len(keys) == 0 {
@@ -135,7 +135,7 @@ func (j judge) hotKeysExpiring() []Finding {
 		Evidence: fmt.Sprintf("%s among the most used will expire within %s. The first has %s and had %s left.",
 			display.Count(int64(len(keys)), "key"), Span(soon), use, first.Left()),
 		Examples: namesOf(keys),
-		Cure:     "Every reader will miss at once. Refresh such a key before its deadline, or let one client rebuild it under a lock. To gain time:",
+		Cure:     "Every reader will miss at once. Refresh such a key before its expiry time, or let one client rebuild it under a lock. To gain time:",
 		Command:  expireCommand(first, 3600),
 	}}
 }
@@ -263,12 +263,12 @@ func (j judge) hiddenRDBs() (findings []Finding) {
 
 func (j judge) flushes() (findings []Finding) {
 	for _, source := range j.sources {
-		flushes := source.Log.undoable()
+		flushes := source.AOF.undoable()
 		if len(flushes) == 0 {
 			continue
 		}
 		last, flag := flushes[len(flushes)-1], "--undo-flush"
-		if len(source.Log.Flushes) > 1 {
+		if len(source.AOF.Flushes) > 1 {
 			flag += "=" + strconv.FormatInt(last.Number, 10)
 		}
 		evidence := last.describe() + " destroyed data that " + j.logName(source) + " still holds."
@@ -292,7 +292,7 @@ func (j judge) flushes() (findings []Finding) {
 func (j judge) rewritesDue() (findings []Finding) {
 	const smallest, times = 64 << 10, 5
 	for _, source := range j.sources {
-		log := source.Log
+		log := source.AOF
 		// Data that merely compresses well is no sign of waste, so its size in memory counts too.
 		if log == nil || log.Rewritten == 0 || source.Size < smallest || source.Size < times*max(log.Rewritten, log.memory) {
 			continue
@@ -315,7 +315,7 @@ func (j judge) rewritesDue() (findings []Finding) {
 
 func (j judge) logName(source *Source) string {
 	if len(j.sources) == 1 {
-		return "the log"
+		return "the AOF"
 	}
 	return fmt.Sprintf("source %d", slices.Index(j.sources, source)+1)
 }
@@ -327,7 +327,7 @@ func (judge) arguments(sources ...*Source) string {
 	return display.Path(sources[0].Name)
 }
 
-// expireCommand spells an EXPIRE for a shell. A name that cannot safely stand there is left for the user to fill in.
+// expireCommand formats an EXPIRE for a shell. A name that cannot safely stand there is left for the user to fill in.
 func expireCommand(key Key, seconds int) string {
 	const longest = 200
 	client, name := "redis-cli", string(key.Name)

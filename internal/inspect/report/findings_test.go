@@ -50,14 +50,14 @@ func TestFindingsInData(t *testing.T) {
 	}{
 		{"healthy", "", "", func(*data) {}},
 
-		{"one deadline", "expiry-spike", "warm:", func(d *data) { d.many(400, "warm:%d", "v", time.Hour) }},
-		{"deadlines across two ticks, weeks ahead", "expiry-spike", "warm:", func(d *data) {
+		{"one expiry time", "expiry-spike", "warm:", func(d *data) { d.many(400, "warm:%d", "v", time.Hour) }},
+		{"expiry times across two ticks, weeks ahead", "expiry-spike", "warm:", func(d *data) {
 			d.many(200, "warm:a:%d", "v", 30*day-time.Second)
 			d.many(200, "warm:b:%d", "v", 30*day+time.Second)
 		}},
-		{"one deadline for under a tenth", "", "", func(d *data) { d.many(300, "warm:%d", "v", time.Hour) }},
-		{"one deadline that had passed", "", "", func(d *data) { d.many(400, "warm:%d", "v", -time.Hour) }},
-		{"deadlines over two minutes", "", "", func(d *data) {
+		{"one expiry time for under a tenth", "", "", func(d *data) { d.many(300, "warm:%d", "v", time.Hour) }},
+		{"one expiry time that had passed", "", "", func(d *data) { d.many(400, "warm:%d", "v", -time.Hour) }},
+		{"expiry times over two minutes", "", "", func(d *data) {
 			for i := range 1200 {
 				d.set(fmt.Sprint("warm:", i), "v", time.Hour+time.Duration(i)*time.Second/10)
 			}
@@ -128,44 +128,44 @@ func TestShortTTLsOfALaterShardAreNoSpike(t *testing.T) {
 	expect(t, reportOn(t, healthy(), later), "", "")
 }
 
-func TestFindingsInLogs(t *testing.T) {
+func TestFindingsInAOFs(t *testing.T) {
 	for _, c := range []struct {
 		name, ids, example string
-		write              func(l *logText)
+		write              func(l *aofText)
 	}{
-		{"no waste", "", "", func(l *logText) { l.repeat(500, "SET page:# "+strings.Repeat("x", 500)) }},
+		{"no waste", "", "", func(l *aofText) { l.repeat(500, "SET page:# "+strings.Repeat("x", 500)) }},
 
-		{"flush", "flush-in-log", "user:", func(l *logText) { l.repeat(5, "SET user:# v"); l.do("FLUSHALL") }},
-		{"flush after a swap", "flush-in-log", "user:", func(l *logText) {
+		{"flush", "flush-in-log", "user:", func(l *aofText) { l.repeat(5, "SET user:# v"); l.do("FLUSHALL") }},
+		{"flush after a swap", "flush-in-log", "user:", func(l *aofText) {
 			l.do("SET user:1 v")
 			l.do("SWAPDB 0 3")
 			l.do("SELECT 3")
 			l.do("FLUSHDB")
 		}},
-		{"flush of nothing", "", "", func(l *logText) { l.do("FLUSHALL"); l.do("SET user:1 v") }},
-		{"flush of an empty database", "", "", func(l *logText) { l.do("SET user:1 v"); l.do("SELECT 3"); l.do("FLUSHDB") }},
+		{"flush of nothing", "", "", func(l *aofText) { l.do("FLUSHALL"); l.do("SET user:1 v") }},
+		{"flush of an empty database", "", "", func(l *aofText) { l.do("SET user:1 v"); l.do("SELECT 3"); l.do("FLUSHDB") }},
 
-		{"churn", "rewrite-due", "counter", func(l *logText) { l.repeat(5000, "INCR counter") }},
-		{"a little churn", "", "", func(l *logText) { l.repeat(500, "INCR counter") }},
-		{"all written three times", "", "", func(l *logText) {
+		{"churn", "rewrite-due", "counter", func(l *aofText) { l.repeat(5000, "INCR counter") }},
+		{"a little churn", "", "", func(l *aofText) { l.repeat(500, "INCR counter") }},
+		{"all written three times", "", "", func(l *aofText) {
 			for range 3 {
 				l.repeat(2000, "SET key:# value")
 			}
 		}},
 
-		{"written key with a minute left", "hot-key-expiring", "views", func(l *logText) {
+		{"written key with a minute left", "hot-key-expiring", "views", func(l *aofText) {
 			l.repeat(100, "SET user:# v EX 30")
 			l.repeat(60, "INCR views")
 			l.do("EXPIRE views 60")
 			l.repeat(1000, "SET item:# v")
 		}},
-		{"written key with an hour left", "", "", func(l *logText) { l.repeat(60, "INCR views"); l.do("EXPIRE views 3600") }},
+		{"written key with an hour left", "", "", func(l *aofText) { l.repeat(60, "INCR views"); l.do("EXPIRE views 3600") }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			var l logText
+			var l aofText
 			l.at(0)
 			c.write(&l)
-			expect(t, reportOnLog(t, l), c.ids, c.example)
+			expect(t, reportOnAOF(t, l), c.ids, c.example)
 		})
 	}
 }

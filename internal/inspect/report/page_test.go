@@ -59,7 +59,7 @@ func TestPageInABrowser(t *testing.T) {
 		}
 	}
 
-	for _, r := range []*report.Report{reportOnLog(t, busyLog()), reportOn(t, &data{}, &data{})} {
+	for _, r := range []*report.Report{reportOnAOF(t, busyAOF()), reportOn(t, &data{}, &data{})} {
 		b.open(pageURL(t, r))
 		if got := b.texts("h1")[0]; got != "my log.aof" && got != "2 sources" {
 			t.Errorf("the title is %q", got)

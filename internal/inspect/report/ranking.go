@@ -21,8 +21,8 @@ type ranked struct {
 	Key
 }
 
-// sighting is a key as a worker sees it.
-type sighting struct {
+// seenKey is a key as a worker sees it.
+type seenKey struct {
 	*rdb.Entry
 	size     memory.Size
 	elements int64
@@ -30,7 +30,7 @@ type sighting struct {
 	source   int
 }
 
-func (r *ranking) offer(score int64, s *sighting) {
+func (r *ranking) offer(score int64, s *seenKey) {
 	if r.limit == 0 {
 		return
 	}
@@ -81,7 +81,7 @@ type suspects struct {
 	largest ranking
 }
 
-func (s *suspects) add(key *sighting, totals Totals) {
+func (s *suspects) add(key *seenKey, totals Totals) {
 	s.Add(totals)
 	s.largest.offer(totals.Memory, key)
 }

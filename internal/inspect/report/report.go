@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -45,12 +46,12 @@ type Report struct {
 	Frequency []Bin `json:"frequency,omitempty"`
 }
 
-// Source is one file or log. Its totals are filled in as it is read.
+// Source is one file or AOF. Its totals are filled in as it is read.
 type Source struct {
 	Name string `json:"name"`
 	// Format is "snapshot", "log" or "jsonl".
-	Format string `json:"format"`
-	// Version is a snapshot's format, such as "REDIS0011", and Writer its server, such as "redis 7.2.11".
+	Format display.Format `json:"format"`
+	// Version is an RDB's format, such as "REDIS0011", and Writer its server, such as "redis 7.2.11".
 	Version string `json:"version,omitempty"`
 	Writer  string `json:"writer,omitempty"`
 	// WrittenAt is the moment that times are judged against. If it is zero, that is Now.
@@ -61,8 +62,8 @@ type Source struct {
 	// Target is the server on which memory is estimated.
 	Target Target `json:"target"`
 	Totals
-	Log *Log `json:"log,omitempty"`
-	// Followed is set for the log of a follower, whose rewrites keep the old log for a while.
+	AOF *AOF `json:"log,omitempty"`
+	// Followed is set for the AOF of a follower, whose rewrites keep the old AOF for a while.
 	Followed bool `json:"-"`
 
 	// HiddenRDB is set for the AOF of a data directory, if it may not stand for the RDB there.
@@ -74,7 +75,7 @@ type Source struct {
 // HiddenRDB is an RDB that a server with appendonly on would ignore. Reason is a clause that says why that matters.
 type HiddenRDB struct{ Path, Reason string }
 
-// SetHeader names the version and the writer from the header of the source's snapshot, which may be nil.
+// SetHeader names the version and the writer from the header of the source's RDB, which may be nil.
 func (s *Source) SetHeader(h *rdb.Header) {
 	if h == nil {
 		return
@@ -93,7 +94,7 @@ func (t Target) MarshalText() ([]byte, error) { return []byte(t.String()), nil }
 // Name is text from the data: any bytes at all.
 type Name string
 
-// MarshalText spells the name as a dump does.
+// MarshalText formats the name as a dump does.
 func (n Name) MarshalText() ([]byte, error) {
 	text := []byte(n)
 	if utf8.Valid(text) && !jsonl.HasBase64Prefix(text) {
@@ -125,7 +126,7 @@ type Encoding struct {
 type Module struct {
 	Module string `json:"module"`
 	Totals
-	// Stored is the bytes that they take in a snapshot.
+	// Stored is the bytes that they take in an RDB.
 	Stored int64 `json:"stored_bytes"`
 }
 
@@ -140,7 +141,7 @@ type Key struct {
 	Memory    int64  `json:"memory_bytes"`
 	Elements  int64  `json:"elements"`
 	ExpiresAt *int64 `json:"expires_at_ms,omitempty"`
-	// TTL is the seconds that were left when the source was written, or -1 if the deadline had passed.
+	// TTL is the seconds that were left when the source was written, or -1 if the expiry time had passed.
 	TTL *int64 `json:"ttl_seconds,omitempty"`
 }
 

@@ -121,7 +121,7 @@ func TestNothingIsAllocatedForEachKey(t *testing.T) {
 	}
 }
 
-func busyLog() (l logText) {
+func busyAOF() (l aofText) {
 	for minute := range 90 {
 		l.at(time.Duration(minute) * time.Minute)
 		l.repeat(1+minute%30, "HINCRBY stats:# hits 1")
@@ -135,9 +135,9 @@ func busyLog() (l logText) {
 	return l
 }
 
-func TestLogActivity(t *testing.T) {
-	r := reportOnLog(t, append(busyLog(), "*2\r\n$3\r\nDEL"...))
-	log := r.Sources[0].Log
+func TestAOFActivity(t *testing.T) {
+	r := reportOnAOF(t, append(busyAOF(), "*2\r\n$3\r\nDEL"...))
+	log := r.Sources[0].AOF
 	var writes int64
 	for _, period := range log.Writes {
 		writes += period.Writes
@@ -155,11 +155,11 @@ func TestLogActivity(t *testing.T) {
 }
 
 func TestAHotKeyIsFoundAmongMoreKeysThanFit(t *testing.T) {
-	var l logText
+	var l aofText
 	l.repeat(2500, "DEL "+strings.Repeat("k", 8000)+"#")
 	l.repeat(20, "INCR late")
 	want := report.WrittenKey{Name: "late", Writes: 20, Approximate: true}
-	if got := reportOnLog(t, l).Sources[0].Log.MostWritten[0]; got != want {
+	if got := reportOnAOF(t, l).Sources[0].AOF.MostWritten[0]; got != want {
 		t.Errorf("got %.40v", got)
 	}
 }

@@ -27,7 +27,7 @@ func columns(text string) int {
 
 func TestScreenFitsAndHoldsOnlyText(t *testing.T) {
 	for _, r := range []*report.Report{
-		reportOn(t, &data{}), reportOn(t, troubled()), reportOn(t, healthy(), troubled()), reportOnLog(t, busyLog()),
+		reportOn(t, &data{}), reportOn(t, troubled()), reportOn(t, healthy(), troubled()), reportOnAOF(t, busyAOF()),
 	} {
 		text := draw(r)
 		t.Log("\n" + text)

@@ -17,7 +17,7 @@ const (
 )
 
 // suspect files a key under each finding that it would support.
-func (w *worker) suspect(key *sighting, totals Totals) error {
+func (w *worker) suspect(key *seenKey, totals Totals) error {
 	typ, ttl := key.Value.Type(), key.ttl
 	if key.elements >= bigElements || totals.Memory >= bigMemory {
 		w.big.add(key, totals)

@@ -16,7 +16,7 @@ type tally struct {
 	frequency    frequencyHistogram
 
 	byMemory, byElements ranking
-	// mostUsed ranks by LFU counter, and mostWritten has those of a log's hot keys that expire soon.
+	// mostUsed ranks by LFU counter, and mostWritten has those of an AOF's hot keys that expire soon.
 	mostUsed, mostWritten ranking
 
 	big, locks, markers, forgotten suspects

@@ -8,7 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 )
 
-// Span spells a number of seconds in the largest unit that suits it, such as "45 min".
+// Span formats a number of seconds in the largest unit that suits it, such as "45 min".
 func Span(seconds int64) string {
 	for _, unit := range []struct {
 		seconds int64
@@ -21,7 +21,7 @@ func Span(seconds int64) string {
 	return fmt.Sprintf("%d s", seconds)
 }
 
-// Share spells part as a percentage of whole. It says 0% only of none, and 100% only of all.
+// Share formats part as a percentage of whole. It says 0% only of none, and 100% only of all.
 func Share(part, whole int64) string {
 	percent := 100 * float64(part) / float64(max(whole, 1))
 	switch {
@@ -35,7 +35,7 @@ func Share(part, whole int64) string {
 
 // Describe lists what is known about the file, in short phrases.
 func (s *Source) Describe() []string {
-	phrases := []string{strings.TrimSpace(s.Format + " " + s.Version), display.Size(s.Size)}
+	phrases := []string{strings.TrimSpace(s.Format.String() + " " + s.Version), display.Size(s.Size)}
 	if s.Size == 0 {
 		phrases = phrases[:1]
 	}
@@ -59,7 +59,7 @@ func (r *Report) Targets() string {
 	return strings.Join(names, ", ")
 }
 
-// Left spells the time that a key had left.
+// Left formats the time that a key had left.
 func (k Key) Left() string {
 	switch {
 	case k.TTL == nil:
@@ -70,18 +70,18 @@ func (k Key) Left() string {
 	return Span(*k.TTL)
 }
 
-// Remarks lists what else there is to say about the log, in sentences.
+// Remarks lists what else there is to say about the AOF, in sentences.
 func (s *Source) Remarks() (remarks []string) {
-	if s.Log.Rewritten > 0 && s.Log.Rewritten < s.Size {
+	if s.AOF.Rewritten > 0 && s.AOF.Rewritten < s.Size {
 		remarks = append(remarks, fmt.Sprintf("A rewrite would leave about %s and save %s.",
-			display.Size(s.Log.Rewritten), Share(s.Size-s.Log.Rewritten, s.Size)))
-	} else if s.Log.Rewritten > 0 {
+			display.Size(s.AOF.Rewritten), Share(s.Size-s.AOF.Rewritten, s.Size)))
+	} else if s.AOF.Rewritten > 0 {
 		remarks = append(remarks, "A rewrite would save nothing.")
 	}
-	if s.Log.TornBytes > 0 {
-		remarks = append(remarks, fmt.Sprintf("The end is torn: %s left out, as a server would.", display.Count(s.Log.TornBytes, "byte")))
+	if s.AOF.TornBytes > 0 {
+		remarks = append(remarks, fmt.Sprintf("The end is torn: %s left out, as a server would.", display.Count(s.AOF.TornBytes, "byte")))
 	}
-	if len(s.Log.Writes) == 0 && s.Log.Commands > 0 {
+	if len(s.AOF.Writes) == 0 && s.AOF.Commands > 0 {
 		remarks = append(remarks, "Writes have no times (see aof-timestamp-enabled).")
 	}
 	return remarks

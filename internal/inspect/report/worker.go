@@ -16,7 +16,7 @@ type worker struct {
 	estimator      *memory.Estimator
 	now, writtenAt int64 // Unix milliseconds
 	hotWrites      map[keyID]int64
-	key            sighting
+	key            seenKey
 	text           []byte
 
 	databases map[int]*Totals
@@ -24,8 +24,8 @@ type worker struct {
 	inDB      *Totals
 
 	// These wait for the commit.
-	prefixes         *prefix.Batch
-	slots, deadlines []member
+	prefixes        *prefix.Batch
+	slots, expiries []member
 }
 
 func (w *worker) Put(e *rdb.Entry) error {
@@ -42,7 +42,7 @@ func (w *worker) Put(e *rdb.Entry) error {
 	key, typ, totals := &w.key, e.Value.Type(), Totals{Keys: 1, Memory: size.Bytes}
 	key.Entry, key.size, key.elements, key.ttl = e, size, size.Length, noTTL
 	if e.HasExpiry {
-		totals.WithTTL, key.ttl = 1, w.addDeadline(e, size.Bytes)
+		totals.WithTTL, key.ttl = 1, w.addExpiry(e, size.Bytes)
 	}
 	if typ == rdb.TypeString {
 		key.elements = 1
@@ -65,18 +65,18 @@ func (w *worker) Put(e *rdb.Entry) error {
 	return w.suspect(key, totals)
 }
 
-// noTTL is the time to live of a key without a deadline. That of an overdue key is -1.
+// noTTL is the time to live of a key without an expiry time. That of an overdue key is -1.
 const noTTL = math.MaxInt64
 
-// addDeadline returns the seconds that the key had left when the source was written.
-func (w *worker) addDeadline(e *rdb.Entry, bytes int64) (ttl int64) {
+// addExpiry returns the seconds that the key had left when the source was written.
+func (w *worker) addExpiry(e *rdb.Entry, bytes int64) (ttl int64) {
 	totals := Totals{Keys: 1, Memory: bytes, WithTTL: 1}
 	if e.Expired(w.now) {
 		w.expired.Add(totals)
 	}
 	if ttl = -1; !e.Expired(w.writtenAt) {
 		ttl = (e.ExpiresAt - w.writtenAt) / 1000
-		w.deadlines = append(w.deadlines, member{e.ExpiresAt / tickMillis, bytes, e.Key})
+		w.expiries = append(w.expiries, member{e.ExpiresAt / tickMillis, bytes, e.Key})
 	}
 	w.expiry.add(ttl, totals)
 	return ttl
@@ -101,7 +101,7 @@ func (w *worker) database(db int) *Totals {
 func (w *worker) Commit() error {
 	w.builder.prefixes.Take(w.prefixes)
 	w.builder.slots.add(w.slots)
-	w.builder.deadlines.add(w.deadlines)
-	w.slots, w.deadlines = w.slots[:0], w.deadlines[:0]
+	w.builder.expiries.add(w.expiries)
+	w.slots, w.expiries = w.slots[:0], w.expiries[:0]
 	return nil
 }

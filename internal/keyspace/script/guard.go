@@ -10,7 +10,7 @@ import (
 	"github.com/yuin/gopher-lua/parse"
 )
 
-// The names of the guards that are not operators. No script can spell any guard's name.
+// The names of the guards that are not operators. No script can refer to any guard's name.
 const (
 	guardClosure = "(closure)"
 	guardNumber  = "(number)"

@@ -16,9 +16,9 @@ type Adjustments struct {
 	MapDB map[int]int
 	// Prefixes are tried in order, and the first that a key starts with is replaced.
 	Prefixes []Prefix
-	// Shift moves the deadlines of keys and fields, before expiry is judged.
+	// Shift moves the expiry times of keys and fields, before expiry is judged.
 	Shift time.Duration
-	// Jitter delays each key's deadline by up to this much, by a hash of its name.
+	// Jitter delays each key's expiry time by up to this much, by a hash of its name.
 	// Like DropTTL, it comes after expiry is judged, so it revives nothing.
 	Jitter  time.Duration
 	DropTTL bool
@@ -58,17 +58,17 @@ func (a *adjuster) pick(e *rdb.Entry) (bool, error) {
 	return true, nil
 }
 
-// expire adjusts a key's deadlines, and reports whether anything is left of it.
+// expire adjusts a key's expiry times, and reports whether anything is left of it.
 func (a *adjuster) expire(e *rdb.Entry) (bool, error) {
 	if e.Kind != rdb.KindKey {
 		return true, nil
 	}
-	if e.HasExpiry && !a.adjustDeadline(e) {
+	if e.HasExpiry && !a.adjustExpiry(e) {
 		a.tally.Expired++
 		return false, nil
 	}
 	if e.Value.Encoding().HasFieldTTLs() {
-		left, gone, err := a.fields.Edit(e, a.fieldDeadline)
+		left, gone, err := a.fields.Edit(e, a.fieldExpiry)
 		if a.tally.ExpiredFields += gone; !left || err != nil {
 			a.tally.Expired++
 			return false, err
@@ -77,8 +77,8 @@ func (a *adjuster) expire(e *rdb.Entry) (bool, error) {
 	return true, nil
 }
 
-// adjustDeadline reports false if the key is to be left out as expired.
-func (a *adjuster) adjustDeadline(e *rdb.Entry) bool {
+// adjustExpiry reports false if the key is to be left out as expired.
+func (a *adjuster) adjustExpiry(e *rdb.Entry) bool {
 	e.ExpiresAt = delay(e.ExpiresAt, a.Shift.Milliseconds())
 	switch expired := e.Expired(a.now); {
 	case expired && !a.KeepExpired:
@@ -91,25 +91,25 @@ func (a *adjuster) adjustDeadline(e *rdb.Entry) bool {
 	return true
 }
 
-func (a *adjuster) fieldDeadline(deadline int64) (int64, selection.FieldFate) {
-	switch deadline = delay(deadline, a.Shift.Milliseconds()); {
-	case deadline < a.now && !a.KeepExpired:
+func (a *adjuster) fieldExpiry(expiresAt int64) (int64, selection.FieldFate) {
+	switch expiresAt = delay(expiresAt, a.Shift.Milliseconds()); {
+	case expiresAt < a.now && !a.KeepExpired:
 		return 0, selection.FieldGone
 	case a.DropTTL:
 		return 0, selection.FieldPersists
 	}
-	return deadline, selection.FieldTimed
+	return expiresAt, selection.FieldTimed
 }
 
-// delay adds without overflow, and keeps a deadline that it moves above zero.
-func delay(deadline, by int64) int64 {
+// delay adds without overflow, and keeps an expiry time that it moves above zero.
+func delay(expiresAt, by int64) int64 {
 	switch {
 	case by == 0:
-		return deadline
-	case by > 0 && deadline > math.MaxInt64-by:
+		return expiresAt
+	case by > 0 && expiresAt > math.MaxInt64-by:
 		return math.MaxInt64
 	}
-	return max(max(deadline, 0)+by, 1)
+	return max(max(expiresAt, 0)+by, 1)
 }
 
 func (a *adjuster) rename(e *rdb.Entry) {

@@ -25,18 +25,18 @@ func (s *Selection) Shown(now int64, skipExpired bool, next pipeline.Sink) pipel
 			if e.Expired(now) {
 				return false, nil
 			}
-			left, _, err := fields.Edit(e, func(deadline int64) (int64, FieldFate) {
-				if deadline < now {
+			left, _, err := fields.Edit(e, func(expiresAt int64) (int64, FieldFate) {
+				if expiresAt < now {
 					return 0, FieldGone
 				}
-				return deadline, FieldTimed
+				return expiresAt, FieldTimed
 			})
 			return left, err
 		}
 	}, next)
 }
 
-// FieldFate is what becomes of a hash field that has a deadline.
+// FieldFate is what becomes of a hash field that has an expiry time.
 type FieldFate uint8
 
 // The fates.
@@ -46,12 +46,12 @@ const (
 	FieldGone
 )
 
-// A FieldEditor changes the deadlines of hash fields. Use one per goroutine.
+// A FieldEditor changes the expiry times of hash fields. Use one per goroutine.
 type FieldEditor struct{ builder rdb.Builder }
 
-// Edit asks edit about each deadline of a field in e. It reports whether any
+// Edit asks edit about each expiry time of a field in e. It reports whether any
 // field is left, and how many are gone. A changed value is lent until the next call.
-func (f *FieldEditor) Edit(e *rdb.Entry, edit func(deadline int64) (int64, FieldFate)) (left bool, gone int64, err error) {
+func (f *FieldEditor) Edit(e *rdb.Entry, edit func(expiresAt int64) (int64, FieldFate)) (left bool, gone int64, err error) {
 	if !e.Value.Encoding().HasFieldTTLs() {
 		return true, 0, nil
 	}
@@ -62,8 +62,8 @@ func (f *FieldEditor) edit(e *rdb.Entry, edit func(int64) (int64, FieldFate)) (l
 	changes := false
 	err = e.Value.Elements(func(el *rdb.Element) error {
 		if el.HasExpiry {
-			deadline, fate := edit(el.ExpiresAt)
-			changes = changes || fate != FieldTimed || deadline != el.ExpiresAt
+			expiresAt, fate := edit(el.ExpiresAt)
+			changes = changes || fate != FieldTimed || expiresAt != el.ExpiresAt
 		}
 		return nil
 	})
@@ -78,12 +78,12 @@ func (f *FieldEditor) edit(e *rdb.Entry, edit func(int64) (int64, FieldFate)) (l
 	f.builder.Begin(rdb.TypeHash, target)
 	err = e.Value.Elements(func(el *rdb.Element) error {
 		if el.HasExpiry {
-			deadline, fate := edit(el.ExpiresAt)
+			expiresAt, fate := edit(el.ExpiresAt)
 			if fate == FieldGone {
 				gone++
 				return nil
 			}
-			el.ExpiresAt, el.HasExpiry = min(max(deadline, 1), latest), fate == FieldTimed
+			el.ExpiresAt, el.HasExpiry = min(max(expiresAt, 1), latest), fate == FieldTimed
 		}
 		left = true
 		f.builder.Add(el)

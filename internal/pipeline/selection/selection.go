@@ -1,4 +1,4 @@
-// Package selection picks keys by name, database, type, size and deadline, and
+// Package selection picks keys by name, database, type, size and expiry time, and
 // takes out what has expired.
 package selection
 
@@ -12,7 +12,7 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// TTL picks keys by their deadline.
+// TTL picks keys by their expiry time.
 type TTL string
 
 // The choices. The empty TTL picks every key.

@@ -69,12 +69,12 @@ func TestEachAccident(t *testing.T) {
 		server.Rewrite()
 		server.DoAll(words("SET a one", "SET b two", "SET lines x\ny\nz", "SET crlf x\r\ny", "RPUSH c 1 2", "MULTI", "SET t1 x", "SET t2 y", "EXEC", "SET last four"))
 		want := server.State()
-		if plan := inspect(t, server.LogPath()); !plan.Healthy() {
-			t.Fatalf("the server's own log: %+v", plan.Findings)
+		if plan := inspect(t, server.AOFPath()); !plan.Healthy() {
+			t.Fatalf("the server's own AOF: %+v", plan.Findings)
 		}
 		for _, a := range accidents {
 			t.Run(a.name, func(t *testing.T) {
-				log, last := copyLog(t, server.LogPath())
+				log, last := copyAOF(t, server.AOFPath())
 				write(t, last, a.damage(read(t, last)))
 				plan := inspect(t, log)
 				if !slices.Equal(kindsOf(plan), []aofrepair.Kind{a.kind}) {
@@ -89,10 +89,10 @@ func TestEachAccident(t *testing.T) {
 	})
 }
 
-func TestMendingKeepsWhatReplayWouldNot(t *testing.T) {
+func TestRepairKeepsWhatReplayWouldNot(t *testing.T) {
 	log := "#TS:1700000000\r\n" + encoded("SELECT 0", "set gone 1 PXAT 5", "JSON.SET doc $ 1", "acme.do it", "flushall async", "SET a 1")
 	plan := inspectBytes(t, log+"*3\r\n")
-	if got := mendBytes(t, plan, aofrepair.Choice{}); got != log {
+	if got := repairBytes(t, plan, aofrepair.Choice{}); got != log {
 		t.Errorf("got %q", got)
 	}
 	if f := plan.Flushes; len(f) != 1 || f[0].Number != 5 || f[0].Name != "FLUSHALL" || !strings.HasPrefix(log[f[0].Offset:], encoded("flushall async")) {
@@ -106,7 +106,7 @@ func TestLineEndsThatTheLengthDoesNotProve(t *testing.T) {
 	if f := plan.Findings; len(f) != 2 || !f[1].NeedsChoice || !strings.Contains(f[1].Cause, "CRLF was turned into LF") {
 		t.Fatalf("found %+v", f)
 	}
-	if got := mendBytes(t, plan, skip); strings.ReplaceAll(got, encoded("SELECT 0"), "") != encoded("SET a 1", "SET c 3") {
+	if got := repairBytes(t, plan, skip); strings.ReplaceAll(got, encoded("SELECT 0"), "") != encoded("SET a 1", "SET c 3") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -115,7 +115,7 @@ func TestLostSelect(t *testing.T) {
 	hole := strings.Repeat("\x00", 512)
 	for name, log := range map[string]string{
 		"another database is in use":    encoded("SELECT 3", "SET x 1", "SELECT 0", "SET a 1") + hole + encoded("SET b 2"),
-		"the log comes back to its own": encoded("SELECT 0", "SET a 1") + hole + encoded("SET b 2", "SELECT 0", "SET c 3"),
+		"the AOF comes back to its own": encoded("SELECT 0", "SET a 1") + hole + encoded("SET b 2", "SELECT 0", "SET c 3"),
 	} {
 		plan := inspectBytes(t, log)
 		if _, err := plan.Decide(skip); !errors.Is(err, aofrepair.ErrNeedsDatabase) {
@@ -129,7 +129,7 @@ func TestLostSelect(t *testing.T) {
 
 	plan := inspectBytes(t, encoded("SELECT 0", "SET a 1")+hole+encoded("SET b 2"))
 	if m, err := plan.Decide(skip); err != nil || !slices.Equal(m.Databases, []int{0}) {
-		t.Errorf("a log of one database must say what it assumes: %+v, %v", m, err)
+		t.Errorf("an AOF of one database must say what it assumes: %+v, %v", m, err)
 	}
 	if plan := inspectBytes(t, encoded("SELECT 1", "SET a 1")+hole+encoded("SELECT 2", "SET b 2")); len(plan.Doubts()) > 0 {
 		t.Errorf("a SELECT follows at once, yet: %+v", plan.Doubts())
@@ -158,12 +158,12 @@ func TestDroppedBytesAreSaved(t *testing.T) {
 	}
 }
 
-func TestDamagedSnapshotCannotBeMended(t *testing.T) {
+func TestDamagedRDBCannotBeRepaired(t *testing.T) {
 	server := testserver.Start(t, testserver.Redis62, testserver.Options{AppendOnly: true})
 	server.Do("SET", "base", "value")
 	server.Rewrite()
 	server.Do("SET", "a", "1")
-	log := read(t, server.LogPath())
+	log := read(t, server.AOFPath())
 	headerless, checksumAt := strings.Repeat("\x00", 20)+log[20:], strings.Index(log, "*2\r\n$6\r\nSELECT")-8
 	for name, damaged := range map[string]string{
 		"flipped":    strings.Replace(log, "value", "valve", 1),
@@ -172,7 +172,7 @@ func TestDamagedSnapshotCannotBeMended(t *testing.T) {
 		"headerless, checksum like an end mark": headerless[:checksumAt] + "\xff" + headerless[checksumAt+1:],
 	} {
 		plan := inspectBytes(t, damaged)
-		if _, err := plan.Decide(skip); !errors.Is(err, aofrepair.ErrUnmendable) || plan.Findings[0].Kind != aofrepair.DamagedSnapshot {
+		if _, err := plan.Decide(skip); !errors.Is(err, aofrepair.ErrUnrepairable) || plan.Findings[0].Kind != aofrepair.DamagedRDB {
 			t.Errorf("%s: got %v, %+v", name, err, plan.Findings)
 		}
 	}
@@ -196,7 +196,7 @@ func TestManifest(t *testing.T) {
 		// A rewrite that never ends leaves two increments.
 		server.DoAll(words("CONFIG SET rdb-key-save-delay 100000000", "BGREWRITEAOF", "SET b 2"))
 		want := server.State()
-		whole, _ := copyLog(t, server.LogPath())
+		whole, _ := copyAOF(t, server.AOFPath())
 		server.Do("CONFIG", "SET", "appendonly", "no") // which ends the child
 
 		for _, test := range []struct {
@@ -213,15 +213,15 @@ func TestManifest(t *testing.T) {
 			{name: "misspelt", damage: edit(replace("base.rdb", "bsae.rdb")), kind: aofrepair.RebuiltManifest},
 			{name: "base left out", damage: edit(replace("file "+base, "# ")), kind: aofrepair.RebuiltManifest},
 			{name: "path", damage: edit(replace("file "+base, "file ../"+base)), kind: aofrepair.RebuiltManifest},
-			{"last part left out", edit(replace("file "+second, "# ")), aofrepair.UnlistedPart, skip, nil},
-			{"part missing, skip", remove(first), aofrepair.MissingPart, skip, []string{"a"}},
-			{"part missing, cut", remove(first), aofrepair.MissingPart, cut, []string{"a", "b"}},
-			{"earlier part torn", func(t *testing.T, dir string) {
+			{"last file left out", edit(replace("file "+second, "# ")), aofrepair.UnlistedFile, skip, nil},
+			{"file missing, skip", remove(first), aofrepair.MissingFile, skip, []string{"a"}},
+			{"file missing, cut", remove(first), aofrepair.MissingFile, cut, []string{"a", "b"}},
+			{"earlier file torn", func(t *testing.T, dir string) {
 				write(t, filepath.Join(dir, first), read(t, filepath.Join(dir, first))+"*3\r\n")
 			}, aofrepair.TornTail, skip, nil},
 		} {
 			t.Run(string(kind)+"/"+test.name, func(t *testing.T) {
-				dir, _ := copyLog(t, whole)
+				dir, _ := copyAOF(t, whole)
 				test.damage(t, dir)
 				plan := inspect(t, dir)
 				if !slices.Equal(kindsOf(plan), []aofrepair.Kind{test.kind}) || plan.NeedsChoice() != (test.choice.OnDamage != "") {
@@ -233,14 +233,14 @@ func TestManifest(t *testing.T) {
 
 		t.Run(string(kind)+"/as one file", func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "one.aof")
-			write(t, path, mendBytes(t, inspect(t, whole), aofrepair.Choice{}))
+			write(t, path, repairBytes(t, inspect(t, whole), aofrepair.Choice{}))
 			expectLoads(t, kind, path, want)
 		})
 		t.Run(string(kind)+"/order uncertain", func(t *testing.T) {
-			dir, _ := copyLog(t, whole)
+			dir, _ := copyAOF(t, whole)
 			remove(manifest)(t, dir)
 			write(t, filepath.Join(dir, "appendonly.aof.3.base.rdb"), read(t, filepath.Join(dir, base)))
-			if _, err := inspect(t, dir).Decide(skip); !errors.Is(err, aofrepair.ErrUnmendable) {
+			if _, err := inspect(t, dir).Decide(skip); !errors.Is(err, aofrepair.ErrUnrepairable) {
 				t.Errorf("got %v", err)
 			}
 		})

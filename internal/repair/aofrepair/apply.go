@@ -19,9 +19,9 @@ import (
 // A Policy says what to do at damage.
 type Policy string
 
-// The policies. With neither, only what needs no choice can be mended.
+// The policies. With neither, only what needs no choice can be repaired.
 const (
-	Cut  Policy = "cut"  // stop at the first damage; later parts become empty
+	Cut  Policy = "cut"  // stop at the first damage; later files become empty
 	Skip Policy = "skip" // drop each damaged range and keep the rest
 )
 
@@ -35,16 +35,16 @@ type Choice struct {
 
 // The errors of [Plan.Decide]. In each, the data stands in the way.
 var (
-	ErrUnmendable    = fault.Data(errors.New("the log cannot be mended"))
+	ErrUnrepairable  = fault.Data(errors.New("the AOF cannot be repaired"))
 	ErrNeedsPolicy   = errors.New("the damage needs a choice between cutting and skipping")
 	ErrNeedsDatabase = errors.New("a SELECT may have been lost, so the database of the commands after the damage has to be named")
 )
 
-// A Mending writes the mended log. It is valid until its Plan is closed.
-type Mending struct {
+// A Repair writes the repaired AOF. It is valid until its Plan is closed.
+type Repair struct {
 	// Dropped lists the bytes that are left out, apart from an editor's debris.
 	Dropped []Range `json:"dropped"`
-	// Kept and Lost count the readable commands. SELECTs that mending adds are in neither.
+	// Kept and Lost count the readable commands. SELECTs that repair adds are in neither.
 	Kept int64 `json:"commands_kept"`
 	Lost int64 `json:"commands_lost"`
 	// Databases holds the database that Skip goes on in after each of [Plan.Doubts].
@@ -52,15 +52,15 @@ type Mending struct {
 
 	added  int64 // SELECTs
 	plan   *Plan
-	drops  [][]drop // by part
+	drops  [][]drop // by file
 	shifts []shift
 }
 
-// A shift says that the commands of the mended log, from one on, have numbers that are higher by so much in the plan.
+// A shift says that the commands of the repaired AOF, from one on, have numbers that are higher by so much in the plan.
 type shift struct{ from, by int64 }
 
-// PlanNumber returns the number that the plan gives to a command of the mended log.
-func (m *Mending) PlanNumber(n int64) int64 {
+// PlanNumber returns the number that the plan gives to a command of the repaired AOF.
+func (m *Repair) PlanNumber(n int64) int64 {
 	i := sort.Search(len(m.shifts), func(i int) bool { return m.shifts[i].from > n })
 	if i == 0 {
 		return m.plan.skipped + n
@@ -76,11 +76,11 @@ type drop struct {
 
 // Decide settles the plan. It reads and writes nothing, so it also serves to
 // show the cost of a choice.
-func (p *Plan) Decide(choice Choice) (*Mending, error) {
+func (p *Plan) Decide(choice Choice) (*Repair, error) {
 	if err := p.admit(choice); err != nil {
 		return nil, err
 	}
-	m := &Mending{Dropped: []Range{}, plan: p, drops: make([][]drop, len(p.Parts))}
+	m := &Repair{Dropped: []Range{}, plan: p, drops: make([][]drop, len(p.Parts))}
 	databases := choice.Databases
 	for _, f := range p.Findings {
 		if !f.drops {
@@ -116,8 +116,8 @@ func (p *Plan) Decide(choice Choice) (*Mending, error) {
 
 func (p *Plan) admit(choice Choice) error {
 	for _, f := range p.Findings {
-		if f.Unmendable {
-			return fmt.Errorf("%w: %q: %s", ErrUnmendable, f.File, f.Cause)
+		if f.Unrepairable {
+			return fmt.Errorf("%w: %q: %s", ErrUnrepairable, f.File, f.Cause)
 		}
 	}
 	if p.NeedsChoice() && choice.OnDamage != Cut && choice.OnDamage != Skip {
@@ -132,19 +132,19 @@ func (p *Plan) admit(choice Choice) error {
 	return nil
 }
 
-func (m *Mending) add(part int, d drop) {
+func (m *Repair) add(part int, d drop) {
 	m.drops[part] = append(m.drops[part], d)
 	if d.end > d.start {
 		m.Dropped = append(m.Dropped, Range{m.plan.Parts[part].Name, d.start, d.end})
 	}
 }
 
-func (m *Mending) changesPart(i int) bool {
+func (m *Repair) changesPart(i int) bool {
 	return m.plan.Parts[i].edited || len(m.drops[i]) > 0
 }
 
-// writePart writes part i of the plan as mended. A missing part comes out empty.
-func (m *Mending) writePart(ctx context.Context, i int, w io.Writer) error {
+// writeAOFFile writes file i of the plan as repaired. A missing file comes out empty.
+func (m *Repair) writeAOFFile(ctx context.Context, i int, w io.Writer) error {
 	part := &m.plan.Parts[i]
 	out := bufio.NewWriterSize(w, copyBuffer)
 	c := newCursor(part, m.plan.table)
@@ -170,7 +170,7 @@ func (m *Mending) writePart(ctx context.Context, i int, w io.Writer) error {
 }
 
 // writeDropped writes the ranges of Dropped, one after another.
-func (m *Mending) writeDropped(ctx context.Context, w io.Writer) error {
+func (m *Repair) writeDropped(ctx context.Context, w io.Writer) error {
 	for i, drops := range m.drops {
 		for _, d := range drops {
 			if err := copyRange(ctx, w, &m.plan.Parts[i], d.start, d.end); err != nil {

@@ -31,7 +31,7 @@ var (
 // lookahead is enough bytes to recognise the start of any record.
 const lookahead = 64
 
-// A cursor reads the records of one part, and undoes on the way what editors do.
+// A cursor reads the records of one file, and undoes on the way what editors do.
 type cursor struct {
 	scan  *resp.Scanner
 	file  *io.SectionReader

@@ -23,7 +23,7 @@ const maxManifest = 16 << 20
 
 var partName = regexp.MustCompile(`(?s)^(.+)\.([1-9][0-9]{0,17})\.(base\.rdb|base\.aof|incr\.aof)$`)
 
-// onlyPrefix returns the appendfilename of the one log in dir.
+// onlyPrefix returns the appendfilename of the one AOF in dir.
 func onlyPrefix(tree resp.Tree, dir string) (string, error) {
 	manifests, err := resp.Manifests(tree, dir)
 	if err != nil {
@@ -49,19 +49,19 @@ func onlyPrefix(tree resp.Tree, dir string) (string, error) {
 	}
 	switch len(prefixes) {
 	case 0:
-		return "", fmt.Errorf("%q: %w", dir, ErrNoLog)
+		return "", fmt.Errorf("%q: %w", dir, ErrNoAOF)
 	case 1:
 		return prefixes[0], nil
 	}
-	return "", fmt.Errorf("%q holds the logs %q; name one by its manifest, even if that is missing", dir, prefixes)
+	return "", fmt.Errorf("%q holds the AOFs %q; name one by its manifest, even if that is missing", dir, prefixes)
 }
 
-// A directory is the files of one log, as the disk has them.
+// A directory is the files of one AOF, as the disk has them.
 type directory struct {
 	tree  resp.Tree
 	path  string
 	sizes map[string]int64    // of every entry
-	parts []aof.ManifestEntry // the files named like parts: bases first, each kind by seq
+	parts []aof.ManifestEntry // the base and incr files: bases first, each kind by seq
 }
 
 func readDirectory(tree resp.Tree, path, prefix string) (*directory, error) {
@@ -97,7 +97,7 @@ func (d *directory) has(e aof.ManifestEntry) bool {
 	return ok
 }
 
-// doubt says why the parts on the disk may not be one whole log in their order.
+// doubt says why the files on the disk may not be one whole AOF in their order.
 // It is empty if they are.
 func (d *directory) doubt() string {
 	if len(d.parts) == 0 || d.parts[0].Type != aof.Base {
@@ -114,11 +114,11 @@ func (d *directory) doubt() string {
 	case first.Seq < base.Seq && len(increments) > 1:
 		return fmt.Sprintf("%q may be older than the base %q", first.Name, base.Name)
 	case base.Seq == 1 && first.Seq > 1:
-		return fmt.Sprintf("a part is missing before %q", first.Name)
+		return fmt.Sprintf("a file is missing before %q", first.Name)
 	}
 	for i, e := range increments {
 		if e.Seq != first.Seq+int64(i) {
-			return fmt.Sprintf("a part is missing before %q", e.Name)
+			return fmt.Sprintf("a file is missing before %q", e.Name)
 		}
 	}
 	return ""
@@ -157,7 +157,7 @@ func (d *directory) readManifest(name string) (m *aof.Manifest, problem string, 
 	return m, damage.Err.Error(), nil
 }
 
-// correction says how the manifest is shown to be wrong by a whole log on the
+// correction says how the manifest is shown to be wrong by a whole AOF on the
 // disk. It is empty if the manifest stands.
 func (d *directory) correction(m *aof.Manifest) string {
 	if d.doubt() != "" {
@@ -165,11 +165,11 @@ func (d *directory) correction(m *aof.Manifest) string {
 	}
 	live := m.Live()
 	if !slices.ContainsFunc(live, d.has) && d.parts[0].Seq > live[0].Seq {
-		return "the manifest is older than the parts"
+		return "the manifest is older than the files"
 	}
 	var problem string
 	for _, e := range live {
-		// Each listed file needs its counterpart, or the disk holds some other log.
+		// Each listed file needs its counterpart, or the disk holds some other AOF.
 		i := slices.IndexFunc(d.parts, func(p aof.ManifestEntry) bool { return p.Type == e.Type && p.Seq == e.Seq })
 		if i < 0 || d.has(e) && d.parts[i].Name != e.Name {
 			return ""
@@ -193,7 +193,7 @@ func (d *directory) correction(m *aof.Manifest) string {
 	return problem
 }
 
-// openDirectory settles which files make up the log, and opens them.
+// openDirectory settles which files make up the AOF, and opens them.
 func (p *Plan) openDirectory(path, prefix string) error {
 	d, err := readDirectory(p.tree, path, prefix)
 	if err != nil {
@@ -202,7 +202,7 @@ func (p *Plan) openDirectory(path, prefix string) error {
 	name := prefix + aof.ManifestSuffix
 	p.ManifestPath = filepath.Join(path, name)
 	if _, exists := d.sizes[name]; !exists && !slices.ContainsFunc(d.parts, func(e aof.ManifestEntry) bool { return e.Name != prefix }) {
-		return fmt.Errorf("%q: %w", path, ErrNoLog)
+		return fmt.Errorf("%q: %w", path, ErrNoAOF)
 	}
 	m, problem, err := d.readManifest(name)
 	if err != nil {
@@ -212,54 +212,54 @@ func (p *Plan) openDirectory(path, prefix string) error {
 	entries := d.parts
 	if m == nil {
 		if doubt := d.doubt(); doubt != "" {
-			manifest.Kind, manifest.Unmendable = UncertainOrder, true
+			manifest.Kind, manifest.Unrepairable = UncertainOrder, true
 			manifest.Cause = problem + ", and it cannot be rebuilt: " + doubt
 			p.Findings = append(p.Findings, manifest)
 			return nil
 		}
-		if len(entries) == 1 { // a running server has a part to append to
-			problem += ", and no part follows the base: one is lost, unless nothing was ever appended"
-			entries = append(entries, source.IncrementalPart(prefix, entries[0].Seq))
+		if len(entries) == 1 { // a running server has a file to append to
+			problem += ", and no file follows the base: one is lost, unless nothing was ever appended"
+			entries = append(entries, source.IncrFile(prefix, entries[0].Seq))
 		}
 	} else if correction := d.correction(m); correction != "" {
 		problem = correction
 	} else {
-		entries = p.withUnlisted(m.Live(), source.UnlistedPartsIn(p.tree, path, prefix, m), prefix)
+		entries = p.withUnlisted(m.Live(), source.UnlistedFilesIn(p.tree, path, prefix, m), prefix)
 	}
 	if problem != "" {
 		manifest.Cause = problem
 		p.Findings = append(p.Findings, manifest)
 	}
-	return p.openParts(path, entries)
+	return p.openFiles(path, entries)
 }
 
-// withUnlisted adds the later parts to those of the manifest. One missing part stands for each gap in their numbers.
+// withUnlisted adds the later files to those of the manifest. One missing file stands for each gap in their numbers.
 func (p *Plan) withUnlisted(entries, later []aof.ManifestEntry, prefix string) []aof.ManifestEntry {
 	for i, part := range later {
 		if last := entries[len(entries)-1]; last.Type == aof.Incremental && part.Seq > last.Seq+1 {
-			entries = append(entries, source.IncrementalPart(prefix, last.Seq+1))
+			entries = append(entries, source.IncrFile(prefix, last.Seq+1))
 		}
 		if i == 0 {
-			p.addWholePart(UnlistedPart, len(entries), part.Name, "the manifest stops before this part, so a server ignores it")
+			p.addWholeFile(UnlistedFile, len(entries), part.Name, "the manifest stops before this file, so a server ignores it")
 		}
 		entries = append(entries, part)
 	}
 	return entries
 }
 
-func (p *Plan) openParts(dir string, entries []aof.ManifestEntry) error {
+func (p *Plan) openFiles(dir string, entries []aof.ManifestEntry) error {
 	for i, e := range entries {
 		part := Part{Name: e.Name, Path: filepath.Join(dir, e.Name), entry: e, data: strings.NewReader("")}
 		switch file, info, err := p.tree.OpenIn(dir, e.Name); {
 		case errors.Is(err, fs.ErrNotExist):
-			p.addWholePart(MissingPart, i, e.Name, "the file is missing, with all that it held")
+			p.addWholeFile(MissingFile, i, e.Name, "the file is missing, with all that it held")
 		case errors.Is(err, resp.ErrNotPlain):
 			return &aof.FormatError{File: part.Path, Err: err}
 		case err != nil:
 			return err
 		default:
 			if info.Size() == 0 && strings.HasSuffix(e.Name, ".rdb") {
-				p.addWholePart(MissingPart, i, e.Name, source.ErrEmptyBase.Error())
+				p.addWholeFile(MissingFile, i, e.Name, source.ErrEmptyBase.Error())
 			}
 			p.files = append(p.files, file)
 			part.data, part.Size, part.modTime = file, info.Size(), info.ModTime()
@@ -269,8 +269,8 @@ func (p *Plan) openParts(dir string, entries []aof.ManifestEntry) error {
 	return nil
 }
 
-// addWholePart records a choice between stopping before a part and going on.
-func (p *Plan) addWholePart(kind Kind, part int, name, cause string) {
+// addWholeFile records a choice between stopping before a file and going on.
+func (p *Plan) addWholeFile(kind Kind, part int, name, cause string) {
 	p.Findings = append(p.Findings, Finding{
 		Kind: kind, Range: Range{File: name}, Cause: cause, NeedsChoice: true, part: part, drops: true,
 	})

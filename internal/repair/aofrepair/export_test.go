@@ -15,4 +15,4 @@ func InspectText(log string, table *command.Table) (*Plan, error) {
 	return p, p.survey(context.Background())
 }
 
-func (m *Mending) Concatenate(w io.Writer) error { return m.concatenate(context.Background(), w) }
+func (m *Repair) Concatenate(w io.Writer) error { return m.concatenate(context.Background(), w) }

@@ -72,8 +72,8 @@ func write(t testing.TB, path, data string) {
 	check(t, os.WriteFile(path, []byte(data), 0o600))
 }
 
-// copyLog copies a server's log, and returns the copy and its last part.
-func copyLog(t testing.TB, path string) (log, last string) {
+// copyAOF copies a server's AOF, and returns the copy and its last file.
+func copyAOF(t testing.TB, path string) (log, last string) {
 	t.Helper()
 	log = filepath.Join(t.TempDir(), filepath.Base(path))
 	if filepath.Ext(path) == ".aof" {
@@ -101,7 +101,7 @@ func inspectBytes(t testing.TB, log string) *aofrepair.Plan {
 	return plan
 }
 
-func mendBytes(t testing.TB, plan *aofrepair.Plan, choice aofrepair.Choice) string {
+func repairBytes(t testing.TB, plan *aofrepair.Plan, choice aofrepair.Choice) string {
 	t.Helper()
 	m, err := plan.Decide(choice)
 	check(t, err)
@@ -112,12 +112,12 @@ func mendBytes(t testing.TB, plan *aofrepair.Plan, choice aofrepair.Choice) stri
 
 func nothing() error { return nil }
 
-// publishCopy writes the mended log in the form of the original, and returns its path.
+// publishCopy writes the repaired AOF in the form of the original, and returns its path.
 func publishCopy(t testing.TB, plan *aofrepair.Plan, choice aofrepair.Choice) string {
 	t.Helper()
 	m, err := plan.Decide(choice)
 	check(t, err)
-	path, opts := filepath.Join(t.TempDir(), "mended"), publish.Options{Sources: plan.Sources()}
+	path, opts := filepath.Join(t.TempDir(), "repaired"), publish.Options{Sources: plan.Sources()}
 	if plan.ManifestPath == "" {
 		out, err := publish.NewFile(path, opts)
 		check(t, err)
@@ -130,7 +130,7 @@ func publishCopy(t testing.TB, plan *aofrepair.Plan, choice aofrepair.Choice) st
 	return path
 }
 
-// expectLoads starts a server that forgives nothing on the log at path. It must
+// expectLoads starts a server that forgives nothing on the AOF at path. It must
 // hold the keys of want, but for those named in lost.
 func expectLoads(t testing.TB, kind testserver.Kind, path string, want *testserver.State, lost ...string) {
 	t.Helper()

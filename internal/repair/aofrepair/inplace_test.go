@@ -11,7 +11,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 )
 
-// logIn returns the files of an image that a server would load as the log called name.
+// logIn returns the files of an image that a server would load as the AOF called name.
 func logIn(image simdisk.Image, name string) string {
 	log := simdisk.Image{}
 	for path, content := range image {
@@ -26,7 +26,7 @@ func TestInPlaceStoppedAtAnyStep(t *testing.T) {
 	eachServer(t, func(t *testing.T, kind testserver.Kind) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 		server.DoAll(words("SET a 1", "SET b 2"))
-		log, last := copyLog(t, server.LogPath())
+		log, last := copyAOF(t, server.AOFPath())
 		write(t, last, read(t, last)+"*3\r\n$3\r\nSE")
 		name, before := filepath.Base(log), simdisk.Capture(t, filepath.Dir(log))
 
@@ -44,7 +44,7 @@ func TestInPlaceStoppedAtAnyStep(t *testing.T) {
 			_, err := m.SaveDropped(background, path, publish.Options{FS: disk})
 			return err
 		}
-		if kind.HasLogDir() {
+		if kind.HasAOFDir() {
 			out, err := publish.DirInPlace(path, disk)
 			check(t, err)
 			check(t, m.WriteDir(background, out, plan.Prefix(), saveDropped))
@@ -54,16 +54,16 @@ func TestInPlaceStoppedAtAnyStep(t *testing.T) {
 			check(t, m.WriteFile(background, out, saveDropped))
 		}
 
-		old, mended := logIn(before, name), logIn(simdisk.Capture(t, disk.Root), name)
+		old, repaired := logIn(before, name), logIn(simdisk.Capture(t, disk.Root), name)
 		examples := map[string]simdisk.Image{}
 		for _, image := range append(crashes, disk.Crashes()...) {
 			left := logIn(image, name)
-			if examples[left] = image; left != old && left != mended {
+			if examples[left] = image; left != old && left != repaired {
 				t.Fatalf("a crash can leave\n%v", image)
 			}
 		}
 		if len(examples) != 2 {
-			t.Fatalf("%d different logs were left", len(examples))
+			t.Fatalf("%d different AOFs were left", len(examples))
 		}
 		for _, image := range examples {
 			restarted := testserver.Start(t, kind, testserver.Options{Dir: image.Restore(t), AppendOnly: true})

@@ -18,13 +18,13 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// ErrNoLog is returned for a directory that holds neither a manifest nor files
-// named like the parts of a log.
-var ErrNoLog = errors.New("the directory holds no AOF")
+// ErrNoAOF is returned for a directory that holds neither a manifest nor files
+// named like the files of an AOF.
+var ErrNoAOF = errors.New("the directory holds no AOF")
 
-const lostHeader = "the snapshot has lost its header"
+const lostHeader = "the RDB has lost its header"
 
-// Inspect plans the mending of a log directory, a manifest (which may be
+// Inspect plans the repair of an AOF directory, a manifest (which may be
 // missing) or a single file, which may be compressed, a pipe or a tar archive of any of them.
 // Damage goes
 // into the plan and is no error, unless it is in more than [MaxFindings] places.
@@ -46,7 +46,7 @@ func Inspect(ctx context.Context, path string, table *command.Table, options sou
 }
 
 func (p *Plan) open(ctx context.Context, path string, options source.Options) (err error) {
-	if p.tree = (resp.Disk{}); !source.IsLogDir(p.tree, path) {
+	if p.tree = (resp.Disk{}); !source.IsAOFDir(p.tree, path) {
 		var data *io.SectionReader
 		if p.file, data, err = source.OpenFiles(ctx, path, options); err != nil {
 			return err
@@ -73,12 +73,12 @@ func (p *Plan) openFile(data *io.SectionReader) {
 	if src.CutShort {
 		p.Findings = append(p.Findings, Finding{
 			Kind: Damage, Range: Range{name, data.Size(), data.Size()}, NeedsChoice: true,
-			Cause: "damage to the compression hides the rest of the log",
+			Cause: "damage to the compression hides the rest of the AOF",
 		})
 	}
 }
 
-// survey reads every part. Findings about whole parts are there already.
+// survey reads every file. Findings about whole files are there already.
 func (p *Plan) survey(ctx context.Context) error {
 	defer p.events.Begin("Reading", p.size())()
 	p.databases = map[int]bool{}
@@ -115,13 +115,13 @@ func (p *Plan) survey(ctx context.Context) error {
 	return nil
 }
 
-// findCommands sets the bounds of the commands of a part. It returns false if
-// a damaged snapshot hides where they start.
+// findCommands sets the bounds of the commands of a file. It returns false if
+// a damaged RDB hides where they start.
 func (p *Plan) findCommands(ctx context.Context, i int) (bool, error) {
 	part := &p.Parts[i]
 	file := resp.Section(part.data, part.Size)
 	if i == 0 {
-		if whole, err := p.checkSnapshot(ctx, file); !whole || err != nil {
+		if whole, err := p.checkRDB(ctx, file); !whole || err != nil {
 			return false, err
 		}
 	}
@@ -139,8 +139,8 @@ func (p *Plan) findCommands(ctx context.Context, i int) (bool, error) {
 	return true, nil
 }
 
-// checkSnapshot reads the snapshot at the start of the first part, if there is one.
-func (p *Plan) checkSnapshot(ctx context.Context, file *io.SectionReader) (whole bool, err error) {
+// checkRDB reads the RDB at the start of the first file, if there is one.
+func (p *Plan) checkRDB(ctx context.Context, file *io.SectionReader) (whole bool, err error) {
 	part := &p.Parts[0]
 	head, err := resp.Bytes(file, 0, len(resp.ByteOrderMark)+resp.MagicSize)
 	if err != nil {
@@ -148,12 +148,12 @@ func (p *Plan) checkSnapshot(ctx context.Context, file *io.SectionReader) (whole
 	}
 	damaged := func(offset int64, cause string) (bool, error) {
 		p.Findings = append(p.Findings, Finding{
-			Kind: DamagedSnapshot, Range: Range{part.Name, offset, part.Size}, Cause: cause, Unmendable: true,
+			Kind: DamagedRDB, Range: Range{part.Name, offset, part.Size}, Cause: cause, Unrepairable: true,
 		})
 		return false, nil
 	}
 	text := bytes.TrimPrefix(head, []byte(resp.ByteOrderMark))
-	if !resp.IsSnapshot(text) {
+	if !resp.IsRDB(text) {
 		// Skipping ahead to the first command would drop the whole base.
 		if len(text) > 0 && text[0] != '*' && text[0] != '#' && strings.HasSuffix(part.Name, ".rdb") {
 			return damaged(0, lostHeader)
@@ -161,9 +161,9 @@ func (p *Plan) checkSnapshot(ctx context.Context, file *io.SectionReader) (whole
 		return true, nil
 	}
 	start := int64(len(head) - len(text))
-	size, err := p.readSnapshot(ctx, io.NewSectionReader(file, start, part.Size-start))
+	size, err := p.readRDB(ctx, io.NewSectionReader(file, start, part.Size-start))
 	if damage, ok := errors.AsType[*rdb.FormatError](err); ok {
-		return damaged(start+damage.Offset, "the snapshot is damaged: "+damage.Err.Error())
+		return damaged(start+damage.Offset, "the RDB is damaged: "+damage.Err.Error())
 	} else if err != nil {
 		return false, err
 	}
@@ -178,8 +178,8 @@ func (p *Plan) checkSnapshot(ctx context.Context, file *io.SectionReader) (whole
 	return true, nil
 }
 
-// readSnapshot verifies the snapshot at the start of r, and returns its size.
-func (p *Plan) readSnapshot(ctx context.Context, r io.Reader) (int64, error) {
+// readRDB verifies the RDB at the start of r, and returns its size.
+func (p *Plan) readRDB(ctx context.Context, r io.Reader) (int64, error) {
 	snapshot, err := rdb.NewPreambleReader(r)
 	if err != nil {
 		return 0, err

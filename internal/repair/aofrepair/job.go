@@ -19,45 +19,45 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// Options say how to open a log for mending.
+// Options say how to open an AOF for repair.
 type Options struct {
 	source.Options
-	// Replay names the renamed commands, and serves if DEST is a snapshot.
+	// Replay names the renamed commands, and serves if DEST is an RDB.
 	Replay rewrite.Options
-	// InPlace claims the place of the log before it is read.
+	// InPlace claims the place of the AOF before it is read.
 	InPlace bool
 }
 
-// A Job is an open log and its plan.
+// A Job is an open AOF and its plan.
 type Job struct {
 	*Plan
-	// Path is the file, manifest or log directory that SOURCE stands for.
+	// Path is the file, manifest or AOF directory that SOURCE stands for.
 	Path string
 
 	options Options
-	place   string // the file or log directory
+	place   string // the file or AOF directory
 	file    *publish.File
 	dir     *publish.Dir
-	// refusal says why the log cannot be replaced, should it need mending.
+	// refusal says why the AOF cannot be replaced, should it need repair.
 	refusal error
 }
 
-// Open reads the log that path stands for. The caller closes the job.
+// Open reads the AOF that path stands for. The caller closes the job.
 func Open(ctx context.Context, path string, options Options) (*Job, error) {
 	table, err := command.NewTable(options.Replay.Renames)
 	if err != nil {
 		return nil, err
 	}
 	location, err := source.LocateAOF(path, options.Events)
-	if location.SnapshotOfDir || errors.Is(err, source.ErrEmptyDirectory) {
-		return nil, &source.Error{Path: path, Err: ErrNoLog}
+	if location.RDBOfDir || errors.Is(err, source.ErrEmptyDirectory) {
+		return nil, &source.Error{Path: path, Err: ErrNoAOF}
 	} else if err != nil {
 		return nil, err
 	}
 	j := &Job{Path: location.Path, place: location.Path, options: options}
 	if strings.HasSuffix(j.Path, aof.ManifestSuffix) {
 		j.place = filepath.Dir(j.Path)
-	} else if err := source.CheckPart(j.Path, true, options.Events); err != nil {
+	} else if err := source.CheckAOFFile(j.Path, true, options.Events); err != nil {
 		return nil, err
 	}
 	if options.InPlace {
@@ -65,9 +65,9 @@ func Open(ctx context.Context, path string, options Options) (*Job, error) {
 			return nil, err
 		}
 	}
-	options.NeedWhole = true
-	if j.Plan, err = Inspect(ctx, j.Path, table, options.Options); errors.Is(err, ErrNoLog) {
-		return nil, &source.Error{Path: j.Path, Err: ErrNoLog}
+	options.NeedAllFiles = true
+	if j.Plan, err = Inspect(ctx, j.Path, table, options.Options); errors.Is(err, ErrNoAOF) {
+		return nil, &source.Error{Path: j.Path, Err: ErrNoAOF}
 	} else if err != nil {
 		return nil, err
 	}
@@ -75,8 +75,8 @@ func Open(ctx context.Context, path string, options Options) (*Job, error) {
 	return j, nil
 }
 
-// claim notes the state of the log, so that a change from now on is noticed.
-// Only a running server stops the job at once: a healthy log needs no place.
+// claim notes the state of the AOF, so that a change from now on is noticed.
+// Only a running server stops the job at once: a healthy AOF needs no place.
 func (j *Job) claim() error {
 	info, err := os.Stat(j.place)
 	switch {
@@ -100,22 +100,22 @@ func (j *Job) claim() error {
 	return nil
 }
 
-// Source returns the mended log for reading. It is valid until the job is closed.
-func (j *Job) Source(ctx context.Context, m *Mending) (*source.Source, error) {
-	log, err := m.Log(ctx)
+// Source returns the repaired AOF for reading. It is valid until the job is closed.
+func (j *Job) Source(ctx context.Context, m *Repair) (*source.Source, error) {
+	log, err := m.AOF(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return source.OfLog(j.Path, log, j.options.Events), nil
+	return source.OfAOF(j.Path, log, j.options.Events), nil
 }
 
-// A Result is a mended log that has been published.
+// A Result is a repaired AOF that has been published.
 type Result struct {
-	*Mending
+	*Repair
 	Path string `json:"path"`
 	// DroppedTo is the file that holds the dropped ranges, if there are any.
 	DroppedTo string `json:"dropped_to,omitempty"`
-	// Original is where mending in place has kept what it replaced.
+	// Original is where repair in place has kept what it replaced.
 	Original string `json:"original,omitempty"`
 
 	advice []string
@@ -123,8 +123,8 @@ type Result struct {
 
 // Publish has write put a result at path, and saves the dropped bytes beside it
 // when write calls save. If write fails, they are removed again.
-func (j *Job) Publish(ctx context.Context, m *Mending, path string, write func(save func() error) error) (*Result, error) {
-	r := &Result{Mending: m, Path: path}
+func (j *Job) Publish(ctx context.Context, m *Repair, path string, write func(save func() error) error) (*Result, error) {
+	r := &Result{Repair: m, Path: path}
 	err := write(func() (err error) {
 		if path != dest.Stdout {
 			r.DroppedTo, err = m.SaveDropped(ctx, path, publish.Options{Sources: j.Sources()})
@@ -137,10 +137,10 @@ func (j *Job) Publish(ctx context.Context, m *Mending, path string, write func(s
 	return r, err
 }
 
-// WriteInPlace replaces the log by its mended form, and keeps the original.
-func (j *Job) WriteInPlace(ctx context.Context, m *Mending) (*Result, error) {
+// WriteInPlace replaces the AOF by its repaired form, and keeps the original.
+func (j *Job) WriteInPlace(ctx context.Context, m *Repair) (*Result, error) {
 	if !j.IsPlain() {
-		return nil, fmt.Errorf("%q is not a plain log on disk, so it cannot be changed in place: use -o DEST", j.Path)
+		return nil, fmt.Errorf("%q is not a plain AOF on disk, so it cannot be changed in place: use -o DEST", j.Path)
 	}
 	if j.refusal != nil {
 		return nil, j.refusal
@@ -166,19 +166,19 @@ func (j *Job) WriteInPlace(ctx context.Context, m *Mending) (*Result, error) {
 	return r, err
 }
 
-// checkAlone refuses a directory that a second log shares, which would go with the original.
+// checkAlone refuses a directory that a second AOF shares, which would go with the original.
 func (j *Job) checkAlone() error {
 	entries, err := os.ReadDir(j.place)
 	for _, e := range entries {
-		if log := publish.LogName(e.Name()); log != e.Name() && strings.TrimPrefix(log, "temp-") != j.Prefix() {
-			return &publish.RefusedError{Path: j.place, Reason: fmt.Sprintf("also holds the log %q; write a copy with -o", log)}
+		if log := publish.AOFName(e.Name()); log != e.Name() && strings.TrimPrefix(log, "temp-") != j.Prefix() {
+			return &publish.RefusedError{Path: j.place, Reason: fmt.Sprintf("also holds the AOF %q; write a copy with -o", log)}
 		}
 	}
 	return err
 }
 
-// Write publishes the mended log as a DEST. Only a snapshot takes a replay.
-func (j *Job) Write(ctx context.Context, m *Mending, options dest.Options) (*Result, error) {
+// Write publishes the repaired AOF as a DEST. Only an RDB takes a replay.
+func (j *Job) Write(ctx context.Context, m *Repair, options dest.Options) (*Result, error) {
 	form, err := dest.FormOf(options.Path, options.Form)
 	if err != nil {
 		return nil, err
@@ -187,10 +187,10 @@ func (j *Job) Write(ctx context.Context, m *Mending, options dest.Options) (*Res
 	advice := dest.Advice(form, options.Path, options.Prefix)
 	r, err := j.Publish(ctx, m, options.Path, func(save func() error) (err error) {
 		switch form {
-		case dest.Snapshot:
-			advice, err = j.writeSnapshot(ctx, m, options, save)
+		case dest.RDB:
+			advice, err = j.writeRDB(ctx, m, options, save)
 			return err
-		case dest.LogFile:
+		case dest.AOFFile:
 			out, err := dest.NewFile(options.Place)
 			if err != nil {
 				return err
@@ -209,7 +209,7 @@ func (j *Job) Write(ctx context.Context, m *Mending, options dest.Options) (*Res
 	return r, err
 }
 
-func (j *Job) writeSnapshot(ctx context.Context, m *Mending, options dest.Options, save func() error) (summary []string, err error) {
+func (j *Job) writeRDB(ctx context.Context, m *Repair, options dest.Options, save func() error) (summary []string, err error) {
 	options.ReadBack = true
 	out, err := dest.New(options)
 	if err != nil {

@@ -15,8 +15,8 @@ var commandTrace = regexp.MustCompile(`\*[0-9]+(\s|\\[rn])+\$[0-9]`)
 // so that there is no choice to make. An AOF that is nothing but junk has not ended: it is lost.
 func (w *walk) isJunkTail(ctx context.Context, fault *resp.Fault, g gap) (bool, error) {
 	c, start := w.cursor, w.at.offset
-	if g.end < w.part.end || g.unproven > 0 || w.hasLaterParts() || w.index == 0 && w.at.commands == 0 && w.part.snapshot.End == 0 ||
-		errors.Is(fault, resp.ErrSnapshot) || errors.Is(fault, errLineEndsLost) {
+	if g.end < w.part.end || g.unproven > 0 || w.hasLaterFiles() || w.index == 0 && w.at.commands == 0 && w.part.snapshot.End == 0 ||
+		errors.Is(fault, resp.ErrRDB) || errors.Is(fault, errLineEndsLost) {
 		return false, nil
 	}
 	if typed, err := c.inlineCommand(start); typed.end > 0 || err != nil {

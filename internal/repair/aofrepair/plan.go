@@ -1,10 +1,10 @@
-// Package aofrepair finds what keeps a server from loading a log, and writes the log
+// Package aofrepair finds what keeps a server from loading an AOF, and writes the AOF
 // without it. Good commands are copied as they are: nothing is replayed and
 // nothing expires.
 //
-// [Inspect] reads the log once and returns a [Plan]. [Plan.Decide] takes the
-// operator's [Choice] and returns a [Mending], which can be published or read
-// as a log.
+// [Inspect] reads the AOF once and returns a [Plan]. [Plan.Decide] takes the
+// operator's [Choice] and returns a [Repair], which can be published or read
+// as an AOF.
 package aofrepair
 
 import (
@@ -22,7 +22,7 @@ import (
 // A Kind is a class of finding.
 type Kind string
 
-// What a crash leaves at the end of a file. These need a choice only in a part
+// What a crash leaves at the end of a file. These need a choice only in a file
 // that has commands after it.
 const (
 	TornTail Kind = "torn-tail"
@@ -30,7 +30,7 @@ const (
 	JunkTail Kind = "junk-tail"
 )
 
-// What editors do. These lose nothing, and each is reported once for a part.
+// What editors do. These lose nothing, and each is reported once for a file.
 const (
 	LineEnds      Kind = "line-ends"
 	ByteOrderMark Kind = "byte-order-mark"
@@ -45,15 +45,15 @@ const (
 	UnknownCommand  Kind = "unknown-command"
 	OpenTransaction Kind = "open-transaction"
 	ChangedLength   Kind = "changed-length"
-	MissingPart     Kind = "missing-part"
-	UnlistedPart    Kind = "unlisted-part"
+	MissingFile     Kind = "missing-part"
+	UnlistedFile    Kind = "unlisted-part"
 )
 
-// Faults of the log as a whole. Only the first can be mended.
+// Faults of the AOF as a whole. Only the first can be repaired.
 const (
 	RebuiltManifest Kind = "rebuilt-manifest"
 	UncertainOrder  Kind = "uncertain-order"
-	DamagedSnapshot Kind = "damaged-snapshot"
+	DamagedRDB      Kind = "damaged-snapshot"
 )
 
 // A Range is the bytes of one file from Start up to End.
@@ -63,20 +63,20 @@ type Range struct {
 	End   int64  `json:"end"`
 }
 
-// A Finding is one thing that is wrong with a log.
+// A Finding is one thing that is wrong with an AOF.
 type Finding struct {
 	Kind Kind `json:"kind"`
 	// Range is what [Skip] drops, and starts where [Cut] stops. For what editors
 	// do, it only reaches from the first of Count places to the last.
 	Range
 	Count int64 `json:"count,omitempty"`
-	// Cause is a phrase for the operator. Text from the log is quoted in it.
+	// Cause is a phrase for the operator. Text from the AOF is quoted in it.
 	Cause string `json:"cause"`
 
-	NeedsChoice bool `json:"needs_choice"`
-	Unmendable  bool `json:"unmendable,omitempty"`
+	NeedsChoice  bool `json:"needs_choice"`
+	Unrepairable bool `json:"unmendable,omitempty"`
 
-	// CommandsBefore counts the readable commands of the log ahead of the range.
+	// CommandsBefore counts the readable commands of the AOF ahead of the range.
 	CommandsBefore int64 `json:"commands_before"`
 	// LostByCut and LostBySkip count the readable commands that each policy drops
 	// here. How many the unreadable bytes held is not known.
@@ -85,18 +85,18 @@ type Finding struct {
 	// Unproven counts what else in the range reads as commands, but may be the
 	// contents of a value.
 	Unproven int64 `json:"unproven,omitempty"`
-	// MaySplitTransaction says that the log does not show whether the first
+	// MaySplitTransaction says that the AOF does not show whether the first
 	// commands after the range are the rest of a transaction. Skip keeps them,
 	// and the operator must be told.
 	MaySplitTransaction bool `json:"may_split_transaction,omitempty"`
 	// DatabaseUnknown says that the range may have held a SELECT on which the
 	// commands after it depend.
 	DatabaseUnknown bool `json:"database_unknown,omitempty"`
-	// DatabaseLikely says that nothing in the log points to any but Database.
+	// DatabaseLikely says that nothing in the AOF points to any but Database.
 	// Skip then goes on in it, and the operator must be told. Otherwise it needs
 	// [Choice.Databases].
 	DatabaseLikely bool `json:"database_likely,omitempty"`
-	// Database is the last one that the log shows to be selected.
+	// Database is the last one that the AOF shows to be selected.
 	Database int `json:"database"`
 
 	part     int  // index in Plan.Parts
@@ -105,7 +105,7 @@ type Finding struct {
 	drops    bool // the range is left out
 }
 
-// A Part is one file of the log.
+// A Part is one file of the AOF.
 type Part struct {
 	Name string `json:"name"`
 	Path string `json:"path"`
@@ -119,7 +119,7 @@ type Part struct {
 	edited   bool  // some records have to be restored or left out
 }
 
-// A Flush is a FLUSHALL or FLUSHDB. Mending keeps it.
+// A Flush is a FLUSHALL or FLUSHDB. A repair keeps it.
 type Flush struct {
 	// Number counts the readable commands of the AOF, from 1 unless it is part of a history.
 	Number int64  `json:"number"`
@@ -128,15 +128,15 @@ type Flush struct {
 	Offset int64  `json:"offset"`
 }
 
-// A Plan is what is wrong with a log. It holds the files open until Close.
+// A Plan is what is wrong with an AOF. It holds the files open until Close.
 type Plan struct {
 	// Parts are in the order of loading. There are none if that is uncertain.
 	Parts []Part `json:"parts"`
-	// Findings are in the order of the log. A healthy log has none.
+	// Findings are in the order of the AOF. A healthy AOF has none.
 	Findings []Finding `json:"findings"`
 	// Commands counts the readable commands.
 	Commands int64 `json:"commands"`
-	// Databases lists those that the log shows to be in use.
+	// Databases lists those that the AOF shows to be in use.
 	Databases []int `json:"databases"`
 	// Flushes lists the readable flushes, up to MaxFindings of them.
 	Flushes []Flush `json:"flushes"`
@@ -151,14 +151,14 @@ type Plan struct {
 	databases map[int]bool
 	events    *events.Sink
 	tree      resp.Tree
-	file      *source.Source // of a log that is one file, or lies in an archive
+	file      *source.Source // of an AOF that is one file, or lies in an archive
 	files     []io.Closer
 }
 
-// Healthy reports whether there is nothing to mend.
+// Healthy reports whether there is nothing to repair.
 func (p *Plan) Healthy() bool { return len(p.Findings) == 0 }
 
-// NeedsChoice reports whether mending takes a [Policy].
+// NeedsChoice reports whether repair takes a [Policy].
 func (p *Plan) NeedsChoice() bool {
 	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.NeedsChoice })
 }
@@ -173,7 +173,7 @@ func (p *Plan) NeedsDatabases() bool {
 	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.DatabaseUnknown && !f.DatabaseLikely })
 }
 
-// IsPlain reports whether the log is ordinary files, and neither compressed, archived nor a pipe.
+// IsPlain reports whether the AOF is ordinary files, and neither compressed, archived nor a pipe.
 func (p *Plan) IsPlain() bool {
 	return p.file == nil || p.file.Path != source.Stdin && p.file.Compression == "" && !p.file.ModTime.IsZero()
 }
@@ -185,7 +185,7 @@ func (p *Plan) size() (size int64) {
 	return size
 }
 
-// Close closes the files of the log. They were only read, so nothing can be lost.
+// Close closes the files of the AOF. They were only read, so nothing can be lost.
 func (p *Plan) Close() {
 	for _, file := range p.files {
 		_ = file.Close()

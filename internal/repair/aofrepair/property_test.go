@@ -13,13 +13,13 @@ import (
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 )
 
-// logOf has a server run each group of commands, and returns its log and the
-// size that the log had after each.
-func logOf(t *testing.T, kind testserver.Kind, groups [][][]string) (log string, ends []int) {
+// aofOf has a server run each group of commands, and returns its AOF and the
+// size that the AOF had after each.
+func aofOf(t *testing.T, kind testserver.Kind, groups [][][]string) (log string, ends []int) {
 	t.Helper()
 	server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 	defer server.Stop()
-	plan := inspect(t, server.LogPath())
+	plan := inspect(t, server.AOFPath())
 	last := plan.Parts[len(plan.Parts)-1].Path
 	for _, group := range groups {
 		server.DoAll(group)
@@ -31,7 +31,7 @@ func logOf(t *testing.T, kind testserver.Kind, groups [][][]string) (log string,
 
 func TestCutAtAnyByte(t *testing.T) {
 	eachServer(t, func(t *testing.T, kind testserver.Kind) {
-		log, ends := logOf(t, kind, [][][]string{
+		log, ends := aofOf(t, kind, [][][]string{
 			words("SET a 1"), words("MULTI", "INCR n", "RPUSH l x\r\ny", "EXEC"), words("SET nul \x00\x00\x00"),
 			{{"SET", "resp", encoded("SET evil 1", "FLUSHALL")}}, words("MULTI", "SET b 1", "SELECT 1", "SET c 1", "EXEC"), words("DEL c"),
 		})
@@ -41,7 +41,7 @@ func TestCutAtAnyByte(t *testing.T) {
 				ends = ends[1:]
 			}
 			plan := inspectBytes(t, log[:size])
-			if got := mendBytes(t, plan, cut); got != log[:ends[0]] || plan.Healthy() != (size == ends[0]) {
+			if got := repairBytes(t, plan, cut); got != log[:ends[0]] || plan.Healthy() != (size == ends[0]) {
 				t.Fatalf("cut at %d: got %d bytes, want %d; %+v", size, len(got), ends[0], plan.Findings)
 			}
 			if plan.NeedsChoice() {
@@ -58,7 +58,7 @@ func TestCutAtAnyByte(t *testing.T) {
 	})
 }
 
-// keysIn returns the commands of a healthy log by the key that they name.
+// keysIn returns the commands of a healthy AOF by the key that they name.
 func keysIn(t testing.TB, log string) map[string]string {
 	t.Helper()
 	if plan := inspectBytes(t, log); !plan.Healthy() {
@@ -93,7 +93,7 @@ func TestHoleCostsOnlyTheKeysItTouches(t *testing.T) {
 		}[random.IntN(7)])
 	}
 	eachServer(t, func(t *testing.T, kind testserver.Kind) {
-		log, ends := logOf(t, kind, groups)
+		log, ends := aofOf(t, kind, groups)
 		want := keysIn(t, log)
 		for trial := range trials(150) {
 			at, fill := random.IntN(len(log)-hole), strings.Repeat("\x00", hole)
@@ -101,8 +101,8 @@ func TestHoleCostsOnlyTheKeysItTouches(t *testing.T) {
 				fill = noise(hole)
 			}
 			plan := inspectBytes(t, log[:at]+fill+log[at+hole:])
-			mended := mendBytes(t, plan, skip)
-			got := keysIn(t, mended)
+			repaired := repairBytes(t, plan, skip)
+			got := keysIn(t, repaired)
 			where := fmt.Sprintf("trial %d, at %d", trial, at)
 			for key, command := range got {
 				if want[key] != command {
@@ -134,7 +134,7 @@ func TestCommandsInALargeValueStayInIt(t *testing.T) {
 	for at := range 80 {
 		log := before + large[:at] + strings.Repeat("\x00", 4096) + large[at+4096:] + after
 		if plan := inspectBytes(t, log); !plan.Healthy() { // a hole inside a value leaves no trace
-			if got := strings.ReplaceAll(mendBytes(t, plan, skip), encoded("SELECT 0"), ""); got != encoded("SET a 1")+after {
+			if got := strings.ReplaceAll(repairBytes(t, plan, skip), encoded("SELECT 0"), ""); got != encoded("SET a 1")+after {
 				t.Errorf("hole at %d: got %.200q", at, got)
 			}
 		}
@@ -146,7 +146,7 @@ func TestOneFlippedBitCostsOneCommandOrTransaction(t *testing.T) {
 	for at := range len(log) - len(encoded("SET f 6")) {
 		for bit := range 8 {
 			plan := inspectBytes(t, log[:at]+string([]byte{log[at] ^ 1<<bit})+log[at+1:])
-			got := keysIn(t, mendBytes(t, plan, aofrepair.Choice{OnDamage: aofrepair.Skip, Databases: []int{0}}))
+			got := keysIn(t, repairBytes(t, plan, aofrepair.Choice{OnDamage: aofrepair.Skip, Databases: []int{0}}))
 			if len(got) < 4 || got["f"] == "" || strings.Contains(got["e"], "\r\n*3") {
 				t.Errorf("bit %d of byte %d: only %d keys are left; %+v", bit, at, len(got), plan.Findings)
 			}
@@ -154,24 +154,24 @@ func TestOneFlippedBitCostsOneCommandOrTransaction(t *testing.T) {
 	}
 }
 
-// expectSound checks that every choice gives a healthy log with the commands that it promised.
+// expectSound checks that every choice gives a healthy AOF with the commands that it promised.
 func expectSound(t *testing.T, log string) {
 	plan := inspectBytes(t, log)
 	for _, choice := range []aofrepair.Choice{cut, {OnDamage: aofrepair.Skip, Databases: []int{0}}} {
 		m, err := plan.Decide(choice)
-		if errors.Is(err, aofrepair.ErrUnmendable) {
+		if errors.Is(err, aofrepair.ErrUnrepairable) {
 			return
 		}
 		check(t, err)
-		mended := mendBytes(t, plan, choice)
-		result := inspectBytes(t, mended)
-		if added := result.Commands - m.Kept; !result.Healthy() || added < 0 || added > int64(len(plan.Findings)) || plan.Healthy() && mended != log {
-			t.Fatalf("%q\n%s gives %q with %d commands, not %d\n%+v", log, choice.OnDamage, mended, result.Commands, m.Kept, plan.Findings)
+		repaired := repairBytes(t, plan, choice)
+		result := inspectBytes(t, repaired)
+		if added := result.Commands - m.Kept; !result.Healthy() || added < 0 || added > int64(len(plan.Findings)) || plan.Healthy() && repaired != log {
+			t.Fatalf("%q\n%s gives %q with %d commands, not %d\n%+v", log, choice.OnDamage, repaired, result.Commands, m.Kept, plan.Findings)
 		}
 	}
 }
 
-func TestAnyJumbleMendsToAHealthyLog(t *testing.T) {
+func TestAnyJumbleRepairsToAHealthyAOF(t *testing.T) {
 	pieces := []string{
 		encoded("SELECT 0"), encoded("SELECT 1"), encoded("MULTI"), encoded("EXEC"), encoded("SET a 1"), encoded("SET b x\r\ny"), encoded("FLUSHALL"), encoded("NOPE"),
 		"#TS:1\r\n", "\r\n", "\n", "*1\r\n$8\r\n", "*2\r\n$3\r\nDEL\r\n$30\r\n", "\xef\xbb\xbf", "DEL a\r\n", strings.Repeat("\x00", 300),
@@ -195,7 +195,7 @@ func TestAnyJumbleMendsToAHealthyLog(t *testing.T) {
 	}
 }
 
-func FuzzMend(f *testing.F) {
+func FuzzRepair(f *testing.F) {
 	log := encoded("SELECT 1", "SET a 1", "MULTI", "SET b 2", "EXEC") + "#TS:1\r\n" + encoded("DEL a")
 	f.Add(log)
 	f.Add(log[:40] + "\x00\x00\x00\x00" + log[50:] + log)

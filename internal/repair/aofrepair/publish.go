@@ -17,7 +17,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 )
 
-// Sources returns the paths of the log, for [publish.Options].
+// Sources returns the paths of the AOF, for [publish.Options].
 func (p *Plan) Sources() []string {
 	if p.file != nil {
 		return p.file.Files()
@@ -28,7 +28,7 @@ func (p *Plan) Sources() []string {
 // Prefix returns the appendfilename of a directory, or else the servers' default.
 func (p *Plan) Prefix() string {
 	if p.ManifestPath != "" {
-		return publish.LogName(filepath.Base(p.ManifestPath))
+		return publish.AOFName(filepath.Base(p.ManifestPath))
 	}
 	return aof.DefaultPrefix
 }
@@ -38,30 +38,30 @@ type File interface {
 	Write(ctx context.Context, fill func(io.Writer) error, verify publish.Verify) error
 }
 
-// WriteFile publishes the mended log as one file, whatever its form was.
+// WriteFile publishes the repaired AOF as one file, whatever its form was.
 // Once the result has been read back, then runs; an error from it publishes nothing.
-func (m *Mending) WriteFile(ctx context.Context, out File, then func() error) error {
+func (m *Repair) WriteFile(ctx context.Context, out File, then func() error) error {
 	return out.Write(ctx, func(w io.Writer) error { return m.concatenate(ctx, w) }, m.verify(ctx, int64(len(m.plan.Parts)-1), then))
 }
 
-func (m *Mending) concatenate(ctx context.Context, w io.Writer) error {
+func (m *Repair) concatenate(ctx context.Context, w io.Writer) error {
 	defer m.plan.events.Begin("Writing", m.plan.size())()
 	for i := range m.plan.Parts {
-		if i > 0 { // each part starts in database 0
+		if i > 0 { // each file starts in database 0
 			if _, err := w.Write(aof.AppendCommand(nil, "SELECT", "0")); err != nil {
 				return err
 			}
 		}
-		if err := m.writePart(ctx, i, w); err != nil {
+		if err := m.writeAOFFile(ctx, i, w); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// WriteDir is WriteFile for a directory. Its parts keep their names unless
-// prefix is another than that of the log.
-func (m *Mending) WriteDir(ctx context.Context, out *publish.Dir, prefix string, then func() error) error {
+// WriteDir is WriteFile for a directory. Its files keep their names unless
+// prefix is another than that of the AOF.
+func (m *Repair) WriteDir(ctx context.Context, out *publish.Dir, prefix string, then func() error) error {
 	var manifest aof.Manifest
 	for _, part := range m.plan.Parts {
 		e := part.entry
@@ -69,8 +69,8 @@ func (m *Mending) WriteDir(ctx context.Context, out *publish.Dir, prefix string,
 		case m.plan.ManifestPath == "":
 			e = aof.ManifestEntry{Name: prefix + ".1.base.aof", Seq: 1, Type: aof.Base}
 		case prefix != m.plan.Prefix() && e.Type == aof.Incremental:
-			e = source.IncrementalPart(prefix, e.Seq)
-		case e.Type == aof.Base && part.Size == 0: // an empty file is no snapshot
+			e = source.IncrFile(prefix, e.Seq)
+		case e.Type == aof.Base && part.Size == 0: // an empty file is no RDB
 			e.Name = fmt.Sprintf("%s.%d.base.aof", prefix, e.Seq)
 		case prefix != m.plan.Prefix():
 			e.Name = fmt.Sprintf("%s.%d.base%s", prefix, e.Seq, filepath.Ext(e.Name))
@@ -84,7 +84,7 @@ func (m *Mending) WriteDir(ctx context.Context, out *publish.Dir, prefix string,
 	}
 	return out.Write(ctx, func(folder *publish.Folder) error {
 		for i, e := range manifest.Entries {
-			if err := folder.WriteFile(e.Name, func(w io.Writer) error { return m.writePart(ctx, i, w) }); err != nil {
+			if err := folder.WriteFile(e.Name, func(w io.Writer) error { return m.writeAOFFile(ctx, i, w) }); err != nil {
 				return err
 			}
 		}
@@ -96,7 +96,7 @@ func (m *Mending) WriteDir(ctx context.Context, out *publish.Dir, prefix string,
 }
 
 // verify reads a result back. It must be healthy and hold every command that is kept.
-func (m *Mending) verify(ctx context.Context, added int64, then func() error) publish.Verify {
+func (m *Repair) verify(ctx context.Context, added int64, then func() error) publish.Verify {
 	return func(path string) error {
 		result, err := Inspect(ctx, path, m.plan.table, source.Options{})
 		if err != nil {
@@ -106,9 +106,9 @@ func (m *Mending) verify(ctx context.Context, added int64, then func() error) pu
 		switch want := m.Kept + m.added + added; {
 		case !result.Healthy():
 			f := result.Findings[0]
-			return fmt.Errorf("%w: the result would still be damaged at offset %d: %s", ErrUnmendable, f.Start, f.Cause)
+			return fmt.Errorf("%w: the result would still be damaged at offset %d: %s", ErrUnrepairable, f.Start, f.Cause)
 		case result.Commands != want:
-			return fmt.Errorf("%w: the result would hold %d commands, not %d", ErrUnmendable, result.Commands, want)
+			return fmt.Errorf("%w: the result would hold %d commands, not %d", ErrUnrepairable, result.Commands, want)
 		}
 		return then()
 	}
@@ -116,7 +116,7 @@ func (m *Mending) verify(ctx context.Context, added int64, then func() error) pu
 
 // SaveDropped writes the ranges of Dropped, one after another, beside the result
 // at path and never over another file. It returns the name, or "" if there are none.
-func (m *Mending) SaveDropped(ctx context.Context, path string, opts publish.Options) (string, error) {
+func (m *Repair) SaveDropped(ctx context.Context, path string, opts publish.Options) (string, error) {
 	if len(m.Dropped) == 0 {
 		return "", nil
 	}
@@ -137,10 +137,10 @@ func (m *Mending) SaveDropped(ctx context.Context, path string, opts publish.Opt
 	return name, out.Write(ctx, func(w io.Writer) error { return m.writeDropped(ctx, w) }, nil)
 }
 
-// Log returns the mended log for reading, under the names of the original. The
-// parts that change are written to private temporary files. It is valid until
+// AOF returns the repaired AOF for reading, under the names of the original. The
+// files that change are written to private temporary files. It is valid until
 // the plan is closed.
-func (m *Mending) Log(ctx context.Context) (*aof.Log, error) {
+func (m *Repair) AOF(ctx context.Context) (*aof.Log, error) {
 	p := m.plan
 	var parts []aof.Part
 	for i, part := range p.Parts {
@@ -150,7 +150,7 @@ func (m *Mending) Log(ctx context.Context) (*aof.Log, error) {
 				return nil, err
 			}
 			p.files = append(p.files, file)
-			writeErr := m.writePart(ctx, i, file)
+			writeErr := m.writeAOFFile(ctx, i, file)
 			if part.Size, err = file.Seek(0, io.SeekCurrent); writeErr != nil || err != nil {
 				return nil, cmp.Or(writeErr, err)
 			}

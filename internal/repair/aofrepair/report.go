@@ -11,7 +11,7 @@ import (
 // mostListed keeps a report readable however much is wrong. JSON has it all.
 const mostListed = 20
 
-// A Cost is what one way of mending keeps and loses.
+// A Cost is what one kind of repair keeps and loses.
 type Cost struct {
 	// OnDamage is empty if there is no choice to make.
 	OnDamage     Policy `json:"on_damage,omitempty"`
@@ -22,12 +22,12 @@ type Cost struct {
 	NeedsDatabase bool `json:"needs_database,omitempty"`
 }
 
-// A Report is the plan of a mending and, once that is done, its result.
+// A Report is the plan of a repair and, once that is done, its result.
 type Report struct {
 	Source  string `json:"source"`
 	Healthy bool   `json:"healthy"`
 	*Plan
-	// Costs has each way to mend the log. It is empty if there is none, or no need.
+	// Costs has each way to repair the AOF. It is empty if there is none, or no need.
 	Costs  []Cost  `json:"costs"`
 	Result *Result `json:"result,omitempty"`
 }
@@ -48,24 +48,24 @@ func (j *Job) Report() *Report {
 	return r
 }
 
-func droppedBytes(m *Mending) (n int64) {
+func droppedBytes(m *Repair) (n int64) {
 	for _, r := range m.Dropped {
 		n += r.End - r.Start
 	}
 	return n
 }
 
-// Lines spells the plan. Command is the start of those that it suggests.
+// Lines formats the plan. Command is the start of those that it suggests.
 func (r *Report) Lines(command string) []string {
 	if r.Plan == nil {
-		return []string{fmt.Sprintf("%q holds no log yet, so there is nothing to mend.", r.Source)}
+		return []string{fmt.Sprintf("%q holds no AOF yet, so there is nothing to repair.", r.Source)}
 	}
 	lines := r.FindingLines()
 	if r.Result == nil {
 		lines = append(lines, r.choiceLines(command)...)
 	}
 	if len(r.Flushes) > 0 {
-		lines = append(lines, "The log holds "+flushCount(len(r.Flushes))+", which mending keeps:")
+		lines = append(lines, "The AOF holds "+flushCount(len(r.Flushes))+", which a repair keeps:")
 		lines = append(lines, listed(r.Flushes, func(f Flush) []string {
 			return []string{fmt.Sprintf("  %s, command %d, in %q at offset %d", f.Name, f.Number, f.File, f.Offset)}
 		})...)
@@ -86,9 +86,9 @@ func flushCount(n int) string {
 	return display.Number(int64(n)) + " flushes"
 }
 
-func listed[T any](items []T, spell func(T) []string) (lines []string) {
+func listed[T any](items []T, write func(T) []string) (lines []string) {
 	for _, item := range items[:min(len(items), mostListed)] {
-		lines = append(lines, spell(item)...)
+		lines = append(lines, write(item)...)
 	}
 	if more := len(items) - mostListed; more > 0 {
 		lines = append(lines, fmt.Sprintf("  and %s more, which --json lists", display.Number(int64(more))))
@@ -96,12 +96,12 @@ func listed[T any](items []T, spell func(T) []string) (lines []string) {
 	return lines
 }
 
-// FindingLines says what is wrong with the log.
+// FindingLines says what is wrong with the AOF.
 func (r *Report) FindingLines() []string {
 	if r.Healthy {
-		return []string{fmt.Sprintf("%q is healthy: %s, and nothing to mend.", r.Source, display.Count(r.Commands, "command"))}
+		return []string{fmt.Sprintf("%q is healthy: %s, and nothing to repair.", r.Source, display.Count(r.Commands, "command"))}
 	}
-	return slices.Concat([]string{fmt.Sprintf("%q needs mending:", r.Source)}, listed(r.Findings, describeFinding))
+	return slices.Concat([]string{fmt.Sprintf("%q needs repair:", r.Source)}, listed(r.Findings, describeFinding))
 }
 
 func describeFinding(f Finding) []string {
@@ -118,20 +118,20 @@ func describeFinding(f Finding) []string {
 			lines = append(lines, "    "+fmt.Sprintf(format, args...))
 		}
 	}
-	note(f.Kind == RebuiltManifest, "It can be rebuilt from the parts.")
+	note(f.Kind == RebuiltManifest, "It can be rebuilt from the files.")
 	note(f.Kind == UnknownCommand, "If the server had renamed that command, add --rename-command NEW=OLD and nothing is lost.")
 	note(f.LostBySkip > 0, "The range includes %s, which cannot be kept without the rest of it.", display.Count(f.LostBySkip, "readable command"))
 	note(f.Unproven > 0, "It also has %s that may lie inside a value, and will not be taken.", display.Count(f.Unproven, "command"))
 	note(f.MaySplitTransaction, "The commands after it may be the rest of a transaction; skip keeps them.")
-	note(f.DatabaseLikely, "A SELECT may have been lost there. The log shows only database %d, so skip goes on in that.", f.Database)
+	note(f.DatabaseLikely, "A SELECT may have been lost there. The AOF shows only database %d, so skip goes on in that.", f.Database)
 	note(f.DatabaseUnknown && !f.DatabaseLikely, "A SELECT may have been lost there. The database before it was %d.", f.Database)
 	return lines
 }
 
 func (r *Report) choiceLines(command string) (lines []string) {
-	output := []string{"-o", "mended.aof"}
+	output := []string{"-o", "repaired.aof"}
 	if r.ManifestPath != "" {
-		output[1] = "mended/"
+		output[1] = "repaired/"
 	}
 	for _, c := range r.Costs {
 		cost := fmt.Sprintf("keeps %s, and drops %s that include %s",
@@ -146,22 +146,22 @@ func (r *Report) choiceLines(command string) (lines []string) {
 		case Skip:
 			lines = append(lines, "Going on after the damage "+cost+":")
 		default:
-			lines, words = append(lines, "Mending "+cost+":"), nil
+			lines, words = append(lines, "A repair "+cost+":"), nil
 		}
 		if c.NeedsDatabase {
 			words = append(words, "--assume-db", "N")
 		}
 		if lines = append(lines, "  "+strings.Join(slices.Concat([]string{command}, words, output), " ")); c.NeedsDatabase {
-			lines = append(lines, fmt.Sprintf("  N is the database of the commands after the damage; the log uses %v. Give one, or a list of %d.",
+			lines = append(lines, fmt.Sprintf("  N is the database of the commands after the damage; the AOF uses %v. Give one, or a list of %d.",
 				r.Databases[:min(len(r.Databases), mostListed)], len(r.Doubts())))
 		}
 	}
 	for _, f := range r.Findings {
 		switch f.Kind {
-		case DamagedSnapshot:
-			lines = append(lines, fmt.Sprintf("A snapshot cannot be mended. To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", display.Path(r.Parts[0].Path)))
+		case DamagedRDB:
+			lines = append(lines, fmt.Sprintf("An RDB cannot be repaired. To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", display.Path(r.Parts[0].Path)))
 		case UncertainOrder:
-			lines = append(lines, "In a copy of the directory, remove the obsolete parts or restore the manifest, and try again.")
+			lines = append(lines, "In a copy of the directory, remove the obsolete files or restore the manifest, and try again.")
 		}
 	}
 	return lines
@@ -169,7 +169,7 @@ func (r *Report) choiceLines(command string) (lines []string) {
 
 // Summary says what was written and dropped, and what to do with it.
 func (r *Result) Summary() []string {
-	lines := []string{fmt.Sprintf("Mended into %q: %s kept, %s lost.", r.Path, display.Count(r.Kept, "command"), display.Count(r.Lost, "readable command"))}
+	lines := []string{fmt.Sprintf("Repaired into %q: %s kept, %s lost.", r.Path, display.Count(r.Kept, "command"), display.Count(r.Lost, "readable command"))}
 	lines = append(lines, r.Losses()...)
 	if r.Original != "" {
 		lines = append(lines, fmt.Sprintf("The original is kept as %q. Remove it once the server has started well.", r.Original))
@@ -177,7 +177,7 @@ func (r *Result) Summary() []string {
 	return append(lines, r.advice...)
 }
 
-// Losses says what mending dropped and assumed.
+// Losses says what repair dropped and assumed.
 func (r *Result) Losses() []string {
 	lines := listed(r.Dropped, func(d Range) []string {
 		return []string{fmt.Sprintf("Dropped bytes %d to %d of %q.", d.Start, d.End, d.File)}

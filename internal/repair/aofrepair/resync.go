@@ -114,9 +114,9 @@ func (c *cursor) overrun(start, end int64) (int64, error) {
 	return first, err
 }
 
-// followsSnapshot reports whether the bytes before offset end as a snapshot
+// followsRDB reports whether the bytes before offset end as an RDB
 // does, and not as a command.
-func (c *cursor) followsSnapshot(offset int64) (bool, error) {
+func (c *cursor) followsRDB(offset int64) (bool, error) {
 	const endMark, trailerSize = 0xff, 9
 	if offset < trailerSize {
 		return false, nil
@@ -204,7 +204,7 @@ func (c *cursor) argumentAt(offset int64, b []byte) (int64, error) {
 type run struct {
 	end         int64
 	commands    int64
-	proven      bool // it ends as only the log's own commands do
+	proven      bool // it ends as only the AOF's own commands do
 	atBlankLine bool // it ends as a value made of whole commands does
 }
 

@@ -24,13 +24,13 @@ const (
 // A position is a record boundary and the loader's state there.
 type position struct {
 	offset   int64
-	commands int64 // before it, in the whole log
+	commands int64 // before it, in the whole AOF
 	db       int
-	selected bool // a SELECT of this part chose db
+	selected bool // a SELECT of this file chose db
 	unsure   bool // a later SELECT may have been lost
 }
 
-// A walk reads the commands of one part and adds its findings to the plan.
+// A walk reads the commands of one file and adds its findings to the plan.
 type walk struct {
 	plan   *Plan
 	index  int
@@ -191,10 +191,10 @@ func (w *walk) damage(ctx context.Context, err error) error {
 	}
 	if w.index == 0 && from.offset == 0 {
 		// Skipping to the first command would drop a whole preamble.
-		if finding.Unmendable, err = c.followsSnapshot(g.end); err != nil {
+		if finding.Unrepairable, err = c.followsRDB(g.end); err != nil {
 			return err
-		} else if finding.Unmendable {
-			finding.Kind, finding.Cause = DamagedSnapshot, lostHeader
+		} else if finding.Unrepairable {
+			finding.Kind, finding.Cause = DamagedRDB, lostHeader
 		}
 	}
 	if junk, err := w.isJunkTail(ctx, fault, g); err != nil {
@@ -258,11 +258,11 @@ func (w *walk) finish() {
 	if w.part.end < w.part.Size {
 		f.Kind, f.Cause = NULTail, "the file ends in NUL bytes, as after a power cut"
 	}
-	f.NeedsChoice = w.hasLaterParts()
+	f.NeedsChoice = w.hasLaterFiles()
 	w.at.offset = w.part.Size
 	w.dropThrough(w.add(f, from), from)
 }
 
-func (w *walk) hasLaterParts() bool {
+func (w *walk) hasLaterFiles() bool {
 	return slices.ContainsFunc(w.plan.Parts[w.index+1:], func(p Part) bool { return p.Size > 0 })
 }

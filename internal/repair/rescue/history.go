@@ -138,7 +138,7 @@ func (r *run) findSpan(history source.History, span *rewrite.Span) (stretch sour
 	}
 	first := span.First
 	if !span.Since.IsZero() {
-		if first, err = rewrite.FindTime(r.ctx, over.Log, span.Since); err != nil {
+		if first, err = rewrite.FindTime(r.ctx, over.AOF, span.Since); err != nil {
 			return stretch, err
 		}
 	}
@@ -146,7 +146,7 @@ func (r *run) findSpan(history source.History, span *rewrite.Span) (stretch sour
 		return stretch, fault.Data(&BreakError{Break: stretch.Ended, Generation: stretch.Generations[0].Path, First: first})
 	}
 	if !span.Until.IsZero() {
-		_, err = rewrite.FindTime(r.ctx, over.Log, span.Until.Add(time.Second))
+		_, err = rewrite.FindTime(r.ctx, over.AOF, span.Until.Add(time.Second))
 	}
 	return stretch, err
 }
@@ -164,7 +164,7 @@ func (r *run) listFlushes(history source.History) (flushes []pastFlush, err erro
 		if err != nil {
 			return nil, err
 		}
-		summary, err := rewrite.Scan(r.ctx, over.Log, rewrite.Options{Renames: r.Undo.Renames})
+		summary, err := rewrite.Scan(r.ctx, over.AOF, rewrite.Options{Renames: r.Undo.Renames})
 		// What is damaged before a break stands in the way of no undo after it.
 		if err != nil && (stretch.Ended == source.NoBreak || !isDamage(err)) {
 			return nil, err
@@ -180,7 +180,7 @@ func (r *run) listFlushes(history source.History) (flushes []pastFlush, err erro
 	return flushes, nil
 }
 
-// findFlush returns the part of the history to replay, and loads the backup if that is still needed.
+// findFlush returns the stretch of the history to replay, and loads the backup if that is still needed.
 func (r *run) findFlush(history source.History, backup *source.Source, selected *selection.Selection) (source.Stretch, error) {
 	present := history[len(history)-1]
 	flushes, err := r.listFlushes(history)
@@ -248,7 +248,7 @@ func (r *run) learnFromLaterCommands(flush pastFlush) error {
 		return err
 	}
 	o := r.Undo
-	known, err := rewrite.Undo(r.ctx, over.Log, rewrite.UndoOptions{
+	known, err := rewrite.Undo(r.ctx, over.AOF, rewrite.UndoOptions{
 		Flush: rewrite.FlushChoice(flush.Number), Renames: o.Renames, MaxData: o.MaxData, ScriptLimit: o.ScriptLimit, AllowLoss: true,
 	})
 	if err != nil {
@@ -278,7 +278,7 @@ func (r *run) isOwnGeneration(backup *source.Source) bool {
 		return false
 	}
 	a, errA := os.Stat(dir)
-	b, errB := os.Stat(filepath.Dir(r.Source.Log.ManifestPath))
+	b, errB := os.Stat(filepath.Dir(r.Source.AOF.ManifestPath))
 	return errA == nil && errB == nil && os.SameFile(a, b)
 }
 

@@ -35,7 +35,7 @@ func (r *run) newerAOFMayHelp(err error) bool {
 	if _, unknown := errors.AsType[*apply.UnknownError](err); !unknown || r.path == source.Stdin || r.options.From == source.Stdin || r.repaired != nil {
 		return false
 	}
-	src, err := r.open(r.path, source.Options{AsLog: true})
+	src, err := r.open(r.path, source.Options{AsAOF: true})
 	return err == nil && src.Size > r.size
 }
 
@@ -51,7 +51,7 @@ func (r *run) applyLive() error {
 	// first is the plan that was checked: a later one lacks what has been applied by then.
 	var first *rewrite.Rescue
 	job := &apply.Job{
-		Log: r.Source.Log, Renames: o.Renames, Plan: r.planFor,
+		AOF: r.Source.AOF, Renames: o.Renames, Plan: r.planFor,
 		UndoesWrites: o.Writes != nil, Renumbers: len(o.RenumberIDs) > 0, Redeliver: o.Redeliver, AllowEviction: r.options.Live.AllowEviction,
 		KeepsNewer: o.AllowLoss || o.OnConflict == rewrite.KeepNew || o.OnConflict == rewrite.KeepOld,
 		Revives:    o.OnConflict == rewrite.KeepOld,

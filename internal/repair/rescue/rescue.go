@@ -1,4 +1,4 @@
-// Package rescue is the workflow of an undo: it finds the part of a history that holds the accident, repairs
+// Package rescue is the workflow of an undo: it finds the stretch of a history that holds the accident, repairs
 // the AOF if need be, replays it, and writes the result to a file or into the running server.
 package rescue
 
@@ -104,7 +104,7 @@ type run struct {
 
 	// repaired is nil unless the AOF is read as a repair leaves it.
 	job      *aofrepair.Job
-	repaired *aofrepair.Mending
+	repaired *aofrepair.Repair
 	// removed has the keys of the backup that commands before a break are known to have removed again.
 	removed map[keyName]bool
 	// size is that of the source when it was last opened.
@@ -121,7 +121,7 @@ func (r *run) close() {
 }
 
 func (r *run) open(path string, options source.Options) (*source.Source, error) {
-	options.NeedWhole = true
+	options.NeedAllFiles = true
 	src, err := r.options.Open(path, options)
 	if err == nil {
 		r.closers = append(r.closers, src.Close)
@@ -134,7 +134,7 @@ func (r *run) attempt() error {
 	if r.close(); r.options.Repair.OnDamage != "" {
 		return r.undoRepaired()
 	}
-	src, err := r.open(r.path, source.Options{AsLog: true})
+	src, err := r.open(r.path, source.Options{AsAOF: true})
 	if err == nil && src.Unlisted == nil {
 		r.size = src.Size
 		err = r.undo(src)
@@ -224,7 +224,7 @@ func (r *run) undo(src *source.Source) (err error) {
 func (r *run) now() (time.Time, error) {
 	var writtenAt time.Time
 	if r.options.NowIsSource {
-		summary, err := rewrite.Scan(r.ctx, r.Source.Log, rewrite.Options{Renames: r.Undo.Renames})
+		summary, err := rewrite.Scan(r.ctx, r.Source.AOF, rewrite.Options{Renames: r.Undo.Renames})
 		if err != nil {
 			return writtenAt, err
 		}
@@ -242,7 +242,7 @@ func (r *run) replay(live *rewrite.Live) (_ *source.Data, err error) {
 		}
 	}
 	end := r.Source.BeginReplay()
-	rescue, err := rewrite.Undo(r.ctx, r.Source.Log, options)
+	rescue, err := rewrite.Undo(r.ctx, r.Source.AOF, options)
 	if end(); err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/checksum"
 )
 
-// A Correction is one wrong byte that the snapshot's checksum has located.
+// A Correction is one wrong byte that the RDB's checksum has located.
 type Correction struct {
 	Offset int64 `json:"offset"`
 	// Bits are those that were flipped.

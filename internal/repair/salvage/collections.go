@@ -58,10 +58,10 @@ func (w *walk) runsThrough(start int64, m mark) (reaches bool, last int64) {
 		if w.seeking.spend(next.size()); err != nil || isNULs(rec) || next.role == rdb.RoleEnd {
 			return false, last
 		}
-		if w.likeness.credible(next) {
+		if w.keyProfile.credible(next) {
 			credible++
 		}
-		if w.likeness.knows(next) {
+		if w.keyProfile.knows(next) {
 			known++
 		}
 		ownFields = ownFields && next.encoding == rdb.EncodingString && !rec.HasExpiry
@@ -85,7 +85,7 @@ func (w *walk) leapsOverRecords(offset int64) bool {
 		if err != nil {
 			w.seeking.spend(m.size())
 		}
-		if err != nil || m.sealed || w.likeness.knows(m) {
+		if err != nil || m.sealed || w.keyProfile.knows(m) {
 			break
 		}
 		if offset = m.End; m.size() >= holeSize && w.holdsRecords(m) {

@@ -8,7 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// A Doubt is keys whose database the snapshot does not prove, because the
+// A Doubt is keys whose database the RDB does not prove, because the
 // damage before them may have held a SELECTDB.
 type Doubt struct {
 	Range

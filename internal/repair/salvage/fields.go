@@ -20,7 +20,7 @@ type field struct {
 
 // A damagedHash is what is known of the hash with field TTLs that damage has hit, if any.
 type damagedHash struct {
-	names    likeness
+	names    keyProfile
 	initials [256]bool
 	left     int64 // fields to come, at most
 }
@@ -42,7 +42,7 @@ func (h *damagedHash) resembles(f field) bool {
 // No record starts before the offset that it returns.
 func (w *walk) hashAt(start int64) (*damagedHash, int64) {
 	const earliestTTLSize = 8
-	h := &damagedHash{names: likeness{counts: map[shape]int64{}}, left: math.MaxInt64}
+	h := &damagedHash{names: keyProfile{counts: map[shape]int64{}}, left: math.MaxInt64}
 	rec, _ := w.frame(start, start+holeSize)
 	at := rec.ValueOffset
 	switch encoding := rec.Value.Encoding(); {
@@ -74,7 +74,7 @@ func (w *walk) skipFields(start int64, h *damagedHash) int64 {
 	end := start
 	for f, ok := w.fieldAt(start); ok && len(undecided) < mostUndecided && w.seeking > 0 && !w.leaps(f); f, ok = w.fieldAt(f.End) {
 		w.seeking.spend(f.size())
-		likeAKey := w.likeness.counts[f.shape] > 0 && h.names.counts[f.shape] == 0
+		likeAKey := w.keyProfile.counts[f.shape] > 0 && h.names.counts[f.shape] == 0
 		isField := !likeAKey && h.resembles(f)
 		if f.hasTTL {
 			// A small TTL reads as the type of a record.
@@ -105,7 +105,7 @@ func (w *walk) skipFields(start int64, h *damagedHash) int64 {
 func (w *walk) leadsToTTL(f field, h *damagedHash) bool {
 	for n, ok := 0, true; ok && n < doubtful; n++ {
 		if f, ok = w.fieldAt(f.End); ok && f.hasTTL {
-			return w.likeness.counts[f.shape] == 0 && h.resembles(f) && w.startsFields(f.End, 2)
+			return w.keyProfile.counts[f.shape] == 0 && h.resembles(f) && w.startsFields(f.End, 2)
 		}
 	}
 	return false

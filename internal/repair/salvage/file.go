@@ -22,14 +22,14 @@ const (
 	endMark, expiryOpcode, firstOpcode = 0xff, 0xfc, 0xf3
 )
 
-// A file reads the records of a snapshot at any offset. A failure to read, or
+// A file reads the records of an RDB at any offset. A failure to read, or
 // the end of the context, sticks in err and makes the file look empty.
 type file struct {
 	ctx     context.Context
 	data    io.ReaderAt
 	size    int64
 	padding int64 // where the NUL bytes at the end start
-	marked  bool  // an end mark stands where it would in a whole snapshot
+	marked  bool  // an end mark stands where it would in a whole RDB
 	prober  rdb.Prober
 	err     error
 
@@ -105,7 +105,7 @@ func (f *file) read(offset, limit int64) (*rdb.Record, error) {
 		}
 	case rec.Value.Type() == rdb.TypeModule:
 		if name, _, err := rec.Value.Module(); f.sift(err) != nil || name[:4] == "AAAA" {
-			return rec, errUnloadable // the ID is too small to spell a name
+			return rec, errUnloadable // the ID is too small to hold a name
 		}
 	}
 	return rec, nil
@@ -151,8 +151,8 @@ func (f *file) firstHole(start, end int64) (int64, bool) {
 	return 0, false
 }
 
-// endsAt returns the size of the snapshot, if an end mark that reaches to
-// offset is followed by nothing but what follows a snapshot.
+// endsAt returns the size of the RDB, if an end mark that reaches to
+// offset is followed by nothing but what follows an RDB.
 func (f *file) endsAt(offset int64) (size int64, ok bool) {
 	const transferMarkSize = 40 // what a diskless transfer ends with
 	size = min(offset+checksumSize, f.size)

@@ -37,7 +37,7 @@ type name struct {
 	key string
 }
 
-// A record is a key as a snapshot has it, and the bytes that it takes there.
+// A record is a key as an RDB has it, and the bytes that it takes there.
 type record struct {
 	start, end int
 	encoding   rdb.Encoding
@@ -69,7 +69,7 @@ func recordsOf(t testing.TB, src rdb.Source, size int) map[name]record {
 	}
 }
 
-// A snapshot is a whole file that a server wrote.
+// An RDB is a whole file that a server wrote.
 type snapshot struct {
 	data    []byte
 	records map[name]record
@@ -109,7 +109,7 @@ func write(t testing.TB, kind testserver.Kind, commands [][]string, config ...st
 	return saved(t, server)
 }
 
-// shuffled puts the keys of a snapshot of one database in a fixed random order.
+// shuffled puts the keys of an RDB of one database in a fixed random order.
 // The server's own differs from run to run, and so would the trials.
 func (s snapshot) shuffled(t testing.TB) snapshot {
 	t.Helper()

@@ -12,7 +12,7 @@ const mostListed = 20
 // Notes says what was found, left out and assumed.
 func (s *Salvage) Notes() []string {
 	if s.Whole() {
-		return []string{"The snapshot shows no damage."}
+		return []string{"The RDB shows no damage."}
 	}
 	var lines []string
 	say := func(applies bool, format string, args ...any) {
@@ -20,9 +20,9 @@ func (s *Salvage) Notes() []string {
 			lines = append(lines, fmt.Sprintf(format, args...))
 		}
 	}
-	list := func(n int, spell func(i int) string) {
+	list := func(n int, write func(i int) string) {
 		for i := range min(n, mostListed) {
-			lines = append(lines, spell(i))
+			lines = append(lines, write(i))
 		}
 		say(n > mostListed, "  and %s more, which --json lists.", display.Number(int64(n-mostListed)))
 	}
@@ -32,8 +32,8 @@ func (s *Salvage) Notes() []string {
 	list(len(s.Damage), func(i int) string {
 		return fmt.Sprintf("No key could be read in bytes %d to %d.", s.Damage[i].Start, s.Damage[i].End)
 	})
-	say(s.Cut, "The end of the snapshot is missing, with any databases that it held.")
-	say(s.Missing > 0, "The snapshot declares %s more than could be read.", display.Count(s.Missing, "key"))
+	say(s.Cut, "The end of the RDB is missing, with any databases that it held.")
+	say(s.Missing > 0, "The RDB declares %s more than could be read.", display.Count(s.Missing, "key"))
 	say(s.MissingUnknown, "Not every database has a key count that could be read, so the number of lost keys is not known.")
 	say(s.Checksum == Mismatched && len(s.Damage)+len(s.Omitted) == 0, "Every record can be read, yet the checksum is wrong: some name, value or TTL is not as it was written.")
 	list(len(s.Omitted), func(i int) string { return "Left out " + s.Omitted[i].describe() })

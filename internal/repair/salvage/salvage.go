@@ -1,4 +1,4 @@
-// Package salvage reads the keys that a cut, holed or bit-flipped snapshot
+// Package salvage reads the keys that a cut, holed or bit-flipped RDB
 // still holds, and resumes after the damage.
 //
 // Records have no checksum and no length of their own, so where they start
@@ -23,8 +23,8 @@ const magicSize = 9
 // ErrNothing is returned for a damaged file in which no key can be read.
 var ErrNothing = errors.New("no key can be read")
 
-// ErrCommands is returned for a log that starts with no snapshot.
-var ErrCommands = errors.New("this is a log of commands, and holds no snapshot")
+// ErrCommands is returned for an AOF that starts with no RDB.
+var ErrCommands = errors.New("this is an AOF of commands, and holds no RDB")
 
 // mostOmitted bounds the report, which names each key that is left out.
 const mostOmitted = 1_000_000
@@ -41,7 +41,7 @@ type Range struct {
 
 func (r Range) size() int64 { return r.End - r.Start }
 
-// A Verdict is what the checksum at the end of the snapshot says.
+// A Verdict is what the checksum at the end of the RDB says.
 type Verdict string
 
 // The verdicts.
@@ -69,26 +69,26 @@ type Key struct {
 	Problem Problem `json:"problem"`
 }
 
-// A Name is any bytes. In JSON it is spelled as in a dump.
+// A Name is any bytes. In JSON it is written as in a dump.
 type Name string
 
 // MarshalJSON implements json.Marshaler.
 func (n Name) MarshalJSON() ([]byte, error) { return jsonl.AppendString(nil, []byte(n)), nil }
 
-// A Salvage is what can be read of a snapshot.
+// A Salvage is what can be read of an RDB.
 type Salvage struct {
 	// Header has the oldest version that holds the keys, if the file's own is lost.
 	Header rdb.Header `json:"-"`
 	// Keys counts those that come out, expired ones included.
 	Keys int64 `json:"keys"`
-	// Missing counts the keys that the snapshot declares and that could not be
+	// Missing counts the keys that the RDB declares and that could not be
 	// read. A cut may have taken whole databases besides.
 	Missing int64 `json:"missing"`
-	// MissingUnknown is set if there is damage, and keys that no count in the snapshot covers.
+	// MissingUnknown is set if there is damage, and keys that no count in the RDB covers.
 	MissingUnknown bool `json:"missing_unknown,omitempty"`
 	// Damage lists the bytes that hold no readable key.
 	Damage []Range `json:"damage,omitempty"`
-	// Cut is set if the end of the snapshot was not found.
+	// Cut is set if the end of the RDB was not found.
 	Cut bool `json:"cut"`
 	// CommandsAt is where the commands start that follow a preamble, or 0.
 	CommandsAt int64       `json:"commands_at,omitempty"`
@@ -104,7 +104,7 @@ type Salvage struct {
 	omitted   map[int64]bool // by offset
 }
 
-// Open surveys the snapshot in the first size bytes of data, which must stay
+// Open surveys the RDB in the first size bytes of data, which must stay
 // open. Where the database of some keys cannot be told it returns a
 // [*DatabaseError], unless databases names one for each doubt, or one for all.
 func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*Salvage, error) {
@@ -183,7 +183,7 @@ func (f *file) refuseUnknownFormat() {
 	}
 }
 
-// Whole reports whether the snapshot shows no damage at all.
+// Whole reports whether the RDB shows no damage at all.
 func (s *Salvage) Whole() bool {
 	return !s.Cut && s.Checksum != Mismatched && s.Correction == nil && len(s.Damage)+len(s.Omitted) == 0
 }

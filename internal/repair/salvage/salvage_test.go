@@ -113,7 +113,7 @@ func TestServerStartsOnTheResult(t *testing.T) {
 		server.DoAll(append(smallKeys(500), []string{"SET", "", ""}))
 		want, s := server.State(), saved(t, server)
 		if diff := testserver.Diff(want, load(t, kind, s.data)); diff != "" {
-			t.Errorf("a whole snapshot: %s", diff)
+			t.Errorf("a whole RDB: %s", diff)
 		}
 		middle := len(s.data) / 2
 		for what, damaged := range map[string][]byte{
@@ -143,7 +143,7 @@ func TestRecordsInsideAValueAreNotKeys(t *testing.T) {
 	strangers := write(t, testserver.Redis88, plainKeys("evil:", 600)).data
 	bare := strangers[bytes.Index(strangers, []byte("evil:"))-2 : len(strangers)-9]
 	for what, value := range map[string][]byte{
-		"a snapshot":       inner,
+		"an RDB":           inner,
 		"records and text": append(slices.Clone(bare), "and more"...),
 		"records":          bare,
 	} {
@@ -209,7 +209,7 @@ func TestExpiryAtTheEdgeOfDamage(t *testing.T) {
 			continue
 		}
 		if rec.expiresAt == 0 {
-			// Noise that ends like a deadline must not give the key one.
+			// Noise that ends like an expiry time must not give the key one.
 			foreign := append(bytes.Repeat([]byte{0x99}, hole-9), 0xfc, 1, 2, 3, 4, 5, 6, 7, 8)
 			s.expect(t, overwrite(s.data, rec.start-hole, foreign), rec.start-hole-30, rec.start)
 			continue

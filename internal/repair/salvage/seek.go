@@ -15,8 +15,8 @@ type ending uint8
 const (
 	atFault     ending = iota
 	atHole             // or where the file is cut
-	atEnd              // of the snapshot
-	atNestedEnd        // of a snapshot that is stored in a value
+	atEnd              // of the RDB
+	atNestedEnd        // of an RDB that is stored in a value
 )
 
 // A run is the records that follow one another from some offset.
@@ -52,7 +52,7 @@ func (w *walk) seek(d wound) run {
 		case bytes.HasPrefix(b, []byte{0, 0}):
 			at = w.runEnd(at, w.size) - 2 // only the last of the NULs can start a key with a name
 			continue
-		case at > 0 && resp.IsSnapshot(b):
+		case at > 0 && resp.IsRDB(b):
 			nested := w.follow(at+magicSize, math.MaxInt)
 			w.seeking.spend(nested.size())
 			if nested.ending != atEnd || nested.keys > 0 {
@@ -103,10 +103,10 @@ func (w *walk) candidate(at int64) (mark, bool) {
 	case w.prober.Version != rdb.Version{} && !w.prober.Version.Holds(rec.Value.Encoding()):
 		return m, false
 	}
-	return m, w.likeness.credible(m) || m.isKey && w.likeness.keys < fewKeys && len(rec.Key) > 0 && len(rec.Key) <= longestGuess
+	return m, w.keyProfile.credible(m) || m.isKey && w.keyProfile.keys < fewKeys && len(rec.Key) > 0 && len(rec.Key) <= longestGuess
 }
 
-// opensNextDatabase judges a SELECTDB, which any two bytes may happen to spell.
+// opensNextDatabase judges a SELECTDB, which any two bytes may happen to look like.
 func (w *walk) opensNextDatabase(m mark) bool {
 	const usualDatabases = 16
 	for i := len(w.stretches) - 1; i >= max(0, len(w.stretches)-usualDatabases); i-- {
@@ -115,7 +115,7 @@ func (w *walk) opensNextDatabase(m mark) bool {
 		}
 	}
 	next, err := w.frame(m.End, m.End+holeSize)
-	return err == nil && next.Role == rdb.RoleSize || !w.hasSizes && w.likeness.keys > 0 && m.db < usualDatabases
+	return err == nil && next.Role == rdb.RoleSize || !w.hasSizes && w.keyProfile.keys > 0 && m.db < usualDatabases
 }
 
 // canLead reports whether a run may start with first, given the keys after it.
@@ -125,7 +125,7 @@ func (w *walk) canLead(first mark) bool {
 	if !first.isKey || first.telling && !inHole {
 		return true
 	}
-	if !w.likeness.knows(first) {
+	if !w.keyProfile.knows(first) {
 		r := w.follow(first.Start, neighbours)
 		if w.seeking.spend(r.size()); !r.recurs {
 			return false
@@ -153,7 +153,7 @@ func (w *walk) follow(start int64, records int) run {
 		}
 		r.last, r.End = m.Start, m.End
 		r.selects = r.selects || m.role == rdb.RoleSelect
-		if w.likeness.credible(m) {
+		if w.keyProfile.credible(m) {
 			r.credible++
 		}
 		if !m.isKey {
@@ -168,7 +168,7 @@ func (w *walk) follow(start int64, records int) run {
 			}
 		}
 		switch {
-		case w.likeness.knows(m):
+		case w.keyProfile.knows(m):
 			if r.known++; r.known == 1 && !r.selects {
 				r.firstKnown = m.Start
 			}
@@ -189,13 +189,13 @@ func (w *walk) endingAt(m mark, named bool, cause error) ending {
 			return atNestedEnd
 		}
 	}
-	if _, ok := w.holeAt(m, named && w.likeness.credible(m)); ok || errors.Is(cause, rdb.ErrTruncated) && !w.marked {
+	if _, ok := w.holeAt(m, named && w.keyProfile.credible(m)); ok || errors.Is(cause, rdb.ErrTruncated) && !w.marked {
 		return atHole
 	}
 	return atFault
 }
 
-// vouchesFor reports whether a run is the snapshot's own.
+// vouchesFor reports whether a run is the RDB's own.
 func (w *walk) vouchesFor(r run, d wound) bool {
 	const many, largestValue = 32, 1 << 20
 	mostlyKnown := r.known > 1 && 2*r.known >= r.keys
@@ -209,7 +209,7 @@ func (w *walk) vouchesFor(r run, d wound) bool {
 	case r.ending == atHole:
 		return r.known > 0 || r.credible > 1
 	}
-	return mostlyKnown || r.credible > doubtful && (r.selects || r.size() > largestValue || !w.likeness.rulesOut(r.strangers))
+	return mostlyKnown || r.credible > doubtful && (r.selects || r.size() > largestValue || !w.keyProfile.rulesOut(r.strangers))
 }
 
 // startsInHole reports whether the type byte of a string may be the last NUL of a hole.
@@ -220,9 +220,9 @@ func (w *walk) startsInHole(at int64) bool {
 }
 
 // adjust moves the start of a true run: forward past keys that the end of a
-// value spells, or back over true ones whose names told nothing.
+// value seems to hold, or back over true ones whose names told nothing.
 func (w *walk) adjust(r run, floor int64, d wound) run {
-	if r.firstKnown > 0 && w.likeness.rulesOut(r.strangers) {
+	if r.firstKnown > 0 && w.keyProfile.rulesOut(r.strangers) {
 		r.Start, r.strangers = r.firstKnown, 0
 		return r
 	}

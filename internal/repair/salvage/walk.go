@@ -22,20 +22,20 @@ type stretch struct {
 	familiar bool  // its keys are like those before that damage
 }
 
-// A walk divides a snapshot into stretches and the damage between them.
+// A walk divides an RDB into stretches and the damage between them.
 type walk struct {
 	*file
-	verified bool // by the checksum, so every fault is one of understanding
-	likeness likeness
-	walking  allowance
-	seeking  allowance
-	flood    duphash.Flood
-	recent   []mark // read, but not yet believed
+	verified   bool // by the checksum, so every fault is one of understanding
+	keyProfile keyProfile
+	walking    allowance
+	seeking    allowance
+	flood      duphash.Flood
+	recent     []mark // read, but not yet believed
 
 	stretches  []stretch
 	damage     []Range
 	resumed    []int64 // offsets of keys whose TTL the damage may have taken
-	end        int64   // the size of the snapshot, or 0 if its end is lost
+	end        int64   // the size of the RDB, or 0 if its end is lost
 	stored     []byte  // as much of the checksum as there is
 	smallest   int64   // record of a key
 	compressed bool
@@ -46,7 +46,7 @@ type walk struct {
 // walkFrom reads the records from start on. At 0, the header is lost.
 func walkFrom(f *file, start int64, verified bool) *walk {
 	w := &walk{
-		file: f, verified: verified, likeness: likeness{counts: map[shape]int64{}},
+		file: f, verified: verified, keyProfile: keyProfile{counts: map[shape]int64{}},
 		walking: newAllowance(f.size), seeking: newAllowance(f.size), smallest: f.size,
 		stretches: []stretch{{Range: Range{start, start}, declared: -1}},
 	}
@@ -92,7 +92,7 @@ func isNULs(rec *rdb.Record) bool {
 // ones. It can end by chance where a record starts, and so cause no fault.
 func (w *walk) swallows(m mark) bool {
 	const reach, fewestInValue = 4 << 10, 3
-	credible := w.likeness.credible(m)
+	credible := w.keyProfile.credible(m)
 	if credible && m.elementwise && m.size() >= holeSize {
 		return m.suspect && w.holdsRecords(m)
 	}
@@ -103,7 +103,7 @@ func (w *walk) swallows(m mark) bool {
 	from := max(m.Start+2, m.End-reach)
 	b := w.between(from, m.End)
 	for i := range b {
-		if b[i] > byte(rdb.EncodingArray) || !w.likeness.knowsNameAt(b[i+1:]) {
+		if b[i] > byte(rdb.EncodingArray) || !w.keyProfile.knowsNameAt(b[i+1:]) {
 			continue
 		}
 		at, n := from+int64(i), 0
@@ -134,7 +134,7 @@ func (w *walk) believe(n int) {
 		case m.isKey:
 			s.keys++
 			w.smallest = min(w.smallest, m.size())
-			w.likeness.learn(m.shape)
+			w.keyProfile.learn(m.shape)
 		case m.role == rdb.RoleSize && s.selected && s.keys == 0:
 			s.declared, w.hasSizes = m.keys, true
 		}
@@ -162,7 +162,7 @@ func (w *walk) examine(failed mark, named bool, cause error) wound {
 		return wound{start: at, resumeAt: max(at+1, failed.End-1)}
 	}
 	cut := errors.Is(cause, rdb.ErrTruncated) && !w.marked
-	trueStart := named && w.likeness.credible(failed)
+	trueStart := named && w.keyProfile.credible(failed)
 	if trueStart && failed.elementwise {
 		// Its lengths may have led far beyond it, so a hole on the way says nothing.
 		return wound{start: at, resumeAt: at + 1, inCutValue: cut, fields: w.fieldShape(failed)}
@@ -171,7 +171,7 @@ func (w *walk) examine(failed mark, named bool, cause error) wound {
 		resumeAt := max(w.runEnd(max(hole, failed.Start), w.size)-1, failed.Start+1)
 		for len(w.recent) > 0 && w.last().End > hole {
 			// A wrong length may have led here over true records.
-			if m := w.last(); hole-m.Start >= holeSize && (m.suspect || !w.likeness.credible(m)) && !m.sealed {
+			if m := w.last(); hole-m.Start >= holeSize && (m.suspect || !w.keyProfile.credible(m)) && !m.sealed {
 				resumeAt = m.Start + 1
 			}
 			at = w.retract()
@@ -183,7 +183,7 @@ func (w *walk) examine(failed mark, named bool, cause error) wound {
 	}
 	var fields shape
 	if !trueStart {
-		for len(w.recent) > 0 && !w.likeness.credible(w.last()) && !w.last().sealed && !w.opensDatabase() {
+		for len(w.recent) > 0 && !w.keyProfile.credible(w.last()) && !w.last().sealed && !w.opensDatabase() {
 			at = w.retract()
 		}
 		if len(w.recent) > 0 && !w.endsRightly(w.last()) {
@@ -241,7 +241,7 @@ func (w *walk) endsRightly(m mark) bool {
 		return m.role != rdb.RoleEntry
 	}
 	// A known name after one bad byte shows where the next record starts.
-	if w.likeness.knowsNameAt(w.between(m.End+1, m.End+holeSize)) {
+	if w.keyProfile.knowsNameAt(w.between(m.End+1, m.End+holeSize)) {
 		return true
 	}
 	b := w.between(max(m.Start, m.End-tail), m.End+1)
@@ -262,7 +262,7 @@ func (w *walk) bridge(d wound) int64 {
 	}
 	w.damage = append(w.damage, Range{d.start, run.Start})
 	w.stretches = append(w.stretches, stretch{
-		Range: Range{run.Start, run.Start}, declared: -1, lost: run.Start - d.start, familiar: !w.likeness.rulesOut(run.strangers),
+		Range: Range{run.Start, run.Start}, declared: -1, lost: run.Start - d.start, familiar: !w.keyProfile.rulesOut(run.strangers),
 	})
 	if w.mayFollowExpiry(run.Start) {
 		w.resumed = append(w.resumed, run.Start)
@@ -271,7 +271,7 @@ func (w *walk) bridge(d wound) int64 {
 }
 
 // mayFollowExpiry reports whether the bytes before offset can be what is left
-// of a deadline, and not the end of another key's text.
+// of an expiry time, and not the end of another key's text.
 func (w *walk) mayFollowExpiry(offset int64) bool {
 	return !isText(w.between(offset-checksumSize, offset))
 }

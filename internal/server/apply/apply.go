@@ -26,7 +26,7 @@ import (
 
 // A Job is an undo that is to be applied.
 type Job struct {
-	Log     *aof.Log
+	AOF     *aof.Log
 	Renames map[string]string
 	// Plan replays the AOF. It is called again whenever the server shows something that changes the plan.
 	Plan func(live *rewrite.Live, target rdb.Target) (*Plan, error)
@@ -214,7 +214,7 @@ func (r *run) replan() (err error) {
 		}
 	}
 	if r.habits == nil {
-		r.habits, err = readHabits(r.ctx, r.job.Log, r.job.Renames, r.plan.Accident)
+		r.habits, err = readHabits(r.ctx, r.job.AOF, r.job.Renames, r.plan.Accident)
 	}
 	return err
 }

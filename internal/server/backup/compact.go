@@ -19,9 +19,9 @@ const (
 	tidyInterval     = time.Minute
 )
 
-var errCannotReplay = replica.LinkError{Err: errors.New("only a server can replay the log")}
+var errCannotReplay = replica.LinkError{Err: errors.New("only a server can replay the AOF")}
 
-// maintain rewrites the log and removes old generations. It runs only while the
+// maintain rewrites the AOF and removes old generations. It runs only while the
 // follower is attached, so nothing is removed while the primary is gone.
 func (f *follower) maintain(ctx context.Context) error {
 	var (
@@ -52,7 +52,7 @@ func (f *follower) maintain(ctx context.Context) error {
 	return nil
 }
 
-// rewrite replays the log on this machine, which costs the primary nothing.
+// rewrite replays the AOF on this machine, which costs the primary nothing.
 func (f *follower) rewrite(ctx context.Context) error {
 	err := f.store.RewriteFrom(ctx, func(cut func() error) (func(io.Writer) error, error) {
 		err := cut()
@@ -67,23 +67,23 @@ func (f *follower) rewrite(ctx context.Context) error {
 			if err := writeState(ctx, w, log, rdb.WriterOptions{WrittenAt: cutAt, InLog: true}); err != nil {
 				return err
 			}
-			return f.dir.retireParts(ctx, log.Parts, cutAt)
+			return f.dir.retireReplaced(ctx, log.Parts, cutAt)
 		}, err
 	})
 	switch {
 	case err == nil:
 		f.rewriteDelay = 0
-		f.report("rewrote the log")
+		f.report("rewrote the AOF")
 	case ctx.Err() == nil && !errors.Is(err, errCannotReplay):
-		// Every try adds a part to the log.
+		// Every try adds a file to the AOF.
 		f.rewriteDelay = min(max(2*f.rewriteDelay, time.Minute), time.Hour)
 		f.rewriteAfter = time.Now().Add(f.rewriteDelay)
-		f.report("rewriting failed, and the log goes on; next try in %v: %v", f.rewriteDelay, err)
+		f.report("rewriting failed, and the AOF goes on; next try in %v: %v", f.rewriteDelay, err)
 	}
 	return err
 }
 
-func (d *directory) writeSnapshot(w io.Writer) error {
+func (d *directory) writeRDB(w io.Writer) error {
 	log, err := aof.Open(d.path)
 	if err != nil {
 		return err
@@ -92,7 +92,7 @@ func (d *directory) writeSnapshot(w io.Writer) error {
 	return writeState(context.Background(), w, log, rdb.WriterOptions{WrittenAt: time.Now()})
 }
 
-// writeState writes the data of a log as a snapshot, with its expired keys.
+// writeState writes the data of an AOF as an RDB, with its expired keys.
 func writeState(ctx context.Context, w io.Writer, log *aof.Log, options rdb.WriterOptions) error {
 	result, source, err := replay(ctx, log, rewrite.Options{})
 	if err != nil {

@@ -22,7 +22,7 @@ import (
 // followMarker is an empty file that tells a follower's directory from a server's.
 const followMarker = ".rdbtool-follow"
 
-// A directory is a log directory that one follower has to itself. The older
+// A directory is an AOF directory that one follower has to itself. The older
 // generations lie below it.
 type directory struct {
 	path   string
@@ -43,7 +43,7 @@ func claimDirectory(path string, force bool) (d *directory, err error) {
 	}
 	if foreign {
 		if len(manifests) == 0 {
-			return nil, &publish.RefusedError{Path: path, Reason: "holds something other than one log; choose a new name"}
+			return nil, &publish.RefusedError{Path: path, Reason: "holds something other than one AOF; choose a new name"}
 		}
 		if _, err := publish.NewDir(path, publish.Options{Force: force}); err != nil {
 			return nil, err
@@ -107,7 +107,7 @@ func writing(data []byte) func(io.Writer) error {
 
 func (d *directory) generations() string { return filepath.Join(d.path, generation.Dir) }
 
-func (d *directory) hasLog() bool {
+func (d *directory) hasAOF() bool {
 	_, err := os.Lstat(filepath.Join(d.path, d.prefix+aof.ManifestSuffix))
 	return err == nil
 }
@@ -115,16 +115,16 @@ func (d *directory) hasLog() bool {
 // release leaves nothing behind of a first run that got no data.
 func (d *directory) release() error {
 	err := d.lock.Close()
-	if d.isNew && !d.hasLog() {
+	if d.isNew && !d.hasAOF() {
 		err = errors.Join(err, os.RemoveAll(d.path))
 	}
 	return err
 }
 
-// retireFiles keeps the files of the log, sound or not, as a generation.
+// retireFiles keeps the files of the AOF, sound or not, as a generation.
 func (d *directory) retireFiles(ctx context.Context) error {
 	entries, err := os.ReadDir(d.path)
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return publish.LogName(e.Name()) != d.prefix })
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return publish.AOFName(e.Name()) != d.prefix })
 	if err != nil || len(entries) == 0 {
 		return err
 	}
@@ -142,8 +142,8 @@ func (d *directory) retireFiles(ctx context.Context) error {
 	})
 }
 
-// retireParts keeps the parts that a rewrite replaces as a generation.
-func (d *directory) retireParts(ctx context.Context, parts []aof.Part, end time.Time) error {
+// retireReplaced keeps the files that a rewrite replaces as a generation.
+func (d *directory) retireReplaced(ctx context.Context, parts []aof.Part, end time.Time) error {
 	return d.addGeneration(ctx, end, generation.EndedByRewrite, func(f *publish.Folder) error {
 		var manifest aof.Manifest
 		for _, part := range parts {

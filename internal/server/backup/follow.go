@@ -23,7 +23,7 @@ import (
 const (
 	minRetryDelay = 50 * time.Millisecond
 	maxRetryDelay = 5 * time.Second
-	snapshotName  = "dump.rdb"
+	rdbName       = "dump.rdb"
 )
 
 // ErrWouldCount is the cause of a refusal to follow a primary that counts its replicas.
@@ -32,7 +32,7 @@ var ErrWouldCount = fault.Data(errors.New("min-replicas-to-write is set, and wou
 // FollowOptions set up Follow.
 type FollowOptions struct {
 	Fsync aof.FsyncPolicy
-	// Save keeps a snapshot beside the log.
+	// Save keeps an RDB beside the AOF.
 	Save []rdb.SaveRule
 	// RewritePercentage and RewriteMinSize are as in [aof.StoreOptions].
 	RewritePercentage int
@@ -43,7 +43,7 @@ type FollowOptions struct {
 	CountAsReplica bool
 	// AllowEviction accepts a primary that has no room for a replication backlog.
 	AllowEviction bool
-	// Force takes over a log that no follower has written, as the first generation.
+	// Force takes over an AOF that no follower has written, as the first generation.
 	Force bool
 	// Report gets a line for each event. Shards call it concurrently.
 	Report func(line string)
@@ -52,7 +52,7 @@ type FollowOptions struct {
 	poll time.Duration
 }
 
-// Follow keeps a log of a server in dir, or one for each shard of a cluster,
+// Follow keeps an AOF of a server in dir, or one for each shard of a cluster,
 // until ctx ends. It returns nil then, if there is a whole backup on the disk.
 // Once it has been attached, it outlasts any failure of the server or the network.
 func Follow(ctx context.Context, endpoint *live.Endpoint, dir string, opts FollowOptions) error {
@@ -67,15 +67,15 @@ func Follow(ctx context.Context, endpoint *live.Endpoint, dir string, opts Follo
 	return (&follower{FollowOptions: opts, locate: endpoint.Node}).run(ctx, dir)
 }
 
-// A follower keeps the log of one server.
+// A follower keeps the AOF of one server.
 type follower struct {
 	FollowOptions
 	locate func(context.Context) (live.Node, error)
-	// patient makes it try again after a failure; the first link sets it.
-	patient bool
+	// retries makes it try again after a failure; the first link sets it.
+	retries bool
 
 	dir      *directory
-	store    *aof.Store // nil while there is no sound log
+	store    *aof.Store // nil while there is no sound AOF
 	saver    *rdb.Saver
 	logged   tail
 	progress progress
@@ -112,9 +112,9 @@ func (f *follower) run(ctx context.Context, dir string) (err error) {
 		}
 		err = cmp.Or(err, f.dir.release())
 	}()
-	if f.dir.hasLog() {
+	if f.dir.hasAOF() {
 		if err := f.openStore(); isDamage(err) {
-			f.report("the log cannot be continued, and will be kept as a generation: %v", err)
+			f.report("the AOF cannot be continued, and will be kept as a generation: %v", err)
 		} else if err != nil {
 			return err
 		}
@@ -123,11 +123,11 @@ func (f *follower) run(ctx context.Context, dir string) (err error) {
 		err := f.attach(ctx)
 		_, passing := errors.AsType[replica.LinkError](err)
 		switch {
-		case ctx.Err() != nil && f.dir.hasLog():
+		case ctx.Err() != nil && f.dir.hasAOF():
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case !passing || !f.patient:
+		case !passing || !f.retries:
 			return err
 		case errors.Is(err, errDiverged), errors.Is(err, errCannotReplay):
 			f.logged = tail{}
@@ -155,7 +155,7 @@ func (f *follower) openStore() (err error) {
 	}
 	found := f.store.Recovery()
 	if found.Cut > 0 {
-		f.report("cut a torn end of %d bytes off the log", found.Cut)
+		f.report("cut a torn end of %d bytes off the AOF", found.Cut)
 	}
 	f.logged.Position = replica.ParsePosition(found.Mark)
 	f.logged.ahead, err = lastCommands(f.dir.path, int(found.AfterMark))
@@ -190,7 +190,7 @@ func (f *follower) attach(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if !f.patient {
+	if !f.retries {
 		f.checkFailoverRight(ctx, node, info)
 	} else {
 		f.failover.abort(ctx, node, info, f.Report) // no link can be made during one
@@ -220,7 +220,7 @@ func (f *follower) attach(ctx context.Context) (err error) {
 	keepAlive := func() { tasks.Go(func() { l.KeepAlive(ctx) }) }
 	if full {
 		f.report("full sync from %s", node)
-		start, err = f.takeSnapshot(ctx, l, start, keepAlive)
+		start, err = f.takeRDB(ctx, l, start, keepAlive)
 	} else {
 		f.report("partial sync from %s", node)
 		keepAlive()
@@ -234,7 +234,7 @@ func (f *follower) attach(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	f.patient, f.retryDelay, f.linkFailures = true, 0, streak{}
+	f.retries, f.retryDelay, f.linkFailures = true, 0, streak{}
 	f.report("following %s from offset %d", node, start.Offset)
 	tasks.Go(func() { cancel(f.maintain(ctx)) })
 	r := recorder{
@@ -244,9 +244,9 @@ func (f *follower) attach(ctx context.Context) (err error) {
 	return r.record(ctx, l, start)
 }
 
-// takeSnapshot starts a new generation. Until that is whole and verified, the
-// directory keeps its log.
-func (f *follower) takeSnapshot(ctx context.Context, l *replica.Link, at replica.Position, received func()) (replica.Position, error) {
+// takeRDB starts a new generation. Until that is whole and verified, the
+// directory keeps its AOF.
+func (f *follower) takeRDB(ctx context.Context, l *replica.Link, at replica.Position, received func()) (replica.Position, error) {
 	snapshot, err := l.RDB()
 	if err != nil {
 		return at, err
@@ -295,15 +295,15 @@ func (f *follower) startSaving(replaced bool) (err error) {
 		return nil
 	}
 	if f.saver == nil {
-		f.saver, err = rdb.NewSaver(filepath.Join(f.dir.path, snapshotName), f.dir.writeSnapshot, rdb.SaverOptions{
+		f.saver, err = rdb.NewSaver(filepath.Join(f.dir.path, rdbName), f.dir.writeRDB, rdb.SaverOptions{
 			Rules: f.Save,
 			OnSave: func(err error) {
 				if f.saveFailures.isNews(err) {
-					f.report("saving %s failed, and the log goes on: %v", snapshotName, err)
+					f.report("saving %s failed, and the AOF goes on: %v", rdbName, err)
 				}
 			},
 		})
-		replaced = true // nothing says how old a snapshot from an earlier run is
+		replaced = true // nothing says how old an RDB from an earlier run is
 	}
 	if err == nil && replaced {
 		f.saver.Changed(math.MaxInt32)
@@ -312,9 +312,9 @@ func (f *follower) startSaving(replaced bool) (err error) {
 }
 
 func isDamage(err error) bool {
-	_, inLog := errors.AsType[*aof.FormatError](err)
+	_, inAOF := errors.AsType[*aof.FormatError](err)
 	_, inBase := errors.AsType[*rdb.FormatError](err)
-	return inLog || inBase || errors.Is(err, aof.ErrNoManifest)
+	return inAOF || inBase || errors.Is(err, aof.ErrNoManifest)
 }
 
 // sleep reports false if ctx ends first.

@@ -57,7 +57,7 @@ func followCluster(ctx context.Context, seed live.Node, dir string, opts FollowO
 	if err != nil {
 		return err
 	} else if foreign {
-		return &publish.RefusedError{Path: dir, Reason: "holds something other than the logs of a cluster; choose a new name"}
+		return &publish.RefusedError{Path: dir, Reason: "holds something other than the AOFs of a cluster; choose a new name"}
 	}
 	lock, err := fsys.OS{}.Lock(dir)
 	if err != nil {
@@ -222,7 +222,7 @@ func (c *clusterFollower) start(ctx context.Context, place int, primary live.Nod
 	s.primary.Store(&primary)
 	shardCtx, stop := context.WithCancel(ctx)
 	s.stop, c.running[place] = stop, s
-	f := &follower{FollowOptions: c.FollowOptions, patient: later}
+	f := &follower{FollowOptions: c.FollowOptions, retries: later}
 	f.locate = func(context.Context) (live.Node, error) { return *s.primary.Load(), nil }
 	f.Report = func(line string) { c.Report(shardName(place) + ": " + line) }
 	c.tasks.Go(func() {
@@ -245,7 +245,7 @@ func (c *clusterFollower) retire(place int) {
 	name := fmt.Sprintf("former-%s-%s", shardName(place), time.Now().UTC().Format(generation.TimeLayout))
 	err := fsys.OS{}.RenameNew(filepath.Join(c.dir, shardName(place)), filepath.Join(c.dir, name))
 	if !errors.Is(err, fs.ErrNotExist) {
-		c.Report(fmt.Sprintf("%s has no slots left; its log stays as %s until you remove it", shardName(place), name))
+		c.Report(fmt.Sprintf("%s has no slots left; its AOF stays as %s until you remove it", shardName(place), name))
 		c.fail(err)
 	}
 }

@@ -82,7 +82,7 @@ func (k *slotKeys) addCommand(db int, args [][]byte) {
 	}
 }
 
-func (k *slotKeys) addLog(ctx context.Context, log *aof.Log) error {
+func (k *slotKeys) addAOF(ctx context.Context, log *aof.Log) error {
 	base, err := log.Snapshot()
 	if base != nil {
 		err = pipeline.Run(ctx, base, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
@@ -115,7 +115,7 @@ func deleteSlots(ctx context.Context, dir string, table *cmdtable.Table, slots *
 	}
 	defer func() { _ = log.Close() }()
 	k := &slotKeys{slots: slots, table: table, names: map[int]map[string]struct{}{}}
-	if err := k.addLog(ctx, log); err != nil {
+	if err := k.addAOF(ctx, log); err != nil {
 		return 0, err
 	}
 	for db, args := range batch.Commands() {

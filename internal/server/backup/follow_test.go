@@ -98,13 +98,13 @@ func (r *run) await(text string, times int) *run {
 	return r
 }
 
-// catchUp waits until the log in dir holds all that the primary has done.
+// catchUp waits until the AOF in dir holds all that the primary has done.
 func (r *run) catchUp(primary *testserver.Server, dir string) {
 	r.t.Helper()
 	r.until("catching up", caughtUp(primary, dir))
 }
 
-// caughtUp sends a transaction that changes nothing, and reports when it is in the log.
+// caughtUp sends a transaction that changes nothing, and reports when it is in the AOF.
 func caughtUp(primary *testserver.Server, dir string) func() bool {
 	key := "scratch"
 	if primary.Info("cluster_enabled") == "1" {
@@ -113,7 +113,7 @@ func caughtUp(primary *testserver.Server, dir string) func() bool {
 	info := primary.DoAll([][]string{{"MULTI"}, {"INFO", "replication"}, {"SET", key, "1"}, {"DEL", key}, {"EXEC"}})[4].Array[0].Text
 	var before int64
 	_, _ = fmt.Sscanf(info[strings.Index(info, "master_repl_offset:"):], "master_repl_offset:%d", &before)
-	fresh := primary.Info("repl_backlog_active") == "0" // the transaction will be in the first snapshot
+	fresh := primary.Info("repl_backlog_active") == "0" // the transaction will be in the first RDB
 	return func() bool {
 		log, err := aof.Open(dir)
 		if err != nil {
@@ -138,9 +138,9 @@ func (r *run) stop() {
 	noErrors(r.t, r.result())
 }
 
-// loader returns a server that can load the log directories of a kind.
+// loader returns a server that can load the AOF directories of a kind.
 func loader(kind testserver.Kind) testserver.Kind {
-	if kind.HasLogDir() {
+	if kind.HasAOFDir() {
 		return kind
 	}
 	return testserver.Redis72
@@ -216,7 +216,7 @@ func TestFollowerSurvivesKills(t *testing.T) {
 	})
 }
 
-func lastPart(t *testing.T, dir string) aof.Part {
+func lastFile(t *testing.T, dir string) aof.Part {
 	t.Helper()
 	log, err := aof.Open(dir)
 	noErrors(t, err)
@@ -233,7 +233,7 @@ func TestFollowerResumesFromAnEndCutAnywhere(t *testing.T) {
 		primary.DoAll([][]string{{"INCR", "a"}, {"MULTI"}, {"INCR", "b"}, {"INCR", "c"}, {"EXEC"}, {"SELECT", "3"}, {"INCR", "d"}, {"SELECT", "0"}})
 		r.catchUp(primary, dir)
 		r.stop()
-		part := lastPart(t, dir)
+		part := lastFile(t, dir)
 		noErrors(t, os.Truncate(part.Path, part.Size-cut))
 		r = follow(t, urlOf(primary), dir, FollowOptions{}).await("following", 1)
 		partial++
@@ -244,7 +244,7 @@ func TestFollowerResumesFromAnEndCutAnywhere(t *testing.T) {
 	wantState(t, primary.State(), primary.Kind, dir)
 }
 
-func TestFollowerStartsOverOnALogThatIsNotTheServers(t *testing.T) {
+func TestFollowerStartsOverOnAAOFThatIsNotTheServers(t *testing.T) {
 	primary, dir := startPrimary(t, testserver.Redis88), t.TempDir()
 	opts := FollowOptions{KeepFor: time.Hour}
 	r := follow(t, urlOf(primary), dir, opts).await("following", 1)
@@ -255,7 +255,7 @@ func TestFollowerStartsOverOnALogThatIsNotTheServers(t *testing.T) {
 	}{{stray, true}, {stray, false}, {"garbage", false}} {
 		r.catchUp(primary, dir)
 		r.stop()
-		path := lastPart(t, dir).Path
+		path := lastFile(t, dir).Path
 		text, err := os.ReadFile(path)
 		noErrors(t, err, os.WriteFile(path, append(text, c.appended...), 0o600))
 		if c.busy {
@@ -267,7 +267,7 @@ func TestFollowerStartsOverOnALogThatIsNotTheServers(t *testing.T) {
 		})
 		wantState(t, primary.State(), primary.Kind, dir)
 		if kept, _ := os.ReadFile(filepath.Join(generations(t, dir)[i], filepath.Base(path))); !strings.HasSuffix(string(kept), c.appended) {
-			t.Errorf("the old log was not kept: %q", kept)
+			t.Errorf("the old AOF was not kept: %q", kept)
 		}
 	}
 	r.await("cannot be compared", 1).stop()
@@ -286,7 +286,7 @@ func TestFollowerOfAReplicaKnowsTheDatabase(t *testing.T) {
 	wantState(t, primary.State(), primary.Kind, dir)
 }
 
-func TestTimesToLiveBecomeDeadlines(t *testing.T) {
+func TestTimesToLiveBecomeExpiries(t *testing.T) {
 	primary, dir := startPrimary(t, testserver.Redis62), t.TempDir()
 	r := follow(t, urlOf(primary), dir, FollowOptions{}).await("following", 1)
 	primary.Do("MSET", "a", "1", "b", "1", "f", "1")

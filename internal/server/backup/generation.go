@@ -177,10 +177,10 @@ func (g ended) takeCensus(ctx context.Context, successor string) (c census, err 
 	if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &c) == nil {
 		return c, nil
 	}
-	next, err := countLog(ctx, successor, countBase)
+	next, err := countAOF(ctx, successor, countBase)
 	if err == nil {
 		var own *keyCounts
-		if own, err = countLog(ctx, g.Path, g.countPeak); err == nil {
+		if own, err = countAOF(ctx, g.Path, g.countPeak); err == nil {
 			c = compareCounts(own, next)
 		}
 	}
@@ -192,7 +192,7 @@ func (g ended) takeCensus(ctx context.Context, successor string) (c census, err 
 	return c, writeRecord(path, c)
 }
 
-func countLog(ctx context.Context, dir string, count func(context.Context, *aof.Log) (*keyCounts, error)) (*keyCounts, error) {
+func countAOF(ctx context.Context, dir string, count func(context.Context, *aof.Log) (*keyCounts, error)) (*keyCounts, error) {
 	log, err := aof.Open(dir)
 	if err != nil {
 		return nil, err

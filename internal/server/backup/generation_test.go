@@ -33,7 +33,7 @@ func fill(primary *testserver.Server, keys int) {
 	primary.Do(args...)
 }
 
-// outgrow makes a log due for a rewrite with one transaction that changes nothing.
+// outgrow makes an AOF due for a rewrite with one transaction that changes nothing.
 func outgrow(primary *testserver.Server) {
 	primary.DoAll([][]string{{"MULTI"}, {"SET", "big", strings.Repeat("x", 20_000)}, {"DEL", "big"}, {"EXEC"}})
 }
@@ -133,9 +133,9 @@ func TestFollowerSavesByRulesAndAtItsEnd(t *testing.T) {
 	t.Parallel()
 	primary, dir := startPrimary(t, testserver.Valkey9), t.TempDir()
 	primary.DoAll(workload.Populate(primary.Kind, workload.All))
-	snapshot := filepath.Join(dir, snapshotName)
+	snapshot := filepath.Join(dir, rdbName)
 	r := follow(t, urlOf(primary), dir, FollowOptions{Save: []rdb.SaveRule{{After: time.Millisecond, Changes: 1000}}})
-	r.until("a snapshot", func() bool { _, err := os.Stat(snapshot); return err == nil })
+	r.until("an RDB", func() bool { _, err := os.Stat(snapshot); return err == nil })
 	saved := primary.State()
 	primary.Do("INCR", "n")
 	r.catchUp(primary, dir)
@@ -157,7 +157,7 @@ func TestFollowerTakesOnlyItsOwnDirectory(t *testing.T) {
 	}
 	other := testserver.Start(t, primary.Kind, testserver.Options{AppendOnly: true, Dir: t.TempDir(), Config: []string{"appendfilename other"}})
 	other.Do("SET", "old", "1")
-	dir, old := other.LogPath(), other.State()
+	dir, old := other.AOFPath(), other.State()
 	refused(other.Dir, true, "something other")
 	refused(dir, false, "--force")
 	if _, err := os.Stat("/proc/self/fd"); err == nil {

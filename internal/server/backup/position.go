@@ -13,7 +13,7 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// streamDB returns the database that is selected where a snapshot ends. It
+// streamDB returns the database that is selected where an RDB ends. It
 // matters when the server is a replica, which passes on its primary's stream
 // without a new SELECT.
 func streamDB(snapshot *bufio.Reader) (int, error) {
@@ -29,7 +29,7 @@ func streamDB(snapshot *bufio.Reader) (int, error) {
 			return strconv.Atoi(string(text))
 		}
 	}
-	return 0, nil // damage shows when the whole snapshot is verified
+	return 0, nil // damage shows when the whole RDB is verified
 }
 
 // recordsSlotImport looks at the records before the first key, where a server puts that one.
@@ -49,7 +49,7 @@ func fingerprint(db int, args [][]byte) uint64 {
 	return xxh3.HashSeed(aof.AppendCommand(nil, args...), uint64(db))
 }
 
-// lastCommands returns the fingerprints of the last n commands of a log.
+// lastCommands returns the fingerprints of the last n commands of an AOF.
 func lastCommands(dir string, n int) ([]uint64, error) {
 	if n == 0 {
 		return nil, nil

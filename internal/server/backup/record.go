@@ -19,22 +19,22 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// maxUnmarked is how far pings and messages may move the stream before the log
+// maxUnmarked is how far pings and messages may move the stream before the AOF
 // notes it. It is well under the smallest backlog, 16 KiB.
 const maxUnmarked = 4 << 10
 
-var errDiverged = replica.LinkError{Err: errors.New("the log ends in commands that the server did not send")}
+var errDiverged = replica.LinkError{Err: errors.New("the AOF ends in commands that the server did not send")}
 
-// A tail is where a log stands in the stream. Its position is the mark that
+// A tail is where an AOF stands in the stream. Its position is the mark that
 // ends each write to the AOF, so the two cannot part in a crash.
 type tail struct {
 	replica.Position
-	// ahead has the fingerprints of the commands that the log holds beyond the
+	// ahead has the fingerprints of the commands that the AOF holds beyond the
 	// position, when a crash has kept a part of a write and lost its mark.
 	ahead []uint64
 }
 
-// A recorder appends one connection's stream to the log.
+// A recorder appends one connection's stream to the AOF.
 type recorder struct {
 	store *aof.Store
 	saver *rdb.Saver // may be nil
@@ -138,7 +138,7 @@ func (r *recorder) addData(ctx context.Context, command *cmdtable.Spec, args [][
 			return err
 		}
 	}
-	r.batch.Add(r.read.DB, withDeadline(args, time.Now)...)
+	r.batch.Add(r.read.DB, withExpiry(args, time.Now)...)
 	r.commands++
 	return nil
 }
@@ -213,11 +213,11 @@ func isAny(word []byte, names ...string) bool {
 	return false
 }
 
-// withDeadline turns a time to live into a deadline. Before Redis 7, servers
-// send the former, which would start again whenever the log is loaded.
-func withDeadline(args [][]byte, now func() time.Time) [][]byte {
+// withExpiry turns a time to live into an expiry time. Before Redis 7, servers
+// send the former, which would start again whenever the AOF is loaded.
+func withExpiry(args [][]byte, now func() time.Time) [][]byte {
 	const seconds, milliseconds = 1000, 1
-	deadline := func(ttl []byte, unit int64) []byte {
+	expiresAt := func(ttl []byte, unit int64) []byte {
 		n, _ := strconv.ParseInt(string(ttl), 10, 64) // the server has accepted it
 		return strconv.AppendInt(nil, now().UnixMilli()+n*unit, 10)
 	}
@@ -229,14 +229,14 @@ func withDeadline(args [][]byte, now func() time.Time) [][]byte {
 	}
 	switch name := args[0]; {
 	case len(args) == 3 && isAny(name, "EXPIRE", "PEXPIRE"):
-		return [][]byte{[]byte("PEXPIREAT"), args[1], deadline(args[2], unit(isAny(name, "EXPIRE")))}
+		return [][]byte{[]byte("PEXPIREAT"), args[1], expiresAt(args[2], unit(isAny(name, "EXPIRE")))}
 	case len(args) == 4 && isAny(name, "SETEX", "PSETEX"):
-		return [][]byte{[]byte("SET"), args[1], args[3], []byte("PXAT"), deadline(args[2], unit(isAny(name, "SETEX")))}
+		return [][]byte{[]byte("SET"), args[1], args[3], []byte("PXAT"), expiresAt(args[2], unit(isAny(name, "SETEX")))}
 	case len(args) >= 5 && isAny(name, "SET"):
 		// A condition was met, or the command would not have been sent.
 		for i := 3; i < len(args)-1 && isAny(args[i], "EX", "PX", "NX", "XX", "GET"); i++ {
 			if isAny(args[i], "EX", "PX") {
-				return [][]byte{name, args[1], args[2], []byte("PXAT"), deadline(args[i+1], unit(isAny(args[i], "EX")))}
+				return [][]byte{name, args[1], args[2], []byte("PXAT"), expiresAt(args[i+1], unit(isAny(args[i], "EX")))}
 			}
 		}
 	case len(args) >= 4 && isAny(name, "RESTORE", "RESTORE-ASKING") && string(args[2]) != "0":
@@ -245,7 +245,7 @@ func withDeadline(args [][]byte, now func() time.Time) [][]byte {
 				return args
 			}
 		}
-		return append([][]byte{name, args[1], deadline(args[2], milliseconds), args[3], []byte("ABSTTL")}, args[4:]...)
+		return append([][]byte{name, args[1], expiresAt(args[2], milliseconds), args[3], []byte("ABSTTL")}, args[4:]...)
 	}
 	return args
 }

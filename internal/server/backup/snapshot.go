@@ -67,7 +67,7 @@ func identify(ctx context.Context, locate func(context.Context) (live.Node, erro
 func (j *Job) InCluster() bool { return j.info.InCluster() }
 
 // A Snapshot describes a file that has been verified.
-type Snapshot struct {
+type RDB struct {
 	Name string // of the file, for a shard
 	From live.Node
 	rdb.Header
@@ -80,7 +80,7 @@ type Snapshot struct {
 	counts *keyCounts
 }
 
-func (j *Job) copy(ctx context.Context, s *Snapshot, w io.Writer) error {
+func (j *Job) copy(ctx context.Context, s *RDB, w io.Writer) error {
 	node := s.From
 	info, err := node.Info(ctx)
 	if err != nil {
@@ -139,9 +139,9 @@ func (c counted) Write(p []byte) (int, error) {
 	return c.Writer.Write(p)
 }
 
-// WriteFile publishes the server's snapshot as it was sent.
-func (j *Job) WriteFile(ctx context.Context, out *publish.File) (Snapshot, error) {
-	s := Snapshot{From: j.node}
+// WriteFile publishes the server's RDB as it was sent.
+func (j *Job) WriteFile(ctx context.Context, out *publish.File) (RDB, error) {
+	s := RDB{From: j.node}
 	err := out.Write(ctx, func(w io.Writer) error { return j.copy(ctx, &s, w) }, func(temp string) error {
 		if err := s.verifyFile(ctx, temp); err != nil {
 			return err
@@ -151,9 +151,9 @@ func (j *Job) WriteFile(ctx context.Context, out *publish.File) (Snapshot, error
 	return s, err
 }
 
-// Spool returns the server's snapshot, verified, in a file that vanishes when it is closed.
-func (j *Job) Spool(ctx context.Context) (*os.File, Snapshot, error) {
-	s := Snapshot{From: j.node}
+// Spool returns the server's RDB, verified, in a file that vanishes when it is closed.
+func (j *Job) Spool(ctx context.Context) (*os.File, RDB, error) {
+	s := RDB{From: j.node}
 	f, err := fsys.CreateTemporary()
 	if err != nil {
 		return nil, s, err
@@ -172,16 +172,16 @@ func (j *Job) Spool(ctx context.Context) (*os.File, Snapshot, error) {
 	return f, s, nil
 }
 
-// WriteShards publishes a snapshot of each shard. It asks for all at once, to
+// WriteShards publishes an RDB of each shard. It asks for all at once, to
 // keep their moments close.
-func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]Snapshot, error) {
+func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]RDB, error) {
 	shards, err := j.node.SteadyShards(ctx)
 	if err != nil {
 		return nil, err
 	}
-	snapshots := make([]Snapshot, len(shards))
+	snapshots := make([]RDB, len(shards))
 	for i, shard := range shards {
-		snapshots[i] = Snapshot{Name: shardName(i) + ".rdb", From: shard.Primary(), slots: shard.Slots}
+		snapshots[i] = RDB{Name: shardName(i) + ".rdb", From: shard.Primary(), slots: shard.Slots}
 	}
 	err = out.Write(ctx, func(folder *publish.Folder) error {
 		group, copying := errgroup.WithContext(ctx)
@@ -207,7 +207,7 @@ func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]Snapshot, er
 	return snapshots, err
 }
 
-func (s *Snapshot) verifyFile(ctx context.Context, path string) error {
+func (s *RDB) verifyFile(ctx context.Context, path string) error {
 	f, err := os.Open(path)
 	if err != nil {
 		return err
@@ -216,7 +216,7 @@ func (s *Snapshot) verifyFile(ctx context.Context, path string) error {
 	return s.verify(ctx, f)
 }
 
-func (s *Snapshot) verify(ctx context.Context, f *os.File) error {
+func (s *RDB) verify(ctx context.Context, f *os.File) error {
 	s.counts = newKeyCounts(s.slots != nil)
 	r, err := rdb.NewReader(f)
 	if err == nil {

@@ -70,7 +70,7 @@ func FindPrevious(path string, read ReadFunc) *Previous {
 func (p *Previous) OfCluster() bool { return p != nil && p.shards != nil }
 
 // compare sets Why if the previous backup may be the last copy of something.
-func (p *Previous) compare(ctx context.Context, paths []string, fresh []Snapshot) error {
+func (p *Previous) compare(ctx context.Context, paths []string, fresh []RDB) error {
 	old := newKeyCounts(p.OfCluster())
 	for _, path := range paths {
 		if err := p.read(ctx, path, old.sink(false)); err != nil {
@@ -114,7 +114,7 @@ func (p *Previous) keptName() (string, error) {
 
 // KeepIfLarger gives the previous backup a second name, if the fresh one is
 // much smaller. Call it before that is published. It does nothing for nil, or for what [Job.ReplaceShards] moves.
-func (p *Previous) KeepIfLarger(ctx context.Context, fresh ...Snapshot) error {
+func (p *Previous) KeepIfLarger(ctx context.Context, fresh ...RDB) error {
 	if p == nil || p.OfCluster() {
 		return nil
 	}
@@ -163,7 +163,7 @@ func linkDirectory(ctx context.Context, path, name string) error {
 
 // ReplaceShards is [Job.WriteShards] in the place of a previous backup of a cluster.
 // The new one is whole under a name of its own before the previous one is touched.
-func (j *Job) ReplaceShards(ctx context.Context, p *Previous) ([]Snapshot, error) {
+func (j *Job) ReplaceShards(ctx context.Context, p *Previous) ([]RDB, error) {
 	fresh, err := dest.FreeName(p.path, ".new")
 	if err != nil {
 		return nil, err
@@ -191,7 +191,7 @@ func (j *Job) ReplaceShards(ctx context.Context, p *Previous) ([]Snapshot, error
 		}
 	}
 	if err != nil {
-		return nil, fmt.Errorf("the new backup is whole at %q, but cannot take the previous one's place: %w", fresh, err)
+		return nil, fmt.Errorf("the new backup is complete at %q, but cannot take the previous one's place: %w", fresh, err)
 	}
 	if err := fsys.SyncDir(disk, filepath.Dir(p.path)); err != nil || p.Why != "" {
 		p.KeptAs = kept

@@ -23,7 +23,7 @@ func newJob(t *testing.T, url string, scan bool) *Job {
 }
 
 // toFile fails the test if an error leaves anything behind.
-func toFile(t *testing.T, j *Job) (string, Snapshot, error) {
+func toFile(t *testing.T, j *Job) (string, RDB, error) {
 	t.Helper()
 	dir := t.TempDir()
 	path := filepath.Join(dir, "backup.rdb")
@@ -36,7 +36,7 @@ func toFile(t *testing.T, j *Job) (string, Snapshot, error) {
 	return path, s, err
 }
 
-// forgiveDrift accepts deadlines from Redis 6.2, which gives only times to live.
+// forgiveDrift accepts expiry times from Redis 6.2, which gives only times to live.
 func forgiveDrift(kind testserver.Kind, want, got *testserver.State) {
 	for i, k := range got.Keys {
 		if w := want.Find(k.DB, string(k.Name)); kind == testserver.Redis62 && w != nil && max(w.ExpiresAt-k.ExpiresAt, k.ExpiresAt-w.ExpiresAt) < 60_000 {
@@ -45,7 +45,7 @@ func forgiveDrift(kind testserver.Kind, want, got *testserver.State) {
 	}
 }
 
-func TestSnapshotHoldsTheServersState(t *testing.T) {
+func TestRDBHoldsTheServersState(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		t.Parallel()
 		server := startPrimary(t, kind)
@@ -120,7 +120,7 @@ func TestSpoiledTransferReplacesNothing(t *testing.T) {
 	wantState(t, before, server.Kind, dir)
 }
 
-func TestClusterGivesASnapshotForEachShard(t *testing.T) {
+func TestClusterGivesARDBForEachShard(t *testing.T) {
 	t.Parallel()
 	nodes := testserver.StartCluster(t, testserver.Valkey9, 3, noSyncDelay)
 	spread(nodes, 100)

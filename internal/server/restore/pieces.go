@@ -26,11 +26,11 @@ const (
 	maxStem = 256
 )
 
-// eachPiece yields the commands that build the value of e under a name, with no deadline.
+// eachPiece yields the commands that build the value of e under a name, with no expiry time.
 func eachPiece(e *rdb.Entry, name []byte, target rdb.Target, yield func(*aof.Command) error) (rdb.Losses, error) {
 	renamed := *e
 	renamed.Key, renamed.HasExpiry = name, false
-	spelled, out := io.Pipe()
+	written, out := io.Pipe()
 	speller := rewrite.NewSpeller(out, rewrite.SpellOptions{Target: target, NoSelect: true})
 	done := make(chan error)
 	go func() {
@@ -42,15 +42,15 @@ func eachPiece(e *rdb.Entry, name []byte, target rdb.Target, yield func(*aof.Com
 		done <- err
 	}()
 	var err error
-	for commands := aof.NewReader(spelled); err == nil; {
+	for commands := aof.NewReader(written); err == nil; {
 		var c *aof.Command
 		if c, err = commands.Next(); err == nil {
 			err = yield(c)
 		}
 	}
-	spelled.CloseWithError(err)
-	if spellErr := <-done; spellErr != nil || errors.Is(err, io.EOF) {
-		err = spellErr
+	written.CloseWithError(err)
+	if writeErr := <-done; writeErr != nil || errors.Is(err, io.EOF) {
+		err = writeErr
 	}
 	return speller.Losses(), err
 }
@@ -142,9 +142,9 @@ func (w *writing) build(ctx context.Context, l *link, e *rdb.Entry, name string)
 	return exists, err
 }
 
-// reveal gives a built key its deadline and its name.
+// reveal gives a built key its expiry time and its name.
 func (w *writing) reveal(l *link, e *rdb.Entry, name string) (renamed bool, err error) {
-	// A key that was evicted or flushed on the way, and begun again by the next piece, has lost its deadline.
+	// A key that was evicted or flushed on the way, and begun again by the next piece, has lost its expiry time.
 	if whole, err := must(l.Ask("PERSIST", name)); err != nil {
 		return false, err
 	} else if whole != 1 {

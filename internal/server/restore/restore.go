@@ -41,7 +41,7 @@ type Result struct {
 	// Existed counts the keys that the check found on the server.
 	Existed                   int64
 	Skipped, SkippedLibraries int64
-	// Expired counts the keys whose deadline had passed by the server's clock.
+	// Expired counts the keys whose expiry time had passed by the server's clock.
 	Expired int64
 	// Evicted is the rise in the server's evicted_keys.
 	Evicted int64

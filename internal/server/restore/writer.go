@@ -116,15 +116,15 @@ func (w *writer) restore(shard int, e *rdb.Entry) error {
 	if w.scratch, err = rdb.AppendDump(w.scratch[:0], e, w.server.Target.Version()); err != nil {
 		return err
 	}
-	args, deadline := 4, int64(0)
+	args, expiresAt := 4, int64(0)
 	if e.HasExpiry {
-		args, deadline = args+1, e.ExpiresAt
+		args, expiresAt = args+1, e.ExpiresAt
 	}
 	if w.options.OnConflict == Replace {
 		args++
 	}
 	b.begin(args, e.Key, "RESTORE")
-	b.wire = aof.AppendArg(aof.AppendInt(b.wire, deadline), w.scratch)
+	b.wire = aof.AppendArg(aof.AppendInt(b.wire, expiresAt), w.scratch)
 	if e.HasExpiry {
 		b.word("ABSTTL")
 	}
@@ -150,7 +150,7 @@ func (w *writer) set(shard int, e *rdb.Entry) (err error) {
 	return err
 }
 
-// set adds a SET for the name and deadline of e.
+// set adds a SET for the name and expiry time of e.
 func (b *batch) set(e *rdb.Entry, value []byte, options Options) {
 	args := 3
 	if e.HasExpiry {

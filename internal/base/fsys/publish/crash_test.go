@@ -27,12 +27,12 @@ func text(s string) func(io.Writer) error {
 	}
 }
 
-func logAt(dir, content string) image {
-	return image{dir + "/": "", dir + "/a.manifest": content + " manifest", dir + "/a.1.incr.aof": content + " part"}
+func aofAt(dir, content string) image {
+	return image{dir + "/": "", dir + "/a.manifest": content + " manifest", dir + "/a.1.incr.aof": content + " file"}
 }
 
-func fillLog(f *Folder) error {
-	if err := f.WriteFile("a.1.incr.aof", text("new part")); err != nil {
+func fillAOF(f *Folder) error {
+	if err := f.WriteFile("a.1.incr.aof", text("new file")); err != nil {
 		return err
 	}
 	return f.WriteFile("a.manifest", text("new manifest"))
@@ -78,18 +78,18 @@ func scenarios() map[string]scenario {
 			if err != nil {
 				return err
 			}
-			return d.Write(ctx, fillLog, verify)
+			return d.Write(ctx, fillAOF, verify)
 		}
 	}
 	newFile := file(func(path string, disk fsys.FS) (*File, error) { return NewFile(path, Options{Force: true, FS: disk}) })
 	newDir := dir(func(path string, disk fsys.FS) (*Dir, error) { return NewDir(path, Options{Force: true, FS: disk}) })
-	oldF, newF, oldD, newD := image{"x": "old"}, image{"x": "new"}, logAt("x", "old"), logAt("x", "new")
+	oldF, newF, oldD, newD := image{"x": "old"}, image{"x": "new"}, aofAt("x", "old"), aofAt("x", "new")
 	return map[string]scenario{
 		"new file":           {image{}, newF, newFile},
 		"new directory":      {image{}, newD, newDir},
 		"file over file":     {oldF, newF, newFile},
-		"file over log":      {oldD, newF, newFile},
-		"directory over log": {oldD, newD, newDir},
+		"file over AOF":      {oldD, newF, newFile},
+		"directory over AOF": {oldD, newD, newDir},
 		"file in place": {
 			image{"x": "old", "x.orig": "older"},
 			image{"x": "new", "x.orig": "older", "x.orig.2": "old"},
@@ -97,7 +97,7 @@ func scenarios() map[string]scenario {
 		},
 		"directory in place": {
 			union(oldD, image{"x/notes": "mine", "x.orig/": ""}),
-			union(newD, logAt("x.orig.2", "old"), image{"x/notes": "mine", "x.orig.2/notes": "mine", "x.orig/": ""}),
+			union(newD, aofAt("x.orig.2", "old"), image{"x/notes": "mine", "x.orig.2/notes": "mine", "x.orig/": ""}),
 			dir(DirInPlace),
 		},
 	}
@@ -224,7 +224,7 @@ func (withoutExchange) Exchange(a, _ string) error {
 }
 
 func TestFileSystemWithoutExchange(t *testing.T) {
-	s := scenarios()["directory over log"]
+	s := scenarios()["directory over AOF"]
 	root := s.before.Restore(t)
 	err := s.write(t.Context(), filepath.Join(root, "x"), withoutExchange{}, nil)
 	if got := simdisk.Capture(t, root); err != nil || !maps.Equal(got, s.after) {

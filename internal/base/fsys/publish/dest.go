@@ -104,8 +104,8 @@ func (o *output) plan(name string, opts Options) error {
 	switch info := o.old[""]; {
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return o.refuse("is a device, pipe or socket; write to standard output instead")
-	case info.IsDir() && !o.old.isAtMostOneLog():
-		return o.refuse("is a directory that holds something other than one log, which --force does not replace; choose a new name")
+	case info.IsDir() && !o.old.isAtMostOneAOF():
+		return o.refuse("is a directory that holds something other than one AOF, which --force does not replace; choose a new name")
 	case !opts.Force:
 		return o.refuse("exists; choose another name, or replace it with --force")
 	}
@@ -211,23 +211,23 @@ func unchanged(a, b fs.FileInfo) bool {
 	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-var partSuffix = regexp.MustCompile(`\.(manifest|\d+\.(base\.rdb|base\.aof|incr\.aof))$`)
+var fileSuffix = regexp.MustCompile(`\.(manifest|\d+\.(base\.rdb|base\.aof|incr\.aof))$`)
 
-// LogName returns the name of the log that a file of this name would belong to.
-// A log that began as a single file has a part with no suffix.
-func LogName(file string) string { return partSuffix.ReplaceAllString(file, "") }
+// AOFName returns the name of the AOF that a file of this name would belong to.
+// An AOF that began as a single file has a base file with no suffix.
+func AOFName(file string) string { return fileSuffix.ReplaceAllString(file, "") }
 
-// inLogDir reports whether the file at path belongs to a manifest beside it.
-func inLogDir(path string) bool {
-	_, err := os.Stat(LogName(path) + ".manifest")
+// inAOFDir reports whether the file at path belongs to a manifest beside it.
+func inAOFDir(path string) bool {
+	_, err := os.Stat(AOFName(path) + ".manifest")
 	return err == nil
 }
 
-func (l listing) isAtMostOneLog() bool {
+func (l listing) isAtMostOneAOF() bool {
 	names := slices.DeleteFunc(l.names(), IsTemporary)
 	for _, name := range names {
-		isLog := l[LogName(name)+".manifest"] != nil || len(names) == 1 && name == LogName(name) && filepath.Ext(name) == ".aof"
-		if !isLog || !l[name].Mode().IsRegular() || LogName(name) != LogName(names[0]) {
+		isAOF := l[AOFName(name)+".manifest"] != nil || len(names) == 1 && name == AOFName(name) && filepath.Ext(name) == ".aof"
+		if !isAOF || !l[name].Mode().IsRegular() || AOFName(name) != AOFName(names[0]) {
 			return false
 		}
 	}

@@ -32,7 +32,7 @@ func wantRefusal(t *testing.T, err error, reason string) {
 }
 
 func TestChecks(t *testing.T) {
-	t.Chdir(union(logAt("log", "source"), logAt("other", "old"), logAt("two", "old"), logAt("busy", "old"), image{
+	t.Chdir(union(aofAt("log", "source"), aofAt("other", "old"), aofAt("two", "old"), aofAt("busy", "old"), image{
 		"in.rdb": "source", "out.rdb": "old", "empty/": "", "linked/": "", "log/sub/": "",
 		"other/a": "upgraded", "other/a.2.base.rdb": "", "other/.rdbtool-X.tmp": "",
 		"two/b.manifest": "", "busy/notes": "", "single/": "", "single/a.aof": "",
@@ -50,10 +50,10 @@ func TestChecks(t *testing.T) {
 		{"", "in.rdb", "not a file name"},
 		{"no/new.rdb", "in.rdb", "does not exist"},
 		{"dangling", "in.rdb", "leads to no file"},
-		{"two", "in.rdb", "other than one log"},
-		{"busy", "in.rdb", "other than one log"},
-		{"data", "in.rdb", "other than one log"},
-		{"parts", "in.rdb", "other than one log"},
+		{"two", "in.rdb", "other than one AOF"},
+		{"busy", "in.rdb", "other than one AOF"},
+		{"data", "in.rdb", "other than one AOF"},
+		{"parts", "in.rdb", "other than one AOF"},
 		{"./in.rdb", "in.rdb", "is the source"},
 		{"soft.rdb", "in.rdb", "is the source"},
 		{"in.rdb", "soft.rdb", "is the source"},
@@ -63,10 +63,10 @@ func TestChecks(t *testing.T) {
 		{"linked", "in.rdb", "holds the source"},
 		{"log", "door/a.manifest", "holds the source"},
 		{".", "log/a.manifest", "holds the source"},
-		{"log/new.rdb", "log", "inside the source's log directory"},
-		{"log/sub/new.rdb", "log/a.manifest", "inside the source's log directory"},
-		{"door/new.rdb", "log/a.1.incr.aof", "inside the source's log directory"},
-		{"deep/../new.rdb", "door", "inside the source's log directory"},
+		{"log/new.rdb", "log", "inside the source's AOF directory"},
+		{"log/sub/new.rdb", "log/a.manifest", "inside the source's AOF directory"},
+		{"door/new.rdb", "log/a.1.incr.aof", "inside the source's AOF directory"},
+		{"deep/../new.rdb", "door", "inside the source's AOF directory"},
 	} {
 		t.Run(c.dest+" from "+c.source, func(t *testing.T) {
 			opts := Options{Force: true, Sources: []string{c.source}}

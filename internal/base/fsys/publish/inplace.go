@@ -24,8 +24,8 @@ func FileInPlace(path string, disk fsys.FS) (*File, error) {
 	return f, nil
 }
 
-// DirInPlace is FileInPlace for a log directory. Write must be given every part
-// of the new log, changed or not. Other files in the directory stay in it.
+// DirInPlace is FileInPlace for an AOF directory. Write must be given every file
+// of the new AOF, changed or not. Other files in the directory stay in it.
 func DirInPlace(path string, disk fsys.FS) (*Dir, error) {
 	d := new(Dir)
 	if err := d.planInPlace(path, disk, fs.ModeDir); err != nil {
@@ -57,8 +57,8 @@ func (o *output) planInPlace(name string, disk fsys.FS, kind fs.FileMode) error 
 	return o.checkReplaceable()
 }
 
-// modelFor returns the old file whose owner and mode a new part takes: its
-// namesake, or else the first part of the old log.
+// modelFor returns the old file whose owner and mode a new file takes: its
+// namesake, or else the first file of the old AOF.
 func (d *Dir) modelFor(name string) fs.FileInfo {
 	if d.placement != inPlace {
 		return nil
@@ -67,7 +67,7 @@ func (d *Dir) modelFor(name string) fs.FileInfo {
 		return info
 	}
 	for _, part := range d.old.names() {
-		if partSuffix.MatchString(part) {
+		if fileSuffix.MatchString(part) {
 			return d.old[part]
 		}
 	}
@@ -87,13 +87,13 @@ func (o *output) inherit(file fsys.File, model fs.FileInfo) error {
 	return file.Chmod(model.Mode())
 }
 
-// carryOver links the files that are no part of the old log into the new directory.
+// carryOver links the files that do not belong to the old AOF into the new directory.
 func (d *Dir) carryOver(temp string) error {
 	if d.placement != inPlace {
 		return nil
 	}
 	for _, name := range d.old.names() {
-		if partSuffix.MatchString(name) || d.old[name+".manifest"] != nil || IsTemporary(name) {
+		if fileSuffix.MatchString(name) || d.old[name+".manifest"] != nil || IsTemporary(name) {
 			continue
 		}
 		if err := d.fs.Link(filepath.Join(d.path, name), filepath.Join(temp, name)); err != nil && !errors.Is(err, fs.ErrExist) {

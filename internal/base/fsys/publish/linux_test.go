@@ -62,7 +62,7 @@ func TestOutputIsNoMoreReadableThanItsSources(t *testing.T) {
 			}
 			d, err := NewDir("out", opts)
 			must(t, err)
-			must(t, d.Write(t.Context(), fillLog, nil))
+			must(t, d.Write(t.Context(), fillAOF, nil))
 			if file, dir := stat(t, "out/a.manifest").Mode().Perm(), stat(t, "out").Mode().Perm(); file != c.file || dir != c.dir {
 				t.Errorf("got %v in %v, want %v in %v", file, dir, c.file, c.dir)
 			}
@@ -71,7 +71,7 @@ func TestOutputIsNoMoreReadableThanItsSources(t *testing.T) {
 }
 
 func TestInPlaceKeepsOwnerAndMode(t *testing.T) {
-	t.Chdir(union(logAt("log", "old"), image{"x.aof": "old"}).Restore(t))
+	t.Chdir(union(aofAt("log", "old"), image{"x.aof": "old"}).Restore(t))
 	uid, gid := os.Geteuid(), os.Getegid()
 	if uid == 0 {
 		uid, gid = stranger, stranger+1
@@ -85,7 +85,7 @@ func TestInPlaceKeepsOwnerAndMode(t *testing.T) {
 	must(t, fileErr, dirErr)
 	must(t, f.Write(t.Context(), text("new"), nil), d.Write(t.Context(), func(f *Folder) error {
 		must(t, f.WriteFile("a.2.base.rdb", text("added")))
-		return fillLog(f)
+		return fillAOF(f)
 	}, nil))
 	modes["log/a.2.base.rdb"] = 0o660
 	for path, mode := range modes {
@@ -119,16 +119,16 @@ func TestFileOpenedMeanwhileIsRefused(t *testing.T) {
 func TestRunningServerIsSeen(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Dir: image{"idle.log": "", "keys.csv": ""}.Restore(t)})
-		log, snapshot := server.LogPath(), server.Save()
+		log, snapshot := server.AOFPath(), server.Save()
 		check := func() []error {
-			_, replaceLog := NewDir(log, Options{Force: true})
-			_, replaceSnapshot := NewFile(snapshot, Options{Force: true})
-			_, mendIdle := FileInPlace(filepath.Join(server.Dir, "idle.log"), nil)
-			_, mendLog := FileInPlace(log, nil)
-			if kind.HasLogDir() {
-				_, mendLog = DirInPlace(log, nil)
+			_, replaceAOF := NewDir(log, Options{Force: true})
+			_, replaceRDB := NewFile(snapshot, Options{Force: true})
+			_, repairIdle := FileInPlace(filepath.Join(server.Dir, "idle.log"), nil)
+			_, repairAOF := FileInPlace(log, nil)
+			if kind.HasAOFDir() {
+				_, repairAOF = DirInPlace(log, nil)
 			}
-			return []error{replaceLog, replaceSnapshot, mendIdle, mendLog}
+			return []error{replaceAOF, replaceRDB, repairIdle, repairAOF}
 		}
 		for _, err := range check() {
 			wantRefusal(t, err, "is in use")
@@ -158,12 +158,12 @@ func TestAServerThatStartsAfterTheLastCheckKeepsItsFiles(t *testing.T) {
 				options := testserver.Options{AppendOnly: true, Dir: t.TempDir()}
 				server := testserver.Start(t, kind, options)
 				server.Do("SET", "before", "1")
-				log := server.LogPath()
+				log := server.AOFPath()
 				server.Stop()
 				disk := beforeExchange{happen: sync.OnceFunc(func() { server = testserver.Start(t, kind, options) })}
 				d, err := NewDir(log, Options{Force: true, FS: disk})
-				write := func() error { return d.Write(t.Context(), fillLog, nil) }
-				if inPlace && kind.HasLogDir() {
+				write := func() error { return d.Write(t.Context(), fillAOF, nil) }
+				if inPlace && kind.HasAOFDir() {
 					d, err = DirInPlace(log, disk)
 				} else if inPlace {
 					var f *File

@@ -27,10 +27,10 @@ const bufferSize = 128 << 10
 // Options are the circumstances of an output.
 type Options struct {
 	// Force lets the output replace a file, or a directory that is empty or holds
-	// nothing but one log.
+	// nothing but one AOF.
 	Force bool
 	// Sources are the paths that the output is made from: files, "-" for standard
-	// input, and log directories, which stand for every file in them.
+	// input, and AOF directories, which stand for every file in them.
 	Sources []string
 	// FS is the real disk if nil.
 	FS fsys.FS

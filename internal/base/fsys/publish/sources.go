@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 )
 
-// A source is a file that an output is made from, or a log directory.
+// A source is a file that an output is made from, or an AOF directory.
 type source struct {
 	name string // as the user would know it
 	path string // resolved; empty for standard input and other pipes
@@ -32,13 +32,13 @@ func findSources(names []string) ([]source, error) {
 		}
 		files, err := list(name)
 		if errors.Is(err, fs.ErrNotExist) {
-			continue // a manifest may list obsolete parts that are gone
+			continue // a manifest may list obsolete files that are gone
 		}
 		if err != nil {
 			return nil, err
 		}
 		add(name, files[""])
-		if path := sources[len(sources)-1].path; path != "" && !files[""].IsDir() && inLogDir(path) {
+		if path := sources[len(sources)-1].path; path != "" && !files[""].IsDir() && inAOFDir(path) {
 			info, err := os.Stat(filepath.Dir(path))
 			if err != nil {
 				return nil, err
@@ -83,7 +83,7 @@ func (o *output) checkApartFrom(sources []source) error {
 		case o.old != nil && (o.old.holds(s.info) || isInside(s.path, o.old[""])):
 			return o.refuse("holds the source %q; choose another name", s.name)
 		case s.info.IsDir() && isInside(o.path, s.info):
-			return o.refuse("lies inside the source's log directory %q; choose a place outside it", s.name)
+			return o.refuse("lies inside the source's AOF directory %q; choose a place outside it", s.name)
 		}
 	}
 	return nil

@@ -117,7 +117,7 @@ func (o *output) dataDirs() []string {
 	switch {
 	case o.old[""].IsDir():
 		return []string{parent, o.path}
-	case inLogDir(o.path):
+	case inAOFDir(o.path):
 		return []string{parent, filepath.Dir(parent)}
 	case o.replacesAOF() || filepath.Ext(o.path) == ".rdb":
 		return []string{parent}
@@ -128,7 +128,7 @@ func (o *output) dataDirs() []string {
 // companions returns the AOFs whose writer would also use the output's name.
 func (o *output) companions() []string {
 	switch parent := filepath.Dir(o.path); {
-	case inLogDir(o.path):
+	case inAOFDir(o.path):
 		return []string{parent}
 	case filepath.Base(o.path) == "dump.rdb":
 		return []string{filepath.Join(parent, "appendonlydir"), filepath.Join(parent, "appendonly.aof")}
@@ -137,7 +137,7 @@ func (o *output) companions() []string {
 }
 
 func (o *output) replacesAOF() bool {
-	return o.placement == inPlace || o.placement == forced && (o.old[""].IsDir() || filepath.Ext(o.path) == ".aof" || inLogDir(o.path))
+	return o.placement == inPlace || o.placement == forced && (o.old[""].IsDir() || filepath.Ext(o.path) == ".aof" || inAOFDir(o.path))
 }
 
 // checkProvable refuses to replace an AOF whose writer could not be seen.

@@ -32,7 +32,7 @@ func Draw(renderer *lipgloss.Renderer, r *report.Report, top int) string {
 	s.histogram("Idle for", r.Idle)
 	s.histogram("LFU counter", r.Frequency)
 	for _, source := range r.Sources {
-		if source.Log != nil {
+		if source.AOF != nil {
 			s.log(source)
 		}
 	}
@@ -67,7 +67,7 @@ func (s screen) heading() {
 		}
 		rows = append(rows, []string{
 			strconv.Itoa(i+1) + " " + display.Escape(source.Name), display.Number(source.Keys), display.Size(source.Memory),
-			report.Share(source.Memory, r.Memory), shorten(display.Escape(cmp.Or(source.Writer, source.Format)), 14), written,
+			report.Share(source.Memory, r.Memory), shorten(display.Escape(cmp.Or(source.Writer, source.Format.String())), 14), written,
 		})
 	}
 	s.table([]column{{"Sources", names}, {"keys", numbers}, {"memory", numbers}, {"share", numbers}, {"writer", words}, {"UTC", words}}, rows)

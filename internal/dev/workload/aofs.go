@@ -51,7 +51,7 @@ func EachSeed(t *testing.T, seeds int, test func(t *testing.T, kind testserver.K
 
 // The forms of base, which seeds take in turn.
 const (
-	snapshotBase = iota
+	rdbBase = iota
 	commandBase
 	noBase
 	baseForms
@@ -60,17 +60,17 @@ const (
 // Untouched is the name of a key in several databases of a [Log]'s base, which no later command names.
 const Untouched = "untouched"
 
-// Log has a server log 2,000 random commands, or RDBTOOL_COMMANDS, and returns the log's path. Seeds take
-// turns at a snapshot for a base, commands for a base, and no base. Half of them leave out Sort, whose
+// AOF has a server log 2,000 random commands, or RDBTOOL_COMMANDS, and returns the AOF's path. Seeds take
+// turns at an RDB for a base, commands for a base, and no base. Half of them leave out Sort, whose
 // patterns make a replay load the whole base.
-func Log(t *testing.T, kind testserver.Kind, seed uint64, groups Group) string {
+func AOF(t *testing.T, kind testserver.Kind, seed uint64, groups Group) string {
 	t.Helper()
 	options, n := testserver.Options{AppendOnly: true, Dir: t.TempDir()}, setting(t, "RDBTOOL_COMMANDS", 2000)
 	form := seed % baseForms
-	if form != snapshotBase {
+	if form != rdbBase {
 		options.Config = append(options.Config, "aof-use-rdb-preamble no")
 	}
-	if kind.HasLogDir() && seed%4 < 2 {
+	if kind.HasAOFDir() && seed%4 < 2 {
 		options.Config = append(options.Config, "aof-timestamp-enabled yes")
 	}
 	if seed%2 == 0 {
@@ -86,12 +86,12 @@ func Log(t *testing.T, kind testserver.Kind, seed uint64, groups Group) string {
 		server.Rewrite()
 	}
 	server.Pipeline(Random(kind, seed, n, groups))
-	if form == noBase && kind.HasLogDir() {
+	if form == noBase && kind.HasAOFDir() {
 		// The base that a server starts with is empty.
-		manifest := filepath.Join(server.LogPath(), "appendonly.aof.manifest")
+		manifest := filepath.Join(server.AOFPath(), "appendonly.aof.manifest")
 		if err := os.WriteFile(manifest, []byte("file appendonly.aof.1.incr.aof seq 1 type i\n"), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}
-	return server.LogPath()
+	return server.AOFPath()
 }

@@ -10,7 +10,7 @@ import (
 // mostIDs keeps a command that lists stream IDs under largestCommand.
 const mostIDs = largestCommand / elementOverhead
 
-// stream spells a stream with an XADD for each entry. No command sets a
+// stream writes a stream with an XADD for each entry. No command sets a
 // consumer's clocks, so a stream that has consumers goes whole in a RESTORE
 // unless it is too large for one.
 func (s *Speller) stream() error {
@@ -48,7 +48,7 @@ func (s *Speller) stream() error {
 			s.losses.Add(rdb.LossStreamCounters, s.entry)
 		}
 	}
-	return (&streamSpeller{Speller: s, key: s.entry.Key, info: info, named: named}).spell()
+	return (&streamWriter{Speller: s, key: s.entry.Key, info: info, named: named}).write()
 }
 
 // namedIDs returns, in order, the IDs that pending lists and idempotency records refer to.
@@ -99,10 +99,10 @@ func (s *Speller) compactStream(info *rdb.StreamInfo, namedIDs int) (rdb.Value, 
 	return s.builder.StreamValue(info)
 }
 
-// streamSpeller spells one stream. Commands can refer only to entries that
+// streamWriter writes one stream. Commands can refer only to entries that
 // exist, so a deleted entry that is still named gets a stand-in, which is
 // removed at the end.
-type streamSpeller struct {
+type streamWriter struct {
 	*Speller
 	key   []byte
 	info  *rdb.StreamInfo
@@ -119,7 +119,7 @@ type streamCounters struct {
 	added            uint64
 }
 
-func (s *streamSpeller) spell() error {
+func (s *streamWriter) write() error {
 	if _, err := s.entry.Value.Stream(s.addEntry); err != nil {
 		return err
 	}
@@ -155,7 +155,7 @@ func laterID(a, b rdb.StreamID) rdb.StreamID {
 	return a
 }
 
-func (s *streamSpeller) addEntry(e *rdb.StreamEntry) error {
+func (s *streamWriter) addEntry(e *rdb.StreamEntry) error {
 	for ; len(s.named) > 0 && s.named[0].Compare(e.ID) <= 0; s.named = s.named[1:] {
 		if s.named[0] != e.ID {
 			s.addStandIn(s.named[0])
@@ -168,7 +168,7 @@ func (s *streamSpeller) addEntry(e *rdb.StreamEntry) error {
 
 var standInFields = [][]byte{{'x'}, {'y'}}
 
-func (s *streamSpeller) addStandIn(id rdb.StreamID) {
+func (s *streamWriter) addStandIn(id rdb.StreamID) {
 	if s.xadd(id, standInFields); s.live == 0 {
 		s.leading++
 	} else {
@@ -176,7 +176,7 @@ func (s *streamSpeller) addStandIn(id rdb.StreamID) {
 	}
 }
 
-func (s *streamSpeller) xadd(id rdb.StreamID, fields [][]byte) {
+func (s *streamWriter) xadd(id rdb.StreamID, fields [][]byte) {
 	s.out.beginCounted(3+len(fields), "XADD", s.key)
 	s.out.id(id)
 	for _, text := range fields {
@@ -187,7 +187,7 @@ func (s *streamSpeller) xadd(id rdb.StreamID, fields [][]byte) {
 	s.server.added++
 }
 
-func (s *streamSpeller) createEmpty() {
+func (s *streamWriter) createEmpty() {
 	s.server = streamCounters{last: laterID(s.info.LastID, rdb.StreamID{Seq: 1}), added: 1}
 	s.out.begin("XADD", s.key)
 	s.out.word("MAXLEN")
@@ -200,7 +200,7 @@ func (s *streamSpeller) createEmpty() {
 }
 
 // removeStandIns trims where it can, since XDEL raises the highest deleted ID.
-func (s *streamSpeller) removeStandIns() {
+func (s *streamWriter) removeStandIns() {
 	if s.leading > 0 {
 		s.out.begin("XTRIM", s.key)
 		s.out.word("MAXLEN")
@@ -214,13 +214,13 @@ func (s *streamSpeller) removeStandIns() {
 	}
 }
 
-func (s *streamSpeller) ids(ids []rdb.StreamID) {
+func (s *streamWriter) ids(ids []rdb.StreamID) {
 	for _, id := range ids {
 		s.out.id(id)
 	}
 }
 
-func (s *streamSpeller) setCounters(want streamCounters) {
+func (s *streamWriter) setCounters(want streamCounters) {
 	if !s.target.Has(rdb.FeatureStreamCounters) {
 		want.added, want.maxDeleted = s.server.added, s.server.maxDeleted
 	}
@@ -241,7 +241,7 @@ func (s *streamSpeller) setCounters(want streamCounters) {
 	s.server = want
 }
 
-func (s *streamSpeller) addGroup(g *rdb.StreamGroup) {
+func (s *streamWriter) addGroup(g *rdb.StreamGroup) {
 	s.out.begin("XGROUP", []byte("CREATE"))
 	s.out.arg(s.key)
 	s.out.arg(g.Name)
@@ -273,7 +273,7 @@ func (s *streamSpeller) addGroup(g *rdb.StreamGroup) {
 	}
 }
 
-func (s *streamSpeller) addIdleConsumer(group, consumer []byte) {
+func (s *streamWriter) addIdleConsumer(group, consumer []byte) {
 	if s.target.Has(rdb.FeatureCreateConsumer) {
 		s.out.begin("XGROUP", []byte("CREATECONSUMER"))
 		s.out.arg(s.key)
@@ -291,7 +291,7 @@ func (s *streamSpeller) addIdleConsumer(group, consumer []byte) {
 	s.out.end()
 }
 
-func (s *streamSpeller) claim(group, consumer []byte, ids []rdb.StreamID, like *rdb.PendingEntry) {
+func (s *streamWriter) claim(group, consumer []byte, ids []rdb.StreamID, like *rdb.PendingEntry) {
 	s.out.begin("XCLAIM", s.key)
 	s.out.arg(group)
 	s.out.arg(consumer)
@@ -306,7 +306,7 @@ func (s *streamSpeller) claim(group, consumer []byte, ids []rdb.StreamID, like *
 	s.out.end()
 }
 
-func (s *streamSpeller) release(group []byte, ids []rdb.StreamID, like *rdb.PendingEntry) {
+func (s *streamWriter) release(group []byte, ids []rdb.StreamID, like *rdb.PendingEntry) {
 	s.out.begin("XNACK", s.key)
 	s.out.arg(group)
 	s.out.word("FAIL")
@@ -320,9 +320,9 @@ func (s *streamSpeller) release(group []byte, ids []rdb.StreamID, like *rdb.Pend
 }
 
 // deliveries stops at the highest count that commands take, which XNACK FATAL sets.
-func (s *streamSpeller) deliveries(p *rdb.PendingEntry) { s.out.uint(min(p.Deliveries, 1<<63-1)) }
+func (s *streamWriter) deliveries(p *rdb.PendingEntry) { s.out.uint(min(p.Deliveries, 1<<63-1)) }
 
-func (s *streamSpeller) addIdempotency(state *rdb.StreamIdempotency) {
+func (s *streamWriter) addIdempotency(state *rdb.StreamIdempotency) {
 	s.out.begin("XCFGSET", s.key)
 	s.out.word("IDMP-DURATION")
 	s.out.uint(state.Duration)

@@ -5,9 +5,9 @@ import (
 	"testing"
 )
 
-func TestFlatValuesKeepTheirFormAndClonesOutlastTheDesk(t *testing.T) {
+func TestFlatValuesKeepTheirFormAndClonesOutlastTheScratch(t *testing.T) {
 	for f := formEncoded; f <= formLargeZset; f++ {
-		var d desk
+		var d scratch
 		want := []byte("the bytes of a value")
 		twin := d.lend(f, want, expiry{}).value.clone()
 		d.clear()

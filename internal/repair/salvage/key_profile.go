@@ -40,10 +40,10 @@ type mark struct {
 	db    int   // of a RoleSelect
 	keys  int64 // of a RoleSize
 	shape shape
-	// telling is set if noise is most unlikely to spell the start of the record.
+	// telling is set if noise is most unlikely to look like the start of the record.
 	telling bool
-	// oddPrefix is set for what noise before a key spells more often than a server
-	// does, such as a deadline that no clock has shown or soon will.
+	// oddPrefix is set for what noise before a key gives more often than a server
+	// does, such as an expiry time that no clock has shown or soon will.
 	oddPrefix bool
 	// sealed is set if decoding the value has shown that it ends where it should.
 	sealed   bool
@@ -77,14 +77,14 @@ func markOf(rec *rdb.Record) mark {
 	return m
 }
 
-// A likeness knows the keys that the snapshot has shown so far.
-type likeness struct {
+// A keyProfile knows the keys that the RDB has shown so far.
+type keyProfile struct {
 	counts map[shape]int64
 	keys   int64
 	lone   int64 // shapes seen once
 }
 
-func (l *likeness) learn(s shape) {
+func (l *keyProfile) learn(s shape) {
 	const mostShapes = 1 << 18
 	l.keys++
 	n := l.counts[s]
@@ -99,12 +99,12 @@ func (l *likeness) learn(s shape) {
 	}
 }
 
-func (l *likeness) knows(m mark) bool {
+func (l *keyProfile) knows(m mark) bool {
 	return m.isKey && m.shape != binaryShape && l.counts[m.shape] > 0
 }
 
 // knowsNameAt reports whether b starts with a short text key of a known shape, after its length.
-func (l *likeness) knowsNameAt(b []byte) bool {
+func (l *keyProfile) knowsNameAt(b []byte) bool {
 	name := shortNameAt(b)
 	return name != nil && l.counts[shapeOf(name)] > 0
 }
@@ -119,12 +119,12 @@ func shortNameAt(b []byte) []byte {
 }
 
 // credible reports whether the start of a record speaks for its being a true one.
-func (l *likeness) credible(m mark) bool { return m.telling || l.knows(m) }
+func (l *keyProfile) credible(m mark) bool { return m.telling || l.knows(m) }
 
 // rulesOut reports whether so many keys of new shapes in a row cannot be of the
 // same database. Servers write keys in random order, so the share of shapes
 // seen once estimates the chance that the next is new.
-func (l *likeness) rulesOut(strangers int64) bool {
+func (l *keyProfile) rulesOut(strangers int64) bool {
 	const negligible = 1e-6
 	return strangers > 1 && math.Pow(float64(l.lone+1)/float64(l.keys+1), float64(strangers)) < negligible
 }

@@ -16,8 +16,8 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// Log describes the commands of a log, up to its cut. Its flushes include those of a follower's older generations.
-type Log struct {
+// AOF describes the commands of an AOF, up to its cut. Its flushes include those of a follower's older generations.
+type AOF struct {
 	Parts    []Part    `json:"parts"`
 	Commands int64     `json:"commands"`
 	ByName   []Command `json:"commands_by_name"`
@@ -25,18 +25,18 @@ type Log struct {
 	// TornBytes is the size of an unfinished command or transaction at the end.
 	TornBytes int64 `json:"torn_bytes,omitempty"`
 
-	// Writes is empty if the log has no timestamps.
+	// Writes is empty if the AOF has no timestamps.
 	Writes      []Period     `json:"writes"`
 	Period      int64        `json:"period_seconds,omitempty"`
 	MostWritten []WrittenKey `json:"most_written"`
-	// Rewritten is the size of the state as a snapshot, or 0 if that was not measured.
+	// Rewritten is the size of the state as an RDB, or 0 if that was not measured.
 	Rewritten int64 `json:"rewritten_bytes,omitempty"`
 
 	memory int64 // of the whole state
 	hot    map[keyID]int64
 }
 
-// Part is one file of a log. Its role is "base" or "incremental".
+// Part is one file of an AOF. Its role is "base" or "incremental".
 type Part struct {
 	Name Name   `json:"name"`
 	Role string `json:"role"`
@@ -92,9 +92,9 @@ type WrittenKey struct {
 	Approximate bool  `json:"approximate,omitempty"`
 }
 
-// ReadLog makes a pass over the commands that a replay applied, and lists the top most written keys.
-func ReadLog(ctx context.Context, log *aof.Log, replayed *rewrite.Summary, renames map[string]string, top int) (*Log, error) {
-	l := &Log{ByName: []Command{}, Flushes: []Flush{}, Writes: []Period{}}
+// ReadAOF makes a pass over the commands that a replay applied, and lists the top most written keys.
+func ReadAOF(ctx context.Context, log *aof.Log, replayed *rewrite.Summary, renames map[string]string, top int) (*AOF, error) {
+	l := &AOF{ByName: []Command{}, Flushes: []Flush{}, Writes: []Period{}}
 	for _, part := range log.Parts {
 		role := "incremental"
 		if part.Type == aof.Base {
@@ -117,7 +117,7 @@ func ReadLog(ctx context.Context, log *aof.Log, replayed *rewrite.Summary, renam
 	return l, l.readActivity(ctx, log, replayed, renames, top)
 }
 
-func (l *Log) undoable() []Flush {
+func (l *AOF) undoable() []Flush {
 	if l == nil {
 		return nil
 	}
@@ -125,7 +125,7 @@ func (l *Log) undoable() []Flush {
 }
 
 // MeasureRewrite returns a sink that learns what a rewrite would leave. It must get the whole state.
-func (l *Log) MeasureRewrite(replayed *rewrite.Result) (pipeline.Sink, error) {
+func (l *AOF) MeasureRewrite(replayed *rewrite.Result) (pipeline.Sink, error) {
 	if replayed.Cut != nil || len(replayed.Modules) > 0 {
 		return pipeline.Tee(), nil // the replay has only a part of the state
 	}

@@ -14,7 +14,7 @@ const (
 	largestCommand = 2 << 20
 	// elementOverhead bounds what an element takes besides its text: lengths, and a score or index.
 	elementOverhead = 64
-	// flushAbove is well over what most batches spell to, so that each is written in one piece.
+	// flushAbove is well over what most batches come to, so that each is written in one piece.
 	flushAbove = 2 << 20
 	// usualHeader keeps the place of an argument count that is not known yet.
 	usualHeader = "*00\r\n"

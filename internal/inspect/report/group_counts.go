@@ -1,10 +1,10 @@
 package report
 
-// crowds counts keys by a number, such as their slot, and keeps examples from each large crowd.
+// groupCounts counts keys by a number, such as their slot, and keeps examples from each large group.
 //
 // Numbers that share a cell vote for it, so a count is a lower bound, and exact where none do.
 // The examples, too, depend on the order of the keys.
-type crowds struct {
+type groupCounts struct {
 	cells        []cell // as many as a power of two
 	keys, memory int64
 	examples     map[int64][]Name
@@ -15,18 +15,18 @@ type cell struct {
 	examples             int
 }
 
-// member is a key on its way to a crowd. Its name is lent by the batch.
+// member is a key on its way to a group. Its name is lent by the batch.
 type member struct {
 	number, memory int64
 	name           []byte
 }
 
-func newCrowds(cells int) crowds {
-	return crowds{cells: make([]cell, cells), examples: map[int64][]Name{}}
+func newGroupCounts(cells int) groupCounts {
+	return groupCounts{cells: make([]cell, cells), examples: map[int64][]Name{}}
 }
 
-func (c *crowds) add(members []member) {
-	// No crowd of interest stays under these, and few others reach them.
+func (c *groupCounts) add(members []member) {
+	// No group of interest stays under these, and few others reach them.
 	const fewest, oneIn = 16, 100
 	for i := range members {
 		m := &members[i]
@@ -50,9 +50,9 @@ func (c *crowds) add(members []member) {
 	}
 }
 
-func (c *crowds) cell(number int64) *cell { return &c.cells[number&int64(len(c.cells)-1)] }
+func (c *groupCounts) cell(number int64) *cell { return &c.cells[number&int64(len(c.cells)-1)] }
 
-func (c *crowds) keysWith(number int64) int64 {
+func (c *groupCounts) keysWith(number int64) int64 {
 	if at := c.cell(number); at.number == number {
 		return at.keys
 	}

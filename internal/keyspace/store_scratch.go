@@ -6,9 +6,9 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/poison"
 )
 
-// desk lends commands the memory in which they work on flat values, so that the usual one allocates
-// nothing. They get copies, and so never see a block move. A nil desk lends nothing, and allocates.
-type desk struct {
+// scratch is the buffer that lends commands the memory in which they work on flat values, so that the usual one allocates
+// nothing. They get copies, and so never see a block move. A nil scratch buffer lends nothing, and allocates.
+type scratch struct {
 	rooms [4]room
 	used  int
 	// tables has those with keys to close, or blocks to tidy.
@@ -23,7 +23,7 @@ type room struct {
 }
 
 // lend returns a record with a copy of a flat value. It lasts until clear, unless it is given away.
-func (d *desk) lend(f form, data []byte, e expiry) *record {
+func (d *scratch) lend(f form, data []byte, e expiry) *record {
 	if d == nil || d.used == len(d.rooms) {
 		return new(shells).around(f, bytes.Clone(data), e)
 	}
@@ -38,7 +38,7 @@ func (d *desk) lend(f form, data []byte, e expiry) *record {
 }
 
 // giveAway makes a record last, if it is lent.
-func (d *desk) giveAway(r *record) {
+func (d *scratch) giveAway(r *record) {
 	for i := 0; d != nil && i < d.used; i++ {
 		if room := &d.rooms[i]; room.lent == r {
 			room.shells, room.lent = shells{}, nil
@@ -51,7 +51,7 @@ func (d *desk) giveAway(r *record) {
 }
 
 // expect has the next clear see to a table.
-func (d *desk) expect(t *keyTable) {
+func (d *scratch) expect(t *keyTable) {
 	if d != nil && !t.expected {
 		d.tables, t.expected = append(d.tables, t), true
 	}
@@ -59,7 +59,7 @@ func (d *desk) expect(t *keyTable) {
 
 // clear puts the keys that were opened back into their blocks. Nothing that a table has returned
 // may be used afterwards, except the records from pin and take.
-func (d *desk) clear() {
+func (d *scratch) clear() {
 	for _, t := range d.tables {
 		t.tidy()
 	}
@@ -71,7 +71,7 @@ func (d *desk) clear() {
 }
 
 // poison overwrites the bytes that were lent, and empties their records, so that a use of one panics.
-func (d *desk) poison() {
+func (d *scratch) poison() {
 	d.loans.Expire()
 	for i := range d.used {
 		room := &d.rooms[i]

@@ -9,8 +9,8 @@ import (
 )
 
 func TestOnlyAPinnedRecordOutlastsItsCommand(t *testing.T) {
-	var d desk
-	table := keyTable{desk: &d}
+	var d scratch
+	table := keyTable{scratch: &d}
 	for _, name := range []string{"a", "b", "c"} {
 		table.overwrite([]byte(name), formString, []byte(name), expiry{})
 	}

@@ -14,7 +14,7 @@ func TestSpellerKeepsTheDatabasesOfAReplay(t *testing.T) {
 	server.DoAll([][]string{
 		{"SET", "k", "zero"}, {"SELECT", "3"}, {"SET", "k", "three"}, {"RPUSH", "list", "a"}, {"SELECT", "15"}, {"SET", "k", "fifteen"},
 	})
-	result := noError(Replay(t.Context(), logAt(t, server.LogPath()), Options{}))(t)
+	result := noError(Replay(t.Context(), aofAt(t, server.AOFPath()), Options{}))(t)
 	var out bytes.Buffer
 	speller := NewSpeller(&out, SpellOptions{Target: result.Target})
 	if err := errors.Join(visitEntries(noError(result.Source())(t), speller.Encode), speller.Flush()); err != nil {

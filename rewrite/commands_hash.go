@@ -8,7 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// timedFields gathers the fields that have a deadline, so that those with the
+// timedFields gathers the fields that have an expiry time, so that those with the
 // same one can share a command.
 type timedFields struct {
 	fields []timedField
@@ -18,11 +18,11 @@ type timedFields struct {
 
 // timedField is text[name:value] and text[value:end].
 type timedField struct {
-	deadline         int64
+	expiresAt        int64
 	name, value, end int
 }
 
-// hash spells the fields with HSET and their deadlines with HPEXPIREAT, or both at once with HSETEX.
+// hash writes the fields with HSET and their expiry times with HPEXPIREAT, or both at once with HSETEX.
 func (s *Speller) hash() error {
 	t := &s.timed
 	t.total, t.fields, t.text = 0, t.fields[:0], t.text[:0]
@@ -30,26 +30,26 @@ func (s *Speller) hash() error {
 		return err
 	}
 	// Where they are too many to sort, only neighbours share a command. Sorting them
-	// piece by piece would put them in a new order each time that the hash is spelled.
+	// piece by piece would put them in a new order each time that the hash is written.
 	sortable := t.total <= largestCommand
 	err := s.entry.Value.Elements(func(el *rdb.Element) error {
 		if !el.HasExpiry {
 			return nil
 		}
-		deadline, value := max(el.ExpiresAt, 1), s.timedValue(el)
+		expiresAt, value := max(el.ExpiresAt, 1), s.timedValue(el)
 		if n := len(t.fields); !sortable && n > 0 {
-			if t.fields[n-1].deadline != deadline || len(t.text)+len(el.Field)+len(value)+(n+1)*elementOverhead > largestCommand {
-				s.spellTimed()
+			if t.fields[n-1].expiresAt != expiresAt || len(t.text)+len(el.Field)+len(value)+(n+1)*elementOverhead > largestCommand {
+				s.writeTimed()
 			}
 		}
 		start := len(t.text)
 		t.text = append(append(t.text, el.Field...), value...)
-		t.fields = append(t.fields, timedField{deadline, start, start + len(el.Field), len(t.text)})
+		t.fields = append(t.fields, timedField{expiresAt, start, start + len(el.Field), len(t.text)})
 		return s.out.err
 	})
 	if err == nil {
-		slices.SortStableFunc(t.fields, func(a, b timedField) int { return cmp.Compare(a.deadline, b.deadline) })
-		s.spellTimed()
+		slices.SortStableFunc(t.fields, func(a, b timedField) int { return cmp.Compare(a.expiresAt, b.expiresAt) })
+		s.writeTimed()
 	}
 	return err
 }
@@ -72,7 +72,7 @@ func (s *Speller) addField(el *rdb.Element) error {
 	return s.out.err
 }
 
-// timedValue returns the value of a field if it goes in the command that gives its deadline.
+// timedValue returns the value of a field if it goes in the command that gives its expiry time.
 func (s *Speller) timedValue(el *rdb.Element) []byte {
 	if s.target.Has(rdb.FeatureHashSetWithDeadline) {
 		return el.Data
@@ -80,17 +80,17 @@ func (s *Speller) timedValue(el *rdb.Element) []byte {
 	return nil
 }
 
-// spellTimed writes a command for each run of gathered fields with one deadline, and forgets them.
-func (s *Speller) spellTimed() {
+// writeTimed writes a command for each run of gathered fields with one expiry time, and forgets them.
+func (s *Speller) writeTimed() {
 	t, withValues := &s.timed, s.target.Has(rdb.FeatureHashSetWithDeadline)
-	for run := range runs(t.fields, len(t.fields), func(a, b timedField) bool { return a.deadline == b.deadline }) {
+	for run := range runs(t.fields, len(t.fields), func(a, b timedField) bool { return a.expiresAt == b.expiresAt }) {
 		if withValues {
 			s.out.begin("HSETEX", s.entry.Key)
 			s.out.word("PXAT")
 		} else {
 			s.out.begin("HPEXPIREAT", s.entry.Key)
 		}
-		s.out.int(run[0].deadline)
+		s.out.int(run[0].expiresAt)
 		s.out.word("FIELDS")
 		s.out.int(int64(len(run)))
 		for _, field := range run {

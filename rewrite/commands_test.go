@@ -17,17 +17,17 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// spelled is a file of commands.
-type spelled struct {
+// written is a file of commands.
+type written struct {
 	path     string
 	data     []byte
 	commands [][]string
 	largest  int
 }
 
-func readSpelled(t *testing.T, path string) *spelled {
+func readCommands(t *testing.T, path string) *written {
 	t.Helper()
-	file := &spelled{path: path, data: noError(os.ReadFile(path))(t)}
+	file := &written{path: path, data: noError(os.ReadFile(path))(t)}
 	for r := aof.NewReader(bytes.NewReader(file.data)); ; {
 		command, err := r.Next()
 		if errors.Is(err, io.EOF) {
@@ -41,8 +41,8 @@ func readSpelled(t *testing.T, path string) *spelled {
 	}
 }
 
-// spellSource leaves out what the target cannot hold.
-func spellSource(t *testing.T, src rdb.Source, target rdb.Target) *spelled {
+// writeSource leaves out what the target cannot hold.
+func writeSource(t *testing.T, src rdb.Source, target rdb.Target) *written {
 	t.Helper()
 	var out bytes.Buffer
 	speller := NewSpeller(&out, SpellOptions{Target: target, NoSelect: true})
@@ -64,39 +64,39 @@ func spellSource(t *testing.T, src rdb.Source, target rdb.Target) *spelled {
 	if err := errors.Join(err, speller.Flush()); err != nil {
 		t.Fatal(err)
 	}
-	file := readSpelled(t, scratchFile(t, "spelled.aof", out.Bytes()))
+	file := readCommands(t, scratchFile(t, "spelled.aof", out.Bytes()))
 	if counted := speller.Commands() + selects; counted != int64(len(file.commands)) {
 		t.Errorf("counted %d commands of %d", counted, len(file.commands))
 	}
 	return file
 }
 
-func spellSnapshot(t *testing.T, path string, target rdb.Target) *spelled {
+func commandsOfRDB(t *testing.T, path string, target rdb.Target) *written {
 	t.Helper()
-	return spellSource(t, noError(rdb.NewReader(bytes.NewReader(noError(os.ReadFile(path))(t))))(t), target)
+	return writeSource(t, noError(rdb.NewReader(bytes.NewReader(noError(os.ReadFile(path))(t))))(t), target)
 }
 
-func checkSpelledAgain(t *testing.T, first *spelled, target rdb.Target) {
+func checkCommandsAgain(t *testing.T, first *written, target rdb.Target) {
 	t.Helper()
-	result := noError(Replay(t.Context(), logAt(t, first.path), Options{}))(t)
-	second := spellSource(t, noError(result.Source())(t), target)
+	result := noError(Replay(t.Context(), aofAt(t, first.path), Options{}))(t)
+	second := writeSource(t, noError(result.Source())(t), target)
 	for i := range min(len(first.commands), len(second.commands)) {
 		if a, b := first.commands[i], second.commands[i]; strings.Join(a, " ") != strings.Join(b, " ") {
-			t.Fatalf("spelled again, command %d changes from\n%.400s to\n%.400s", i, fmt.Sprintf("%q", a), fmt.Sprintf("%q", b))
+			t.Fatalf("written again, command %d changes from\n%.400s to\n%.400s", i, fmt.Sprintf("%q", a), fmt.Sprintf("%q", b))
 		}
 	}
 	if !bytes.Equal(first.data, second.data) {
-		t.Errorf("spelled again, %d commands become %d", len(first.commands), len(second.commands))
+		t.Errorf("written again, %d commands become %d", len(first.commands), len(second.commands))
 	}
 }
 
-// checkSpelled has a server load the commands as its log, and then receive them.
-func checkSpelled(t *testing.T, file *spelled, kind testserver.Kind, want *testserver.State, compared func(*testserver.State) *testserver.State) {
+// checkCommands has a server load the commands as its AOF, and then receive them.
+func checkCommands(t *testing.T, file *written, kind testserver.Kind, want *testserver.State, compared func(*testserver.State) *testserver.State) {
 	t.Helper()
 	server := testserver.Start(t, kind, testserver.Options{Load: file.path})
 	defer server.Stop()
 	if diff := testserver.Diff(compared(want), compared(server.State())); diff != "" {
-		t.Errorf("loaded as a log: %s", diff)
+		t.Errorf("loaded as an AOF: %s", diff)
 	}
 	server.Do("FLUSHALL")
 	server.Pipeline([][]string{{"FUNCTION", "FLUSH"}})
@@ -112,10 +112,10 @@ func exactly(s *testserver.State) *testserver.State {
 	return s
 }
 
-func fillForSpelling(t *testing.T, kind testserver.Kind, seed uint64, groups workload.Group) *testserver.Server {
+func fillForCommands(t *testing.T, kind testserver.Kind, seed uint64, groups workload.Group) *testserver.Server {
 	t.Helper()
 	server := testserver.Start(t, kind, testserver.Options{Config: []string{"aof-use-rdb-preamble no"}})
-	server.Pipeline(workload.Random(kind, seed, 2000, groups&^workload.Flushes&^workload.Functions&^workload.PastDeadlines))
+	server.Pipeline(workload.Random(kind, seed, 2000, groups&^workload.Flushes&^workload.Functions&^workload.PastExpiries))
 	server.DoAll(workload.Populate(kind, groups))
 	server.DoAll(workload.Disputed(kind))
 	return server
@@ -126,34 +126,34 @@ var groupsAheadOfTheirStreams = []workload.Seed{{Kind: testserver.Valkey9, Numbe
 
 func TestSpellBetweenEveryPairOfServers(t *testing.T) {
 	workload.EachSeed(t, 1, func(t *testing.T, from testserver.Kind, seed uint64) {
-		source := fillForSpelling(t, from, seed, workload.All|workload.VectorSets)
+		source := fillForCommands(t, from, seed, workload.All|workload.VectorSets)
 		saved := source.Save()
 		state := testserver.StateOf(t, from, saved)
 		testserver.Each(t, func(t *testing.T, to testserver.Kind) {
-			file := spellSnapshot(t, saved, targetOfKind(t, to))
+			file := commandsOfRDB(t, saved, targetOfKind(t, to))
 			want, _ := state.HeldBy(to)
 			if from == to {
-				checkSpelled(t, file, to, want, exactly)
+				checkCommands(t, file, to, want, exactly)
 			} else {
-				checkSpelled(t, file, to, want, (*testserver.State).WithoutBookkeeping)
+				checkCommands(t, file, to, want, (*testserver.State).WithoutBookkeeping)
 			}
-			checkSpelledAgain(t, file, targetOfKind(t, to))
+			checkCommandsAgain(t, file, targetOfKind(t, to))
 		})
 	}, groupsAheadOfTheirStreams...)
 }
 
-// ownRewrite has the server spell its own data.
-func ownRewrite(t *testing.T, server *testserver.Server) *spelled {
+// ownRewrite has the server write its own data.
+func ownRewrite(t *testing.T, server *testserver.Server) *written {
 	t.Helper()
 	server.Rewrite()
-	if !server.Kind.HasLogDir() {
-		return readSpelled(t, server.LogPath())
+	if !server.Kind.HasAOFDir() {
+		return readCommands(t, server.AOFPath())
 	}
-	return readSpelled(t, noError(filepath.Glob(filepath.Join(server.LogPath(), "*.base.aof")))(t)[0])
+	return readCommands(t, noError(filepath.Glob(filepath.Join(server.AOFPath(), "*.base.aof")))(t)[0])
 }
 
 // costByKey sums commands and bytes by the name of the key.
-func (s *spelled) costByKey() map[string][2]int {
+func (s *written) costByKey() map[string][2]int {
 	costs := map[string][2]int{}
 	for _, args := range s.commands {
 		key := args[1]
@@ -167,8 +167,8 @@ func (s *spelled) costByKey() map[string][2]int {
 
 func TestSpellIsNoLongerThanTheServersRewrite(t *testing.T) {
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
-		server := fillForSpelling(t, kind, seed, workload.All)
-		ours, theirs := spellSnapshot(t, server.Save(), targetOfKind(t, kind)).costByKey(), ownRewrite(t, server).costByKey()
+		server := fillForCommands(t, kind, seed, workload.All)
+		ours, theirs := commandsOfRDB(t, server.Save(), targetOfKind(t, kind)).costByKey(), ownRewrite(t, server).costByKey()
 		for key, cost := range ours {
 			if limit := theirs[key]; cost[0] > limit[0] || cost[1] > limit[1] {
 				t.Errorf("%q takes %v commands and bytes, and the server's %v", key, cost, limit)
@@ -241,14 +241,14 @@ func TestSpellSplitsLargeKeys(t *testing.T) {
 		server := testserver.Start(t, kind, testserver.Options{})
 		server.DoAll(largeKeys(kind))
 		saved, want := server.Save(), server.State()
-		file := spellSnapshot(t, saved, targetOfKind(t, kind))
+		file := commandsOfRDB(t, saved, targetOfKind(t, kind))
 		if costs := file.costByKey(); file.largest > 2<<20 || costs["list"][0] != 2 || costs["zset"][0] != 2 {
 			t.Errorf("the largest command has %d bytes, and the keys take %v", file.largest, costs)
 		}
-		checkSpelled(t, file, kind, want, withoutClocks)
-		checkSpelledAgain(t, file, targetOfKind(t, kind))
+		checkCommands(t, file, kind, want, withoutClocks)
+		checkCommandsAgain(t, file, targetOfKind(t, kind))
 		if kind == testserver.Redis62 {
-			checkSpelled(t, spellSnapshot(t, saved, rdb.Target{}), kind, want, withoutClocks)
+			checkCommands(t, commandsOfRDB(t, saved, rdb.Target{}), kind, want, withoutClocks)
 		}
 	})
 }

@@ -11,15 +11,15 @@ import (
 )
 
 func (s screen) log(source *report.Source) {
-	log, title := source.Log, "Log"
+	log, title := source.AOF, "AOF"
 	if len(s.report.Sources) > 1 {
-		title = fmt.Sprintf("Log of source %d", slices.Index(s.report.Sources, source)+1)
+		title = fmt.Sprintf("AOF of source %d", slices.Index(s.report.Sources, source)+1)
 	}
 	var rows [][]string
 	for _, part := range log.Parts {
 		rows = append(rows, []string{name(part.Name), part.Role, display.Size(part.Size)})
 	}
-	s.table([]column{{title, names}, {"part", words}, {"size", numbers}}, rows)
+	s.table([]column{{title, names}, {"role", words}, {"size", numbers}}, rows)
 	for _, remark := range source.Remarks() {
 		s.paragraph(indent, remark)
 	}
@@ -37,7 +37,7 @@ func (s screen) log(source *report.Source) {
 	s.flushes(log.Flushes)
 }
 
-func (s screen) commands(log *report.Log) {
+func (s screen) commands(log *report.AOF) {
 	if log.Commands == 0 {
 		return
 	}

@@ -18,7 +18,7 @@ type SpellOptions struct {
 }
 
 // Speller writes entries as the fewest commands that make them on an empty
-// server, whether it loads them as a log or receives them from a client. A key
+// server, whether it loads them as an AOF or receives them from a client. A key
 // is one command where its type allows, split only to stay under 2 MiB.
 // RESTORE carries what commands cannot say.
 //
@@ -35,7 +35,7 @@ type Speller struct {
 	noSelect bool
 	db       int // selected in the output
 
-	// The key being spelled, and the command that is collecting its elements.
+	// The key being written, and the command that is collecting its elements.
 	entry *rdb.Entry
 	name  string
 	timed timedFields
@@ -55,7 +55,7 @@ func NewSpeller(w io.Writer, options SpellOptions) *Speller {
 	return s
 }
 
-// Commands returns the number of commands spelled so far.
+// Commands returns the number of commands written so far.
 func (s *Speller) Commands() int64 { return s.out.commands }
 
 // Losses returns the bookkeeping that was left out of streams too large for one RESTORE.
@@ -64,7 +64,7 @@ func (s *Speller) Losses() rdb.Losses { return s.losses }
 // Flush writes out what the speller holds.
 func (s *Speller) Flush() error { return s.out.flush() }
 
-// Encode spells a key or a function library, and skips an aux field. After an
+// Encode writes a key or a function library, and skips an aux field. After an
 // error, the output may hold a part of the key.
 func (s *Speller) Encode(e *rdb.Entry) (err error) {
 	switch s.entry = e; e.Kind {
@@ -144,7 +144,7 @@ func (s *Speller) key() (err error) {
 	return err
 }
 
-// expire comes last: a live server deletes a key at once if its deadline has passed.
+// expire comes last: a live server deletes a key at once if its expiry time has passed.
 func (s *Speller) expire() {
 	if e := s.entry; e.HasExpiry {
 		s.out.begin("PEXPIREAT", e.Key)
@@ -167,7 +167,7 @@ func (s *Speller) set(el *rdb.Element) error {
 	return nil
 }
 
-// collect spells the elements that add accepts as commands of one name.
+// collect writes the elements that add accepts as commands of one name.
 func (s *Speller) collect(name string, add func(*rdb.Element) error) error {
 	s.name = name
 	err := s.entry.Value.Elements(add)
@@ -202,7 +202,7 @@ func (s *Speller) addMember(el *rdb.Element) error {
 	return s.out.err
 }
 
-// appendScore is never longer than the servers' spelling, and is quicker for ordinary fractions.
+// appendScore is never longer than the servers' form, and is quicker for ordinary fractions.
 func appendScore(dst []byte, f float64) []byte {
 	if f != math.Trunc(f) && math.Abs(f) >= 0.001 {
 		return strconv.AppendFloat(dst, f, 'f', -1, 64)
@@ -233,7 +233,7 @@ func (s *Speller) array() error {
 	return err
 }
 
-// restore spells the key as a payload.
+// restore writes the key as a payload.
 func (s *Speller) restore() error {
 	e := *s.entry
 	if _, err := s.adapter.Adapt(&e); err != nil {
@@ -249,12 +249,12 @@ func (s *Speller) restore() error {
 }
 
 func (s *Speller) restoreAsItIs(e rdb.Entry) error {
-	args, deadline := 4, int64(0)
+	args, expiresAt := 4, int64(0)
 	if e.HasExpiry {
-		args, deadline = 5, max(e.ExpiresAt, 1) // 0 means none
+		args, expiresAt = 5, max(e.ExpiresAt, 1) // 0 means none
 	}
 	s.out.beginCounted(args, "RESTORE", e.Key)
-	s.out.int(deadline)
+	s.out.int(expiresAt)
 	err := s.out.streamArg(rdb.DumpSize(&e), func(w io.Writer) error { return rdb.WriteDump(w, &e, s.payloadVersion(&e)) })
 	if err != nil {
 		return err

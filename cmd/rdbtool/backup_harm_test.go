@@ -63,7 +63,7 @@ func TestBackupMakesNoBacklogThatWouldEvictKeys(t *testing.T) {
 	t.Parallel()
 	server := startEmpty(t, syncAtOnce, "maxmemory-policy allkeys-lru", "repl-backlog-size 4mb")
 	server.DoAll(noisyStrings(50, 10_000))
-	leaveRoom(server, 2<<20)
+	leaveRoom(t, server, 2<<20)
 	rdbtool(t, "backup", urlOf(server), "-o", scratch(t, "x.rdb")).exits(1).says("backlog", "--allow-eviction")
 	rdbtool(t, "backup", urlOf(server), "-o", scratch(t, "backup"), "--follow").exits(1).says("backlog", "--allow-eviction")
 	if server.Info("repl_backlog_active") != "0" {
@@ -77,7 +77,7 @@ func TestScanDoesNotMakeAServerRejectWrites(t *testing.T) {
 	t.Parallel()
 	server := startEmpty(t, "maxmemory-policy noeviction")
 	server.Do("SET", "large", noise(rand.New(rand.NewPCG(1, 1)), 4<<20))
-	leaveRoom(server, 2<<20)
+	leaveRoom(t, server, 2<<20)
 	_, o := scanTo(t, 1, urlOf(server))
 	o.says(`key "large"`, "reject", "--allow-eviction")
 	scanTo(t, 0, urlOf(server), "--allow-eviction")

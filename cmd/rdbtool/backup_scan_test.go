@@ -23,8 +23,19 @@ func scanTo(t *testing.T, code int, url string, flags ...string) (string, outcom
 	return path, o
 }
 
-// leaveRoom sets maxmemory so far above what the server uses.
-func leaveRoom(server *testserver.Server, room int) {
+// leaveRoom sets maxmemory so far above what the server uses, once it has freed what it will free by itself.
+func leaveRoom(t *testing.T, server *testserver.Server, room int) {
+	t.Helper()
+	testserver.Eventually(t, "the buffers of clients to shrink", func() bool {
+		buffers := 0
+		for field := range strings.FieldsSeq(server.Do("CLIENT", "LIST", "TYPE", "normal").Text) {
+			if text, ok := strings.CutPrefix(field, "tot-mem="); ok {
+				size, _ := strconv.Atoi(text)
+				buffers += size
+			}
+		}
+		return buffers < 100<<10 && server.Info("lazyfree_pending_objects") == "0"
+	})
 	used, _ := strconv.Atoi(server.Info("used_memory"))
 	server.Do("CONFIG", "SET", "maxmemory", strconv.Itoa(used+room))
 }
@@ -56,7 +67,7 @@ func TestScanEvictsNothingAndLeavesIdleTimes(t *testing.T) {
 		server := testserver.Start(t, kind, testserver.Options{Config: []string{"maxmemory-policy allkeys-lru"}})
 		server.DoAll(values)
 		server.Do("RESTORE", "idle", "0", server.Do("DUMP", "key:0").Text, "IDLETIME", "5000")
-		leaveRoom(server, 2<<20)
+		leaveRoom(t, server, 2<<20)
 		path, _ := scanTo(t, 0, urlOf(server))
 		if evicted := server.Info("evicted_keys"); evicted != "0" {
 			t.Errorf("the server evicted %s keys", evicted)
@@ -74,11 +85,11 @@ func TestScanStopsShortOfEviction(t *testing.T) {
 	t.Parallel()
 	server := startEmpty(t, "maxmemory-policy allkeys-lru")
 	server.DoAll(append(noisyStrings(50, 10_000), []string{"SET", "large", noise(rand.New(rand.NewPCG(1, 1)), 3<<20)}))
-	leaveRoom(server, 2<<20)
+	leaveRoom(t, server, 2<<20)
 	_, o := scanTo(t, 1, urlOf(server))
 	o.says(`key "large"`, "--allow-eviction")
 	server.Do("DEL", "large")
-	leaveRoom(server, 400<<10)
+	leaveRoom(t, server, 400<<10)
 	_, o = scanTo(t, 1, urlOf(server))
 	o.says("free under its maxmemory", "--allow-eviction")
 	if evicted := server.Info("evicted_keys"); evicted != "0" {
@@ -93,7 +104,7 @@ func TestScanOfACacheThatEvictsByItself(t *testing.T) {
 	evicting := func() string {
 		server.Do("CONFIG", "SET", "maxmemory", "0")
 		server.DoAll(noisyStrings(300, 10_000))
-		leaveRoom(server, 2<<20)
+		leaveRoom(t, server, 2<<20)
 		used, _ := strconv.Atoi(server.Info("used_memory"))
 		return "redis://" + server.Relay(once(t, server, "+QUEUED", []string{"CONFIG", "SET", "maxmemory", strconv.Itoa(used - 500_000)}, []string{"PING"}))
 	}

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
@@ -48,34 +48,37 @@ type Log struct {
 	ManifestPath string
 
 	preamble preamble
-	files    []*os.File
+	files    []io.Closer
 }
 
 // Open opens an AOF directory, a manifest (a name that ends in ".manifest"), or
 // a single file. It never opens a file that lies outside the directory of its
 // manifest. A damaged manifest or a missing file is a [*FormatError].
-func Open(path string) (*Log, error) {
-	info, err := os.Stat(path)
+func Open(path string) (*Log, error) { return OpenFS(fsys.Disk{}, path) }
+
+// OpenFS is [Open] in a file system whose files implement [io.ReaderAt].
+func OpenFS(files fs.FS, path string) (*Log, error) {
+	info, err := fs.Stat(files, path)
 	switch {
 	case err != nil:
 		return nil, err
 	case info.IsDir():
-		if path, err = onlyManifest(path); err != nil {
+		if path, err = onlyManifest(files, path); err != nil {
 			return nil, err
 		}
-		return openManifest(path)
+		return openManifest(files, path)
 	case strings.HasSuffix(path, ManifestSuffix):
 		// The caller chose this path, so a link may lead anywhere.
-		if link, err := os.Lstat(path); err == nil && link.Mode()&fs.ModeSymlink != 0 {
-			if path, err = filepath.EvalSymlinks(path); err != nil {
+		if link, err := fs.Lstat(files, path); err == nil && link.Mode()&fs.ModeSymlink != 0 {
+			if path, err = fsys.Resolve(files, path); err != nil {
 				return nil, err
 			}
 		}
-		return openManifest(path)
+		return openManifest(files, path)
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%q is not a regular file", path)
 	}
-	return openSingle(path)
+	return openSingle(files, path)
 }
 
 // NewLog returns the single-file AOF held by the first size bytes of data,
@@ -130,27 +133,23 @@ func NewPart(entry ManifestEntry, path string, data io.ReaderAt, size int64) Par
 	return Part{ManifestEntry: entry, Path: path, Size: size, data: data}
 }
 
-func openSingle(path string) (*Log, error) {
-	file, err := os.Open(path)
+func openSingle(files fs.FS, path string) (*Log, error) {
+	file, info, err := fsys.AsInput(files.Open(path))
 	if err != nil {
 		return nil, err
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
 	}
 	log, err := NewLog(path, file, info.Size())
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
 	}
-	log.Parts[0].ModTime, log.files = info.ModTime(), []*os.File{file}
+	log.Parts[0].ModTime, log.files = info.ModTime(), []io.Closer{file}
 	return log, nil
 }
 
 // openManifest starts over when a file has gone because a rewrite finished
 // after the manifest was read.
-func openManifest(path string) (*Log, error) {
-	m, err := readManifest(path)
+func openManifest(files fs.FS, path string) (*Log, error) {
+	m, err := readManifest(files, path)
 	if err != nil {
 		return nil, err
 	}
@@ -160,14 +159,14 @@ func openManifest(path string) (*Log, error) {
 			Prefix:       strings.TrimSuffix(filepath.Base(path), ManifestSuffix),
 			ManifestPath: path,
 		}
-		if err = log.openFiles(m.Live()); err == nil {
+		if err = log.openFiles(files, m.Live()); err == nil {
 			return log, nil
 		}
 		_ = log.Close() // nothing was written
 		if !errors.Is(err, errMissingFile) {
 			return nil, err
 		}
-		newer, rereadErr := readManifest(path)
+		newer, rereadErr := readManifest(files, path)
 		if rereadErr != nil || slices.Equal(newer.Entries, m.Entries) {
 			return nil, err
 		}
@@ -175,15 +174,15 @@ func openManifest(path string) (*Log, error) {
 	}
 }
 
-func (l *Log) openFiles(entries []ManifestEntry) error {
-	dir := filepath.Dir(l.ManifestPath)
+func (l *Log) openFiles(files fs.FS, entries []ManifestEntry) error {
+	dir := fsys.Dir(l.ManifestPath)
 	for _, e := range entries {
-		path := filepath.Join(dir, e.Name)
-		file, info, err := resp.OpenIn(dir, e.Name)
+		path := fsys.Join(dir, e.Name)
+		file, info, err := fsys.OpenIn(files, dir, e.Name)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 			return &FormatError{File: path, Err: errMissingFile}
-		case errors.Is(err, resp.ErrNotPlain):
+		case errors.Is(err, fsys.ErrNotPlain):
 			return &FormatError{File: path, Err: err}
 		case err != nil:
 			return err
@@ -219,7 +218,7 @@ func (l *Log) Files() []string {
 		paths = append(paths, p.Path)
 	}
 	for _, e := range l.History {
-		paths = append(paths, filepath.Join(filepath.Dir(l.ManifestPath), e.Name))
+		paths = append(paths, fsys.Join(fsys.Dir(l.ManifestPath), e.Name))
 	}
 	if l.ManifestPath != "" {
 		paths = append(paths, l.ManifestPath)

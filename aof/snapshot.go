@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"sync"
 
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -60,16 +60,12 @@ func (l *Log) findRDB() error {
 
 	// No server appends to such a base. If it also ends as an RDB does and
 	// a command cannot, there is no need to read it before the commands.
-	const endMark, trailerSize = 0xff, 9
-	if l.ManifestPath == "" || !strings.HasSuffix(part.Name, ".base.rdb") || part.Size < trailerSize {
+	if _, _, kind := aofname.Parse(part.Name); l.ManifestPath == "" || kind != aofname.BaseRDB {
 		return nil
 	}
-	trailer, err := resp.Bytes(part.Open(), part.Size-trailerSize, trailerSize)
-	if err != nil {
-		return err
-	}
-	l.preamble.alone = trailer[0] == endMark && trailer[1] != endMark && trailer[trailerSize-1] != '\n'
-	return nil
+	trailer, err := resp.Tail(part.Open(), resp.TrailerSize)
+	l.preamble.alone = resp.EndsLikeRDB(trailer) && trailer[len(trailer)-1] != '\n'
+	return err
 }
 
 func (l *Log) measureRDB() (int64, error) {

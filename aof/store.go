@@ -7,11 +7,11 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
 
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 )
@@ -58,11 +58,11 @@ func (o StoreOptions) withDefaults() (StoreOptions, error) {
 func (o StoreOptions) manifestName() string { return o.Prefix + ManifestSuffix }
 
 func (o StoreOptions) entry(t PartType, seq int64) ManifestEntry {
-	suffix := "incr.aof"
+	kind := aofname.Incr
 	if t == Base {
-		suffix = "base.rdb"
+		kind = aofname.BaseRDB
 	}
-	return ManifestEntry{Name: fmt.Sprintf("%s.%d.%s", o.Prefix, seq, suffix), Seq: seq, Type: t}
+	return ManifestEntry{Name: aofname.File(o.Prefix, seq, kind), Seq: seq, Type: t}
 }
 
 // A Store is a multi-part AOF that is open for appending. Its directory is at
@@ -124,16 +124,6 @@ func ResetStore(ctx context.Context, dir string, base func(io.Writer) error, mar
 		s.mark, s.recovery.Mark = mark, mark
 		return s.reset(ctx, base)
 	})
-}
-
-// writing returns a function that writes p, or fails with err.
-func writing(p []byte, err error) func(io.Writer) error {
-	return func(w io.Writer) error {
-		if err == nil {
-			_, err = w.Write(p)
-		}
-		return err
-	}
 }
 
 // startStore locks dir and has prepare open the last file.
@@ -205,7 +195,7 @@ func (s *Store) rotate() error {
 	part := s.nextFile(Incremental)
 	// The mark is repeated so that it outlives the files that a rewrite removes.
 	head := appendMark(nil, s.mark)
-	if err := publish.OwnFile(s.opts.fs, s.path(part.Name), s.perm).Write(context.Background(), writing(head, nil), nil); err != nil {
+	if err := publish.OwnFile(s.opts.fs, s.path(part.Name), s.perm).WriteFile(context.Background(), publish.Bytes(head, nil), nil); err != nil {
 		return err
 	}
 	if err := s.setManifest(append(s.manifest.Live(), part)); err != nil {
@@ -220,7 +210,7 @@ func (s *Store) rotate() error {
 func (s *Store) nextFile(t PartType) ManifestEntry {
 	for seq := s.lastSeq(t) + 1; ; seq++ {
 		part := s.opts.entry(t, seq)
-		if _, err := os.Lstat(s.path(part.Name)); err != nil {
+		if _, err := (fsys.Disk{}).Lstat(s.path(part.Name)); err != nil {
 			return part
 		}
 	}
@@ -252,7 +242,7 @@ func (s *Store) appendTo(part ManifestEntry, size int64) error {
 func (s *Store) setManifest(entries []ManifestEntry) error {
 	next := Manifest{Entries: entries}
 	out := publish.OwnFile(s.opts.fs, s.path(s.opts.manifestName()), s.perm)
-	if s.fail(out.Write(context.Background(), writing(next.MarshalText()), nil)); s.err == nil {
+	if s.fail(out.WriteFile(context.Background(), publish.Bytes(next.MarshalText()), nil)); s.err == nil {
 		s.manifest = next
 	}
 	return s.err

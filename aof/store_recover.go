@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -39,11 +38,11 @@ func (s *Store) resume() error {
 	if err := fsys.SyncDir(s.opts.fs, filepath.Dir(s.dir)); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	entries, err := os.ReadDir(s.dir)
+	entries, err := fsys.Disk{}.ReadDir(s.dir)
 	if err != nil {
 		return err
 	}
-	info, err := os.Stat(s.path(s.opts.manifestName()))
+	info, err := fsys.Disk{}.Stat(s.path(s.opts.manifestName()))
 	if errors.Is(err, fs.ErrNotExist) {
 		err = s.startEmpty(entries)
 	} else if err == nil {

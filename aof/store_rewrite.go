@@ -6,10 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -74,7 +75,7 @@ func (s *Store) RewriteFrom(ctx context.Context, state StateFunc) error {
 
 // writeBase publishes a base if it reads back as one sound RDB, and returns its size.
 func (s *Store) writeBase(ctx context.Context, base ManifestEntry, snapshot func(io.Writer) error) (size int64, err error) {
-	err = publish.OwnFile(s.opts.fs, s.path(base.Name), s.perm).Write(ctx, snapshot, func(temp string) (err error) {
+	err = publish.OwnFile(s.opts.fs, s.path(base.Name), s.perm).WriteFile(ctx, snapshot, func(temp string) (err error) {
 		if size, err = verifyBase(ctx, temp); err != nil {
 			return fmt.Errorf("reading back the new base: %w", err)
 		}
@@ -84,7 +85,7 @@ func (s *Store) writeBase(ctx context.Context, base ManifestEntry, snapshot func
 }
 
 func verifyBase(ctx context.Context, path string) (int64, error) {
-	f, err := os.Open(path)
+	f, err := fsys.Disk{}.Open(path)
 	if err != nil {
 		return 0, err
 	}
@@ -104,7 +105,7 @@ func verifyBase(ctx context.Context, path string) (int64, error) {
 
 // reset needs s.mu. It goes by the names of the files, since the manifest may be damaged.
 func (s *Store) reset(ctx context.Context, snapshot func(io.Writer) error) error {
-	files, err := os.ReadDir(s.dir)
+	files, err := fsys.Disk{}.ReadDir(s.dir)
 	if err != nil {
 		return err
 	}
@@ -128,7 +129,7 @@ func (s *Store) reset(ctx context.Context, snapshot func(io.Writer) error) error
 }
 
 func (s *Store) isAOFFileName(name string) bool {
-	return publish.AOFName(name) == s.opts.Prefix && name != s.opts.manifestName()
+	return aofname.Prefix(name) == s.opts.Prefix && name != s.opts.manifestName()
 }
 
 // A cutPoint is where a rewrite divides the AOF.

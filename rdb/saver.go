@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -108,10 +107,10 @@ func NewSaver(path string, snapshot func(io.Writer) error, opts SaverOptions) (*
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+	if _, err := (fsys.Disk{}).Stat(filepath.Dir(path)); err != nil {
 		return nil, err
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	if info, err := (fsys.Disk{}).Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%q is not a plain file", path)
 	}
 	s := &Saver{path: path, snapshot: snapshot, opts: opts, turn: make(chan struct{}, 1), savedAt: time.Now()}
@@ -208,7 +207,7 @@ func (s *Saver) saveInBackground() error {
 
 func (s *Saver) save(ctx context.Context) error {
 	covered := s.Unsaved() // later changes may miss this RDB
-	err := publish.OwnFile(s.opts.fs, s.path, 0o600).Write(ctx, s.snapshot, func(temp string) error {
+	err := publish.OwnFile(s.opts.fs, s.path, 0o600).WriteFile(ctx, s.snapshot, func(temp string) error {
 		if err := readBack(ctx, temp); err != nil {
 			return fmt.Errorf("reading back the new RDB for %q: %w", s.path, err)
 		}
@@ -225,7 +224,7 @@ func (s *Saver) save(ctx context.Context) error {
 }
 
 func readBack(ctx context.Context, path string) error {
-	f, err := os.Open(path)
+	f, err := fsys.Disk{}.Open(path)
 	if err != nil {
 		return err
 	}

@@ -61,7 +61,7 @@ Nothing is undone without --undo-flush, --undo-deletes or --undo-writes. With
 		if err := f.check(); err != nil {
 			return err
 		}
-		release, err := claimIf(f.inPlace, args[0])
+		release, err := claimIf(cmd.Context(), f.inPlace, args[0])
 		if err != nil {
 			return err
 		}

@@ -53,9 +53,9 @@ func (f *undoFlags) rescueOptions(ctx context.Context, path string) (rescue.Opti
 	return o, nil
 }
 
-func (f *undoFlags) newDest(all []*source.Source) (*dest.Dest, error) {
+func (f *undoFlags) newDest(ctx context.Context, all []*source.Source) (*dest.Dest, error) {
 	if f.out.ReadBack = true; !f.inPlace {
-		return f.out.newDest(all)
+		return f.out.newDest(ctx, all)
 	}
 	if all[0].AOF.HasSnapshot() {
 		f.out.Base = dest.RDBBase

@@ -46,7 +46,7 @@ beside the result. It refuses while a server is using the AOF.`,
 		if err := c.checkFlags(cmd); err != nil {
 			return err
 		}
-		release, err := claimIf(c.inPlace, args[0])
+		release, err := claimIf(cmd.Context(), c.inPlace, args[0])
 		if err != nil {
 			return err
 		}
@@ -96,7 +96,7 @@ func (c *compaction) run(ctx context.Context, path string) error {
 	if c.inPlace {
 		d, err = dest.InPlace(src, c.out.Options)
 	} else {
-		d, err = c.out.newDest(all)
+		d, err = c.out.newDest(ctx, all)
 	}
 	if err != nil {
 		return err

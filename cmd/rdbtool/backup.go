@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -14,7 +13,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
-	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/units"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
@@ -22,6 +21,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/backup"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -157,13 +157,13 @@ func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 	job.Scan, job.ScanOptions, job.OnReceive = scan, options, a.console.Advance
 	job.Report = func(line string) { a.say(line) }
 	if out.Force && out.Path != dest.Stdout {
-		job.Previous = backup.FindPrevious(out.Path, readPrevious)
+		job.Previous = backup.FindPrevious(ctx, out.Path, readPrevious)
 	}
 	write := a.backUpConverted
 	form, _ := dest.FormOf(out.Path, out.Form)
-	if _, compression := dest.SplitName(out.Path); job.InCluster() {
+	if job.InCluster() {
 		write = a.backUpShards
-	} else if form == dest.RDB && compression == "" && out.Path != dest.Stdout {
+	} else if form == dest.RDB && out.Path != dest.Stdout {
 		write = a.backUpAsSent
 	}
 	end := a.console.Begin("Receiving", 0)
@@ -218,7 +218,7 @@ func rdbNotes(s backup.RDB) (lines []string) {
 }
 
 func (a *app) backUpAsSent(ctx context.Context, job *backup.Job, out *destFlags) ([]string, error) {
-	file, err := publish.NewFile(out.Path, publish.Options{Force: out.Force})
+	file, err := storage.NewFile(ctx, out.Place)
 	if err != nil {
 		return nil, err
 	}
@@ -230,27 +230,21 @@ func (a *app) backUpShards(ctx context.Context, job *backup.Job, out *destFlags)
 	if err := out.needDirectory("the server is part of a cluster, which gives an RDB for each shard"); err != nil {
 		return nil, err
 	}
-	snapshots, err := writeShards(ctx, job, out)
+	out.Replaces = backup.IsShardName
+	dir, err := storage.NewDir(ctx, out.Place)
+	if err != nil {
+		return nil, err
+	}
+	snapshots, err := job.WriteShards(ctx, dir)
 	for _, s := range snapshots {
-		lines = append(lines, describeRDB(s, filepath.Join(out.Path, s.Name))...)
+		lines = append(lines, describeRDB(s, fsys.Join(out.Path, s.Name))...)
 	}
 	return lines, err
 }
 
-func writeShards(ctx context.Context, job *backup.Job, out *destFlags) ([]backup.RDB, error) {
-	if job.Previous.OfCluster() {
-		return job.ReplaceShards(ctx, job.Previous)
-	}
-	dir, err := publish.NewDir(out.Path, publish.Options{Force: out.Force})
-	if err != nil {
-		return nil, err
-	}
-	return job.WriteShards(ctx, dir)
-}
-
 func (a *app) backUpConverted(ctx context.Context, job *backup.Job, out *destFlags) ([]string, error) {
 	out.ReadBack = true
-	d, err := out.newDest(nil)
+	d, err := out.newDest(ctx, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func (a *app) convert(ctx context.Context, paths []string, read *readFlags, out 
 		return nil, nil, err
 	}
 	defer all.close()
-	d, err := out.newDest(all)
+	d, err := out.newDest(ctx, all)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/memory"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -59,7 +60,7 @@ var formatByExtension = map[string]string{".json": "json", ".csv": "csv", ".resp
 
 func (d *dumper) run(ctx context.Context, paths []string) error {
 	d.out.Path = cmp.Or(d.out.Path, dest.Stdout)
-	extension, _ := dest.SplitName(d.out.Path)
+	extension, _ := storage.SplitName(d.out.Path)
 	if extension == ".rdb" && d.format == "" {
 		return usagef("dump writes text; to write an RDB, use rdbtool convert")
 	}
@@ -82,11 +83,11 @@ func (d *dumper) run(ctx context.Context, paths []string) error {
 		return err
 	}
 	defer all.close()
-	file, err := d.out.newFile(all)
+	file, err := d.out.newFile(ctx, all)
 	if err != nil {
 		return err
 	}
-	return file.Write(ctx, func(w io.Writer) error { return d.text(ctx, w, all) }, nil)
+	return file.WriteFile(ctx, func(w io.Writer) error { return d.text(ctx, w, all) }, nil)
 }
 
 func (d *dumper) commands(ctx context.Context, paths []string) error {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"path/filepath"
 	"strings"
 
@@ -24,11 +25,11 @@ func addServerStopped(cmd *cobra.Command) {
 }
 
 // claimIf keeps other runs away from the AOF that path stands for, if it is to be changed in place.
-func claimIf(inPlace bool, path string) (release func(), err error) {
+func claimIf(ctx context.Context, inPlace bool, path string) (release func(), err error) {
 	if !inPlace || path == source.Stdin {
 		return func() {}, nil
 	}
-	if location, err := source.LocateAOF(path, nil); err == nil { // opening it reports an error
+	if location, err := source.Locate(ctx, path, nil); err == nil { // opening it reports an error
 		path = location.Path
 	}
 	if strings.HasSuffix(path, aof.ManifestSuffix) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"strconv"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 // destFlags describe an output.
@@ -86,7 +88,7 @@ func (a *app) refuseTerminal() error {
 }
 
 // newDest checks that DEST may be written from these sources.
-func (f *destFlags) newDest(all sources) (*dest.Dest, error) {
+func (f *destFlags) newDest(ctx context.Context, all sources) (*dest.Dest, error) {
 	options := f.Options
 	options.Sources = all.files()
 	for _, src := range all {
@@ -99,14 +101,14 @@ func (f *destFlags) newDest(all sources) (*dest.Dest, error) {
 			return nil, err
 		}
 	}
-	return dest.New(options)
+	return dest.New(ctx, options)
 }
 
 // newFile checks that a plain file, or standard output if there is no -o, may be written from these sources.
-func (f *destFlags) newFile(all sources) (*dest.File, error) {
+func (f *destFlags) newFile(ctx context.Context, all sources) (*storage.Output, error) {
 	place := f.Place
 	place.Path, place.Sources = cmp.Or(place.Path, dest.Stdout), all.files()
-	return dest.NewFile(place)
+	return storage.NewFile(ctx, place)
 }
 
 // convertFlags say what becomes of entries that are written for a server.

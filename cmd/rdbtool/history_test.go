@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
@@ -49,7 +50,7 @@ func (f *followed) kill() { _, _ = f.child.Process.Kill(), f.child.Wait() }
 
 // awaitSeen waits until the follower has all that the server had done by the second of t.
 func (f *followed) awaitSeen(t time.Time) {
-	testserver.Eventually(f.t, "the follower to catch up", func() bool { return generation.ReadSeen(f.dir).Time.Unix() >= t.Unix() })
+	testserver.Eventually(f.t, "the follower to catch up", func() bool { return generation.ReadSeen(fsys.Disk{}, f.dir).Time.Unix() >= t.Unix() })
 }
 
 // moment returns a second that has passed, in which nothing was written and the follower had everything.
@@ -62,11 +63,11 @@ func (f *followed) moment() string {
 
 // rewrite returns the path of the generation that it ends.
 func (f *followed) rewrite() string {
-	before, _ := generation.List(f.dir)
+	before, _ := generation.List(fsys.Disk{}, f.dir)
 	f.DoAll([][]string{{"MULTI"}, {"SET", "big", strings.Repeat("x", 20_000)}, {"DEL", "big"}, {"EXEC"}})
 	var after []generation.Generation
 	testserver.Eventually(f.t, "a rewrite", func() bool {
-		if after, _ = generation.List(f.dir); len(after) == len(before) {
+		if after, _ = generation.List(fsys.Disk{}, f.dir); len(after) == len(before) {
 			return false
 		}
 		_, err := os.Stat(filepath.Join(after[len(after)-1].Path, generation.NumbersFile))

@@ -20,6 +20,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/inspect/report/page"
 	"github.com/rdbtool/rdbtool/internal/inspect/report/screen"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -93,9 +94,9 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 		return err
 	}
 	defer all.close()
-	var pageFile *dest.File
+	var pageFile *storage.Output
 	if i.html.Path != "" {
-		if pageFile, err = i.html.newFile(all); err != nil {
+		if pageFile, err = i.html.newFile(ctx, all); err != nil {
 			return err
 		}
 	}
@@ -109,7 +110,7 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 	}
 	r := builder.Report()
 	if pageFile != nil {
-		if err := pageFile.Write(ctx, func(w io.Writer) error { return page.Write(w, r) }, nil); err != nil {
+		if err := pageFile.WriteFile(ctx, func(w io.Writer) error { return page.Write(w, r) }, nil); err != nil {
 			return err
 		}
 	}
@@ -144,7 +145,7 @@ func (i *inspector) add(ctx context.Context, builder *report.Builder, src *sourc
 	described.SetHeader(data.Replay.Base)
 	described.Size = src.AOF.Size()
 	end := i.console.Begin("Counting", described.Size)
-	described.AOF, err = report.ReadAOF(ctx, src.AOF, &data.Replay.Summary, i.read.replay.Renames, cmp.Or(i.top, topInFiles))
+	described.AOF, err = report.ReadAOF(ctx, src.Tree, src.AOF, &data.Replay.Summary, i.read.replay.Renames, cmp.Or(i.top, topInFiles))
 	if end(); err != nil {
 		return about(src, err)
 	}

@@ -1,10 +1,10 @@
 package main
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
+
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
 func manCommand() *cobra.Command {
@@ -14,7 +14,7 @@ func manCommand() *cobra.Command {
 		Example: "  rdbtool man ~/.local/share/man/man1",
 		Args:    takes("DIR"),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := os.MkdirAll(args[0], 0o755); err != nil {
+			if err := (fsys.OS{}).MkdirAll(args[0], 0o755); err != nil {
 				return err
 			}
 			cmd.Root().DisableAutoGenTag = true

@@ -4,13 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
@@ -63,24 +60,17 @@ func addAssumeDB(cmd *cobra.Command, databases *[]int) {
 }
 
 func (a *app) salvage(ctx context.Context, named string, out *destFlags, databases []int) (*salvage.Salvage, error) {
-	location, err := source.Locate(named, a.console.Events())
-	if err != nil {
-		return nil, err
-	}
-	path, isBase, err := findRDB(named, location)
-	if err != nil {
-		return nil, err
-	}
-	src, data, err := source.OpenBytes(ctx, path, source.Options{Stdin: a.stdin, Events: a.console.Events()})
+	src, data, err := source.OpenBytes(ctx, named, source.Options{Stdin: a.stdin, Events: a.console.Events()})
 	if err != nil {
 		return nil, err
 	}
 	defer src.Close()
-	if src.IsBase {
-		path, isBase = src.Path, true
+	path, isBase := src.Path, src.IsBase || src.NamedBase
+	if src.InArchive() && !src.IsBase {
+		path = named
 	}
 	out.ReadBack = true
-	d, err := out.newDest(sources{src})
+	d, err := out.newDest(ctx, sources{src})
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +81,7 @@ func (a *app) salvage(ctx context.Context, named string, out *destFlags, databas
 	chosen := !src.IsBase && filepath.Clean(path) == filepath.Clean(named)
 	switch unplaced, ok := errors.AsType[*salvage.DatabaseError](err); {
 	case !chosen && (isBase && (ok || err == nil) || err == nil && found.CommandsAt > 0):
-		return nil, refuseToDropCommands(named, path, location.Passed, src.IsBase)
+		return nil, refuseToDropCommands(named, path, src.Location.Passed, src.InArchive())
 	case ok:
 		advice := "Name the database with --assume-db N. An empty one keeps those keys apart until you know"
 		if db, likely := unplaced.Likely(); likely {
@@ -136,21 +126,4 @@ func refuseToDropCommands(named, base, beside string, inArchive bool) error {
 	}
 	return fault.Dataf("%q holds an AOF. Salvage would read only the RDB in %q, and leave out every command after it.\nTo see what is damaged: rdbtool check %s\n%s",
 		named, base, display.Path(named), advice)
-}
-
-// findRDB returns the file that a SOURCE starts with, and whether that is the base file of an AOF directory.
-func findRDB(named string, location source.Location) (file string, isBase bool, err error) {
-	if named == source.Stdin {
-		return named, false, nil
-	}
-	path := location.Path
-	if info, err := os.Stat(path); err != nil || !info.IsDir() && !strings.HasSuffix(path, aof.ManifestSuffix) {
-		_, role, _ := aof.ManifestOf(path) // a directory that cannot be listed shows no AOF
-		return path, role == aof.Base, nil
-	}
-	log, err := aof.Open(path)
-	if err != nil {
-		return "", false, err
-	}
-	return log.Parts[0].Path, true, log.Close()
 }

@@ -3,18 +3,18 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
-	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/dataset/split"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 func (a *app) splitCommand() *cobra.Command {
@@ -76,7 +76,7 @@ func readLayout(shards int, nodesPath string) (*split.Layout, error) {
 		}
 		return layout, nil
 	}
-	file, err := os.Open(nodesPath)
+	file, err := fsys.Disk{}.Open(nodesPath)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,8 @@ func (a *app) split(ctx context.Context, paths []string, read *readFlags, out *d
 		return nil, err
 	}
 	defer all.close()
-	dir, err := publish.NewDir(out.Path, publish.Options{Force: out.Force, Sources: all.files()})
+	out.Sources = all.files()
+	dir, err := storage.NewDir(ctx, out.Place)
 	if err != nil {
 		return nil, err
 	}
@@ -106,7 +107,7 @@ func (a *app) split(ctx context.Context, paths []string, read *readFlags, out *d
 	if err != nil {
 		return nil, all.about(err)
 	}
-	return stream, all.about(dir.Write(ctx, func(folder *publish.Folder) error {
+	return stream, all.about(dir.WriteDir(ctx, func(folder storage.Folder) error {
 		return layout.Write(ctx, folder, stream, out.RDBOptions(stream))
 	}, nil))
 }

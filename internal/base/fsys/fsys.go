@@ -1,6 +1,6 @@
 // Package fsys is the one way that rdbtool changes a file system. Tests put a
 // simulated disk behind it to see what a crash or a failure at each call leaves.
-// Reading needs no such care and uses package os.
+// Reading goes through a [Tree].
 package fsys
 
 import (
@@ -20,6 +20,8 @@ type FS interface {
 	Create(path string, perm fs.FileMode) (File, error)
 	// Append opens an existing file for appending.
 	Append(path string) (File, error)
+	// Overwrite replaces bytes of a file, which it makes, private, if need be. A later Sync of the file makes that durable.
+	Overwrite(path string, offset int64, p []byte) error
 	// Truncate shortens a file. A later Sync of the file makes that durable.
 	Truncate(path string, size int64) error
 	Mkdir(path string, perm fs.FileMode) error
@@ -73,6 +75,19 @@ func (OS) Create(path string, perm fs.FileMode) (File, error) {
 
 // Append implements FS.
 func (OS) Append(path string) (File, error) { return openFile(path, os.O_WRONLY|os.O_APPEND, 0) }
+
+// Overwrite implements FS.
+func (OS) Overwrite(path string, offset int64, p []byte) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteAt(p, offset)
+	return errors.Join(err, file.Close())
+}
+
+// MkdirAll makes a directory and those above it.
+func (OS) MkdirAll(path string, perm fs.FileMode) error { return os.MkdirAll(path, perm) }
 
 // Truncate implements FS.
 func (OS) Truncate(path string, size int64) error { return os.Truncate(path, size) }

@@ -3,45 +3,8 @@ package resp
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
-	"os"
-	"path/filepath"
 )
-
-// ErrNotPlain marks a name in an AOF's directory that must not be read.
-var ErrNotPlain = errors.New("not a regular file inside the AOF's directory")
-
-// OpenIn opens a regular file in dir. A symbolic link must be relative and
-// stay inside dir.
-func OpenIn(dir, name string) (*os.File, fs.FileInfo, error) {
-	root, err := os.OpenRoot(dir)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer func() { _ = root.Close() }()
-	// Opening a named pipe would block, so look first.
-	info, err := root.Stat(name)
-	if err == nil && !info.Mode().IsRegular() || err != nil && !errors.Is(err, fs.ErrNotExist) && isLink(root, name) {
-		return nil, nil, ErrNotPlain
-	}
-	file, err := root.Open(name)
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, nil, fmt.Errorf("open %q: %w", filepath.Join(dir, name), pathErr.Err)
-	} else if err != nil {
-		return nil, nil, err
-	}
-	if info, err = file.Stat(); err != nil {
-		return nil, nil, errors.Join(err, file.Close())
-	}
-	return file, info, nil
-}
-
-func isLink(root *os.Root, name string) bool {
-	info, err := root.Lstat(name)
-	return err == nil && info.Mode()&fs.ModeSymlink != 0
-}
 
 // Section returns the first size bytes of r. If r turns out to be shorter,
 // that is a failure to read and not an end, which would pass for a torn tail.
@@ -77,4 +40,20 @@ const MagicSize = len("VALKEY")
 // IsRDB reports whether a file that starts with head starts with an RDB.
 func IsRDB(head []byte) bool {
 	return bytes.HasPrefix(head, []byte("REDIS")) || bytes.HasPrefix(head, []byte("VALKEY"))
+}
+
+// TrailerSize is the size of what an RDB ends in: the end mark and the checksum.
+const TrailerSize = 9
+
+// EndsLikeRDB reports whether b ends as an RDB does, and not as a command.
+func EndsLikeRDB(b []byte) bool {
+	trailer := b[max(0, len(b)-TrailerSize):]
+	// Erased flash reads as a run of end marks. A checksum may start with one too, but hardly with four.
+	return len(trailer) == TrailerSize && trailer[0] == 0xff &&
+		!bytes.HasPrefix(trailer, []byte("\xff\xff\xff\xff\xff")) && !bytes.HasSuffix(trailer, []byte("\r\n"))
+}
+
+// Tail returns the last n bytes of file, or all of a shorter one.
+func Tail(file *io.SectionReader, n int) ([]byte, error) {
+	return Bytes(file, max(0, file.Size()-int64(n)), n)
 }

@@ -8,17 +8,21 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
+
+// Stdout is the name of standard output.
+const Stdout = storage.Standard
 
 // Form is the layout of a DEST.
 type Form string
@@ -45,7 +49,7 @@ type Encoding struct{ NoCompression, NoChecksum bool }
 
 // Options describe a DEST.
 type Options struct {
-	Place
+	storage.Place
 	// Form is chosen by name if it is empty.
 	Form Form
 	Base Base
@@ -70,15 +74,14 @@ type Written struct {
 type Dest struct {
 	options Options
 	form    Form
-	file    *File
-	dir     *publish.Dir
+	out     *storage.Output
 	seq     int64
 	written Written
 }
 
 // FormOf returns the form that a name asks for, unless chosen is set.
 func FormOf(path string, chosen Form) (Form, error) {
-	extension, compression := SplitName(path)
+	extension, compression := storage.SplitName(path)
 	switch {
 	case path == Stdout && chosen == "":
 		return "", errors.New("standard output has no name to choose a form by: add --to rdb or --to aof")
@@ -86,7 +89,7 @@ func FormOf(path string, chosen Form) (Form, error) {
 		return "", errors.New("a directory cannot be written to standard output")
 	case chosen != "":
 		return chosen, nil
-	case path != "" && os.IsPathSeparator(path[len(path)-1]), extension == "" && compression == "":
+	case storage.EndsInSeparator(path), extension == "" && compression == "":
 		return Directory, nil
 	case extension == ".rdb":
 		return RDB, nil
@@ -97,20 +100,20 @@ func FormOf(path string, chosen Form) (Form, error) {
 }
 
 // New checks that a DEST may be written.
-func New(options Options) (d *Dest, err error) {
+func New(ctx context.Context, options Options) (d *Dest, err error) {
 	d = &Dest{options: options, seq: 1}
 	d.options.Prefix = cmp.Or(options.Prefix, aof.DefaultPrefix)
 	if d.form, err = FormOf(options.Path, options.Form); err != nil {
 		return nil, err
 	}
 	if d.form != Directory {
-		d.file, err = NewFile(options.Place)
+		d.out, err = storage.NewFile(ctx, options.Place)
 		return d, err
 	}
 	if prefix := d.options.Prefix; filepath.Base(prefix) != prefix || !filepath.IsLocal(prefix) {
 		return nil, fmt.Errorf("the appendfilename %q must be a name, not a path", prefix)
 	}
-	d.dir, err = publish.NewDir(options.Path, publish.Options{Force: options.Force, Sources: options.Sources})
+	d.out, err = storage.NewDir(ctx, options.Place)
 	return d, err
 }
 
@@ -126,19 +129,15 @@ func InPlace(src *source.Source, options Options) (d *Dest, err error) {
 	}
 	d = &Dest{options: options, form: AOFFile}
 	d.options.ReadBack, d.options.Path, d.options.Prefix = true, src.Path, log.Prefix
-	if log.ManifestPath == "" {
-		d.file = new(File)
-		d.file.file, err = publish.FileInPlace(src.Path, nil)
-	} else {
+	if log.ManifestPath != "" {
 		d.form, d.options.Path = Directory, filepath.Dir(log.ManifestPath)
-		d.dir, err = publish.DirInPlace(d.options.Path, nil)
 	}
-	if err != nil {
+	if d.out, err = storage.InPlace(d.options.Path, nil); err != nil {
 		return nil, err
 	}
 	// The AOF was opened before the place was claimed.
 	for _, part := range log.Parts {
-		if info, err := os.Stat(part.Path); err != nil || info.Size() != part.Size {
+		if info, err := src.Tree.Stat(part.Path); err != nil || info.Size() != part.Size {
 			return nil, &publish.RefusedError{Path: part.Path, Reason: "is changing; stop what writes to it first"}
 		}
 		d.seq = max(d.seq, part.Seq+1)
@@ -189,11 +188,9 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 		verify = func(path string) error { return d.readBack(ctx, path, stream) }
 	}
 	if d.form == Directory {
-		err = d.dir.Write(ctx, func(folder *publish.Folder) error { return d.fillDirectory(ctx, folder, stream) }, verify)
-		d.written.Original = d.dir.Original()
-		return stream, err
+		return stream, d.out.WriteDir(ctx, func(folder storage.Folder) error { return d.fillDirectory(ctx, folder, stream) }, verify)
 	}
-	err = d.file.Write(ctx, func(w io.Writer) error {
+	err = d.out.WriteFile(ctx, func(w io.Writer) error {
 		commands, err := d.writeBase(ctx, counting(w, &d.written.Bytes), stream)
 		if err != nil {
 			return err
@@ -203,20 +200,19 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 	if err != nil && d.options.Path == Stdout && d.writesCommands() && d.written.Bytes > 0 {
 		_, _ = d.options.Stdout.Write(aof.AppendCommand(nil, prepare.FailedCommand)) // the first error matters more
 	}
-	if d.file.file != nil {
-		d.written.Original = d.file.file.Original()
-	}
 	return stream, err
 }
 
 // Written describes the output, once Convert has succeeded.
-func (d *Dest) Written() Written { return d.written }
+func (d *Dest) Written() Written {
+	d.written.Original = d.out.Original()
+	return d.written
+}
 
-func (d *Dest) fillDirectory(ctx context.Context, folder *publish.Folder, stream *convert.Stream) error {
-	name := func(suffix string) string { return fmt.Sprintf("%s.%d.%s", d.options.Prefix, d.seq, suffix) }
-	base := aof.ManifestEntry{Name: name("base.rdb"), Seq: d.seq, Type: aof.Base}
+func (d *Dest) fillDirectory(ctx context.Context, folder storage.Folder, stream *convert.Stream) error {
+	base := aof.ManifestEntry{Name: aofname.File(d.options.Prefix, d.seq, aofname.BaseRDB), Seq: d.seq, Type: aof.Base}
 	if d.writesCommands() {
-		base.Name = name("base.aof")
+		base.Name = aofname.File(d.options.Prefix, d.seq, aofname.BaseAOF)
 	}
 	incr := source.IncrFile(d.options.Prefix, d.seq)
 	manifest, err := (&aof.Manifest{Entries: []aof.ManifestEntry{base, incr}}).MarshalText()
@@ -234,8 +230,5 @@ func (d *Dest) fillDirectory(ctx context.Context, folder *publish.Folder, stream
 	}); err != nil {
 		return err
 	}
-	return folder.WriteFile(d.options.Prefix+aof.ManifestSuffix, func(w io.Writer) error {
-		_, err := w.Write(manifest)
-		return err
-	})
+	return folder.WriteFile(d.options.Prefix+aof.ManifestSuffix, publish.Bytes(manifest, nil))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -25,8 +26,8 @@ func (d *Dest) Summary(stream *convert.Stream) []string {
 		lines = append(lines, fmt.Sprintf("The source does not say which fork wrote it, and Valkey cannot load %s. For Valkey, add --target %v.", format, other))
 	}
 	switch {
-	case d.written.Original != "":
-		return append(lines, fmt.Sprintf("The original is kept as %q. Remove it once the server has started well.", d.written.Original))
+	case d.out.Original() != "":
+		return append(lines, fmt.Sprintf("The original is kept as %q. Remove it once the server has started well.", d.out.Original()))
 	case d.options.Path == Stdout:
 		return lines
 	}
@@ -41,7 +42,7 @@ func (d *Dest) Summary(stream *convert.Stream) []string {
 // the wrong way starts empty, without complaint.
 func Advice(form Form, path, prefix string) []string {
 	first := "To put it into service, stop the server, then:"
-	if _, compression := SplitName(path); compression != "" && form != Directory {
+	if _, compression := storage.SplitName(path); compression != "" && form != Directory {
 		first = "To put it into service, decompress it, stop the server, then:"
 	}
 	const owner = "  Give it to the server's user, start the server, and check DBSIZE."

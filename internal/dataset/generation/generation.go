@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -20,6 +19,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -55,8 +55,12 @@ type Generation struct {
 	// Recorded is set if NumbersFile has its numbers, which then outlast the older generations.
 	Recorded bool
 
+	tree                fsys.Tree
 	firstMark, lastMark string
 }
+
+// At returns the generation whose AOF lies in dir, with nothing else known of it.
+func At(tree fsys.Tree, dir string) Generation { return Generation{tree: tree, Path: dir} }
 
 // Numbers are those of the first and last commands of a generation. If it has none, Last is First-1.
 type Numbers struct {
@@ -73,11 +77,11 @@ type Seen struct {
 }
 
 // ReadSeen returns the zero value if the AOF in dir has no sound record.
-func ReadSeen(dir string) Seen { return readRecord[Seen](filepath.Join(dir, SeenFile)) }
+func ReadSeen(tree fsys.Tree, dir string) Seen { return readRecord[Seen](tree, dir, SeenFile) }
 
-func readRecord[T Numbers | Seen](path string) (record T) {
+func readRecord[T Numbers | Seen](tree fsys.Tree, dir, name string) (record T) {
 	const most = 1 << 10
-	file, _, err := resp.OpenIn(filepath.Dir(path), filepath.Base(path))
+	file, _, err := fsys.OpenIn(tree, dir, name)
 	if err != nil {
 		return record
 	}
@@ -89,11 +93,11 @@ func readRecord[T Numbers | Seen](path string) (record T) {
 }
 
 // List returns the ended generations of a follower's directory by their names alone, the oldest first.
-func List(dir string) ([]Generation, error) {
-	entries, err := os.ReadDir(filepath.Join(dir, Dir))
+func List(tree fsys.Tree, dir string) ([]Generation, error) {
+	entries, err := tree.ReadDir(fsys.Join(dir, Dir))
 	var list []Generation
 	for _, e := range entries {
-		if g, ok := parse(filepath.Join(dir, Dir, e.Name())); ok && e.IsDir() {
+		if g, ok := parse(tree, fsys.Join(dir, Dir, e.Name())); ok && e.IsDir() {
 			list = append(list, g)
 		}
 	}
@@ -101,27 +105,27 @@ func List(dir string) ([]Generation, error) {
 	return list, err
 }
 
-func parse(path string) (Generation, bool) {
+func parse(tree fsys.Tree, path string) (Generation, bool) {
 	m := generationName.FindStringSubmatch(filepath.Base(path))
 	if m == nil {
 		return Generation{}, false
 	}
 	serial, _ := strconv.Atoi(m[1])
 	end, err := time.Parse(TimeLayout, m[2])
-	return Generation{Path: path, End: end, Serial: serial, Cause: m[3], Kept: m[4] != ""}, err == nil
+	return Generation{tree: tree, Path: path, End: end, Serial: serial, Cause: m[3], Kept: m[4] != ""}, err == nil
 }
 
 // Number returns the generations of the follower's directory that holds present, and last
 // that AOF itself, whose Last is not known. It leaves out any that cannot be opened, and the copies
 // that a rewrite or full sync has left which did not finish.
-func Number(ctx context.Context, present *aof.Log) ([]Generation, error) {
-	now := Generation{Path: filepath.Dir(present.ManifestPath)}
+func Number(ctx context.Context, tree fsys.Tree, present *aof.Log) ([]Generation, error) {
+	now := At(tree, fsys.Dir(present.ManifestPath))
 	// Whatever has no record came after this was written, perhaps for an AOF that has ended since.
-	floor := readRecord[Numbers](filepath.Join(now.Path, NumbersFile)).First
+	floor := readRecord[Numbers](tree, now.Path, NumbersFile).First
 	if err := now.describe(present); err != nil {
 		return nil, err
 	}
-	ended, err := List(now.Path)
+	ended, err := List(tree, now.Path)
 	if err != nil {
 		return nil, err
 	}
@@ -171,7 +175,7 @@ func IsMissingOrDamaged(err error) bool {
 
 // Read opens its AOF for as long as use runs.
 func (g *Generation) Read(use func(*aof.Log) error) error {
-	log, err := aof.Open(g.Path)
+	log, err := aof.OpenFS(g.tree, g.Path)
 	if err != nil {
 		return err
 	}
@@ -191,7 +195,7 @@ func (g *Generation) describe(log *aof.Log) error {
 	if r, err := rdb.NewReader(bytes.NewReader(head)); err == nil {
 		g.Start = r.Header().WrittenAt
 	}
-	if recorded := readRecord[Numbers](filepath.Join(g.Path, NumbersFile)); recorded.Base == g.Base && recorded.First > 0 {
+	if recorded := readRecord[Numbers](g.tree, g.Path, NumbersFile); recorded.Base == g.Base && recorded.First > 0 {
 		g.Numbers, g.Recorded = recorded, true
 	}
 	if len(log.Parts) < 2 {
@@ -211,7 +215,7 @@ var leadingMark, closingMark = regexp.MustCompile(`\A#MARK:.*\n`), regexp.MustCo
 func endsOf(part *aof.Part) (head, tail []byte, err error) {
 	const size = 1 << 10
 	if head, err = resp.Bytes(part.Open(), 0, size); err == nil {
-		tail, err = resp.Bytes(part.Open(), max(0, part.Size-size), size)
+		tail, err = resp.Tail(part.Open(), size)
 	}
 	return head, tail, err
 }
@@ -256,20 +260,19 @@ func (g Generation) KnownUntil() time.Time {
 			}
 		}
 	})
-	return time.Unix(max(known, ReadSeen(g.Path).Time.Unix()), 0)
+	return time.Unix(max(known, ReadSeen(g.tree, g.Path).Time.Unix()), 0)
 }
 
 // Of describes the AOF of a directory by what that directory alone records.
-func Of(log *aof.Log) (Generation, error) {
-	g, ok := parse(filepath.Dir(log.ManifestPath))
+func Of(tree fsys.Tree, log *aof.Log) (Generation, error) {
+	g, ok := parse(tree, fsys.Dir(log.ManifestPath))
 	if !ok {
-		g = Generation{Path: filepath.Dir(log.ManifestPath)}
+		g = At(tree, fsys.Dir(log.ManifestPath))
 	}
 	return g, g.describe(log)
 }
 
 // IsPresent reports whether an AOF is the present one of a follower.
-func IsPresent(log *aof.Log) bool {
-	info, err := os.Stat(filepath.Join(filepath.Dir(log.ManifestPath), Dir))
-	return log.ManifestPath != "" && err == nil && info.IsDir()
+func IsPresent(tree fsys.Tree, log *aof.Log) bool {
+	return log.ManifestPath != "" && fsys.IsDir(tree, fsys.Join(fsys.Dir(log.ManifestPath), Dir))
 }

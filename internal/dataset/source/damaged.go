@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
@@ -17,7 +18,7 @@ import (
 func OpenFiles(ctx context.Context, path string, options Options) (*Source, *io.SectionReader, error) {
 	s := &Source{events: options.Events}
 	err := s.find(ctx, path, options.Stdin)
-	if err == nil && s.archive != nil && !s.isAOFDir() {
+	if err == nil && options.NeedAllFiles && !s.isAOFDir() {
 		err = s.checkAOFFile(options.NeedAllFiles)
 	}
 	if err == nil && !s.isAOFDir() {
@@ -34,8 +35,13 @@ func OpenFiles(ctx context.Context, path string, options Options) (*Source, *io.
 // OpenBytes is OpenFiles for a command that takes one file. Of an AOF directory that is the first.
 func OpenBytes(ctx context.Context, path string, options Options) (*Source, *io.SectionReader, error) {
 	s, data, err := OpenFiles(ctx, path, options)
-	if err != nil || data != nil && s.Location.Passed == "" {
-		return s, data, err
+	if err != nil {
+		return nil, nil, err
+	}
+	if data != nil && s.Location.Passed == "" {
+		_, role := s.role()
+		s.NamedBase = role == aof.Base
+		return s, data, nil
 	}
 	if err = s.open(options); err == nil {
 		err = s.refuseHiddenRDB(ctx, path, options)
@@ -60,7 +66,7 @@ func (s *Source) keepDamaged() error {
 	} else if err != nil {
 		return err
 	}
-	tail, err := resp.Bytes(s.stored, max(0, s.stored.Size()-headSize), headSize)
+	tail, err := resp.Tail(s.stored, headSize)
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -122,10 +123,9 @@ func (d *Data) HasChecksum() bool {
 	case file == nil || d.storedAs != "":
 		return false
 	}
-	var tail [9]byte // the end mark and the checksum
-	_, err := file.ReadAt(tail[:], file.Size()-int64(len(tail)))
-	endsOtherwise := tail[8] == 0xff || tail[8] == '\n' // as RDB 1 to 4 and commands do
-	return err == nil && tail[0] == 0xff && [8]byte(tail[1:]) != [8]byte{} && !endsOtherwise
+	tail, err := resp.Tail(file, resp.TrailerSize)
+	// RDB 1 to 4 end in the end mark itself, and commands in a line end.
+	return err == nil && resp.EndsLikeRDB(tail) && [8]byte(tail[1:]) != [8]byte{} && tail[8] != 0xff && tail[8] != '\n'
 }
 
 // Rereadable reports whether Run may be called more than once.

@@ -1,18 +1,17 @@
 package source
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -68,10 +67,12 @@ func (s *Source) History(ctx context.Context) (History, error) {
 // history is History without the number of the very last command.
 func (s *Source) history(ctx context.Context) (History, error) {
 	if !s.IsFollowed() {
-		err := cmp.Or(s.CheckHistoryAtHand(), s.number(ctx))
-		return History{{Generations: []Generation{{Path: s.Path, Numbers: generation.Numbers{First: s.AOF.FirstNumber()}}}}}, err
+		err := s.number(ctx)
+		own := generation.At(s.Tree, s.Path)
+		own.First = s.AOF.FirstNumber()
+		return History{{Generations: []Generation{own}}}, err
 	}
-	list, err := generation.Number(ctx, s.AOF)
+	list, err := generation.Number(ctx, s.Tree, s.AOF)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +101,7 @@ func (s *Source) Over(stretch Stretch) (*Source, error) {
 		if logs[i] = s.AOF; g.End.IsZero() {
 			continue
 		}
-		log, err := aof.Open(g.Path)
+		log, err := aof.OpenFS(s.Tree, g.Path)
 		if err != nil {
 			return nil, err
 		}
@@ -118,21 +119,21 @@ func (s *Source) FollowerDir() (dir string, ok bool) {
 	if s.AOF == nil || s.AOF.ManifestPath == "" {
 		return "", false
 	}
-	own, err := filepath.EvalSymlinks(filepath.Dir(s.AOF.ManifestPath))
-	parent, _ := filepath.Abs(filepath.Join(own, ".."))
+	own, err := fsys.Resolve(s.Tree, fsys.Dir(s.AOF.ManifestPath))
+	parent, _ := filepath.Abs(fsys.Join(own, ".."))
 	if err != nil || filepath.Base(parent) != generation.Dir {
 		return "", false
 	}
-	dir = filepath.Join(own, "..", "..")
-	return dir, holdsAOF(dir)
+	dir = fsys.Join(own, "..", "..")
+	return dir, holdsAOF(s.Tree, dir)
 }
 
 // IsFollowed reports whether the source is the present AOF of a follower.
-func (s *Source) IsFollowed() bool { return s.AOF != nil && generation.IsPresent(s.AOF) }
+func (s *Source) IsFollowed() bool { return s.AOF != nil && generation.IsPresent(s.Tree, s.AOF) }
 
 // useRecordedNumbers gives the commands their numbers in a follower's history, if those are on record.
 func (s *Source) useRecordedNumbers() Generation {
-	own, _ := generation.Of(s.AOF) // a failure to read shows in the next pass
+	own, _ := generation.Of(s.Tree, s.AOF) // a failure to read shows in the next pass
 	s.AOF.Parts[0].First = own.First
 	return own
 }
@@ -149,12 +150,12 @@ func (s *Source) number(ctx context.Context) error {
 	}
 	if isOld {
 		var err error
-		if present, err = aof.Open(dir); err != nil {
+		if present, err = aof.OpenFS(s.Tree, dir); err != nil {
 			return nil //nolint:nilerr // a generation is also readable alone
 		}
 		defer func() { _ = present.Close() }()
 	}
-	list, err := generation.Number(ctx, present)
+	list, err := generation.Number(ctx, s.Tree, present)
 	if i := slices.IndexFunc(list, func(g Generation) bool { return g.Base == own.Base }); i >= 0 {
 		s.AOF.Parts[0].First = list[i].First
 	}
@@ -212,27 +213,17 @@ func cutErrorf(format string, args ...any) error {
 
 // FirstNumber returns that of the first command in an AOF directory: 1, unless a follower's history says otherwise.
 func FirstNumber(ctx context.Context, dir string) int64 {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+	tree := storage.TreeOf(ctx, dir)
+	if !fsys.IsDir(tree, dir) {
 		return 1
 	}
-	log, err := aof.Open(dir)
+	log, err := aof.OpenFS(tree, dir)
 	if err != nil {
 		return 1 // With no manifest, nothing ties it to a history.
 	}
 	defer func() { _ = log.Close() }()
-	_ = (&Source{Path: dir, AOF: log}).number(ctx) // The caller reports damage.
+	_ = (&Source{Path: dir, Tree: tree, AOF: log}).number(ctx) // The caller reports damage.
 	return log.FirstNumber()
-}
-
-// CheckHistoryAtHand refuses an archive of a follower's directory, whose generations are read only from a disk.
-func (s *Source) CheckHistoryAtHand() error {
-	if s.archive == nil || s.AOF == nil || s.AOF.ManifestPath == "" {
-		return nil
-	}
-	if older, _ := s.Tree.ReadDir(filepath.Join(filepath.Dir(s.AOF.ManifestPath), generation.Dir)); len(older) > 0 {
-		return &Error{s.Path, errors.New("this is a follower's directory with older generations: to reach back through them, unpack the archive")}
-	}
-	return nil
 }
 
 // IsOldGeneration reports whether the source is one that a follower has ended, wherever it has been copied to.
@@ -240,6 +231,6 @@ func (s *Source) IsOldGeneration() bool {
 	if s.AOF == nil || s.AOF.ManifestPath == "" {
 		return false
 	}
-	own, err := generation.Of(s.AOF)
+	own, err := generation.Of(s.Tree, s.AOF)
 	return err == nil && (!own.End.IsZero() || own.Recorded && own.Last >= own.First && !s.IsFollowed())
 }

@@ -1,16 +1,15 @@
 package source
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"math"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -24,7 +23,7 @@ func (s *Source) reach(ctx context.Context, options rewrite.Options) (*Source, r
 	if options.Until.IsZero() && options.Before <= 0 && !options.BeforeFlush {
 		return s, options, s.number(ctx)
 	} else if !s.IsFollowed() {
-		return s, options, cmp.Or(s.CheckHistoryAtHand(), s.number(ctx))
+		return s, options, s.number(ctx)
 	}
 	h, err := s.history(ctx)
 	if err != nil {
@@ -62,17 +61,17 @@ func (s *Source) checkKnownAt(options rewrite.Options) error {
 		return nil
 	}
 	if dir, isOld := s.FollowerDir(); isOld {
-		if own, err := generation.Of(s.AOF); err == nil && !own.End.IsZero() && options.Until.After(own.End.Add(time.Second)) {
+		if own, err := generation.Of(s.Tree, s.AOF); err == nil && !own.End.IsZero() && options.Until.After(own.End.Add(time.Second)) {
 			return cutErrorf("this generation ended at %s: for a later time, give the follower's directory %q", display.Time(own.End), dir)
 		}
 		return nil
 	}
-	seen := generation.ReadSeen(filepath.Dir(s.AOF.ManifestPath)).Time
+	seen := generation.ReadSeen(s.Tree, fsys.Dir(s.AOF.ManifestPath)).Time
 	if seen.IsZero() || options.Until.Unix() <= seen.Unix() || time.Since(seen) <= generation.MostDelay {
 		return nil
 	}
 	// The record may be older than the AOF, as in a copy or after a crash.
-	last := Generation{Path: filepath.Dir(s.AOF.ManifestPath)}
+	last := generation.At(s.Tree, fsys.Dir(s.AOF.ManifestPath))
 	if seen = last.KnownUntil(); options.Until.Unix() <= seen.Unix() {
 		return nil
 	}
@@ -144,7 +143,7 @@ func (s *Source) AOFs(ctx context.Context, options rewrite.Options, from int64, 
 	end := int64(math.MaxInt64)
 	if cut != nil {
 		end = cut.Number
-	} else if i, last := h.lastThat(func(g Generation) bool { return g.Path == filepath.Dir(lastFile.Path) }); i >= 0 && last.Ended != NoBreak {
+	} else if i, last := h.lastThat(func(g Generation) bool { return g.Path == fsys.Dir(lastFile.Path) }); i >= 0 && last.Ended != NoBreak {
 		end = last.Last()
 	}
 	wanted := func(g Generation) bool {

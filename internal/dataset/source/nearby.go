@@ -2,13 +2,15 @@ package source
 
 import (
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 )
 
@@ -26,26 +28,26 @@ func (s *Source) Nearby() (found []Neighbour) {
 	if s.Path == Stdin {
 		return nil
 	}
-	dirs := []string{filepath.Dir(s.AOF.Parts[0].Path)}
+	dirs := []string{fsys.Dir(s.AOF.Parts[0].Path)}
 	if s.IsFollowed() {
 		return s.generations()
 	}
 	if s.AOF.ManifestPath != "" {
-		dirs = append(dirs, filepath.Join(dirs[0], ".."))
+		dirs = append(dirs, fsys.Join(dirs[0], ".."))
 	}
-	live := map[string]bool{filepath.Clean(s.AOF.ManifestPath): true}
+	live := map[string]bool{fsys.Join(s.AOF.ManifestPath): true}
 	for _, part := range s.AOF.Parts {
-		live[filepath.Clean(part.Path)] = true
+		live[fsys.Join(part.Path)] = true
 	}
 	for i, dir := range dirs {
-		entries, _ := os.ReadDir(dir) // what cannot be listed cannot be suggested
+		entries, _ := s.Tree.ReadDir(dir) // what cannot be listed cannot be suggested
 		for _, entry := range entries {
-			path := filepath.Join(dir, entry.Name())
-			info, err := os.Stat(path)
+			path := fsys.Join(dir, entry.Name())
+			info, err := s.Tree.Stat(path)
 			if err != nil || live[path] || i == 1 && filepath.Base(dirs[0]) == entry.Name() {
 				continue
 			}
-			if what := describeNeighbour(path, info, i == 0 && len(dirs) > 1); what != "" {
+			if what := s.describeNeighbour(path, info, i == 0 && len(dirs) > 1); what != "" {
 				found = append(found, Neighbour{path, what, info.Size(), info.ModTime()})
 			}
 		}
@@ -57,19 +59,19 @@ func (s *Source) Nearby() (found []Neighbour) {
 const mostNeighbours = 20
 
 func (s *Source) generationsDir() string {
-	return filepath.Join(filepath.Dir(s.AOF.ManifestPath), generation.Dir)
+	return fsys.Join(fsys.Dir(s.AOF.ManifestPath), generation.Dir)
 }
 
 // generations lists a follower's older AOFs, the newest first.
 func (s *Source) generations() (found []Neighbour) {
-	entries, _ := os.ReadDir(s.generationsDir()) // most AOFs have none
+	entries, _ := s.Tree.ReadDir(s.generationsDir()) // most AOFs have none
 	for _, entry := range slices.Backward(entries) {
-		path := filepath.Join(s.generationsDir(), entry.Name())
+		path := fsys.Join(s.generationsDir(), entry.Name())
 		if leftover.MatchString(entry.Name()) {
 			continue
 		}
-		if log, err := aof.Open(path); err == nil {
-			found = append(found, Neighbour{path, "an older generation of this AOF", log.Size(), lastWritten(path)})
+		if log, err := aof.OpenFS(s.Tree, path); err == nil {
+			found = append(found, Neighbour{path, "an older generation of this AOF", log.Size(), lastWritten(s.Tree, path)})
 			_ = log.Close() // it was only read
 		}
 		if len(found) == mostNeighbours {
@@ -81,19 +83,19 @@ func (s *Source) generations() (found []Neighbour) {
 
 // mentionOtherData points at what a follower had before a full sync.
 func (s *Source) mentionOtherData() {
-	older, _ := generation.List(s.useRecordedNumbers().Path) // most AOFs have none
+	older, _ := generation.List(s.Tree, s.useRecordedNumbers().Path) // most AOFs have none
 	if n := len(older); n > 0 && older[n-1].Cause == generation.EndedBySync {
 		s.events.Say(fmt.Sprintf("%q began again with a full sync. What the follower had before is in %q.", s.Path, older[n-1].Path))
 	}
 }
 
-func describeNeighbour(path string, info os.FileInfo, inAOFDir bool) string {
+func (s *Source) describeNeighbour(path string, info fs.FileInfo, inAOFDir bool) string {
 	name := strings.ToLower(info.Name())
 	isRDB, isAOF := strings.Contains(name, ".rdb"), strings.Contains(name, ".aof")
 	switch {
-	case info.IsDir() && holdsAOF(path):
+	case info.IsDir() && holdsAOF(s.Tree, path):
 		return "another AOF"
-	case info.IsDir() || info.Size() == 0 || strings.HasSuffix(name, ".manifest"):
+	case info.IsDir() || info.Size() == 0 || strings.HasSuffix(name, aofname.Manifest):
 		return ""
 	case inAOFDir && (isRDB || isAOF):
 		return "an obsolete file"

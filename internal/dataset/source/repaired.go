@@ -3,10 +3,11 @@ package source
 import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/events"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
 // OfAOF returns a source of an AOF that the caller keeps open, such as the repaired form of the one at path.
-func OfAOF(path string, log *aof.Log, events *events.Sink) *Source {
+func OfAOF(tree fsys.Tree, path string, log *aof.Log, events *events.Sink) *Source {
 	log.OnRead(events.Advance)
-	return &Source{Path: path, Kind: AOF, Size: log.Size(), ModTime: log.Parts[len(log.Parts)-1].ModTime, AOF: log, events: events}
+	return &Source{Path: path, Tree: tree, Kind: AOF, Size: log.Size(), ModTime: log.Parts[len(log.Parts)-1].ModTime, AOF: log, events: events}
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -58,14 +59,13 @@ func sniff(head []byte, name string, expectAOF bool) (Kind, error) {
 // foreignKind names a file that is no RDB or AOF. Damage can put text at the start of
 // one, so text is foreign only if the file also ends in it, and neither end has a command.
 func foreignKind(head, tail []byte) string {
-	const endMark, trailerSize = 0xff, 9
 	_, err := rdb.NewReader(bytes.NewReader(head))
 	switch {
 	case len(bytes.TrimSpace(head)) == 0 || !errors.Is(err, rdb.ErrNotSnapshot) || aofStart.Match(head):
 		return ""
 	case binaryKind(head) != "":
 		return binaryKind(head)
-	case !isText(head) || !isText(tail) || anyCommand.Match(head) || anyCommand.Match(tail) || tail[max(0, len(tail)-trailerSize)] == endMark:
+	case !isText(head) || !isText(tail) || anyCommand.Match(head) || anyCommand.Match(tail) || resp.EndsLikeRDB(tail):
 		return ""
 	case jsonl.Recognize(head):
 		return "JSON lines, which rdbtool check and convert read"
@@ -130,16 +130,15 @@ func hasCommands(file *io.SectionReader, name string) (bool, error) {
 	if err != nil {
 		return false, nil // reading it reports the damage
 	}
-	var tail [9]byte // the end mark and the checksum
-	if _, err := file.ReadAt(tail[:], file.Size()-int64(len(tail))); err != nil {
+	tail, err := resp.Tail(file, resp.TrailerSize)
+	if err != nil {
 		return false, err
 	}
 	inAOF, namedAOF := reader.Header().InLog, strings.HasSuffix(name, ".aof")
-	endsLikeAOF, endsLikeRDB := bytes.HasSuffix(tail[:], []byte("\r\n")), tail[0] == 0xff
 	switch {
-	case inAOF && (endsLikeAOF || namedAOF):
+	case inAOF && (bytes.HasSuffix(tail, []byte("\r\n")) || namedAOF):
 		return true, nil
-	case endsLikeRDB && !inAOF && !endsLikeAOF && !namedAOF:
+	case resp.EndsLikeRDB(tail) && !inAOF && !namedAOF:
 		return false, nil
 	}
 	var batch rdb.Batch

@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -22,11 +21,12 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
 // Stdin is the name of standard input.
-const Stdin = "-"
+const Stdin = storage.Standard
 
 // ErrEmptyBase is the cause for an AOF whose RDB has no bytes. A server starts on it, without the keys.
 var ErrEmptyBase = errors.New("the base RDB is empty, so all that it held is lost")
@@ -84,7 +84,7 @@ type Source struct {
 	Path string
 	Kind Kind
 	// Tree is the disk or the archive that it lies in, and Location what was found there.
-	Tree     resp.Tree
+	Tree     fsys.Tree
 	Location Location
 	// Compression is "gzip", "zstd", "tar" for what lies plain in any archive, or empty.
 	Compression string
@@ -95,8 +95,8 @@ type Source struct {
 	AOF *aof.Log
 	// CutShort is set by OpenBytes if damage to the compression hides the rest of the bytes.
 	CutShort bool
-	// IsBase is set by OpenBytes if it took the first file of an AOF directory.
-	IsBase bool
+	// IsBase is set by OpenBytes if it took the first file of an AOF directory, and NamedBase if it was given a base file.
+	IsBase, NamedBase bool
 	// Unlisted is set if a file with later writes lies beside those of the manifest.
 	Unlisted error
 	// HiddenRDB is set if the AOF of a data directory may not stand for its RDB.
@@ -104,7 +104,7 @@ type Source struct {
 	// Unrecognised is set by OpenFiles for a file that nothing marks as an RDB or an AOF.
 	Unrecognised error
 
-	archive *archive
+	archive *storage.Archive
 	events  *events.Sink
 	// stored has the bytes, if they can be read again; storedAs is their compression.
 	stored   *io.SectionReader
@@ -137,12 +137,12 @@ func Open(ctx context.Context, path string, options Options) (*Source, error) {
 
 // find settles what a path stands for, and opens that if it is one file.
 func (s *Source) find(ctx context.Context, path string, stdin io.Reader) error {
-	outer := outermostFile(path)
-	s.Tree = resp.Disk{}
+	s.Tree = storage.TreeOf(ctx, path)
+	outer := outermostFile(s.Tree, path)
 	if err := s.goTo(ctx, outer, stdin); err != nil {
 		return err
 	}
-	if !isTar(s.head) {
+	if !storage.IsTar(s.head) {
 		if outer != path {
 			return &fs.PathError{Op: "open", Path: path, Err: syscall.ENOTDIR}
 		}
@@ -150,16 +150,16 @@ func (s *Source) find(ctx context.Context, path string, stdin io.Reader) error {
 	}
 	file, err := s.keep()
 	if damage, ok := errors.AsType[*Error](err); ok {
-		return damagedArchive(s.Path, damage.Err)
+		return storage.DamagedArchive(s.Path, damage.Err)
 	} else if err != nil {
 		return err
 	}
 	s.stored, s.head = nil, nil
-	if s.archive, err = readArchive(ctx, s.Path, file); err != nil {
+	if s.archive, err = storage.ReadArchive(ctx, s.Path, file); err != nil {
 		return err
 	}
 	if s.Tree = s.archive; outer == path {
-		path = s.archive.start()
+		path = s.archive.Start(isDataName)
 	}
 	err = s.goTo(ctx, path, nil)
 	if s.Compression = cmp.Or(s.Compression, "tar"); outer == Stdin {
@@ -169,9 +169,9 @@ func (s *Source) find(ctx context.Context, path string, stdin io.Reader) error {
 }
 
 // outermostFile returns the file that path leads through, as it does into an archive, or else path.
-func outermostFile(path string) string {
-	for outer := path; outer != filepath.Dir(outer); outer = filepath.Dir(outer) {
-		if info, err := os.Stat(outer); err == nil && info.Mode().IsRegular() {
+func outermostFile(tree fsys.Tree, path string) string {
+	for outer := path; outer != fsys.Dir(outer); outer = fsys.Dir(outer) {
+		if info, err := tree.Stat(outer); err == nil && info.Mode().IsRegular() {
 			return outer
 		} else if err == nil {
 			break
@@ -234,22 +234,19 @@ func (s *Source) writtenInAOF() bool {
 
 // openBytes opens the file or pipe, and looks through any compression at its first bytes.
 func (s *Source) openBytes(ctx context.Context, input io.Reader) (err error) {
-	if s.archive != nil {
-		file, info, err := s.archive.OpenIn(filepath.Split(s.Path))
-		if errors.Is(err, resp.ErrNotPlain) {
+	if s.archive != nil || s.Path != Stdin {
+		file, err := s.Tree.Open(s.Path)
+		if errors.Is(err, fsys.ErrNotPlain) {
 			return &Error{s.Path, errors.New("it is not a regular file, and links in an archive are not followed")}
 		} else if err != nil {
 			return err
 		}
-		s.Size, s.ModTime, s.stored = info.Size(), info.ModTime(), resp.Section(file, info.Size())
-	} else if s.Path != Stdin {
-		file, err := os.Open(s.Path)
-		if err != nil {
-			return err
-		}
 		s.closers, input = append(s.closers, file), file
 	}
-	if file, ok := input.(*os.File); ok {
+	if file, ok := input.(interface {
+		fsys.Input
+		io.Seeker
+	}); ok {
 		info, err := file.Stat()
 		if err != nil {
 			return err
@@ -318,10 +315,13 @@ func (s *Source) pass(ctx context.Context) (io.Reader, error) {
 	return r, nil
 }
 
+// InArchive reports whether the source lies in a tar archive.
+func (s *Source) InArchive() bool { return s.archive != nil }
+
 // Files returns the paths that an output must keep clear of.
 func (s *Source) Files() []string {
 	if s.archive != nil {
-		return []string{s.archive.root}
+		return []string{s.archive.Root()}
 	}
 	if s.AOF != nil && s.AOF.ManifestPath != "" {
 		return s.AOF.Files()

@@ -8,9 +8,9 @@ import (
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
-	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -39,7 +39,7 @@ func (*SlotError) Is(target error) bool { return target == fault.ErrData }
 
 // Write adds an RDB for each shard to folder, and counts their keys in the layout.
 // What is not a key, such as a function, goes to every shard.
-func (l *Layout) Write(ctx context.Context, folder *publish.Folder, stream *convert.Stream, options rdb.WriterOptions) error {
+func (l *Layout) Write(ctx context.Context, folder storage.Folder, stream *convert.Stream, options rdb.WriterOptions) error {
 	s := &sink{layout: l, manyDatabases: stream.Target.Has(rdb.FeatureClusterDatabases)}
 	// A file is open only during its own call, so the calls nest.
 	var openRest func() error

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -79,11 +80,11 @@ func holdsScripts(table *command.Table, summary *rewrite.Summary) bool {
 }
 
 // earlierFlushes returns those in the generations that a follower had before an AOF.
-func earlierFlushes(ctx context.Context, log *aof.Log, renames map[string]string) ([]Flush, error) {
-	if !generation.IsPresent(log) {
+func earlierFlushes(ctx context.Context, tree fsys.Tree, log *aof.Log, renames map[string]string) ([]Flush, error) {
+	if !generation.IsPresent(tree, log) {
 		return nil, nil
 	}
-	list, err := generation.Number(ctx, log)
+	list, err := generation.Number(ctx, tree, log)
 	if err != nil {
 		return nil, err
 	}

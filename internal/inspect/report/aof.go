@@ -10,6 +10,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/inspect/memory"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -93,7 +94,7 @@ type WrittenKey struct {
 }
 
 // ReadAOF makes a pass over the commands that a replay applied, and lists the top most written keys.
-func ReadAOF(ctx context.Context, log *aof.Log, replayed *rewrite.Summary, renames map[string]string, top int) (*AOF, error) {
+func ReadAOF(ctx context.Context, tree fsys.Tree, log *aof.Log, replayed *rewrite.Summary, renames map[string]string, top int) (*AOF, error) {
 	l := &AOF{ByName: []Command{}, Flushes: []Flush{}, Writes: []Period{}}
 	for _, part := range log.Parts {
 		role := "incremental"
@@ -109,7 +110,7 @@ func ReadAOF(ctx context.Context, log *aof.Log, replayed *rewrite.Summary, renam
 	if replayed.Torn != nil {
 		l.TornBytes = replayed.Torn.Size
 	}
-	earlier, err := earlierFlushes(ctx, log, renames)
+	earlier, err := earlierFlushes(ctx, tree, log, renames)
 	if err != nil {
 		return nil, err
 	}

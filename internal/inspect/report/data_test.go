@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
 	"github.com/rdbtool/rdbtool/internal/inspect/report"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
@@ -122,7 +123,7 @@ func reportOnAOF(t *testing.T, text aofText) *report.Report {
 	replayed, err := rewrite.Replay(t.Context(), log, rewrite.Options{})
 	check(t, err)
 	source := &report.Source{Name: "my log.aof", Format: "log", Size: log.Size(), WrittenAt: replayed.WrittenAt, Target: report.Target{Target: target}}
-	source.AOF, err = report.ReadAOF(t.Context(), log, &replayed.Summary, nil, options.Top)
+	source.AOF, err = report.ReadAOF(t.Context(), fsys.Disk{}, log, &replayed.Summary, nil, options.Top)
 	check(t, err)
 	measure, err := source.AOF.MeasureRewrite(replayed)
 	check(t, err)

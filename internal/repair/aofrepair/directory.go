@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 )
@@ -21,29 +20,23 @@ import (
 // maxManifest is how much of a damaged manifest is worth tidying.
 const maxManifest = 16 << 20
 
-var partName = regexp.MustCompile(`(?s)^(.+)\.([1-9][0-9]{0,17})\.(base\.rdb|base\.aof|incr\.aof)$`)
-
 // onlyPrefix returns the appendfilename of the one AOF in dir.
-func onlyPrefix(tree resp.Tree, dir string) (string, error) {
-	manifests, err := resp.Manifests(tree, dir)
+func onlyPrefix(tree fsys.Tree, dir string) (string, error) {
+	entries, err := tree.ReadDir(dir)
 	if err != nil {
 		return "", err
 	}
 	var prefixes []string
-	for _, name := range manifests {
+	for _, name := range aofname.Manifests(entries) {
 		// A server's unfinished manifest does not give the prefix.
-		if !strings.HasPrefix(name, "temp-") {
+		if !strings.HasPrefix(name, aofname.Unfinished) {
 			prefixes = append(prefixes, strings.TrimSuffix(name, aof.ManifestSuffix))
 		}
 	}
 	if len(prefixes) == 0 {
-		entries, err := tree.ReadDir(dir)
-		if err != nil {
-			return "", err
-		}
 		for _, e := range entries {
-			if m := partName.FindStringSubmatch(e.Name()); m != nil && !slices.Contains(prefixes, m[1]) {
-				prefixes = append(prefixes, m[1])
+			if prefix, _, kind := aofname.Parse(e.Name()); kind != "" && !slices.Contains(prefixes, prefix) {
+				prefixes = append(prefixes, prefix)
 			}
 		}
 	}
@@ -58,13 +51,13 @@ func onlyPrefix(tree resp.Tree, dir string) (string, error) {
 
 // A directory is the files of one AOF, as the disk has them.
 type directory struct {
-	tree  resp.Tree
+	tree  fsys.Tree
 	path  string
 	sizes map[string]int64    // of every entry
 	parts []aof.ManifestEntry // the base and incr files: bases first, each kind by seq
 }
 
-func readDirectory(tree resp.Tree, path, prefix string) (*directory, error) {
+func readDirectory(tree fsys.Tree, path, prefix string) (*directory, error) {
 	entries, err := tree.ReadDir(path)
 	if err != nil {
 		return nil, err
@@ -78,9 +71,8 @@ func readDirectory(tree resp.Tree, path, prefix string) (*directory, error) {
 			return nil, err
 		}
 		d.sizes[e.Name()] = info.Size()
-		if m := partName.FindStringSubmatch(e.Name()); m != nil && m[1] == prefix {
-			seq, _ := strconv.ParseInt(m[2], 10, 64) // the pattern admits only numbers that fit
-			d.parts = append(d.parts, aof.ManifestEntry{Name: e.Name(), Seq: seq, Type: aof.PartType(m[3][0])})
+		if of, seq, kind := aofname.Parse(e.Name()); kind != "" && of == prefix {
+			d.parts = append(d.parts, aof.ManifestEntry{Name: e.Name(), Seq: seq, Type: aof.PartType(kind[0])})
 		} else if e.Name() == prefix {
 			// The single file of an older server, moved in as the first base.
 			d.parts = append(d.parts, aof.ManifestEntry{Name: prefix, Seq: 1, Type: aof.Base})
@@ -127,11 +119,11 @@ func (d *directory) doubt() string {
 // readManifest returns the manifest, and what is wrong with it if anything is.
 // There is no manifest if undoing an editor's work does not make it readable.
 func (d *directory) readManifest(name string) (m *aof.Manifest, problem string, err error) {
-	file, _, err := d.tree.OpenIn(d.path, name)
+	file, _, err := fsys.OpenIn(d.tree, d.path, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, "the manifest is missing", nil
-	case errors.Is(err, resp.ErrNotPlain):
+	case errors.Is(err, fsys.ErrNotPlain):
 		return nil, "the manifest is " + err.Error(), nil
 	case err != nil:
 		return nil, "", err
@@ -200,7 +192,7 @@ func (p *Plan) openDirectory(path, prefix string) error {
 		return err
 	}
 	name := prefix + aof.ManifestSuffix
-	p.ManifestPath = filepath.Join(path, name)
+	p.ManifestPath = fsys.Join(path, name)
 	if _, exists := d.sizes[name]; !exists && !slices.ContainsFunc(d.parts, func(e aof.ManifestEntry) bool { return e.Name != prefix }) {
 		return fmt.Errorf("%q: %w", path, ErrNoAOF)
 	}
@@ -224,7 +216,7 @@ func (p *Plan) openDirectory(path, prefix string) error {
 	} else if correction := d.correction(m); correction != "" {
 		problem = correction
 	} else {
-		entries = p.withUnlisted(m.Live(), source.UnlistedFilesIn(p.tree, path, prefix, m), prefix)
+		entries = p.withUnlisted(m.Live(), source.UnlistedFiles(p.tree, path, prefix, m), prefix)
 	}
 	if problem != "" {
 		manifest.Cause = problem
@@ -249,11 +241,11 @@ func (p *Plan) withUnlisted(entries, later []aof.ManifestEntry, prefix string) [
 
 func (p *Plan) openFiles(dir string, entries []aof.ManifestEntry) error {
 	for i, e := range entries {
-		part := Part{Name: e.Name, Path: filepath.Join(dir, e.Name), entry: e, data: strings.NewReader("")}
-		switch file, info, err := p.tree.OpenIn(dir, e.Name); {
+		part := Part{Name: e.Name, Path: fsys.Join(dir, e.Name), entry: e, data: strings.NewReader("")}
+		switch file, info, err := fsys.OpenIn(p.tree, dir, e.Name); {
 		case errors.Is(err, fs.ErrNotExist):
 			p.addWholeFile(MissingFile, i, e.Name, "the file is missing, with all that it held")
-		case errors.Is(err, resp.ErrNotPlain):
+		case errors.Is(err, fsys.ErrNotPlain):
 			return &aof.FormatError{File: part.Path, Err: err}
 		case err != nil:
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 var (
@@ -119,12 +120,12 @@ func publishCopy(t testing.TB, plan *aofrepair.Plan, choice aofrepair.Choice) st
 	check(t, err)
 	path, opts := filepath.Join(t.TempDir(), "repaired"), publish.Options{Sources: plan.Sources()}
 	if plan.ManifestPath == "" {
-		out, err := publish.NewFile(path, opts)
+		out, err := storage.NewFile(background, storage.Place{Path: path, Options: opts})
 		check(t, err)
 		check(t, m.WriteFile(background, out, nothing))
 		return path
 	}
-	out, err := publish.NewDir(path, opts)
+	out, err := storage.NewDir(background, storage.Place{Path: path, Options: opts})
 	check(t, err)
 	check(t, m.WriteDir(background, out, plan.Prefix(), nothing))
 	return path

@@ -9,6 +9,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 // logIn returns the files of an image that a server would load as the AOF called name.
@@ -45,11 +46,11 @@ func TestInPlaceStoppedAtAnyStep(t *testing.T) {
 			return err
 		}
 		if kind.HasAOFDir() {
-			out, err := publish.DirInPlace(path, disk)
+			out, err := storage.InPlace(path, disk)
 			check(t, err)
 			check(t, m.WriteDir(background, out, plan.Prefix(), saveDropped))
 		} else {
-			out, err := publish.FileInPlace(path, disk)
+			out, err := storage.InPlace(path, disk)
 			check(t, err)
 			check(t, m.WriteFile(background, out, saveDropped))
 		}

@@ -12,9 +12,11 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -46,7 +48,7 @@ func Inspect(ctx context.Context, path string, table *command.Table, options sou
 }
 
 func (p *Plan) open(ctx context.Context, path string, options source.Options) (err error) {
-	if p.tree = (resp.Disk{}); !source.IsAOFDir(p.tree, path) {
+	if p.tree = storage.TreeOf(ctx, path); !source.IsAOFDir(p.tree, path) {
 		var data *io.SectionReader
 		if p.file, data, err = source.OpenFiles(ctx, path, options); err != nil {
 			return err
@@ -58,7 +60,7 @@ func (p *Plan) open(ctx context.Context, path string, options source.Options) (e
 		p.tree, path = p.file.Tree, p.file.Location.Path
 	}
 	if prefix, ok := strings.CutSuffix(filepath.Base(path), aof.ManifestSuffix); ok {
-		return p.openDirectory(filepath.Dir(path), prefix)
+		return p.openDirectory(fsys.Dir(path), prefix)
 	}
 	prefix, err := onlyPrefix(p.tree, path)
 	if err != nil {

@@ -5,17 +5,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"syscall"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -35,9 +37,8 @@ type Job struct {
 	Path string
 
 	options Options
-	place   string // the file or AOF directory
-	file    *publish.File
-	dir     *publish.Dir
+	place   string          // the file or AOF directory
+	out     *storage.Output // in place
 	// refusal says why the AOF cannot be replaced, should it need repair.
 	refusal error
 }
@@ -48,7 +49,7 @@ func Open(ctx context.Context, path string, options Options) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	location, err := source.LocateAOF(path, options.Events)
+	location, err := source.Locate(ctx, path, options.Events)
 	if location.RDBOfDir || errors.Is(err, source.ErrEmptyDirectory) {
 		return nil, &source.Error{Path: path, Err: ErrNoAOF}
 	} else if err != nil {
@@ -56,9 +57,7 @@ func Open(ctx context.Context, path string, options Options) (*Job, error) {
 	}
 	j := &Job{Path: location.Path, place: location.Path, options: options}
 	if strings.HasSuffix(j.Path, aof.ManifestSuffix) {
-		j.place = filepath.Dir(j.Path)
-	} else if err := source.CheckAOFFile(j.Path, true, options.Events); err != nil {
-		return nil, err
+		j.place = fsys.Dir(j.Path)
 	}
 	if options.InPlace {
 		if err := j.claim(); err != nil {
@@ -78,7 +77,7 @@ func Open(ctx context.Context, path string, options Options) (*Job, error) {
 // claim notes the state of the AOF, so that a change from now on is noticed.
 // Only a running server stops the job at once: a healthy AOF needs no place.
 func (j *Job) claim() error {
-	info, err := os.Stat(j.place)
+	_, err := fsys.Disk{}.Stat(j.place)
 	switch {
 	case j.place == source.Stdin:
 		return errors.New("standard input cannot be changed in place: use -o DEST")
@@ -86,12 +85,8 @@ func (j *Job) claim() error {
 		return nil // it lies in an archive, which WriteInPlace refuses
 	case err != nil:
 		return err
-	case info.IsDir():
-		j.dir, j.refusal = publish.DirInPlace(j.place, nil)
-	default:
-		j.file, j.refusal = publish.FileInPlace(j.place, nil)
 	}
-	if j.refusal == nil {
+	if j.out, j.refusal = storage.InPlace(j.place, nil); j.refusal == nil {
 		return nil
 	}
 	if server, err := publish.FindServer(j.place); err != nil || server != "" {
@@ -106,7 +101,7 @@ func (j *Job) Source(ctx context.Context, m *Repair) (*source.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	return source.OfAOF(j.Path, log, j.options.Events), nil
+	return source.OfAOF(j.tree, j.Path, log, j.options.Events), nil
 }
 
 // A Result is a repaired AOF that has been published.
@@ -132,7 +127,7 @@ func (j *Job) Publish(ctx context.Context, m *Repair, path string, write func(sa
 		return err
 	})
 	if err != nil && r.DroppedTo != "" {
-		_ = os.Remove(r.DroppedTo) // the error that led here matters more
+		_ = storage.Remove(context.WithoutCancel(ctx), r.DroppedTo) // the error that led here matters more
 	}
 	return r, err
 }
@@ -150,27 +145,24 @@ func (j *Job) WriteInPlace(ctx context.Context, m *Repair) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	var original func() string
 	r, err := j.Publish(ctx, m, path, func(save func() error) error {
-		if j.dir == nil {
-			original = j.file.Original
-			return m.WriteFile(ctx, j.file, save)
+		if j.ManifestPath == "" {
+			return m.WriteFile(ctx, j.out, save)
 		}
-		original = j.dir.Original
 		if err := j.checkAlone(); err != nil {
 			return err
 		}
-		return m.WriteDir(ctx, j.dir, j.Prefix(), save)
+		return m.WriteDir(ctx, j.out, j.Prefix(), save)
 	})
-	r.Original = original()
+	r.Original = j.out.Original()
 	return r, err
 }
 
 // checkAlone refuses a directory that a second AOF shares, which would go with the original.
 func (j *Job) checkAlone() error {
-	entries, err := os.ReadDir(j.place)
+	entries, err := j.tree.ReadDir(j.place)
 	for _, e := range entries {
-		if log := publish.AOFName(e.Name()); log != e.Name() && strings.TrimPrefix(log, "temp-") != j.Prefix() {
+		if log := aofname.Prefix(e.Name()); log != e.Name() && strings.TrimPrefix(log, aofname.Unfinished) != j.Prefix() {
 			return &publish.RefusedError{Path: j.place, Reason: fmt.Sprintf("also holds the AOF %q; write a copy with -o", log)}
 		}
 	}
@@ -191,13 +183,13 @@ func (j *Job) Write(ctx context.Context, m *Repair, options dest.Options) (*Resu
 			advice, err = j.writeRDB(ctx, m, options, save)
 			return err
 		case dest.AOFFile:
-			out, err := dest.NewFile(options.Place)
+			out, err := storage.NewFile(ctx, options.Place)
 			if err != nil {
 				return err
 			}
 			return m.WriteFile(ctx, out, save)
 		}
-		out, err := publish.NewDir(options.Path, publish.Options{Force: options.Force, Sources: options.Sources})
+		out, err := storage.NewDir(ctx, options.Place)
 		if err != nil {
 			return err
 		}
@@ -211,7 +203,7 @@ func (j *Job) Write(ctx context.Context, m *Repair, options dest.Options) (*Resu
 
 func (j *Job) writeRDB(ctx context.Context, m *Repair, options dest.Options, save func() error) (summary []string, err error) {
 	options.ReadBack = true
-	out, err := dest.New(options)
+	out, err := dest.New(ctx, options)
 	if err != nil {
 		return nil, err
 	}

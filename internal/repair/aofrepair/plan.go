@@ -14,7 +14,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/events"
-	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 )
@@ -150,7 +150,7 @@ type Plan struct {
 	table     *command.Table
 	databases map[int]bool
 	events    *events.Sink
-	tree      resp.Tree
+	tree      fsys.Tree
 	file      *source.Source // of an AOF that is one file, or lies in an archive
 	files     []io.Closer
 }

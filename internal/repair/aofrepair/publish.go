@@ -3,18 +3,16 @@ package aofrepair
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"strconv"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 // Sources returns the paths of the AOF, for [publish.Options].
@@ -22,26 +20,21 @@ func (p *Plan) Sources() []string {
 	if p.file != nil {
 		return p.file.Files()
 	}
-	return []string{filepath.Dir(p.ManifestPath)}
+	return []string{fsys.Dir(p.ManifestPath)}
 }
 
 // Prefix returns the appendfilename of a directory, or else the servers' default.
 func (p *Plan) Prefix() string {
 	if p.ManifestPath != "" {
-		return publish.AOFName(filepath.Base(p.ManifestPath))
+		return aofname.Prefix(filepath.Base(p.ManifestPath))
 	}
 	return aof.DefaultPrefix
 }
 
-// A File is an output of one file, such as a [*publish.File].
-type File interface {
-	Write(ctx context.Context, fill func(io.Writer) error, verify publish.Verify) error
-}
-
 // WriteFile publishes the repaired AOF as one file, whatever its form was.
 // Once the result has been read back, then runs; an error from it publishes nothing.
-func (m *Repair) WriteFile(ctx context.Context, out File, then func() error) error {
-	return out.Write(ctx, func(w io.Writer) error { return m.concatenate(ctx, w) }, m.verify(ctx, int64(len(m.plan.Parts)-1), then))
+func (m *Repair) WriteFile(ctx context.Context, out *storage.Output, then func() error) error {
+	return out.WriteFile(ctx, func(w io.Writer) error { return m.concatenate(ctx, w) }, m.verify(ctx, int64(len(m.plan.Parts)-1), then))
 }
 
 func (m *Repair) concatenate(ctx context.Context, w io.Writer) error {
@@ -61,19 +54,19 @@ func (m *Repair) concatenate(ctx context.Context, w io.Writer) error {
 
 // WriteDir is WriteFile for a directory. Its files keep their names unless
 // prefix is another than that of the AOF.
-func (m *Repair) WriteDir(ctx context.Context, out *publish.Dir, prefix string, then func() error) error {
+func (m *Repair) WriteDir(ctx context.Context, out *storage.Output, prefix string, then func() error) error {
 	var manifest aof.Manifest
 	for _, part := range m.plan.Parts {
 		e := part.entry
 		switch {
 		case m.plan.ManifestPath == "":
-			e = aof.ManifestEntry{Name: prefix + ".1.base.aof", Seq: 1, Type: aof.Base}
+			e = aof.ManifestEntry{Name: aofname.File(prefix, 1, aofname.BaseAOF), Seq: 1, Type: aof.Base}
 		case prefix != m.plan.Prefix() && e.Type == aof.Incremental:
 			e = source.IncrFile(prefix, e.Seq)
 		case e.Type == aof.Base && part.Size == 0: // an empty file is no RDB
-			e.Name = fmt.Sprintf("%s.%d.base.aof", prefix, e.Seq)
+			e.Name = aofname.File(prefix, e.Seq, aofname.BaseAOF)
 		case prefix != m.plan.Prefix():
-			e.Name = fmt.Sprintf("%s.%d.base%s", prefix, e.Seq, filepath.Ext(e.Name))
+			e.Name = aofname.File(prefix, e.Seq, aofname.Kind("base"+filepath.Ext(e.Name)))
 		}
 		manifest.Entries = append(manifest.Entries, e)
 	}
@@ -82,16 +75,13 @@ func (m *Repair) WriteDir(ctx context.Context, out *publish.Dir, prefix string, 
 	if err != nil {
 		return err
 	}
-	return out.Write(ctx, func(folder *publish.Folder) error {
+	return out.WriteDir(ctx, func(folder storage.Folder) error {
 		for i, e := range manifest.Entries {
 			if err := folder.WriteFile(e.Name, func(w io.Writer) error { return m.writeAOFFile(ctx, i, w) }); err != nil {
 				return err
 			}
 		}
-		return folder.WriteFile(prefix+aof.ManifestSuffix, func(w io.Writer) error {
-			_, err := w.Write(text)
-			return err
-		})
+		return folder.WriteFile(prefix+aof.ManifestSuffix, publish.Bytes(text, nil))
 	}, m.verify(ctx, 0, then))
 }
 
@@ -120,21 +110,16 @@ func (m *Repair) SaveDropped(ctx context.Context, path string, opts publish.Opti
 	if len(m.Dropped) == 0 {
 		return "", nil
 	}
-	name := filepath.Clean(path) + ".dropped"
-	for n := 2; ; n++ {
-		if _, err := os.Lstat(name); errors.Is(err, fs.ErrNotExist) {
-			break
-		} else if err != nil {
-			return "", err
-		}
-		name = filepath.Clean(path) + ".dropped." + strconv.Itoa(n)
-	}
-	opts.Force = false
-	out, err := publish.NewFile(name, opts)
+	name, err := storage.FreeName(ctx, path, ".dropped", "")
 	if err != nil {
 		return "", err
 	}
-	return name, out.Write(ctx, func(w io.Writer) error { return m.writeDropped(ctx, w) }, nil)
+	opts.Force = false
+	out, err := storage.NewFile(ctx, storage.Place{Path: name, Options: opts})
+	if err != nil {
+		return "", err
+	}
+	return name, out.WriteFile(ctx, func(w io.Writer) error { return m.writeDropped(ctx, w) }, nil)
 }
 
 // AOF returns the repaired AOF for reading, under the names of the original. The

@@ -117,14 +117,11 @@ func (c *cursor) overrun(start, end int64) (int64, error) {
 // followsRDB reports whether the bytes before offset end as an RDB
 // does, and not as a command.
 func (c *cursor) followsRDB(offset int64) (bool, error) {
-	const endMark, trailerSize = 0xff, 9
-	if offset < trailerSize {
+	if offset < resp.TrailerSize {
 		return false, nil
 	}
-	b, err := c.peekAt(offset-trailerSize, trailerSize)
-	// Erased flash reads as a run of end marks. A checksum may start with one too, but hardly with four.
-	erased := bytes.HasPrefix(b, bytes.Repeat([]byte{endMark}, 5))
-	return len(b) == trailerSize && b[0] == endMark && !erased && !bytes.HasSuffix(b, []byte("\r\n")), err
+	b, err := c.peekAt(offset-resp.TrailerSize, resp.TrailerSize)
+	return resp.EndsLikeRDB(b), err
 }
 
 // inlineCommand returns the gap of a command typed as one line of words, if

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -66,9 +67,6 @@ func (r *run) findAccident(selected *selection.Selection) error {
 	}
 	if r.Source.IsOldGeneration() && !r.Undo.AllowLoss {
 		return fault.Data(&GenerationError{})
-	}
-	if err := r.Source.CheckHistoryAtHand(); err != nil {
-		return err
 	}
 	var backup *source.Source
 	if r.options.From != "" {
@@ -277,9 +275,10 @@ func (r *run) isOwnGeneration(backup *source.Source) bool {
 	if !isOld {
 		return false
 	}
-	a, errA := os.Stat(dir)
-	b, errB := os.Stat(filepath.Dir(r.Source.AOF.ManifestPath))
-	return errA == nil && errB == nil && os.SameFile(a, b)
+	own := fsys.Dir(r.Source.AOF.ManifestPath)
+	a, errA := backup.Tree.Stat(dir)
+	b, errB := r.Source.Tree.Stat(own)
+	return dir == own || errA == nil && errB == nil && os.SameFile(a, b)
 }
 
 // A FlushedBackupError refuses an AOF as a backup, because it may hold the very flush that is to be undone.

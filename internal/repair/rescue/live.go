@@ -11,10 +11,10 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
-	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/server/apply"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -63,7 +63,7 @@ func (r *run) applyLive() error {
 				return nil // An earlier attempt has saved them.
 			}
 			// A place that cannot be written must show before the first write, also with no conflict so far.
-			if _, err := dest.NewFile(dest.Place{Path: beside + rand.Text()}); err != nil {
+			if _, err := storage.NewFile(r.ctx, storage.Place{Path: beside + rand.Text()}); err != nil {
 				return err
 			}
 			return r.saveConflicts(beside)

@@ -39,7 +39,7 @@ type Options struct {
 	Repair      aofrepair.Choice
 
 	// NewDest is nil unless the result goes to a file, and Live unless it goes into a server.
-	NewDest func(all []*source.Source) (*dest.Dest, error)
+	NewDest func(ctx context.Context, all []*source.Source) (*dest.Dest, error)
 	InPlace bool
 	Live    *Live
 	Convert convert.Options
@@ -201,7 +201,7 @@ func (r *run) undo(src *source.Source) (err error) {
 		return r.applyLive()
 	}
 	if r.options.NewDest != nil {
-		if r.Dest, err = r.options.NewDest(r.sources); err != nil {
+		if r.Dest, err = r.options.NewDest(r.ctx, r.sources); err != nil {
 			return err
 		}
 	}

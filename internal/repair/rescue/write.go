@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -22,7 +22,7 @@ func (r *run) write(data *source.Data) (err error) {
 	defer func() {
 		for _, path := range []string{r.ConflictsFile, r.IDFile} {
 			if err != nil && path != "" {
-				err = errors.Join(err, os.Remove(path))
+				err = errors.Join(err, storage.Remove(context.WithoutCancel(r.ctx), path))
 			}
 		}
 	}()
@@ -37,11 +37,11 @@ func (r *run) write(data *source.Data) (err error) {
 }
 
 // placeBeside returns a free name beside an output.
-func (r *run) placeBeside(output, suffix string) (place dest.Place, err error) {
+func (r *run) placeBeside(output, suffix string) (place storage.Place, err error) {
 	for _, src := range r.sources {
 		place.Sources = append(place.Sources, src.Files()...)
 	}
-	place.Path, err = dest.FreeName(output, suffix)
+	place.Path, err = storage.FreeName(r.ctx, output, "", suffix)
 	return place, err
 }
 
@@ -57,7 +57,7 @@ func (r *run) saveKeys(beside string, version rdb.Version, entries func() rdb.So
 	if err != nil {
 		return "", err
 	}
-	out, err := dest.New(dest.Options{Place: place, ReadBack: true})
+	out, err := dest.New(r.ctx, dest.Options{Place: place, ReadBack: true})
 	if err != nil {
 		return "", err
 	}
@@ -77,11 +77,11 @@ func (r *run) saveIDs(beside string) error {
 	if err != nil {
 		return err
 	}
-	out, err := dest.NewFile(place)
+	out, err := storage.NewFile(r.ctx, place)
 	if err != nil {
 		return err
 	}
-	err = out.Write(r.ctx, func(w io.Writer) error {
+	err = out.WriteFile(r.ctx, func(w io.Writer) error {
 		buffered := bufio.NewWriter(w)
 		for _, ids := range r.Reused {
 			start := fmt.Appendf(nil, `{"db":%d,`, ids.Counter.DB)

@@ -7,13 +7,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
@@ -37,20 +36,21 @@ func claimDirectory(path string, force bool) (d *directory, err error) {
 	if d.isNew, foreign, err = prepare(path, followMarker); err != nil {
 		return nil, err
 	}
-	manifests, err := aof.FindManifests(path)
+	entries, err := fsys.Disk{}.ReadDir(path)
 	if err != nil {
 		return nil, err
 	}
+	manifests := aofname.Manifests(entries)
 	if foreign {
 		if len(manifests) == 0 {
 			return nil, &publish.RefusedError{Path: path, Reason: "holds something other than one AOF; choose a new name"}
 		}
-		if _, err := publish.NewDir(path, publish.Options{Force: force}); err != nil {
+		if _, err := publish.New(path, publish.Options{Force: force}); err != nil {
 			return nil, err
 		}
 	}
 	if len(manifests) > 0 {
-		d.prefix = strings.TrimSuffix(filepath.Base(manifests[0]), aof.ManifestSuffix)
+		d.prefix = aofname.Prefix(manifests[0])
 	}
 	if err := writeOwnFile(filepath.Join(path, followMarker), nil); err != nil {
 		return nil, err
@@ -75,7 +75,7 @@ func prepare(path, marker string) (isNew, foreign bool, err error) {
 	if isNew, err = makeDir(path); err != nil {
 		return false, false, err
 	}
-	entries, err := os.ReadDir(path)
+	entries, err := fsys.Disk{}.ReadDir(path)
 	for _, e := range entries {
 		if e.Name() == marker {
 			return false, false, nil
@@ -86,7 +86,7 @@ func prepare(path, marker string) (isNew, foreign bool, err error) {
 }
 
 func makeDir(path string) (isNew bool, err error) {
-	if err := os.Mkdir(path, 0o700); errors.Is(err, fs.ErrExist) {
+	if err := (fsys.OS{}).Mkdir(path, 0o700); errors.Is(err, fs.ErrExist) {
 		return false, nil
 	} else if err != nil {
 		return false, err
@@ -95,20 +95,13 @@ func makeDir(path string) (isNew bool, err error) {
 }
 
 func writeOwnFile(path string, data []byte) error {
-	return publish.OwnFile(fsys.OS{}, path, 0o600).Write(context.Background(), writing(data), nil)
-}
-
-func writing(data []byte) func(io.Writer) error {
-	return func(w io.Writer) error {
-		_, err := w.Write(data)
-		return err
-	}
+	return publish.OwnFile(fsys.OS{}, path, 0o600).WriteFile(context.Background(), publish.Bytes(data, nil), nil)
 }
 
 func (d *directory) generations() string { return filepath.Join(d.path, generation.Dir) }
 
 func (d *directory) hasAOF() bool {
-	_, err := os.Lstat(filepath.Join(d.path, d.prefix+aof.ManifestSuffix))
+	_, err := fsys.Disk{}.Lstat(filepath.Join(d.path, d.prefix+aof.ManifestSuffix))
 	return err == nil
 }
 
@@ -116,15 +109,15 @@ func (d *directory) hasAOF() bool {
 func (d *directory) release() error {
 	err := d.lock.Close()
 	if d.isNew && !d.hasAOF() {
-		err = errors.Join(err, os.RemoveAll(d.path))
+		err = errors.Join(err, fsys.OS{}.RemoveAll(d.path))
 	}
 	return err
 }
 
 // retireFiles keeps the files of the AOF, sound or not, as a generation.
 func (d *directory) retireFiles(ctx context.Context) error {
-	entries, err := os.ReadDir(d.path)
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return publish.AOFName(e.Name()) != d.prefix })
+	entries, err := fsys.Disk{}.ReadDir(d.path)
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return aofname.Prefix(e.Name()) != d.prefix })
 	if err != nil || len(entries) == 0 {
 		return err
 	}
@@ -134,11 +127,7 @@ func (d *directory) retireFiles(ctx context.Context) error {
 				return err
 			}
 		}
-		text, err := json.Marshal(generation.ReadSeen(d.path))
-		if err != nil {
-			return err
-		}
-		return f.WriteFile(generation.SeenFile, writing(text))
+		return f.WriteFile(generation.SeenFile, publish.Bytes(json.Marshal(generation.ReadSeen(fsys.Disk{}, d.path))))
 	})
 }
 
@@ -152,16 +141,12 @@ func (d *directory) retireReplaced(ctx context.Context, parts []aof.Part, end ti
 				return err
 			}
 		}
-		text, err := manifest.MarshalText()
-		if err != nil {
-			return err
-		}
-		return f.WriteFile(d.prefix+aof.ManifestSuffix, writing(text))
+		return f.WriteFile(d.prefix+aof.ManifestSuffix, publish.Bytes(manifest.MarshalText()))
 	})
 }
 
 func (d *directory) addGeneration(ctx context.Context, end time.Time, cause string, fill func(*publish.Folder) error) error {
-	older, err := generation.List(d.path)
+	older, err := generation.List(fsys.Disk{}, d.path)
 	if err != nil {
 		return err
 	}
@@ -170,9 +155,9 @@ func (d *directory) addGeneration(ctx context.Context, end time.Time, cause stri
 		number = older[len(older)-1].Serial + 1
 	}
 	name := fmt.Sprintf("%06d-%s-%s", number, end.UTC().Format(generation.TimeLayout), cause)
-	out, err := publish.NewDir(filepath.Join(d.generations(), name), publish.Options{})
+	out, err := publish.New(filepath.Join(d.generations(), name), publish.Options{})
 	if err != nil {
 		return err
 	}
-	return out.Write(ctx, fill, nil)
+	return out.WriteDir(ctx, fill, nil)
 }

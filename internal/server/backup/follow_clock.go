@@ -1,14 +1,13 @@
 package backup
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
@@ -76,23 +75,19 @@ func (p *progress) save(dir string) error {
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(filepath.Join(dir, generation.SeenFile), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	n, err := file.Write(append(text, '\n'))
-	return errors.Join(err, file.Truncate(int64(n)), file.Close())
+	disk, path := fsys.OS{}, filepath.Join(dir, generation.SeenFile)
+	return cmp.Or(disk.Overwrite(path, 0, append(text, '\n')), disk.Truncate(path, int64(len(text))+1))
 }
 
 // load takes over what an earlier run knew of the AOF in dir, which reaches logged.
 func (p *progress) load(dir string, logged replica.Position) error {
-	if at := replica.ParsePosition(generation.ReadSeen(dir).Position); at.ID != logged.ID || at.Offset > logged.Offset {
+	if at := replica.ParsePosition(generation.ReadSeen(fsys.Disk{}, dir).Position); at.ID != logged.ID || at.Offset > logged.Offset {
 		// A crash has cost the AOF commands that the record counts on.
-		if err := os.Remove(filepath.Join(dir, generation.SeenFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := (fsys.OS{}).RemoveAll(filepath.Join(dir, generation.SeenFile)); err != nil {
 			return err
 		}
 	}
-	known := generation.Generation{Path: dir}.KnownUntil()
+	known := generation.At(fsys.Disk{}, dir).KnownUntil()
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.seen, p.mark = known, logged

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -66,7 +65,7 @@ func followCluster(ctx context.Context, seed live.Node, dir string, opts FollowO
 	defer func() { _ = lock.Close() }()
 	c := &clusterFollower{FollowOptions: opts, dir: dir, running: map[int]*shardFollower{}}
 	marker := filepath.Join(dir, clusterMarker)
-	text, err := os.ReadFile(marker)
+	text, err := fsys.Disk{}.ReadFile(marker)
 	if err == nil {
 		err = json.Unmarshal(text, &c.members)
 	}
@@ -74,8 +73,8 @@ func followCluster(ctx context.Context, seed live.Node, dir string, opts FollowO
 		return fmt.Errorf("%q: %w", marker, err)
 	}
 	err = c.run(ctx, seed, shards)
-	if left, _ := os.ReadDir(dir); isNew && len(left) == 1 && left[0].Name() == clusterMarker {
-		_ = os.RemoveAll(dir) // no shard got any data
+	if left, _ := (fsys.Disk{}).ReadDir(dir); isNew && len(left) == 1 && left[0].Name() == clusterMarker {
+		_ = fsys.OS{}.RemoveAll(dir) // no shard got any data
 	}
 	return err
 }

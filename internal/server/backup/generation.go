@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -42,7 +41,7 @@ func (d *directory) recordNumbers(ctx context.Context) error {
 		return err
 	}
 	defer func() { _ = present.Close() }()
-	list, err := generation.Number(ctx, present)
+	list, err := generation.Number(ctx, fsys.Disk{}, present)
 	for _, g := range list {
 		if g.Recorded {
 			continue
@@ -134,7 +133,7 @@ func (d *directory) tidy(ctx context.Context, keepFor time.Duration) (held, erro
 	if err := d.recordNumbers(ctx); err != nil {
 		return nil, err
 	}
-	list, err := generation.List(d.path)
+	list, err := generation.List(fsys.Disk{}, d.path)
 	if err != nil {
 		return nil, err
 	}
@@ -163,7 +162,7 @@ func (d *directory) tidy(ctx context.Context, keepFor time.Duration) (held, erro
 }
 
 func sizeOf(dir string) (size int64) {
-	entries, _ := os.ReadDir(dir)
+	entries, _ := fsys.Disk{}.ReadDir(dir)
 	for _, e := range entries {
 		if info, err := e.Info(); err == nil {
 			size += info.Size()
@@ -174,7 +173,7 @@ func sizeOf(dir string) (size int64) {
 
 func (g ended) takeCensus(ctx context.Context, successor string) (c census, err error) {
 	path := filepath.Join(g.Path, censusName)
-	if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &c) == nil {
+	if text, err := (fsys.Disk{}).ReadFile(path); err == nil && json.Unmarshal(text, &c) == nil {
 		return c, nil
 	}
 	next, err := countAOF(ctx, successor, countBase)

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -17,10 +16,10 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
-	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -78,6 +77,24 @@ type RDB struct {
 
 	slots  []live.SlotRange // of a shard
 	counts *keyCounts
+}
+
+// receive copies the RDB to w, and verifies it on the way.
+func (j *Job) receive(ctx context.Context, s *RDB, w io.Writer) error {
+	received, pipe := io.Pipe()
+	verified := make(chan error, 1)
+	go func() {
+		err := s.verify(ctx, received)
+		received.CloseWithError(err)
+		verified <- err
+	}()
+	buffer := bufio.NewWriterSize(io.MultiWriter(w, pipe), copyBuffer)
+	err := j.copy(ctx, s, buffer)
+	if err == nil {
+		err = buffer.Flush()
+	}
+	pipe.CloseWithError(err)
+	return cmp.Or(err, <-verified)
 }
 
 func (j *Job) copy(ctx context.Context, s *RDB, w io.Writer) error {
@@ -140,14 +157,14 @@ func (c counted) Write(p []byte) (int, error) {
 }
 
 // WriteFile publishes the server's RDB as it was sent.
-func (j *Job) WriteFile(ctx context.Context, out *publish.File) (RDB, error) {
+func (j *Job) WriteFile(ctx context.Context, out *storage.Output) (RDB, error) {
 	s := RDB{From: j.node}
-	err := out.Write(ctx, func(w io.Writer) error { return j.copy(ctx, &s, w) }, func(temp string) error {
-		if err := s.verifyFile(ctx, temp); err != nil {
+	err := out.WriteFile(ctx, func(w io.Writer) error {
+		if err := j.receive(ctx, &s, w); err != nil {
 			return err
 		}
 		return j.Previous.KeepIfLarger(ctx, s)
-	})
+	}, nil)
 	return s, err
 }
 
@@ -158,14 +175,7 @@ func (j *Job) Spool(ctx context.Context) (*os.File, RDB, error) {
 	if err != nil {
 		return nil, s, err
 	}
-	w := bufio.NewWriterSize(io.NewOffsetWriter(f, 0), copyBuffer) // leaves f at its start
-	if err = cmp.Or(j.copy(ctx, &s, w), w.Flush()); err == nil {
-		err = s.verify(ctx, f)
-	}
-	if err == nil {
-		_, err = f.Seek(0, io.SeekStart)
-	}
-	if err != nil {
+	if err := j.receive(ctx, &s, io.NewOffsetWriter(f, 0)); err != nil { // which leaves f at its start
 		_ = f.Close()
 		return nil, s, err
 	}
@@ -174,7 +184,7 @@ func (j *Job) Spool(ctx context.Context) (*os.File, RDB, error) {
 
 // WriteShards publishes an RDB of each shard. It asks for all at once, to
 // keep their moments close.
-func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]RDB, error) {
+func (j *Job) WriteShards(ctx context.Context, out *storage.Output) ([]RDB, error) {
 	shards, err := j.node.SteadyShards(ctx)
 	if err != nil {
 		return nil, err
@@ -183,40 +193,26 @@ func (j *Job) WriteShards(ctx context.Context, out *publish.Dir) ([]RDB, error) 
 	for i, shard := range shards {
 		snapshots[i] = RDB{Name: shardName(i) + ".rdb", From: shard.Primary(), slots: shard.Slots}
 	}
-	err = out.Write(ctx, func(folder *publish.Folder) error {
+	err = out.WriteDir(ctx, func(folder storage.Folder) error {
 		group, copying := errgroup.WithContext(ctx)
 		for i := range snapshots {
 			s := &snapshots[i]
 			group.Go(func() error {
-				return folder.WriteFile(s.Name, func(w io.Writer) error { return j.copy(copying, s, w) })
+				return folder.WriteFile(s.Name, func(w io.Writer) error { return j.receive(copying, s, w) })
 			})
 		}
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		return j.node.StillSteady(ctx, shards)
-	}, func(temp string) (err error) {
-		for i := 0; i < len(snapshots) && err == nil; i++ {
-			err = snapshots[i].verifyFile(ctx, filepath.Join(temp, snapshots[i].Name))
-		}
-		if err != nil {
+		if err := j.node.StillSteady(ctx, shards); err != nil {
 			return err
 		}
 		return j.Previous.KeepIfLarger(ctx, snapshots...)
-	})
+	}, nil)
 	return snapshots, err
 }
 
-func (s *RDB) verifyFile(ctx context.Context, path string) error {
-	f, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = f.Close() }()
-	return s.verify(ctx, f)
-}
-
-func (s *RDB) verify(ctx context.Context, f *os.File) error {
+func (s *RDB) verify(ctx context.Context, f io.Reader) error {
 	s.counts = newKeyCounts(s.slots != nil)
 	r, err := rdb.NewReader(f)
 	if err == nil {

@@ -1,30 +1,26 @@
 package backup
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
-	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
-	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 // largeDatabase is the size from which a database counts on its own. One of a few locks or jobs halves all the time.
 const largeDatabase = 100
 
-var shardFileName = regexp.MustCompile(`^shard-\d+\.rdb$`)
+// IsShardName reports whether a name is that of a file in the backup of a cluster.
+var IsShardName = regexp.MustCompile(`^shard-\d+\.rdb(\.gz|\.zst)?$`).MatchString
 
 // A Previous is the backup that a new one replaces. It is kept beside the new
 // one if that has under half of its keys, as after a flush.
@@ -43,25 +39,26 @@ type Previous struct {
 type ReadFunc func(ctx context.Context, path string, sink pipeline.Sink) error
 
 // FindPrevious returns nil if there is nothing at path that could be a backup.
-func FindPrevious(path string, read ReadFunc) *Previous {
-	path, err := filepath.EvalSymlinks(path)
+func FindPrevious(ctx context.Context, path string, read ReadFunc) *Previous {
+	tree := storage.TreeOf(ctx, path)
+	path, err := fsys.Resolve(tree, path)
 	if err != nil {
 		return nil // and publishing says what is wrong with the path
 	}
 	p := &Previous{path: path, read: read}
-	if p.info, err = os.Stat(path); err != nil || !p.info.IsDir() && p.info.Size() == 0 {
+	if p.info, err = tree.Stat(path); err != nil || !p.info.IsDir() && p.info.Size() == 0 {
 		return nil
 	}
-	entries, err := os.ReadDir(path)
+	entries, err := tree.ReadDir(path)
 	if err == nil && len(entries) == 0 {
 		return nil
 	}
 	for _, e := range entries {
-		if !shardFileName.MatchString(e.Name()) || !e.Type().IsRegular() {
+		if !IsShardName(e.Name()) || !e.Type().IsRegular() {
 			p.shards = nil
 			break
 		}
-		p.shards = append(p.shards, filepath.Join(path, e.Name()))
+		p.shards = append(p.shards, fsys.Join(path, e.Name()))
 	}
 	return p
 }
@@ -103,99 +100,35 @@ func (p *Previous) compare(ctx context.Context, paths []string, fresh []RDB) err
 }
 
 // keptName has the time of the previous backup, and ends as its name does, so that a server takes it.
-func (p *Previous) keptName() (string, error) {
+func (p *Previous) keptName(ctx context.Context) (string, error) {
 	stem, ending := p.path, ""
-	if extension, compression := dest.SplitName(p.path); !p.info.IsDir() && strings.HasSuffix(strings.ToLower(p.path), extension+compression) {
+	if extension, compression := storage.SplitName(p.path); !p.info.IsDir() && strings.HasSuffix(strings.ToLower(p.path), extension+compression) {
 		cut := len(p.path) - len(extension+compression)
 		stem, ending = p.path[:cut], p.path[cut:]
 	}
-	return dest.FreeName(stem+".kept-"+p.info.ModTime().UTC().Format(generation.TimeLayout), ending)
+	return storage.FreeName(ctx, stem, ".kept-"+p.info.ModTime().UTC().Format(generation.TimeLayout), ending)
 }
 
 // KeepIfLarger gives the previous backup a second name, if the fresh one is
-// much smaller. Call it before that is published. It does nothing for nil, or for what [Job.ReplaceShards] moves.
+// much smaller. Call it before that is published. It does nothing for nil.
 func (p *Previous) KeepIfLarger(ctx context.Context, fresh ...RDB) error {
-	if p == nil || p.OfCluster() {
+	if p == nil {
 		return nil
 	}
-	if err := p.compare(ctx, []string{p.path}, fresh); err != nil || p.Why == "" {
+	paths := p.shards
+	if !p.OfCluster() {
+		paths = []string{p.path}
+	}
+	if err := p.compare(ctx, paths, fresh); err != nil || p.Why == "" {
 		return err
 	}
-	name, err := p.keptName()
-	if err == nil && p.info.IsDir() {
-		err = linkDirectory(ctx, p.path, name)
-	} else if err == nil {
-		err = linkFile(ctx, p.path, name)
+	name, err := p.keptName(ctx)
+	if err == nil {
+		err = storage.Duplicate(ctx, p.path, name)
 	}
 	if err != nil {
 		return fmt.Errorf("keeping the previous backup, since %s: %w", p.Why, err)
 	}
 	p.KeptAs = name
 	return nil
-}
-
-func linkFile(ctx context.Context, path, name string) error {
-	if (fsys.OS{}).Link(path, name) == nil {
-		return fsys.SyncDir(fsys.OS{}, filepath.Dir(name))
-	}
-	out, err := publish.NewFile(name, publish.Options{})
-	if err != nil {
-		return err
-	}
-	return out.Write(ctx, publish.CopyOf(path), nil)
-}
-
-func linkDirectory(ctx context.Context, path, name string) error {
-	out, err := publish.NewDir(name, publish.Options{})
-	if err != nil {
-		return err
-	}
-	return out.Write(ctx, func(folder *publish.Folder) error {
-		entries, err := os.ReadDir(path)
-		for i := 0; i < len(entries) && err == nil; i++ {
-			if entries[i].Type().IsRegular() {
-				err = folder.LinkFile(filepath.Join(path, entries[i].Name()))
-			}
-		}
-		return err
-	}, nil)
-}
-
-// ReplaceShards is [Job.WriteShards] in the place of a previous backup of a cluster.
-// The new one is whole under a name of its own before the previous one is touched.
-func (j *Job) ReplaceShards(ctx context.Context, p *Previous) ([]RDB, error) {
-	fresh, err := dest.FreeName(p.path, ".new")
-	if err != nil {
-		return nil, err
-	}
-	out, err := publish.NewDir(fresh, publish.Options{})
-	if err != nil {
-		return nil, err
-	}
-	snapshots, err := j.WriteShards(ctx, out)
-	if err != nil {
-		return nil, err
-	}
-	compareErr := p.compare(ctx, p.shards, snapshots)
-	kept, err := p.keptName()
-	if now := FindPrevious(p.path, nil); now == nil || !slices.Equal(now.shards, p.shards) {
-		p.Why = "it changed during the backup"
-	}
-	disk := fsys.OS{}
-	if err = cmp.Or(compareErr, err); err == nil {
-		err = disk.RenameNew(p.path, kept)
-	}
-	if err == nil {
-		if err = disk.RenameNew(fresh, p.path); err != nil {
-			err = errors.Join(err, disk.RenameNew(kept, p.path))
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the new backup is complete at %q, but cannot take the previous one's place: %w", fresh, err)
-	}
-	if err := fsys.SyncDir(disk, filepath.Dir(p.path)); err != nil || p.Why != "" {
-		p.KeptAs = kept
-		return snapshots, err
-	}
-	return snapshots, publish.Discard(disk, kept)
 }

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -27,7 +27,7 @@ func toFile(t *testing.T, j *Job) (string, RDB, error) {
 	t.Helper()
 	dir := t.TempDir()
 	path := filepath.Join(dir, "backup.rdb")
-	out, err := publish.NewFile(path, publish.Options{})
+	out, err := storage.NewFile(t.Context(), storage.Place{Path: path})
 	noErrors(t, err)
 	s, err := j.WriteFile(t.Context(), out)
 	if left, _ := os.ReadDir(dir); err != nil && len(left) > 0 {
@@ -126,7 +126,7 @@ func TestClusterGivesARDBForEachShard(t *testing.T) {
 	spread(nodes, 100)
 	write := func(scan bool) (string, error) {
 		dir := filepath.Join(t.TempDir(), "backup")
-		out, err := publish.NewDir(dir, publish.Options{})
+		out, err := storage.NewDir(t.Context(), storage.Place{Path: dir})
 		noErrors(t, err)
 		_, err = newJob(t, "unix://"+nodes[2].Socket, scan).WriteShards(t.Context(), out)
 		return dir, err

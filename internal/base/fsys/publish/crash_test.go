@@ -63,26 +63,26 @@ type scenario struct {
 }
 
 func scenarios() map[string]scenario {
-	file := func(plan func(string, fsys.FS) (*File, error)) func(context.Context, string, fsys.FS, Verify) error {
+	file := func(plan func(string, fsys.FS) (*Output, error)) func(context.Context, string, fsys.FS, Verify) error {
 		return func(ctx context.Context, path string, disk fsys.FS, verify Verify) error {
 			f, err := plan(path, disk)
 			if err != nil {
 				return err
 			}
-			return f.Write(ctx, text("new"), verify)
+			return f.WriteFile(ctx, text("new"), verify)
 		}
 	}
-	dir := func(plan func(string, fsys.FS) (*Dir, error)) func(context.Context, string, fsys.FS, Verify) error {
+	dir := func(plan func(string, fsys.FS) (*Output, error)) func(context.Context, string, fsys.FS, Verify) error {
 		return func(ctx context.Context, path string, disk fsys.FS, verify Verify) error {
 			d, err := plan(path, disk)
 			if err != nil {
 				return err
 			}
-			return d.Write(ctx, fillAOF, verify)
+			return d.WriteDir(ctx, fillAOF, verify)
 		}
 	}
-	newFile := file(func(path string, disk fsys.FS) (*File, error) { return NewFile(path, Options{Force: true, FS: disk}) })
-	newDir := dir(func(path string, disk fsys.FS) (*Dir, error) { return NewDir(path, Options{Force: true, FS: disk}) })
+	newFile := file(func(path string, disk fsys.FS) (*Output, error) { return New(path, Options{Force: true, FS: disk}) })
+	newDir := dir(func(path string, disk fsys.FS) (*Output, error) { return New(path, Options{Force: true, FS: disk}) })
 	oldF, newF, oldD, newD := image{"x": "old"}, image{"x": "new"}, aofAt("x", "old"), aofAt("x", "new")
 	return map[string]scenario{
 		"new file":           {image{}, newF, newFile},
@@ -93,12 +93,12 @@ func scenarios() map[string]scenario {
 		"file in place": {
 			image{"x": "old", "x.orig": "older"},
 			image{"x": "new", "x.orig": "older", "x.orig.2": "old"},
-			file(FileInPlace),
+			file(InPlace),
 		},
 		"directory in place": {
 			union(oldD, image{"x/notes": "mine", "x.orig/": ""}),
 			union(newD, aofAt("x.orig.2", "old"), image{"x/notes": "mine", "x.orig.2/notes": "mine", "x.orig/": ""}),
-			dir(DirInPlace),
+			dir(InPlace),
 		},
 	}
 }
@@ -249,12 +249,12 @@ func TestFailureOfAnEarlySyncPublishesNothing(t *testing.T) {
 			}
 			return nil
 		}
-		f, err := NewFile(filepath.Join(d.Root, "x"), Options{FS: d})
+		f, err := New(filepath.Join(d.Root, "x"), Options{FS: d})
 		if err != nil {
 			t.Fatal(err)
 		}
 		var syncsWhileWriting int32
-		err = f.Write(t.Context(), func(w io.Writer) error {
+		err = f.WriteFile(t.Context(), func(w io.Writer) error {
 			for i := range writes {
 				_, _ = w.Write(make([]byte, syncEvery)) // the error must surface even if it is dropped here
 				for start := time.Now(); i == 1 && syncs.Load() == 0 && time.Since(start) < time.Minute; {

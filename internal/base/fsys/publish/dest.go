@@ -6,42 +6,21 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
-// NewFile checks that a file may be written at path.
-func NewFile(path string, opts Options) (*File, error) {
-	f := new(File)
-	if path != "" && os.IsPathSeparator(path[len(path)-1]) {
-		return nil, &RefusedError{path, "names a directory, but the output is one file"}
-	}
-	if err := f.plan(path, opts); err != nil {
-		return nil, err
-	}
-	return f, nil
-}
-
-// NewDir checks that a directory may be written at path.
-func NewDir(path string, opts Options) (*Dir, error) {
-	d := new(Dir)
-	if err := d.plan(path, opts); err != nil {
-		return nil, err
-	}
-	return d, nil
-}
-
 // OwnFile is for a file that the program itself keeps up to date, such as a
-// manifest. There are no checks: Write replaces any file at path.
-func OwnFile(disk fsys.FS, path string, perm fs.FileMode) *File {
-	return &File{output{fs: disk, name: path, path: path, perm: perm, placement: owned}}
+// manifest. There are no checks: WriteFile replaces any file at path.
+func OwnFile(disk fsys.FS, path string, perm fs.FileMode) *Output {
+	return &Output{fs: disk, name: path, path: path, perm: perm, placement: owned}
 }
 
 // locate finds where name really is and what is there.
-func (o *output) locate(name string, disk fsys.FS) (err error) {
+func (o *Output) locate(name string, disk fsys.FS) (err error) {
 	o.name, o.fs = name, disk
 	if disk == nil {
 		o.fs = fsys.OS{}
@@ -86,7 +65,13 @@ func resolve(path string) (string, error) {
 	return filepath.Join(wd, path), err
 }
 
-func (o *output) plan(name string, opts Options) error {
+// New checks that a file or a directory may be written at path.
+func New(path string, opts Options) (*Output, error) {
+	o := new(Output)
+	return o, o.plan(path, opts)
+}
+
+func (o *Output) plan(name string, opts Options) error {
 	if err := o.locate(name, opts.FS); err != nil {
 		return err
 	}
@@ -101,10 +86,13 @@ func (o *output) plan(name string, opts Options) error {
 	if o.perm, err = permissions(filepath.Dir(o.path), sources); err != nil || o.old == nil {
 		return err
 	}
+	o.isOwnKind = opts.Replaces != nil && o.old[""].IsDir() && !slices.ContainsFunc(o.old.names(), func(name string) bool {
+		return !opts.Replaces(name) || !o.old[name].Mode().IsRegular()
+	})
 	switch info := o.old[""]; {
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return o.refuse("is a device, pipe or socket; write to standard output instead")
-	case info.IsDir() && !o.old.isAtMostOneAOF():
+	case info.IsDir() && !o.isOwnKind && !o.old.isAtMostOneAOF():
 		return o.refuse("is a directory that holds something other than one AOF, which --force does not replace; choose a new name")
 	case !opts.Force:
 		return o.refuse("exists; choose another name, or replace it with --force")
@@ -114,7 +102,7 @@ func (o *output) plan(name string, opts Options) error {
 }
 
 // checkReplaceable refuses what has changed since the first look, or is in use.
-func (o *output) checkReplaceable() error {
+func (o *Output) checkReplaceable() error {
 	if o.old[""].IsDir() {
 		if err := o.checkMovable(); err != nil {
 			return err
@@ -134,7 +122,7 @@ func (o *output) checkReplaceable() error {
 	return nil
 }
 
-func (o *output) checkMovable() error {
+func (o *Output) checkMovable() error {
 	parent, err := os.Stat(filepath.Dir(o.path))
 	if err != nil {
 		return err
@@ -145,7 +133,7 @@ func (o *output) checkMovable() error {
 	return nil
 }
 
-func (o *output) placeByForce() (displaced string, err error) {
+func (o *Output) placeByForce() (displaced string, err error) {
 	if displaced, err = o.swap(); displaced != "" || !errors.Is(err, errors.ErrUnsupported) {
 		return displaced, err
 	}
@@ -211,23 +199,17 @@ func unchanged(a, b fs.FileInfo) bool {
 	return os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-var fileSuffix = regexp.MustCompile(`\.(manifest|\d+\.(base\.rdb|base\.aof|incr\.aof))$`)
-
-// AOFName returns the name of the AOF that a file of this name would belong to.
-// An AOF that began as a single file has a base file with no suffix.
-func AOFName(file string) string { return fileSuffix.ReplaceAllString(file, "") }
-
 // inAOFDir reports whether the file at path belongs to a manifest beside it.
 func inAOFDir(path string) bool {
-	_, err := os.Stat(AOFName(path) + ".manifest")
+	_, err := os.Stat(aofname.Prefix(path) + aofname.Manifest)
 	return err == nil
 }
 
 func (l listing) isAtMostOneAOF() bool {
 	names := slices.DeleteFunc(l.names(), IsTemporary)
 	for _, name := range names {
-		isAOF := l[AOFName(name)+".manifest"] != nil || len(names) == 1 && name == AOFName(name) && filepath.Ext(name) == ".aof"
-		if !isAOF || !l[name].Mode().IsRegular() || AOFName(name) != AOFName(names[0]) {
+		isAOF := l[aofname.Prefix(name)+aofname.Manifest] != nil || len(names) == 1 && name == aofname.Prefix(name) && filepath.Ext(name) == ".aof"
+		if !isAOF || !l[name].Mode().IsRegular() || aofname.Prefix(name) != aofname.Prefix(names[0]) {
 			return false
 		}
 	}

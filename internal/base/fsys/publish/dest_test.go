@@ -70,25 +70,21 @@ func TestChecks(t *testing.T) {
 	} {
 		t.Run(c.dest+" from "+c.source, func(t *testing.T) {
 			opts := Options{Force: true, Sources: []string{c.source}}
-			_, fileErr := NewFile(c.dest, opts)
-			_, dirErr := NewDir(c.dest, opts)
+			_, err := New(c.dest, opts)
 			if c.refusal == "" {
-				must(t, fileErr, dirErr)
+				must(t, err)
 				return
 			}
-			wantRefusal(t, fileErr, c.refusal)
-			wantRefusal(t, dirErr, c.refusal)
+			wantRefusal(t, err, c.refusal)
 		})
 	}
 	for _, dest := range []string{"out.rdb", "empty/", "other"} {
-		_, err := NewDir(dest, Options{})
+		_, err := New(dest, Options{})
 		wantRefusal(t, err, "--force")
 	}
-	_, err := NewFile("new/", Options{})
-	wantRefusal(t, err, "names a directory")
-	_, err = DirInPlace("log", nil)
+	_, err := InPlace("log", nil)
 	wantRefusal(t, err, `holds "sub"`)
-	_, err = FileInPlace("new.aof", nil)
+	_, err = InPlace("new.aof", nil)
 	wantRefusal(t, err, "does not exist")
 }
 
@@ -96,9 +92,9 @@ func TestSymbolicLinkIsWrittenThrough(t *testing.T) {
 	root := image{"real/": "", "real/x": "old"}.Restore(t)
 	link := filepath.Join(root, "link")
 	must(t, os.Symlink("real/x", link))
-	f, err := FileInPlace(link, nil)
+	f, err := InPlace(link, nil)
 	must(t, err)
-	must(t, f.Write(t.Context(), text("new"), nil))
+	must(t, f.WriteFile(t.Context(), text("new"), nil))
 	want := image{"link": "new", "real/": "", "real/x": "new", "real/x.orig": "old"}
 	if got := simdisk.Capture(t, root); !maps.Equal(got, want) || f.Original() != filepath.Join(root, "real", "x.orig") {
 		t.Errorf("got %v with the original at %s", got, f.Original())
@@ -107,8 +103,8 @@ func TestSymbolicLinkIsWrittenThrough(t *testing.T) {
 
 func TestFolderTakesOnlyPlainNames(t *testing.T) {
 	for _, name := range []string{"../x", "a/b", "", ".."} {
-		d, err := NewDir(filepath.Join(t.TempDir(), "out")+"/", Options{})
+		d, err := New(filepath.Join(t.TempDir(), "out")+"/", Options{})
 		must(t, err)
-		wantRefusal(t, d.Write(t.Context(), func(f *Folder) error { return f.WriteFile(name, text("")) }, nil), "plain file name")
+		wantRefusal(t, d.WriteDir(t.Context(), func(f *Folder) error { return f.WriteFile(name, text("")) }, nil), "plain file name")
 	}
 }

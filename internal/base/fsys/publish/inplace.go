@@ -6,46 +6,33 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strconv"
 
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
-// FileInPlace checks that the file at path may be replaced by a new version of
-// itself. Call it before reading the file: Write refuses if it has changed since.
-// The result has the owner and mode of the original, which is kept beside it.
-// After a crash at any step, path holds the old file or the new one.
+// InPlace checks that the file or AOF directory at path may be replaced by a new version of itself.
+// Call it before reading that: writing refuses if it has changed since. The result has the owner and mode
+// of the original, which is kept beside it. After a crash at any step, path holds the old or the new.
+// WriteDir must be given every file of the new AOF, changed or not; other files stay in the directory.
 // A nil disk is the real disk.
-func FileInPlace(path string, disk fsys.FS) (*File, error) {
-	f := new(File)
-	if err := f.planInPlace(path, disk, 0); err != nil {
-		return nil, err
-	}
-	return f, nil
+func InPlace(path string, disk fsys.FS) (*Output, error) {
+	o := new(Output)
+	return o, o.planInPlace(path, disk)
 }
 
-// DirInPlace is FileInPlace for an AOF directory. Write must be given every file
-// of the new AOF, changed or not. Other files in the directory stay in it.
-func DirInPlace(path string, disk fsys.FS) (*Dir, error) {
-	d := new(Dir)
-	if err := d.planInPlace(path, disk, fs.ModeDir); err != nil {
-		return nil, err
-	}
-	return d, nil
-}
-
-// Original returns where Write has kept the original of an output in place:
+// Original returns where writing has kept the original of an output in place:
 // under its name with ".orig" added, or ".orig.2" and so on if that is taken.
-func (o *output) Original() string { return o.original }
+func (o *Output) Original() string { return o.original }
 
-func (o *output) planInPlace(name string, disk fsys.FS, kind fs.FileMode) error {
+func (o *Output) planInPlace(name string, disk fsys.FS) error {
 	if err := o.locate(name, disk); err != nil {
 		return err
 	}
 	if o.old == nil {
 		return o.refuse("does not exist")
 	}
-	if o.old[""].Mode().Type() != kind {
+	if !o.old[""].IsDir() && !o.old[""].Mode().IsRegular() {
 		return o.refuse("cannot be replaced in place; write a copy with -o")
 	}
 	for _, entry := range o.old.names() {
@@ -59,23 +46,23 @@ func (o *output) planInPlace(name string, disk fsys.FS, kind fs.FileMode) error 
 
 // modelFor returns the old file whose owner and mode a new file takes: its
 // namesake, or else the first file of the old AOF.
-func (d *Dir) modelFor(name string) fs.FileInfo {
-	if d.placement != inPlace {
+func (o *Output) modelFor(name string) fs.FileInfo {
+	if o.placement != inPlace {
 		return nil
 	}
-	if info := d.old[name]; info != nil {
+	if info := o.old[name]; info != nil {
 		return info
 	}
-	for _, part := range d.old.names() {
-		if fileSuffix.MatchString(part) {
-			return d.old[part]
+	for _, part := range o.old.names() {
+		if aofname.Prefix(part) != part {
+			return o.old[part]
 		}
 	}
-	return d.old[""]
+	return o.old[""]
 }
 
 // inherit gives an output in place the owner and mode of model.
-func (o *output) inherit(file fsys.File, model fs.FileInfo) error {
+func (o *Output) inherit(file fsys.File, model fs.FileInfo) error {
 	if o.placement != inPlace {
 		return nil
 	}
@@ -88,15 +75,15 @@ func (o *output) inherit(file fsys.File, model fs.FileInfo) error {
 }
 
 // carryOver links the files that do not belong to the old AOF into the new directory.
-func (d *Dir) carryOver(temp string) error {
-	if d.placement != inPlace {
+func (o *Output) carryOver(temp string) error {
+	if o.placement != inPlace {
 		return nil
 	}
-	for _, name := range d.old.names() {
-		if fileSuffix.MatchString(name) || d.old[name+".manifest"] != nil || IsTemporary(name) {
+	for _, name := range o.old.names() {
+		if aofname.Prefix(name) != name || o.old[name+aofname.Manifest] != nil || IsTemporary(name) {
 			continue
 		}
-		if err := d.fs.Link(filepath.Join(d.path, name), filepath.Join(temp, name)); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := o.fs.Link(filepath.Join(o.path, name), filepath.Join(temp, name)); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 	}
@@ -104,21 +91,12 @@ func (d *Dir) carryOver(temp string) error {
 }
 
 // keepOriginal gives the original at from the first free name, by link or rename.
-func (o *output) keepOriginal(from string, give func(from, to string) error) error {
-	name := o.path + ".orig"
-	for n := 2; ; n++ {
-		err := give(from, name)
-		if err == nil {
-			o.original = name
-		}
-		if !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		name = o.path + ".orig." + strconv.Itoa(n)
-	}
+func (o *Output) keepOriginal(from string, give func(from, to string) error) (err error) {
+	o.original, err = fsys.TakeFreeName(o.path+".orig", "", func(name string) error { return give(from, name) })
+	return err
 }
 
-func (o *output) placeKeepingOriginal() (displaced string, err error) {
+func (o *Output) placeKeepingOriginal() (displaced string, err error) {
 	if o.old[""].IsDir() {
 		name := swapName(o.path)
 		if err := o.fs.RenameNew(o.temp, name); err != nil {

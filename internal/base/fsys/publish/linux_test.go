@@ -60,9 +60,9 @@ func TestOutputIsNoMoreReadableThanItsSources(t *testing.T) {
 			if c.stdin {
 				opts.Sources = append(opts.Sources, "-")
 			}
-			d, err := NewDir("out", opts)
+			d, err := New("out", opts)
 			must(t, err)
-			must(t, d.Write(t.Context(), fillAOF, nil))
+			must(t, d.WriteDir(t.Context(), fillAOF, nil))
 			if file, dir := stat(t, "out/a.manifest").Mode().Perm(), stat(t, "out").Mode().Perm(); file != c.file || dir != c.dir {
 				t.Errorf("got %v in %v, want %v in %v", file, dir, c.file, c.dir)
 			}
@@ -80,10 +80,10 @@ func TestInPlaceKeepsOwnerAndMode(t *testing.T) {
 	for path, mode := range modes {
 		must(t, os.Chown(path, uid, gid), os.Chmod(path, mode))
 	}
-	f, fileErr := FileInPlace("x.aof", nil)
-	d, dirErr := DirInPlace("log", nil)
+	f, fileErr := InPlace("x.aof", nil)
+	d, dirErr := InPlace("log", nil)
 	must(t, fileErr, dirErr)
-	must(t, f.Write(t.Context(), text("new"), nil), d.Write(t.Context(), func(f *Folder) error {
+	must(t, f.WriteFile(t.Context(), text("new"), nil), d.WriteDir(t.Context(), func(f *Folder) error {
 		must(t, f.WriteFile("a.2.base.rdb", text("added")))
 		return fillAOF(f)
 	}, nil))
@@ -99,13 +99,13 @@ func TestInPlaceKeepsOwnerAndMode(t *testing.T) {
 func TestPipeIsNotReplaced(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "pipe")
 	must(t, syscall.Mkfifo(path, 0o600))
-	_, err := NewFile(path, Options{Force: true})
+	_, err := New(path, Options{Force: true})
 	wantRefusal(t, err, "pipe")
 }
 
 func TestFileOpenedMeanwhileIsRefused(t *testing.T) {
 	path := filepath.Join(image{"x": "old"}.Restore(t), "x")
-	f, err := FileInPlace(path, nil)
+	f, err := InPlace(path, nil)
 	must(t, err)
 	held, err := os.Open(path)
 	must(t, err)
@@ -113,7 +113,7 @@ func TestFileOpenedMeanwhileIsRefused(t *testing.T) {
 	holder.Stdin = held
 	must(t, holder.Start(), held.Close())
 	t.Cleanup(func() { _ = holder.Wait() })
-	wantRefusal(t, f.Write(t.Context(), text("new"), nil), "has it open")
+	wantRefusal(t, f.WriteFile(t.Context(), text("new"), nil), "has it open")
 }
 
 func TestRunningServerIsSeen(t *testing.T) {
@@ -121,19 +121,19 @@ func TestRunningServerIsSeen(t *testing.T) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Dir: image{"idle.log": "", "keys.csv": ""}.Restore(t)})
 		log, snapshot := server.AOFPath(), server.Save()
 		check := func() []error {
-			_, replaceAOF := NewDir(log, Options{Force: true})
-			_, replaceRDB := NewFile(snapshot, Options{Force: true})
-			_, repairIdle := FileInPlace(filepath.Join(server.Dir, "idle.log"), nil)
-			_, repairAOF := FileInPlace(log, nil)
+			_, replaceAOF := New(log, Options{Force: true})
+			_, replaceRDB := New(snapshot, Options{Force: true})
+			_, repairIdle := InPlace(filepath.Join(server.Dir, "idle.log"), nil)
+			_, repairAOF := InPlace(log, nil)
 			if kind.HasAOFDir() {
-				_, repairAOF = DirInPlace(log, nil)
+				_, repairAOF = InPlace(log, nil)
 			}
 			return []error{replaceAOF, replaceRDB, repairIdle, repairAOF}
 		}
 		for _, err := range check() {
 			wantRefusal(t, err, "is in use")
 		}
-		_, err := NewFile(filepath.Join(server.Dir, "keys.csv"), Options{Force: true})
+		_, err := New(filepath.Join(server.Dir, "keys.csv"), Options{Force: true})
 		must(t, err)
 		server.Stop()
 		must(t, check()...)
@@ -161,14 +161,14 @@ func TestAServerThatStartsAfterTheLastCheckKeepsItsFiles(t *testing.T) {
 				log := server.AOFPath()
 				server.Stop()
 				disk := beforeExchange{happen: sync.OnceFunc(func() { server = testserver.Start(t, kind, options) })}
-				d, err := NewDir(log, Options{Force: true, FS: disk})
-				write := func() error { return d.Write(t.Context(), fillAOF, nil) }
+				d, err := New(log, Options{Force: true, FS: disk})
+				write := func() error { return d.WriteDir(t.Context(), fillAOF, nil) }
 				if inPlace && kind.HasAOFDir() {
-					d, err = DirInPlace(log, disk)
+					d, err = InPlace(log, disk)
 				} else if inPlace {
-					var f *File
-					f, err = FileInPlace(log, disk)
-					write = func() error { return f.Write(t.Context(), text("new"), nil) }
+					var f *Output
+					f, err = InPlace(log, disk)
+					write = func() error { return f.WriteFile(t.Context(), text("new"), nil) }
 				}
 				must(t, err)
 				wantRefusal(t, write(), "is in use")
@@ -189,9 +189,9 @@ func TestAServerThatStartsAfterTheLastCheckKeepsItsFiles(t *testing.T) {
 
 func TestATemporaryFileThatIsASourceIsKept(t *testing.T) {
 	t.Chdir(image{".rdbtool-A.tmp": "wanted", ".rdbtool-B.tmp": "litter"}.Restore(t))
-	f, err := NewFile("out", Options{Sources: []string{".rdbtool-A.tmp"}})
+	f, err := New("out", Options{Sources: []string{".rdbtool-A.tmp"}})
 	must(t, err)
-	must(t, f.Write(t.Context(), text("new"), nil))
+	must(t, f.WriteFile(t.Context(), text("new"), nil))
 	if left, _ := filepath.Glob(".rdbtool-*"); len(left) != 1 || left[0] != ".rdbtool-A.tmp" {
 		t.Errorf("%q are left", left)
 	}

@@ -1,9 +1,9 @@
 // Package publish is the one way that an output appears: whole, or not at all.
 //
-// NewFile, NewDir, FileInPlace and DirInPlace make their checks before any work
-// is done and change nothing. Write then fills a temporary name, syncs it, lets
+// New and InPlace make their checks before any work is done and change nothing.
+// WriteFile or WriteDir then fills a temporary name, syncs it, lets
 // the caller verify it, renames it and syncs the directory. A failure or a
-// cancellation before the rename leaves nothing behind, and the next Write in that
+// cancellation before the rename leaves nothing behind, and the next output in that
 // directory removes what a killed process has left.
 package publish
 
@@ -32,6 +32,8 @@ type Options struct {
 	// Sources are the paths that the output is made from: files, "-" for standard
 	// input, and AOF directories, which stand for every file in them.
 	Sources []string
+	// Replaces, if set, lets Force also replace a directory of files whose names it accepts.
+	Replaces func(name string) bool
 	// FS is the real disk if nil.
 	FS fsys.FS
 }
@@ -48,28 +50,22 @@ func (e *RefusedError) Error() string { return fmt.Sprintf("%q %s", e.Path, e.Re
 // returns an error to stop it from being published. It may be nil.
 type Verify func(path string) error
 
-// A File is an output of one file. It can be written once.
-type File struct{ output }
-
-// Write publishes what fill writes. The writer is buffered, and fails once ctx
+// WriteFile publishes what fill writes. The writer is buffered, and fails once ctx
 // is done. Errors of fill and verify are returned as they are.
-func (f *File) Write(ctx context.Context, fill func(io.Writer) error, verify Verify) error {
-	return f.publish(ctx, verify, func(temp string) error {
-		return f.writeFile(ctx, temp, f.old[""], fill)
+func (o *Output) WriteFile(ctx context.Context, fill func(io.Writer) error, verify Verify) error {
+	return o.publish(ctx, verify, func(temp string) error {
+		return o.writeFile(ctx, temp, o.old[""], fill)
 	})
 }
 
-// A Dir is an output of a directory of files. It can be written once.
-type Dir struct{ output }
-
-// A Folder is a Dir while it is being filled.
+// A Folder is a directory while it is being filled.
 type Folder struct {
 	ctx  context.Context
-	dir  *Dir
+	dir  *Output
 	temp string
 }
 
-// WriteFile adds a file that holds what fill writes, as File.Write does.
+// WriteFile adds a file that holds what fill writes, as Output.WriteFile does.
 func (f *Folder) WriteFile(name string, fill func(io.Writer) error) error {
 	if !filepath.IsLocal(name) || name != filepath.Base(name) {
 		return &RefusedError{name, "is not a plain file name"}
@@ -84,13 +80,13 @@ func (f *Folder) LinkFile(path string) error {
 	if f.dir.fs.Link(path, filepath.Join(f.temp, name)) == nil {
 		return nil
 	}
-	return f.WriteFile(name, CopyOf(path))
+	return f.WriteFile(name, CopyOf(fsys.Disk{}, path))
 }
 
 // CopyOf returns a fill function that writes the bytes of the file at path.
-func CopyOf(path string) func(io.Writer) error {
+func CopyOf(tree fsys.Tree, path string) func(io.Writer) error {
 	return func(w io.Writer) error {
-		file, err := os.Open(path)
+		file, err := tree.Open(path)
 		if err != nil {
 			return err
 		}
@@ -99,32 +95,42 @@ func CopyOf(path string) func(io.Writer) error {
 	}
 }
 
-// Write publishes the files that fill adds. Errors of fill and verify are
+// Bytes returns a fill function that writes p, or else fails with err.
+func Bytes(p []byte, err error) func(io.Writer) error {
+	return func(w io.Writer) error {
+		if err == nil {
+			_, err = w.Write(p)
+		}
+		return err
+	}
+}
+
+// WriteDir publishes the files that fill adds. Errors of fill and verify are
 // returned as they are.
-func (d *Dir) Write(ctx context.Context, fill func(*Folder) error, verify Verify) error {
-	return d.publish(ctx, verify, func(temp string) error {
-		if err := d.fs.Mkdir(temp, d.perm|(d.perm&0o444)>>2); err != nil {
-			return d.failed(err)
+func (o *Output) WriteDir(ctx context.Context, fill func(*Folder) error, verify Verify) error {
+	return o.publish(ctx, verify, func(temp string) error {
+		if err := o.fs.Mkdir(temp, o.perm|(o.perm&0o444)>>2); err != nil {
+			return o.failed(err)
 		}
-		if err := d.hold(temp); err != nil {
+		if err := o.hold(temp); err != nil {
 			return err
 		}
-		if err := fill(&Folder{ctx, d, temp}); err != nil {
+		if err := fill(&Folder{ctx, o, temp}); err != nil {
 			return err
 		}
-		return d.failed(d.finishDir(temp))
+		return o.failed(o.finishDir(temp))
 	})
 }
 
-func (d *Dir) finishDir(temp string) error {
-	if err := d.carryOver(temp); err != nil {
+func (o *Output) finishDir(temp string) error {
+	if err := o.carryOver(temp); err != nil {
 		return err
 	}
-	dir, err := d.fs.OpenDir(temp)
+	dir, err := o.fs.OpenDir(temp)
 	if err != nil {
 		return err
 	}
-	return errors.Join(d.inherit(dir, d.old[""]), dir.Sync(), dir.Close())
+	return errors.Join(o.inherit(dir, o.old[""]), dir.Sync(), dir.Close())
 }
 
 // placement is how an output takes its name.
@@ -137,7 +143,8 @@ const (
 	owned                    // it replaces whatever file has the name
 )
 
-type output struct {
+// An Output is a file or a directory of files. It can be written once.
+type Output struct {
 	fs        fsys.FS
 	name      string // as the user wrote it
 	path      string // absolute, with no symbolic links
@@ -145,17 +152,18 @@ type output struct {
 	placement placement
 	old       listing // what is to be replaced
 	original  string
+	isOwnKind bool // it is a directory that Options.Replaces accepts, and so no server's
 	sources   []source
 	temp      string    // where the output is while it is unfinished
 	lock      io.Closer // on temp
 }
 
-func (o *output) refuse(format string, args ...any) error {
+func (o *Output) refuse(format string, args ...any) error {
 	return &RefusedError{o.name, fmt.Sprintf(format, args...)}
 }
 
 // failed names the output in an error, which otherwise names a temporary file.
-func (o *output) failed(err error) error {
+func (o *Output) failed(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -166,7 +174,7 @@ func (o *output) failed(err error) error {
 	return fmt.Errorf("writing %q: %w", o.name, err)
 }
 
-func (o *output) publish(ctx context.Context, verify Verify, build func(temp string) error) error {
+func (o *Output) publish(ctx context.Context, verify Verify, build func(temp string) error) error {
 	if err := o.checkProvable(ctx); err != nil {
 		return err
 	}
@@ -208,7 +216,7 @@ func (o *output) publish(ctx context.Context, verify Verify, build func(temp str
 
 // place gives the finished output its name, or changes nothing. If that moves
 // something out of the way, it returns where to, even with an error.
-func (o *output) place() (displaced string, err error) {
+func (o *Output) place() (displaced string, err error) {
 	switch o.placement {
 	case fresh:
 		if err = o.fs.RenameNew(o.temp, o.path); errors.Is(err, fs.ErrExist) {
@@ -225,7 +233,7 @@ func (o *output) place() (displaced string, err error) {
 }
 
 // settle makes the new name durable, and only then lets go of what it displaced.
-func (o *output) settle(displaced string) error {
+func (o *Output) settle(displaced string) error {
 	if o.placement == inPlace && o.original == "" {
 		if err := o.keepOriginal(displaced, o.fs.RenameNew); err != nil {
 			return fmt.Errorf("the original is at %q: %w", displaced, err)
@@ -238,7 +246,7 @@ func (o *output) settle(displaced string) error {
 	return o.fs.RemoveAll(displaced)
 }
 
-func (o *output) writeFile(ctx context.Context, path string, model fs.FileInfo, fill func(io.Writer) error) (err error) {
+func (o *Output) writeFile(ctx context.Context, path string, model fs.FileInfo, fill func(io.Writer) error) (err error) {
 	file, err := o.fs.Create(path, o.perm)
 	if err != nil {
 		return o.failed(err)
@@ -258,7 +266,11 @@ func (o *output) writeFile(ctx context.Context, path string, model fs.FileInfo, 
 	}
 	out := &sink{ctx: ctx, output: o, file: file}
 	w := bufio.NewWriterSize(out, bufferSize)
-	if err = fill(out.withOverwrite(w)); err == nil {
+	var buffer io.Writer = w
+	if info, err := os.Stat(path); err == nil && info.Mode()&0o200 != 0 { // so that it can be opened again
+		buffer = overwriter{w, out, path}
+	}
+	if err = fill(buffer); err == nil {
 		err = w.Flush()
 	}
 	if err := cmp.Or(err, out.await()); err != nil {

@@ -1,6 +1,7 @@
 package publish
 
 import (
+	"bufio"
 	"context"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
@@ -16,7 +17,7 @@ const (
 // A sink syncs a big file while it is written, so that the final sync has little left to wait for.
 type sink struct {
 	ctx             context.Context
-	output          *output
+	output          *Output
 	file            fsys.File
 	written, synced int64
 	// syncing is nil, or gets the result of an early sync. A system may report a lost write only
@@ -55,4 +56,18 @@ func (s *sink) await() error {
 		s.err, s.syncing = s.output.failed(<-s.syncing), nil
 	}
 	return s.err
+}
+
+// An overwriter is a buffered output in which earlier bytes can be replaced, as rdb.Overwriter describes.
+type overwriter struct {
+	*bufio.Writer
+	sink *sink
+	path string
+}
+
+func (o overwriter) Overwrite(p []byte, beforeEnd int64) error {
+	if err := o.Flush(); err != nil {
+		return err
+	}
+	return o.sink.output.failed(o.sink.output.fs.Overwrite(o.path, o.sink.written-beforeEnd, p))
 }

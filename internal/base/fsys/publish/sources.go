@@ -75,7 +75,7 @@ func isInside(path string, dir fs.FileInfo) bool {
 }
 
 // checkApartFrom compares files and not names, so that no link can hide an overlap.
-func (o *output) checkApartFrom(sources []source) error {
+func (o *Output) checkApartFrom(sources []source) error {
 	for _, s := range sources {
 		switch {
 		case o.old != nil && os.SameFile(o.old[""], s.info):

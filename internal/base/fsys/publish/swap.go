@@ -32,7 +32,7 @@ func releasing(lock io.Closer) func() {
 // swap exchanges the finished output with what has its name. A server can start between the last check
 // and the exchange, so it looks again afterwards, and then gives the old files their name back.
 // It returns where they are, unless they have that name.
-func (o *output) swap() (displaced string, err error) {
+func (o *Output) swap() (displaced string, err error) {
 	temp := o.temp
 	// The old files must not pass for litter while they have a temporary name.
 	lock, _ := fsys.Hold(o.path)
@@ -65,7 +65,7 @@ func (o *output) swap() (displaced string, err error) {
 	return "", o.refuse("is in use: another process keeps opening it; stop it first, or write elsewhere")
 }
 
-func (o *output) isUntouchedAt(path string) bool {
+func (o *Output) isUntouchedAt(path string) bool {
 	how, _ := o.old.access(path)
 	now, err := list(path)
 	return how == unused && err == nil && maps.EqualFunc(o.old, now, unchanged)

@@ -52,7 +52,7 @@ func Sweep(disk fsys.FS, dir string) error {
 }
 
 // hold locks a new temporary file or directory, which shows other runs that its writer is alive.
-func (o *output) hold(temp string) (err error) {
+func (o *Output) hold(temp string) (err error) {
 	if o.lock, err = fsys.Hold(temp); errors.Is(err, fsys.ErrLocked) || errors.Is(err, fs.ErrNotExist) {
 		return errSwept
 	}
@@ -60,7 +60,7 @@ func (o *output) hold(temp string) (err error) {
 }
 
 // sweepAbandoned removes what killed runs have left beside the output. Failing to is no reason to stop.
-func (o *output) sweepAbandoned() {
+func (o *Output) sweepAbandoned() {
 	dir := filepath.Dir(o.path)
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -89,7 +89,7 @@ func lastingUser(find func() (user string, isServer bool)) string {
 }
 
 // findUser describes another process that has the old files open, or a server that runs in their data directory.
-func (o *output) findUser() (user string, isServer bool) {
+func (o *Output) findUser() (user string, isServer bool) {
 	for p := range processes {
 		if p.hasOpen(o.old) {
 			return p.String() + " has it open", p.isServer()
@@ -112,9 +112,11 @@ func (o *output) findUser() (user string, isServer bool) {
 
 // dataDirs returns the working directories from which a server would use the
 // output's name without having to keep it open.
-func (o *output) dataDirs() []string {
+func (o *Output) dataDirs() []string {
 	parent := filepath.Dir(o.path)
 	switch {
+	case o.isOwnKind:
+		return []string{o.path}
 	case o.old[""].IsDir():
 		return []string{parent, o.path}
 	case inAOFDir(o.path):
@@ -126,7 +128,7 @@ func (o *output) dataDirs() []string {
 }
 
 // companions returns the AOFs whose writer would also use the output's name.
-func (o *output) companions() []string {
+func (o *Output) companions() []string {
 	switch parent := filepath.Dir(o.path); {
 	case inAOFDir(o.path):
 		return []string{parent}
@@ -136,12 +138,12 @@ func (o *output) companions() []string {
 	return nil
 }
 
-func (o *output) replacesAOF() bool {
-	return o.placement == inPlace || o.placement == forced && (o.old[""].IsDir() || filepath.Ext(o.path) == ".aof" || inAOFDir(o.path))
+func (o *Output) replacesAOF() bool {
+	return o.placement == inPlace || o.placement == forced && !o.isOwnKind && (o.old[""].IsDir() || filepath.Ext(o.path) == ".aof" || inAOFDir(o.path))
 }
 
 // checkProvable refuses to replace an AOF whose writer could not be seen.
-func (o *output) checkProvable(ctx context.Context) error {
+func (o *Output) checkProvable(ctx context.Context) error {
 	if !o.replacesAOF() || ctx.Value(serverStopped{}) != nil {
 		return nil
 	}

@@ -185,6 +185,15 @@ func (d *Disk) OpenDir(path string) (fsys.File, error) {
 	return d.open("OpenDir", path, d.real.OpenDir)
 }
 
+// Overwrite implements fsys.FS, within a file that exists.
+func (d *Disk) Overwrite(path string, offset int64, p []byte) error {
+	return d.do("Overwrite", path, func() error { return d.real.Overwrite(path, offset, p) }, func() {
+		n := d.find(path)
+		n.data = slices.Clone(n.data)
+		copy(n.data[offset:], p)
+	})
+}
+
 // Truncate implements fsys.FS.
 func (d *Disk) Truncate(path string, size int64) error {
 	return d.do("Truncate", path, func() error { return d.real.Truncate(path, size) }, func() {

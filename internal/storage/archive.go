@@ -1,11 +1,10 @@
-package source
+package storage
 
 import (
 	"archive/tar"
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"maps"
@@ -14,7 +13,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
 const (
@@ -22,15 +22,15 @@ const (
 	tarBlock                       = 512
 )
 
-// isTar trusts the checksum of the first header. Its extensions may reach beyond head.
-func isTar(head []byte) bool {
+// IsTar reports whether a file starts as a tar archive. It trusts the checksum of the first header. Its extensions may reach beyond head.
+func IsTar(head []byte) bool {
 	_, err := tar.NewReader(bytes.NewReader(head)).Next()
 	return err == nil || errors.Is(err, tar.ErrInsecurePath) || errors.Is(err, io.ErrUnexpectedEOF) && len(head) >= tarBlock
 }
 
-// An archive is a tar file as a [resp.Tree], whose paths go on from that of the file itself.
+// An Archive is a tar file as an [fsys.Tree], whose paths go on from that of the file itself.
 // Nothing is unpacked and no symbolic link is followed, so no name can lead outside it.
-type archive struct {
+type Archive struct {
 	root    string
 	file    *io.SectionReader
 	members map[string]*member // by path
@@ -44,8 +44,9 @@ type member struct {
 	children map[string]fs.DirEntry
 }
 
-func readArchive(ctx context.Context, name string, file *io.SectionReader) (*archive, error) {
-	a := &archive{root: filepath.Clean(name), file: file, members: map[string]*member{}}
+// ReadArchive lists the archive that file holds, under its name.
+func ReadArchive(ctx context.Context, name string, file *io.SectionReader) (*Archive, error) {
+	a := &Archive{root: fsys.Join(name), file: file, members: map[string]*member{}}
 	a.members[a.root] = newDirMember(a.root)
 	input := io.NewSectionReader(file, 0, file.Size())
 	for reader, end := tar.NewReader(input), int64(0); ctx.Err() == nil; {
@@ -57,23 +58,24 @@ func readArchive(ctx context.Context, name string, file *io.SectionReader) (*arc
 		case errors.Is(err, io.EOF) && offset-end >= tarBlock:
 			return a, nil
 		case errors.Is(err, io.EOF):
-			return nil, damagedArchive(name, errors.New("it has no end mark"))
+			return nil, DamagedArchive(name, errors.New("it has no end mark"))
 		case err != nil && !errors.Is(err, tar.ErrInsecurePath):
-			return nil, damagedArchive(name, err)
+			return nil, DamagedArchive(name, err)
 		}
 		m := &member{FileInfo: header.FileInfo(), offset: offset, sparse: isSparse(header)}
 		if end = offset; !m.sparse {
 			end += header.Size
 		}
 		if a.add(header, m); a.count > mostMembers || len(header.Name) > longestMemberName {
-			return nil, &Error{name, fmt.Errorf("the limit for a tar archive is %d files, with names of %d bytes: unpack it, and give the directory", mostMembers, longestMemberName)}
+			return nil, fault.Dataf("%q: the limit for a tar archive is %d files, with names of %d bytes: unpack it, and give the directory", name, mostMembers, longestMemberName)
 		}
 	}
 	return nil, ctx.Err()
 }
 
-func damagedArchive(name string, cause error) error {
-	return &Error{name, fmt.Errorf("the tar archive is damaged or cut short (%w)\nUnpack what is left with tar -xf, and give the directory", cause)}
+// DamagedArchive is the error for an archive that cannot be read to its end.
+func DamagedArchive(name string, cause error) error {
+	return fault.Dataf("%q: the tar archive is damaged or cut short (%w)\nUnpack what is left with tar -xf, and give the directory", name, cause)
 }
 
 func isSparse(h *tar.Header) bool {
@@ -85,12 +87,12 @@ func newDirMember(name string) *member {
 }
 
 // pathOf takes a member's name as starting at the root, above which ".." does not lead.
-func (a *archive) pathOf(name string) string {
-	return filepath.Join(a.root, path.Clean("/"+filepath.ToSlash(name)))
+func (a *Archive) pathOf(name string) string {
+	return fsys.Join(a.root, path.Clean("/"+filepath.ToSlash(name)))
 }
 
 // add lets a later member replace an earlier one, as unpacking does.
-func (a *archive) add(header *tar.Header, m *member) {
+func (a *Archive) add(header *tar.Header, m *member) {
 	name := a.pathOf(header.Name)
 	a.count++
 	// macOS stores a file's attributes under its name with "._" in front.
@@ -105,8 +107,8 @@ func (a *archive) add(header *tar.Header, m *member) {
 		header.Size = target.Size()
 		m = &member{FileInfo: header.FileInfo(), offset: target.offset, sparse: target.sparse}
 	}
-	for a.members[name] = m; name != a.root; name = filepath.Dir(name) {
-		dir := filepath.Dir(name)
+	for a.members[name] = m; name != a.root; name = fsys.Dir(name) {
+		dir := fsys.Dir(name)
 		if parent := a.members[dir]; parent == nil || !parent.IsDir() {
 			a.members[dir], a.count = newDirMember(dir), a.count+1
 		}
@@ -114,14 +116,18 @@ func (a *archive) add(header *tar.Header, m *member) {
 	}
 }
 
-func (a *archive) member(path string) (*member, error) {
-	if m := a.members[filepath.Clean(path)]; m != nil {
+func (a *Archive) member(path string) (*member, error) {
+	if m := a.members[fsys.Join(path)]; m != nil {
 		return m, nil
 	}
 	return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 }
 
-func (a *archive) Stat(path string) (fs.FileInfo, error) {
+// Root returns the path of the archive itself.
+func (a *Archive) Root() string { return a.root }
+
+// Stat implements [fsys.Tree].
+func (a *Archive) Stat(path string) (fs.FileInfo, error) {
 	m, err := a.member(path)
 	if err != nil {
 		return nil, err
@@ -129,7 +135,8 @@ func (a *archive) Stat(path string) (fs.FileInfo, error) {
 	return m, nil
 }
 
-func (a *archive) ReadDir(dir string) (entries []fs.DirEntry, err error) {
+// ReadDir implements [fsys.Tree].
+func (a *Archive) ReadDir(dir string) (entries []fs.DirEntry, err error) {
 	m, err := a.member(dir)
 	if err != nil {
 		return nil, err
@@ -143,26 +150,31 @@ func (a *archive) ReadDir(dir string) (entries []fs.DirEntry, err error) {
 	return entries, nil
 }
 
-type memberFile struct{ *io.SectionReader }
+type memberFile struct {
+	*io.SectionReader
+	info fs.FileInfo
+}
+
+func (m memberFile) Stat() (fs.FileInfo, error) { return m.info, nil }
 
 func (memberFile) Close() error { return nil }
 
-func (a *archive) OpenIn(dir, name string) (resp.File, fs.FileInfo, error) {
-	path := filepath.Join(dir, name)
+// Open implements [fsys.Tree] for a regular file.
+func (a *Archive) Open(path string) (fs.File, error) {
 	switch m, err := a.member(path); {
 	case err != nil:
-		return nil, nil, err
+		return nil, err
 	case !m.Mode().IsRegular():
-		return nil, nil, resp.ErrNotPlain
+		return nil, fsys.ErrNotPlain
 	case m.sparse:
-		return nil, nil, &Error{path, errors.New("it is stored as a sparse file: unpack the archive, and give the directory")}
+		return nil, fault.Dataf("%q: it is stored as a sparse file: unpack the archive, and give the directory", path)
 	default:
-		return memberFile{io.NewSectionReader(a.file, m.offset, m.Size())}, m, nil
+		return memberFile{io.NewSectionReader(a.file, m.offset, m.Size()), m}, nil
 	}
 }
 
-// start returns the innermost directory that holds all the RDB and AOF files, or else the only file.
-func (a *archive) start() string {
+// Start returns the innermost directory that holds all the files with the name of data, or else the only file.
+func (a *Archive) Start(isDataName func(string) bool) string {
 	var files, data []string
 	for path, m := range a.members {
 		if m.IsDir() {
@@ -178,10 +190,10 @@ func (a *archive) start() string {
 		}
 		return a.root
 	}
-	dir := filepath.Dir(data[0])
+	dir := fsys.Dir(data[0])
 	for _, path := range data {
-		for dir != a.root && !strings.HasPrefix(path, dir+string(filepath.Separator)) {
-			dir = filepath.Dir(dir)
+		for dir != a.root && !strings.HasPrefix(filepath.ToSlash(path), filepath.ToSlash(dir)+"/") {
+			dir = fsys.Dir(dir)
 		}
 	}
 	return dir

@@ -1,0 +1,112 @@
+package storage
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+)
+
+// Place says where an output goes.
+type Place struct {
+	Path string
+	publish.Options
+	// Stdout is what the path Standard stands for.
+	Stdout io.Writer
+}
+
+// An Output has been checked and not yet written. It appears whole or not at all, unless it is standard output.
+type Output struct {
+	place Place
+	disk  *publish.Output // nil for standard output
+}
+
+// NewFile checks that a file may be written, with WriteFile.
+func NewFile(ctx context.Context, place Place) (*Output, error) {
+	if place.Path == Standard {
+		return &Output{place: place}, nil
+	}
+	if EndsInSeparator(place.Path) {
+		return nil, &publish.RefusedError{Path: place.Path, Reason: "names a directory, but the output is one file"}
+	}
+	return NewDir(ctx, place)
+}
+
+// NewDir checks that a directory may be written, with WriteDir.
+func NewDir(_ context.Context, place Place) (*Output, error) {
+	disk, err := publish.New(place.Path, place.Options)
+	return &Output{place: place, disk: disk}, err
+}
+
+// InPlace checks that a file or an AOF directory may be replaced by a new version of itself, as [publish.InPlace] does.
+func InPlace(path string, disk fsys.FS) (*Output, error) {
+	out, err := publish.InPlace(path, disk)
+	return &Output{disk: out}, err
+}
+
+// Original returns where an output in place has kept what it replaced.
+func (o *Output) Original() string {
+	if o.disk == nil {
+		return ""
+	}
+	return o.disk.Original()
+}
+
+// WriteFile publishes what fill writes, compressed if the name ends in .gz or .zst.
+// Verify, which may be nil, is not called for standard output.
+func (o *Output) WriteFile(ctx context.Context, fill func(io.Writer) error, verify publish.Verify) error {
+	if o.disk == nil {
+		return fill(o.place.Stdout)
+	}
+	return o.disk.WriteFile(ctx, compressing(o.place.Path, fill), verify)
+}
+
+// WriteDir publishes the files that fill adds.
+func (o *Output) WriteDir(ctx context.Context, fill func(Folder) error, verify publish.Verify) error {
+	return o.disk.WriteDir(ctx, func(folder *publish.Folder) error { return fill(folder.WriteFile) }, verify)
+}
+
+// A Folder is a directory while it is being filled. Several files may be written at once.
+type Folder func(name string, fill func(io.Writer) error) error
+
+// WriteFile adds a file, as [Output.WriteFile] does.
+func (f Folder) WriteFile(name string, fill func(io.Writer) error) error {
+	return f(name, compressing(name, fill))
+}
+
+// EndsInSeparator reports whether a path is written as a directory.
+func EndsInSeparator(path string) bool { return strings.HasSuffix(filepath.ToSlash(path), "/") }
+
+// SplitName returns a file's extension, in lower case, and the .gz or .zst after it, if any.
+func SplitName(path string) (extension, compression string) {
+	name := strings.TrimLeft(strings.ToLower(filepath.Base(path)), ".")
+	if extension = filepath.Ext(name); extension == ".gz" || extension == ".zst" {
+		return filepath.Ext(strings.TrimSuffix(name, extension)), extension
+	}
+	return extension, ""
+}
+
+func compressing(name string, fill func(io.Writer) error) func(io.Writer) error {
+	return func(w io.Writer) (err error) {
+		var compressor io.WriteCloser
+		switch _, compression := SplitName(name); compression {
+		case ".gz":
+			compressor = gzip.NewWriter(w)
+		case ".zst":
+			// A fixed concurrency keeps the bytes the same on every machine.
+			if compressor, err = zstd.NewWriter(w, zstd.WithEncoderConcurrency(2), zstd.WithZeroFrames(true)); err != nil {
+				return err
+			}
+		default:
+			return fill(w)
+		}
+		return cmp.Or(fill(compressor), compressor.Close())
+	}
+}

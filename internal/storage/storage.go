@@ -1,0 +1,65 @@
+// Package storage is where bytes lie: on the disk, in a standard stream or in a tar archive.
+// An input is an [fsys.Tree], and [Output] is the one way to write a result.
+package storage
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+)
+
+// Standard is the name of standard input and of standard output.
+const Standard = "-"
+
+// TreeOf returns the tree that path lies in, which stays tied to ctx.
+func TreeOf(_ context.Context, _ string) fsys.Tree { return fsys.Disk{} }
+
+// FreeName returns a name beside an output that nothing has: the output's own with suffix and ending
+// added, and if need be a number between those two.
+func FreeName(ctx context.Context, output, suffix, ending string) (name string, err error) {
+	if output = fsys.Join(output); filepath.Base(output) == "." || filepath.Base(output) == ".." {
+		if output, err = filepath.Abs(output); err != nil {
+			return "", err
+		}
+	}
+	tree := TreeOf(ctx, output)
+	return fsys.TakeFreeName(output+suffix, ending, func(name string) error {
+		switch _, err := fs.Lstat(tree, name); {
+		case err == nil:
+			return fs.ErrExist
+		case !errors.Is(err, fs.ErrNotExist):
+			return err
+		}
+		return nil
+	})
+}
+
+// Remove removes a file, or a directory so that no part of it passes for all of it.
+func Remove(_ context.Context, path string) error { return publish.Discard(fsys.OS{}, path) }
+
+// Duplicate gives a file, or a directory of files, a second name that is free. It copies only what it cannot link.
+func Duplicate(ctx context.Context, path, name string) error {
+	if (fsys.OS{}).Link(path, name) == nil {
+		return fsys.SyncDir(fsys.OS{}, filepath.Dir(name))
+	}
+	out, err := publish.New(name, publish.Options{})
+	if err != nil {
+		return err
+	}
+	if !fsys.IsDir(fsys.Disk{}, path) {
+		return out.WriteFile(ctx, publish.CopyOf(fsys.Disk{}, path), nil)
+	}
+	return out.WriteDir(ctx, func(folder *publish.Folder) error {
+		entries, err := fsys.Disk{}.ReadDir(path)
+		for i := 0; i < len(entries) && err == nil; i++ {
+			if entries[i].Type().IsRegular() {
+				err = folder.LinkFile(filepath.Join(path, entries[i].Name()))
+			}
+		}
+		return err
+	}, nil)
+}

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
@@ -76,7 +77,7 @@ func TestStoreRefusesDamage(t *testing.T) {
 		if got := simdisk.Capture(t, dir); !maps.Equal(got, damaged) {
 			t.Errorf("%s: the files became %v", name, got)
 		}
-		if _, err := ResetStore(t.Context(), dir, writing([]byte("REDIS0009"), nil), "", StoreOptions{}); err == nil || !maps.Equal(simdisk.Capture(t, dir), damaged) {
+		if _, err := ResetStore(t.Context(), dir, publish.Bytes([]byte("REDIS0009"), nil), "", StoreOptions{}); err == nil || !maps.Equal(simdisk.Capture(t, dir), damaged) {
 			t.Errorf("%s: a reset from half an RDB: %v", name, err)
 		}
 		s, err := ResetStore(t.Context(), dir, ledgerRDB(9), "9", StoreOptions{})
@@ -185,7 +186,7 @@ func TestFailedRewriteLosesNothing(t *testing.T) {
 	var good strings.Builder
 	noErrors(t, ledgerRDB(99)(&good))
 	writes := func(base string) StateFunc {
-		return func(cut func() error) (func(io.Writer) error, error) { return writing([]byte(base), nil), cut() }
+		return func(cut func() error) (func(io.Writer) error, error) { return publish.Bytes([]byte(base), nil), cut() }
 	}
 	for name, state := range map[string]StateFunc{
 		"no StateFunc":   nil,

@@ -34,6 +34,7 @@ const (
 	LossConsumerClocks
 	LossScripts
 	LossReplication
+	LossEmptySearchData
 )
 
 var lossNames = [...]struct{ name, unit string }{
@@ -53,6 +54,7 @@ var lossNames = [...]struct{ name, unit string }{
 	LossConsumerClocks:  {"consumer clocks", "key"},
 	LossScripts:         {"cached scripts", "script"},
 	LossReplication:     {"replication IDs", "record"},
+	LossEmptySearchData: {"search aux data with no index", "record"},
 }
 
 // String names the kind, such as "hash field TTLs".

@@ -15,12 +15,14 @@ const (
 	moduleString
 )
 
+// moduleAlphabet has the letters of a module type's name, each stored in 6 bits.
+const moduleAlphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
+
 var errModuleDraft = errors.New("a module value from a release candidate of Redis 4.0, which only its module can read past")
 
 // Module returns the name and encoding version of the module type that wrote
 // a value of TypeModule, such as "vectorset" or "ReJSON-RL".
 func (v *Value) Module() (name string, version int, err error) {
-	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_"
 	if v.Type() != TypeModule {
 		return "", 0, v.wrongType("module data")
 	}
@@ -28,7 +30,7 @@ func (v *Value) Module() (name string, version int, err error) {
 	id := d.length()
 	var letters [9]byte
 	for i := range letters {
-		letters[i] = alphabet[id>>(58-6*i)&63]
+		letters[i] = moduleAlphabet[id>>(58-6*i)&63]
 	}
 	return string(letters[:]), int(id & 1023), d.close()
 }

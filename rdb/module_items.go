@@ -6,6 +6,8 @@ import "fmt"
 type ModuleItem struct {
 	// IsText says which of the other fields is set.
 	IsText bool
+	// IsFloat32 and IsFloat64 say that Bits is not an integer.
+	IsFloat32, IsFloat64 bool
 	// Text is lent until the callback returns.
 	Text []byte
 	// Bits holds an integer in two's complement, or the IEEE 754 bits of a float.
@@ -26,9 +28,9 @@ func (v *Value) ModuleItems(yield func(ModuleItem) error) error {
 		case moduleSigned, moduleUnsigned:
 			item.Bits = d.length()
 		case moduleFloat32:
-			item.Bits = uint64(uint32(d.int32()))
+			item.IsFloat32, item.Bits = true, uint64(uint32(d.int32()))
 		case moduleFloat64:
-			item.Bits = uint64(d.int64())
+			item.IsFloat64, item.Bits = true, uint64(d.int64())
 		case moduleString:
 			item.IsText, item.Text = true, d.text(&d.dataRoom)
 		default:

@@ -22,9 +22,11 @@ import (
 
 type getter struct {
 	*app
-	read          *readFlags
-	json, history bool
-	key           string
+	read                  *readFlags
+	json, history, decode bool
+	// has is the item to test for, or nil.
+	has *string
+	key string
 }
 
 func (a *app) getCommand() *cobra.Command {
@@ -37,10 +39,14 @@ func (a *app) getCommand() *cobra.Command {
 Write a binary key as dump does, as base64: and its base64. Put -- before a key
 that starts with a dash.
 
+With --has, only test whether a Bloom or cuckoo filter, a set or a hash has the
+item, member or field: exit 0 if so, and 1 if not.
+
 With --history, list instead the commands of an AOF that name the key, with the
 flushes and swaps around them, through all of a follower's generations.`,
 		Example: `  rdbtool get dump.rdb user:1
   rdbtool get dump.rdb user:1 --db 3 --json | jq .value
+  rdbtool get dump.rdb seen:urls --has https://example.com/
   rdbtool get appendonlydir cart:7 --history
   rdbtool get appendonlydir cart:7 --before 1042`,
 		Args: takes("SOURCE", "KEY"),
@@ -48,6 +54,16 @@ flushes and swaps around them, through all of a follower's generations.`,
 	g := &getter{app: a, read: a.addReadFlags(cmd)}
 	cmd.Flags().BoolVar(&g.json, "json", false, "print JSON lines, as dump does")
 	cmd.Flags().BoolVar(&g.history, "history", false, "list the commands that touched the key")
+	cmd.Flags().BoolVar(&g.decode, "decode", false, "print JSON lines, as dump --decode does")
+	cmd.Flags().Func("has", "only test whether the filter, set or hash has this `ITEM`", func(item string) error {
+		if g.has != nil {
+			return errors.New("give one item")
+		}
+		g.has = &item
+		return nil
+	})
+	cmd.MarkFlagsMutuallyExclusive("has", "history", "decode")
+	cmd.MarkFlagsMutuallyExclusive("has", "json")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		g.key = args[1]
 		return untilPipeCloses(g.run(cmd.Context(), args[0]))
@@ -88,6 +104,9 @@ func (g *getter) run(ctx context.Context, path string) error {
 		return nil
 	}
 	slices.SortStableFunc(found.Entries, func(a, b rdb.Entry) int { return cmp.Compare(a.DB, b.DB) })
+	if g.has != nil {
+		return about(data.Source, g.answerHas(found.Entries, data.Now))
+	}
 	return about(data.Source, g.print(found.Entries, data.Now))
 }
 
@@ -104,9 +123,9 @@ func (g *getter) absent(data *source.Data) error {
 }
 
 func (g *getter) print(entries []rdb.Entry, now int64) (err error) {
-	enc := jsonl.NewEncoder(g.stdout, jsonl.Options{Now: now})
+	enc := jsonl.NewEncoder(g.stdout, jsonl.Options{Now: now, Decode: g.decode})
 	for i := 0; err == nil && i < len(entries); i++ {
-		if g.json {
+		if g.json || g.decode {
 			err = enc.Encode(&entries[i])
 			continue
 		}

@@ -16,6 +16,7 @@ var (
 	ShortBackLength   = Since(Redis88, Valkey91) // see packed.BackLength
 	StreamLengthCheck = Since(Redis88)           // refuses a stream whose stored length is wrong
 	NoDraftFunctions  = Since(Redis72)           // refuses the functions of Redis 7.0's release candidates
+	JSONAsCBOR        = Since(Redis88)           // its JSON module loads version 4
 	ValkeyAPI         = Since(Valkey72)          // "server" as a name for "redis" in Lua
 )
 
@@ -36,6 +37,7 @@ var (
 	FieldSumsRestoreTTL = Since(Redis74) // follows that HSET with an HPEXPIREAT
 	SumsWithNewTTL      = Since(Redis88) // logs INCREX as a SET with an expiry time
 
+	EmptiedJSONIsDeleted   = Since(Redis80)                                              // by a JSON.DEL that leaves {} or []
 	DecrementOverflowCheck = Since(Redis70)                                              // refuses DECRBY of the lowest integer
 	NoNegativeZeroScore    = Since(Redis70)                                              // a small sorted set stores -0 as 0
 	CurrentGeoSearch       = Since(Redis70)                                              // see geo.Rules

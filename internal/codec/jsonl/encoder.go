@@ -24,6 +24,8 @@ type Options struct {
 	Now int64
 	// NoValues describes each value instead of giving it.
 	NoValues bool
+	// Decode gives the module values that are known as plain JSON, which cannot be read back.
+	Decode bool
 	// NewEstimator, if set, is called once for each worker, and adds memory_bytes to descriptions.
 	NewEstimator func() Estimator
 	// Source, if set, names on every line where it came from.
@@ -145,6 +147,11 @@ func (enc *Encoder) description(e *rdb.Entry) error {
 func (enc *Encoder) contents(e *rdb.Entry) error {
 	if len(e.Meta) > 0 {
 		enc.text(`,"meta":`, e.Meta)
+	}
+	if enc.options.Decode && e.Kind == rdb.KindKey {
+		if done, err := enc.view(&e.Value); done || err != nil {
+			return err
+		}
 	}
 	enc.raw(`,"value":`)
 	if err := enc.EncodeValue(&e.Value); err != nil || !enc.sawFieldTTL {

@@ -146,7 +146,7 @@ func (r *Reader) findObject() bool {
 
 var lineShape = shape{"the line", 0, []string{
 	"db", "key", "type", "value", "expires_at_ms", "field_expires_at_ms", "idle_seconds", "freq", "meta",
-	"expired", "source", "encoding", "elements", "size", "memory_bytes", typeError,
+	"expired", "source", "encoding", "elements", "size", "memory_bytes", typeError, fieldDecoded,
 }}
 
 func (r *Reader) object() {
@@ -201,6 +201,8 @@ func (r *Reader) attribute(name string) {
 		l.Freq, l.HasFreq = uint8(lx.uint(name, math.MaxUint8)), true
 	case typeError:
 		r.refuseFailedDump()
+	case fieldDecoded:
+		lx.failf("the value is a view from dump --decode, which cannot be read back: dump again without --decode")
 	case "meta":
 		l.Meta = lx.text(nil)
 	case "encoding", "elements", "size", "memory_bytes":

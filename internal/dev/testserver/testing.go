@@ -47,9 +47,20 @@ func Require(t testing.TB, kind Kind) {
 // and skips the test if there is none.
 func Corpus(t testing.TB) string {
 	t.Helper()
-	dir := os.Getenv("RDBTOOL_CORPUS")
+	return namedFolder(t, "RDBTOOL_CORPUS")
+}
+
+// ModuleCorpus is Corpus for RDBTOOL_CORPUS_MODULES: files that real modules wrote, with their answers.
+func ModuleCorpus(t testing.TB) string {
+	t.Helper()
+	return namedFolder(t, "RDBTOOL_CORPUS_MODULES")
+}
+
+func namedFolder(t testing.TB, variable string) string {
+	t.Helper()
+	dir := os.Getenv(variable)
 	if dir == "" {
-		t.Skip("RDBTOOL_CORPUS is not set")
+		t.Skip(variable + " is not set")
 	}
 	return dir
 }

@@ -131,7 +131,7 @@ func (c *comparison) setAside(ctx context.Context, source Source) ([]*aside, err
 	first := map[uint64]*aside{}
 	out := bufio.NewWriter(c.file)
 	err := source.Run(ctx, pipeline.Serial(func(e *rdb.Entry) error {
-		if e.Kind == rdb.KindAux {
+		if isBookkeeping(e) {
 			return nil
 		}
 		db, name, hash, err := identity(e)

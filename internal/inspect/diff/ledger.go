@@ -76,7 +76,7 @@ func (l *ledger) NewWorker(*pipeline.Turn) pipeline.Worker {
 	}}
 	return pipeline.Funcs{
 		OnPut: func(e *rdb.Entry) error {
-			if e.Kind == rdb.KindAux {
+			if isBookkeeping(e) {
 				return nil
 			}
 			db, name, hash, err := identity(e)

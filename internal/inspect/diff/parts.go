@@ -2,8 +2,6 @@ package diff
 
 import (
 	"bytes"
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
 	"hash/maphash"
 	"math/bits"
@@ -11,8 +9,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
-	"github.com/rdbtool/rdbtool/internal/codec/vectorset"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -38,11 +36,17 @@ const (
 	PartIdempotency
 	PartProducerRecord
 	PartCursor
+	PartPath
+	PartSample
+	PartLabel
+	PartRule
+	PartSetting
 )
 
 var partNames = [...]string{
 	"type", "expires_at_ms", "meta", "value", "item", "order", "member", "field", "field_expires_at_ms",
 	"entry", "last_id", "group", "consumer", "pending", "idempotency", "producer_record", "cursor",
+	"path", "sample", "label", "rule", "setting",
 }
 
 func (p Part) String() string { return partNames[p] }
@@ -50,7 +54,8 @@ func (p Part) String() string { return partNames[p] }
 // named reports whether a key can have many such parts, which their names tell apart.
 func (p Part) named() bool {
 	switch p {
-	case PartItem, PartMember, PartField, PartFieldExpiry, PartEntry, PartGroup, PartConsumer, PartPending, PartProducerRecord:
+	case PartItem, PartMember, PartField, PartFieldExpiry, PartEntry, PartGroup, PartConsumer, PartPending, PartProducerRecord,
+		PartPath, PartSample, PartLabel, PartRule, PartSetting:
 		return true
 	default:
 		return false
@@ -106,7 +111,7 @@ func (s *splitter) split(e *rdb.Entry) error {
 	case rdb.TypeArray:
 		return s.array(v)
 	default:
-		return s.module(v)
+		return s.module(e)
 	}
 }
 
@@ -253,40 +258,18 @@ func (s *splitter) group(g *rdb.StreamGroup) {
 	}
 }
 
-// module compares what a module saved after decompression. Only in a vector set can it tell data from layout.
-func (s *splitter) module(v *rdb.Value) error {
-	if vectorset.Is(v) {
-		return s.vectorSet(v)
-	}
-	name, version, err := v.Module()
-	if err != nil {
-		return err
-	}
-	sum := sha256.New()
-	err = v.ModuleItems(func(item rdb.ModuleItem) error {
-		s.content = strconv.AppendBool(s.content[:0], item.IsText)
-		s.content = binary.AppendUvarint(s.content, item.Bits+uint64(len(item.Text)))
-		sum.Write(s.content)
-		sum.Write(item.Text)
-		return nil
-	})
-	s.yield(PartValue, nil, fmt.Appendf(nil, "%s version %d, hash %.12x", name, version, sum.Sum(nil)))
-	return err
+var moduleParts = [...]Part{
+	module.PartValue: PartValue, module.PartMember: PartMember, module.PartPath: PartPath, module.PartSample: PartSample,
+	module.PartLabel: PartLabel, module.PartRule: PartRule, module.PartSetting: PartSetting,
 }
 
-func (s *splitter) vectorSet(v *rdb.Value) error {
-	set, err := vectorset.Read(v, func(el *vectorset.Element) {
-		sum := sha256.Sum256(binary.BigEndian.AppendUint64(append(s.name[:0], el.Vector...), el.Scale))
-		s.content = fmt.Appendf(s.content[:0], "vector hash %.8x", sum)
-		if len(el.Attributes) > 0 {
-			s.content = append(append(s.content, ", attributes "...), el.Attributes...)
-		}
-		s.yield(PartMember, el.Name, s.content)
-	})
-	about := fmt.Appendf(nil, "vectorset, dimensions %d, quantization %d", set.Dimensions, set.Quantization)
-	if len(set.Projection) > 0 {
-		about = fmt.Appendf(about, ", projection hash %.8x", sha256.Sum256(set.Projection))
+func (s *splitter) module(e *rdb.Entry) error {
+	parts := module.Parts
+	if e.Kind != rdb.KindKey {
+		parts = module.StoredParts
 	}
-	s.yield(PartValue, nil, about)
-	return err
+	return parts(&e.Value, func(part module.Part, name, content []byte) { s.yield(moduleParts[part], name, content) })
 }
+
+// isBookkeeping reports whether an entry holds no data, and so is not compared.
+func isBookkeeping(e *rdb.Entry) bool { return e.Kind == rdb.KindAux || module.IsEmptySearchData(e) }

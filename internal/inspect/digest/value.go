@@ -3,14 +3,15 @@ package digest
 import (
 	"bytes"
 	"crypto/sha1"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 	"strconv"
 
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
-	"github.com/rdbtool/rdbtool/internal/codec/vectorset"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -162,24 +163,24 @@ func inOrder(v *rdb.Value, yield func(*rdb.Element) error) error {
 }
 
 func (w *worker) module(v *rdb.Value) error {
-	if !vectorset.Is(v) {
-		name, _, err := v.Module()
-		if err != nil {
-			return err
-		}
-		return &rdb.UnsupportedError{By: "the digest", What: "a value of the module type " + name +
-			", which only its module can hash: leave the key out with --exclude, or compare with diff"}
-	}
 	var all Sum
-	set, err := vectorset.Read(v, func(el *vectorset.Element) {
-		s := pair(el.Vector, el.Name)
-		if len(el.Attributes) > 0 {
-			s.mix(el.Attributes)
-		}
-		all.xor(s[:])
-	})
-	head := pair(strconv.AppendUint(nil, set.Count, 10), strconv.AppendUint(nil, set.Dimensions, 10))
-	all.xor(head[:])
-	w.key.xor(all[:])
-	return err
+	err := module.ErrOpaque
+	if digest := module.TypeOf(v).Digest; digest != nil {
+		err = digest(v, func(sequence ...[]byte) {
+			var s Sum
+			for _, text := range sequence {
+				s.mix(text)
+			}
+			all.xor(s[:])
+		})
+	}
+	if w.key.xor(all[:]); !errors.Is(err, module.ErrOpaque) {
+		return err
+	}
+	name, _, err := v.Module()
+	if err != nil {
+		return err
+	}
+	return &rdb.UnsupportedError{By: "the digest", What: "a value of the module type " + name +
+		", which only its module can hash: leave the key out with --exclude, or compare with diff"}
 }

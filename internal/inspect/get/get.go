@@ -14,7 +14,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/rdbtool/rdbtool/internal/codec/score"
-	"github.com/rdbtool/rdbtool/internal/codec/vectorset"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -209,21 +208,6 @@ func (p *printer) array(v *rdb.Value) error {
 	if hasCursor {
 		p.printf("\nlast inserted at %d\n", cursor)
 	}
-	return err
-}
-
-func (p *printer) module(v *rdb.Value) error {
-	if !vectorset.Is(v) {
-		return p.line("Only the module can interpret this value. --json gives its bytes.")
-	}
-	set, err := vectorset.Read(v, func(el *vectorset.Element) {
-		if len(el.Attributes) == 0 {
-			p.printf("%q\n", el.Name)
-		} else {
-			p.printf("%q  %q\n", el.Name, el.Attributes)
-		}
-	})
-	p.printf("\nvectors %d, dimensions %d\n", set.Count, set.Dimensions)
 	return err
 }
 

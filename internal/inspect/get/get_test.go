@@ -55,7 +55,7 @@ group "workers", last delivered 1-1, pending 1
     1-1  deliveries 3, last at 2023-11-14 22:13:20 UTC
 `,
 	"array":   "\n0    \"a\"\n100  \"b\"\n\nlast inserted at 0\n",
-	"vectors": "\n\"first\"  \"{}\"\n\nvectors 1, dimensions 2\n",
+	"vectors": "  vectors             1\n  dimensions          2\n\nelements (name, attributes)\n  \"first\"  \"{}\"\n",
 }
 
 func TestEachType(t *testing.T) {

@@ -1,7 +1,9 @@
 package memory
 
 import (
-	"github.com/rdbtool/rdbtool/internal/codec/vectorset"
+	"errors"
+
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -87,24 +89,11 @@ func (m *Estimator) streamSize(v *rdb.Value) (Size, error) {
 // moduleSize counts what the module stored, since only the module knows what it makes of that.
 func (m *Estimator) moduleSize(v *rdb.Value) (Size, error) {
 	const header = 16
-	if vectorset.Is(v) {
-		return vectorSetSize(v)
+	if model := module.TypeOf(v).Memory; model != nil {
+		if size, err := model(v, module.Heap{Block: alloc, String: text}); !errors.Is(err, module.ErrOpaque) {
+			return Size{Bytes: size, Encoding: Module}, err
+		}
 	}
 	err := m.sumBlocks(v)
 	return Size{Bytes: header + max(m.blocks.allocated, v.Size()), Encoding: Module}, err
-}
-
-// vectorSetSize adds the search graph, which takes far more in memory than in a file.
-func vectorSetSize(v *rdb.Value) (Size, error) {
-	const header, node = 1400, 450
-	var bytes int64
-	set, err := vectorset.Read(v, func(el *vectorset.Element) {
-		bytes += node + alloc(int64(len(el.Vector))) + text(int64(len(el.Name)))
-		if len(el.Attributes) > 0 {
-			bytes += objectHeader + text(int64(len(el.Attributes)))
-		}
-	})
-	// A node has twice the links in the lowest layer, and on average a third of a layer more.
-	links := alloc(2*pointer*int64(set.Links)) + alloc(pointer*int64(set.Links))/3
-	return Size{Bytes: header + bytes + int64(set.Count)*links + int64(len(set.Projection)), Encoding: Module}, err
 }

@@ -103,7 +103,8 @@ func (b *Builder) Report() *Report {
 	r := &Report{
 		Expired: t.expired.Keys, ExpiredMemory: t.expired.Memory, TableBytes: b.tableBytes, Functions: t.functions,
 		Sources: b.sources, Databases: []Database{}, Types: t.types(),
-		Modules:         slices.AppendSeq([]Module{}, maps.Values(t.modules)),
+		Modules:       slices.AppendSeq([]Module{}, maps.Values(t.modules)),
+		SearchIndexes: sortIndexes(t.indexes), OpaqueSearchIndexes: t.opaqueIndexes,
 		LargestByMemory: t.byMemory.best(b.options.Top), LargestByElements: t.byElements.best(b.options.Top),
 		Prefixes: prefixesOf(b.prefixes.Groups()),
 		Expiry:   t.expiry.bins(expiryBounds), Timeline: t.expiry.bins(timeBounds[:]),

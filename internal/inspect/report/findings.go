@@ -36,6 +36,7 @@ var checks = []struct {
 	{"hot-key-expiring", judge.hotKeysExpiring},
 	{"big-key", judge.bigKeys},
 	{"lock-without-ttl", judge.locksWithoutTTL},
+	{"filter-overfull", judge.overfullFilters},
 	{"slot-skew", func(j judge) []Finding { return append(j.slotSkew(), j.shardSkew()...) }},
 	{"empty-markers", judge.emptyMarkers},
 	{"idle", judge.idleKeys},
@@ -329,15 +330,20 @@ func (judge) arguments(sources ...*Source) string {
 
 // expireCommand formats an EXPIRE for a shell. A name that cannot safely stand there is left for the user to fill in.
 func expireCommand(key Key, seconds int) string {
-	const longest = 200
-	client, name := "redis-cli", string(key.Name)
+	client := "redis-cli"
 	if key.DB != 0 {
 		client += " -n " + strconv.Itoa(key.DB)
 	}
-	if len(name) > longest || display.Escape(name) != name {
-		name = "KEY"
+	return fmt.Sprintf("%s EXPIRE %s %d", client, shellKey(key), seconds)
+}
+
+// shellKey returns a key's name as a word of a command, or a placeholder if it cannot be typed.
+func shellKey(key Key) string {
+	const longest = 200
+	if name := string(key.Name); len(name) <= longest && display.Escape(name) == name {
+		return display.Shell(name)
 	}
-	return fmt.Sprintf("%s EXPIRE %s %d", client, display.Shell(name), seconds)
+	return "KEY"
 }
 
 func namesOf(keys []Key) []Name {

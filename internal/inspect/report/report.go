@@ -35,6 +35,10 @@ type Report struct {
 	Types     []Type     `json:"types"`
 	Modules   []Module   `json:"modules"`
 
+	SearchIndexes []SearchIndex `json:"search_indexes,omitempty"`
+	// OpaqueSearchIndexes is set if a source has indexes that cannot be read, which SearchIndexes lacks.
+	OpaqueSearchIndexes bool `json:"opaque_search_indexes,omitempty"`
+
 	LargestByMemory   []Key    `json:"largest_by_memory"`
 	LargestByElements []Key    `json:"largest_by_elements"`
 	Prefixes          []Prefix `json:"prefixes"`

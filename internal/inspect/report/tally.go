@@ -19,7 +19,11 @@ type tally struct {
 	// mostUsed ranks by LFU counter, and mostWritten has those of an AOF's hot keys that expire soon.
 	mostUsed, mostWritten ranking
 
-	big, locks, markers, forgotten suspects
+	big, locks, markers, forgotten, filters suspects
+	worstFilter                             overload
+
+	indexes       []SearchIndex
+	opaqueIndexes bool
 }
 
 func newTally(top int) *tally {
@@ -32,8 +36,8 @@ func newTally(top int) *tally {
 	return t
 }
 
-func (t *tally) allSuspects() [4]*suspects {
-	return [...]*suspects{&t.big, &t.locks, &t.markers, &t.forgotten}
+func (t *tally) allSuspects() [5]*suspects {
+	return [...]*suspects{&t.big, &t.locks, &t.markers, &t.forgotten, &t.filters}
 }
 
 func (t *tally) merge(other *tally) {
@@ -45,6 +49,8 @@ func (t *tally) merge(other *tally) {
 	}
 	t.expired.Add(other.expired)
 	t.functions += other.functions
+	t.worstFilter.merge(other.worstFilter)
+	t.indexes, t.opaqueIndexes = append(t.indexes, other.indexes...), t.opaqueIndexes || other.opaqueIndexes
 	addAll(t.expiry[:], other.expiry[:])
 	addAll(t.idle[:], other.idle[:])
 	addAll(t.frequency[:], other.frequency[:])

@@ -33,7 +33,7 @@ func (w *worker) Put(e *rdb.Entry) error {
 		if e.Kind == rdb.KindFunction {
 			w.functions++
 		}
-		return nil
+		return w.addSearchIndexes(e)
 	}
 	size, err := w.estimator.Estimate(e)
 	if err != nil {
@@ -48,7 +48,7 @@ func (w *worker) Put(e *rdb.Entry) error {
 		key.elements = 1
 	} else if typ != rdb.TypeModule {
 		w.byElements.offer(key.elements, key)
-	} else if err := w.addModuleKey(e, totals); err != nil {
+	} else if err := w.addModuleKey(key, totals); err != nil {
 		return err
 	}
 	w.byMemory.offer(size.Bytes, key)
@@ -82,10 +82,13 @@ func (w *worker) addExpiry(e *rdb.Entry, bytes int64) (ttl int64) {
 	return ttl
 }
 
-func (w *worker) addModuleKey(e *rdb.Entry, totals Totals) error {
-	name, _, err := e.Value.Module()
-	w.addModule(Module{name, totals, e.Value.Size()})
-	return err
+func (w *worker) addModuleKey(key *seenKey, totals Totals) error {
+	name, _, err := key.Value.Module()
+	if err != nil {
+		return err
+	}
+	w.addModule(Module{name, totals, key.Value.Size()})
+	return w.suspectFilter(key, totals)
 }
 
 func (w *worker) database(db int) *Totals {

@@ -6,9 +6,10 @@
 package hll
 
 import (
-	"encoding/binary"
 	"errors"
 	"math/bits"
+
+	"github.com/rdbtool/rdbtool/internal/base/murmur"
 )
 
 const (
@@ -57,7 +58,8 @@ func (s Sketch) markStale() { s[headerSize-1] |= staleBit }
 
 // Add counts element and reports whether a register changed.
 func (s *Sketch) Add(element []byte) (bool, error) {
-	h := murmur64(element)
+	const seed = 0xadc83b19
+	h := murmur.Sum64(element, seed)
 	changed, err := s.raise(int(h%registers), uint8(1+bits.TrailingZeros64(h>>indexBits|1<<(64-indexBits))))
 	if changed {
 		s.markStale()
@@ -147,21 +149,4 @@ func (s Sketch) setDense(i int, value uint8) {
 	group, word, shift := s.denseGroup(i)
 	word = word&^(63<<shift) | uint32(value)<<shift
 	group[0], group[1], group[2] = byte(word), byte(word>>8), byte(word>>16)
-}
-
-// murmur64 is MurmurHash64A with the servers' seed.
-func murmur64(data []byte) uint64 {
-	const seed, m, r = 0xadc83b19, 0xc6a4a7935bd1e995, 47
-	h := seed ^ uint64(len(data))*m
-	for ; len(data) >= 8; data = data[8:] {
-		k := binary.LittleEndian.Uint64(data) * m
-		h = (h ^ (k^k>>r)*m) * m
-	}
-	if len(data) > 0 {
-		var tail [8]byte
-		copy(tail[:], data)
-		h = (h ^ binary.LittleEndian.Uint64(tail[:])) * m
-	}
-	h = (h ^ h>>r) * m
-	return h ^ h>>r
 }

@@ -3,10 +3,12 @@ package prepare
 import (
 	"bytes"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -53,7 +55,7 @@ func (a *adjuster) pick(e *rdb.Entry) (bool, error) {
 		return false, err
 	}
 	if a.renames() {
-		a.rename(e)
+		return true, a.rename(e)
 	}
 	return true, nil
 }
@@ -112,15 +114,31 @@ func delay(expiresAt, by int64) int64 {
 	return max(max(expiresAt, 0)+by, 1)
 }
 
-func (a *adjuster) rename(e *rdb.Entry) {
+func (a *adjuster) rename(e *rdb.Entry) error {
 	if db, mapped := a.MapDB[e.DB]; mapped {
 		e.DB = db
 	}
-	for _, prefix := range a.Prefixes {
-		if rest, ok := bytes.CutPrefix(e.Key, prefix.Old); ok {
-			a.key = append(append(a.key[:0], prefix.New...), rest...)
-			e.Key = a.key
-			return
+	if prefix, rest := a.prefixOf(e.Key); prefix != nil {
+		a.key = append(append(a.key[:0], prefix.New...), rest...)
+		e.Key = a.key
+	}
+	if len(a.Prefixes) == 0 || e.Value.Encoding() != rdb.EncodingModule {
+		return nil
+	}
+	return module.Rename(&e.Value, e.Key, func(linked []byte) []byte {
+		if prefix, rest := a.prefixOf(linked); prefix != nil {
+			return slices.Concat(prefix.New, rest)
+		}
+		return linked
+	})
+}
+
+// prefixOf returns the first prefix that fits a name, or nil, and the rest of the name.
+func (a *adjuster) prefixOf(name []byte) (_ *Prefix, rest []byte) {
+	for i := range a.Prefixes {
+		if rest, ok := bytes.CutPrefix(name, a.Prefixes[i].Old); ok {
+			return &a.Prefixes[i], rest
 		}
 	}
+	return nil, nil
 }

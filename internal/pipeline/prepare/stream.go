@@ -178,6 +178,10 @@ func (s *Stream) pass(ctx context.Context, merge *merger, names, sink pipeline.S
 		return d.Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
 			w := &worker{merge: merge, turn: turn, verify: verify, adapter: rdb.NewAdapter(s.adapt), out: sink.NewWorker(turn)}
 			w.adjuster = adjuster{Options: options, now: d.Now, tally: &w.tally}
+			if s.adapt.Target != (rdb.Target{}) {
+				w.target = &s.adapt.Target
+			}
+			w.dropsEmptySearchData = w.target != nil || s.adapt.Commands || len(s.inputs) > 1
 			if names != nil {
 				w.names = names.NewWorker(turn)
 			}
@@ -197,7 +201,7 @@ func (s *Stream) pass(ctx context.Context, merge *merger, names, sink pipeline.S
 	}
 	var total Tally
 	for _, w := range workers {
-		w.tally.Losses = w.adapter.Losses()
+		w.tally.Losses.Merge(w.adapter.Losses())
 		total.add(&w.tally)
 	}
 	return total, nil

@@ -1,6 +1,9 @@
 package prepare
 
 import (
+	"fmt"
+
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -15,9 +18,17 @@ type worker struct {
 	adapter    *rdb.Adapter
 	names, out pipeline.Worker // names may be nil
 	tally      Tally
+	// target is nil if the entries stay in their own version.
+	target *rdb.Target
+	// dropsEmptySearchData is set unless the output is a plain copy of one RDB.
+	dropsEmptySearchData bool
 }
 
 func (w *worker) Put(e *rdb.Entry) error {
+	if e.Kind == rdb.KindModuleAux && w.dropsEmptySearchData && module.IsEmptySearchData(e) {
+		w.tally.Losses.Add(rdb.LossEmptySearchData, e)
+		return nil
+	}
 	if keep, err := w.adjuster.pick(e); !keep || err != nil {
 		return err
 	}
@@ -39,6 +50,11 @@ func (w *worker) Put(e *rdb.Entry) error {
 	}
 	if keep, err := w.adapter.Adapt(e); !keep || err != nil {
 		return err
+	}
+	if w.target != nil && e.Kind == rdb.KindKey && e.Value.Encoding() == rdb.EncodingModule {
+		if err := module.Fit(&e.Value, *w.target); err != nil {
+			return fmt.Errorf("key %.200q: %w", e.Key, err)
+		}
 	}
 	if e.Kind == rdb.KindKey {
 		w.tally.Keys++

@@ -25,6 +25,7 @@ func Draw(renderer *lipgloss.Renderer, r *report.Report, top int) string {
 	s.heading()
 	s.databases()
 	s.types()
+	s.searchIndexes()
 	s.prefixes()
 	s.largest("Largest by memory", r.LargestByMemory)
 	s.largest("Largest by elements", r.LargestByElements)

@@ -1,0 +1,81 @@
+package jsonl
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/rdbtool/rdbtool/internal/codec/module"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// fieldDecoded marks a line whose value is a view, and names the kind of view.
+const fieldDecoded = "decoded"
+
+// view adds the value of a key as plain JSON. It reports false, having added nothing, if that is opaque.
+func (enc *Encoder) view(v *rdb.Value) (bool, error) {
+	content, err := module.Decode(v)
+	if errors.Is(err, module.ErrOpaque) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	enc.raw(`,"` + fieldDecoded + `":"` + module.TypeOf(v).Label + `","value":`)
+	view := content.View()
+	if view.Document != nil {
+		enc.buf = AppendDocument(enc.buf, view.Document)
+		return true, nil
+	}
+	enc.raw("{")
+	for _, fact := range view.Facts {
+		enc.cell(fact.Name, fact.Value)
+	}
+	for i := 0; i < len(view.Tables) && err == nil; i++ {
+		err = enc.table(&view.Tables[i])
+	}
+	enc.end("}")
+	return true, err
+}
+
+func (enc *Encoder) table(table *module.Table) error {
+	enc.raw(`"` + table.Name + `":[`)
+	err := table.Rows(func(row ...module.Cell) error {
+		enc.flushIfFull()
+		enc.raw("{")
+		for i, cell := range row {
+			enc.cell(table.Columns[i], cell)
+		}
+		enc.end("},")
+		return enc.err
+	})
+	enc.end("],")
+	return err
+}
+
+func (enc *Encoder) cell(name string, cell module.Cell) {
+	if enc.buf = append(append(append(enc.buf, '"'), name...), `":`...); cell.IsText {
+		enc.string(cell.Bytes)
+	} else {
+		enc.buf = append(enc.buf, cell.Bytes...)
+	}
+	enc.raw(",")
+}
+
+// AppendDocument appends valid JSON on one line, with escapes for all that a terminal would act on.
+func AppendDocument(dst, document []byte) []byte {
+	var compact bytes.Buffer
+	if bytes.ContainsAny(document, " \t\r\n") && json.Compact(&compact, document) == nil {
+		document = compact.Bytes()
+	}
+	// What is left of such characters lies in strings, where an escape means the same.
+	for {
+		i := bytes.IndexFunc(document, MovesTerminal)
+		if i < 0 {
+			return append(dst, document...)
+		}
+		r, size := utf8.DecodeRune(document[i:])
+		dst, document = fmt.Appendf(append(dst, document[:i]...), `\u%04x`, r), document[i+size:]
+	}
+}

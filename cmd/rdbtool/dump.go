@@ -27,6 +27,7 @@ type dumper struct {
 	changes  convertFlags
 	format   string
 	noValues bool
+	decode   bool
 }
 
 func (a *app) dumpCommand() *cobra.Command {
@@ -50,6 +51,8 @@ is for a server, so it leaves them out unless you give --keep-expired.`,
 	choiceFlag(cmd.Flags(), &d.format, "format", "the `FORMAT`: jsonl, json, csv, resp or parquet (default: by FILE's name, or jsonl)",
 		"jsonl", "json", "csv", "resp", "parquet")
 	cmd.Flags().BoolVar(&d.noValues, "no-values", false, "give each value's size, encoding and memory, and not the value")
+	cmd.Flags().BoolVar(&d.decode, "decode", false, "give JSON documents, filters, sketches and time series as plain JSON, which convert cannot read back")
+	cmd.MarkFlagsMutuallyExclusive("no-values", "decode")
 	d.changes.addTarget(cmd)
 	d.out.addDatabases(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return untilPipeCloses(d.run(cmd.Context(), args)) }
@@ -65,6 +68,9 @@ func (d *dumper) run(ctx context.Context, paths []string) error {
 		return usagef("dump writes text; to write an RDB, use rdbtool convert")
 	}
 	d.format = cmp.Or(d.format, formatByExtension[extension], "jsonl")
+	if d.decode && !strings.HasPrefix(d.format, "json") {
+		return usagef("--decode needs the format jsonl or json")
+	}
 	if d.format == "resp" {
 		return d.commands(ctx, paths)
 	}
@@ -149,7 +155,7 @@ func (d *dumper) text(ctx context.Context, w io.Writer, all sources) (err error)
 
 func (d *dumper) options(data *source.Data, several bool) jsonl.Options {
 	target := cmp.Or(d.changes.options.Target, data.Target)
-	options := jsonl.Options{Now: data.Now, NoValues: d.noValues}
+	options := jsonl.Options{Now: data.Now, NoValues: d.noValues, Decode: d.decode}
 	if several {
 		options.Source = data.Path
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -54,6 +55,16 @@ func TestModuleValuesAreShown(t *testing.T) {
 	rdbtool(t, "get", file, "ts").exits(0).prints(`"avg"  "avg"  1000  0`, "samples (time, value)\n  100  3\n  120  5\n")
 	rdbtool(t, "get", file, "zzz").exits(0).prints("Only the module")
 	rdbtool(t, "get", file, "doc", "--decode").exits(0).prints(`{"db":0,"key":"doc","type":"module","decoded":"json","value":{"b":1,"a":[-1,2]}}` + "\n")
+
+	view := rdbtool(t, "dump", file, "--decode").exits(0).prints(
+		`"value":["\u009b2J\u202e"]}`, `"samples":[{"time":100,"value":3},{"time":120,"value":5}]}}`, `"value":{"module":"ReJSON-RL","version":5,`).stdout
+	for line := range strings.Lines(view) {
+		if !json.Valid([]byte(line)) {
+			t.Errorf("not JSON: %s", line)
+		}
+	}
+	rdbtoolWith(t, strings.NewReader(view), "convert", "-", "-o", scratch(t, "x.rdb")).exits(1).says("without --decode")
+	rdbtool(t, "dump", file, "--decode", "--format", "csv").exits(2)
 
 	lines := rdbtool(t, "dump", file).exits(0).prints(`"key":"doc","type":"module","value":{"module":"ReJSON-RL","version":4,"data":"base64:`).stdout
 	if again := rdbtool(t, "dump", converted(t, "x.rdb", writeFile(t, scratch(t, "x.jsonl"), []byte(lines)))).exits(0).stdout; again != lines {

@@ -16,7 +16,7 @@ func (f failure) backupAdvice() string {
 	switch {
 	case errors.Is(f.err, replica.ErrForbidden):
 		return "For a copy without replication, though not of a single moment, use --scan (and no --follow)."
-	case errors.Is(f.err, backup.ErrEviction), errors.Is(f.err, backup.ErrBacklog):
+	case errors.Is(f.err, backup.ErrEviction), errors.Is(f.err, replica.ErrBacklog):
 		return "Back up a replica, or raise maxmemory. For a full cache that evicts by itself, add --allow-eviction."
 	case errors.Is(f.err, backup.ErrRejection):
 		return "Back up a replica, or raise maxmemory. To go over maxmemory all the same, add --allow-eviction."

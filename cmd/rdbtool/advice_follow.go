@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/rdbtool/rdbtool/internal/server/backup"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
 func (f failure) followAdvice() string {
-	if errors.Is(f.err, backup.ErrWouldCount) {
+	if errors.Is(f.err, replica.ErrWouldCount) {
 		return "Follow one of its replicas instead, or accept that with --count-as-replica."
 	}
 	return ""

@@ -59,6 +59,7 @@ for a server that has no AOF. The same command goes on where it stopped.
 	follow := cmd.Flags().Bool("follow", false, "stay attached, and append every write to an AOF")
 	cmd.MarkFlagsMutuallyExclusive("scan", "follow")
 	followFlags, options := newFollowFlags()
+	metricsAddr := addMetricsFlag(followFlags)
 	cmd.Flags().AddFlagSet(followFlags)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -71,7 +72,7 @@ for a server that has no AOF. The same command goes on where it stopped.
 		}
 		if *follow {
 			options.AllowEviction = scanOptions.AllowEviction
-			return a.follow(cmd.Context(), endpoint, out, *options)
+			return a.follow(cmd.Context(), endpoint, out, *options, *metricsAddr)
 		}
 		followFlags.VisitAll(func(f *pflag.Flag) {
 			if f.Changed {
@@ -130,13 +131,17 @@ func (f *destFlags) needDirectory(why string) error {
 	return nil
 }
 
-func (a *app) follow(ctx context.Context, endpoint *live.Endpoint, out *destFlags, options backup.FollowOptions) error {
+func (a *app) follow(ctx context.Context, endpoint *live.Endpoint, out *destFlags, options backup.FollowOptions, metricsAddr string) error {
 	if err := out.needDirectory("--follow keeps an AOF in several files"); err != nil {
 		return err
 	}
-	options.Force = out.Force
-	options.Report = func(line string) { a.say(display.Time(time.Now()) + " " + line) }
-	err := backup.Follow(ctx, endpoint, out.Path, options)
+	registry, stop, err := a.serveMetrics(metricsAddr)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	options.Force, options.Report, options.Metrics = out.Force, a.sayWithTime, registry
+	err = backup.Follow(ctx, endpoint, out.Path, options)
 	switch {
 	case err == nil:
 		options.Report(fmt.Sprintf("stopped; all that arrived is on the disk in %q", out.Path))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -28,10 +29,10 @@ func (f *follower) maintain(ctx context.Context) error {
 		tidyAfter time.Time
 		reported  int
 	)
-	for ; ctx.Err() == nil; sleep(ctx, maintainInterval) {
+	for ; ctx.Err() == nil; retry.Sleep(ctx, maintainInterval) {
 		if f.store.RewriteDue() && time.Now().After(f.rewriteAfter) {
 			if err := f.rewrite(ctx); errors.Is(err, errCannotReplay) {
-				return err
+				return fmt.Errorf("%w; %w", err, replica.ErrFullSync)
 			}
 			tidyAfter = time.Time{}
 		}

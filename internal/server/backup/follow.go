@@ -13,21 +13,15 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 	cmdtable "github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/metrics"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-const (
-	minRetryDelay = 50 * time.Millisecond
-	maxRetryDelay = 5 * time.Second
-	rdbName       = "dump.rdb"
-)
-
-// ErrWouldCount is the cause of a refusal to follow a primary that counts its replicas.
-var ErrWouldCount = fault.Data(errors.New("min-replicas-to-write is set, and would count this backup as a replica although it can never take over"))
+const rdbName = "dump.rdb"
 
 // FollowOptions set up Follow.
 type FollowOptions struct {
@@ -47,6 +41,8 @@ type FollowOptions struct {
 	Force bool
 	// Report gets a line for each event. Shards call it concurrently.
 	Report func(line string)
+	// Metrics may be nil.
+	Metrics *metrics.Registry
 
 	// poll is how often the settings and the place of a primary are looked at.
 	poll time.Duration
@@ -56,23 +52,23 @@ type FollowOptions struct {
 // until ctx ends. It returns nil then, if there is a whole backup on the disk.
 // Once it has been attached, it outlasts any failure of the server or the network.
 func Follow(ctx context.Context, endpoint *live.Endpoint, dir string, opts FollowOptions) error {
-	opts.poll = cmp.Or(opts.poll, 2*time.Second)
-	node, info, err := identify(ctx, endpoint.Node)
+	opts.poll = cmp.Or(opts.poll, replica.DefaultPoll)
+	node, info, err := replica.Identify(ctx, endpoint.Node)
 	if err != nil {
 		return err
 	}
 	if info.InCluster() {
 		return followCluster(ctx, node, dir, opts)
 	}
-	return (&follower{FollowOptions: opts, locate: endpoint.Node}).run(ctx, dir)
+	return newFollower(opts, endpoint.Node).run(ctx, dir)
 }
 
-// A follower keeps the AOF of one server.
+// A follower keeps the AOF of one server. It is a [replica.Sink].
 type follower struct {
 	FollowOptions
-	locate func(context.Context) (live.Node, error)
-	// retries makes it try again after a failure; the first link sets it.
-	retries bool
+	link replica.Follower
+	// shard is empty outside a cluster.
+	shard string
 
 	dir      *directory
 	store    *aof.Store // nil while there is no sound AOF
@@ -80,26 +76,25 @@ type follower struct {
 	logged   tail
 	progress progress
 
-	linkFailures, saveFailures, progressFailures streak
-	failover                                     failoverGuard
-
-	retryDelay   time.Duration
+	saveFailures retry.Streak
 	rewriteDelay time.Duration
 	rewriteAfter time.Time
+
+	noting       sync.Mutex
+	notedAt      time.Time
+	noteFailures retry.Streak
+}
+
+func newFollower(opts FollowOptions, locate func(context.Context) (live.Node, error)) *follower {
+	f := &follower{FollowOptions: opts}
+	f.link = replica.Follower{
+		Locate: locate, Sink: f, Progress: &f.progress.Progress, Name: "backup", Report: opts.Report, Poll: opts.poll,
+		MayCount: func(context.Context, live.Node) bool { return opts.CountAsReplica }, AllowEviction: opts.AllowEviction,
+	}
+	return f
 }
 
 func (f *follower) report(format string, args ...any) { f.Report(fmt.Sprintf(format, args...)) }
-
-// A streak is a run of tries. It reports a failure only if it differs from the one before.
-type streak struct{ last string }
-
-func (s *streak) isNews(err error) bool {
-	before := s.last
-	if s.last = ""; err != nil {
-		s.last = err.Error()
-	}
-	return err != nil && s.last != before
-}
 
 func (f *follower) run(ctx context.Context, dir string) (err error) {
 	if f.dir, err = claimDirectory(dir, f.Force); err != nil {
@@ -119,25 +114,12 @@ func (f *follower) run(ctx context.Context, dir string) (err error) {
 			return err
 		}
 	}
-	for {
-		err := f.attach(ctx)
-		_, passing := errors.AsType[replica.LinkError](err)
-		switch {
-		case ctx.Err() != nil && f.dir.hasAOF():
-			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case !passing || !f.retries:
-			return err
-		case errors.Is(err, errDiverged), errors.Is(err, errCannotReplay):
-			f.logged = tail{}
-			f.report("%v; asking for a full sync", err)
-		case f.linkFailures.isNews(err):
-			f.report("%v; trying again", err)
-		}
-		f.retryDelay = min(max(2*f.retryDelay, minRetryDelay), maxRetryDelay)
-		sleep(ctx, f.retryDelay)
+	start := time.Now()
+	defer f.Metrics.Add(f.shard, func() metrics.Status { return f.progress.status(f.link.Connected(), start) })()
+	if err = f.link.Run(ctx); ctx.Err() != nil && f.dir.hasAOF() {
+		return nil
 	}
+	return err
 }
 
 func (f *follower) storeOptions() aof.StoreOptions {
@@ -164,102 +146,24 @@ func (f *follower) openStore() (err error) {
 
 func (f *follower) closeStore() error {
 	store := f.store
+	f.progress.appends.Store(0)
 	if f.store = nil; store == nil {
 		return nil
 	}
 	return store.Close()
 }
 
-// attach follows the primary for as long as one link lasts.
-func (f *follower) attach(ctx context.Context) (err error) {
-	asked := time.Now()
-	node, info, err := identify(ctx, f.locate)
-	if err != nil {
-		return replica.LinkError{Err: err}
-	}
-	if isShuttingDown(info) {
-		return replica.LinkError{Err: fmt.Errorf("%s: %w", node, errShuttingDown)}
-	}
-	if err := f.checkNotCounted(node, info); err != nil {
-		return err
-	}
-	if err := checkBacklogRoom(node, info); err != nil && !f.AllowEviction {
-		return replica.LinkError{Err: err}
-	}
-	table, err := cmdtable.NewTable(nil)
-	if err != nil {
-		return err
-	}
-	if !f.retries {
-		f.checkFailoverRight(ctx, node, info)
-	} else {
-		f.failover.abort(ctx, node, info, f.Report) // no link can be made during one
-	}
-	f.progress.newLink()
-	f.noteOffset(asked, info)
-	ctx, cancel := context.WithCancelCause(ctx)
-	var tasks sync.WaitGroup
-	defer func() {
-		cancel(err)
-		tasks.Wait()
-		f.saveProgress()
-		err = context.Cause(ctx) // the first failure, which the others follow from
-	}()
-	l, err := replica.Dial(ctx, node, info)
-	if err != nil {
-		return err
-	}
-	defer l.Close()
-	tasks.Go(func() { cancel(f.watchServer(ctx, node)) })
-	tasks.Go(func() { cancel(f.watchPlace(ctx, node)) })
+// Position is that of the AOF's last mark.
+func (f *follower) Position() replica.Position { return f.logged.Position }
 
-	start, full, err := l.Sync(f.logged.Position)
-	if err != nil {
-		return err
-	}
-	keepAlive := func() { tasks.Go(func() { l.KeepAlive(ctx) }) }
-	if full {
-		f.report("full sync from %s", node)
-		start, err = f.takeRDB(ctx, l, start, keepAlive)
-	} else {
-		f.report("partial sync from %s", node)
-		keepAlive()
-		if f.store == nil {
-			err = f.openStore()
-		}
-	}
-	if err == nil {
-		err = f.startSaving(full)
-	}
-	if err != nil {
-		return err
-	}
-	f.retries, f.retryDelay, f.linkFailures = true, 0, streak{}
-	f.report("following %s from offset %d", node, start.Offset)
-	tasks.Go(func() { cancel(f.maintain(ctx)) })
-	r := recorder{
-		store: f.store, saver: f.saver, logged: &f.logged, sent: info.Int("master_repl_offset"),
-		progress: &f.progress, dir: f.dir.path, table: table, report: f.report, unknown: map[string]bool{},
-	}
-	return r.record(ctx, l, start)
-}
-
-// takeRDB starts a new generation. Until that is whole and verified, the
-// directory keeps its AOF.
-func (f *follower) takeRDB(ctx context.Context, l *replica.Link, at replica.Position, received func()) (replica.Position, error) {
-	snapshot, err := l.RDB()
-	if err != nil {
-		return at, err
-	}
-	in := bufio.NewReaderSize(snapshot, copyBuffer)
-	if at.DB, err = streamDB(in); err != nil {
-		return at, err
-	}
+// FullSync starts a new generation. Until that is whole and verified, the directory keeps its AOF.
+func (f *follower) FullSync(ctx context.Context, data *bufio.Reader, at replica.Position, received func()) (err error) {
+	f.progress.fullSyncs.Add(1)
 	if err := f.closeStore(); err != nil {
-		return at, err
+		return err
 	}
 	f.store, err = aof.ResetStore(ctx, f.dir.path, func(w io.Writer) error {
-		if err := copyBase(ctx, w, in); err != nil {
+		if err := copyBase(ctx, w, data); err != nil {
 			return err
 		}
 		received()
@@ -268,7 +172,50 @@ func (f *follower) takeRDB(ctx context.Context, l *replica.Link, at replica.Posi
 	if err == nil {
 		f.logged = tail{Position: at}
 	}
-	return at, err
+	return err
+}
+
+// Follow appends the commands of one link, and meanwhile looks after the directory.
+func (f *follower) Follow(ctx context.Context, stream replica.Stream) error {
+	table, err := cmdtable.NewTable(nil)
+	if err == nil && f.store == nil {
+		err = f.openStore()
+	}
+	if err == nil {
+		err = f.startSaving(stream.AfterFullSync)
+	}
+	if err != nil {
+		return err
+	}
+	var tasks sync.WaitGroup
+	tasks.Go(func() { stream.End(f.maintain(ctx)) })
+	tasks.Go(func() { f.progress.watchSyncs(ctx, f.store) })
+	r := recorder{
+		store: f.store, saver: f.saver, logged: &f.logged, sent: stream.Sent,
+		progress: &f.progress, dir: f.dir.path, table: table, report: f.report, unknown: map[string]bool{},
+	}
+	stream.End(r.record(ctx, stream, stream.Start))
+	tasks.Wait()
+	f.noteProgress(true)
+	if err = context.Cause(ctx); errors.Is(err, replica.ErrFullSync) {
+		f.logged = tail{}
+	}
+	return err
+}
+
+// Observe keeps the directory's record of how recent it is.
+func (f *follower) Observe(time.Time, int64) { f.noteProgress(false) }
+
+// noteProgress writes once a second, or always.
+func (f *follower) noteProgress(always bool) {
+	f.noting.Lock()
+	defer f.noting.Unlock()
+	if now := time.Now(); always || now.Unix() != f.notedAt.Unix() {
+		f.notedAt = now
+		if err := f.progress.save(f.dir.path); f.noteFailures.IsNews(err) {
+			f.report("cannot note how recent the backup is: %v", err)
+		}
+	}
 }
 
 // copyBase copies an RDB, but for any record that its server was importing slots: a server outside
@@ -298,7 +245,7 @@ func (f *follower) startSaving(replaced bool) (err error) {
 		f.saver, err = rdb.NewSaver(filepath.Join(f.dir.path, rdbName), f.dir.writeRDB, rdb.SaverOptions{
 			Rules: f.Save,
 			OnSave: func(err error) {
-				if f.saveFailures.isNews(err) {
+				if f.saveFailures.IsNews(err) {
 					f.report("saving %s failed, and the AOF goes on: %v", rdbName, err)
 				}
 			},
@@ -315,14 +262,4 @@ func isDamage(err error) bool {
 	_, inAOF := errors.AsType[*aof.FormatError](err)
 	_, inBase := errors.AsType[*rdb.FormatError](err)
 	return inAOF || inBase || errors.Is(err, aof.ErrNoManifest)
-}
-
-// sleep reports false if ctx ends first.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
 }

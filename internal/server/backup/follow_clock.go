@@ -2,65 +2,54 @@ package backup
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/server/metrics"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
-// A progress tells up to what time the AOF holds every write of the server, by comparing the
-// offsets that the server reports with those that have been written. It is safe for concurrent use.
+// A progress is how far the AOF has come. It is safe for concurrent use.
 type progress struct {
-	mu      sync.Mutex
-	seen    time.Time
-	offset  int64            // that has been written, or -1 before a link records
-	mark    replica.Position // the last in the AOF
-	pending []reported
-}
+	replica.Progress
+	mu   sync.Mutex
+	mark replica.Position // the last in the AOF
 
-// reported says that the server had gone no further than offset at that time.
-type reported struct {
-	at     time.Time
-	offset int64
-}
-
-// newLink forgets the offsets, which may be of another history.
-func (p *progress) newLink() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.offset, p.pending = -1, nil
-}
-
-func (p *progress) serverAt(at time.Time, offset int64) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.pending = append(p.pending, reported{at, offset})
-	p.settle()
+	// appends is the number of the store's last, and syncedAt the last Unix millisecond at which all were on the disk.
+	appends, syncedAt  atomic.Int64
+	flushes, fullSyncs atomic.Int64
 }
 
 // written notes that the AOF has all up to offset, and returns the time up to which it is complete.
 func (p *progress) written(offset int64, mark replica.Position) time.Time {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.offset, p.mark = offset, mark
-	p.settle()
-	return p.seen
+	p.mark = mark
+	return p.Reached(offset)
 }
 
-func (p *progress) settle() {
-	for ; len(p.pending) > 0 && p.pending[0].offset <= p.offset; p.pending = p.pending[1:] {
-		p.seen = p.pending[0].at
+// watchSyncs keeps syncedAt up to date until ctx ends.
+func (p *progress) watchSyncs(ctx context.Context, store *aof.Store) {
+	for at, appends := time.Now(), p.appends.Load(); retry.Sleep(ctx, maintainInterval); {
+		if store.Durable() >= appends {
+			p.syncedAt.Store(at.UnixMilli())
+			at, appends = time.Now(), p.appends.Load()
+		}
 	}
 }
 
-func (p *progress) has(offset int64) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.offset >= offset
+func (p *progress) status(connected bool, start time.Time) metrics.Status {
+	s := metrics.Status{Connected: connected, SyncedAt: time.UnixMilli(p.syncedAt.Load()), Flushes: p.flushes.Load(), FullSyncs: p.fullSyncs.Load()}
+	s.Lag, s.LagBytes = p.Lag(start)
+	return s
 }
 
 // save overwrites the record in place and does not sync it: it names the position that it
@@ -71,7 +60,7 @@ func (p *progress) save(dir string) error {
 	if !p.mark.Known() {
 		return nil
 	}
-	text, err := json.Marshal(generation.Seen{Position: p.mark.String(), Time: p.seen.UTC().Truncate(time.Second)})
+	text, err := json.Marshal(generation.Seen{Position: p.mark.String(), Time: p.CompleteUntil().UTC().Truncate(time.Second)})
 	if err != nil {
 		return err
 	}
@@ -90,6 +79,7 @@ func (p *progress) load(dir string, logged replica.Position) error {
 	known := generation.At(fsys.Disk{}, dir).KnownUntil()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.seen, p.mark = known, logged
+	p.SetCompleteUntil(known)
+	p.mark = logged
 	return nil
 }

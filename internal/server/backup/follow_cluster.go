@@ -15,6 +15,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
@@ -83,8 +84,8 @@ func (c *clusterFollower) run(ctx context.Context, seed live.Node, shards []live
 	ctx, c.stop = context.WithCancel(ctx)
 	defer c.stop()
 	c.fail(c.update(ctx, shards, false))
-	var failures streak
-	for sleep(ctx, c.poll) {
+	var failures retry.Streak
+	for retry.Sleep(ctx, c.poll) {
 		var uncovered error
 		nodes := []live.Node{seed}
 		for _, shard := range shards {
@@ -104,7 +105,7 @@ func (c *clusterFollower) run(ctx context.Context, seed live.Node, shards []live
 				break
 			}
 		}
-		if failures.isNews(uncovered) {
+		if failures.IsNews(uncovered) {
 			c.Report(fmt.Sprintf("going on with the shards as they were: %v", uncovered))
 		}
 	}
@@ -221,9 +222,10 @@ func (c *clusterFollower) start(ctx context.Context, place int, primary live.Nod
 	s.primary.Store(&primary)
 	shardCtx, stop := context.WithCancel(ctx)
 	s.stop, c.running[place] = stop, s
-	f := &follower{FollowOptions: c.FollowOptions, retries: later}
-	f.locate = func(context.Context) (live.Node, error) { return *s.primary.Load(), nil }
-	f.Report = func(line string) { c.Report(shardName(place) + ": " + line) }
+	options := c.FollowOptions
+	options.Report = func(line string) { c.Report(shardName(place) + ": " + line) }
+	f := newFollower(options, func(context.Context) (live.Node, error) { return *s.primary.Load(), nil })
+	f.link.Retries, f.shard = later, shardName(place)
 	c.tasks.Go(func() {
 		defer close(s.ended)
 		err := f.run(shardCtx, filepath.Join(c.dir, shardName(place)))

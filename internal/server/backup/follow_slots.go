@@ -20,17 +20,6 @@ import (
 // only a cluster node obeys, so the follower writes deletes of their keys instead.
 type slotSet [checksum.Slots]bool
 
-// droppedSlots returns the first and last slots of each range, if the command drops slots.
-func droppedSlots(command *cmdtable.Spec, args [][]byte) (bounds [][]byte) {
-	switch {
-	case command.Name == "CLUSTER FLUSHSLOT" && len(args) >= 3:
-		return [][]byte{args[2], args[2]}
-	case command.Name == "TRIMSLOTS" && len(args) >= 5:
-		return args[3:]
-	}
-	return nil
-}
-
 func (s *slotSet) add(bounds [][]byte) {
 	for ; len(bounds) >= 2; bounds = bounds[2:] {
 		first, _ := strconv.Atoi(string(bounds[0])) // the server has accepted them

@@ -19,6 +19,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
+	psync "github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
 func noErrors(t testing.TB, errs ...error) {
@@ -313,7 +314,7 @@ func TestFollowerDoesNotWeakenThePrimary(t *testing.T) {
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		t.Parallel()
 		primary, dir := startPrimary(t, kind, "min-replicas-to-write 1"), filepath.Join(t.TempDir(), "backup")
-		if err := follow(t, urlOf(primary), dir, FollowOptions{}).result(); !errors.Is(err, ErrWouldCount) {
+		if err := follow(t, urlOf(primary), dir, FollowOptions{}).result(); !errors.Is(err, psync.ErrWouldCount) {
 			t.Errorf("with min-replicas-to-write: %v", err)
 		}
 		if _, err := os.Stat(dir); err == nil {
@@ -333,7 +334,7 @@ func TestFollowerDoesNotWeakenThePrimary(t *testing.T) {
 		primary.Do("CONFIG", "SET", "min-replicas-to-write", "0")
 		r = follow(t, urlOf(primary), dir, FollowOptions{}).await("following", 1)
 		primary.Do("CONFIG", "SET", "min-replicas-to-write", "1")
-		if err := r.result(); !errors.Is(err, ErrWouldCount) {
+		if err := r.result(); !errors.Is(err, psync.ErrWouldCount) {
 			t.Errorf("with min-replicas-to-write set later: %v", err)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+	psync "github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
 func TestFollowerDoesNotHoldUpAShutdown(t *testing.T) {
@@ -119,7 +120,7 @@ func TestFollowerWatchesOnAfterItsConnectionIsKilled(t *testing.T) {
 	r := follow(t, urlOf(primary), t.TempDir(), FollowOptions{}).await("following", 1)
 	r.until("a connection to kill", func() bool { return primary.Do("CLIENT", "KILL", "TYPE", "normal").Int > 0 })
 	primary.Do("CONFIG", "SET", "min-replicas-to-write", "1")
-	if err := r.result(); !errors.Is(err, ErrWouldCount) {
-		t.Errorf("got %v, want %v", err, ErrWouldCount)
+	if err := r.result(); !errors.Is(err, psync.ErrWouldCount) {
+		t.Errorf("got %v, want %v", err, psync.ErrWouldCount)
 	}
 }

@@ -5,32 +5,12 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"strconv"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/rdb"
 )
-
-// streamDB returns the database that is selected where an RDB ends. It
-// matters when the server is a replica, which passes on its primary's stream
-// without a new SELECT.
-func streamDB(snapshot *bufio.Reader) (int, error) {
-	head, err := snapshot.Peek(snapshot.Size())
-	if err != nil && !errors.Is(err, io.EOF) {
-		return 0, err
-	}
-	r, err := rdb.NewReader(bytes.NewReader(head))
-	for err == nil {
-		var e *rdb.Entry
-		if e, err = r.Next(); err == nil && e.Kind == rdb.KindAux && string(e.Key) == "repl-stream-db" {
-			text, _ := e.Value.AppendString(nil)
-			return strconv.Atoi(string(text))
-		}
-	}
-	return 0, nil // damage shows when the whole RDB is verified
-}
 
 // recordsSlotImport looks at the records before the first key, where a server puts that one.
 func recordsSlotImport(snapshot *bufio.Reader) bool {

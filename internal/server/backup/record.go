@@ -1,13 +1,10 @@
 package backup
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -23,7 +20,7 @@ import (
 // notes it. It is well under the smallest backlog, 16 KiB.
 const maxUnmarked = 4 << 10
 
-var errDiverged = replica.LinkError{Err: errors.New("the AOF ends in commands that the server did not send")}
+var errDiverged = replica.LinkError{Err: fmt.Errorf("the AOF ends in commands that the server did not send; %w", replica.ErrFullSync)}
 
 // A tail is where an AOF stands in the stream. Its position is the mark that
 // ends each write to the AOF, so the two cannot part in a crash.
@@ -34,8 +31,9 @@ type tail struct {
 	ahead []uint64
 }
 
-// A recorder appends one connection's stream to the AOF.
+// A recorder appends one connection's stream to the AOF. It is a [replica.CommandSink].
 type recorder struct {
+	ctx   context.Context
 	store *aof.Store
 	saver *rdb.Saver // may be nil
 	// logged is kept up to date with what the store has been given.
@@ -63,44 +61,19 @@ type recorder struct {
 
 // record runs until the stream, which starts at the given position, or the store fails.
 func (r *recorder) record(ctx context.Context, stream io.Reader, start replica.Position) error {
-	r.read, r.marked = tail{start, r.logged.ahead}, r.logged.Position
-	// The reader holds back a transaction until it is whole, so it never waits inside one.
-	commands := aof.NewReader(readerFunc(func(p []byte) (int, error) {
-		if err := r.flush(ctx, maxUnmarked); err != nil {
-			return 0, err
-		}
-		n, err := stream.Read(p)
-		if n == 0 && err != nil {
-			if err := r.flush(ctx, 1); err != nil {
-				return 0, err
-			}
-		}
-		return n, err
-	}))
-	for {
-		c, err := commands.Next()
-		if err == nil {
-			err = r.add(ctx, c)
-		}
-		if err != nil {
-			return err
-		}
-		r.read.Offset = start.Offset + c.Offset + int64(len(c.Raw))
-	}
+	r.ctx, r.read, r.marked = ctx, tail{start, r.logged.ahead}, r.logged.Position
+	return replica.ReadCommands(stream, &r.read.Position, r)
 }
 
-func (r *recorder) add(ctx context.Context, c *aof.Command) error {
-	command := r.table.Lookup(c.Args)
+// Append adds a command to the batch, unless the AOF has it already.
+func (r *recorder) Append(c *aof.Command) error {
 	switch {
-	case c.Kind == aof.KindSelect:
-		r.read.DB = c.DB
 	case c.Kind == aof.KindMulti:
 		r.batch.Multi()
 	case c.Kind == aof.KindExec:
 		r.batch.Exec()
-	case holdsNoData(c.Args):
 	case len(r.read.ahead) == 0:
-		return r.addData(ctx, command, c.Args)
+		return r.addData(r.table.Lookup(c.Args), c.Args)
 	case r.read.ahead[0] == fingerprint(r.read.DB, c.Args):
 		r.read.ahead = r.read.ahead[1:]
 	default:
@@ -109,36 +82,29 @@ func (r *recorder) add(ctx context.Context, c *aof.Command) error {
 	return nil
 }
 
-// holdsNoData is true of what servers, clusters and hosted servers tell their replicas besides the writes.
-func holdsNoData(args [][]byte) bool {
-	if isAny(args[0], "CLUSTER") {
-		return len(args) < 2 || !isAny(args[1], "FLUSHSLOT")
-	}
-	return isAny(args[0], "PING", "REPLCONF", "PUBLISH", "SPUBLISH", "OPINFO")
-}
-
-func (r *recorder) addData(ctx context.Context, command *cmdtable.Spec, args [][]byte) error {
+func (r *recorder) addData(command *cmdtable.Spec, args [][]byte) error {
 	if r.commands == 0 && r.dropped == nil {
 		r.notBefore, r.missed = r.progress.written(r.read.Offset, r.marked), r.read.Offset < r.sent
 	}
 	if command == nil {
 		r.reportUnknown(r.table.Name(args))
-	} else if bounds := droppedSlots(command, args); bounds != nil {
+	} else if bounds := replica.DroppedSlots(command, args); bounds != nil {
 		if r.dropped == nil {
 			r.dropped = new(slotSet)
 		}
 		r.dropped.add(bounds)
 		return nil
 	} else if command.Flushes(args) {
+		r.progress.flushes.Add(1)
 		r.reportFlush(command.Name)
 	}
 	// Slots go one by one, and each search reads the whole AOF, so it waits for a command that may depend on it.
 	if r.dropped != nil && r.mayTouchDropped(command, args) {
-		if err := r.deleteDropped(ctx); err != nil {
+		if err := r.deleteDropped(); err != nil {
 			return err
 		}
 	}
-	r.batch.Add(r.read.DB, withExpiry(args, time.Now)...)
+	r.batch.Add(r.read.DB, replica.WithExpiryTime(args, time.Now)...)
 	r.commands++
 	return nil
 }
@@ -148,8 +114,8 @@ func (r *recorder) mayTouchDropped(command *cmdtable.Spec, args [][]byte) bool {
 		slices.ContainsFunc(command.AppendKeys(nil, args), func(key []byte) bool { return r.dropped[checksum.Slot(key)] })
 }
 
-func (r *recorder) deleteDropped(ctx context.Context) error {
-	n, err := deleteSlots(ctx, r.dir, r.table, r.dropped, &r.batch)
+func (r *recorder) deleteDropped() error {
+	n, err := deleteSlots(r.ctx, r.dir, r.table, r.dropped, &r.batch)
 	r.commands, r.dropped = r.commands+n, nil
 	return err
 }
@@ -172,8 +138,12 @@ func (r *recorder) reportFlush(name string) {
 	r.report("the server ran %s. This backup keeps the data from before it; for how to get that back: rdbtool inspect %s", name, display.Path(r.dir))
 }
 
-// flush writes the batch, or a mark alone if the stream has moved by slack.
-func (r *recorder) flush(ctx context.Context, slack int64) error {
+// Flush writes the batch, or a mark alone if the stream has moved far, or has ended.
+func (r *recorder) Flush(ended bool) error {
+	slack := int64(maxUnmarked)
+	if ended {
+		slack = 1
+	}
 	if len(r.read.ahead) > 0 {
 		if r.read.Offset >= r.sent {
 			return errDiverged
@@ -181,7 +151,7 @@ func (r *recorder) flush(ctx context.Context, slack int64) error {
 		return nil
 	}
 	if r.dropped != nil {
-		if err := r.deleteDropped(ctx); err != nil {
+		if err := r.deleteDropped(); err != nil {
 			return err
 		}
 	}
@@ -190,7 +160,12 @@ func (r *recorder) flush(ctx context.Context, slack int64) error {
 	}
 	if r.commands > 0 || len(r.logged.ahead) > 0 || r.read.ID != r.marked.ID || r.read.Offset-r.marked.Offset >= slack {
 		r.batch.Mark(r.read.String())
-		if err := r.store.AppendBatch(&r.batch); err != nil {
+		n, err := r.store.Submit(&r.batch)
+		if err == nil {
+			r.progress.appends.Store(n)
+			err = r.store.Wait(n)
+		}
+		if err != nil {
 			return err
 		}
 		if r.saver != nil {
@@ -203,53 +178,3 @@ func (r *recorder) flush(ctx context.Context, slack int64) error {
 	r.progress.written(r.read.Offset, r.marked)
 	return nil
 }
-
-func isAny(word []byte, names ...string) bool {
-	for _, name := range names {
-		if len(word) == len(name) && bytes.EqualFold(word, []byte(name)) {
-			return true
-		}
-	}
-	return false
-}
-
-// withExpiry turns a time to live into an expiry time. Before Redis 7, servers
-// send the former, which would start again whenever the AOF is loaded.
-func withExpiry(args [][]byte, now func() time.Time) [][]byte {
-	const seconds, milliseconds = 1000, 1
-	expiresAt := func(ttl []byte, unit int64) []byte {
-		n, _ := strconv.ParseInt(string(ttl), 10, 64) // the server has accepted it
-		return strconv.AppendInt(nil, now().UnixMilli()+n*unit, 10)
-	}
-	unit := func(inSeconds bool) int64 {
-		if inSeconds {
-			return seconds
-		}
-		return milliseconds
-	}
-	switch name := args[0]; {
-	case len(args) == 3 && isAny(name, "EXPIRE", "PEXPIRE"):
-		return [][]byte{[]byte("PEXPIREAT"), args[1], expiresAt(args[2], unit(isAny(name, "EXPIRE")))}
-	case len(args) == 4 && isAny(name, "SETEX", "PSETEX"):
-		return [][]byte{[]byte("SET"), args[1], args[3], []byte("PXAT"), expiresAt(args[2], unit(isAny(name, "SETEX")))}
-	case len(args) >= 5 && isAny(name, "SET"):
-		// A condition was met, or the command would not have been sent.
-		for i := 3; i < len(args)-1 && isAny(args[i], "EX", "PX", "NX", "XX", "GET"); i++ {
-			if isAny(args[i], "EX", "PX") {
-				return [][]byte{name, args[1], args[2], []byte("PXAT"), expiresAt(args[i+1], unit(isAny(args[i], "EX")))}
-			}
-		}
-	case len(args) >= 4 && isAny(name, "RESTORE", "RESTORE-ASKING") && string(args[2]) != "0":
-		for _, option := range args[4:] {
-			if isAny(option, "ABSTTL") {
-				return args
-			}
-		}
-		return append([][]byte{name, args[1], expiresAt(args[2], milliseconds), args[3], []byte("ABSTTL")}, args[4:]...)
-	}
-	return args
-}
-
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(p []byte) (int, error) { return f(p) }

@@ -24,8 +24,6 @@ const (
 	maxPasses = 5
 )
 
-var errCutOff = errors.New("this replica has no link to its primary, so its data is out of date")
-
 // ScanOptions say what a backup may cost.
 type ScanOptions struct {
 	// AllowEviction goes on although the server has no room for our replies or for a replication backlog, or evicts keys.

@@ -9,6 +9,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
 // A server counts the replies that it has not yet sent against its maxmemory. These are bytes of its memory.
@@ -40,7 +41,7 @@ func (s *scanner) harmOfFilling() error {
 	switch free, limited := s.info.Room(); {
 	case !limited || !s.info.IsPrimary() || s.AllowEviction:
 		return nil
-	case evicts(s.info):
+	case replica.Evicts(s.info):
 		return ErrEviction
 	case free == 0: // it rejects writes already
 		return nil
@@ -85,7 +86,7 @@ func (s *scanner) observe(info live.Info) error {
 	s.info, s.Evicted = info, s.Evicted+evicted
 	switch {
 	case info.IsCutOff():
-		return fault.Dataf("%w; back up the primary instead", errCutOff)
+		return fault.Dataf("%w; back up the primary instead", replica.ErrCutOff)
 	case replaced:
 		return fault.Dataf("a full sync replaced its data during the scan; try again")
 	case s.Evicted > 0 && !s.AllowEviction:

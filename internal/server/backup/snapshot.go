@@ -9,8 +9,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"sync"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -47,19 +45,10 @@ type Job struct {
 // NewJob connects to the server and learns what it is.
 func NewJob(ctx context.Context, endpoint *live.Endpoint) (j *Job, err error) {
 	j = &Job{OnReceive: func(int) {}, Report: func(string) {}}
-	if j.node, j.info, err = identify(ctx, endpoint.Node); err != nil {
+	if j.node, j.info, err = replica.Identify(ctx, endpoint.Node); err != nil {
 		return nil, err
 	}
 	return j, nil
-}
-
-func identify(ctx context.Context, locate func(context.Context) (live.Node, error)) (live.Node, live.Info, error) {
-	node, err := locate(ctx)
-	if err != nil {
-		return node, nil, err
-	}
-	info, err := node.Info(ctx)
-	return node, info, err
 }
 
 // InCluster reports whether the job is for WriteShards rather than WriteFile or Spool.
@@ -108,42 +97,10 @@ func (j *Job) copy(ctx context.Context, s *RDB, w io.Writer) error {
 		s.ScanLosses, err = scan(ctx, node, info, j.ScanOptions, w)
 		return err
 	}
-	if err := checkBacklogRoom(node, info); err != nil && !j.AllowEviction {
+	if err := replica.CheckBacklogRoom(node, info, "backup"); err != nil && !j.AllowEviction {
 		return err
 	}
-	return j.replicate(ctx, node, info, w)
-}
-
-// replicate copies the RDB, and meanwhile holds up no shutdown or failover.
-func (j *Job) replicate(ctx context.Context, node live.Node, info live.Info, w io.Writer) error {
-	var (
-		failover failoverGuard
-		watching sync.WaitGroup
-	)
-	copying, stop := context.WithCancelCause(ctx)
-	watching.Go(func() {
-		stop(watchInfo(copying, node, infoInterval, func(_ time.Time, info live.Info) error {
-			failover.abort(copying, node, info, j.Report)
-			if isShuttingDown(info) && sleep(copying, shutdownGrace) {
-				return fmt.Errorf("%s: %w, and this backup will not hold it up; run it again when the server is back", node, errShuttingDown)
-			}
-			return nil
-		}))
-	})
-	err := replica.CopyRDB(copying, node, info, w)
-	stop(err)
-	watching.Wait()
-
-	// A FAILOVER that came after the last look would go on waiting, also after an interrupt.
-	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), topologyTimeout)
-	defer cancel()
-	if last, err := node.Info(brief); err == nil {
-		failover.abort(brief, node, last, j.Report)
-	}
-	if err != nil {
-		return context.Cause(copying) // the first failure
-	}
-	return nil
+	return replica.CopyRDB(ctx, node, info, w, j.Report)
 }
 
 type counted struct {

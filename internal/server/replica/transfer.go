@@ -8,14 +8,48 @@ import (
 	"io"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
 
 const endMarkSize = 40
 
-// CopyRDB writes the server's RDB to w, and takes no commands after it.
-func CopyRDB(ctx context.Context, node live.Node, info live.Info, w io.Writer) error {
+// CopyRDB writes the server's RDB to w, and takes no commands after it. Meanwhile it holds up no shutdown or failover.
+func CopyRDB(ctx context.Context, node live.Node, info live.Info, w io.Writer, report func(string)) error {
+	var (
+		failover failoverGuard
+		watching sync.WaitGroup
+	)
+	copying, stop := context.WithCancelCause(ctx)
+	watching.Go(func() {
+		stop(watchInfo(copying, node, infoInterval, func(_ time.Time, info live.Info) error {
+			failover.abort(copying, node, info, report)
+			if isShuttingDown(info) && retry.Sleep(copying, shutdownGrace) {
+				return fmt.Errorf("%s: %w, and this backup will not hold it up; run it again when the server is back", node, errShuttingDown)
+			}
+			return nil
+		}))
+	})
+	err := copyRDB(copying, node, info, w)
+	stop(err)
+	watching.Wait()
+
+	// A FAILOVER that came after the last look would go on waiting, also after an interrupt.
+	brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), briefTimeout)
+	defer cancel()
+	if last, err := node.Info(brief); err == nil {
+		failover.abort(brief, node, last, report)
+	}
+	if err != nil {
+		return context.Cause(copying) // the first failure
+	}
+	return nil
+}
+
+func copyRDB(ctx context.Context, node live.Node, info live.Info, w io.Writer) error {
 	// With rdb-only the server keeps no commands for this link. It still lists it as a replica.
 	l, err := dial(ctx, node, info, []string{"rdb-only", "1"})
 	if err != nil {

@@ -1,4 +1,4 @@
-package backup
+package replica
 
 import (
 	"context"
@@ -9,15 +9,18 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
 
-// A server takes a backup for a replica. This file keeps that from harming it.
+// A server takes a backup or a sync for a replica. This file keeps that from harming it.
 
 const (
 	// infoInterval and shutdownGrace together keep a server's shutdown under 2 seconds.
 	infoInterval  = 400 * time.Millisecond
 	shutdownGrace = time.Second
+	// briefTimeout bounds a command that must be sent even after an interrupt.
+	briefTimeout = 3 * time.Second
 )
 
 var errShuttingDown = errors.New("the server is shutting down")
@@ -25,23 +28,23 @@ var errShuttingDown = errors.New("the server is shutting down")
 // ErrBacklog is the cause of a refusal to replicate from a server that has no room for a backlog.
 var ErrBacklog = errors.New("it would evict keys")
 
-// checkBacklogRoom is needed because a primary makes a backlog for its first replica, counts it
-// against maxmemory, and keeps it when the replica has left.
-func checkBacklogRoom(node live.Node, info live.Info) error {
+// CheckBacklogRoom is needed because a primary makes a backlog for its first replica, counts it
+// against maxmemory, and keeps it when the replica has left. Its error calls the replica by name.
+func CheckBacklogRoom(node live.Node, info live.Info, name string) error {
 	size := info.Int("repl_backlog_size")
-	if free, limited := info.Room(); limited && free < size && evicts(info) && info["repl_backlog_active"] == "0" {
-		return fault.Dataf("%s: this backup would make it keep a replication backlog of %s, which does not fit under its maxmemory, so %w",
-			node, display.Size(size), ErrBacklog)
+	if free, limited := info.Room(); limited && free < size && Evicts(info) && info["repl_backlog_active"] == "0" {
+		return fault.Dataf("%s: this %s would make it keep a replication backlog of %s, which does not fit under its maxmemory, so %w",
+			node, name, display.Size(size), ErrBacklog)
 	}
 	return nil
 }
 
-// evicts reports whether the server deletes keys at its maxmemory. A replica leaves that to its primary.
-func evicts(info live.Info) bool { return info.IsPrimary() && info["maxmemory_policy"] != "noeviction" }
+// Evicts reports whether the server deletes keys at its maxmemory. A replica leaves that to its primary.
+func Evicts(info live.Info) bool { return info.IsPrimary() && info["maxmemory_policy"] != "noeviction" }
 
 // watchInfo gives look the server's INFO at each interval, and returns its first error, or nil when ctx ends.
 func watchInfo(ctx context.Context, node live.Node, interval time.Duration, look func(asked time.Time, info live.Info) error) (reason error) {
-	waitForNext := func() bool { return reason == nil && sleep(ctx, interval) }
+	waitForNext := func() bool { return reason == nil && retry.Sleep(ctx, interval) }
 	for waitForNext() { // with a new connection after each failure
 		_ = node.Use(ctx, func(conn *live.Conn) error {
 			for more := true; more; more = waitForNext() {
@@ -64,20 +67,20 @@ func isShuttingDown(info live.Info) bool {
 }
 
 // A failoverGuard ends a FAILOVER that has only backups to choose from, and so pauses writes for good.
-type failoverGuard struct{ failures streak }
+type failoverGuard struct{ failures retry.Streak }
 
 func (g *failoverGuard) abort(ctx context.Context, node live.Node, info live.Info, report func(string)) {
 	if !failsOverToBackup(info) {
-		g.failures = streak{}
+		g.failures = retry.Streak{}
 		return
 	}
 	// The abort itself may end the link.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), topologyTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), briefTimeout)
 	defer cancel()
 	_, err := node.Do(ctx, "FAILOVER", "ABORT")
 	if err == nil {
 		report(fmt.Sprintf("aborted a FAILOVER of %s, which has no replica that could take over", node))
-	} else if g.failures.isNews(err) {
+	} else if g.failures.IsNews(err) {
 		report(fmt.Sprintf("a FAILOVER has no replica that could take over, and writes hang until you send FAILOVER ABORT, which failed here: %v", err))
 	}
 }

@@ -60,7 +60,7 @@ func addUndoFlags(cmd *cobra.Command, shared *repairFlags) *undoFlags {
 	f.own.StringVar(&f.url, "apply", "", "merge the result into the running server at this `URL`, and write no DEST")
 	f.own.StringVar(&f.live.SaveIn, "save-in", ".", "with --apply, save the conflicts and the new IDs in this `DIR`")
 	f.own.BoolVar(&f.live.AllowEviction, "allow-eviction", false, "with --apply, go on even if the server evicts keys")
-	f.connection = addConnectionFlags(collector)
+	f.connection = addNetworkFlags(f.own, "")
 	read.addSelection(collector)
 	f.changes.addTarget(collector)
 
@@ -71,6 +71,7 @@ func addUndoFlags(cmd *cobra.Command, shared *repairFlags) *undoFlags {
 	flags.BoolVar(&f.deletes, "undo-deletes", false, "undo DEL and UNLINK; needs --since")
 	flags.BoolVar(&f.writes, "undo-writes", false, "take back chosen writes, and keep the effect of all others; needs --since")
 	read.addReplay(cmd)
+	f.connection.options.Renames = read.replay.Renames
 	read.addExpiry(cmd)
 	read.addAllowLoss(cmd)
 	return f
@@ -164,7 +165,7 @@ func (f *undoFlags) takesSource(cmd *cobra.Command, args []string) error {
 		{given("renumber") && picksSide, "--renumber merges the counter and the lists of IDs, so --on-conflict cannot be new or old"},
 		{given("apply") && f.url == "", "--apply needs the URL of a server"},
 		{given("apply") && given("output", "in-place", "only-restored", "target"), "--apply writes into the server, and takes none of -o, --in-place, --only-restored and --target"},
-		{!given("apply") && given("save-in", "allow-eviction", "cacert", "cert", "key"), "--save-in, --allow-eviction, --cacert, --cert and --key need --apply; to choose keys, give --match"},
+		{!given("apply") && given("save-in", "allow-eviction", "cacert", "cert", "key", "sni", "insecure", "map-address"), "--save-in, --allow-eviction and the flags of a connection, such as --key, need --apply; to choose keys, give --match"},
 		{f.inPlace && f.options.OnlyRestored, "--only-restored would leave the AOF without its other keys: use -o DEST"},
 		{f.wanted() && f.out.Path == dest.Stdout, "a rescue is read back before it is published, so DEST cannot be standard output"},
 	} {

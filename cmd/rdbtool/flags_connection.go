@@ -1,7 +1,12 @@
 package main
 
 import (
+	"cmp"
+	"errors"
+	"strings"
+
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
@@ -12,19 +17,56 @@ redis+sentinel://host:port/name. The password may also come from REDISCLI_AUTH,
 where other users of the machine cannot see it. A cluster is detected.`
 
 // connectionFlags are those of every command that takes a URL.
-type connectionFlags struct{ files live.TLSFiles }
+type connectionFlags struct{ options live.Options }
 
-func addConnectionFlags(cmd *cobra.Command) *connectionFlags {
-	f := new(connectionFlags)
-	cmd.Flags().StringVar(&f.files.CACert, "cacert", "", "verify the server against the authorities in this PEM `FILE` (default: the system's)")
-	cmd.Flags().StringVar(&f.files.Cert, "cert", "", "show the client certificate in this PEM `FILE`")
-	cmd.Flags().StringVar(&f.files.Key, "key", "", "the PEM `FILE` with the key of --cert")
+func addConnectionFlags(cmd *cobra.Command) *connectionFlags { return addConnectionFlagsFor(cmd, "") }
+
+// addConnectionFlagsFor adds the flags of one of two servers: with the side "source", --source-cacert and so on.
+func addConnectionFlagsFor(cmd *cobra.Command, side string) *connectionFlags {
+	f := addNetworkFlags(cmd.Flags(), side)
+	f.options.Renames = renameFlag(cmd.Flags(), f.options.FlagName("rename-command"))
 	return f
+}
+
+// addNetworkFlags adds the connection flags that mean nothing for a file.
+func addNetworkFlags(flags *pflag.FlagSet, side string) *connectionFlags {
+	f := &connectionFlags{live.Options{Side: side, Addresses: live.AddressMap{}}}
+	tls, name, server := &f.options.TLS, f.options.FlagName, "the "+cmp.Or(side, "server")
+	flags.StringVar(&tls.CACert, name("cacert"), "", "verify "+server+" against this PEM `FILE`: authorities, or its own certificate (default: the system's)")
+	flags.StringVar(&tls.Cert, name("cert"), "", "show "+server+" the client certificate in this PEM `FILE`")
+	flags.StringVar(&tls.Key, name("key"), "", "the PEM `FILE` with the key of --"+name("cert"))
+	flags.StringVar(&tls.SNI, name("sni"), "", "ask "+server+" for the certificate of this `NAME`, and accept it")
+	flags.BoolVar(&tls.Insecure, name("insecure"), false, "do not verify the certificate of "+server)
+	flags.Func(name("map-address"), "reach a node of a cluster or Sentinel elsewhere: `ANNOUNCED=REACHABLE` (repeatable)", f.options.Addresses.Add)
+	return f
+}
+
+// renames gives the standard name of a command by its new name.
+type renames map[string]string
+
+func (r renames) String() string { return "" }
+func (r renames) Type() string   { return "NEW=OLD" }
+
+func (r renames) Set(text string) error {
+	i := strings.LastIndexByte(text, '=')
+	if i <= 0 || i == len(text)-1 {
+		return errors.New("give the new name, =, and the standard name, such as WIPE=FLUSHALL")
+	}
+	r[text[:i]] = text[i+1:]
+	return nil
+}
+
+// renameFlag adds the flag unless it is there: an AOF and a live server share it.
+func renameFlag(flags *pflag.FlagSet, name string) renames {
+	if flags.Lookup(name) == nil {
+		flags.Var(renames{}, name, "the server had renamed a command: `NEW=OLD` (repeatable)")
+	}
+	return flags.Lookup(name).Value.(renames)
 }
 
 // endpoint reads a URL. It does not connect.
 func (f *connectionFlags) endpoint(url string) (*live.Endpoint, error) {
-	endpoint, err := live.ParseURL(url, f.files)
+	endpoint, err := live.ParseURL(url, f.options)
 	if err != nil {
 		return nil, usageError{err}
 	}

@@ -77,15 +77,7 @@ func parseType(text string) (rdb.Type, error) {
 }
 
 func (f *readFlags) addRenames(cmd *cobra.Command) {
-	f.replay.Renames = map[string]string{}
-	cmd.Flags().Func("rename-command", "the server had renamed a command: `NEW=OLD` (repeatable)", func(text string) error {
-		i := strings.LastIndexByte(text, '=')
-		if i <= 0 || i == len(text)-1 {
-			return errors.New("give the new name, =, and the standard name, such as WIPE=FLUSHALL")
-		}
-		f.replay.Renames[text[:i]] = text[i+1:]
-		return nil
-	})
+	f.replay.Renames = renameFlag(cmd.Flags(), "rename-command")
 }
 
 func (f *readFlags) addReplay(cmd *cobra.Command) {

@@ -77,19 +77,22 @@ func (s *Server) needRights() error {
 	if err := s.link.NeedRights(live.Probe{Right: "+discard", Command: []string{"DISCARD"}}); err != nil {
 		return err
 	}
-	if r, err := s.link.Ask("MULTI"); err != nil || r.Failed() {
-		return cmp.Or(err, fault.Dataf("it does not take MULTI: %s", r.Failure))
-	}
 	var wire []byte
 	commands := strings.Split(sentCommands, ",")
 	for _, command := range commands {
 		words := strings.Fields(command)
+		if words[0] != "EVAL" && s.link.IsRenamed(words[0]) {
+			return fault.Dataf("it has renamed %s, which the script of an undo calls. Nothing was written", words[0])
+		}
 		for i := range words {
 			if words[i] == "K" && i > 0 {
 				words[i] = marker.Key
 			}
 		}
 		wire = aof.AppendCommand(wire, words...)
+	}
+	if r, err := s.link.Ask("MULTI"); err != nil || r.Failed() {
+		return cmp.Or(err, fault.Dataf("it does not take MULTI: %s", r.Failure))
 	}
 	replies, err := s.link.AskRaw(aof.AppendCommand(wire, "DISCARD"), len(commands)+1)
 	var refusals []string

@@ -6,9 +6,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
@@ -72,11 +72,11 @@ func (n Node) KnownShards(ctx context.Context) ([]Shard, error) {
 			continue
 		}
 		var s Shard
-		for _, member := range r.Items[2:] { // host, port and ID
-			s.Nodes = append(s.Nodes, n.peer(string(member.Item(0).Text), member.Item(1).Number))
+		for _, member := range r.Items[2:] { // host, port, ID and other names
+			s.Nodes = append(s.Nodes, n.peer(member))
 			s.IDs = append(s.IDs, string(member.Item(2).Text))
 		}
-		i := slices.IndexFunc(shards, func(known Shard) bool { return known.Primary() == s.Primary() })
+		i := slices.IndexFunc(shards, func(known Shard) bool { return known.IDs[0] == s.IDs[0] })
 		if i < 0 {
 			i, shards = len(shards), append(shards, s)
 		}
@@ -85,10 +85,31 @@ func (n Node) KnownShards(ctx context.Context) ([]Shard, error) {
 	return shards, nil
 }
 
-// peer returns the node at an announced address. One with no host is on n's.
-func (n Node) peer(host string, port int64) Node {
-	host = cmp.Or(host, hostOf(n.Addr), "127.0.0.1")
-	return n.endpoint.tcpNode(net.JoinHostPort(host, strconv.FormatInt(port, 10)), n.login)
+// peer returns a node of CLUSTER SLOTS, which may have both an address and a hostname. One with neither is on n's host.
+func (n Node) peer(member Reply) Node {
+	var hosts []string
+	for _, host := range []Reply{member.Item(0), member.Item(3).Field("hostname"), member.Item(3).Field("ip")} {
+		if name := string(host.Text); name != "" && name != "?" && !slices.Contains(hosts, name) {
+			hosts = append(hosts, name)
+		}
+	}
+	if len(member.Item(0).Text) == 0 || hosts == nil {
+		hosts = slices.Insert(hosts, 0, cmp.Or(hostOf(n.Addr), "127.0.0.1"))
+	}
+	return n.endpoint.announcedNode(strconv.FormatInt(member.Item(1).Number, 10), hosts...)
+}
+
+// ConfirmID fails unless the node is the one that its cluster knows by id. A wrong address can lead to another.
+func (n Node) ConfirmID(ctx context.Context, id string) error {
+	nodes, err := n.Do(ctx, "CLUSTER", "NODES") // CLUSTER MYID would need one more right
+	for line := range strings.Lines(string(nodes.Text)) {
+		if f := strings.Fields(line); len(f) > 2 && strings.Contains(f[2], "myself") && f[0] != id {
+			announced, _, _ := strings.Cut(f[1], "@")
+			return fmt.Errorf("%s should lead to the cluster's node %s, but leads to %q, which announces %q; check %s",
+				n, id, f[0], announced, n.endpoint.options.flag("map-address"))
+		}
+	}
+	return err
 }
 
 // SteadyShards is [Node.Shards] for a cluster at rest: each primary agrees on
@@ -100,6 +121,9 @@ func (n Node) SteadyShards(ctx context.Context) ([]Shard, error) {
 	}
 	for _, shard := range shards {
 		primary := shard.Primary()
+		if err := primary.ConfirmID(ctx, shard.IDs[0]); err != nil {
+			return nil, err
+		}
 		if moving, err := primary.MovingSlots(ctx); err != nil {
 			return nil, err
 		} else if moving {

@@ -23,11 +23,14 @@ var errNotRESP = errors.New("the answer is not in the Redis protocol; check the 
 type Conn struct {
 	socket  *timedSocket
 	replies redis.Conn
+	names   privateNames
+	// passwordVariable is the one that errors name.
+	passwordVariable string
 }
 
 func newConn(conn net.Conn) *Conn {
 	socket := &timedSocket{Conn: conn}
-	return &Conn{socket, redis.NewConn(replySource{socket, bufio.NewReaderSize(socket, 64<<10)}, 0, 0)}
+	return &Conn{passwordVariable: passwordVariable, socket: socket, replies: redis.NewConn(replySource{socket, bufio.NewReaderSize(socket, 64<<10)}, 0, 0)}
 }
 
 // A timedSocket fails when the server has been silent for too long.
@@ -61,8 +64,25 @@ func (replySource) SetReadDeadline(time.Time) error { return nil }
 func (c *Conn) Close() { _ = c.socket.Close() }
 
 // Raw returns the bytes of the connection, for what is no exchange of commands and replies.
-// A read fails after [ReplyTimeout].
-func (c *Conn) Raw() io.ReadWriter { return c.socket }
+// A read fails after [ReplyTimeout]. A write must hold whole commands.
+func (c *Conn) Raw() io.ReadWriter { return rawConn{c} }
+
+type rawConn struct{ *Conn }
+
+func (c rawConn) Read(p []byte) (int, error) { return c.socket.Read(p) }
+
+func (c rawConn) Write(commands []byte) (int, error) {
+	if err := c.write(commands); err != nil {
+		return 0, err
+	}
+	return len(commands), nil
+}
+
+// write sends whole commands, under the server's names for them.
+func (c *Conn) write(commands []byte) error {
+	_, err := c.socket.Write(c.names.apply(commands))
+	return err
+}
 
 // receive reads the next reply. An error reply is no error.
 func (c *Conn) receive() (r Reply, err error) {
@@ -84,7 +104,7 @@ func (c *Conn) receive() (r Reply, err error) {
 
 // Ask sends one command and waits for its reply. An error reply is no error.
 func (c *Conn) Ask(args ...string) (Reply, error) {
-	if _, err := c.socket.Write(aof.AppendCommand(nil, args...)); err != nil {
+	if err := c.write(aof.AppendCommand(nil, args...)); err != nil {
 		return Reply{}, err
 	}
 	return c.receive()
@@ -97,7 +117,7 @@ func (c *Conn) Do(args ...string) (Reply, error) {
 	case err != nil:
 		return r, err
 	case r.FailedWith("NOAUTH"):
-		return r, fmt.Errorf("%w: the server needs a password; put it in %s, or in the URL", ErrLogin, passwordVariable)
+		return r, fmt.Errorf("%w: the server needs a password; put it in %s, or in the URL", ErrLogin, c.passwordVariable)
 	case r.FailedWith("NOPERM"):
 		right := "+" + args[0]
 		if args[0] == "CLUSTER" {
@@ -126,10 +146,13 @@ func (c *Conn) logIn(as login) error {
 	switch r, err := c.Ask(args...); {
 	case !r.Failed():
 		return err
+	case r.FailedWith("ERR unknown command") && c.names["AUTH"] != "":
+		delete(c.names, "AUTH") // see dropUnknownNames
+		return c.logIn(as)
 	case r.FailedWith("WRONGPASS"), r.FailedWith("ERR invalid password"):
 		return fmt.Errorf("%w: the user or password is wrong, or the user is disabled", ErrLogin)
 	case strings.Contains(r.Failure, "without any password configured"), strings.Contains(r.Failure, "no password is set"):
-		return fmt.Errorf("%w: the server has no password; leave it out of the URL and %s", ErrLogin, passwordVariable)
+		return fmt.Errorf("%w: the server has no password; leave it out of the URL and %s", ErrLogin, c.passwordVariable)
 	case r.FailedWith("ERR max number of clients"):
 		return errors.New("the server has reached its limit of clients")
 	case r.FailedWith("DENIED"):

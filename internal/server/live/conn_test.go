@@ -16,7 +16,7 @@ import (
 
 func TestRepliesOfEachKind(t *testing.T) {
 	server := testserver.Start(t, testserver.Redis74, testserver.Options{})
-	node := Node{Addr: server.Socket, network: "unix", endpoint: &Endpoint{}}
+	node := Node{Addr: server.Socket, network: "unix", endpoint: &Endpoint{addrs: []string{""}, routes: new(routes)}}
 	long := strings.Repeat("a\r\n", 50_000)
 	got, err := node.Do(t.Context(), "EVAL", `return {-7, ARGV[1], "", false, {ok="FINE"}, {err="NO way"}, {}, {1}}`, "0", long)
 	want := Reply{Number: 8, Items: []Reply{

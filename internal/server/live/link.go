@@ -20,8 +20,13 @@ const (
 	heartbeatInterval = 250 * time.Millisecond
 )
 
-// heartbeat has a short answer and, unlike PING, needs no right that the user lacks.
-var heartbeat = aof.AppendCommand(nil, "INFO", "cluster")
+// heartbeat has a short answer. INFO, unlike PING, needs no right that the user lacks, but a proxy does not take it.
+func (n Node) heartbeat() []byte {
+	if n.role == proxy {
+		return aof.AppendCommand(nil, "PING")
+	}
+	return aof.AppendCommand(nil, "INFO", "cluster")
+}
 
 // A Link is a pipelined connection: one goroutine at a time sends, while the
 // link's own reads the replies. It fails only when no byte has moved for
@@ -108,7 +113,7 @@ func (l *Link) beat() bool {
 			l.heartbeats = 0
 		default:
 		}
-		if _, err := l.conn.socket.Write(heartbeat); err != nil {
+		if err := l.conn.write(l.node.heartbeat()); err != nil {
 			l.fail(err)
 		}
 	}
@@ -145,7 +150,7 @@ func (l *Link) Send(commands []byte, count int, take func(i int, r Reply)) error
 	l.unheard.Add(1)
 	l.due <- replies{l.heartbeats, count, take}
 	l.heartbeats, l.hasSent = 0, true
-	for piece := range slices.Chunk(commands, 1<<20) {
+	for piece := range slices.Chunk(l.conn.names.apply(commands), 1<<20) {
 		_, err := l.conn.socket.Write(piece)
 		if err == nil {
 			// No reply is due until a long command has arrived whole.

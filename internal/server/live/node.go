@@ -3,11 +3,9 @@ package live
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"syscall"
 	"time"
 )
@@ -24,8 +22,17 @@ type Node struct {
 
 	network  string
 	login    login
+	role     role
 	endpoint *Endpoint
 }
+
+type role int
+
+const (
+	dataServer role = iota
+	sentinel
+	proxy
+)
 
 func (n Node) String() string { return n.Addr }
 
@@ -40,20 +47,21 @@ func (e *Endpoint) tcpNode(addr string, as login) Node {
 func (n Node) Dial(ctx context.Context) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	host := hostOf(n.Addr)
-	socket, err := n.dialAs(ctx, host)
-	if _, wrongName := errors.AsType[x509.HostnameError](err); wrongName && net.ParseIP(host) != nil && hostOf(n.endpoint.addrs[0]) != host {
-		// Clusters and Sentinels announce addresses, while their certificates often bear only the name in the URL.
-		socket, err = n.dialAs(ctx, hostOf(n.endpoint.addrs[0]))
-	}
-	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
-		return nil, fmt.Errorf("%w; name the authority that signed it with --cacert", err)
-	} else if err != nil {
+	socket, names, err := n.connect(ctx)
+	if err != nil {
 		return nil, err
+	}
+	if n.endpoint.tls != nil {
+		secured := tls.Client(socket, n.endpoint.tls.config(names))
+		if err := secured.HandshakeContext(ctx); err != nil {
+			_ = socket.Close()
+			return nil, err
+		}
+		socket = secured
 	}
 	conn := newConn(socket)
 	stop := context.AfterFunc(ctx, conn.Close)
-	err = conn.logIn(n.login)
+	err = n.greet(conn)
 	if !stop() {
 		err = fmt.Errorf("waiting for the answer to AUTH: %w", ctx.Err())
 	}
@@ -64,18 +72,27 @@ func (n Node) Dial(ctx context.Context) (*Conn, error) {
 	return conn, nil
 }
 
-func hostOf(addr string) string {
-	host, _, _ := net.SplitHostPort(addr)
-	return host
+// greet makes a new connection ready for commands.
+func (n Node) greet(conn *Conn) error {
+	conn.passwordVariable = n.endpoint.options.ownPasswordVariable()
+	if n.role == dataServer {
+		conn.names = newPrivateNames(n.endpoint.options.Renames)
+	}
+	if err := conn.logIn(n.login); err != nil {
+		return err
+	}
+	if err := conn.dropUnknownNames(); err != nil || n.endpoint.clientName == "" || n.role == proxy {
+		return err
+	}
+	_, err := conn.Ask("CLIENT", "SETNAME", n.endpoint.clientName)
+	return err
 }
 
-func (n Node) dialAs(ctx context.Context, name string) (net.Conn, error) {
-	if n.endpoint.tls == nil {
-		return new(net.Dialer).DialContext(ctx, n.network, n.Addr)
-	}
-	config := n.endpoint.tls.Clone()
-	config.ServerName = name
-	return (&tls.Dialer{Config: config}).DialContext(ctx, n.network, n.Addr)
+// AsProxy returns the node as a proxy such as twemproxy, which hangs up on a command that it does not know.
+// Its connections send none of their own but AUTH and PING.
+func (n Node) AsProxy() Node {
+	n.role = proxy
+	return n
 }
 
 // Use calls do with a connection that is closed when do returns or ctx ends, which

@@ -51,14 +51,15 @@ func (n Node) confirmPrimary(ctx context.Context, sentinel string) error {
 	return err
 }
 
-func (e *Endpoint) ask(ctx context.Context, sentinel Node) (Node, error) {
+func (e *Endpoint) ask(ctx context.Context, watcher Node) (Node, error) {
+	watcher.role = sentinel
 	ctx, cancel := context.WithTimeout(ctx, sentinelTimeout)
 	defer cancel()
-	addr, err := sentinel.Do(ctx, "SENTINEL", "get-master-addr-by-name", e.service)
+	addr, err := watcher.Do(ctx, "SENTINEL", "get-master-addr-by-name", e.service)
 	if err != nil {
 		return Node{}, err
 	} else if len(addr.Items) != 2 {
-		return Node{}, fmt.Errorf("%s: the Sentinel knows no primary named %q", sentinel, e.service)
+		return Node{}, fmt.Errorf("%s: the Sentinel knows no primary named %q", watcher, e.service)
 	}
-	return e.tcpNode(net.JoinHostPort(string(addr.Items[0].Text), string(addr.Items[1].Text)), e.login), nil
+	return e.announcedNode(string(addr.Items[1].Text), string(addr.Items[0].Text)), nil
 }

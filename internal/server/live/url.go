@@ -7,8 +7,6 @@ package live
 
 import (
 	"cmp"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
@@ -27,10 +25,6 @@ const (
 	defaultSentinelPort = "26379"
 )
 
-// TLSFiles name the PEM files for a TLS connection. Without CACert, the server
-// is verified against the system's authorities.
-type TLSFiles struct{ CACert, Cert, Key string }
-
 // An Endpoint is what a URL leads to.
 type Endpoint struct {
 	scheme   string
@@ -38,8 +32,12 @@ type Endpoint struct {
 	addrs    []string // one server, or the Sentinels
 	service  string   // the name by which the Sentinels know the primary
 	login    login
-	sentinel login       // tried if a Sentinel asks for one
-	tls      *tls.Config // nil for plain connections
+	sentinel login  // tried if a Sentinel asks for one
+	tls      *trust // nil for plain connections
+
+	options    Options
+	routes     *routes
+	clientName string
 }
 
 type login struct{ user, password string }
@@ -54,10 +52,10 @@ var passwordOption = regexp.MustCompile(`(?i)[?&]\w*(pass|auth)\w*=`)
 //	redis+sentinel://[[user]:password@]host[:port][,host[:port]...]/name
 //
 // Without a password in the URL, it takes REDISCLI_AUTH.
-func ParseURL(text string, files TLSFiles) (*Endpoint, error) {
+func ParseURL(text string, options Options) (*Endpoint, error) {
 	// Package url quotes its input in errors, and takes a raw / ? or # in a password for the end of the host.
 	scheme, rest, _ := strings.Cut(strings.TrimSpace(text), "://")
-	e := &Endpoint{scheme: strings.ToLower(scheme), network: "tcp"}
+	e := &Endpoint{scheme: strings.ToLower(scheme), network: "tcp", options: options, routes: &routes{byAddr: map[string]route{}}}
 	base, viaSentinel := strings.CutSuffix(strings.Replace(e.scheme, "valkey", "redis", 1), "+sentinel")
 	if base != "redis" && base != "rediss" && e.scheme != "unix" {
 		return nil, errors.New("the URL must start with redis://, rediss://, unix:// or redis+sentinel://")
@@ -79,9 +77,10 @@ func ParseURL(text string, files TLSFiles) (*Endpoint, error) {
 	switch {
 	case err != nil:
 	case base == "rediss":
-		e.tls, err = files.config()
-	case files != TLSFiles{}:
-		err = errors.New("--cacert, --cert and --key need a rediss:// URL; this one would connect without TLS")
+		e.tls, err = newTrust(options)
+	case options.TLS != TLSOptions{} && !options.Shared:
+		err = fmt.Errorf("%s, %s, %s, %s and %s need a rediss:// URL; this one would connect without TLS",
+			options.flag("cacert"), options.flag("cert"), options.flag("key"), options.flag("sni"), options.flag("insecure"))
 	}
 	if err != nil {
 		return nil, err
@@ -92,7 +91,7 @@ func ParseURL(text string, files TLSFiles) (*Endpoint, error) {
 // takeLogin returns what follows the login. As for redis-cli, a single word is a
 // password, unless the environment has that.
 func (e *Endpoint) takeLogin(rest string) string {
-	e.login.password = os.Getenv(passwordVariable)
+	e.login.password = e.options.password()
 	at := strings.LastIndex(rest, "@")
 	if e.scheme == "unix" {
 		if at = strings.LastIndex(rest, "@/"); strings.HasPrefix(rest, "/") {
@@ -153,37 +152,35 @@ func (e *Endpoint) parseSentinels(rest string) error {
 
 var hostAndPort = regexp.MustCompile(`^(?:([\w.-]+)|\[([\w:.%]+)\])(?::(\d+))?$`)
 
-func (e *Endpoint) addAddr(text, port string) error {
-	if m := hostAndPort.FindStringSubmatch(text); m != nil {
-		port = cmp.Or(m[3], port)
-		if n, err := strconv.ParseUint(port, 10, 16); err == nil && n > 0 {
-			e.addrs = append(e.addrs, net.JoinHostPort(m[1]+unescape(m[2]), port))
-			return nil
-		}
+// parseAddress reads a host, with or without a port.
+func parseAddress(text string) (address, bool) {
+	m := hostAndPort.FindStringSubmatch(text)
+	if m == nil {
+		return address{}, false
 	}
-	return errors.New("the URL has no valid host and port; write it as in redis://user:password@host:6379")
+	a := address{host: m[1] + unescape(m[2])}
+	if m[3] == "" {
+		return a, true
+	}
+	port, err := strconv.ParseUint(m[3], 10, 16)
+	a.port = strconv.FormatUint(port, 10)
+	return a, err == nil && port > 0
 }
 
-func (f TLSFiles) config() (*tls.Config, error) {
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
-	if f.CACert != "" {
-		pem, err := os.ReadFile(f.CACert)
-		if err != nil {
-			return nil, err
-		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("%q holds no certificate in PEM form", f.CACert)
-		}
+func (e *Endpoint) addAddr(text, port string) error {
+	a, ok := parseAddress(text)
+	if !ok {
+		return errors.New("the URL has no valid host and port; write it as in redis://user:password@host:6379")
 	}
-	if f.Cert == "" && f.Key == "" {
-		return config, nil
-	}
-	pair, err := tls.LoadX509KeyPair(cmp.Or(f.Cert, f.Key), cmp.Or(f.Key, f.Cert))
-	if err != nil {
-		return nil, fmt.Errorf("loading --cert and --key: %w", err)
-	}
-	config.Certificates = []tls.Certificate{pair}
-	return config, nil
+	e.addrs = append(e.addrs, net.JoinHostPort(a.host, cmp.Or(a.port, port)))
+	return nil
+}
+
+// Named returns an endpoint whose connections bear a name in CLIENT LIST, if the user may set one.
+func (e *Endpoint) Named(name string) *Endpoint {
+	named := *e
+	named.clientName = name
+	return &named
 }
 
 // String returns the URL without its login.

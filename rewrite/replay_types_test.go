@@ -54,7 +54,7 @@ func readsFor(command []string, i int) [][]string {
 	return nil
 }
 
-// A server logs deliveries as XCLAIM and leaves failures out, so its AOFs try only file of each command.
+// A server logs deliveries as XCLAIM and leaves failures out, so its AOFs try only part of each command.
 func TestTypesAsClientsSendThemEqualServer(t *testing.T) {
 	const groups = workload.Streams | workload.Arrays | workload.Bitmaps | workload.HyperLogLogs | workload.Geo
 	workload.EachSeed(t, 1, func(t *testing.T, kind testserver.Kind, seed uint64) {
@@ -163,5 +163,12 @@ func TestReplayStopsAtScriptsAndTrimsItCannotFollow(t *testing.T) {
 		if _, stopped := errors.AsType[*CommandError](err); !stopped || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want a stop that mentions %s", lines, err, want)
 		}
+	}
+}
+
+func TestScriptThatCallsALaterCommandStopsReplay(t *testing.T) {
+	_, err := Replay(t.Context(), aofOfLines(t, "RPUSH q a\nEVAL redis.call('LMPOP',1,'q','LEFT') 0"), Options{})
+	if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != "EVAL" || !strings.Contains(err.Error(), "LMPOP") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -87,8 +87,8 @@ func ParseIntPair(first, second []byte) (a, b int64, err error) {
 	return a, b, err
 }
 
-// ParseDB reads the number of a database.
-// ParseDB takes any number that a server can be set to have, since the AOF does not say how many it had.
+// ParseDB reads the number of a database. It takes any that a server can be set to have,
+// since the AOF does not say how many it had.
 func ParseDB(arg []byte) (int, error) {
 	number, err := ParseIntIn(arg, 0, rdb.MaxDB)
 	return int(number), err
@@ -175,7 +175,8 @@ func ParseGroupRead(args [][]byte) (q GroupRead, err error) {
 		used = 2
 		switch word := args[0]; {
 		case IsWord(word, "STREAMS") && len(args)%2 == 1:
-			if q.Keys, q.Positions = args[1:1+len(args)/2], args[1+len(args)/2:]; q.Limit <= 0 {
+			q.Keys, q.Positions = args[1:1+len(args)/2], args[1+len(args)/2:]
+			if q.Limit <= 0 {
 				q.Limit = math.MaxInt64
 			}
 			return q, nil

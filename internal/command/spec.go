@@ -11,7 +11,7 @@ import (
 )
 
 // Flags say what a command can do.
-type Flags uint16
+type Flags uint32
 
 const (
 	// ReadOnly commands change no data. Replay runs them only when a script wants the reply.
@@ -30,6 +30,25 @@ const (
 	Random
 	// ScansKeys commands take time in proportion to their keys, even with a short reply.
 	ScansKeys
+
+	// The flags from here on say what a write means to an undo.
+
+	// Conditional commands reply with nil, or with no positive number, if they do nothing.
+	Conditional
+	// Replaces marks the commands that give keys whole new values.
+	Replaces
+	// Removes marks those that delete whole keys.
+	Removes
+	// ByField commands change single fields or members of a hash, a set or a sorted set.
+	ByField
+	// TTLOnly commands change nothing but the TTL of a key.
+	TTLOnly
+	// IntoFirst commands put data from elsewhere into their first key.
+	IntoFirst
+	// IntoLast commands put data from their other keys into the last.
+	IntoLast
+	// KeepsSources is set for those of them that leave the other keys as they are.
+	KeepsSources
 )
 
 // Spec is one row of the command table.
@@ -39,6 +58,8 @@ type Spec struct {
 	// Arity counts the name too. A negative arity is a minimum. Where servers differ, it is the most lenient.
 	Arity int
 	Flags Flags
+	// SameAs names the command that an operator means by this one too, as DEL is for UNLINK.
+	SameAs string
 	// ID is unique within a Table and below its Len, so that counts can live in a slice.
 	ID int
 

@@ -45,17 +45,23 @@ func fold(name []byte) (word uint64) {
 	return word
 }
 
+// Standard returns the table of a server that has renamed no command.
+func Standard() *Table {
+	t := &Table{}
+	for _, command := range rows {
+		t.add(command)
+	}
+	t.otherModule = t.number(Spec{Name: "module command", Arity: -1, Flags: Module, unnamed: always})
+	return t
+}
+
 // NewTable returns the command table. Renames maps the new name of each renamed command to its
 // standard name; both are then accepted, since one AOF can hold both.
 func NewTable(renames map[string]string) (*Table, error) {
 	if len(renames) > tableSlots/4 {
 		return nil, fmt.Errorf("%d renamed commands are more than a server has", len(renames))
 	}
-	t := &Table{}
-	for _, command := range rows {
-		t.add(command)
-	}
-	t.otherModule = t.number(Spec{Name: "module command", Arity: -1, Flags: Module, unnamed: always})
+	t := Standard()
 
 	// Resolve all standard names first, because two commands may have traded names.
 	var aliases []tableSlot

@@ -12,25 +12,8 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-func standardTable(t testing.TB) *Table {
-	t.Helper()
-	table, err := NewTable(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return table
-}
-
-func byteArgs(words []string) [][]byte {
-	args := make([][]byte, len(words))
-	for i, word := range words {
-		args[i] = []byte(word)
-	}
-	return args
-}
-
 func TestTableHasEveryCommandOfEveryServer(t *testing.T) {
-	table := standardTable(t)
+	table := Standard()
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		rows, writes := testserver.Start(t, kind, testserver.Options{}).Do("COMMAND").Array, 0
 		line, lacking := lineOf(kind), map[*Spec]bool{}
@@ -44,7 +27,7 @@ func TestTableHasEveryCommandOfEveryServer(t *testing.T) {
 				continue
 			}
 			name, arity := row[0].Text, int(row[1].Int)
-			command := table.Lookup(byteArgs(strings.Split(name, "|")))
+			command := table.Lookup(workload.Args(strings.Split(name, "|")))
 			if table.Unlisted(command) {
 				t.Errorf("the table lacks %s", name)
 				continue
@@ -105,10 +88,10 @@ func checkUseInScripts(t *testing.T, command *Spec, flags []string) {
 }
 
 func TestEveryRowIsComplete(t *testing.T) {
-	table := standardTable(t)
+	table := Standard()
 	for _, row := range rows {
 		words := strings.Fields(row.Name)
-		found := table.Lookup(byteArgs(words))
+		found := table.Lookup(workload.Args(words))
 		switch isCoreWrite := !row.Is(ReadOnly | Module); {
 		case row.Name != strings.ToUpper(row.Name) || table.Unlisted(found) || found.Name != row.Name:
 			t.Errorf("%s is not found by its name", row.Name)
@@ -118,8 +101,12 @@ func TestEveryRowIsComplete(t *testing.T) {
 			t.Errorf("%s writes, and does not say to which keys", row.Name)
 		case row.Is(ReadOnly) && (row.since != 0 || row.options != nil || row.Is(Flush|RunsScript)):
 			t.Errorf("%s only reads, and has the columns of a write", row.Name)
+		case !isCoreWrite && (row.Flags >= Conditional || row.SameAs != ""), row.Is(KeepsSources) && !row.Is(IntoFirst|IntoLast):
+			t.Errorf("%s has a meaning in an undo that does not fit it", row.Name)
+		case row.SameAs != "" && table.Lookup(workload.Args([]string{row.SameAs})) == nil:
+			t.Errorf("%s is the same as %s, which has no row", row.Name, row.SameAs)
 		default: // The columns that are functions must stay within the fewest arguments.
-			args := byteArgs(append(words, slices.Repeat([]string{"1"}, max(row.Arity, -row.Arity)-len(words))...))
+			args := workload.Args(append(words, slices.Repeat([]string{"1"}, max(row.Arity, -row.Arity)-len(words))...))
 			found.AppendKeys(nil, args)
 			found.ReachesUnnamed(args)
 			found.Need(args)
@@ -136,7 +123,7 @@ func TestEveryRowIsComplete(t *testing.T) {
 
 // A key that the table overlooks would not be loaded from the base.
 func TestTableFindsTheKeysThatServersFind(t *testing.T) {
-	table := standardTable(t)
+	table := Standard()
 	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
 		commands := workload.Random(kind, 1, 5000, workload.All|workload.VectorSets)
 		questions := make([][]string, len(commands))
@@ -144,7 +131,7 @@ func TestTableFindsTheKeysThatServersFind(t *testing.T) {
 			questions[i] = append([]string{"COMMAND", "GETKEYS"}, command...)
 		}
 		for i, reply := range testserver.Start(t, kind, testserver.Options{}).Pipeline(questions) {
-			args := byteArgs(commands[i])
+			args := workload.Args(commands[i])
 			command := table.Lookup(args)
 			if command == nil {
 				t.Fatalf("the table lacks %.40q", commands[i])
@@ -164,12 +151,12 @@ func TestTableFindsTheKeysThatServersFind(t *testing.T) {
 }
 
 func TestLookupIgnoresOnlyTheCaseOfLetters(t *testing.T) {
-	table := standardTable(t)
+	table := Standard()
 	for name, known := range map[string]bool{
 		"sEt": true, "FlushAll": true, "host:": true, "sort_ro": true,
 		"": false, "\x00SET": false, "xFLUSHALL": false, "HOST\x1a": false, "SORT\x7fRO": false, "S\xc5T": false,
 	} {
-		if got := table.Lookup(byteArgs([]string{name})); (got != nil) != known {
+		if got := table.Lookup(workload.Args([]string{name})); (got != nil) != known {
 			t.Errorf("%q is taken for %v", name, got)
 		}
 	}
@@ -183,7 +170,7 @@ func TestRenamedCommandsAnswerToBothNames(t *testing.T) {
 	for line, want := range map[string]string{
 		"WIPE": "FLUSHALL", "flushall": "FLUSHALL", "lpush": "RPUSH", "rpush": "LPUSH", "GRP create": "XGROUP CREATE",
 	} {
-		if got := table.Name(byteArgs(strings.Fields(line))); got != want {
+		if got := table.Name(workload.Args(strings.Fields(line))); got != want {
 			t.Errorf("%s is taken for %s, want %s", line, got, want)
 		}
 	}

@@ -1,26 +1,20 @@
 package keyspace
 
-import "bytes"
+import (
+	"bytes"
 
-type replyKind uint8
-
-const (
-	nilReply replyKind = iota
-	intReply
-	bulkReply
-	statusReply
-	arrayReply
+	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
 // reply is one token of a RESP2 reply. An array's n elements follow it, each with its own elements.
 type reply struct {
-	kind replyKind
+	kind script.ReplyKind
 	n    int64
 	text []byte
 }
 
-// The reply methods cost one branch unless a script is listening. They return a nil error so that a
-// command can end with one.
+// Only a script, or the undo of a conditional command, wants a reply. Servers have logged no script since Redis 6.2, so
+// the other commands of later releases give none. The methods return a nil error, so that a command can end with one.
 
 func (c *call) emit(r reply) error {
 	if c.wantsReply {
@@ -29,9 +23,9 @@ func (c *call) emit(r reply) error {
 	return nil
 }
 
-func (c *call) replyNil() error        { return c.emit(reply{kind: nilReply}) }
+func (c *call) replyNil() error        { return c.emit(reply{kind: script.NilReply}) }
 func (c *call) replyOK() error         { return c.replyStatus("OK") }
-func (c *call) replyInt(n int64) error { return c.emit(reply{kind: intReply, n: n}) }
+func (c *call) replyInt(n int64) error { return c.emit(reply{kind: script.IntReply, n: n}) }
 func (c *call) replyCount(n int) error { return c.replyInt(int64(n)) }
 
 func (c *call) replyBool(b bool) error {
@@ -45,7 +39,7 @@ func (c *call) replyStatus(text string) error {
 	if !c.wantsReply {
 		return nil
 	}
-	return c.emit(reply{kind: statusReply, text: []byte(text)})
+	return c.emit(reply{kind: script.StatusReply, text: []byte(text)})
 }
 
 func (c *call) replyBulk(text []byte) error {
@@ -57,11 +51,11 @@ func (c *call) replyBulk(text []byte) error {
 
 func (c *call) addNil()        { _ = c.replyNil() }
 func (c *call) addInt(n int64) { _ = c.replyInt(n) }
-func (c *call) addArray(n int) { _ = c.emit(reply{kind: arrayReply, n: int64(n)}) }
+func (c *call) addArray(n int) { _ = c.emit(reply{kind: script.ArrayReply, n: int64(n)}) }
 
 func (c *call) addBulk(text []byte) {
 	if c.wantsReply {
-		c.replies = append(c.replies, reply{kind: bulkReply, text: bytes.Clone(text)})
+		c.replies = append(c.replies, reply{kind: script.BulkReply, text: bytes.Clone(text)})
 	}
 }
 

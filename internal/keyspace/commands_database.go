@@ -8,8 +8,8 @@ import (
 var databaseCommands = handlers{
 	"SELECT":            selectCommand,
 	"SWAPDB":            swapdb,
-	"FLUSHDB":           flushdb,
-	"FLUSHALL":          flushall,
+	"FLUSHDB":           flushCommand(false),
+	"FLUSHALL":          flushCommand(true),
 	"TRIMSLOTS":         trimslots,
 	"CLUSTER FLUSHSLOT": flushslot,
 	"DBSIZE":            dbsize,
@@ -46,18 +46,24 @@ func (db *database) flush() *keyTable {
 	return old
 }
 
-func flushdb(c *call) error {
-	if !command.IsFlushMode(c.args[1:]) {
-		return errSyntax
+func flushCommand(all bool) func(*call) error {
+	return func(c *call) error {
+		if !command.IsFlushMode(c.args[1:]) {
+			return errSyntax
+		}
+		if seen := c.ks.table.onFlush; seen != nil {
+			seen(c.db.number, all)
+		}
+		if all {
+			c.flushAll()
+		} else {
+			c.db.flush()
+		}
+		return c.replyOK()
 	}
-	c.db.flush()
-	return c.replyOK()
 }
 
-func flushall(c *call) error {
-	if !command.IsFlushMode(c.args[1:]) {
-		return errSyntax
-	}
+func (c *call) flushAll() {
 	ks := c.ks
 	for _, db := range ks.used {
 		db.flush()
@@ -66,7 +72,6 @@ func flushall(c *call) error {
 	ks.used, ks.flushedAll = ks.used[:0], true
 	// These two are written to without being looked up again.
 	c.db, ks.logged.db = ks.database(c.db.number), ks.database(ks.logged.db.number)
-	return c.replyOK()
 }
 
 // Survivors returns a function that tells where the keys that were in a database before the first

@@ -127,9 +127,7 @@ func copyCommand(c *call) error {
 	if err := c.ks.reserve(sizeOf(r.value)); err != nil {
 		return err
 	}
-	twin := *r
-	twin.value = r.value.clone()
-	to.attach(c.args[2], &twin)
+	to.attach(c.args[2], copyOfRecord(r))
 	return c.replyInt(1)
 }
 

@@ -118,6 +118,8 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 		return script.Reply{}, fmt.Errorf("the script calls %q: %w", table.Name(args), ErrUnknown)
 	case row.Is(command.NoScript):
 		return script.Reply{Kind: script.ErrorReply, Text: "ERR this command is not allowed from scripts"}, nil
+	case release.Redis62.Lacks(row.Need(args).Feature):
+		return script.Reply{}, Unsupported("the script calls " + row.Name + " in a form that no server which logs scripts has")
 	case h.verbatim && h.unrepeatable != "" && !row.Is(ReadOnly):
 		return script.Reply{}, Unsupported("the script writes after " + h.unrepeatable + ", which a server allows or refuses by a setting that the AOF does not show")
 	}
@@ -147,7 +149,8 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 		return script.Reply{}, fmt.Errorf("the script calls %q: %w", table.Name(args), err)
 	}
 	answer, _ := toScript(replies)
-	if answer.Steps = steps; h.verbatim && row.Is(command.SortedInScripts) {
+	answer.Steps = steps
+	if h.verbatim && row.Is(command.SortedInScripts) {
 		slices.SortFunc(answer.Items, func(a, b script.Reply) int { return strings.Compare(a.Text, b.Text) })
 	}
 	return answer, nil
@@ -182,19 +185,14 @@ func (h *scriptHost) weight() (steps int) {
 	return steps
 }
 
-var scriptReplyKinds = [...]script.ReplyKind{
-	nilReply: script.NilReply, intReply: script.IntReply, bulkReply: script.BulkReply,
-	statusReply: script.StatusReply, arrayReply: script.ArrayReply,
-}
-
 // toScript converts the first reply among tokens, and returns the tokens after it.
 func toScript(tokens []reply) (answer script.Reply, rest []reply) {
 	if len(tokens) == 0 {
 		return answer, nil
 	}
 	first, rest := tokens[0], tokens[1:]
-	answer = script.Reply{Kind: scriptReplyKinds[first.kind], Int: first.n, Text: string(first.text)}
-	if first.kind == arrayReply {
+	answer = script.Reply{Kind: first.kind, Int: first.n, Text: string(first.text)}
+	if first.kind == script.ArrayReply {
 		answer.Items = make([]script.Reply, first.n)
 		for i := range answer.Items {
 			answer.Items[i], rest = toScript(rest)

@@ -1,6 +1,6 @@
 package keyspace
 
-var serverCommands = handlers{"PING": ping, "ECHO": ping, "PUBLISH": publish, "SPUBLISH": publish}
+var serverCommands = handlers{"PING": ping, "ECHO": ping, "PUBLISH": publish}
 
 func ping(c *call) error {
 	if len(c.args) == 1 {

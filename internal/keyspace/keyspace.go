@@ -8,7 +8,9 @@
 // made of, module_ for keys that modules own, and merge and revert for the undo.
 package keyspace
 
-import "github.com/rdbtool/rdbtool/internal/base/release"
+import (
+	"github.com/rdbtool/rdbtool/internal/base/release"
+)
 
 // Keyspace is a set of numbered databases. It is not safe for concurrent use.
 type Keyspace struct {
@@ -97,15 +99,18 @@ func (c *call) run(command *Command, args [][]byte) error {
 		return nil
 	case command.Is(Module):
 		return errModule
-	case command.apply == nil:
+	case c.ks.table.handlers[command.ID] == nil:
 		return errNoReplay
 	}
 	c.args = args
 	if c.ks.undo != nil {
 		return c.ks.undo.run(c, command)
 	}
-	return command.apply(c)
+	return c.apply(command)
 }
+
+// apply runs a command's own function, which an undo does not see.
+func (c *call) apply(command *Command) error { return c.ks.table.handlers[command.ID](c) }
 
 // nested returns a call through which a script runs commands with ask. It starts in c's database,
 // and a SELECT in it leaves c alone.

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -59,7 +60,7 @@ func requireWhole(t *testing.T, ks *Keyspace, kind testserver.Kind) {
 }
 
 func TestMangledCommandsLeaveWholeValues(t *testing.T) {
-	table := standardTable(t)
+	table := withHandlers(command.Standard())
 	for seed := range uint64(8) {
 		kind := []testserver.Kind{testserver.Redis88, testserver.Valkey9}[seed%2]
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
@@ -70,7 +71,7 @@ func TestMangledCommandsLeaveWholeValues(t *testing.T) {
 				ks.database(0).put([]byte(strconv.Itoa(i)), &str{})
 			}
 			for i, words := range workload.Random(kind, seed, 20000, workload.All&^(workload.Flushes|workload.Databases|workload.Scripts)) {
-				args := byteArgs(mangle(random, words))
+				args := workload.Args(mangle(random, words))
 				ks.Warm([]Hint{NewHint(0, args)})
 				if command := table.Lookup(args); i%4 == 0 {
 					_, _ = ks.logged.nested().ask(command, args)

@@ -194,8 +194,8 @@ func (u *Undo) run(c *call, command *Command) error {
 		return u.flush(c, command.Name == "FLUSHALL")
 	case u.step.Deletes && command.Deletes():
 		return u.delete(c)
-	case !u.watching || u.step.Restated || command.Is(ReadOnly) || runsScript(command):
-		return command.apply(c)
+	case !u.watching || u.step.Restated || command.Is(ReadOnly) || command.Is(RunsScript):
+		return c.apply(command)
 	}
 	return u.watch(c, command)
 }
@@ -336,7 +336,8 @@ func (u *Undo) keepDeleted(g *lostKeys, key []byte, r *record) error {
 	case !u.markDeleted(g, key):
 		return nil
 	}
-	if u.Deleted, u.watching = u.Deleted+1, true; g.lost.has(key) {
+	u.Deleted, u.watching = u.Deleted+1, true
+	if g.lost.has(key) {
 		g.ids.lostAgain.Add(key)
 	}
 	err := u.settle(g, key, r)
@@ -381,7 +382,7 @@ func (g *lostKeys) absorb(newer *keyTable) {
 	}
 }
 
-// settle makes the lost version of a key what it and the newer one, which may be nil, come to together.
+// settle joins the lost version of a key with the newer one, which may be nil, and keeps the result as the lost one.
 func (u *Undo) settle(g *lostKeys, key []byte, newer *record) error {
 	old := g.lost.pin(key)
 	slot, added := g.lost.place(key)
@@ -398,7 +399,8 @@ func (u *Undo) settle(g *lostKeys, key []byte, newer *record) error {
 	if err != nil {
 		return err
 	}
-	if *slot = result; result == nil {
+	*slot = result
+	if result == nil {
 		g.lost.remove(key)
 	}
 	if outcome == Expired || outcome != Merged && t.doubt == doubtRemoval {
@@ -416,7 +418,8 @@ type oldVersion struct {
 	isSaved bool
 }
 
-// workingCopy spares a key that is lost again and again a copy each time, since only its earliest version is saved.
+// workingCopy says whether a lost record must be copied before it changes. Only the earliest version of a key is
+// saved, so one that is lost again and again is copied once.
 func (u *Undo) workingCopy(g *lostKeys, key []byte, old *record) oldVersion {
 	c := g.clashes.find(key)
 	return oldVersion{old, c == nil || c.old == nil || c.old == old || u.expired(c.old)}

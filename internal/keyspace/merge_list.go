@@ -3,7 +3,7 @@ package keyspace
 import (
 	"bytes"
 	"cmp"
-	"math"
+	"slices"
 )
 
 // The old elements of a list go back as one block: what was pushed on the left since stands before
@@ -25,30 +25,13 @@ func watchLeftPush(s *seenKey, _ *call, _ *Command) {
 
 // watchPop follows a command that takes elements from one end, or from one of several lists.
 func watchPop(s *seenKey, _ *call, command *Command) {
-	if poppedSide(command, s.args) == left {
+	if popOf(command, s.args).from == left {
 		s.head -= s.had - s.length()
 	}
 }
 
-func poppedSide(command *Command, args [][]byte) side {
-	switch command.Name {
-	case "LPOP", "BLPOP":
-		return left
-	case "LMPOP":
-		pop, _ := parseMultiPop(args[1:], "LEFT", "RIGHT")
-		return pop.from
-	case "BLMPOP":
-		pop, _ := parseMultiPop(args[2:], "LEFT", "RIGHT")
-		return pop.from
-	}
-	return right
-}
-
 func watchMove(s *seenKey) {
-	from, to := right, left
-	if len(s.args) > 4 {
-		from, to = side(isWord(s.args[3], "RIGHT")), side(isWord(s.args[4], "RIGHT"))
-	}
+	from, to, _ := parseMoveSides(s.args)
 	if s.lostKeys.db.find(s.args[1]) == nil {
 		return
 	}
@@ -74,15 +57,13 @@ func watchInsert(s *seenKey) {
 }
 
 func watchListRemoval(s *seenKey) {
-	count, _ := parseInt(s.args[2])
-	l, limit, head := liveAs[*list](s), cmp.Or(uint64(max(count, -count)), math.MaxUint64), s.head
-	for distance := 0; distance < s.had && limit > 0; distance++ {
-		if i := l.index(side(count < 0), distance); bytes.Equal(l.at(i), s.args[3]) {
-			if limit--; i < head {
-				s.head--
-			}
-		}
+	if s.had == 0 {
+		return
 	}
+	count, _ := parseInt(s.args[2])
+	from, limit := removalOf(count)
+	positions := liveAs[*list](s).positionsOf(s.args[3], from, limit)
+	s.head -= len(slices.DeleteFunc(positions, func(i int) bool { return i >= s.head }))
 }
 
 func watchTrim(s *seenKey) {

@@ -133,7 +133,8 @@ func (u *Undo) dropApplied(g *lostKeys) error {
 		u.report.Applied++
 		otherNames = otherNames || m.Kind != u.rules.Renamed && u.rules.Earlier.IsUnfinished(m.Kind)
 	}
-	if g.marks.applied = (dict[Mark]{}); otherNames {
+	g.marks.applied = dict[Mark]{}
+	if otherNames {
 		for _, r := range g.lost.all() {
 			if !u.expired(r) {
 				return errOtherNames
@@ -200,7 +201,8 @@ func (u *Undo) noteChange(key Key, had, result *record) (err error) {
 	if change.Had, err = u.entryOf(change.Key, had); err != nil {
 		return err
 	}
-	if change.Result = change.Had; result != had {
+	change.Result = change.Had
+	if result != had {
 		change.Result, err = u.entryOf(change.Key, result)
 	}
 	u.report.Changes = append(u.report.Changes, change)

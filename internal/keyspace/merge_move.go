@@ -105,7 +105,8 @@ func (u *Undo) checkMovable(g *lostKeys) error {
 func holdsPrefix(text, prefix []byte) bool {
 	for at := 0; len(prefix) > 0; at++ {
 		i := bytes.Index(text[at:], prefix)
-		if at += i; i < 0 {
+		at += i
+		if i < 0 {
 			break
 		}
 		if at == 0 || !reuse.IsWordByte(text[at-1]) || !reuse.IsWordByte(prefix[0]) {
@@ -148,7 +149,8 @@ func (u *Undo) eachText(r *record, visit func(text []byte)) error {
 		})
 	default:
 		err = value.Elements(func(el *rdb.Element) error {
-			if visit(el.Data); value.Type() == rdb.TypeHash {
+			visit(el.Data)
+			if value.Type() == rdb.TypeHash {
 				visit(el.Field)
 			}
 			return nil

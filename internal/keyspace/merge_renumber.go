@@ -247,8 +247,11 @@ func (r *renumbering) joinCounter(c reuse.Restart) {
 			if live, _ := valueOf[*hash](newer); !live.has([]byte(c.Field)) {
 				t.marks.remove([]byte(c.Field))
 			}
-		} else if g.lost.pin(key).value = (&str{sum}); newer == nil {
-			g.traces.remove(key)
+		} else {
+			g.lost.pin(key).value = &str{sum}
+			if newer == nil {
+				g.traces.remove(key)
+			}
 		}
 	}
 }
@@ -326,43 +329,22 @@ func (u *Undo) editMembers(g *lostKeys, key []byte, edit func(member []byte) []b
 	if err := old.decode(); err != nil {
 		return err
 	}
-	kept := func(member []byte) ([]byte, bool) {
-		edited := edit(member)
-		return edited, edited != nil || len(member) == 0
-	}
 	var edited collection
-	switch from := old.value.(type) {
-	case *list:
+	if from, isList := old.value.(*list); isList {
 		to := new(list)
 		for member := range from.all() {
-			if member, stays := kept(member); stays {
-				to.push(member, right)
+			if name := edit(member); name != nil || len(member) == 0 {
+				to.push(name, right)
 			}
 		}
 		edited = to
-	case *set:
-		to := new(set)
-		for member := range from.all() {
-			if member, stays := kept(member); stays {
-				to.insert(member)
+	} else {
+		edited = newCollection(old.value.kind())
+		for member := range membersOf(old.value).all() {
+			if name := edit(member); name != nil || len(member) == 0 {
+				putElement(edited, name, elementOf(old.value, member))
 			}
 		}
-		edited = to
-	case *zset:
-		to := new(zset)
-		for member, score := range from.all() {
-			if member, stays := kept(member); stays {
-				to.set(member, score)
-			}
-		}
-		edited = to
-	case *hash:
-		to := new(hash)
-		for name, f := range from.all() {
-			name, _ = kept(name)
-			to.set(name, f.value, f.expiresAt)
-		}
-		edited = to
 	}
 	if t := g.traces.find(key); t != nil && (*t).written {
 		u.noteClash(g, key, old, Merged, NoDoubt) // The saved version is the one that was lost.

@@ -198,7 +198,8 @@ func (u *Undo) checkWasFlushed(g *lostKeys) error {
 			unchanged++
 		}
 	}
-	if u.ks.scratch.clear(); 2*unchanged > g.lost.len() {
+	u.ks.scratch.clear()
+	if 2*unchanged > g.lost.len() {
 		return Refusal(fmt.Sprintf("database %d still has most of the backup's keys as they were, so it does not look flushed: select only the databases that were", g.db.number))
 	}
 	return nil

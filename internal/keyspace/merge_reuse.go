@@ -119,7 +119,8 @@ func (g *lostKeys) watchMaking(command *Command, args [][]byte, key []byte) {
 	w, exists := &g.ids, g.db.keys.has(key)
 	how := uint64(command.ID)
 	if command.Name == "HSET" || command.Name == "HMSET" || command.Name == "HSETNX" {
-		if how = xxh3.HashSeed(args[2], how); g.lost.has(key) {
+		how = xxh3.HashSeed(args[2], how)
+		if g.lost.has(key) {
 			h, _ := valueOf[*hash](g.db.find(key))
 			for i := 2; i < len(args); i += 2 {
 				if !h.has(args[i]) && bytes.ContainsAny(args[i], "123456789") {
@@ -163,24 +164,23 @@ func (u *Undo) lostCounters(g *lostKeys, newer *keyTable) (counters []reuse.Rest
 	return counters
 }
 
-// unseenWrites yields the lost keys that exist again through writes that the AOF does not show.
-func (u *Undo) unseenWrites(g *lostKeys, newer *keyTable) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		if live := u.rules.Live; live != nil && u.finishing {
-			for _, key := range live.Again {
-				if key.DB == g.db.number && !yield(key.Name) {
-					return
-				}
-			}
-		}
-		if u.startsAfter {
-			for key := range g.lost.all() {
-				if newer.has(key) && !yield(key) {
-					return
-				}
+// unseenWrites returns the lost keys that exist again through writes that the AOF does not show.
+func (u *Undo) unseenWrites(g *lostKeys, newer *keyTable) (keys [][]byte) {
+	if live := u.rules.Live; live != nil && u.finishing {
+		for _, key := range live.Again {
+			if key.DB == g.db.number {
+				keys = append(keys, key.Name)
 			}
 		}
 	}
+	if u.startsAfter {
+		for key := range g.lost.all() {
+			if newer.has(key) {
+				keys = append(keys, bytes.Clone(key))
+			}
+		}
+	}
+	return keys
 }
 
 // suspects returns the restarted counters that name objects.
@@ -192,7 +192,7 @@ func (u *Undo) suspects(g *lostKeys, newer *keyTable) []reuse.Suspect {
 		suspects[i].New = u.reached(g, suspects[i].Counter, newer)
 	}
 	var census reuse.Census
-	for key := range u.unseenWrites(g, newer) {
+	for _, key := range u.unseenWrites(g, newer) {
 		census.Again(key)
 	}
 	if census.IsEmpty() {
@@ -249,7 +249,7 @@ func (u *Undo) reusedIDs(g *lostKeys, newer *keyTable, suspects []reuse.Suspect)
 			noteKey(key)
 		}
 	}
-	for _, key := range slices.Collect(clones(u.unseenWrites(g, newer))) {
+	for _, key := range u.unseenWrites(g, newer) {
 		noteKey(key)
 	}
 	for key := range g.ids.lostAgain.All() {
@@ -268,10 +268,6 @@ func (u *Undo) reusedIDs(g *lostKeys, newer *keyTable, suspects []reuse.Suspect)
 		}
 	}
 	return reused
-}
-
-func clones(names iter.Seq[[]byte]) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) { names(func(name []byte) bool { return yield(bytes.Clone(name)) }) }
 }
 
 // tablesOf returns the hashes whose fields are the objects of suspects.

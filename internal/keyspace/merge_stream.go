@@ -2,7 +2,6 @@ package keyspace
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"sort"
 
@@ -52,10 +51,8 @@ func (u *Undo) mergeStreams(old *stream, t *trace, newer *stream) Outcome {
 // lastRemoved returns the highest ID that was added to the newer stream and is not there now.
 func lastRemoved(t *trace, newer *stream) (last rdb.StreamID) {
 	for name := range t.marks.all() {
-		if id, isEntry := markedEntry(name); isEntry {
-			if _, there := newer.entries.get(id); !there {
-				last = laterID(last, id)
-			}
+		if id, isEntry := markedEntry(name); isEntry && !newer.entries.has(id) {
+			last = laterID(last, id)
 		}
 	}
 	return last
@@ -74,12 +71,8 @@ func dropMarkedGroups(old *stream, t *trace) (reused []rdb.StreamID) {
 			old.groups.remove(mark[1:])
 		default:
 			name, member := markedConsumer(mark)
-			if g := old.groups.find(name); g != nil {
-				if gone, found := (*g).consumers.remove(member); found {
-					for _, id := range gone.pending.idsFrom(rdb.StreamID{}, math.MaxInt64) {
-						(*g).acknowledge(id)
-					}
-				}
+			if g := old.group(name); g != nil {
+				g.removeConsumer(member)
 			}
 		}
 	}
@@ -103,7 +96,10 @@ func mergeGroups(old, newer *stream, continues bool) {
 		if position := (*later).lastID; position.Compare(g.lastID) > 0 || !continues && position != (rdb.StreamID{}) {
 			g.lastID, g.entriesRead = position, unknownCount
 		}
-		g.adopt((*later).info(name))
+		for id := range (*later).pending.all() {
+			g.acknowledge(id)
+		}
+		g.load((*later).info(name))
 	}
 }
 
@@ -171,7 +167,8 @@ func (u unreadEntries) redeliver(s *stream) (once bool) {
 		if readTo, wants := u.readTo[string(name)]; wants {
 			read = sort.Search(read, func(i int) bool { return u.entries[i].id.Compare(readTo) > 0 })
 		}
-		switch g.entriesRead = unknownCount; {
+		g.entriesRead = unknownCount
+		switch {
 		case read == 0:
 		case g.lastID.Compare(last) >= 0:
 			g.lastID = newIDs[read-1]
@@ -180,27 +177,6 @@ func (u unreadEntries) redeliver(s *stream) (once bool) {
 		}
 	}
 	return once
-}
-
-// adopt adds the consumers and pending entries of another group.
-func (g *group) adopt(other rdb.StreamGroup) {
-	deliveries := make(map[rdb.StreamID]delivery, len(other.Pending))
-	for _, p := range other.Pending {
-		deliveries[p.ID] = delivery{at: p.DeliveredAt, count: p.Deliveries}
-	}
-	give := func(ids []rdb.StreamID, owner *consumer) {
-		for _, id := range ids {
-			d := deliveries[id]
-			d.owner = owner
-			g.assign(id, d)
-		}
-	}
-	for _, member := range other.Consumers {
-		owner, _ := g.consumer(member.Name, member.SeenAt)
-		owner.seenAt, owner.activeAt = max(owner.seenAt, member.SeenAt), max(owner.activeAt, member.ActiveAt)
-		give(member.Pending, owner)
-	}
-	give(other.Released, nil)
 }
 
 // mergeIdempotency has the newer settings, and the records of both as far as those allow.

@@ -2,7 +2,6 @@ package keyspace
 
 import (
 	"cmp"
-	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -111,10 +110,6 @@ func liveAs[T object](s *seenKey) T {
 	return value
 }
 
-func runsScript(command *Command) bool {
-	return strings.HasPrefix(command.Name, "EVAL") || command.Name == "FCALL"
-}
-
 // eachKey calls visit for each key of a command, with the database that it lies in.
 func (u *Undo) eachKey(selected *database, command *Command, args [][]byte, visit func(db *database, key []byte, position int)) {
 	u.keys = command.AppendKeys(u.keys[:0], args)
@@ -153,17 +148,18 @@ func (u *Undo) watch(c *call, command *Command) error {
 		u.watchCounting(c, command)
 	}
 	if len(u.seenKeys) == 0 {
-		return command.apply(c)
+		return c.apply(command)
 	}
 	w, inPlace := watchers[command.Name]
 	for i := range u.seenKeys {
 		if s := &u.seenKeys[i]; !s.superseded {
-			if s.had = s.length(); w.before != nil {
+			s.had = s.length()
+			if w.before != nil {
 				w.before(s)
 			}
 		}
 	}
-	if err := command.apply(c); err != nil {
+	if err := c.apply(command); err != nil {
 		return err
 	}
 	for i := range u.seenKeys {
@@ -184,7 +180,8 @@ func (s *seenKey) commit() {
 	t := s.lostKeys.trace(s.key)
 	// A command can name one key twice, and then its other place may have marked it already.
 	s.marks, s.superseded = t.marks, s.superseded || t.superseded
-	if *t = s.trace; t.superseded {
+	*t = s.trace
+	if t.superseded {
 		t.marks, t.patched = dict[mark]{}, nil
 		return
 	}

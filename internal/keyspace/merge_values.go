@@ -101,19 +101,6 @@ func mergeStrings(old *str, t *trace, newer *str) Outcome {
 	return Merged
 }
 
-// dropMarked removes the old elements that later commands wrote and then removed.
-func dropMarked(t *trace, inOld, inNewer func(name []byte) bool, remove func(name []byte)) {
-	for name, m := range t.marks.all() {
-		switch {
-		case inNewer(name) || !inOld(name):
-		case *m == missed:
-			t.doubt = cmp.Or(t.doubt, doubtRemoval)
-		default:
-			remove(name)
-		}
-	}
-}
-
 // A survival counts what becomes of the old elements of a collection.
 type survival struct {
 	// had is how many there were, and left how many no later command removed.
@@ -122,9 +109,25 @@ type survival struct {
 	same, overwritten int
 }
 
-func survivalOf(old collection, t *trace, inOld, inNewer func(name []byte) bool, remove func(name []byte)) survival {
+// named is a hash, a set or a sorted set.
+type named interface {
+	collection
+	has(name []byte) bool
+	remove(name []byte)
+}
+
+// dropMarked removes the old elements that later commands wrote and then removed.
+func dropMarked(old named, t *trace, newer named) survival {
 	had := old.len()
-	dropMarked(t, inOld, inNewer, remove)
+	for name, m := range t.marks.all() {
+		switch {
+		case newer.has(name) || !old.has(name):
+		case *m == missed:
+			t.doubt = cmp.Or(t.doubt, doubtRemoval)
+		default:
+			old.remove(name)
+		}
+	}
 	return survival{had: had, left: old.len()}
 }
 
@@ -147,7 +150,7 @@ func (s *survival) outcome() Outcome {
 }
 
 func mergeSets(old *set, t *trace, newer *set) Outcome {
-	s := survivalOf(old, t, old.has, newer.has, old.remove)
+	s := dropMarked(old, t, newer)
 	for member := range newer.all() {
 		if old.has(member) {
 			s.rewritten(true)
@@ -158,7 +161,7 @@ func mergeSets(old *set, t *trace, newer *set) Outcome {
 }
 
 func mergeZsets(old *zset, t *trace, newer *zset) Outcome {
-	s := survivalOf(old, t, old.has, newer.has, old.remove)
+	s := dropMarked(old, t, newer)
 	for member, score := range newer.all() {
 		before, existed := old.score(member)
 		if sum := before + score; existed && t.markOf(member) == incremented && !math.IsNaN(sum) {
@@ -172,7 +175,7 @@ func mergeZsets(old *zset, t *trace, newer *zset) Outcome {
 }
 
 func (u *Undo) mergeHashes(old *hash, t *trace, newer *hash) Outcome {
-	s := survivalOf(old, t, old.has, newer.has, old.remove)
+	s := dropMarked(old, t, newer)
 	for name, f := range newer.all() {
 		was, existed := old.field(name)
 		value, added := f.value, false

@@ -3,7 +3,6 @@ package keyspace
 import (
 	"bytes"
 	"encoding/binary"
-	"strings"
 
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -20,53 +19,46 @@ type watcher struct {
 	replaces bool
 }
 
-var watchers = func() map[string]watcher {
-	all := map[string]watcher{}
-	add := func(names string, w watcher) {
-		for name := range strings.SplitSeq(names, ",") {
-			all[name] = w
-		}
-	}
-	add("DEL,UNLINK", watcher{before: watchDelete, replaces: true})
-	add("SET", watcher{before: watchSet, replaces: true})
-	add("SETEX,PSETEX,GETSET,MSET,MSETEX", watcher{before: overwrite, replaces: true})
-	add("INCRBYFLOAT,INCREX", watcher{before: watchFloat, replaces: true})
-	add("INCR,DECR,INCRBY,DECRBY", watcher{before: usedFor(counting)})
-	add("APPEND", watcher{before: usedFor(appending)})
-	add("PFADD,PFMERGE", watcher{before: usedFor(sketching)})
-	add("SETRANGE,SETBIT,BITFIELD", watcher{before: usedFor(patching), after: patchOld})
+var watchers = byName(map[string]watcher{
+	"DEL,UNLINK":                      {before: watchDelete, replaces: true},
+	"SET":                             {before: watchSet, replaces: true},
+	"SETEX,PSETEX,GETSET,MSET,MSETEX": {before: overwrite, replaces: true},
+	"INCRBYFLOAT,INCREX":              {before: watchFloat, replaces: true},
+	"INCR,DECR,INCRBY,DECRBY":         {before: usedFor(counting)},
+	"APPEND":                          {before: usedFor(appending)},
+	"PFADD,PFMERGE":                   {before: usedFor(sketching)},
+	"SETRANGE,SETBIT,BITFIELD":        {before: usedFor(patching), after: patchOld},
 
-	add("LPUSH,LPUSHX", watcher{after: watchLeftPush})
-	add("LPOP,RPOP,BLPOP,BRPOP,LMPOP,BLMPOP", watcher{after: watchPop})
-	add("RPOPLPUSH,BRPOPLPUSH,LMOVE,BLMOVE", watcher{before: watchMove})
-	add("LINSERT", watcher{before: watchInsert})
-	add("LREM", watcher{before: watchListRemoval})
-	add("LTRIM", watcher{before: watchTrim})
+	"LPUSH,LPUSHX":                       {after: watchLeftPush},
+	"LPOP,RPOP,BLPOP,BRPOP,LMPOP,BLMPOP": {after: watchPop},
+	"RPOPLPUSH,BRPOPLPUSH,LMOVE,BLMOVE":  {before: watchMove},
+	"LINSERT":                            {before: watchInsert},
+	"LREM":                               {before: watchListRemoval},
+	"LTRIM":                              {before: watchTrim},
 
-	add("SADD", watcher{before: markEvery(2, 1)})
-	add("SMOVE", watcher{before: watchSetMove})
-	add("HSET,HMSET", watcher{before: watchFields})
-	add("HSETNX", watcher{before: watchNewField})
-	add("HSETEX", watcher{before: watchTimedFields})
-	add("HINCRBY", watcher{before: watchFieldIncrement})
-	add("HINCRBYFLOAT", watcher{before: func(s *seenKey) { s.mark(s.args[2], setToNumber) }})
-	add("ZADD", watcher{before: watchScores})
-	add("ZINCRBY", watcher{before: func(s *seenKey) { s.increment(s.args[3]) }})
-	add("GEOADD", watcher{after: watchPlaces})
-	add("SREM,ZREM,HDEL", watcher{before: watchRemoval})
+	"SADD":           {before: markEvery(2, 1)},
+	"SMOVE":          {before: watchSetMove},
+	"HSET,HMSET":     {before: watchFields},
+	"HSETNX":         {before: watchNewField},
+	"HSETEX":         {before: watchTimedFields},
+	"HINCRBY":        {before: watchFieldIncrement},
+	"HINCRBYFLOAT":   {before: func(s *seenKey) { s.mark(s.args[2], setToNumber) }},
+	"ZADD":           {before: watchScores},
+	"ZINCRBY":        {before: func(s *seenKey) { s.increment(s.args[3]) }},
+	"GEOADD":         {after: watchPlaces},
+	"SREM,ZREM,HDEL": {before: watchRemoval},
 
-	add("XADD", watcher{after: watchEntry})
-	add("XGROUP DESTROY", watcher{before: func(s *seenKey) { s.mark(groupMark(s.args[3]), written) }})
-	add("XGROUP DELCONSUMER", watcher{before: func(s *seenKey) { s.mark(consumerMark(s.args[3], s.args[4]), written) }})
-	add("ARSET,ARMSET,ARINSERT", watcher{after: watchItems})
+	"XADD":                  {after: watchEntry},
+	"XGROUP DESTROY":        {before: func(s *seenKey) { s.mark(groupMark(s.args[3]), written) }},
+	"XGROUP DELCONSUMER":    {before: func(s *seenKey) { s.mark(consumerMark(s.args[3], s.args[4]), written) }},
+	"ARSET,ARMSET,ARINSERT": {after: watchItems},
 	// A ring moves its items about, so their indexes say nothing of the old ones.
-	add("ARRING", watcher{before: func(s *seenKey) { s.undecided = true }})
+	"ARRING": {before: func(s *seenKey) { s.undecided = true }},
 
 	// These make or empty a key, but only touch what needs no mark or has one.
-	add("RPUSH,SPOP,HGETDEL,XGROUP CREATE,ARDEL,ARDELRANGE", watcher{})
-	add("ZPOPMIN,ZPOPMAX,BZPOPMIN,BZPOPMAX,ZMPOP,BZMPOP,ZREMRANGEBYRANK,ZREMRANGEBYSCORE,ZREMRANGEBYLEX", watcher{})
-	return all
-}()
+	"RPUSH,SPOP,HGETDEL,XGROUP CREATE,ARDEL,ARDELRANGE":                                              {},
+	"ZPOPMIN,ZPOPMAX,BZPOPMIN,BZPOPMAX,ZMPOP,BZMPOP,ZREMRANGEBYRANK,ZREMRANGEBYSCORE,ZREMRANGEBYLEX": {},
+})
 
 func watchDelete(s *seenKey) {
 	switch {
@@ -130,7 +122,7 @@ func patchOld(s *seenKey, c *call, command *Command) {
 	}
 	scratch := call{ks: c.ks, db: &database{keys: &keyTable{}}, args: s.args}
 	scratch.db.attach(s.key, s.patched)
-	s.undecided = command.apply(&scratch) != nil
+	s.undecided = scratch.apply(command) != nil
 }
 
 func markEvery(first, step int) func(*seenKey) {
@@ -200,11 +192,7 @@ func watchTimedFields(s *seenKey) {
 }
 
 func watchScores(s *seenKey) {
-	var o zaddOptions
-	pairs := s.args[2:]
-	for len(pairs) > 0 && o.take(pairs[0]) {
-		pairs = pairs[1:]
-	}
+	o, pairs := parseZaddOptions(s.args[2:])
 	z := liveAs[*zset](s)
 	for ; len(pairs) > 1; pairs = pairs[2:] {
 		member := pairs[1]

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
+	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
 // Taking back a write must not change what the commands after it did. So every command runs as it really
@@ -35,8 +37,8 @@ func newWriteUndo(u *Undo) *writeUndo {
 	w := &writeUndo{undo: u, chooser: newChooser(u), shadows: map[*database]*shadowTable{}}
 	w.marks = writeMarks{byKey: map[marker.Subject][]int64{}, byNumber: map[int64][]marker.Subject{}, widening: map[marker.Subject]widenedKey{}}
 	w.workDB.keys = &keyTable{scratch: &w.scratch}
-	for _, command := range u.ks.table.commands {
-		w.rules = append(w.rules, ruleFor(command))
+	for id := range u.ks.table.Len() {
+		w.rules = append(w.rules, ruleFor(u.ks.table.ByID(id)))
 	}
 	return w
 }
@@ -87,8 +89,8 @@ func realValue[T object](k *writtenKey) T {
 
 // run takes the place of a command's own apply function, inside scripts too. The keyspace ends as the server's did.
 func (w *writeUndo) run(c *call, command *Command) error {
-	if command.Is(ReadOnly) || runsScript(command) {
-		return command.apply(c)
+	if command.Is(ReadOnly) || command.Is(RunsScript) {
+		return c.apply(command)
 	}
 	w.marks.inSpan = w.undo.step.Writes && w.chooser.picks(c, command)
 	picked := w.marks.inSpan || w.undo.mayBeEarlierChoice()
@@ -98,7 +100,7 @@ func (w *writeUndo) run(c *call, command *Command) error {
 	case !command.HasKeys():
 		return w.runKeyless(c, command, w.marks.inSpan)
 	case !w.undo.step.Writes && !picked && len(w.shadows) == 0, w.restoresTTL(c, command):
-		return command.apply(c)
+		return c.apply(command)
 	}
 	e := &w.present
 	*e = write{writeUndo: w, command: command, rule: w.rules[command.ID], args: c.args, typed: c.wantsReply, keys: e.keys[:0]}
@@ -109,7 +111,7 @@ func (w *writeUndo) run(c *call, command *Command) error {
 	})
 	shadowed = shadowed || command.ReachesUnnamed(c.args) && w.shadows[c.db].len() > 0
 	if !picked && !shadowed {
-		return command.apply(c)
+		return c.apply(command)
 	}
 	if err := e.prepare(c, picked, shadowed); err != nil {
 		return err
@@ -122,11 +124,11 @@ func (w *writeUndo) run(c *call, command *Command) error {
 
 // prepare notes what the command is about to change, and makes the shadows that need the present values.
 func (e *write) prepare(c *call, picked, shadowed bool) error {
-	picked = picked && (len(e.chooser.fields) == 0 || e.rule.whole || e.rule.byField)
-	destination := e.rule.destination(len(e.keys))
+	picked = picked && (len(e.chooser.fields) == 0 || e.isWhole() || e.command.Is(command.ByField))
+	destination := e.destination()
 	for i := range e.keys {
 		k := &e.keys[i]
-		k.source = e.rule.readsSources && i != destination
+		k.source = e.command.Is(command.KeepsSources) && i != destination
 		if r := k.real(); r != nil {
 			k.existed, k.expiry = true, r.expiry
 		}
@@ -151,18 +153,18 @@ func (e *write) prepare(c *call, picked, shadowed bool) error {
 	return nil
 }
 
-// mayChoose rules out the commands that touch none of the chosen fields, and the DEL of a key whose time had come.
+// mayChoose rules out the commands that touch none of the chosen fields, and the DEL of a key that had expired.
 func (e *write) mayChoose(k *writtenKey, isDestination bool) bool {
 	switch {
 	case e.skipped:
 		return false
 	case len(e.chooser.fields) == 0:
-	case e.rule.byField:
+	case e.command.Is(command.ByField):
 		return slices.ContainsFunc(k.touches, func(t touch) bool { return e.chooser.hasField(t.name) })
 	case !isDestination && !e.chooser.holdsField(k.real()):
 		return false
 	}
-	if e.rule.deletes && e.mayBeServersDelete() && e.hasRunOut(k.expiry) != no {
+	if e.command.Is(command.Removes) && e.mayBeServersDelete() && e.hasRunOut(k.expiry) != no {
 		s := e.shadowOf(k)
 		return s != nil && outlasts(s.expiry, k.expiry)
 	}
@@ -183,18 +185,19 @@ func (e *write) confirm(k *writtenKey) (err error) {
 
 // apply runs the command on the real keys. The reply of a conditional one tells whether it did anything.
 func (e *write) apply(c *call) error {
-	if !e.rule.conditional {
-		return e.command.apply(c)
+	if !e.command.Is(command.Conditional) {
+		return c.apply(e.command)
 	}
 	first := len(c.replies)
 	c.wantsReply = true
-	err := e.command.apply(c)
+	err := c.apply(e.command)
 	if err == nil {
 		r := c.replies[first]
-		e.skipped = e.skipped || r.kind == nilReply || r.kind == intReply && r.n <= 0
+		e.skipped = e.skipped || r.kind == script.NilReply || r.kind == script.IntReply && r.n <= 0
 		e.element = listNode{value: r.text, kept: true}
 	}
-	if c.wantsReply = e.typed; !e.typed {
+	c.wantsReply = e.typed
+	if !e.typed {
 		c.replies = c.replies[:first]
 	}
 	return err
@@ -227,7 +230,7 @@ func (e *write) follow() error {
 		k := &e.keys[i]
 		s := e.shadowOf(k)
 		if s != nil && k.chosen && !k.idle {
-			reverted, s.parted = true, s.parted || e.rule.whole
+			reverted, s.parted = true, s.parted || e.isWhole()
 			s.noteNumber(e.undo.step.Number)
 		}
 		if s != nil && s.absent() && k.real() == nil {
@@ -245,11 +248,11 @@ func (e *write) followKey(k *writtenKey) error {
 	switch {
 	case s == nil || k.source:
 		return nil
-	case k.chosen && e.rule.whole && len(e.chooser.fields) > 0:
+	case k.chosen && e.isWhole() && len(e.chooser.fields) > 0:
 		return e.followWithoutFields(k, s)
 	case k.chosen && !e.rule.seesChosen:
 		return nil
-	case !e.rule.whole && !e.rule.ttlOnly:
+	case !e.isWhole() && !e.command.Is(command.TTLOnly):
 		if err := s.decode(); err != nil {
 			return err
 		}
@@ -276,7 +279,7 @@ func (w *writeUndo) runKeyless(c *call, command *Command, picked bool) error {
 	case dropsSlots:
 		defer w.forgetDropped()()
 	}
-	return command.apply(c)
+	return c.apply(command)
 }
 
 const errCannotRevert Unsupported = "it is among the chosen writes and cannot be taken back: narrow the choice by time or by command"

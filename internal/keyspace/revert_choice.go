@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -36,27 +37,18 @@ func writesNamed(table *Table, name string) ([]*Command, error) {
 	if table.Unlisted(command) || len(words) != 1+strings.Count(command.Name, " ") {
 		return nil, fmt.Errorf("no supported server has the command %.64q", name)
 	}
-	var writes []*Command
-	for _, sub := range command.Subcommands {
-		writes = append(writes, table.ByID(sub.ID))
-	}
-	writes = slices.DeleteFunc(append(writes, command), func(c *Command) bool { return c.Is(ReadOnly) })
+	writes := slices.DeleteFunc(slices.Concat(command.Subcommands, []*Command{command}), func(c *Command) bool { return c.Is(ReadOnly) })
 	switch {
 	case len(writes) == 0:
 		return nil, fmt.Errorf("%s changes no data, so there is nothing to take back", command.Name)
 	case command.Is(Flush):
 		return nil, fmt.Errorf("%s must be undone as a flush", command.Name)
-	case runsScript(command):
+	case command.Is(RunsScript):
 		return nil, fmt.Errorf("the AOF holds the writes of a script, and not %s: name those instead", command.Name)
 	case command.Is(Module) || !writes[0].HasKeys():
 		return nil, fmt.Errorf("%s cannot be taken back", command.Name)
 	}
 	return writes, nil
-}
-
-// synonyms are the commands that an operator means together, whichever of them a client or a server wrote.
-var synonyms = [][]string{
-	{"DEL", "UNLINK"}, {"EXPIRE", "PEXPIRE", "EXPIREAT", "PEXPIREAT"}, {"HEXPIRE", "HPEXPIRE", "HEXPIREAT", "HPEXPIREAT"},
 }
 
 // An aofTest looks at a logged command before it is applied.
@@ -183,24 +175,21 @@ func newChooser(u *Undo) *chooser {
 	if len(choice.Commands) == 0 {
 		return ch
 	}
-	named := map[string]bool{}
+	// named has the chosen commands, and meant those that an operator means by them.
+	named, meant := map[string]bool{}, map[string]bool{}
 	for _, name := range choice.Commands {
 		writes, _ := writesNamed(table, name) // Check has seen it
 		for _, command := range writes {
-			named[command.Name] = true
+			named[command.Name], meant[cmp.Or(command.SameAs, command.Name)] = true, true
 		}
 	}
-	anyNamed := func(names []string) bool {
-		return slices.ContainsFunc(names, func(name string) bool { return named[name] })
-	}
+	isNamed := func(name string) bool { return named[name] }
 	ch.picked = make([]pickedCommand, table.Len())
-	for id, command := range table.commands {
-		p := &ch.picked[id]
-		p.named = named[command.Name] || slices.ContainsFunc(synonyms, func(names []string) bool {
-			return slices.Contains(names, command.Name) && anyNamed(names)
-		})
+	for id := range ch.picked {
+		command, p := table.ByID(id), &ch.picked[id]
+		p.named = meant[cmp.Or(command.SameAs, command.Name)]
 		for _, form := range loggedForms {
-			if slices.Contains(strings.Split(form.logged, ","), command.Name) && anyNamed(strings.Split(form.typed, ",")) {
+			if slices.Contains(strings.Split(form.logged, ","), command.Name) && slices.ContainsFunc(strings.Split(form.typed, ","), isNamed) {
 				p.forms = append(p.forms, form.test)
 			}
 		}
@@ -233,8 +222,8 @@ func (ch *chooser) holdsField(r *record) bool {
 	return slices.ContainsFunc(ch.fields, func(name []byte) bool { return elementOf(value, name).present })
 }
 
-// A verdict is what the selection said of a large key. To ask takes as long as to copy it, so the
-// answer serves one command for each bytesPerVerdict of its size, unless the key is replaced.
+// A verdict remembers what the selection said of a large key, because asking again costs as much as a copy of the key.
+// It is used for one command per bytesPerVerdict of the key's size, or until the key is replaced.
 type verdict struct {
 	value           object
 	db              int

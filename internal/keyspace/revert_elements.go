@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -44,7 +45,7 @@ func elementOf(value object, name []byte) (el element) {
 
 func putElement(value object, name []byte, el element) {
 	if !el.present {
-		value.(interface{ remove([]byte) }).remove(name)
+		value.(named).remove(name)
 		return
 	}
 	switch v := value.(type) {
@@ -118,22 +119,22 @@ func (k *writtenKey) note(t touch, names [][]byte, step int) {
 	}
 }
 
-var elementNotes = map[string]func(*write, *call, *writtenKey){
-	"HSET,HMSET,HSETNX?": func(e *write, c *call, k *writtenKey) {
+var elementNotes = byName(map[string]func(*write, *call, *writtenKey){
+	"HSET,HMSET,HSETNX": func(e *write, c *call, k *writtenKey) {
 		k.note(touch{mayAdd: !e.typed && isLoggedFieldSum(c, e.command)}, e.args[2:], 2)
 	},
-	"HSETEX?":                               noteTimedFields,
+	"HSETEX":                                noteTimedFields,
 	"HEXPIRE,HPEXPIRE,HEXPIREAT,HPEXPIREAT": noteFieldTTLs,
 	"HPERSIST,HGETEX":                       noteFieldTTLs,
 	"HGETDEL":                               func(e *write, _ *call, k *writtenKey) { k.note(touch{action: deletesByName}, e.args[4:], 1) },
 	"HDEL,SREM,ZREM":                        func(e *write, _ *call, k *writtenKey) { k.note(touch{action: deletesByName}, e.args[2:], 1) },
 	"HINCRBY,HINCRBYFLOAT":                  func(e *write, _ *call, k *writtenKey) { k.note(touch{action: adds}, e.args[2:3], 1) },
 	"SADD":                                  func(e *write, _ *call, k *writtenKey) { k.note(touch{}, e.args[2:], 1) },
-	"SMOVE?":                                noteSetMove,
+	"SMOVE":                                 noteSetMove,
 	"ZADD,GEOADD":                           noteScores,
 	"ZINCRBY":                               func(e *write, _ *call, k *writtenKey) { k.note(touch{action: adds, amount: e.args[2]}, e.args[3:], 1) },
 	"SPOP,ZPOPMIN,ZPOPMAX,BZPOPMIN,BZPOPMAX,ZMPOP,BZMPOP,ZREMRANGEBYRANK,ZREMRANGEBYSCORE,ZREMRANGEBYLEX": notePops,
-}
+})
 
 func noteTimedFields(e *write, c *call, k *writtenKey) {
 	var o hsetexOptions
@@ -147,7 +148,8 @@ func noteFieldTTLs(e *write, _ *call, k *writtenKey) {
 	var condition expiryCondition
 	options := 0
 	names, _ := parseFields(e.args[2:], 1, func(args [][]byte) int {
-		if options++; condition.take(args[0]) {
+		options++
+		if condition.take(args[0]) {
 			t.action = maySetTTL
 		}
 		return 1
@@ -166,11 +168,8 @@ func noteSetMove(e *write, _ *call, k *writtenKey) {
 }
 
 func noteScores(e *write, _ *call, k *writtenKey) {
-	var o zaddOptions
-	rest, width := e.args[2:], 2
-	for len(rest) > 0 && o.take(rest[0]) {
-		rest = rest[1:]
-	}
+	o, rest := parseZaddOptions(e.args[2:])
+	width := 2
 	if e.command.Name == "GEOADD" {
 		width = 3
 	}
@@ -200,7 +199,7 @@ func notePops(e *write, c *call, k *writtenKey) {
 		var from, to int
 		if by, isRange := rangeRemovals[e.command.Name]; isRange {
 			_, from, to, _ = c.query(&zsetQuery{by: by}, e.args[1:])
-		} else if pop := e.pop(); pop.from == left {
+		} else if pop := popOf(e.command, e.args); pop.from == left {
 			to = int(min(pop.count, int64(z.len())))
 		} else {
 			from, to = z.len()-int(min(pop.count, int64(z.len()))), z.len()
@@ -210,23 +209,6 @@ func notePops(e *write, c *call, k *writtenKey) {
 		}
 	}
 	k.note(touch{action: pops}, names, 1)
-}
-
-// pop returns the end from which a pop takes, and how many at most.
-func (e *write) pop() (pop multiPop) {
-	switch name := e.command.Name; name {
-	case "LMPOP", "BLMPOP":
-		pop, _ = parseMultiPop(e.args[len(name)-len("MPOP"):], "LEFT", "RIGHT")
-	case "ZMPOP", "BZMPOP":
-		pop, _ = parseMultiPop(e.args[len(name)-len("MPOP"):], "MIN", "MAX")
-	default:
-		pop = multiPop{from: side(slices.Contains([]string{"RPOP", "BRPOP", "ZPOPMAX", "BZPOPMAX"}, name)), count: 1}
-		if name[0] != 'B' && len(e.args) == 3 {
-			pop.count, _ = parseCount(e.args[2])
-		}
-	}
-	pop.count = max(pop.count, 0)
-	return pop
 }
 
 // counts reports whether a touch had an effect, given the real element afterwards.
@@ -300,7 +282,8 @@ func (e *write) followElement(k *writtenKey, s *shadow, t *touch, old, after ele
 		if runOut := e.provesRunOut(t.before.expiry); old.present && !t.before.present {
 			after, doubt = old, undecidedMissed
 		} else if old.present && runOut != no && e.mayBeFieldExpiry(t) && outlasts(old.expiry, t.before.expiry) {
-			if after = old; runOut == maybe {
+			after = old
+			if runOut == maybe {
 				doubt = undecidedExpiry
 			}
 		}
@@ -311,7 +294,8 @@ func (e *write) followElement(k *writtenKey, s *shadow, t *touch, old, after ele
 		case e.command.Name == "SMOVE" && !e.element.kept && !old.present:
 			after, doubt = old, undecidedDerived
 		case t.keepsTTL && old.present:
-			if after.expiry = old.expiry; doubt != undecidedOldTTL && doubt != undecidedExpiry {
+			after.expiry = old.expiry
+			if doubt != undecidedOldTTL && doubt != undecidedExpiry {
 				doubt = ""
 			}
 		case t.keepsTTL:
@@ -321,7 +305,8 @@ func (e *write) followElement(k *writtenKey, s *shadow, t *touch, old, after ele
 		}
 	}
 	putElement(s.value, t.name, after)
-	if delete(s.doubts, string(t.name)); doubt != "" {
+	delete(s.doubts, string(t.name))
+	if doubt != "" {
 		s.suspectElement(t.name, doubt)
 	}
 	return nil
@@ -345,7 +330,7 @@ func (e *write) followWithoutFields(k *writtenKey, s *shadow) (err error) {
 	earlier, ttl, numbers := withElements(&s.record), s.expiry, s.numbers
 	kept := make([]element, len(e.chooser.fields))
 	for i, name := range e.chooser.fields {
-		if kept[i] = elementOf(earlier, name); kept[i].present && e.rule.deletes {
+		if kept[i] = elementOf(earlier, name); kept[i].present && e.command.Is(command.Removes) {
 			putElement(earlier, name, element{})
 		}
 	}
@@ -407,7 +392,8 @@ func (w *writeUndo) restoresTTL(c *call, command *Command) bool {
 			putElement(shadowed, cleared.field, el)
 		}
 	} else if ttl := elementOf(realValue[*hash](k), args[2]).expiry; ttl.expires() {
-		if *cleared = (clearedTTL{w.undo.step.Number, bytes.Clone(args[1]), bytes.Clone(args[2]), ttl, ttl}); s != nil {
+		*cleared = clearedTTL{w.undo.step.Number, bytes.Clone(args[1]), bytes.Clone(args[2]), ttl, ttl}
+		if s != nil {
 			cleared.old = elementOf(shadowed, args[2]).expiry
 		}
 	}

@@ -80,7 +80,8 @@ func followEntryRemoval(e *write, k *writtenKey, s *shadow) error {
 		if earlier.entries.has(id) && !actual.entries.has(id) {
 			old.delete(id)
 		} else if held && !old.entries.has(id) {
-			if old.entries.set(id, fields); !earlier.entries.has(id) {
+			old.entries.set(id, fields)
+			if !earlier.entries.has(id) {
 				s.suspect(undecidedMissed)
 			}
 		}
@@ -90,16 +91,10 @@ func followEntryRemoval(e *write, k *writtenKey, s *shadow) error {
 
 // groupOf returns the group that an XCLAIM or XGROUP SETID names in a stream, or nil.
 func (e *write) groupOf(s *stream) *group {
-	name := e.args[3]
 	if e.command.Name == "XCLAIM" {
-		name = e.args[2]
+		return s.group(e.args[2])
 	}
-	if s != nil {
-		if g := s.groups.find(name); g != nil {
-			return *g
-		}
-	}
-	return nil
+	return s.group(e.args[3])
 }
 
 // noteGroup notes the position of the real group, as the last ID of a stream.
@@ -182,12 +177,7 @@ func followArrayRemoval(e *write, k *writtenKey, s *shadow) error {
 	indexes, _ := parseIndexes(e.args[2:], 1)
 	for span := range slices.Chunk(indexes, ends) {
 		last := slices.Max(span)
-		k.earlier.(*array).items.Ascend(slices.Min(span), func(index uint64, _ []byte) bool {
-			if index <= last {
-				old.items.Delete(index)
-			}
-			return index < last
-		})
+		old.deleteRange(k.earlier.(*array), slices.Min(span), last)
 		if _, remains := old.items.Get(last); remains && ends == 1 {
 			s.suspect(undecidedMissed)
 		}

@@ -2,12 +2,11 @@ package keyspace
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
-	"math"
 	"slices"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -74,7 +73,8 @@ func (l *shadowList) set(n uint32, to listNode) {
 		}
 	}
 	count(&l.nodes[n], -1)
-	if to.links = l.nodes[n].links; !to.kept {
+	to.links = l.nodes[n].links
+	if !to.kept {
 		to.value = nil
 	}
 	to.value = bytes.Clone(to.value)
@@ -144,19 +144,13 @@ func noteList(e *write, _ *call, k *writtenKey) {
 		return
 	}
 	k.length = l.len()
-	from, limit := left, int64(1)
 	switch e.command.Name {
 	case "LREM":
 		count, _ := parseInt(e.args[2])
-		from, limit = side(count < 0), cmp.Or(max(count, -count), math.MaxInt64)
+		from, limit := removalOf(count)
+		k.places = l.positionsOf(e.args[3], from, limit)
 	case "LINSERT":
-	default:
-		return
-	}
-	for distance := 0; distance < l.len() && int64(len(k.places)) < limit; distance++ {
-		if i := l.index(from, distance); bytes.Equal(l.at(i), e.args[3]) {
-			k.places = append(k.places, i)
-		}
+		k.places = l.positionsOf(e.args[3], left, 1)
 	}
 }
 
@@ -165,12 +159,13 @@ func followList(e *write, k *writtenKey, s *shadow) error {
 	if actual := realValue[*list](k); actual != nil {
 		length = actual.len()
 	}
-	moves := e.rule.intoLast
+	moves := e.command.Is(command.IntoLast)
 	if k.idle = k.idle || length == k.length && !moves && name != "LSET"; k.idle {
 		return nil
 	}
 	if !s.open(rdb.TypeList) {
-		if s.parted, e.element.kept = true, false; !k.chosen && (length > k.length || name == "LSET") {
+		s.parted, e.element.kept = true, false
+		if !k.chosen && (length > k.length || name == "LSET") {
 			s.suspect(undecidedMisfit)
 		}
 		return nil
@@ -207,17 +202,14 @@ func followList(e *write, k *writtenKey, s *shadow) error {
 		}
 		l.actual.removeEqual(nodeName(0), args[2][0] == '-', uint64(len(k.places)))
 	default:
-		l.drop(e.pop().from, k.length-length, k.chosen)
+		l.drop(popOf(e.command, args).from, k.length-length, k.chosen)
 	}
 	return nil
 }
 
 // followListMove is called for the source, and then for the destination, which may be the same list.
 func followListMove(e *write, k *writtenKey, l *shadowList) {
-	from, to := right, left
-	if strings.HasSuffix(e.command.Name, "MOVE") {
-		from, to = side(isWord(e.args[3], "RIGHT")), side(isWord(e.args[4], "RIGHT"))
-	}
+	from, to, _ := parseMoveSides(e.args)
 	switch {
 	case k == &e.keys[0]:
 		e.element = l.drop(from, 1, k.chosen)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -16,71 +17,67 @@ type writeRule struct {
 	// follow gives a shadow the effect that the command had on the real key.
 	follow func(*write, *writtenKey, *shadow) error
 
-	// whole commands replace or remove keys, and byField ones name fields or members.
-	whole, byField, deletes, ttlOnly bool
 	// seesChosen is set if follow must also be called for a chosen command.
 	seesChosen bool
-	// conditional commands reply with nil, or with no positive number, if they do nothing.
-	conditional bool
-	// Data flows into the first or the last key. If readsSources is set, the others stay as they are.
-	intoFirst, intoLast, readsSources bool
 }
 
-// destination returns which of so many keys gets data from the others, or -1.
-func (r *writeRule) destination(keys int) int {
+// destination returns which key of the present command gets data from the others, or -1.
+func (e *write) destination() int {
 	switch {
-	case r.intoFirst:
+	case e.command.Is(command.IntoFirst):
 		return 0
-	case r.intoLast && keys > 1:
-		return keys - 1
+	case e.command.Is(command.IntoLast) && len(e.keys) > 1:
+		return len(e.keys) - 1
 	}
 	return -1
 }
 
-var writeRules = func() map[string]writeRule {
-	all := map[string]writeRule{}
-	add := func(names string, rule writeRule) {
+// isWhole reports whether the present command replaces or removes whole keys.
+func (e *write) isWhole() bool { return e.command.Is(command.Replaces | command.Removes) }
+
+// byName makes a map of one whose keys are lists of names, parted by commas.
+func byName[T any](lists map[string]T) map[string]T {
+	all := map[string]T{}
+	for names, value := range lists {
 		for name := range strings.SplitSeq(names, ",") {
-			name, conditional := strings.CutSuffix(name, "?")
-			rule.conditional = conditional
-			all[name] = rule
+			all[name] = value
 		}
 	}
-	// A question mark is for a conditional command.
-	add("DEL,UNLINK,GETDEL,DELEX?,DELIFEQ?", writeRule{note: noteDelete, follow: followDelete, whole: true, deletes: true})
-	add("SET,SETNX?,SETEX,PSETEX,GETSET,MSET,MSETNX?,MSETEX?", writeRule{note: noteSet, follow: followSet, whole: true})
-	add("RESTORE,RESTORE-ASKING", writeRule{note: noteSet, follow: followSet, whole: true, intoFirst: true})
-	add("EXPIRE?,PEXPIRE?,EXPIREAT?,PEXPIREAT?,PERSIST?,GETEX", writeRule{note: noteTTL, follow: followTTL, ttlOnly: true})
-	add("RENAME,RENAMENX?,MOVE?", writeRule{note: noteRename, follow: followMove, whole: true, intoLast: true})
-	add("COPY?", writeRule{follow: followMove, whole: true, intoLast: true, readsSources: true})
-	add("SINTERSTORE,SUNIONSTORE,SDIFFSTORE,ZINTERSTORE,ZUNIONSTORE,ZDIFFSTORE,ZRANGESTORE,GEOSEARCHSTORE,BITOP",
-		writeRule{follow: followStore, whole: true, intoFirst: true, readsSources: true})
-	add("SORT,GEORADIUS,GEORADIUSBYMEMBER", writeRule{follow: followStore, whole: true, intoLast: true, readsSources: true})
-	add("PFMERGE", writeRule{follow: followByRepeating, intoFirst: true, readsSources: true})
-	add("PFCOUNT,PFDEBUG", writeRule{follow: followUpkeep})
-
-	for names, note := range elementNotes {
-		add(names, writeRule{note: note, follow: followElements, byField: true, seesChosen: true, intoLast: names == "SMOVE?"})
-	}
-	add("LPUSH,RPUSH,LPUSHX?,RPUSHX?,LPOP,RPOP,BLPOP,BRPOP,LMPOP,BLMPOP,LINSERT?,LSET,LREM?,LTRIM",
-		writeRule{note: noteList, follow: followList, seesChosen: true})
-	add("RPOPLPUSH?,BRPOPLPUSH?,LMOVE?,BLMOVE?", writeRule{note: noteList, follow: followList, seesChosen: true, intoLast: true})
-	add("XADD,XTRIM", writeRule{note: noteStream, follow: followAddAndTrim})
-	add("XDEL,XDELEX,XACKDEL", writeRule{note: noteStream, follow: followEntryRemoval})
-	add("XCLAIM,XGROUP SETID", writeRule{note: noteGroup, follow: followDelivery})
-	add("XREADGROUP,XAUTOCLAIM", writeRule{follow: followUnknown})
-	add("ARINSERT,ARRING", writeRule{note: noteArray, follow: followArrayInsert})
-	add("ARDEL,ARDELRANGE", writeRule{note: noteArray, follow: followArrayRemoval})
 	return all
-}()
+}
 
-// ruleFor returns a command's rule. One that has none does the same to any value, as INCR, SETBIT and XACK do.
-func ruleFor(command *Command) *writeRule {
-	rule, found := writeRules[command.Name]
-	if !found {
-		rule.follow = followByRepeating
+var writeRules = byName(map[string]writeRule{
+	"RENAME,RENAMENX,MOVE":  {note: noteRename, follow: followMove},
+	"COPY":                  {follow: followMove},
+	"PFCOUNT,PFDEBUG":       {follow: followUpkeep},
+	"XADD,XTRIM":            {note: noteStream, follow: followAddAndTrim},
+	"XDEL,XDELEX,XACKDEL":   {note: noteStream, follow: followEntryRemoval},
+	"XCLAIM,XGROUP SETID":   {note: noteGroup, follow: followDelivery},
+	"XREADGROUP,XAUTOCLAIM": {follow: followUnknown},
+	"ARINSERT,ARRING":       {note: noteArray, follow: followArrayInsert},
+	"ARDEL,ARDELRANGE":      {note: noteArray, follow: followArrayRemoval},
+})
+
+// ruleFor returns a command's rule. One that has none of its own does the same to any value, as INCR, SETBIT and XACK do.
+func ruleFor(row *Command) *writeRule {
+	if rule, found := writeRules[row.Name]; found {
+		return &rule
 	}
-	return &rule
+	switch {
+	case row.Is(command.Removes):
+		return &writeRule{note: noteDelete, follow: followDelete}
+	case row.Is(command.Replaces) && row.Is(command.KeepsSources):
+		return &writeRule{follow: followStore}
+	case row.Is(command.Replaces):
+		return &writeRule{note: noteSet, follow: followSet}
+	case row.Is(command.TTLOnly):
+		return &writeRule{note: noteTTL, follow: followTTL}
+	case row.Is(command.ByField):
+		return &writeRule{note: elementNotes[row.Name], follow: followElements, seesChosen: true}
+	case listCommands[row.Name] != nil:
+		return &writeRule{note: noteList, follow: followList, seesChosen: true}
+	}
+	return &writeRule{follow: followByRepeating}
 }
 
 // repeat runs a command on a shadow, with the shadows of its sources in place of those. It reports
@@ -103,7 +100,7 @@ func (e *write) repeat(k *writtenKey, s *shadow, command *Command, args [][]byte
 			db.attach(e.keys[i].name, r)
 		}
 	}
-	err := command.apply(&call{ks: e.undo.ks, db: db, args: args})
+	err := (&call{ks: e.undo.ks, db: db, args: args}).apply(command)
 	result := db.keys.take(k.name)
 	for i := range e.keys {
 		db.remove(e.keys[i].name)
@@ -170,7 +167,8 @@ func followStore(e *write, k *writtenKey, s *shadow) error {
 		s.suspect(undecidedDerived)
 		return err
 	}
-	if s.expiry = (expiry{}); !readsItself {
+	s.expiry = expiry{}
+	if !readsItself {
 		s.doubt, s.doubts = "", nil
 	}
 	e.inheritDoubts(s)
@@ -237,7 +235,8 @@ func followDelete(e *write, k *writtenKey, s *shadow) error {
 	case !k.existed: // Valkey logs this after the last field of a hash has expired.
 		return nil
 	case runOut != no && outlasts(s.expiry, k.expiry):
-		if s.parted = true; runOut == maybe {
+		s.parted = true
+		if runOut == maybe {
 			s.suspect(undecidedExpiry)
 		}
 		return nil
@@ -296,7 +295,8 @@ func followSet(e *write, k *writtenKey, s *shadow) error {
 	switch {
 	case t.mayAdd && (t.before.present || !k.existed) && (s.doubts[""] != "" || !isString && !s.absent() || t.carriesBadAmount(elementOf(old, nil))):
 		s.suspectElement(nil, undecidedIncrement)
-		if s.parted = true; !t.keepsTTL {
+		s.parted = true
+		if !t.keepsTTL {
 			s.expiry = actual.expiry
 		}
 	case t.keepsTTL && (s.expiry != actual.expiry || s.doubt == undecidedExpiry):

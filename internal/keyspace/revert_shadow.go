@@ -59,18 +59,7 @@ func (s *shadow) open(kind rdb.Type) bool {
 	if !s.absent() {
 		return false
 	}
-	switch s.value = nil; kind {
-	case rdb.TypeHash:
-		s.value = &hash{}
-	case rdb.TypeSet:
-		s.value = &set{}
-	case rdb.TypeSortedSet:
-		s.value = &zset{}
-	case rdb.TypeList:
-		s.value = &list{}
-	case rdb.TypeArray:
-		s.value = &array{}
-	}
+	s.value = newCollection(kind)
 	return true
 }
 

@@ -4,8 +4,8 @@ import "bytes"
 
 // keyTable holds the keys of a database. Each has a block, so that a command on a small one reads only
 // two places in memory: the index and the block. A key that is in use, or not flat, is open: it has a
-// record, to which its block leads. A table without a scratch buffer closes no key and never compacts, so it
-// suits only a few keys that have records anyway.
+// record, and its block holds only the number of that. A table without a scratch buffer closes no key and
+// never compacts, so it suits only a few keys that have records anyway.
 type keyTable struct {
 	index  keyIndex
 	blocks blockStore
@@ -60,7 +60,7 @@ func (t *keyTable) lookup(name []byte, hash uint32) int {
 	return t.hold(t.index.slots[i], b, t.scratch.lend(b.form(), b.value(), expiry{b.word()}))
 }
 
-// hold makes a record stand for a block.
+// hold opens a key with the given record, and returns its number.
 func (t *keyTable) hold(slot keySlot, b block, r *record) int {
 	number := len(t.open)
 	if last := len(t.unused) - 1; last >= 0 {
@@ -74,7 +74,7 @@ func (t *keyTable) hold(slot keySlot, b block, r *record) int {
 	return number
 }
 
-// touch has the scratch buffer close a key, if it can be.
+// touch lists an open key, so that tidy looks at it when the command ends.
 func (t *keyTable) touch(number int) *openKey {
 	key := &t.open[number]
 	if !key.listed && t.scratch != nil {
@@ -96,8 +96,8 @@ func (t *keyTable) find(name []byte) *record {
 	return nil
 }
 
-// peek is find for a record that is only read, and not after any key has changed. It opens no key
-// that needs no decoding, which spares a command that reads very many their copies.
+// peek is find for a record that is only read, and only until any key changes. It copies a value only if
+// that must be decoded, which matters to a command that reads very many keys.
 func (t *keyTable) peek(name []byte) *record {
 	switch _, b := t.locate(name, hashKey(name)); {
 	case b == nil:
@@ -187,7 +187,8 @@ func (t *keyTable) adopt(other *keyTable) {
 	for at, b := range other.blocks.all() {
 		slot := keySlot{hashKey(b.name()), address{first + at.chunk, at.unit}}
 		t.index.add(slot)
-		if b.stamp(t.created+b.serial(), b.class(), b.form()); b.form() == formOpen {
+		b.stamp(t.created+b.serial(), b.class(), b.form())
+		if b.form() == formOpen {
 			t.hold(slot, b, other.open[b.word()].record)
 		}
 	}
@@ -198,7 +199,8 @@ func (t *keyTable) adopt(other *keyTable) {
 func (t *keyTable) tidy() {
 	for _, number := range t.touched {
 		key := &t.open[number]
-		if key.listed = false; key.record == nil {
+		key.listed = false
+		if key.record == nil {
 			continue
 		}
 		if f, data := flattenRecord(key.record); data != nil && !key.pinned {
@@ -209,7 +211,8 @@ func (t *keyTable) tidy() {
 			t.store(key, nil).mark(formOpen, uint64(number))
 		}
 	}
-	if t.touched, t.expected = t.touched[:0], false; t.blocks.wasteful() {
+	t.touched, t.expected = t.touched[:0], false
+	if t.blocks.wasteful() {
 		t.blocks.compact(t.follow)
 	}
 }

@@ -69,12 +69,8 @@ func sizeOf(value object) (size int64) {
 			return int64(8*len(v.long.ring) + len(v.long.elements.data))
 		}
 		return v.packed.size()
-	case *set:
-		return v.size()
-	case *zset:
-		return v.scores.size()
-	case *hash:
-		return v.fields.size()
+	case *set, *zset, *hash:
+		return membersOf(v).size()
 	case *array:
 		v.items.Scan(func(_ uint64, item []byte) bool {
 			size += elementOverhead + int64(len(item))

@@ -102,7 +102,8 @@ func warmBlocks(trails []trail) []trail {
 		if b == nil {
 			continue
 		}
-		if prefetch.Slice(b[:min(b.end(), warmBytes)]); b.form() == formOpen {
+		prefetch.Slice(b[:min(b.end(), warmBytes)])
+		if b.form() == formOpen {
 			t.open = &t.keys.open[b.word()]
 			prefetch.Value(t.open)
 			open = append(open, *t)

@@ -6,8 +6,8 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/poison"
 )
 
-// scratch is the buffer that lends commands the memory in which they work on flat values, so that the usual one allocates
-// nothing. They get copies, and so never see a block move. A nil scratch buffer lends nothing, and allocates.
+// scratch lends a command the memory in which it works on flat values, so that most commands allocate nothing.
+// A command works on copies, and so never sees a block move. A nil scratch allocates a new record each time.
 type scratch struct {
 	rooms [4]room
 	used  int
@@ -37,7 +37,7 @@ func (d *scratch) lend(f form, data []byte, e expiry) *record {
 	return room.lent
 }
 
-// giveAway makes a record last, if it is lent.
+// giveAway lets a record that was lent outlast clear, by copying its bytes out of the buffer.
 func (d *scratch) giveAway(r *record) {
 	for i := 0; d != nil && i < d.used; i++ {
 		if room := &d.rooms[i]; room.lent == r {
@@ -50,7 +50,7 @@ func (d *scratch) giveAway(r *record) {
 	}
 }
 
-// expect has the next clear see to a table.
+// expect notes a table that the next clear must tidy.
 func (d *scratch) expect(t *keyTable) {
 	if d != nil && !t.expected {
 		d.tables, t.expected = append(d.tables, t), true

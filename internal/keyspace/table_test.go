@@ -3,24 +3,9 @@ package keyspace
 import (
 	"slices"
 	"testing"
+
+	"github.com/rdbtool/rdbtool/internal/command"
 )
-
-func standardTable(t testing.TB) *Table {
-	t.Helper()
-	table, err := NewTable(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return table
-}
-
-func byteArgs(words []string) [][]byte {
-	args := make([][]byte, len(words))
-	for i, word := range words {
-		args[i] = []byte(word)
-	}
-	return args
-}
 
 func TestEveryWriteHasOneFunction(t *testing.T) {
 	// No server logs these, and replay stops at them.
@@ -34,10 +19,15 @@ func TestEveryWriteHasOneFunction(t *testing.T) {
 			unused[name] = true
 		}
 	}
-	for _, c := range standardTable(t).commands {
+	table := command.Standard()
+	for id, apply := range withHandlers(table).handlers {
+		c := table.ByID(id)
+		if c.Is(command.ByField) != (elementNotes[c.Name] != nil) {
+			t.Errorf("%s: its row and elementNotes disagree on whether it works by field", c.Name)
+		}
 		delete(unused, c.Name)
-		if want := !c.Is(Module) && !slices.Contains(notReplayed, c.Name); !c.Is(ReadOnly) && want != (c.apply != nil) {
-			t.Errorf("%s has a function: %t, want %t", c.Name, c.apply != nil, want)
+		if want := !c.Is(Module) && !slices.Contains(notReplayed, c.Name); !c.Is(ReadOnly) && want != (apply != nil) {
+			t.Errorf("%s has a function: %t, want %t", c.Name, apply != nil, want)
 		}
 	}
 	for name := range unused {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/tidwall/btree"
 
@@ -76,14 +75,6 @@ func parseIndexes(args [][]byte, step int) ([]uint64, error) {
 	return indexes, nil
 }
 
-// replyIndex gives as text an index that is too large for an integer reply.
-func (c *call) replyIndex(index uint64) error {
-	if index > math.MaxInt64 {
-		return c.replyBulk(strconv.AppendUint(nil, index, 10))
-	}
-	return c.replyInt(int64(index))
-}
-
 func runFits(start uint64, values [][]byte) bool { return uint64(len(values)) <= math.MaxUint64-start }
 
 func (a *array) setRun(start uint64, values [][]byte) {
@@ -101,9 +92,8 @@ func arset(c *call) error {
 	if err != nil {
 		return err
 	}
-	had := a.len()
 	a.setRun(start, c.args[3:])
-	return c.replyCount(a.len() - had)
+	return nil
 }
 
 func armset(c *call) error {
@@ -118,11 +108,10 @@ func armset(c *call) error {
 	if err != nil {
 		return err
 	}
-	had := a.len()
 	for i, index := range indexes {
 		a.set(index, c.args[3+2*i])
 	}
-	return c.replyCount(a.len() - had)
+	return nil
 }
 
 func arinsert(c *call) error {
@@ -136,7 +125,7 @@ func arinsert(c *call) error {
 	}
 	a.setRun(a.next, values)
 	a.next += uint64(len(values))
-	return c.replyIndex(a.next - 1)
+	return nil
 }
 
 func arring(c *call) error {
@@ -158,7 +147,7 @@ func arring(c *call) error {
 		a.set(a.next%size, value)
 		a.next = a.next%size + 1
 	}
-	return c.replyIndex(a.next - 1)
+	return nil
 }
 
 // repack keeps the newest unbroken run of a ring of span items, for a ring of another size.
@@ -186,11 +175,10 @@ func arseek(c *call) error {
 		return err
 	}
 	a, err := lookup[*array](c, c.args[1])
-	if a == nil {
-		return c.replyZeroOr(err)
+	if a != nil {
+		a.next = next
 	}
-	a.next = next
-	return c.replyInt(1)
+	return err
 }
 
 // ardel deletes ranges, each given by so many indexes.
@@ -202,20 +190,20 @@ func ardel(ends int) func(*call) error {
 		}
 		a, err := lookup[*array](c, c.args[1])
 		if a == nil {
-			return c.replyZeroOr(err)
+			return err
 		}
-		had := a.len()
 		for span := range slices.Chunk(indexes, ends) {
-			a.deleteRange(slices.Min(span), slices.Max(span))
+			a.deleteRange(a, slices.Min(span), slices.Max(span))
 		}
 		c.dropIfEmpty(c.args[1], a)
-		return c.replyCount(had - a.len())
+		return nil
 	}
 }
 
-func (a *array) deleteRange(first, last uint64) {
+// deleteRange deletes the indexes from first to last that are in use in an array, which may be a itself.
+func (a *array) deleteRange(usedIn *array, first, last uint64) {
 	var doomed []uint64
-	a.items.Ascend(first, func(index uint64, _ []byte) bool {
+	usedIn.items.Ascend(first, func(index uint64, _ []byte) bool {
 		if index <= last {
 			doomed = append(doomed, index)
 		}

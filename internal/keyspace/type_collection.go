@@ -1,14 +1,48 @@
 package keyspace
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/rdb"
 )
 
 // collection is a value made of elements. A key never holds an empty one.
 type collection interface {
 	object
 	len() int
+}
+
+// newCollection returns an empty one of a type, or nil if the type is no collection.
+func newCollection(kind rdb.Type) collection {
+	switch kind {
+	case rdb.TypeHash:
+		return &hash{}
+	case rdb.TypeSet:
+		return &set{}
+	case rdb.TypeSortedSet:
+		return &zset{}
+	case rdb.TypeList:
+		return &list{}
+	case rdb.TypeArray:
+		return &array{}
+	}
+	return nil
+}
+
+// membersOf returns what a hash, a set or a sorted set is made of, and nil for any other value.
+func membersOf(value object) *members {
+	switch v := value.(type) {
+	case *set:
+		return &v.members
+	case *hash:
+		return &v.fields
+	case *zset:
+		return &v.scores
+	}
+	return nil
 }
 
 // store makes value the result of a command such as SUNIONSTORE, and replies with its length.
@@ -31,6 +65,17 @@ func (c *call) dropIfEmpty(key []byte, value collection) {
 	}
 }
 
+// reading makes a command of a function that reads the value of the first key, which is nil if that is missing.
+func reading[T object](read func(*call, T) error) func(*call) error {
+	return func(c *call) error {
+		value, err := lookup[T](c, c.args[1])
+		if err != nil {
+			return err
+		}
+		return read(c, value)
+	}
+}
+
 // lengthOf is LLEN, SCARD and their like.
 func lengthOf[T interface {
 	comparable
@@ -42,17 +87,6 @@ func lengthOf[T interface {
 		return c.replyZeroOr(err)
 	}
 	return c.replyCount(value.len())
-}
-
-// firstPresent returns the first of the keys that exists, as the pops over several keys need.
-func firstPresent[T object](c *call, keys [][]byte) (key []byte, value T, err error) {
-	for _, key := range keys {
-		if r := c.db.find(key); r != nil {
-			value, err = valueOf[T](r)
-			return key, value, err
-		}
-	}
-	return nil, value, nil
 }
 
 // side is an end of a list or of a sorted set, whose lowest score is on the left.
@@ -78,7 +112,28 @@ func parseSide(arg []byte, leftWord, rightWord string) (side, error) {
 	return side(isWord(arg, rightWord)), nil
 }
 
-// multiPop holds the arguments of LMPOP and ZMPOP.
+// parseMoveSides reads the ends of LMOVE and BLMOVE. RPOPLPUSH and BRPOPLPUSH have fewer arguments, and name none.
+func parseMoveSides(args [][]byte) (from, to side, err error) {
+	if len(args) < 5 {
+		return right, left, nil
+	}
+	from, fromErr := parseSide(args[3], "LEFT", "RIGHT")
+	to, toErr := parseSide(args[4], "LEFT", "RIGHT")
+	return from, to, cmp.Or(fromErr, toErr)
+}
+
+// popCount reads the count that may follow the key of a pop.
+func popCount(args [][]byte) (int64, error) {
+	switch len(args) {
+	case 2:
+		return 1, nil
+	case 3:
+		return parseCount(args[2])
+	}
+	return 0, errSyntax
+}
+
+// multiPop is a pop from the first of several keys that exists.
 type multiPop struct {
 	keys  [][]byte
 	from  side
@@ -102,6 +157,59 @@ func parseMultiPop(args [][]byte, leftWord, rightWord string) (multiPop, error) 
 		err = errSyntax
 	}
 	return pop, err
+}
+
+// popOf describes any pop from a list or a sorted set, as far as its arguments are right.
+func popOf(command *Command, args [][]byte) (pop multiPop) {
+	switch name := command.Name; name {
+	case "LMPOP", "BLMPOP":
+		pop, _ = parseMultiPop(args[len(name)-len("MPOP"):], "LEFT", "RIGHT")
+	case "ZMPOP", "BZMPOP":
+		pop, _ = parseMultiPop(args[len(name)-len("MPOP"):], "MIN", "MAX")
+	default:
+		pop = multiPop{from: side(strings.HasSuffix(name, "RPOP") || strings.HasSuffix(name, "MAX")), count: 1}
+		if name[0] != 'B' {
+			pop.count, _ = popCount(args)
+		}
+	}
+	return pop
+}
+
+// twoEnded is a list or a sorted set.
+type twoEnded interface {
+	collection
+	// drop removes count elements from one end.
+	drop(from side, count int)
+}
+
+func popFirst[T twoEnded](c *call, pop multiPop) error {
+	for _, key := range pop.keys {
+		if r := c.db.find(key); r != nil {
+			value, err := valueOf[T](r)
+			if err == nil {
+				value.drop(pop.from, int(min(pop.count, int64(value.len()))))
+				c.dropIfEmpty(key, value)
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// blockingPop is BLPOP, BZPOPMIN and their like.
+func blockingPop[T twoEnded](from side) func(*call) error {
+	return blocking(-1, func(c *call) error { return popFirst[T](c, multiPop{c.args[1:], from, 1}) })
+}
+
+// mpop is LMPOP or ZMPOP.
+func mpop[T twoEnded](leftWord, rightWord string) func(*call) error {
+	return func(c *call) error {
+		pop, err := parseMultiPop(c.args[1:], leftWord, rightWord)
+		if err != nil {
+			return err
+		}
+		return popFirst[T](c, pop)
+	}
 }
 
 // blocking runs a blocking command, which never waits in an AOF, as apply without its timeout.

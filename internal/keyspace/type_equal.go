@@ -42,7 +42,7 @@ func sameContents(a, b object) bool {
 	case *str:
 		return bytes.Equal(a.data, b.(*str).data)
 	case *list:
-		return a.equals(b.(*list))
+		return a.len() == b.(*list).len() && a.holdsAt(b.(*list), 0)
 	case *set:
 		return a.equals(&b.(*set).members, bytes.Equal)
 	case *zset:
@@ -59,14 +59,6 @@ func sameContents(a, b object) bool {
 
 func (f hashField) equals(other hashField) bool {
 	return f.expiresAt == other.expiresAt && bytes.Equal(f.value, other.value)
-}
-
-func (l *list) equals(other *list) bool {
-	same := l.len() == other.len()
-	for i := 0; same && i < l.len(); i++ {
-		same = bytes.Equal(l.at(i), other.at(i))
-	}
-	return same
 }
 
 func (m *members) equals(other *members, samePayload func(x, y []byte) bool) bool {

@@ -19,7 +19,7 @@ var geoCommands = handlers{
 	"GEORADIUSBYMEMBER_RO": withoutStore("GEORADIUSBYMEMBER", georadiusByMemberCommand),
 	"GEOSEARCH":            geosearchCommand,
 	"GEODIST":              geodistCommand,
-	"GEOPOS":               geoposCommand,
+	"GEOPOS":               reading(geoposCommand),
 }
 
 // withoutStore makes the read-only form of a command whose only key after the first is a destination.
@@ -126,11 +126,7 @@ func geodistCommand(c *call) (err error) {
 	return nil
 }
 
-func geoposCommand(c *call) error {
-	z, err := lookup[*zset](c, c.args[1])
-	if err != nil {
-		return err
-	}
+func geoposCommand(c *call, z *zset) error {
 	c.addArray(len(c.args) - 2)
 	for _, member := range c.args[2:] {
 		if p, found := position(z, member); found {

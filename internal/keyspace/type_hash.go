@@ -64,7 +64,8 @@ func (h *hash) set(name, value []byte, expiresAt int64) {
 	}
 	payload := h.fields.put(name, len(value)+tail+1)
 	rest := payload[copy(payload, value):]
-	if rest[tail] = byte(tail); tail > 0 {
+	rest[tail] = byte(tail)
+	if tail > 0 {
 		binary.LittleEndian.PutUint64(rest, uint64(expiresAt))
 	}
 }
@@ -107,10 +108,10 @@ var hashCommands = handlers{
 	"HDEL":         hdel,
 	"HINCRBY":      hincrby,
 	"HINCRBYFLOAT": hincrbyfloat,
-	"HGET":         hget,
-	"HMGET":        hmget,
-	"HEXISTS":      hexists,
-	"HSTRLEN":      hstrlen,
+	"HGET":         reading(hget),
+	"HMGET":        reading(hmget),
+	"HEXISTS":      reading(hexists),
+	"HSTRLEN":      reading(hstrlen),
 	"HLEN":         lengthOf[*hash],
 	"HKEYS":        showHash(true, false),
 	"HVALS":        showHash(false, true),
@@ -209,19 +210,12 @@ func hincrbyfloat(c *call) error {
 	return c.replyBulk(sum)
 }
 
-func hget(c *call) error {
-	h, err := lookup[*hash](c, c.args[1])
-	if err == nil {
-		c.addBulkOrNil(h.get(c.args[2]))
-	}
-	return err
+func hget(c *call, h *hash) error {
+	c.addBulkOrNil(h.get(c.args[2]))
+	return nil
 }
 
-func hmget(c *call) error {
-	h, err := lookup[*hash](c, c.args[1])
-	if err != nil {
-		return err
-	}
+func hmget(c *call, h *hash) error {
 	c.addArray(len(c.args) - 2)
 	for _, name := range c.args[2:] {
 		c.addBulkOrNil(h.get(name))
@@ -229,19 +223,11 @@ func hmget(c *call) error {
 	return nil
 }
 
-func hexists(c *call) error {
-	h, err := lookup[*hash](c, c.args[1])
-	if err != nil {
-		return err
-	}
+func hexists(c *call, h *hash) error {
 	return c.replyBool(h.has(c.args[2]))
 }
 
-func hstrlen(c *call) error {
-	h, err := lookup[*hash](c, c.args[1])
-	if err != nil {
-		return err
-	}
+func hstrlen(c *call, h *hash) error {
 	value, _ := h.get(c.args[2])
 	return c.replyCount(len(value))
 }

@@ -10,10 +10,10 @@ var fieldExpiryCommands = handlers{
 	"HPEXPIRE":   hexpire(inMilliseconds),
 	"HEXPIREAT":  hexpire(atSecond),
 	"HPEXPIREAT": hexpire(atMillisecond),
-	"HPERSIST":   hpersist,
+	"HPERSIST":   changeFields(func(h *hash, name []byte) { h.setExpiry(name, noExpiry) }),
 	"HSETEX":     hsetex,
 	"HGETEX":     hgetex,
-	"HGETDEL":    hgetdel,
+	"HGETDEL":    changeFields((*hash).remove),
 }
 
 // parseFields finds "FIELDS n ..." among args, with width arguments to a field. Redis 8 takes options
@@ -53,23 +53,18 @@ func (c *call) resolveFieldTTL(ttl *ttlChange) error {
 	return err
 }
 
-// eachField calls visit for each named field, which is nil if missing, to add one element to the reply.
-func (c *call) eachField(names [][]byte, visit func(h *hash, name []byte, f *hashField)) error {
+// eachField calls change for each of the named fields that exists, with its expiry time.
+func (c *call) eachField(names [][]byte, change func(h *hash, name []byte, expiresAt int64)) error {
 	h, err := lookup[*hash](c, c.args[1])
-	if err != nil {
+	if h == nil {
 		return err
 	}
-	c.addArray(len(names))
 	for _, name := range names {
 		if f, found := h.field(name); found {
-			visit(h, name, &f)
-		} else {
-			visit(h, name, nil)
+			change(h, name, f.expiresAt)
 		}
 	}
-	if h != nil {
-		c.dropIfEmpty(c.args[1], h)
-	}
+	c.dropIfEmpty(c.args[1], h)
 	return nil
 }
 
@@ -89,43 +84,23 @@ func hexpire(form timeForm) func(*call) error {
 		if err := c.resolveFieldTTL(&ttl); err != nil {
 			return err
 		}
-		return c.eachField(names, func(h *hash, name []byte, f *hashField) {
-			switch {
-			case f == nil:
-				c.addInt(replyMissing)
-			case condition.allows(f.expiresAt != noExpiry, f.expiresAt, ttl.expiresAt):
+		return c.eachField(names, func(h *hash, name []byte, expiresAt int64) {
+			if condition.allows(expiresAt != noExpiry, expiresAt, ttl.expiresAt) {
 				h.setExpiry(name, ttl.expiresAt)
-				c.addInt(1)
-			default:
-				c.addInt(0)
 			}
 		})
 	}
 }
 
-// eachExpiry replies for each named field with what visit returns, if the field has an expiry time.
-func (c *call) eachExpiry(visit func(h *hash, name []byte, expiresAt int64) int64) error {
-	names, err := parseFields(c.args[2:], 1, nil)
-	if err != nil {
-		return err
-	}
-	return c.eachField(names, func(h *hash, name []byte, f *hashField) {
-		switch {
-		case f == nil:
-			c.addInt(replyMissing)
-		case f.expiresAt == noExpiry:
-			c.addInt(replyNoExpiry)
-		default:
-			c.addInt(visit(h, name, f.expiresAt))
+// changeFields is for the commands that take fields and no option.
+func changeFields(change func(h *hash, name []byte)) func(*call) error {
+	return func(c *call) error {
+		names, err := parseFields(c.args[2:], 1, nil)
+		if err != nil {
+			return err
 		}
-	})
-}
-
-func hpersist(c *call) error {
-	return c.eachExpiry(func(h *hash, name []byte, _ int64) int64 {
-		h.setExpiry(name, noExpiry)
-		return 1
-	})
+		return c.eachField(names, func(h *hash, name []byte, _ int64) { change(h, name) })
+	}
 }
 
 func hgetex(c *call) error {
@@ -137,23 +112,9 @@ func hgetex(c *call) error {
 	if err := c.resolveFieldTTL(&ttl); err != nil {
 		return err
 	}
-	return c.eachField(names, func(h *hash, name []byte, f *hashField) {
-		c.addBulkOrNil(h.get(name))
-		if f != nil && (ttl.timed() || ttl.persist) {
+	return c.eachField(names, func(h *hash, name []byte, _ int64) {
+		if ttl.timed() || ttl.persist {
 			h.setExpiry(name, ttl.expiresAt)
-		}
-	})
-}
-
-func hgetdel(c *call) error {
-	names, err := parseFields(c.args[2:], 1, nil)
-	if err != nil {
-		return err
-	}
-	return c.eachField(names, func(h *hash, name []byte, f *hashField) {
-		c.addBulkOrNil(h.get(name))
-		if f != nil {
-			h.remove(name)
 		}
 	})
 }

@@ -124,6 +124,16 @@ func (l *list) insert(i int, element []byte) {
 	}
 }
 
+// positionsOf returns those of up to limit copies of element, starting from one end.
+func (l *list) positionsOf(element []byte, from side, limit uint64) (positions []int) {
+	for distance := 0; distance < l.len() && uint64(len(positions)) < limit; distance++ {
+		if i := l.index(from, distance); bytes.Equal(l.at(i), element) {
+			positions = append(positions, i)
+		}
+	}
+	return positions
+}
+
 // removeEqual removes up to limit copies of element, starting from one end. It moves only the
 // elements that it has passed over.
 func (l *list) removeEqual(element []byte, from side, limit uint64) int {

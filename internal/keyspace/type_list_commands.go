@@ -13,12 +13,12 @@ var listCommands = handlers{
 	"RPUSHX":     ifExists(listPush(right)),
 	"LPOP":       listPop(left),
 	"RPOP":       listPop(right),
-	"BLPOP":      blocking(-1, listPopAny(left)),
-	"BRPOP":      blocking(-1, listPopAny(right)),
-	"LMPOP":      lmpop,
-	"BLMPOP":     blocking(1, lmpop),
-	"RPOPLPUSH":  rpoplpush,
-	"BRPOPLPUSH": blocking(-1, rpoplpush),
+	"BLPOP":      blockingPop[*list](left),
+	"BRPOP":      blockingPop[*list](right),
+	"LMPOP":      mpop[*list]("LEFT", "RIGHT"),
+	"BLMPOP":     blocking(1, mpop[*list]("LEFT", "RIGHT")),
+	"RPOPLPUSH":  lmove,
+	"BRPOPLPUSH": blocking(-1, lmove),
 	"LMOVE":      lmove,
 	"BLMOVE":     blocking(-1, lmove),
 	"LINSERT":    linsert,
@@ -53,25 +53,11 @@ func ifExists(apply func(*call) error) func(*call) error {
 	}
 }
 
-// popElements pops n elements into the reply.
-func (c *call) popElements(key []byte, l *list, from side, n int) {
-	for i := 0; i < n && c.wantsReply; i++ {
-		c.addBulk(l.at(l.index(from, i)))
-	}
-	l.drop(from, n)
-	c.dropIfEmpty(key, l)
-}
-
 func listPop(from side) func(*call) error {
-	return func(c *call) (err error) {
-		count := int64(1)
-		if len(c.args) > 3 {
-			return errArity
-		}
-		if len(c.args) == 3 {
-			if count, err = parseCount(c.args[2]); err != nil {
-				return err
-			}
+	return func(c *call) error {
+		count, err := popCount(c.args)
+		if err != nil {
+			return err
 		}
 		l, err := lookup[*list](c, c.args[1])
 		if l == nil {
@@ -81,53 +67,20 @@ func listPop(from side) func(*call) error {
 		if len(c.args) == 3 {
 			c.addArray(n)
 		}
-		c.popElements(c.args[1], l, from, n)
-		return nil
-	}
-}
-
-func listPopAny(from side) func(*call) error {
-	return func(c *call) error {
-		key, l, err := firstPresent[*list](c, c.args[1:])
-		if l == nil {
-			return c.replyNilOr(err)
+		for i := 0; i < n && c.wantsReply; i++ {
+			c.addBulk(l.at(l.index(from, i)))
 		}
-		c.addArray(2)
-		c.addBulk(key)
-		c.popElements(key, l, from, 1)
+		l.drop(from, n)
+		c.dropIfEmpty(c.args[1], l)
 		return nil
 	}
 }
 
-func lmpop(c *call) error {
-	pop, err := parseMultiPop(c.args[1:], "LEFT", "RIGHT")
+func lmove(c *call) error {
+	from, to, err := parseMoveSides(c.args)
 	if err != nil {
 		return err
 	}
-	key, l, err := firstPresent[*list](c, pop.keys)
-	if l == nil {
-		return c.replyNilOr(err)
-	}
-	n := int(min(pop.count, int64(l.len())))
-	c.addArray(2)
-	c.addBulk(key)
-	c.addArray(n)
-	c.popElements(key, l, pop.from, n)
-	return nil
-}
-
-func rpoplpush(c *call) error { return c.moveElement(right, left) }
-
-func lmove(c *call) error {
-	from, fromErr := parseSide(c.args[3], "LEFT", "RIGHT")
-	to, toErr := parseSide(c.args[4], "LEFT", "RIGHT")
-	if err := cmp.Or(fromErr, toErr); err != nil {
-		return err
-	}
-	return c.moveElement(from, to)
-}
-
-func (c *call) moveElement(from, to side) error {
 	source, err := lookup[*list](c, c.args[1])
 	if source == nil {
 		return c.replyNilOr(err)
@@ -197,6 +150,11 @@ func lindex(c *call) error {
 	return c.replyBulk(l.at(i))
 }
 
+// removalOf returns the end from which LREM starts for a count, and how many elements it removes at most.
+func removalOf(count int64) (from side, limit uint64) {
+	return side(count < 0), cmp.Or(uint64(max(count, -count)), math.MaxUint64)
+}
+
 func lrem(c *call) error {
 	count, err := parseIntIn(c.args[2], -math.MaxInt64, math.MaxInt64)
 	if err != nil {
@@ -206,8 +164,8 @@ func lrem(c *call) error {
 	if l == nil {
 		return c.replyZeroOr(err)
 	}
-	limit := cmp.Or(uint64(max(count, -count)), math.MaxUint64)
-	removed := l.removeEqual(c.args[3], side(count < 0), limit)
+	from, limit := removalOf(count)
+	removed := l.removeEqual(c.args[3], from, limit)
 	c.dropIfEmpty(c.args[1], l)
 	return c.replyCount(removed)
 }

@@ -33,8 +33,8 @@ var setCommands = handlers{
 	"SDIFF":       showSets(subtractSets),
 	"SMEMBERS":    showSets(uniteSets),
 	"SCARD":       lengthOf[*set],
-	"SISMEMBER":   sismember,
-	"SMISMEMBER":  smismember,
+	"SISMEMBER":   reading(sismember),
+	"SMISMEMBER":  reading(smismember),
 }
 
 func sadd(c *call) error {
@@ -86,16 +86,12 @@ func smove(c *call) error {
 }
 
 // spop handles the cases that leave nothing to chance. A server logs the others as SREM.
-func spop(c *call) (err error) {
-	count, counted := int64(1), len(c.args) == 3
-	if len(c.args) > 3 {
-		return errSyntax
+func spop(c *call) error {
+	count, err := popCount(c.args)
+	if err != nil {
+		return err
 	}
-	if counted {
-		if count, err = parseCount(c.args[2]); err != nil {
-			return err
-		}
-	}
+	counted := len(c.args) == 3
 	s, err := lookup[*set](c, c.args[1])
 	switch {
 	case s == nil && !counted:
@@ -118,19 +114,11 @@ func (c *call) addMembers(s *set) {
 	}
 }
 
-func sismember(c *call) error {
-	s, err := lookup[*set](c, c.args[1])
-	if err != nil {
-		return err
-	}
+func sismember(c *call, s *set) error {
 	return c.replyBool(s.has(c.args[2]))
 }
 
-func smismember(c *call) error {
-	s, err := lookup[*set](c, c.args[1])
-	if err != nil {
-		return err
-	}
+func smismember(c *call, s *set) error {
 	c.addArray(len(c.args) - 2)
 	for _, member := range c.args[2:] {
 		_ = c.replyBool(s.has(member))

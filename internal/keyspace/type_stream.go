@@ -86,7 +86,8 @@ func (g *group) assign(id rdb.StreamID, d delivery) {
 			d.owner.pending.set(id, struct{}{})
 		}
 	}
-	if d.releasedAs = 0; d.owner == nil {
+	d.releasedAs = 0
+	if d.owner == nil {
 		g.releases++
 		d.releasedAs = g.releases
 	}
@@ -100,6 +101,18 @@ func (g *group) acknowledge(id rdb.StreamID) bool {
 		d.owner.pending.remove(id)
 	}
 	return found
+}
+
+// removeConsumer removes a consumer with its pending entries, and returns how many those were.
+func (g *group) removeConsumer(name []byte) int {
+	member, found := g.consumers.remove(name)
+	if !found {
+		return 0
+	}
+	for id := range member.pending.all() {
+		g.pending.remove(id)
+	}
+	return member.pending.len()
 }
 
 // consumer returns the consumer of a name, creating it if need be.
@@ -146,14 +159,15 @@ func (s *stream) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 func (s *stream) setInfo(info *rdb.StreamInfo) {
 	s.lastID, s.maxDeleted, s.entriesAdded = info.LastID, info.MaxDeletedID, info.EntriesAdded
 	s.groups, s.idempotency = dict[*group]{}, newIdempotency(info.Idempotency)
-	for i := range info.Groups {
-		slot, _ := s.groups.insert(info.Groups[i].Name)
-		*slot = newGroup(&info.Groups[i])
+	for _, stored := range info.Groups {
+		slot, _ := s.groups.insert(stored.Name)
+		*slot = &group{lastID: stored.LastID, entriesRead: stored.EntriesRead}
+		(*slot).load(stored)
 	}
 }
 
-func newGroup(stored *rdb.StreamGroup) *group {
-	g := &group{lastID: stored.LastID, entriesRead: stored.EntriesRead}
+// load adds the consumers and pending entries of a stored group. None of the entries may be pending already.
+func (g *group) load(stored rdb.StreamGroup) {
 	for _, p := range stored.Pending {
 		g.pending.set(p.ID, delivery{at: p.DeliveredAt, count: p.Deliveries})
 	}
@@ -165,12 +179,14 @@ func newGroup(stored *rdb.StreamGroup) *group {
 		}
 	}
 	for _, member := range stored.Consumers {
-		owner, _ := g.consumer(member.Name, member.SeenAt)
-		owner.activeAt = member.ActiveAt
+		owner, created := g.consumer(member.Name, member.SeenAt)
+		owner.seenAt = max(owner.seenAt, member.SeenAt)
+		if created || member.ActiveAt > owner.activeAt {
+			owner.activeAt = member.ActiveAt
+		}
 		give(member.Pending, owner)
 	}
 	give(stored.Released, nil)
-	return g
 }
 
 // info returns all but the entries. Groups and consumers are in order of name, as on a server.

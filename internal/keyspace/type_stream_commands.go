@@ -112,11 +112,8 @@ func xadd(c *call) error {
 	if a.producer != nil && a.messageID == nil {
 		a.messageID = contentID(fields)
 	}
-	if a.producer != nil && anyID {
-		if id, duplicate := s.resent(a.producer, a.messageID, c.ks.handWritten || c.wantsReply); duplicate {
-			c.addID(id)
-			return nil
-		}
+	if a.producer != nil && anyID && s.resent(a.producer, a.messageID, c.ks.handWritten) {
+		return nil
 	}
 	id, err := s.newID(rest[0], c.ks.Now)
 	if err != nil {

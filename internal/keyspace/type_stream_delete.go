@@ -151,54 +151,28 @@ func parseDeletion(args [][]byte) (mode referenceMode, ids []rdb.StreamID, err e
 	return mode, ids, err
 }
 
-// What XDELEX and XACKDEL answer for each ID.
-const (
-	entryAbsent  = -1
-	entryDeleted = 1
-	entryKept    = 2
-)
-
 func xdelex(c *call) error {
-	return deleteEach(c, c.args[2:], func(s *stream, id rdb.StreamID, mode referenceMode) int64 {
-		switch {
-		case !s.letGo(id, mode):
-			return entryKept
-		case s.delete(id):
-			return entryDeleted
-		}
-		return entryAbsent
-	})
+	return deleteEach(c, c.args[2:], func(*stream, rdb.StreamID) bool { return true })
 }
 
 func xackdel(c *call) error {
-	return deleteEach(c, c.args[3:], func(s *stream, id rdb.StreamID, mode referenceMode) int64 {
-		switch g := s.groups.find(c.args[2]); {
-		case g == nil || !(*g).acknowledge(id):
-			return entryAbsent
-		case !s.letGo(id, mode):
-			return entryKept
-		}
-		s.delete(id)
-		return entryDeleted
+	return deleteEach(c, c.args[3:], func(s *stream, id rdb.StreamID) bool {
+		g := s.group(c.args[2])
+		return g != nil && g.acknowledge(id)
 	})
 }
 
-func deleteEach(c *call, args [][]byte, deleteOne func(*stream, rdb.StreamID, referenceMode) int64) error {
+// deleteEach deletes the entries that prepare accepts, as far as the mode allows.
+func deleteEach(c *call, args [][]byte, prepare func(*stream, rdb.StreamID) bool) error {
 	mode, ids, err := parseDeletion(args)
 	if err != nil {
 		return err
 	}
 	s, err := lookup[*stream](c, c.args[1])
-	if err != nil {
-		return err
-	}
-	c.addArray(len(ids))
 	for _, id := range ids {
-		if s == nil {
-			c.addInt(entryAbsent)
-		} else {
-			c.addInt(deleteOne(s, id, mode))
+		if s != nil && prepare(s, id) && s.letGo(id, mode) {
+			s.delete(id)
 		}
 	}
-	return nil
+	return err
 }

@@ -27,7 +27,9 @@ type claim struct {
 	count          int64
 	force, justIDs bool
 
-	claimed, dropped []rdb.StreamID
+	claimed []rdb.StreamID
+	// dropped counts the pending entries that turned out to be deleted.
+	dropped int
 }
 
 // newClaim reads "key group consumer min-idle-time".
@@ -69,7 +71,7 @@ func (k *claim) take(id rdb.StreamID) {
 	switch {
 	case pending && !exists && !k.ks.Writer.Lacks(release.ClaimDropsDeleted):
 		k.group.acknowledge(id)
-		k.dropped = append(k.dropped, id)
+		k.dropped++
 		return
 	case !pending && exists && k.force:
 		d.count = 1
@@ -175,21 +177,13 @@ func xautoclaim(c *call) error {
 	}
 	k.begin()
 	ids := k.group.pending.idsFrom(start, count*triesPerEntry+1)
-	for tries := count * triesPerEntry; tries > 0 && len(ids) > 0 && int64(len(k.claimed)+len(k.dropped)) < count; tries-- {
+	for tries := count * triesPerEntry; tries > 0 && len(ids) > 0 && int64(len(k.claimed)+k.dropped) < count; tries-- {
 		k.take(ids[0])
 		ids = ids[1:]
 	}
-	listsDropped := !c.ks.Writer.Lacks(release.ClaimDropsDeleted)
-	if listsDropped {
-		c.addArray(3)
-	} else {
-		c.addArray(2)
-	}
+	c.addArray(2)
 	c.addID(append(ids, rdb.StreamID{})[0])
 	c.addEntries(k.stream, k.claimed, k.form())
-	if listsDropped {
-		c.addEntries(k.stream, k.dropped, asIDs)
-	}
 	return nil
 }
 
@@ -259,7 +253,8 @@ func (k *claim) readNew(q *command.GroupRead) {
 	}
 	for _, id := range idsAfter(&k.stream.entries, k.group.lastID, q.Limit-int64(len(k.claimed))) {
 		k.advance(id)
-		if k.claimed = append(k.claimed, id); q.NoAck {
+		k.claimed = append(k.claimed, id)
+		if q.NoAck {
 			k.member()
 		} else {
 			k.deliver(id, 1)

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
@@ -22,17 +23,22 @@ const (
 	errGroupExists Failure = "BUSYGROUP the consumer group exists"
 )
 
-func lookupGroup(c *call, key, name []byte) (*stream, *group, error) {
-	s, err := lookup[*stream](c, key)
-	if err != nil {
-		return nil, nil, err
-	}
+// group returns the consumer group of a name, or nil. The stream may be nil.
+func (s *stream) group(name []byte) *group {
 	if s != nil {
 		if g := s.groups.find(name); g != nil {
-			return s, *g, nil
+			return *g
 		}
 	}
-	return nil, nil, errNoGroup
+	return nil
+}
+
+func lookupGroup(c *call, key, name []byte) (*stream, *group, error) {
+	s, err := lookup[*stream](c, key)
+	if g := s.group(name); g != nil {
+		return s, g, nil
+	}
+	return nil, nil, cmp.Or[error](err, errNoGroup)
 }
 
 // groupPosition holds the arguments of XGROUP CREATE and SETID.
@@ -62,7 +68,8 @@ func parseGroupPosition(args [][]byte, parse func([]byte) (rdb.StreamID, error))
 }
 
 func (p groupPosition) move(c *call, s *stream, g *group) error {
-	if g.lastID, g.entriesRead = p.id, p.entriesRead; p.atEnd {
+	g.lastID, g.entriesRead = p.id, p.entriesRead
+	if p.atEnd {
 		g.lastID = s.lastID
 	}
 	// Only newer Redis caps the count. If the writer is not known, the command is taken at its word.
@@ -128,23 +135,14 @@ func xgroupDeleteConsumer(c *call) error {
 	if err != nil {
 		return err
 	}
-	member, found := g.consumers.remove(c.args[4])
-	if !found {
-		return c.replyCount(0)
-	}
-	for id := range member.pending.all() {
-		g.pending.remove(id)
-	}
-	return c.replyCount(member.pending.len())
+	return c.replyCount(g.removeConsumer(c.args[4]))
 }
 
 func xack(c *call) error {
-	if _, err := lookup[*stream](c, c.args[1]); err != nil {
-		return err
-	}
-	_, g, _ := lookupGroup(c, c.args[1], c.args[2])
+	s, err := lookup[*stream](c, c.args[1])
+	g := s.group(c.args[2])
 	if g == nil {
-		return c.replyCount(0)
+		return c.replyZeroOr(err)
 	}
 	return c.countIDs(c.args[3:], g.acknowledge)
 }
@@ -192,7 +190,6 @@ func xnack(c *call) error {
 	if err != nil {
 		return err
 	}
-	released := 0
 	for _, id := range r.ids {
 		d, pending := g.pending.get(id)
 		switch {
@@ -204,7 +201,6 @@ func xnack(c *call) error {
 			d.count--
 		}
 		g.assign(id, delivery{count: d.count})
-		released++
 	}
-	return c.replyCount(released)
+	return nil
 }

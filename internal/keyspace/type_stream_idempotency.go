@@ -89,7 +89,8 @@ func (m *idempotency) record(name, messageID []byte, id rdb.StreamID) {
 
 func (p *producer) forget(messageID []byte) {
 	size := len(p.sent.items)
-	if p.sent.remove(messageID); len(p.sent.items) != size {
+	p.sent.remove(messageID)
+	if len(p.sent.items) != size {
 		p.oldest = 0
 	}
 }
@@ -107,14 +108,12 @@ func (m *idempotency) find(name, messageID []byte) *rdb.StreamID {
 
 // resent judges an XADD that leaves its ID open, and counts it if it is a duplicate. A server logs
 // only duplicates in that form, so unless a person wrote the command, the record need not be at hand.
-func (s *stream) resent(name, messageID []byte, handWritten bool) (id rdb.StreamID, duplicate bool) {
-	if known := s.idempotency.find(name, messageID); known != nil {
-		id = *known
-	} else if handWritten || !s.mayLackRecords() {
-		return id, false
+func (s *stream) resent(name, messageID []byte, handWritten bool) bool {
+	if s.idempotency.find(name, messageID) == nil && (handWritten || !s.mayLackRecords()) {
+		return false
 	}
 	s.idempotent().duplicates++
-	return id, true
+	return true
 }
 
 // mayLackRecords reports whether the server may have had records that are not here. A rewrite to
@@ -184,11 +183,8 @@ func xidmprecord(c *call) error {
 	if err != nil || len(name) == 0 || len(messageID) == 0 || !s.entries.has(id) {
 		return errStreamID
 	}
-	switch known := s.idempotency.find(name, messageID); {
-	case known != nil && *known == id:
-	case known != nil && c.wantsReply:
-		return Failure("ERR the message has another entry")
-	default: // If the server logged this, any other record had aged out.
+	// If the server logged this, any other record of the message had aged out.
+	if known := s.idempotency.find(name, messageID); known == nil || *known != id {
 		s.idempotent().record(name, messageID, id)
 	}
 	return c.replyOK()

@@ -101,7 +101,8 @@ func (db *database) setString(key, data []byte, ttl *ttlChange) {
 		s, _ = r.value.(*str)
 	}
 	if s == nil {
-		if *slot = db.blank(formString); !added {
+		*slot = db.blank(formString)
+		if !added {
 			(*slot).expiry = r.expiry
 		}
 		r = *slot
@@ -372,13 +373,7 @@ func mget(c *call) error {
 	return nil
 }
 
-func strlen(c *call) error {
-	s, err := lookup[*str](c, c.args[1])
-	if err != nil {
-		return err
-	}
-	return c.replyCount(len(s.bytes()))
-}
+var strlen = reading(func(c *call, s *str) error { return c.replyCount(len(s.bytes())) })
 
 func getrange(c *call) error {
 	start, stop, err := parseIntPair(c.args[2], c.args[3])

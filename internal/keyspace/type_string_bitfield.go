@@ -155,7 +155,8 @@ func applyBitfield(c *call, mayWrite bool) error {
 				c.addNil()
 				continue
 			}
-			if step.write(b, value); step.adds {
+			step.write(b, value)
+			if step.adds {
 				shown = value
 			}
 		}

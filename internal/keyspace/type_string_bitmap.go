@@ -21,10 +21,7 @@ type bitmap []byte
 // lookupBitmap takes a missing key for an empty string.
 func lookupBitmap(c *call, key []byte) (bitmap, error) {
 	s, err := lookup[*str](c, key)
-	if s == nil {
-		return nil, err
-	}
-	return s.data, nil
+	return s.bytes(), err
 }
 
 // bit is 0 beyond the end.
@@ -166,28 +163,22 @@ func (op bitOperation) apply(c *call, destination []byte, keys [][]byte) error {
 	return c.replyCount(size)
 }
 
-// parseBitRange reads "[start [end [BYTE|BIT]]]" as a half-open range of b's bits.
+// parseBitRange reads "[start [end]]", in bytes, as a half-open range of b's bits. The units BYTE and BIT are newer
+// than any server that logs scripts.
 func parseBitRange(b bitmap, args [][]byte) (from, to int64, err error) {
-	ends, unit := [2]int64{0, -1}, int64(8)
-	for i, arg := range args {
-		switch {
-		case i < 2:
-			if ends[i], err = parseInt(arg); err != nil {
-				return 0, 0, err
-			}
-		case i == 2 && isWord(arg, "BIT"):
-			unit = 1
-		case i > 2 || !isWord(arg, "BYTE"):
-			return 0, 0, errSyntax
-		}
+	ends, size := [2]int64{0, -1}, int64(len(b))
+	if len(args) > len(ends) {
+		return 0, 0, errSyntax
 	}
-	units := int64(len(b)) * 8 / unit
+	for i := 0; i < len(args) && err == nil; i++ {
+		ends[i], err = parseInt(args[i])
+	}
 	for i, end := range ends {
 		if end < 0 {
-			ends[i] = max(end+units, 0)
+			ends[i] = max(end+size, 0)
 		}
 	}
-	return min(ends[0], units) * unit, (min(ends[1], units-1) + 1) * unit, nil
+	return min(ends[0], size) * 8, (min(ends[1], size-1) + 1) * 8, err
 }
 
 func bitcountCommand(c *call) error {
@@ -200,18 +191,14 @@ func bitcountCommand(c *call) error {
 		return errSyntax
 	}
 	if len(c.args) > 3 {
-		// Two ends before the start of the string would both be clamped to its first unit.
+		// Two ends before the start of the string would both be clamped to its first byte.
 		if start, end, _ := parseIntPair(c.args[2], c.args[3]); end < start && start < 0 {
 			return c.replyCount(0)
 		}
 	}
 	count := 0
-	for from < to {
-		if from%8 == 0 && from+8 <= to {
-			count, from = count+bits.OnesCount8(b[from/8]), from+8
-		} else {
-			count, from = count+int(b.bit(from)), from+1
-		}
+	for at := from; at < to; at += 8 {
+		count += bits.OnesCount8(b[at/8])
 	}
 	return c.replyCount(count)
 }

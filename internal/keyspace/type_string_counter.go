@@ -149,7 +149,7 @@ func increx(c *call) error {
 		bounded = high
 	}
 	if bounded != sum && !o.saturate {
-		return o.reply(c, old, longDouble(0))
+		return nil
 	}
 	change := longDouble(0).Sub(bounded, old)
 	if _, accuracy := change.Int64(); bounded.IsInf() || !o.float && accuracy != big.Exact {
@@ -157,17 +157,5 @@ func increx(c *call) error {
 	}
 	o.ttl.keep = !o.ttl.persist && (!o.ttl.timed() || o.ifNew && r != nil && r.expires())
 	c.db.setString(c.args[1], formatLongDouble(bounded), &o.ttl)
-	return o.reply(c, bounded, change)
-}
-
-func (o *increxOptions) reply(c *call, value, change *big.Float) error {
-	c.addArray(2)
-	for _, x := range []*big.Float{value, change} {
-		if n, _ := x.Int64(); o.float {
-			c.addBulk(formatLongDouble(x))
-		} else {
-			c.addInt(n)
-		}
-	}
 	return nil
 }

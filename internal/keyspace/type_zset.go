@@ -161,6 +161,12 @@ func (z *zset) removeAt(rank int) scored {
 	return item
 }
 
+func (z *zset) drop(from side, count int) {
+	for range count {
+		z.removeAt(from.position(0, z.len()))
+	}
+}
+
 // storedScore returns what a server keeps of a score: since Redis 7, the compact encoding holds
 // whole numbers as integers, which have no negative zero.
 func (c *call) storedScore(z *zset, score float64) float64 {

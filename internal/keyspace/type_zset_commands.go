@@ -8,10 +8,10 @@ var zsetCommands = handlers{
 	"ZREM":     zrem,
 	"ZPOPMIN":  zpop(left),
 	"ZPOPMAX":  zpop(right),
-	"BZPOPMIN": blocking(-1, zpopAny(left)),
-	"BZPOPMAX": blocking(-1, zpopAny(right)),
-	"ZMPOP":    zmpop,
-	"BZMPOP":   blocking(1, zmpop),
+	"BZPOPMIN": blockingPop[*zset](left),
+	"BZPOPMAX": blockingPop[*zset](right),
+	"ZMPOP":    mpop[*zset]("MIN", "MAX"),
+	"BZMPOP":   blocking(1, mpop[*zset]("MIN", "MAX")),
 	"ZCARD":    lengthOf[*zset],
 	"ZSCORE":   zscore(false),
 	"ZMSCORE":  zscore(true),
@@ -21,32 +21,31 @@ var zsetCommands = handlers{
 
 type zaddOptions struct{ nx, xx, gt, lt, ch, incr bool }
 
-func (o *zaddOptions) take(arg []byte) bool {
-	switch {
-	case isWord(arg, "NX"):
-		o.nx = true
-	case isWord(arg, "XX"):
-		o.xx = true
-	case isWord(arg, "GT"):
-		o.gt = true
-	case isWord(arg, "LT"):
-		o.lt = true
-	case isWord(arg, "CH"):
-		o.ch = true
-	case isWord(arg, "INCR"):
-		o.incr = true
-	default:
-		return false
+// parseZaddOptions also returns the arguments after the options.
+func parseZaddOptions(args [][]byte) (o zaddOptions, rest [][]byte) {
+	for ; len(args) > 0; args = args[1:] {
+		switch word := args[0]; {
+		case isWord(word, "NX"):
+			o.nx = true
+		case isWord(word, "XX"):
+			o.xx = true
+		case isWord(word, "GT"):
+			o.gt = true
+		case isWord(word, "LT"):
+			o.lt = true
+		case isWord(word, "CH"):
+			o.ch = true
+		case isWord(word, "INCR"):
+			o.incr = true
+		default:
+			return o, args
+		}
 	}
-	return true
+	return o, nil
 }
 
 func zaddCommand(c *call) error {
-	var o zaddOptions
-	pairs := c.args[2:]
-	for len(pairs) > 0 && o.take(pairs[0]) {
-		pairs = pairs[1:]
-	}
+	o, pairs := parseZaddOptions(c.args[2:])
 	if len(pairs) == 0 || len(pairs)%2 != 0 || o.nx && (o.xx || o.gt || o.lt) || o.gt && o.lt || o.incr && len(pairs) > 2 {
 		return errSyntax
 	}
@@ -115,28 +114,11 @@ func zrem(c *call) error {
 	return c.replyCount(before - z.len())
 }
 
-// popScored pops a member, and adds it and its score to the reply.
-func (c *call) popScored(key []byte, z *zset, from side) {
-	rank := 0
-	if from == right {
-		rank = z.len() - 1
-	}
-	item := z.removeAt(rank)
-	c.addBulk(item.member)
-	c.addScore(item.score)
-	c.dropIfEmpty(key, z)
-}
-
 func zpop(from side) func(*call) error {
-	return func(c *call) (err error) {
-		count := int64(1)
-		if len(c.args) > 3 {
-			return errSyntax
-		}
-		if len(c.args) == 3 {
-			if count, err = parseCount(c.args[2]); err != nil {
-				return err
-			}
+	return func(c *call) error {
+		count, err := popCount(c.args)
+		if err != nil {
+			return err
 		}
 		z, err := lookup[*zset](c, c.args[1])
 		if z == nil {
@@ -145,51 +127,17 @@ func zpop(from side) func(*call) error {
 		n := int(min(count, int64(z.len())))
 		c.addArray(2 * n)
 		for range n {
-			c.popScored(c.args[1], z, from)
+			item := z.removeAt(from.position(0, z.len()))
+			c.addBulk(item.member)
+			c.addScore(item.score)
 		}
+		c.dropIfEmpty(c.args[1], z)
 		return nil
 	}
-}
-
-func zpopAny(from side) func(*call) error {
-	return func(c *call) error {
-		key, z, err := firstPresent[*zset](c, c.args[1:])
-		if z == nil {
-			return c.replyNilOr(err)
-		}
-		c.addArray(3)
-		c.addBulk(key)
-		c.popScored(key, z, from)
-		return nil
-	}
-}
-
-func zmpop(c *call) error {
-	pop, err := parseMultiPop(c.args[1:], "MIN", "MAX")
-	if err != nil {
-		return err
-	}
-	key, z, err := firstPresent[*zset](c, pop.keys)
-	if z == nil {
-		return c.replyNilOr(err)
-	}
-	n := int(min(pop.count, int64(z.len())))
-	c.addArray(2)
-	c.addBulk(key)
-	c.addArray(n)
-	for range n {
-		c.addArray(2)
-		c.popScored(key, z, pop.from)
-	}
-	return nil
 }
 
 func zscore(many bool) func(*call) error {
-	return func(c *call) error {
-		z, err := lookup[*zset](c, c.args[1])
-		if err != nil {
-			return err
-		}
+	return reading(func(c *call, z *zset) error {
 		if many {
 			c.addArray(len(c.args) - 2)
 		}
@@ -201,30 +149,19 @@ func zscore(many bool) func(*call) error {
 			}
 		}
 		return nil
-	}
+	})
 }
 
 func zrank(from side) func(*call) error {
-	return func(c *call) error {
-		withScore := len(c.args) == 4 && isWord(c.args[3], "WITHSCORE")
-		if len(c.args) > 3 && !withScore {
-			return errSyntax
+	return reading(func(c *call, z *zset) error {
+		if len(c.args) > 3 { // WITHSCORE is newer than any server that logs scripts.
+			return errArity
 		}
-		z, err := lookup[*zset](c, c.args[1])
 		score, found := z.score(c.args[2])
 		if !found {
-			return c.replyNilOr(err)
+			return c.replyNil()
 		}
 		rank := z.search(func(item scored) bool { return compareScored(item, scored{score, c.args[2]}) >= 0 })
-		if from == right {
-			rank = z.len() - 1 - rank
-		}
-		if !withScore {
-			return c.replyCount(rank)
-		}
-		c.addArray(2)
-		c.addInt(int64(rank))
-		c.addScore(score)
-		return nil
-	}
+		return c.replyCount(from.position(rank, z.len()))
+	})
 }

@@ -128,7 +128,8 @@ func (q *zsetQuery) ranks(z *zset) (from, to int) {
 	n := z.len()
 	switch {
 	case q.by == byRank:
-		if from, to = clampRange(q.start, q.stop, n); q.reverse {
+		from, to = clampRange(q.start, q.stop, n)
+		if q.reverse {
 			return n - to, n - from
 		}
 		return from, to
@@ -141,7 +142,8 @@ func (q *zsetQuery) ranks(z *zset) (from, to int) {
 	if q.offset < 0 || q.offset >= size {
 		return 0, 0
 	}
-	if size -= q.offset; q.limit >= 0 {
+	size -= q.offset
+	if q.limit >= 0 {
 		size = min(size, q.limit)
 	}
 	if q.reverse {

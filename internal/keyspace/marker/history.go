@@ -52,7 +52,8 @@ func (h *History) Add(data []byte, at int64) {
 		if h.inAOF == nil {
 			*h = History{bySubject: map[Subject][]placed{}, unconfirmed: map[command]bool{}, numbers: map[int64]bool{}, unfinished: map[Kind]bool{}, inAOF: map[Record]bool{}}
 		}
-		if h.inAOF[r] = true; r.Kind == Finished {
+		h.inAOF[r] = true
+		if r.Kind == Finished {
 			h.unfinished[Kind(r.Subject)] = false
 			continue
 		}

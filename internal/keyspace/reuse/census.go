@@ -18,7 +18,8 @@ func (c *Census) Again(name []byte) {
 	for n := range Numbers(name) {
 		r := c.prefixes[string(name[:n.Start])]
 		if r == nil {
-			if r = new(idRange); c.prefixes == nil {
+			r = new(idRange)
+			if c.prefixes == nil {
 				c.prefixes = map[string]*idRange{}
 			}
 			c.prefixes[string(name[:n.Start])] = r

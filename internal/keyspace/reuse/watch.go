@@ -130,7 +130,8 @@ func (w *Watcher) madeWithID(prefix, hash []byte, id int64, kind uint64) {
 			l = &link{linkKey: linkKey{c, s}, prefix: string(prefix), hash: string(hash)}
 			w.links[l.linkKey], w.byPrefix[l.prefix] = l, cmp.Or(w.byPrefix[l.prefix], l)
 		}
-		if l.reached = max(l.reached, id); exact {
+		l.reached = max(l.reached, id)
+		if exact {
 			l.exact++
 		}
 	}

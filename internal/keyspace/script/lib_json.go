@@ -23,7 +23,8 @@ var jsonLibrary = []builtin{
 		a.allocate(2 * len(a.text(0)))
 		d := jsonDecoder{a.Machine, a.text(0)}
 		v := d.value(1)
-		if d.skipSpace(); d.rest != "" && d.rest[0] != 0 {
+		d.skipSpace()
+		if d.rest != "" && d.rest[0] != 0 {
 			panic(d.malformed())
 		}
 		return v

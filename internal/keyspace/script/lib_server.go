@@ -81,7 +81,8 @@ func runCommand(a arguments) Reply {
 		case string:
 			a.allocate(valueSize + len(v))
 			for message := range a.ownWords {
-				if a.spend(4 + len(v)/16); strings.Contains(v, message) {
+				a.spend(4 + len(v)/16)
+				if strings.Contains(v, message) {
 					panic(refuse("it stores an error message, which a server words differently"))
 				}
 			}

@@ -96,7 +96,8 @@ func stringFormat(a arguments) string {
 	format, out := a.text(0), buffer{m: a.Machine}
 	for next := 1; ; {
 		literal, rest, found := strings.Cut(format, "%")
-		if out.add(literal); !found {
+		out.add(literal)
+		if !found {
 			return out.String()
 		}
 		if strings.HasPrefix(rest, "%") {

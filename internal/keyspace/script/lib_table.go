@@ -71,7 +71,8 @@ func tableConcat(a arguments) string {
 		if !ok {
 			panic(raise("invalid value (%s) at index %d in table for 'concat'", typeName(t.at(i)), i))
 		}
-		if out.add(item); i < last {
+		out.add(item)
+		if i < last {
 			out.add(separator)
 		}
 	}
@@ -86,7 +87,8 @@ type sorter struct {
 
 func tableSort(a arguments) []value {
 	s := sorter{a.table(0), func(x, y value) bool {
-		if a.spend(4); a.at(1) == nil {
+		a.spend(4)
+		if a.at(1) == nil {
 			return a.less(x, y, false)
 		}
 		return truthy(first(a.call(a.at(1), x, y)))
@@ -114,7 +116,8 @@ func (s sorter) order(i, j int) bool {
 
 func (s sorter) sort(low, high int) {
 	for low < high {
-		if s.order(low, high); high-low == 1 {
+		s.order(low, high)
+		if high-low == 1 {
 			return
 		}
 		middle := (low + high) / 2

@@ -157,7 +157,8 @@ func (m *Machine) concat(parts []value) value {
 		if i+2 < len(parts) {
 			rest = m.concat(parts[i+1:])
 		}
-		if rest = m.binaryEvent("__concat", parts[i], rest); i == 0 {
+		rest = m.binaryEvent("__concat", parts[i], rest)
+		if i == 0 {
 			return rest
 		}
 		return m.concat(append(parts[:i], rest))

@@ -35,7 +35,8 @@ func newMatcher(m *Machine, subject, pattern string, mayAnchor bool) *matcher {
 // search finds the first match that starts at or after from.
 func (p *matcher) search(from int) bool {
 	for p.start = from; p.start <= len(p.subject); p.start++ {
-		if p.captures = p.captures[:0]; p.match(p.start, p.pattern) {
+		p.captures = p.captures[:0]
+		if p.match(p.start, p.pattern) {
 			return true
 		}
 		if p.anchored {
@@ -149,7 +150,8 @@ func (p *matcher) openCapture(c capture, rest string) bool {
 	if n == maxCaptures {
 		panic(raise("too many captures"))
 	}
-	if p.captures = append(p.captures, c); p.match(c.start, rest) {
+	p.captures = append(p.captures, c)
+	if p.match(c.start, rest) {
 		return true
 	}
 	p.captures = p.captures[:n]
@@ -159,7 +161,8 @@ func (p *matcher) openCapture(c capture, rest string) bool {
 func (p *matcher) closeCapture(at int, rest string) bool {
 	for i := len(p.captures) - 1; i >= 0; i-- {
 		if p.captures[i].end == stillOpen {
-			if p.captures[i].end = at; p.match(at, rest) {
+			p.captures[i].end = at
+			if p.match(at, rest) {
 				return true
 			}
 			p.captures[i].end = stillOpen
@@ -207,7 +210,8 @@ func (p *matcher) cutClass(pattern string) (class, rest string) {
 		}
 		end++
 	}
-	if p.m.spend(end / 8); end > len(pattern) {
+	p.m.spend(end / 8)
+	if end > len(pattern) {
 		panic(raise("malformed pattern"))
 	}
 	return pattern[:end], pattern[end:]

@@ -135,22 +135,7 @@ func (m *Machine) addLacking() {
 const maxCompiled = 1000
 
 // Eval runs a script. The error is an Error, a Refusal, or one that the host returned.
-func (m *Machine) Eval(source string, run Invocation) error {
-	return m.protect(run, func() (*function, []value) {
-		if m.scripts[source] == nil {
-			if len(m.scripts) == maxCompiled {
-				clear(m.scripts)
-			}
-			m.scripts[source] = m.compile(source)
-		}
-		m.globals.set("KEYS", m.stringList(run.Keys))
-		m.globals.set("ARGV", m.stringList(run.Args))
-		return m.scripts[source], nil
-	})
-}
-
-// protect makes the call that prepare returns.
-func (m *Machine) protect(run Invocation, prepare func() (*function, []value)) (err error) {
+func (m *Machine) Eval(source string, run Invocation) (err error) {
 	if run.Limit <= 0 {
 		run.Limit = DefaultLimit
 	}
@@ -165,7 +150,15 @@ func (m *Machine) protect(run Invocation, prepare func() (*function, []value)) (
 			err = stopped(fmt.Sprint(cause)).err
 		}
 	}()
-	if _, failure := m.try(prepare()); failure != nil {
+	if m.scripts[source] == nil {
+		if len(m.scripts) == maxCompiled {
+			clear(m.scripts)
+		}
+		m.scripts[source] = m.compile(source)
+	}
+	m.globals.set("KEYS", m.stringList(run.Keys))
+	m.globals.set("ARGV", m.stringList(run.Args))
+	if _, failure := m.try(m.scripts[source], nil); failure != nil {
 		return Error(fmt.Sprintf("ERR the script failed: %.200q", m.describe(failure.value)))
 	}
 	return nil
@@ -174,7 +167,8 @@ func (m *Machine) protect(run Invocation, prepare func() (*function, []value)) (
 // shown notes an error message in this package's own words that the script is about to see.
 func (m *Machine) shown(message value) {
 	if text, ok := message.(string); ok && text != "" {
-		if m.allocate(valueSize + len(text)); m.ownWords == nil {
+		m.allocate(valueSize + len(text))
+		if m.ownWords == nil {
 			m.ownWords = map[string]bool{}
 		}
 		m.ownWords[text] = true

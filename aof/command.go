@@ -3,8 +3,6 @@ package aof
 import (
 	"bytes"
 	"strconv"
-
-	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
 // A Kind tells the commands that steer the loader from those that act on data.
@@ -12,10 +10,10 @@ type Kind uint8
 
 // The kinds of command.
 const (
-	KindPlain  = Kind(resp.Plain)
-	KindSelect = Kind(resp.Select)
-	KindMulti  = Kind(resp.Multi)
-	KindExec   = Kind(resp.Exec)
+	KindPlain Kind = iota
+	KindSelect
+	KindMulti
+	KindExec
 )
 
 // A Command is one command of an AOF. It and its bytes are lent until the next

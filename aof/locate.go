@@ -12,7 +12,11 @@ import (
 )
 
 // ErrNoManifest is returned by [Open] for a directory that holds no manifest.
-var ErrNoManifest = fault.Data(errors.New("the directory holds no manifest"))
+var ErrNoManifest error
+
+func init() {
+	ErrNoManifest, ErrLocked = fault.Dataf("the directory holds no manifest"), fsys.ErrLocked
+}
 
 func onlyManifest(files fs.FS, dir string) (string, error) {
 	entries, err := fs.ReadDir(files, dir)

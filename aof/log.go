@@ -26,12 +26,12 @@ type Part struct {
 	// First, if it is set, is the number of the next command from this file on. An AOF that
 	// continues an older one can so continue its numbers.
 	First int64
-
-	data io.ReaderAt
+	// Data holds the bytes.
+	Data io.ReaderAt
 }
 
 // Open returns a reader of the file's bytes, which is valid until the AOF is closed.
-func (p *Part) Open() *io.SectionReader { return resp.Section(p.data, p.Size) }
+func (p *Part) Open() *io.SectionReader { return resp.Section(p.Data, p.Size) }
 
 // A Log is one AOF as it was when it was opened. Its files are held
 // open and their sizes are fixed, so every pass sees the same bytes even while
@@ -86,7 +86,7 @@ func OpenFS(files fs.FS, path string) (*Log, error) {
 // and gives the prefix. Closing the AOF does not close data.
 func NewLog(name string, data io.ReaderAt, size int64) (*Log, error) {
 	prefix := filepath.Base(name)
-	part := NewPart(ManifestEntry{Name: prefix, Seq: 1, Type: Base}, name, data, size)
+	part := Part{ManifestEntry: ManifestEntry{Name: prefix, Seq: 1, Type: Base}, Path: name, Size: size, Data: data}
 	log := &Log{Parts: []Part{part}, Prefix: prefix}
 	if err := log.findRDB(); err != nil {
 		return nil, err
@@ -107,31 +107,8 @@ func NewMultiPartLog(manifestPath string, parts []Part) (*Log, error) {
 	return log, nil
 }
 
-// Join returns an AOF as it would be without the rewrites that ended it: its base, and the incr
-// files of it and of each later AOF. It is valid until one of them is closed.
-func (l *Log) Join(later ...*Log) *Log {
-	joined := *l
-	joined.Parts, joined.files = slices.Clone(l.Parts), nil
-	for _, next := range later {
-		joined.History, joined.ManifestPath = next.History, next.ManifestPath
-		first := next.Parts[0].First
-		for _, part := range next.Parts {
-			if part.Type != Base {
-				part.First, first = first, 0
-				joined.Parts = append(joined.Parts, part)
-			}
-		}
-	}
-	return &joined
-}
-
 // FirstNumber returns the number that the first command has, or would have.
 func (l *Log) FirstNumber() int64 { return max(l.Parts[0].First, 1) }
-
-// NewPart returns a part that is held by the first size bytes of data.
-func NewPart(entry ManifestEntry, path string, data io.ReaderAt, size int64) Part {
-	return Part{ManifestEntry: entry, Path: path, Size: size, data: data}
-}
 
 func openSingle(files fs.FS, path string) (*Log, error) {
 	file, info, err := fsys.AsInput(files.Open(path))
@@ -188,7 +165,7 @@ func (l *Log) openFiles(files fs.FS, entries []ManifestEntry) error {
 			return err
 		}
 		l.files = append(l.files, file)
-		l.Parts = append(l.Parts, Part{ManifestEntry: e, Path: path, Size: info.Size(), ModTime: info.ModTime(), data: file})
+		l.Parts = append(l.Parts, Part{ManifestEntry: e, Path: path, Size: info.Size(), ModTime: info.ModTime(), Data: file})
 	}
 	return l.findRDB()
 }

@@ -54,7 +54,7 @@ func (r *Reader) Next() (*Command, error) {
 			}
 			continue
 		}
-		c.Kind, c.InTransaction = Kind(resp.KindOf(s.Args[0])), r.open
+		c.Kind, c.InTransaction = Kind(resp.KindOf(s.Args[0])), r.open // both count the kinds in one order
 		if c.Kind != KindPlain {
 			if r.err = r.steer(); r.err != nil {
 				break
@@ -79,7 +79,7 @@ func (r *Reader) inLastFile() bool {
 
 func (r *Reader) startFile(i int) error {
 	part := &r.log.Parts[i]
-	r.scan, r.file = resp.NewFile(part.data, part.Size), part.Path
+	r.scan, r.file = resp.NewFile(part.Data, part.Size), part.Path
 	r.cmd.Part, r.cmd.DB = i, 0
 	if part.First > 0 {
 		r.cmd.Number = part.First - 1

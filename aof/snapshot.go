@@ -1,9 +1,8 @@
 package aof
 
 import (
-	"errors"
+	"context"
 	"fmt"
-	"io"
 	"sync"
 
 	"github.com/rdbtool/rdbtool/internal/base/aofname"
@@ -73,12 +72,9 @@ func (l *Log) measureRDB() (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	var batch rdb.Batch
-	defer batch.Reset()
-	for err == nil {
-		err = r.ReadBatch(&batch)
+	for _, err = range rdb.Entries(context.Background(), r) {
 	}
-	if !errors.Is(err, io.EOF) {
+	if err != nil {
 		return 0, fmt.Errorf("%q: %w", l.Parts[0].Path, err)
 	}
 	return r.Offset(), nil

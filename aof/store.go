@@ -18,7 +18,7 @@ import (
 
 // ErrLocked is the cause of a failure to open a directory that another Store,
 // or a server, is writing to.
-var ErrLocked = fsys.ErrLocked
+var ErrLocked error
 
 // StoreOptions set up a Store. The zero value syncs every append and never rewrites.
 type StoreOptions struct {

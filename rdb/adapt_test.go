@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/codec/loadability"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -66,9 +67,9 @@ func adaptRDB(t *testing.T, path string, options rdb.AdaptOptions) (string, rdb.
 }
 
 // loadabilityOf shares the entries between two accumulators, as workers do.
-func loadabilityOf(t *testing.T, path string) *rdb.Loadability {
+func loadabilityOf(t *testing.T, path string) *loadability.Survey {
 	t.Helper()
-	var halves [2]rdb.Loadability
+	var halves [2]loadability.Survey
 	n := 0
 	r := visitRDB(t, path, func(e *rdb.Entry) error {
 		n++

@@ -3,23 +3,12 @@ package rdb
 import (
 	"errors"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/lzf"
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
 
-// Block is a run of bytes that a server keeps in one piece: a packed value, a
-// node of a list or stream, or a string in module data.
-type Block struct {
-	// Size is the length in bytes, uncompressed.
-	Size int64
-	// Items is the count that a container's header states, in which a hash field
-	// and its value are two. It is negative if the header does not say.
-	Items int64
-}
-
-// Blocks calls yield for each block of the value without decompressing it.
-// Strings, and collections that are stored element by element, have none.
-func (v *Value) Blocks(yield func(Block)) error {
+func (access) Blocks(v *Value, yield func(private.Block)) error {
 	d := newDecoder(v)
 	switch e := v.encoding; {
 	case encodings[e].isPacked:
@@ -46,13 +35,13 @@ func (v *Value) Blocks(yield func(Block)) error {
 	return d.close()
 }
 
-func (d *decoder) moduleBlocks(yield func(Block)) {
-	d.onString = func() { yield(Block{Size: d.block(EncodingModule).Size, Items: 1}) }
+func (d *decoder) moduleBlocks(yield func(private.Block)) {
+	d.onString = func() { yield(private.Block{Size: d.block(EncodingModule).Size, Items: 1}) }
 	d.skipValue(EncodingModule)
 }
 
 // block passes the next string, looking only at its start.
-func (d *decoder) block(e Encoding) Block {
+func (d *decoder) block(e Encoding) private.Block {
 	var (
 		head [packed.HeadSize]byte
 		size uint64
@@ -73,5 +62,5 @@ func (d *decoder) block(e Encoding) Block {
 		size = d.lengthFrom(first)
 		d.skip(size - uint64(copy(head[:], d.take(min(size, packed.HeadSize)))))
 	}
-	return Block{Size: int64(size), Items: packed.DeclaredCount(encodings[e].container, &head)}
+	return private.Block{Size: int64(size), Items: packed.DeclaredCount(encodings[e].container, &head)}
 }

@@ -7,50 +7,30 @@ import (
 	"math"
 
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 )
 
 // A server sizes its tables by the number of keys that opens each database, and after damage that number is
 // the only sign of how many are lost. A [Writer] stores it if it is told beforehand, or can go back to it.
 
-// KeyCount is the number of keys in a database, and of those that have a TTL.
-type KeyCount struct{ Keys, Expiring int64 }
-
-// Add counts a key.
-func (c *KeyCount) Add(e *Entry) {
-	if c.Keys++; e.HasExpiry {
-		c.Expiring++
-	}
-}
-
-// Plus returns the sum of two counts.
-func (c KeyCount) Plus(other KeyCount) KeyCount {
-	return KeyCount{c.Keys + other.Keys, c.Expiring + other.Expiring}
-}
-
-// append gives the counts a fixed size, so that they can be filled in later.
-func (c KeyCount) append(dst []byte) []byte {
+// appendKeyCount gives the counts a fixed size, so that they can be filled in later.
+func appendKeyCount(dst []byte, c private.KeyCount) []byte {
 	for _, n := range []int64{c.Keys, c.Expiring} {
 		dst = binary.BigEndian.AppendUint32(append(dst, length32), uint32(min(n, math.MaxUint32)))
 	}
 	return dst
 }
 
-// An Overwriter is an output that can change what it has been given. A [Writer] fills in the key counts of one as it closes.
-type Overwriter interface {
-	// Overwrite replaces bytes, starting so many before the end.
-	Overwrite(p []byte, beforeEnd int64) error
+func (access) DeclareKeys(w *Writer, counts map[int]private.KeyCount) {
+	w.declared = maps.Clone(counts)
 }
 
-// DeclareKeys gives the key count of each database, before the first key is written. Close fails if they prove wrong.
-func (w *Writer) DeclareKeys(counts map[int]KeyCount) { w.declared = maps.Clone(counts) }
-
-// CountFor says that the next keys go to w, and not to the writer that made the encoder.
-func (enc *Encoder) CountFor(w *Writer) { enc.writer = w }
+func (enc *encoder) CountFor(w *Writer) { enc.writer = w }
 
 // A tally is the keys that one encoder has made for one database of one writer.
 type tally struct {
 	tallyPlace
-	KeyCount
+	private.KeyCount
 }
 
 type tallyPlace struct {
@@ -58,7 +38,7 @@ type tallyPlace struct {
 	db     int
 }
 
-func (enc *Encoder) count(e *Entry) {
+func (enc *encoder) count(e *Entry) {
 	if place := (tallyPlace{enc.writer, e.DB}); enc.tally == nil || enc.tally.tallyPlace != place {
 		if enc.tally = enc.tallies[place]; enc.tally == nil {
 			enc.tally = &tally{tallyPlace: place}
@@ -68,24 +48,24 @@ func (enc *Encoder) count(e *Entry) {
 			enc.writer.talliesMutex.Unlock()
 		}
 	}
-	enc.tally.Add(e)
+	enc.tally.Add(e.HasExpiry)
 }
 
 // appendSelect opens a database. Its count stands only where it is opened first.
 func (w *Writer) appendSelect(dst []byte, db int) []byte {
 	dst = appendCount(append(dst, opSelectDB), db)
-	_, later := w.out.(Overwriter)
+	_, later := w.out.(private.Overwriter)
 	if _, opened := w.countsAt[db]; opened || !w.options.Version.has(sinceAux) || !later && w.declared == nil {
 		return dst
 	}
 	dst = append(dst, opResizeDB)
 	w.countsAt[db] = w.size + int64(len(dst))
-	return w.declared[db].append(dst)
+	return appendKeyCount(dst, w.declared[db])
 }
 
 // settleCounts checks the counts that were declared, or fills in those that were left open.
 func (w *Writer) settleCounts() error {
-	counts := map[int]KeyCount{}
+	counts := map[int]private.KeyCount{}
 	for _, t := range w.tallies {
 		counts[t.db] = counts[t.db].Plus(t.KeyCount)
 	}
@@ -95,10 +75,10 @@ func (w *Writer) settleCounts() error {
 		}
 		return nil
 	}
-	blank := checksum.Update(0, KeyCount{}.append(nil))
+	blank := checksum.Update(0, appendKeyCount(nil, private.KeyCount{}))
 	for db, offset := range w.countsAt {
-		stored := counts[db].append(nil)
-		if err := w.out.(Overwriter).Overwrite(stored, w.size-offset); err != nil {
+		stored := appendKeyCount(nil, counts[db])
+		if err := w.out.(private.Overwriter).Overwrite(stored, w.size-offset); err != nil {
 			return err
 		}
 		if !w.options.NoChecksum { // the CRC is linear

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -28,7 +29,7 @@ func TestKeyCountsFilledInAreAsIfDeclared(t *testing.T) {
 	for keys, right := range map[int64]bool{1500: true, 1499: false} {
 		var declared bytes.Buffer
 		w := must(rdb.NewWriter(&declared, rdb.WriterOptions{}))
-		w.DeclareKeys(map[int]rdb.KeyCount{0: {Keys: 1500, Expiring: 100}, 7: {Keys: keys}})
+		private.Take[private.Writers[rdb.Writer, rdb.Entry]]().DeclareKeys(w, map[int]private.KeyCount{0: {Keys: 1500, Expiring: 100}, 7: {Keys: keys}})
 		if err := write(w); (err == nil) != right || bytes.Equal(declared.Bytes(), filled.Bytes()) != right {
 			t.Errorf("declaring %d keys: %v", keys, err)
 		}

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/codec/loadability"
 	"github.com/rdbtool/rdbtool/internal/dev/fixtures"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -80,7 +81,7 @@ func TestSmallFilesCannotClaimHugeSizes(t *testing.T) {
 // exercise does with an entry all that a command might. Whatever Check passes must go through.
 func exercise(t *testing.T, e *rdb.Entry) {
 	_, lenErr := e.Value.Len()
-	observeErr := new(rdb.Loadability).Observe(e)
+	observeErr := new(loadability.Survey).Observe(e)
 	sound := e.Value.Check() == nil
 	if err := errors.Join(lenErr, observeErr); sound && err != nil {
 		t.Errorf("a value passed its check, and then: %v", err)

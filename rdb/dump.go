@@ -32,7 +32,7 @@ func DumpSize(e *Entry) int64 {
 // WriteDump writes the value and metadata of e as the payload that RESTORE
 // takes, for servers that load version v. The value is copied as it is.
 func WriteDump(w io.Writer, e *Entry, v Version) error {
-	if lacked := (&Encoder{version: v}).lacks(&Entry{Value: e.Value, Meta: e.Meta}); lacked != "" {
+	if lacked := (&encoder{version: v}).lacks(&Entry{Value: e.Value, Meta: e.Meta}); lacked != "" {
 		return &UnsupportedError{What: lacked, By: v.String()}
 	}
 	var crc uint64

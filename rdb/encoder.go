@@ -11,10 +11,8 @@ import (
 // flushAbove is well over what a batch encodes to, so that it is written in one piece.
 const flushAbove = 1 << 20
 
-// Encoder turns entries into records for a [Writer]. Several may work at once
-// on different entries, to spread compression over cores. Their output names
-// no database: pass it, in order, to [Writer.WriteEncoded].
-type Encoder struct {
+// An encoder turns entries into records for a [Writer]. Several may work at once, to spread compression over cores.
+type encoder struct {
 	out        io.Writer
 	version    Version
 	compressor *textCompressor // nil for no compression
@@ -30,9 +28,8 @@ type Encoder struct {
 	recodeString func()
 }
 
-// NewEncoder returns an encoder with w's options that writes to out.
-func (w *Writer) NewEncoder(out io.Writer) *Encoder {
-	enc := &Encoder{out: out, version: w.options.Version, writer: w, tallies: map[tallyPlace]*tally{}}
+func (w *Writer) newEncoder(out io.Writer) *encoder {
+	enc := &encoder{out: out, version: w.options.Version, writer: w, tallies: map[tallyPlace]*tally{}}
 	enc.addBytes, enc.recodeString = enc.add, enc.recompressString
 	if !w.options.NoCompression {
 		enc.compressor = new(textCompressor)
@@ -41,7 +38,7 @@ func (w *Writer) NewEncoder(out io.Writer) *Encoder {
 }
 
 // Encode adds an entry, under the rules of [Writer.WriteEntry].
-func (enc *Encoder) Encode(e *Entry) error {
+func (enc *encoder) Encode(e *Entry) error {
 	if lacked := enc.lacks(e); lacked != "" {
 		return &UnsupportedError{What: lacked, By: enc.version.String()}
 	}
@@ -65,7 +62,7 @@ func (enc *Encoder) Encode(e *Entry) error {
 }
 
 // lacks names what the version has no place for in e, if anything.
-func (enc *Encoder) lacks(e *Entry) string {
+func (enc *encoder) lacks(e *Entry) string {
 	switch v := enc.version; {
 	case e.Value.Size() == 0:
 		return "an entry with no value"
@@ -87,7 +84,7 @@ func (enc *Encoder) lacks(e *Entry) string {
 	return ""
 }
 
-func (enc *Encoder) keyAttributes(e *Entry) {
+func (enc *encoder) keyAttributes(e *Entry) {
 	switch {
 	case e.HasExpiry && enc.version.has(sinceMillisecondExpiry):
 		// A negative expiry time is as long past as 0, and -1 would be read as none.
@@ -106,7 +103,7 @@ func (enc *Encoder) keyAttributes(e *Entry) {
 	}
 }
 
-func (enc *Encoder) text(text []byte) {
+func (enc *encoder) text(text []byte) {
 	if enc.compressor != nil {
 		enc.buf = enc.compressor.append(enc.buf, text)
 	} else {
@@ -114,7 +111,7 @@ func (enc *Encoder) text(text []byte) {
 	}
 }
 
-func (enc *Encoder) value(v *Value) error {
+func (enc *encoder) value(v *Value) error {
 	asItIs := v.encoding == EncodingModule ||
 		enc.compressor != nil && (v.compressed || v.Size() <= longestUncompressed || v.encoding == EncodingString && v.Size() > MaxString)
 	switch {
@@ -131,7 +128,7 @@ func (enc *Encoder) value(v *Value) error {
 }
 
 // recompress copies v, but stores each string in it as the encoder's options say.
-func (enc *Encoder) recompress(v *Value) error {
+func (enc *encoder) recompress(v *Value) error {
 	d := newDecoder(v)
 	enc.recoding, d.tee, d.onString = d, enc.addBytes, enc.recodeString
 	d.skipValue(v.encoding)
@@ -139,7 +136,7 @@ func (enc *Encoder) recompress(v *Value) error {
 	return d.close()
 }
 
-func (enc *Encoder) recompressString() {
+func (enc *encoder) recompressString() {
 	d := enc.recoding
 	// Short strings are stored one way only, and can stay part of the copy.
 	if d.pos < len(d.buf) && d.buf[d.pos] <= longestUncompressed {
@@ -157,7 +154,7 @@ func (enc *Encoder) recompressString() {
 }
 
 // addText writes a huge string that stays plain in pieces, and not as a second copy.
-func (enc *Encoder) addText(text []byte) error {
+func (enc *encoder) addText(text []byte) error {
 	if enc.compressor != nil || len(text) <= flushAbove {
 		enc.text(text)
 		return enc.add(nil)
@@ -171,7 +168,7 @@ func (enc *Encoder) addText(text []byte) error {
 	return nil
 }
 
-func (enc *Encoder) add(p []byte) error {
+func (enc *encoder) add(p []byte) error {
 	if enc.buf = append(roomFor(enc.buf, len(p)), p...); len(enc.buf) > flushAbove {
 		return enc.Flush()
 	}
@@ -179,7 +176,7 @@ func (enc *Encoder) add(p []byte) error {
 }
 
 // Flush writes out what the encoder holds.
-func (enc *Encoder) Flush() error {
+func (enc *encoder) Flush() error {
 	if len(enc.buf) == 0 {
 		return nil
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"regexp"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/lzf"
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
@@ -96,4 +97,30 @@ func usesValkeyAPI(source *Value) bool {
 	text, _ := source.AppendString(nil) // damage shows when the source is written or checked
 	code := luaComment.ReplaceAll(text, nil)
 	return valkeyCall.Match(code) && !valkeyStandIn.Match(code)
+}
+
+func (access) Hazards(e *Entry) (h private.Hazards, err error) {
+	switch v := &e.Value; {
+	case e.Kind == KindFunction:
+		h.ValkeyAPI = usesValkeyAPI(v)
+	case v.Type() == TypeStream:
+		h.BackLengths, h.Miscounted, err = v.streamHazards()
+	default:
+		h.BackLengths, err = v.backLengths()
+	}
+	h.NeedsModule = len(e.Meta) > 0 && !metaIsOptional(e.Meta)
+	return h, err
+}
+
+// metaIsOptional reports whether a server may ignore all of a key's metadata.
+func metaIsOptional(meta []byte) bool {
+	const mayIgnore = 1
+	c := cursor{buf: meta}
+	for range c.times {
+		if c.int32()&mayIgnore == 0 {
+			return false
+		}
+		c.skipModuleItems()
+	}
+	return true
 }

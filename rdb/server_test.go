@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/dev/decoded"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
@@ -108,8 +109,9 @@ func TestDumpPayloadsGoBothWays(t *testing.T) {
 
 func repack(e *rdb.Entry) error {
 	const before = "other bytes"
-	packed, err := e.Value.Pack([]byte(before))
-	e.Value = rdb.Unpack(packed[len(before):])
+	values := private.Take[private.Values[rdb.Value]]()
+	packed, err := values.Pack(&e.Value, []byte(before))
+	e.Value = values.Unpack(packed[len(before):])
 	return err
 }
 

@@ -45,7 +45,6 @@ const (
 	featureShortBackLength                    // see packed.BackLength
 	featureStreamLengthCheck                  // refuses a stream whose stored length is wrong
 	featureValkeyAPI                          // "server" as a name for "redis" in Lua
-	featureSlotInfo                           // the SLOT_INFO opcode
 )
 
 var features = [...]release.Feature{
@@ -54,7 +53,7 @@ var features = [...]release.Feature{
 	FeatureFieldTTLs: release.FieldTTLs, FeatureHashSetWithDeadline: release.HashSetWithTTL, FeatureVectorSets: release.VectorSets,
 	FeatureIdempotency: release.Idempotency, FeatureKeyMeta: release.KeyMeta, FeatureReleasedEntries: release.ReleasedEntries,
 	FeatureArrays: release.Arrays, FeatureClusterDatabases: release.ClusterDatabases, featureShortBackLength: release.ShortBackLength,
-	featureStreamLengthCheck: release.StreamLengthCheck, featureValkeyAPI: release.ValkeyAPI, featureSlotInfo: release.SlotInfo,
+	featureStreamLengthCheck: release.StreamLengthCheck, featureValkeyAPI: release.ValkeyAPI,
 }
 
 // Targets returns every known target: Redis, then Valkey, each oldest first.

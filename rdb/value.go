@@ -29,8 +29,7 @@ func StringValue(text []byte) Value {
 	return Value{data: appendText(make([]byte, 0, len(text)+9), text)}
 }
 
-// BorrowedString returns a string value that does not copy text, which must not change while the value is in use.
-func BorrowedString(text []byte) Value {
+func (access) BorrowString(text []byte) Value {
 	if len(text) <= batchBytes {
 		return StringValue(text)
 	}
@@ -78,10 +77,7 @@ func (v *Value) Clone() (Value, error) {
 // packHead is the size of an offset, an encoding and a flag.
 const packHead = 10
 
-// Pack appends the value to dst, for a program that keeps many in memory. Unlike
-// [Value.WriteTo] it keeps the encoding, and the offset for errors. The bytes are
-// for [Unpack] in the same process, and no format to store.
-func (v *Value) Pack(dst []byte) ([]byte, error) {
+func (access) Pack(v *Value, dst []byte) ([]byte, error) {
 	var compressed byte
 	if v.compressed {
 		compressed = 1
@@ -96,9 +92,7 @@ func (v *Value) Pack(dst []byte) ([]byte, error) {
 	return whole, err
 }
 
-// Unpack returns the value that [Value.Pack] appended. It borrows packed. Other
-// bytes give a value that is damaged or means nothing.
-func Unpack(packed []byte) Value {
+func (access) Unpack(packed []byte) Value {
 	if len(packed) < packHead {
 		return Value{}
 	}

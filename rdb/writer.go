@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 )
 
 // WriterOptions describes an RDB to write.
@@ -36,12 +37,12 @@ type Writer struct {
 	db      int // selected in out
 	err     error
 
-	encoder   *Encoder // for WriteEntry
+	encoder   *encoder // for WriteEntry
 	encoderDB int
 
 	size         int64
 	countsAt     map[int]int64 // where the key count of each database is stored
-	declared     map[int]KeyCount
+	declared     map[int]private.KeyCount
 	talliesMutex sync.Mutex
 	tallies      []*tally
 }
@@ -64,7 +65,7 @@ func NewWriter(w io.Writer, options WriterOptions) (*Writer, error) {
 		}
 	}
 	writer := &Writer{out: w, options: options, db: NoDB, encoderDB: NoDB, countsAt: map[int]int64{}}
-	writer.encoder = writer.NewEncoder(writerFunc(func(p []byte) error { return writer.WriteEncoded(writer.encoderDB, p) }))
+	writer.encoder = writer.newEncoder(writerFunc(func(p []byte) error { return access{}.WriteEncoded(writer, writer.encoderDB, p) }))
 	return writer, writer.write(head)
 }
 
@@ -86,11 +87,10 @@ func (w *Writer) WriteEntry(e *Entry) error {
 	return w.err
 }
 
-// NoDB tells WriteEncoded that the records hold no keys.
+// NoDB stands for the database of what is no key, such as a function library.
 const NoDB = -1
 
-// WriteEncoded adds the next bytes from an [Encoder], whose keys belong to database db.
-func (w *Writer) WriteEncoded(db int, p []byte) error {
+func (access) WriteEncoded(w *Writer, db int, p []byte) error {
 	if db != w.db && db != NoDB {
 		w.db = db
 		if err := w.write(w.appendSelect(nil, db)); err != nil {

@@ -2,8 +2,6 @@ package rewrite
 
 import (
 	"context"
-	"errors"
-	"io"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -142,21 +140,15 @@ func (l *baseLoader) Commit() error {
 
 // eachEntry reads a source to its end.
 func eachEntry(ctx context.Context, src rdb.Source, visit func(*rdb.Entry) error) error {
-	var batch rdb.Batch
-	defer batch.Reset()
-	for ctx.Err() == nil {
-		err := src.ReadBatch(&batch)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		for i := 0; i < len(batch.Entries) && err == nil; i++ {
-			err = visit(&batch.Entries[i])
+	for e, err := range rdb.Entries(ctx, src) {
+		if err == nil {
+			err = visit(e)
 		}
 		if err != nil {
 			return err
 		}
 	}
-	return ctx.Err()
+	return nil
 }
 
 func (r *replay) load(e *heldEntry) error {

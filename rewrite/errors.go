@@ -50,11 +50,11 @@ func (e *CommandError) Unwrap() error { return e.Err }
 // Causes of a [CommandError] that an option can remove.
 var (
 	// ErrTooLarge is for a command that would take the data past [Options.MaxData].
-	ErrTooLarge = keyspace.ErrTooLarge
+	ErrTooLarge error
 	// ErrScriptLimit is for a script that passes [Options.ScriptLimit].
-	ErrScriptLimit = script.ErrLimit
+	ErrScriptLimit error
 	// ErrUnknownCommand is for a name that no server has, and that [Options.Renames] may explain.
-	ErrUnknownCommand error = keyspace.ErrUnknown
+	ErrUnknownCommand error
 	// ErrRejected is for a command that fails, such as on a key of the wrong type. A server writes only
 	// commands that worked, so either the replayed data is no longer what that server had, or the
 	// AOF was edited or written by hand. A loading server passes over the command without a word.
@@ -97,3 +97,7 @@ func (e *ModuleError) Error() string {
 func (*ModuleError) Is(target error) bool { return target == fault.ErrData }
 
 func formatTime(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+
+func init() {
+	ErrTooLarge, ErrScriptLimit, ErrUnknownCommand = keyspace.ErrTooLarge, script.ErrLimit, keyspace.ErrUnknown
+}

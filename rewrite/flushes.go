@@ -8,10 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 )
 
-// ScriptFlushes returns the flushes that logged scripts make, by the number of the command that runs
-// the script. [Scan] cannot see them: this takes a replay, which goes on past commands that it cannot
-// run. It ignores the cuts of the options. With an error, it returns what it found before that.
-func ScriptFlushes(ctx context.Context, log *aof.Log, options Options) (map[int64][]Flush, error) {
+func (access) ScriptFlushes(ctx context.Context, log *aof.Log, options Options) (map[int64][]Flush, error) {
 	options = Options{Renames: options.Renames, Now: options.Now, MaxData: options.MaxData, ScriptLimit: options.ScriptLimit}
 	w, err := newWalker(ctx, log, &options)
 	if err != nil {

@@ -1,13 +1,9 @@
 package rewrite
 
-import (
-	"time"
-
-	"github.com/rdbtool/rdbtool/internal/keyspace/script"
-)
+import "time"
 
 // DefaultScriptLimit is 100 million steps: a few seconds of work, or 400 MB.
-const DefaultScriptLimit = script.DefaultLimit
+const DefaultScriptLimit = 100_000_000
 
 // Options say how to read an AOF. The zero value reads all of it.
 //

@@ -112,7 +112,7 @@ func newReplay(w *walker, options *Options) *replay {
 	r := &replay{walker: w, ks: keyspace.New(w.table), allowLoss: options.AllowLoss}
 	r.ks.Writer = w.writerOf(0)
 	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
-	r.ks.ScriptLimit = options.ScriptLimit
+	r.ks.ScriptLimit = cmp.Or(options.ScriptLimit, DefaultScriptLimit)
 	for _, t := range []time.Time{w.modifiedAt(), options.Now} {
 		if !t.IsZero() {
 			r.undated = t.UnixMilli()

@@ -86,10 +86,10 @@ func (p *undoPlan) prepare(ctx context.Context, w *walker) error {
 		}
 	}
 	// A backup can be read only once, so nothing may call for a second replay.
-	if o.movesKeys() || o.From != nil && o.acceptsLoss() || o.Live != nil && len(o.Live.Again) > 0 {
+	if o.movesKeys() || o.From != nil && o.acceptsLoss() || o.live != nil && len(o.live.Again) > 0 {
 		p.loadWhole = math.MaxInt64
 	}
-	if o.From != nil || o.Live != nil {
+	if o.From != nil || o.live != nil {
 		return p.findEarlierUndos(ctx, w)
 	}
 	return nil
@@ -135,7 +135,7 @@ func (u *undoing) run(ctx context.Context, w *walker) (*Summary, error) {
 		Now: cmp.Or(o.Now, time.Now()).UnixMilli(), Wanted: o.Select, Target: w.newestTarget(),
 		Policy:   map[ConflictPolicy]keyspace.Policy{KeepNew: keyspace.PreferNew, KeepOld: keyspace.PreferOld}[o.OnConflict],
 		Renumber: o.RenumberIDs, Moves: keyspace.Moves{DBs: o.MapDB}, Redeliver: o.Redeliver, AllowLoss: o.AllowLoss,
-		Earlier: u.earlier, Widened: u.widened, Renamed: o.renamed(), Live: o.Live.rules(),
+		Earlier: u.earlier, Widened: u.widened, Renamed: o.renamed(), Live: liveRules(o.live),
 	}
 	for _, prefix := range o.RenamePrefixes {
 		rules.Moves.Prefixes = append(rules.Moves.Prefixes, keyspace.Prefix(prefix))
@@ -222,7 +222,7 @@ func (u *undoing) apply(logged *aof.Command, command *keyspace.Command) error {
 		}
 	}
 	err := u.Apply(step, command, logged.Args)
-	if u.options.Live != nil && (len(u.Flushes) > seen || u.Deleted > deleted || step.Writes || u.widened != nil) {
+	if u.options.live != nil && (len(u.Flushes) > seen || u.Deleted > deleted || step.Writes || u.widened != nil) {
 		u.checks[logged.Number] = marker.Check(logged.Args)
 	}
 	for _, flush := range u.Flushes[seen:] {
@@ -314,7 +314,7 @@ func (u *undoing) finish(ctx context.Context, summary *Summary) (*Rescue, error)
 	return rescue, nil
 }
 
-func (u *undoing) onlyRestored() bool { return u.options.OnlyRestored || u.options.Live != nil }
+func (u *undoing) onlyRestored() bool { return u.options.OnlyRestored || u.options.live != nil }
 
 // countUnselected needs a pass of its own, since only the commands tell which keys of the base were lost.
 func (u *undoing) countUnselected(ctx context.Context) error {

@@ -7,22 +7,18 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// Live is what the running server shows, and the AOF may not.
-type Live struct {
-	// Markers has the value, in each database, of the key in which earlier undos recorded their work.
-	Markers [][]byte
-	// Again has lost keys that exist again, and Restarts the counters that may have named them.
-	Again    []Key
-	Restarts []Counter
-}
+type live = private.Live[Key, Counter]
 
-func (l *Live) rules() *keyspace.LiveRules {
+func (access) SetLive(o *UndoOptions, l *live) { o.live = l }
+
+func liveRules(l *live) *keyspace.LiveRules {
 	if l == nil {
 		return nil
 	}
@@ -39,16 +35,15 @@ func (l *Live) rules() *keyspace.LiveRules {
 	return rules
 }
 
-// A Change is a key as the AOF leaves it, and as the undo wants it. Either may be nil, and they are the same
-// pointer if nothing changes. For a stream that a flush or a delete destroyed, Result is the old one alone.
-type Change struct {
-	Key
-	Had, Result *rdb.Entry
+func (access) Changes(r *Rescue, yield func(key Key, had, result *rdb.Entry)) {
+	for _, change := range r.changes {
+		yield(Key(change.Key), change.Had, change.Result)
+	}
 }
 
-// AppendMarks appends what to add to the server's marker, atomically, when a key of the source or of Changes
-// is written. Any goroutine may call it.
-func (r *Rescue) AppendMarks(dst []byte, db int, key []byte) []byte {
+func (access) Restarts(r *Rescue) []Counter { return r.restarts }
+
+func (access) AppendMarks(r *Rescue, dst []byte, db int, key []byte) []byte {
 	var room [2]keyspace.Mark
 	for _, m := range r.undoing.Marks(room[:0], db, key) {
 		dst = marker.Done(m.Kind, m.Subject, m.Number, r.undoing.checks[m.Number]).Append(dst)
@@ -56,10 +51,9 @@ func (r *Rescue) AppendMarks(dst []byte, db int, key []byte) []byte {
 	return dst
 }
 
-// FinalMark returns what to add to the marker once all keys are written, or nil.
-func (r *Rescue) FinalMark() []byte {
+func (access) FinalMark(r *Rescue) []byte {
 	kind := r.undoing.options.renamed()
-	if earlier := r.undoing.earlier; kind == marker.OwnName || r.Restored()+int64(len(r.Changes)) == 0 && (earlier == nil || !earlier.IsUnfinished(kind)) {
+	if earlier := r.undoing.earlier; kind == marker.OwnName || r.Restored()+int64(len(r.changes)) == 0 && (earlier == nil || !earlier.IsUnfinished(kind)) {
 		return nil
 	}
 	return marker.Record{Kind: marker.Finished, Subject: marker.Subject(kind), Value: uint64(time.Now().UnixNano())}.Append(nil)
@@ -96,8 +90,8 @@ func (p *undoPlan) findEarlierUndos(ctx context.Context, w *walker) error {
 	history := new(marker.History)
 	p.readMarkers = true
 	var onServer [][]byte
-	if p.options.Live != nil {
-		onServer = p.options.Live.Markers
+	if p.options.live != nil {
+		onServer = p.options.live.Markers
 	}
 	if err := p.readBaseMarkers(ctx, w, history, len(onServer) > 0); err != nil {
 		return err

@@ -29,8 +29,6 @@ type UndoOptions struct {
 	RenamePrefixes []Prefix
 	// Redeliver appends, under new IDs, the old entries of a stream that a consumer group has passed unread.
 	Redeliver bool
-	// Live, if set, makes the rescue one for the running server: see [Rescue.Changes]. It implies OnlyRestored.
-	Live *Live
 	// OnlyRestored limits the result to the keys that come back untouched, which the server lacks.
 	OnlyRestored bool
 	// Select, if set, limits what comes back. It sees each key as it was when it was lost, and is not
@@ -48,6 +46,9 @@ type UndoOptions struct {
 	MaxData, ScriptLimit int64
 	// AllowLoss is as in [Options], and also goes on where old data cannot come back. The rescue counts it.
 	AllowLoss bool
+
+	// live, if set, makes the rescue one for the running server.
+	live *live
 }
 
 // A Prefix is the old and new start of keys.

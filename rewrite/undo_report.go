@@ -38,13 +38,10 @@ type Rescue struct {
 	Reused []Reuse
 	Unread []Unread
 
-	// Changes is set by [UndoOptions.Live]. It has the keys that the server does not simply lack; the source has the others.
-	Changes []Change
-	// Restarts has the counters that an earlier undo on the server has added to.
-	Restarts []Counter
-
-	saved   *replay
-	undoing *undoing
+	changes  []keyspace.Change
+	restarts []Counter
+	saved    *replay
+	undoing  *undoing
 }
 
 // A Loss is a flush, with the number of keys that it destroyed.
@@ -110,11 +107,9 @@ func (r *Rescue) take(report *keyspace.UndoReport) {
 	for _, ids := range report.Reused {
 		r.Reused = append(r.Reused, reuseOf(ids))
 	}
-	for _, change := range report.Changes {
-		r.Changes = append(r.Changes, Change{Key(change.Key), change.Had, change.Result})
-	}
+	r.changes = report.Changes
 	for _, restart := range report.Restarts {
-		r.Restarts = append(r.Restarts, counterOf(restart.DB, restart.Restart))
+		r.restarts = append(r.restarts, counterOf(restart.DB, restart.Restart))
 	}
 	for _, db := range report.Databases {
 		r.Databases = append(r.Databases, RescuedDatabase(db))

@@ -136,7 +136,7 @@ func (f filtered) ReadBatch(b *rdb.Batch) error {
 // An overwritable is a file in which the key counts can be filled in at the end.
 type overwritable struct{ *os.File }
 
-// withOverwrite makes w an [rdb.Overwriter] if it is a plain file that is not in append mode.
+// withOverwrite makes w an [private.Overwriter] if it is a plain file that is not in append mode.
 func withOverwrite(w io.Writer) io.Writer {
 	if file, ok := w.(*os.File); ok {
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && (overwritable{file}).Overwrite(nil, 0) == nil {

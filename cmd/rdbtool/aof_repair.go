@@ -16,6 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
 )
 
 // repairFlags are those that a repair and an undo share.
@@ -92,8 +93,8 @@ func (f *repairFlags) check() error {
 	return f.out.checkName()
 }
 
-func (f *repairFlags) open(ctx context.Context, path string) (*aofrepair.Job, error) {
-	return aofrepair.Open(ctx, path, aofrepair.Options{
+func (f *repairFlags) open(ctx context.Context, path string) (*repairjob.Job, error) {
+	return repairjob.Open(ctx, path, repairjob.Options{
 		Options: source.Options{Stdin: f.app.stdin, Events: f.app.console.Events()}, Replay: f.read.replay, InPlace: f.inPlace,
 	})
 }
@@ -101,7 +102,7 @@ func (f *repairFlags) open(ctx context.Context, path string) (*aofrepair.Job, er
 func (f *repairFlags) repair(ctx context.Context, path string) error {
 	job, err := f.open(ctx, path)
 	if errors.Is(err, aofrepair.ErrNoAOF) && f.out.Path == "" {
-		return f.print(&aofrepair.Report{Source: path, Healthy: true})
+		return f.print(&repairjob.Report{Source: path, Healthy: true})
 	} else if err != nil {
 		return err
 	}
@@ -131,7 +132,7 @@ func (f *repairFlags) repair(ctx context.Context, path string) error {
 }
 
 // decide applies the operator's choice. Where that is not enough, it prints the plan.
-func (f *repairFlags) decide(job *aofrepair.Job) (*aofrepair.Repair, error) {
+func (f *repairFlags) decide(job *repairjob.Job) (*aofrepair.Repair, error) {
 	repair, err := job.Decide(f.choice)
 	if err != nil {
 		return nil, cmp.Or[error](f.print(job.Report()), fault.Data(err))
@@ -139,7 +140,7 @@ func (f *repairFlags) decide(job *aofrepair.Job) (*aofrepair.Repair, error) {
 	return repair, nil
 }
 
-func (f *repairFlags) print(report *aofrepair.Report) error {
+func (f *repairFlags) print(report *repairjob.Report) error {
 	if f.asJSON {
 		return printJSON(f.app.stdout, report)
 	}

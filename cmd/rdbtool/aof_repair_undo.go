@@ -9,7 +9,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
-	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
 	"github.com/rdbtool/rdbtool/internal/repair/rescue"
 )
 
@@ -30,7 +30,7 @@ func (f *undoFlags) rescueOptions(ctx context.Context, path string) (rescue.Opti
 	o := rescue.Options{
 		Undo: f.undoOptions(), Selection: f.read.selection, From: f.from, Now: f.read.nowFor, NowIsSource: f.read.nowIsSource,
 		Repair: f.choice, InPlace: f.inPlace, Convert: f.changes.with(f.read),
-		OpenDamaged: func(path string) (*aofrepair.Job, error) { return f.open(ctx, path) },
+		OpenDamaged: func(path string) (*repairjob.Job, error) { return f.open(ctx, path) },
 		Open: func(path string, options source.Options) (*source.Source, error) {
 			all, err := f.app.open(ctx, []string{path}, options)
 			if err != nil {

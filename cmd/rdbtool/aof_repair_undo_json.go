@@ -8,8 +8,9 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
-	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
 	"github.com/rdbtool/rdbtool/internal/repair/rescue"
+	"github.com/rdbtool/rdbtool/internal/server/apply"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -40,7 +41,7 @@ type undoPlan struct {
 	Skipped int64    `json:"commands_skipped"`
 	Notes   []string `json:"notes"`
 	// Repair is set if the AOF was damaged too.
-	Repair *aofrepair.Report `json:"mending,omitempty"`
+	Repair *repairjob.Report `json:"mending,omitempty"`
 	// Server describes one that has the AOF open.
 	Server string `json:"server,omitempty"`
 
@@ -189,7 +190,7 @@ func newUndoPlan(o *rescue.Outcome) *undoPlan {
 	if a := o.Applied; a != nil {
 		p.Applied = &appliedJSON{
 			Server: o.Server, Restored: a.Restored, Merged: a.Patched, Redelivered: a.Redelivered, KeptFile: o.KeptFile, Beside: mapped(a.Beside, keyJSON),
-			Kept: mapped(a.Kept, func(c rewrite.Change) keyNoteJSON { return keyJSON(c.Key) }),
+			Kept: mapped(a.Kept, func(c apply.Change) keyNoteJSON { return keyJSON(c.Key) }),
 		}
 		for _, left := range a.Unread {
 			p.Unread, p.ObjectsLost = append(p.Unread, unreadJSON([]rewrite.Unread{left})...), p.ObjectsLost+left.Entries

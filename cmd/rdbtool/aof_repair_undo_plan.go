@@ -231,7 +231,7 @@ func (p *undoPlan) meanwhile() section {
 		return nil
 	}
 	s.addKeys(slices.Concat(
-		mapped(a.Kept, func(c rewrite.Change) rescue.Note {
+		mapped(a.Kept, func(c apply.Change) rescue.Note {
 			return rescue.Note{Key: c.Key, Text: "written after the AOF ends: those writes stay"}
 		}),
 		mapped(a.Beside, func(key rewrite.Key) rescue.Note {

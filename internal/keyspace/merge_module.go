@@ -40,7 +40,7 @@ func (u *Undo) keepLostHeld(key *heldKey) error {
 	if err != nil {
 		return err
 	}
-	packed, err := blank.Pack(nil)
+	packed, err := values.Pack(&blank, nil)
 	if err != nil {
 		return err
 	}

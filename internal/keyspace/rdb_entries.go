@@ -14,7 +14,7 @@ import (
 func (db *database) newRecord(e *rdb.Entry) (r *record, err error) {
 	r = db.blank(formEncoded)
 	value := r.value.(*encoded)
-	value.packed, err = e.Value.Pack(value.packed)
+	value.packed, err = values.Pack(&e.Value, value.packed)
 	r.expiry = expiryAt(e.ExpiresAt, e.HasExpiry)
 	if e.HasIdle || e.HasFreq || len(e.Meta) > 0 {
 		r.extras = &extras{e.Idle, e.Freq, e.HasIdle, e.HasFreq, bytes.Clone(e.Meta)}
@@ -106,7 +106,7 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 			e.Idle, e.HasIdle, e.Freq, e.HasFreq, e.Meta = x.idle, x.hasIdle, x.freq, x.hasFreq, x.meta
 		}
 		if s, ok := r.value.(*str); ok && len(s.data) > largeString {
-			e.Value = rdb.BorrowedString(s.data)
+			e.Value = values.BorrowString(s.data)
 			b.Entries = append(b.Entries, e) // Add would make a second copy
 			return nil
 		}

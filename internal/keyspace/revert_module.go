@@ -50,7 +50,7 @@ func (w *writeUndo) wantsModuleKey(k *writtenKey) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	packed, err := blank.Pack(nil)
+	packed, err := values.Pack(&blank, nil)
 	if err != nil {
 		return false, err
 	}

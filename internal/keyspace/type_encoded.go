@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"sync"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -11,7 +12,9 @@ import (
 // its contents, so renaming a huge key costs nothing and module values pass through.
 type encoded struct{ packed []byte }
 
-func (e *encoded) value() *rdb.Value { return new(rdb.Unpack(e.packed)) }
+var values = private.Take[private.Values[rdb.Value]]()
+
+func (e *encoded) value() *rdb.Value { return new(values.Unpack(e.packed)) }
 func (e *encoded) kind() rdb.Type    { return e.value().Type() }
 
 func (e *encoded) clone() object {

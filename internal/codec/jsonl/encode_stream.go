@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/codec/loadability"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -49,7 +50,7 @@ const firstWithNewLayout = 14
 
 // layout names the server to rebuild a stream for, if the oldest will not do for the one that wrote it.
 func (enc *Encoder) layout(v *rdb.Value) error {
-	var seen rdb.Loadability
+	var seen loadability.Survey
 	err := seen.Observe(&rdb.Entry{Value: *v})
 	fork := rdb.Valkey
 	if v.Encoding() > rdb.EncodingStream3 {

@@ -17,6 +17,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -214,7 +215,7 @@ func (d *Dest) fillDirectory(ctx context.Context, folder storage.Folder, stream 
 	if d.writesCommands() {
 		base.Name = aofname.File(d.options.Prefix, d.seq, aofname.BaseAOF)
 	}
-	incr := source.IncrFile(d.options.Prefix, d.seq)
+	incr := aofrepair.IncrFile(d.options.Prefix, d.seq)
 	manifest, err := (&aof.Manifest{Entries: []aof.ManifestEntry{base, incr}}).MarshalText()
 	if err != nil {
 		return err

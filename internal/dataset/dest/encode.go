@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -40,12 +41,12 @@ func (d *Dest) writeBase(ctx context.Context, out io.Writer, stream *convert.Str
 	return commands, stream.WriteRDB(ctx, out, options)
 }
 
-// counting returns w with its bytes added to size. It stays an rdb.Overwriter if it was one.
+// counting returns w with its bytes added to size. It stays an private.Overwriter if it was one.
 func counting(w io.Writer, size *int64) io.Writer {
-	if o, ok := w.(rdb.Overwriter); ok {
+	if o, ok := w.(private.Overwriter); ok {
 		return struct {
 			countingWriter
-			rdb.Overwriter
+			private.Overwriter
 		}{countingWriter{w, size}, o}
 	}
 	return countingWriter{w, size}

@@ -2,9 +2,7 @@ package dest
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -58,19 +56,12 @@ func countKeys(ctx context.Context, log *aof.Log) (keys int64, err error) {
 	if snapshot == nil {
 		return 0, err
 	}
-	var batch rdb.Batch
-	defer batch.Reset()
-	for ctx.Err() == nil {
-		if err := snapshot.ReadBatch(&batch); errors.Is(err, io.EOF) {
-			return keys, nil
-		} else if err != nil {
+	for e, err := range rdb.Entries(ctx, snapshot) {
+		if err != nil {
 			return 0, err
-		}
-		for i := range batch.Entries {
-			if batch.Entries[i].Kind == rdb.KindKey {
-				keys++
-			}
+		} else if e.Kind == rdb.KindKey {
+			keys++
 		}
 	}
-	return 0, ctx.Err()
+	return keys, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 )
 
 // IsAOFDir reports whether path is a directory, or the name of a manifest in one.
@@ -34,7 +35,7 @@ func (s *Source) openAOFDir(options Options) error {
 		s.Unlisted = s.checkListed()
 	}
 	if base := s.AOF.Parts[0]; base.Size == 0 && strings.HasSuffix(base.Name, ".rdb") {
-		return &aof.FormatError{File: base.Path, Err: ErrEmptyBase}
+		return &aof.FormatError{File: base.Path, Err: aofrepair.ErrEmptyBase}
 	}
 	if s.Unlisted != nil && !options.AsAOF {
 		return s.Unlisted

@@ -153,16 +153,12 @@ func (c *comparison) aofIsEmpty() bool {
 }
 
 func isEmpty(entries rdb.Source) bool {
-	var batch rdb.Batch
-	defer batch.Reset()
-	for {
-		if err := entries.ReadBatch(&batch); err != nil {
-			return errors.Is(err, io.EOF)
-		}
-		if slices.ContainsFunc(batch.Entries, func(e rdb.Entry) bool { return e.Kind == rdb.KindKey || e.Kind == rdb.KindFunction }) {
+	for e, err := range rdb.Entries(context.Background(), entries) {
+		if err != nil || e.Kind == rdb.KindKey || e.Kind == rdb.KindFunction {
 			return false
 		}
 	}
+	return true
 }
 
 func (c *comparison) lastAppend() time.Time {

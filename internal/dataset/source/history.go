@@ -105,11 +105,11 @@ func (s *Source) Over(stretch Stretch) (*Source, error) {
 		if err != nil {
 			return nil, err
 		}
-		log.OnRead(s.events.Advance)
+		meter(log, s.events)
 		log.Parts[0].First, logs[i], s.closers = g.First, log, append(s.closers, log)
 	}
 	over := *s
-	over.AOF, over.closers = logs[0].Join(logs[1:]...), nil
+	over.AOF, over.closers = join(logs), nil
 	over.AOF.ManifestPath, over.Size = s.AOF.ManifestPath, over.AOF.Size()
 	return &over, nil
 }
@@ -233,4 +233,21 @@ func (s *Source) IsOldGeneration() bool {
 	}
 	own, err := generation.Of(s.Tree, s.AOF)
 	return err == nil && (!own.End.IsZero() || own.Recorded && own.Last >= own.First && !s.IsFollowed())
+}
+
+// join returns the first AOF as it would be without the rewrites that ended it: its base, and the incr files of all.
+func join(logs []*aof.Log) *aof.Log {
+	joined := *logs[0]
+	joined.Parts = slices.Clone(joined.Parts)
+	for _, next := range logs[1:] {
+		first := next.Parts[0].First
+		for _, part := range next.Parts {
+			if part.Type != aof.Base {
+				part.First, first = first, 0
+				joined.Parts = append(joined.Parts, part)
+			}
+		}
+	}
+	joined.History = logs[len(logs)-1].History
+	return &joined
 }

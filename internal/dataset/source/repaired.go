@@ -8,6 +8,6 @@ import (
 
 // OfAOF returns a source of an AOF that the caller keeps open, such as the repaired form of the one at path.
 func OfAOF(tree fsys.Tree, path string, log *aof.Log, events *events.Sink) *Source {
-	log.OnRead(events.Advance)
+	meter(log, events)
 	return &Source{Path: path, Tree: tree, Kind: AOF, Size: log.Size(), ModTime: log.Parts[len(log.Parts)-1].ModTime, AOF: log, events: events}
 }

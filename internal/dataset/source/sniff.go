@@ -3,6 +3,7 @@ package source
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -141,10 +142,7 @@ func hasCommands(file *io.SectionReader, name string) (bool, error) {
 	case resp.EndsLikeRDB(tail) && !inAOF && !namedAOF:
 		return false, nil
 	}
-	var batch rdb.Batch
-	defer batch.Reset()
-	for err == nil {
-		err = reader.ReadBatch(&batch)
+	for _, err = range rdb.Entries(context.Background(), reader) {
 	}
 	return errors.Is(err, rdb.ErrCommandsFollow) || inAOF && reader.Traits().TrailingBytes > 0, nil
 }

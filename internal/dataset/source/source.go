@@ -28,9 +28,6 @@ import (
 // Stdin is the name of standard input.
 const Stdin = storage.Standard
 
-// ErrEmptyBase is the cause for an AOF whose RDB has no bytes. A server starts on it, without the keys.
-var ErrEmptyBase = errors.New("the base RDB is empty, so all that it held is lost")
-
 // Kind is the form of a source.
 type Kind uint8
 
@@ -130,7 +127,7 @@ func Open(ctx context.Context, path string, options Options) (*Source, error) {
 		return nil, err
 	}
 	if s.Location.announce(s.events); s.AOF != nil {
-		s.AOF.OnRead(s.events.Advance)
+		meter(s.AOF, s.events)
 	}
 	return s, nil
 }

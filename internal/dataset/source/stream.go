@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 
+	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
@@ -157,4 +158,22 @@ func (i interruptible) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	return i.r.Read(p)
+}
+
+// meter shows the progress of every pass over an AOF.
+func meter(log *aof.Log, events *events.Sink) {
+	for i := range log.Parts {
+		log.Parts[i].Data = meteredPart{log.Parts[i].Data, events}
+	}
+}
+
+type meteredPart struct {
+	data   io.ReaderAt
+	events *events.Sink
+}
+
+func (m meteredPart) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := m.data.ReadAt(p, offset)
+	m.events.Advance(n)
+	return n, err
 }

@@ -70,7 +70,7 @@ type sink struct {
 
 func (s *sink) NewWorker(turn *pipeline.Turn) pipeline.Worker {
 	w := &worker{sink: s, turn: turn, keys: make([]int64, len(s.writers))}
-	w.encoder = s.writers[0].NewEncoder(w)
+	w.encoder = pipeline.Writers.NewEncoder(s.writers[0], w)
 	return w
 }
 
@@ -83,7 +83,7 @@ const (
 type worker struct {
 	*sink
 	turn    *pipeline.Turn
-	encoder *rdb.Encoder
+	encoder pipeline.RDBEncoder
 	keys    []int64
 
 	place  place // of what the encoder holds
@@ -139,7 +139,7 @@ func (w *worker) writeHeld() error {
 			writers = writers[p.shard : p.shard+1]
 		}
 		for _, writer := range writers {
-			if err := writer.WriteEncoded(p.db, rest[:p.size]); err != nil {
+			if err := pipeline.Writers.WriteEncoded(writer, p.db, rest[:p.size]); err != nil {
 				return err
 			}
 		}

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -108,7 +109,7 @@ func (l *lister) list(ctx context.Context, log *aof.Log) (err error) {
 		if wantsFlushes && spec != nil && spec.MayHideFlush() {
 			if scripted == nil {
 				// Damage among the commands ends this pass too, once what precedes it is listed.
-				if scripted, err = rewrite.ScriptFlushes(ctx, log, l.options); scripted == nil {
+				if scripted, err = scripts.ScriptFlushes(ctx, log, l.options); scripted == nil {
 					return err
 				}
 			}
@@ -166,3 +167,5 @@ func (f *Filter) passes(row *Row, spec *command.Spec) bool {
 	to, leaves := spec.Destination(row.Args)
 	return f.DB(row.DB) || leaves && f.DB(to)
 }
+
+var scripts = private.Take[private.Scripts[aof.Log, rewrite.Options, rewrite.Flush]]()

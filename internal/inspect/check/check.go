@@ -11,6 +11,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/events"
+	"github.com/rdbtool/rdbtool/internal/codec/loadability"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
@@ -69,7 +70,7 @@ func Source(ctx context.Context, src *source.Source, options Options) (*Report, 
 type checker struct {
 	report    *Report
 	options   Options
-	snapshot  rdb.Loadability
+	snapshot  loadability.Survey
 	commands  *rewrite.Summary
 	payloads  payloads
 	highestDB int
@@ -130,7 +131,7 @@ type worker struct {
 	pipeline.Worker
 	keys        int64
 	highestDB   int
-	loadability rdb.Loadability
+	loadability loadability.Survey
 }
 
 func (w *worker) Put(e *rdb.Entry) error {

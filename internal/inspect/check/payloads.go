@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/codec/loadability"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -18,7 +19,7 @@ var payloadCommands = []string{"RESTORE", "RESTORE-ASKING", "FUNCTION RESTORE", 
 
 // payloads works out which servers read all the payloads of an AOF's commands.
 type payloads struct {
-	loadability rdb.Loadability
+	loadability loadability.Survey
 	versions    map[rdb.Version]bool
 }
 

@@ -3,6 +3,7 @@ package memory
 import (
 	"errors"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -16,7 +17,9 @@ type blockSum struct {
 	uncounted                       bool
 }
 
-func (s *blockSum) add(b rdb.Block) {
+var values = private.Take[private.Values[rdb.Value]]()
+
+func (s *blockSum) add(b private.Block) {
 	s.count++
 	s.stored += b.Size
 	s.allocated += alloc(b.Size)
@@ -26,7 +29,7 @@ func (s *blockSum) add(b rdb.Block) {
 
 func (m *Estimator) sumBlocks(v *rdb.Value) error {
 	m.blocks = blockSum{}
-	return v.Blocks(m.onBlock)
+	return values.Blocks(v, m.onBlock)
 }
 
 func (m *Estimator) packedSize(v *rdb.Value, itemsPerElement int64, encoding Encoding) (Size, error) {

@@ -3,6 +3,7 @@ package memory
 import (
 	"math"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -30,7 +31,7 @@ func (m *Estimator) walkedSize(v *rdb.Value) (Size, error) {
 	n := s.count
 	switch s.typ {
 	case rdb.TypeList:
-		m.blocks.add(rdb.Block{Size: s.packed})
+		m.blocks.add(private.Block{Size: s.packed})
 		return m.list(n), nil
 	case rdb.TypeSet:
 		switch {
@@ -64,7 +65,7 @@ func (m *Estimator) addElement(el *rdb.Element) error {
 	case rdb.TypeList:
 		before := s.packed
 		if m.pack(el.Data); s.packed > largestListNode && s.count > 1 {
-			m.blocks.add(rdb.Block{Size: before})
+			m.blocks.add(private.Block{Size: before})
 			s.packed += m.emptyContainer() - before
 		}
 	case rdb.TypeSet:

@@ -5,6 +5,7 @@
 package memory
 
 import (
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -58,7 +59,7 @@ type Estimator struct {
 	blocks   blockSum
 	elements elementSum
 	// The callbacks are bound once, because binding allocates.
-	onBlock   func(rdb.Block)
+	onBlock   func(private.Block)
 	onElement func(*rdb.Element) error
 }
 

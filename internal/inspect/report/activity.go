@@ -11,6 +11,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -38,7 +39,7 @@ func (l *AOF) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.S
 	}
 	a := &activity{AOF: l, counts: writeCounts{byKey: map[keyID]*WrittenKey{}}, occupied: map[int][]Name{}}
 	if holdsScripts(table, summary) {
-		if a.scripted, err = rewrite.ScriptFlushes(ctx, log, rewrite.Options{Renames: renames}); a.scripted == nil {
+		if a.scripted, err = scripts.ScriptFlushes(ctx, log, rewrite.Options{Renames: renames}); a.scripted == nil {
 			return err // damage among the commands may lie after the cut
 		}
 	}
@@ -113,20 +114,17 @@ func earlierFlushes(ctx context.Context, tree fsys.Tree, log *aof.Log, renames m
 
 func (a *activity) readBase(ctx context.Context, log *aof.Log) error {
 	base, err := log.Snapshot()
-	var batch rdb.Batch
-	defer batch.Reset()
-	for err == nil {
-		err = cmp.Or(base.ReadBatch(&batch), ctx.Err())
-		for i := range batch.Entries {
-			if e := &batch.Entries[i]; e.Kind == rdb.KindKey {
-				a.occupy(e.DB, e.Key)
-			}
+	if err != nil {
+		return err
+	}
+	for e, err := range rdb.Entries(ctx, base) {
+		if err != nil {
+			return err
+		} else if e.Kind == rdb.KindKey {
+			a.occupy(e.DB, e.Key)
 		}
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return err
+	return nil
 }
 
 func (a *activity) occupy(db int, key []byte) {
@@ -261,3 +259,5 @@ func (c *writeCounts) hot(ranked []WrittenKey) map[keyID]int64 {
 	}
 	return hot
 }
+
+var scripts = private.Take[private.Scripts[aof.Log, rewrite.Options, rewrite.Flush]]()

@@ -153,7 +153,8 @@ func (l *AOF) MeasureRewrite(replayed *rewrite.Result) (pipeline.Sink, error) {
 			},
 		}
 	})
-	return pipeline.Tee(inMemory, pipeline.Encode(writer.NewEncoder, func(_ int, p []byte) error {
+	newEncoder := func(out io.Writer) pipeline.RDBEncoder { return pipeline.Writers.NewEncoder(writer, out) }
+	return pipeline.Tee(inMemory, pipeline.Encode(newEncoder, func(_ int, p []byte) error {
 		l.Rewritten += int64(len(p))
 		return nil
 	})), nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -16,8 +17,8 @@ func (s *Stream) WriterOptions() rdb.WriterOptions {
 
 // WriteRDB writes the stream as an RDB. After an error, the output has no end mark, so nothing loads it.
 func (s *Stream) WriteRDB(ctx context.Context, out io.Writer, options rdb.WriterOptions) (err error) {
-	var counts map[int]rdb.KeyCount
-	if _, later := out.(rdb.Overwriter); !later && s.Rereadable() {
+	var counts map[int]private.KeyCount
+	if _, later := out.(private.Overwriter); !later && s.Rereadable() {
 		if counts, err = s.countKeysFirst(ctx); err != nil {
 			return err
 		}
@@ -26,20 +27,20 @@ func (s *Stream) WriteRDB(ctx context.Context, out io.Writer, options rdb.Writer
 	if err != nil {
 		return err
 	}
-	w.DeclareKeys(counts)
-	if err := s.Run(ctx, pipeline.Encode(w.NewEncoder, w.WriteEncoded)); err != nil {
+	pipeline.Writers.DeclareKeys(w, counts)
+	if err := s.Run(ctx, pipeline.ToRDB(w)); err != nil {
 		return err
 	}
 	return w.Close()
 }
 
 // countKeysFirst makes a pass over the stream, for an output in which the counts cannot be filled in afterwards.
-func (s *Stream) countKeysFirst(ctx context.Context) (map[int]rdb.KeyCount, error) {
-	counts := map[int]rdb.KeyCount{}
+func (s *Stream) countKeysFirst(ctx context.Context) (map[int]private.KeyCount, error) {
+	counts := map[int]private.KeyCount{}
 	return counts, s.Run(ctx, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
 		type run struct {
 			db int
-			rdb.KeyCount
+			private.KeyCount
 		}
 		var runs []run
 		return pipeline.Funcs{
@@ -50,7 +51,7 @@ func (s *Stream) countKeysFirst(ctx context.Context) (map[int]rdb.KeyCount, erro
 				if len(runs) == 0 || runs[len(runs)-1].db != e.DB {
 					runs = append(runs, run{db: e.DB})
 				}
-				runs[len(runs)-1].Add(e)
+				runs[len(runs)-1].Add(e.HasExpiry)
 				return nil
 			},
 			OnCommit: func() error {

@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
-	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
 )
 
 func replace(old, with string) func(string) string {
@@ -151,7 +151,7 @@ func TestDroppedBytesAreSaved(t *testing.T) {
 	} {
 		m, err := plan.Decide(test.choice)
 		check(t, err)
-		name, err := m.SaveDropped(background, path, publish.Options{Sources: plan.Sources(), Force: true})
+		name, err := repairjob.SaveDropped(background, m, path, publish.Options{Sources: plan.Sources(), Force: true})
 		if err != nil || name != path+test.name || read(t, name) != test.dropped || m.Kept != test.kept || m.Lost != test.lost {
 			t.Errorf("%d: saved as %q, %v; %+v", i, name, err, m)
 		}
@@ -170,11 +170,21 @@ func TestDamagedRDBCannotBeRepaired(t *testing.T) {
 		"headerless": headerless,
 		// One checksum in 256 starts with the byte of the end mark.
 		"headerless, checksum like an end mark": headerless[:checksumAt] + "\xff" + headerless[checksumAt+1:],
+		"headerless, checksum like a line end":  headerless[:checksumAt+6] + "\r\n" + headerless[checksumAt+8:],
+		"headerless, no checksum or commands":   headerless[:checksumAt] + strings.Repeat("\x00", 8),
 	} {
 		plan := inspectBytes(t, damaged)
 		if _, err := plan.Decide(skip); !errors.Is(err, aofrepair.ErrUnrepairable) || plan.Findings[0].Kind != aofrepair.DamagedRDB {
 			t.Errorf("%s: got %v, %+v", name, err, plan.Findings)
 		}
+	}
+}
+
+func TestAFirstCommandThatEndsLikeAnRDBIsSkipped(t *testing.T) {
+	rest := encoded("SET b 2")
+	plan := inspectBytes(t, "\x00\x00"+encoded("SET a \xff123456")[2:]+rest)
+	if got := repairBytes(t, plan, skip); !strings.HasSuffix(got, rest) || plan.Findings[0].Kind != aofrepair.Damage {
+		t.Errorf("got %q, %+v", got, plan.Findings)
 	}
 }
 
@@ -253,7 +263,7 @@ func TestLinkOutOfTheDirectoryIsNotFollowed(t *testing.T) {
 	if err := os.Symlink(secret, filepath.Join(dir, "a.1.base.aof")); err != nil {
 		t.Skip(err)
 	}
-	if plan, err := aofrepair.Inspect(background, dir, table, source.Options{}); err == nil {
+	if plan, err := repairjob.Open(background, dir, repairjob.Options{}); err == nil {
 		t.Errorf("read %d commands", plan.Commands)
 	}
 }

@@ -169,8 +169,8 @@ func (m *Repair) writeAOFFile(ctx context.Context, i int, w io.Writer) error {
 	return out.Flush()
 }
 
-// writeDropped writes the ranges of Dropped, one after another.
-func (m *Repair) writeDropped(ctx context.Context, w io.Writer) error {
+// WriteDropped writes the ranges of Dropped, one after another.
+func (m *Repair) WriteDropped(ctx context.Context, w io.Writer) error {
 	for i, drops := range m.drops {
 		for _, d := range drops {
 			if err := copyRange(ctx, w, &m.plan.Parts[i], d.start, d.end); err != nil {

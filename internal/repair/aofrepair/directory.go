@@ -14,7 +14,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
-	"github.com/rdbtool/rdbtool/internal/dataset/source"
 )
 
 // maxManifest is how much of a damaged manifest is worth tidying.
@@ -211,12 +210,13 @@ func (p *Plan) openDirectory(path, prefix string) error {
 		}
 		if len(entries) == 1 { // a running server has a file to append to
 			problem += ", and no file follows the base: one is lost, unless nothing was ever appended"
-			entries = append(entries, source.IncrFile(prefix, entries[0].Seq))
+			entries = append(entries, IncrFile(prefix, entries[0].Seq))
 		}
 	} else if correction := d.correction(m); correction != "" {
 		problem = correction
 	} else {
-		entries = p.withUnlisted(m.Live(), source.UnlistedFiles(p.tree, path, prefix, m), prefix)
+		live := m.Live()
+		entries = p.withUnlisted(live, UnlistedFiles(p.tree, path, prefix, m, live[len(live)-1]), prefix)
 	}
 	if problem != "" {
 		manifest.Cause = problem
@@ -229,7 +229,7 @@ func (p *Plan) openDirectory(path, prefix string) error {
 func (p *Plan) withUnlisted(entries, later []aof.ManifestEntry, prefix string) []aof.ManifestEntry {
 	for i, part := range later {
 		if last := entries[len(entries)-1]; last.Type == aof.Incremental && part.Seq > last.Seq+1 {
-			entries = append(entries, source.IncrFile(prefix, last.Seq+1))
+			entries = append(entries, IncrFile(prefix, last.Seq+1))
 		}
 		if i == 0 {
 			p.addWholeFile(UnlistedFile, len(entries), part.Name, "the manifest stops before this file, so a server ignores it")
@@ -251,7 +251,7 @@ func (p *Plan) openFiles(dir string, entries []aof.ManifestEntry) error {
 			return err
 		default:
 			if info.Size() == 0 && strings.HasSuffix(e.Name, ".rdb") {
-				p.addWholeFile(MissingFile, i, e.Name, source.ErrEmptyBase.Error())
+				p.addWholeFile(MissingFile, i, e.Name, ErrEmptyBase.Error())
 			}
 			p.files = append(p.files, file)
 			part.data, part.Size, part.modTime = file, info.Size(), info.ModTime()

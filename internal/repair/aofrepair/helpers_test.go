@@ -9,11 +9,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/command"
-	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
 	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
@@ -87,34 +88,35 @@ func copyAOF(t testing.TB, path string) (log, last string) {
 	return log, slices.Max(parts)
 }
 
-func inspect(t testing.TB, path string) *aofrepair.Plan {
+func inspect(t testing.TB, path string) *repairjob.Job {
 	t.Helper()
-	plan, err := aofrepair.Inspect(background, path, table, source.Options{})
+	plan, err := repairjob.Open(background, path, repairjob.Options{})
 	check(t, err)
 	t.Cleanup(plan.Close)
 	return plan
 }
 
-func inspectBytes(t testing.TB, log string) *aofrepair.Plan {
+func inspectBytes(t testing.TB, log string) *repairjob.Job {
 	t.Helper()
-	plan, err := aofrepair.InspectText(log, table)
+	file := &aof.Part{ManifestEntry: aof.ManifestEntry{Name: aof.DefaultPrefix}, Size: int64(len(log)), Data: strings.NewReader(log)}
+	plan, err := aofrepair.Inspect(background, aofrepair.Input{File: file, Table: table})
 	check(t, err)
-	return plan
+	return &repairjob.Job{Plan: plan}
 }
 
-func repairBytes(t testing.TB, plan *aofrepair.Plan, choice aofrepair.Choice) string {
+func repairBytes(t testing.TB, plan *repairjob.Job, choice aofrepair.Choice) string {
 	t.Helper()
 	m, err := plan.Decide(choice)
 	check(t, err)
 	var out bytes.Buffer
-	check(t, m.Concatenate(&out))
+	check(t, m.WriteFile(background, &out))
 	return out.String()
 }
 
 func nothing() error { return nil }
 
 // publishCopy writes the repaired AOF in the form of the original, and returns its path.
-func publishCopy(t testing.TB, plan *aofrepair.Plan, choice aofrepair.Choice) string {
+func publishCopy(t testing.TB, plan *repairjob.Job, choice aofrepair.Choice) string {
 	t.Helper()
 	m, err := plan.Decide(choice)
 	check(t, err)
@@ -122,12 +124,12 @@ func publishCopy(t testing.TB, plan *aofrepair.Plan, choice aofrepair.Choice) st
 	if plan.ManifestPath == "" {
 		out, err := storage.NewFile(background, storage.Place{Path: path, Options: opts})
 		check(t, err)
-		check(t, m.WriteFile(background, out, nothing))
+		check(t, plan.WriteFile(background, m, out, nothing))
 		return path
 	}
 	out, err := storage.NewDir(background, storage.Place{Path: path, Options: opts})
 	check(t, err)
-	check(t, m.WriteDir(background, out, plan.Prefix(), nothing))
+	check(t, plan.WriteDir(background, m, out, plan.Prefix(), nothing))
 	return path
 }
 
@@ -141,7 +143,7 @@ func expectLoads(t testing.TB, kind testserver.Kind, path string, want *testserv
 	}
 }
 
-func kindsOf(plan *aofrepair.Plan) (kinds []aofrepair.Kind) {
+func kindsOf(plan *repairjob.Job) (kinds []aofrepair.Kind) {
 	for _, f := range plan.Findings {
 		kinds = append(kinds, f.Kind)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
 	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
@@ -42,17 +43,17 @@ func TestInPlaceStoppedAtAnyStep(t *testing.T) {
 		m, err := plan.Decide(aofrepair.Choice{})
 		check(t, err)
 		saveDropped := func() error {
-			_, err := m.SaveDropped(background, path, publish.Options{FS: disk})
+			_, err := repairjob.SaveDropped(background, m, path, publish.Options{FS: disk})
 			return err
 		}
 		if kind.HasAOFDir() {
 			out, err := storage.InPlace(path, disk)
 			check(t, err)
-			check(t, m.WriteDir(background, out, plan.Prefix(), saveDropped))
+			check(t, plan.WriteDir(background, m, out, plan.Prefix(), saveDropped))
 		} else {
 			out, err := storage.InPlace(path, disk)
 			check(t, err)
-			check(t, m.WriteFile(background, out, saveDropped))
+			check(t, plan.WriteFile(background, m, out, saveDropped))
 		}
 
 		old, repaired := logIn(before, name), logIn(simdisk.Capture(t, disk.Root), name)

@@ -12,11 +12,10 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/command"
-	"github.com/rdbtool/rdbtool/internal/dataset/source"
-	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -26,19 +25,25 @@ var ErrNoAOF = errors.New("the directory holds no AOF")
 
 const lostHeader = "the RDB has lost its header"
 
-// Inspect plans the repair of an AOF directory, a manifest (which may be
-// missing) or a single file, which may be compressed, a pipe or a tar archive of any of them.
-// Damage goes
-// into the plan and is no error, unless it is in more than [MaxFindings] places.
-func Inspect(ctx context.Context, path string, table *command.Table, options source.Options) (*Plan, error) {
-	p := &Plan{table: table, events: options.Events}
-	err := p.open(ctx, path, options)
+// An Input is an AOF to inspect.
+type Input struct {
+	// Path is an AOF directory in Tree or a manifest there, which may be missing, unless File is set.
+	Tree fsys.Tree
+	Path string
+	// File is an AOF of one file, which the caller keeps open. CutShort says that its end could not be decompressed.
+	File     *aof.Part
+	CutShort bool
+
+	Table  *command.Table
+	Events *events.Sink
+}
+
+// Inspect plans the repair of an AOF. Damage goes into the plan and is no error, unless it is in more than [MaxFindings] places.
+func Inspect(ctx context.Context, in Input) (*Plan, error) {
+	p := &Plan{table: in.Table, events: in.Events, tree: in.Tree}
+	err := p.open(in)
 	if err == nil {
 		err = p.survey(ctx)
-	}
-	// A file that is no AOF must not be repaired into an empty one.
-	if err == nil && p.file != nil && p.Commands == 0 {
-		err = p.file.Unrecognised
 	}
 	if err != nil {
 		p.Close()
@@ -47,37 +52,25 @@ func Inspect(ctx context.Context, path string, table *command.Table, options sou
 	return p, nil
 }
 
-func (p *Plan) open(ctx context.Context, path string, options source.Options) (err error) {
-	if p.tree = storage.TreeOf(ctx, path); !source.IsAOFDir(p.tree, path) {
-		var data *io.SectionReader
-		if p.file, data, err = source.OpenFiles(ctx, path, options); err != nil {
-			return err
+func (p *Plan) open(in Input) error {
+	if f := in.File; f != nil {
+		p.Parts = []Part{{Name: f.Name, Path: f.Path, Size: f.Size, modTime: f.ModTime, data: f.Data}}
+		if in.CutShort {
+			p.Findings = append(p.Findings, Finding{
+				Kind: Damage, Range: Range{f.Name, f.Size, f.Size}, NeedsChoice: true,
+				Cause: "damage to the compression hides the rest of the AOF",
+			})
 		}
-		if data != nil {
-			p.openFile(data)
-			return nil
-		}
-		p.tree, path = p.file.Tree, p.file.Location.Path
+		return nil
 	}
-	if prefix, ok := strings.CutSuffix(filepath.Base(path), aof.ManifestSuffix); ok {
-		return p.openDirectory(fsys.Dir(path), prefix)
+	if prefix, ok := strings.CutSuffix(filepath.Base(in.Path), aof.ManifestSuffix); ok {
+		return p.openDirectory(fsys.Dir(in.Path), prefix)
 	}
-	prefix, err := onlyPrefix(p.tree, path)
+	prefix, err := onlyPrefix(p.tree, in.Path)
 	if err != nil {
 		return err
 	}
-	return p.openDirectory(path, prefix)
-}
-
-func (p *Plan) openFile(data *io.SectionReader) {
-	src, name := p.file, filepath.Base(p.file.Location.Path)
-	p.Parts = []Part{{Name: name, Path: src.Path, Size: data.Size(), modTime: src.ModTime, data: data}}
-	if src.CutShort {
-		p.Findings = append(p.Findings, Finding{
-			Kind: Damage, Range: Range{name, data.Size(), data.Size()}, NeedsChoice: true,
-			Cause: "damage to the compression hides the rest of the AOF",
-		})
-	}
+	return p.openDirectory(in.Path, prefix)
 }
 
 // survey reads every file. Findings about whole files are there already.
@@ -186,17 +179,13 @@ func (p *Plan) readRDB(ctx context.Context, r io.Reader) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	var batch rdb.Batch
-	defer batch.Reset()
-	for db := rdb.NoDB; err == nil; err = cmp.Or(ctx.Err(), snapshot.ReadBatch(&batch)) {
-		for i := range batch.Entries {
-			if e := &batch.Entries[i]; e.Kind == rdb.KindKey && e.DB != db {
-				db, p.databases[e.DB] = e.DB, true
-			}
+	db := rdb.NoDB
+	for e, err := range rdb.Entries(ctx, snapshot) {
+		if err != nil {
+			return 0, err
+		} else if e.Kind == rdb.KindKey && e.DB != db {
+			db, p.databases[e.DB] = e.DB, true
 		}
-	}
-	if !errors.Is(err, io.EOF) {
-		return 0, err
 	}
 	return snapshot.Offset(), nil
 }

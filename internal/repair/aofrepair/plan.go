@@ -16,7 +16,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/command"
-	"github.com/rdbtool/rdbtool/internal/dataset/source"
 )
 
 // A Kind is a class of finding.
@@ -151,7 +150,6 @@ type Plan struct {
 	databases map[int]bool
 	events    *events.Sink
 	tree      fsys.Tree
-	file      *source.Source // of an AOF that is one file, or lies in an archive
 	files     []io.Closer
 }
 
@@ -173,11 +171,6 @@ func (p *Plan) NeedsDatabases() bool {
 	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.DatabaseUnknown && !f.DatabaseLikely })
 }
 
-// IsPlain reports whether the AOF is ordinary files, and neither compressed, archived nor a pipe.
-func (p *Plan) IsPlain() bool {
-	return p.file == nil || p.file.Path != source.Stdin && p.file.Compression == "" && !p.file.ModTime.IsZero()
-}
-
 func (p *Plan) size() (size int64) {
 	for _, part := range p.Parts {
 		size += part.Size
@@ -190,9 +183,7 @@ func (p *Plan) Close() {
 	for _, file := range p.files {
 		_ = file.Close()
 	}
-	if p.files = nil; p.file != nil {
-		p.file.Close()
-	}
+	p.files = nil
 }
 
 // NumberFrom gives the commands the numbers that they have in a follower's history.

@@ -114,14 +114,40 @@ func (c *cursor) overrun(start, end int64) (int64, error) {
 	return first, err
 }
 
-// followsRDB reports whether the bytes before offset end as an RDB
-// does, and not as a command.
-func (c *cursor) followsRDB(offset int64) (bool, error) {
-	if offset < resp.TrailerSize {
-		return false, nil
+// followsRDB reports whether the bytes before offset end as an RDB does, and not as a command.
+func (w *walk) followsRDB(offset int64) (bool, error) {
+	// A checksum may end in NUL bytes, which have been taken for padding, or in CRLF.
+	last, file := offset, resp.Section(w.part.data, w.part.Size)
+	if offset == w.part.end {
+		last = min(offset+resp.TrailerSize-1, w.part.Size)
 	}
-	b, err := c.peekAt(offset-resp.TrailerSize, resp.TrailerSize)
-	return resp.EndsLikeRDB(b), err
+	for end := last; end >= max(offset, resp.TrailerSize); end-- {
+		trailer, err := resp.Bytes(file, end-resp.TrailerSize, resp.TrailerSize)
+		if err != nil || resp.EndsLikeRDB(trailer) {
+			return err == nil, err
+		}
+		if trailer[resp.TrailerSize-1] = 0; resp.EndsLikeRDB(trailer) {
+			isArgument, err := w.cursor.endsArgument(end)
+			return !isArgument, err
+		}
+	}
+	return false, nil
+}
+
+// endsArgument reports whether some length before end leads exactly there.
+func (c *cursor) endsArgument(end int64) (bool, error) {
+	for from := int64(0); from < end; from += probeSize {
+		b, err := resp.Bytes(c.file, from, probeSize+lookahead)
+		if err != nil {
+			return false, err
+		}
+		for i := range b {
+			if size, line := header(b[i:], '$', "\r\n"); line > 0 && from+int64(i+line)+size+2 == end {
+				return true, nil
+			}
+		}
+	}
+	return false, nil
 }
 
 // inlineCommand returns the gap of a command typed as one line of words, if

@@ -191,7 +191,7 @@ func (w *walk) damage(ctx context.Context, err error) error {
 	}
 	if w.index == 0 && from.offset == 0 {
 		// Skipping to the first command would drop a whole preamble.
-		if finding.Unrepairable, err = c.followsRDB(g.end); err != nil {
+		if finding.Unrepairable, err = w.followsRDB(g.end); err != nil {
 			return err
 		} else if finding.Unrepairable {
 			finding.Kind, finding.Cause = DamagedRDB, lostHeader

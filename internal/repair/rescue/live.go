@@ -89,7 +89,7 @@ func (r *run) applyLive() error {
 }
 
 // saveKept saves the old versions of the keys that the application wrote after the AOF was read.
-func (r *run) saveKept(beside string, kept []rewrite.Change) (err error) {
+func (r *run) saveKept(beside string, kept []apply.Change) (err error) {
 	var entries apply.Entries
 	for _, change := range kept {
 		if change.Result != nil {
@@ -105,7 +105,7 @@ func (r *run) saveKept(beside string, kept []rewrite.Change) (err error) {
 	return err
 }
 
-func (r *run) planFor(shown *rewrite.Live, target rdb.Target) (*apply.Plan, error) {
+func (r *run) planFor(shown *apply.Shown, target rdb.Target) (*apply.Plan, error) {
 	data, err := r.replay(shown)
 	if err != nil {
 		return nil, err

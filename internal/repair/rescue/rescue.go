@@ -17,6 +17,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
 	"github.com/rdbtool/rdbtool/internal/server/apply"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -35,7 +36,7 @@ type Options struct {
 
 	Open func(path string, options source.Options) (*source.Source, error)
 	// OpenDamaged and Repair are for an AOF that needs repair too.
-	OpenDamaged func(path string) (*aofrepair.Job, error)
+	OpenDamaged func(path string) (*repairjob.Job, error)
 	Repair      aofrepair.Choice
 
 	// NewDest is nil unless the result goes to a file, and Live unless it goes into a server.
@@ -53,7 +54,7 @@ type Outcome struct {
 	Backup *source.Data
 	Undo   rewrite.UndoOptions
 	// Repair is set if the AOF was damaged too.
-	Repair *aofrepair.Report
+	Repair *repairjob.Report
 
 	// Dest and Stream are set if the result was written, and Applied once anything was written to Server.
 	Dest    *dest.Dest
@@ -67,7 +68,7 @@ type Outcome struct {
 
 // A DamageError says that the AOF needs a choice of how to repair it.
 type DamageError struct {
-	Report *aofrepair.Report
+	Report *repairjob.Report
 	Err    error
 }
 
@@ -103,7 +104,7 @@ type run struct {
 	options Options
 
 	// repaired is nil unless the AOF is read as a repair leaves it.
-	job      *aofrepair.Job
+	job      *repairjob.Job
 	repaired *aofrepair.Repair
 	// removed has the keys of the backup that commands before a break are known to have removed again.
 	removed map[keyName]bool
@@ -234,9 +235,9 @@ func (r *run) now() (time.Time, error) {
 }
 
 // replay sets the rescue, and returns its entries.
-func (r *run) replay(live *rewrite.Live) (_ *source.Data, err error) {
-	options := r.Undo
-	if options.Live = live; r.Backup != nil {
+func (r *run) replay(live *apply.Shown) (_ *source.Data, err error) {
+	options := apply.ForServer(r.Undo, live)
+	if r.Backup != nil {
 		if options.From, err = r.Backup.Entries(r.ctx); err != nil {
 			return nil, err
 		}

@@ -3,6 +3,7 @@ package salvage
 import (
 	"errors"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -13,7 +14,7 @@ var errNotText = errors.New("an element is not text")
 
 // isSuspect reports whether a collection may hold damage. An element with a wrong
 // length takes in the lengths of others, so one that is all text does not.
-func (w *walk) isSuspect(rec *rdb.Record, m mark) bool {
+func (w *walk) isSuspect(rec *record, m mark) bool {
 	if !m.elementwise || m.size() < holeSize {
 		return false
 	}
@@ -55,7 +56,7 @@ func (w *walk) runsThrough(start int64, m mark) (reaches bool, last int64) {
 	for at := start; ; {
 		rec, err := w.read(at, w.seeking.limit(at))
 		next := markOf(rec)
-		if w.seeking.spend(next.size()); err != nil || isNULs(rec) || next.role == rdb.RoleEnd {
+		if w.seeking.spend(next.size()); err != nil || isNULs(rec) || next.role == private.RoleEnd {
 			return false, last
 		}
 		if w.keyProfile.credible(next) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -30,11 +31,26 @@ type file struct {
 	size    int64
 	padding int64 // where the NUL bytes at the end start
 	marked  bool  // an end mark stands where it would in a whole RDB
-	prober  rdb.Prober
+	version rdb.Version
+	probe   private.Probe
+	record  record // what probe has read last
 	err     error
 
 	window []byte
 	base   int64 // of window
+}
+
+// A record is lent until the next is read.
+type record struct {
+	rdb.Entry
+	private.Record
+}
+
+var records = private.Take[private.Records[rdb.Entry, rdb.Version]]()
+
+// readAs says which version the records have.
+func (f *file) readAs(v rdb.Version) {
+	f.version, f.probe = v, records.NewProbe(v, &f.record.Entry, &f.record.Record)
 }
 
 // from returns the bytes from offset on: at least n, unless the file ends first.
@@ -69,10 +85,10 @@ func (f *file) between(start, end int64) []byte {
 }
 
 // frame finds the outline of the record at offset, which must end by limit.
-func (f *file) frame(offset, limit int64) (*rdb.Record, error) {
+func (f *file) frame(offset, limit int64) (*record, error) {
 	limit = min(limit, f.size)
-	rec, err := f.prober.Probe(f.data, f.from(offset, int(min(limit-offset, longestKey))), offset, max(offset, limit))
-	return rec, f.sift(err)
+	err := f.probe(f.data, f.from(offset, int(min(limit-offset, longestKey))), offset, max(offset, limit))
+	return &f.record, f.sift(err)
 }
 
 // sift keeps a failure to read from passing for damage.
@@ -88,9 +104,9 @@ func (f *file) sift(err error) error {
 var errUnloadable = errors.New("no server writes such a record")
 
 // read is frame, and also decodes the value.
-func (f *file) read(offset, limit int64) (*rdb.Record, error) {
+func (f *file) read(offset, limit int64) (*record, error) {
 	rec, err := f.frame(offset, limit)
-	if err != nil || rec.Role != rdb.RoleEntry {
+	if err != nil || rec.Role != private.RoleEntry {
 		return rec, err
 	}
 	if err := f.sift(rec.Value.Check()); err != nil {

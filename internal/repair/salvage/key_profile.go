@@ -5,6 +5,7 @@ import (
 	"math"
 	"unicode/utf8"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -35,7 +36,7 @@ func isText(b []byte) bool {
 // A mark is what judging needs of a record, once its bytes are gone.
 type mark struct {
 	Range
-	role  rdb.Role
+	role  private.Role
 	isKey bool
 	db    int   // of a RoleSelect
 	keys  int64 // of a RoleSize
@@ -53,10 +54,10 @@ type mark struct {
 	valueAt              int64
 }
 
-func markOf(rec *rdb.Record) mark {
+func markOf(rec *record) mark {
 	const shortestTelling, year2001, year2500 = 4, 978307200000, 16725225600000
 	m := mark{Range: Range{rec.Offset, rec.End}, role: rec.Role, db: rec.DB, keys: int64(min(rec.Keys, math.MaxInt64))}
-	if rec.Role != rdb.RoleEntry {
+	if rec.Role != private.RoleEntry {
 		return m
 	}
 	// Any four bytes are a number, so digits alone tell nothing.

@@ -113,6 +113,7 @@ func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*
 	if startsCommands(f.from(0, holeSize)) {
 		return nil, ErrCommands
 	}
+	f.readAs(rdb.Version{})
 	f.lookAtEnd()
 	s.verify(f, size)
 	w := s.walk(f)
@@ -165,7 +166,7 @@ func (s *Salvage) walk(f *file) *walk {
 		return walkFrom(f, 0, false)
 	}
 	s.Header = r.Header()
-	f.prober.Version = s.Header.Version
+	f.readAs(s.Header.Version)
 	return walkFrom(f, magicSize, s.Checksum == Matched)
 }
 
@@ -173,10 +174,9 @@ func (s *Salvage) walk(f *file) *walk {
 // Its length is not known, so a search would take its contents for keys.
 func (f *file) refuseUnknownFormat() {
 	r, err := rdb.NewPreambleReader(io.NewSectionReader(f.data, 0, f.size))
-	var batch rdb.Batch
-	defer batch.Reset()
-	for err == nil && f.ctx.Err() == nil {
-		err = r.ReadBatch(&batch)
+	if err == nil {
+		for _, err = range rdb.Entries(f.ctx, r) {
+		}
 	}
 	if _, unknown := errors.AsType[*rdb.UnknownRecordError](err); unknown && f.err == nil {
 		f.err = err

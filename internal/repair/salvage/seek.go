@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -42,7 +43,7 @@ type run struct {
 func (w *walk) seek(d wound) run {
 	hash, floor := w.hashAt(d.start)
 	floor = max(floor, d.resumeAt)
-	mayHoldFields := w.prober.Version == rdb.Version{} || w.prober.Version.Holds(rdb.EncodingHashTTL)
+	mayHoldFields := w.version == rdb.Version{} || w.version.Holds(rdb.EncodingHashTTL)
 	for at := floor; at < w.size && w.err == nil; at++ {
 		w.seeking.earn(1)
 		b := w.from(at, resp.MagicSize)
@@ -93,14 +94,14 @@ func (w *walk) candidate(at int64) (mark, bool) {
 	}
 	m := markOf(rec)
 	switch {
-	case m.role == rdb.RoleEnd:
+	case m.role == private.RoleEnd:
 		size, ok := w.endsAt(m.End)
 		return m, ok && size == m.End+checksumSize
-	case m.role == rdb.RoleSelect:
+	case m.role == private.RoleSelect:
 		return m, w.opensNextDatabase(m)
 	case m.oddPrefix, err != nil && !errors.Is(err, rdb.ErrTruncated):
 		return m, false
-	case w.prober.Version != rdb.Version{} && !w.prober.Version.Holds(rec.Value.Encoding()):
+	case w.version != rdb.Version{} && !w.version.Holds(rec.Value.Encoding()):
 		return m, false
 	}
 	return m, w.keyProfile.credible(m) || m.isKey && w.keyProfile.keys < fewKeys && len(rec.Key) > 0 && len(rec.Key) <= longestGuess
@@ -115,7 +116,7 @@ func (w *walk) opensNextDatabase(m mark) bool {
 		}
 	}
 	next, err := w.frame(m.End, m.End+holeSize)
-	return err == nil && next.Role == rdb.RoleSize || !w.hasSizes && w.keyProfile.keys > 0 && m.db < usualDatabases
+	return err == nil && next.Role == private.RoleSize || !w.hasSizes && w.keyProfile.keys > 0 && m.db < usualDatabases
 }
 
 // canLead reports whether a run may start with first, given the keys after it.
@@ -146,13 +147,13 @@ func (w *walk) follow(start int64, records int) run {
 	for ; records > 0 && r.End < w.size && w.err == nil; records-- {
 		rec, err := w.read(r.End, w.seeking.limit(r.End))
 		m := markOf(rec)
-		if err != nil || m.role == rdb.RoleEnd || isNULs(rec) {
+		if err != nil || m.role == private.RoleEnd || isNULs(rec) {
 			w.seeking.spend(m.size())
 			r.ending = w.endingAt(m, rec.ValueOffset > 0, err)
 			return r
 		}
 		r.last, r.End = m.Start, m.End
-		r.selects = r.selects || m.role == rdb.RoleSelect
+		r.selects = r.selects || m.role == private.RoleSelect
 		if w.keyProfile.credible(m) {
 			r.credible++
 		}
@@ -181,7 +182,7 @@ func (w *walk) follow(start int64, records int) run {
 }
 
 func (w *walk) endingAt(m mark, named bool, cause error) ending {
-	if cause == nil && m.role == rdb.RoleEnd {
+	if cause == nil && m.role == private.RoleEnd {
 		if _, ok := w.endsAt(m.End); ok {
 			return atEnd
 		}

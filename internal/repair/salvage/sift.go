@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -17,7 +18,7 @@ type reading struct {
 }
 
 // next returns the next entry that holds data, or nil at the end and after a failure.
-func (r *reading) next() *rdb.Record {
+func (r *reading) next() *record {
 	for len(r.stretches) > 0 && r.err == nil {
 		s := &r.stretches[0]
 		if r.offset = max(r.offset, s.Start); r.offset >= s.End {
@@ -29,15 +30,15 @@ func (r *reading) next() *rdb.Record {
 			r.err = errChanged
 		}
 		// The auxiliary fields would let a replica resume as if it had every key.
-		if r.offset, rec.DB = rec.End, s.db; err == nil && rec.Role == rdb.RoleEntry && rec.Kind != rdb.KindAux {
+		if r.offset, rec.DB = rec.End, s.db; err == nil && rec.Role == private.RoleEntry && rec.Kind != rdb.KindAux {
 			return rec
 		}
 	}
 	return nil
 }
 
-func (w *walk) entries() iter.Seq[*rdb.Record] {
-	return func(yield func(*rdb.Record) bool) {
+func (w *walk) entries() iter.Seq[*record] {
+	return func(yield func(*record) bool) {
 		r := reading{file: w.file, stretches: w.stretches}
 		for rec := r.next(); rec != nil && yield(rec); {
 			rec = r.next()
@@ -45,7 +46,7 @@ func (w *walk) entries() iter.Seq[*rdb.Record] {
 	}
 }
 
-func keyOf(rec *rdb.Record, problem Problem) Key {
+func keyOf(rec *record, problem Problem) Key {
 	return Key{DB: rec.DB, Name: Name(rec.Key), Offset: rec.Offset, Problem: problem}
 }
 
@@ -57,7 +58,7 @@ func (s *Salvage) sift(w *walk) {
 		libraries = map[string]bool{}
 		seed      = maphash.MakeSeed()
 	)
-	hash := func(rec *rdb.Record) uint64 { return maphash.Bytes(seed, rec.Key) + uint64(rec.DB) }
+	hash := func(rec *record) uint64 { return maphash.Bytes(seed, rec.Key) + uint64(rec.DB) }
 	for rec := range w.entries() {
 		s.admit(&rec.Entry)
 		if rec.Kind == rdb.KindFunction {

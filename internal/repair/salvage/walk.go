@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -56,7 +57,7 @@ func walkFrom(f *file, start int64, verified bool) *walk {
 	}
 	for f.err == nil && offset < f.size {
 		rec, err := f.read(offset, w.walking.limit(offset))
-		if err == nil && rec.Role == rdb.RoleEnd {
+		if err == nil && rec.Role == private.RoleEnd {
 			if size, ok := f.endsAt(rec.End); ok {
 				w.end, w.stored = size, bytes.Clone(w.between(rec.End, size))
 				break
@@ -84,8 +85,8 @@ func walkFrom(f *file, start int64, verified bool) *walk {
 }
 
 // isNULs reports whether a record is the empty string under the empty name.
-func isNULs(rec *rdb.Record) bool {
-	return rec.Role == rdb.RoleEntry && rec.Kind == rdb.KindKey && len(rec.Key) == 0 && rec.Value.Size() == 1
+func isNULs(rec *record) bool {
+	return rec.Role == private.RoleEntry && rec.Kind == rdb.KindKey && len(rec.Key) == 0 && rec.Value.Size() == 1
 }
 
 // swallows reports whether a wrong length has made a record take in the next
@@ -125,7 +126,7 @@ func (w *walk) swallows(m mark) bool {
 // believe adds the oldest n of the recent records to the stretches.
 func (w *walk) believe(n int) {
 	for _, m := range w.recent[:n] {
-		if m.role == rdb.RoleSelect {
+		if m.role == private.RoleSelect {
 			w.stretches = append(w.stretches, stretch{Range: m.Range, db: m.db, selected: true, declared: -1})
 		}
 		s := &w.stretches[len(w.stretches)-1]
@@ -135,7 +136,7 @@ func (w *walk) believe(n int) {
 			s.keys++
 			w.smallest = min(w.smallest, m.size())
 			w.keyProfile.learn(m.shape)
-		case m.role == rdb.RoleSize && s.selected && s.keys == 0:
+		case m.role == private.RoleSize && s.selected && s.keys == 0:
 			s.declared, w.hasSizes = m.keys, true
 		}
 	}
@@ -207,7 +208,7 @@ func (w *walk) retract() int64 {
 // opensDatabase reports whether the last records are a SELECTDB and its RESIZEDB.
 func (w *walk) opensDatabase() bool {
 	n := len(w.recent)
-	return n > 1 && w.recent[n-1].role == rdb.RoleSize && w.recent[n-2].role == rdb.RoleSelect
+	return n > 1 && w.recent[n-1].role == private.RoleSize && w.recent[n-2].role == private.RoleSelect
 }
 
 // holeAt returns the start of a run of one byte that a record starts in or, if
@@ -238,7 +239,7 @@ func (w *walk) holeAt(failed mark, trueStart bool) (int64, bool) {
 func (w *walk) endsRightly(m mark) bool {
 	const tail = 8
 	if !m.isKey {
-		return m.role != rdb.RoleEntry
+		return m.role != private.RoleEntry
 	}
 	// A known name after one bad byte shows where the next record starts.
 	if w.keyProfile.knowsNameAt(w.between(m.End+1, m.End+holeSize)) {

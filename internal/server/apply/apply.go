@@ -29,7 +29,7 @@ type Job struct {
 	AOF     *aof.Log
 	Renames map[string]string
 	// Plan replays the AOF. It is called again whenever the server shows something that changes the plan.
-	Plan func(live *rewrite.Live, target rdb.Target) (*Plan, error)
+	Plan func(live *Shown, target rdb.Target) (*Plan, error)
 	// Checked is called before the first write, and Numbered once the new IDs are certain.
 	Checked, Numbered func() error
 
@@ -43,21 +43,13 @@ type Job struct {
 	AllowEviction bool
 }
 
-// A Plan is what a replay says should be done.
-type Plan struct {
-	*rewrite.Rescue
-	// Missing has the keys that the server lacks, as far as the AOF shows, fitted to its release.
-	Missing  restore.Data
-	Accident Accident
-}
-
 // A Result counts what was written, also after an error.
 type Result struct {
 	// Restored counts the keys that the server lacked, and Patched those that it had.
 	Restored, Patched int64
 	Redelivered       int64
 	// Kept has the keys in which a write since the AOF was read stands in place of old contents.
-	Kept []rewrite.Change
+	Kept []Change
 	// Beside has the streams whose old entries lie in a key beside them, and Twice those of which a group
 	// gets some redelivered entries that it had handled.
 	Beside, Twice []rewrite.Key
@@ -172,7 +164,7 @@ func (s *Server) Apply(ctx context.Context, job *Job, result *Result) error {
 // markFinished lets later undos, with other options, bring back the keys that this one did not select.
 func (r *run) markFinished() error {
 	for _, db := range slices.Sorted(maps.Keys(r.server.markers)) {
-		if record := r.plan.FinalMark(); record != nil && r.server.markers[db] > 0 {
+		if record := undos.FinalMark(r.plan.Rescue); record != nil && r.server.markers[db] > 0 {
 			if _, err := r.server.ask(db, "APPEND", marker.Key, string(record)); err != nil {
 				return err
 			}
@@ -183,7 +175,7 @@ func (r *run) markFinished() error {
 
 // replan replays the AOF, with all that the server has shown.
 func (r *run) replan() (err error) {
-	live := &rewrite.Live{Restarts: slices.Collect(maps.Values(r.restarts))}
+	live := &Shown{Restarts: slices.Collect(maps.Values(r.restarts))}
 	for key := range r.again {
 		live.Again = append(live.Again, rewrite.Key{DB: key.db, Name: []byte(key.name)})
 	}
@@ -193,13 +185,16 @@ func (r *run) replan() (err error) {
 	if r.plan, err = r.job.Plan(live, r.server.checker.Target); err != nil {
 		return err
 	}
+	undos.Changes(r.plan.Rescue, func(key rewrite.Key, had, result *rdb.Entry) {
+		r.plan.changes = append(r.plan.changes, Change{key, had, result})
+	})
 	// The new plan lacks what has been written, and may put the rest in other phases.
 	r.finished, r.absent = counters, [phases]bool{}
 	r.counters, r.idCounters, r.pieces = map[marker.Subject]*rewrite.Counter{}, map[counterKey]bool{}, map[marker.Subject]int{}
 	for _, ids := range r.plan.Reused {
 		r.idCounters[keyOf(ids.Counter)], r.holdsCounter[placeOf(ids.Counter.Key)] = true, true
 	}
-	for _, c := range r.plan.Restarts {
+	for _, c := range undos.Restarts(r.plan.Rescue) {
 		r.restarts[keyOf(c)] = c
 	}
 	r.planned = map[counterKey]int64{}
@@ -262,7 +257,7 @@ func (r *run) showsReuse() (bool, error) {
 	if len(censuses) == 0 {
 		return false, nil
 	}
-	err := r.each(func(change rewrite.Change, _ bool) error {
+	err := r.each(func(change Change, _ bool) error {
 		if census := censuses[change.DB]; census != nil {
 			census.Lost(change.Name)
 		}
@@ -277,8 +272,8 @@ func (r *run) showsReuse() (bool, error) {
 }
 
 // each shows every key of the plan. One that is missing on the server, as far as the AOF shows, is lent.
-func (r *run) each(visit func(change rewrite.Change, isMissing bool) error) error {
-	for _, change := range r.plan.Changes {
+func (r *run) each(visit func(change Change, isMissing bool) error) error {
+	for _, change := range r.plan.changes {
 		if err := visit(change, change.Had == nil && change.Result != nil); err != nil {
 			return err
 		}
@@ -287,7 +282,7 @@ func (r *run) each(visit func(change rewrite.Change, isMissing bool) error) erro
 		if e.Kind != rdb.KindKey {
 			return nil
 		}
-		return visit(rewrite.Change{Key: rewrite.Key{DB: e.DB, Name: e.Key}, Result: e}, true)
+		return visit(Change{Key: rewrite.Key{DB: e.DB, Name: e.Key}, Result: e}, true)
 	}))
 }
 
@@ -312,14 +307,14 @@ func (n needs) Run(ctx context.Context, sink pipeline.Sink) error {
 		return err
 	}
 	var more Entries
-	for _, change := range n.plan.Changes {
+	for _, change := range n.plan.changes {
 		if keys.Add(1); change.Result != nil && change.Result != change.Had {
 			e := *change.Result
 			e.Key = slices.Concat(e.Key, []byte(stagedSuffix))
 			more = append(more, e)
 		}
 	}
-	more = append(more, rdb.Entry{Key: []byte(marker.Key + stagedSuffix), Value: rdb.BorrowedString(make([]byte, keys.Load()*marker.Size))})
+	more = append(more, rdb.Entry{Key: []byte(marker.Key + stagedSuffix), Value: rdb.StringValue(make([]byte, keys.Load()*marker.Size))})
 	return more.Run(ctx, sink)
 }
 

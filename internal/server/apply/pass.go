@@ -36,7 +36,7 @@ const (
 	stepsPerWatch = 8
 )
 
-func (r *run) phaseOf(change rewrite.Change) phase {
+func (r *run) phaseOf(change Change) phase {
 	e := change.Result
 	if e == nil || e == change.Had {
 		return queues // to remove a key, or only to mark it
@@ -75,7 +75,7 @@ func (r *run) mayCount(key rewrite.Key, unlessNumbered bool) bool {
 // isRenamed reports whether a key comes back under another name, or with other IDs in it.
 func (r *run) isRenamed(key rewrite.Key) bool {
 	var room [2 * marker.Size]byte
-	marks := r.plan.AppendMarks(room[:0], key.DB, key.Name)
+	marks := undos.AppendMarks(r.plan.Rescue, room[:0], key.DB, key.Name)
 	return !r.job.UndoesWrites && len(marks) > 0 && marker.Kind(marks[0]) > marker.OwnName
 }
 
@@ -90,12 +90,12 @@ type pass struct {
 	items   []item
 	patches []patch
 	// probes has the missing keys to look for next, and probed their size.
-	probes []rewrite.Change
+	probes []Change
 	probed int64
 	// late has the keys that were to be missing, and are not.
-	late []rewrite.Change
+	late []Change
 	// revived has those that were to exist, and are to be restored whole.
-	revived []rewrite.Change
+	revived []Change
 
 	unknown, occupied []rewrite.Key
 	unread            []rewrite.Unread
@@ -103,7 +103,7 @@ type pass struct {
 
 // An item is the key of a patch.
 type item struct {
-	rewrite.Change
+	Change
 	isMissing, isLast bool
 }
 
@@ -146,7 +146,7 @@ func (p *pass) err(r *run) error {
 }
 
 func (p *pass) send(takes func(phase) bool) error {
-	err := p.each(func(change rewrite.Change, isMissing bool) error {
+	err := p.each(func(change Change, isMissing bool) error {
 		switch {
 		case !takes(p.phaseOf(change)):
 			return nil
@@ -183,7 +183,7 @@ func (p *pass) send(takes func(phase) bool) error {
 	return p.flush()
 }
 
-func (p *pass) addMissing(change rewrite.Change) (err error) {
+func (p *pass) addMissing(change Change) (err error) {
 	e := *change.Result
 	e.Key = bytes.Clone(e.Key)
 	change.Name, change.Result = e.Key, &e
@@ -193,7 +193,7 @@ func (p *pass) addMissing(change rewrite.Change) (err error) {
 	if !p.write {
 		return p.addProbe(change)
 	}
-	marks, it := p.plan.AppendMarks(nil, change.DB, change.Name), item{change, true, true}
+	marks, it := undos.AppendMarks(p.plan.Rescue, nil, change.DB, change.Name), item{change, true, true}
 	if t := e.Value.Type(); e.Value.Size() <= largestInStep || t == rdb.TypeString || t == rdb.TypeModule {
 		payload, err := p.dump(&e)
 		if err != nil {
@@ -215,7 +215,7 @@ func (p *pass) addMissing(change rewrite.Change) (err error) {
 }
 
 // addProbe looks whether a key is still missing, which takes no script.
-func (p *pass) addProbe(change rewrite.Change) error {
+func (p *pass) addProbe(change Change) error {
 	if len(p.probes) > 0 && (change.DB != p.probes[0].DB || len(p.probes) == stepKeys || p.probed > stepBytes) {
 		if err := p.flushProbes(); err != nil {
 			return err
@@ -266,8 +266,8 @@ func (r *run) dump(e *rdb.Entry) ([]byte, error) {
 	return rdb.AppendDump(nil, &fitted, r.server.checker.Target.Version())
 }
 
-func (p *pass) addPatches(change rewrite.Change) error {
-	maker := patcher{run: p.run, Change: change, marks: p.plan.AppendMarks(nil, change.DB, change.Name), mayCount: p.phaseOf(change) == counters}
+func (p *pass) addPatches(change Change) error {
+	maker := patcher{run: p.run, Change: change, marks: undos.AppendMarks(p.plan.Rescue, nil, change.DB, change.Name), mayCount: p.phaseOf(change) == counters}
 	for record := range marker.Records(maker.marks) {
 		maker.subject = record.Subject
 	}
@@ -373,7 +373,7 @@ func (p *pass) take(it item, s status) {
 	}
 }
 
-func (p *pass) metExisting(change rewrite.Change) {
+func (p *pass) metExisting(change Change) {
 	switch renamed := p.isRenamed(change.Key); {
 	case !renamed:
 		p.again[placeOf(change.Key)] = true

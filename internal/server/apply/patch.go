@@ -52,7 +52,7 @@ func expiryOf(e *rdb.Entry) int64 {
 	return max(e.ExpiresAt, 1)
 }
 
-func newPatch(verb, kind string, marks []byte, change rewrite.Change) patch {
+func newPatch(verb, kind string, marks []byte, change Change) patch {
 	var hadExpiry []byte
 	if change.Had != nil {
 		hadExpiry = strconv.AppendInt(nil, expiryOf(change.Had), 10)
@@ -102,7 +102,7 @@ const pieceSize = 4000
 // A patcher makes the patches for one change.
 type patcher struct {
 	*run
-	rewrite.Change
+	Change
 	marks []byte
 	// subject stands for the key in the marker, and mayCount is set if the values of its counters are wanted.
 	subject  marker.Subject

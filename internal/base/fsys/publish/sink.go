@@ -58,7 +58,7 @@ func (s *sink) await() error {
 	return s.err
 }
 
-// An overwriter is a buffered output in which earlier bytes can be replaced, as rdb.Overwriter describes.
+// An overwriter is a buffered output in which earlier bytes can be replaced, as private.Overwriter describes.
 type overwriter struct {
 	*bufio.Writer
 	sink *sink

@@ -1,4 +1,4 @@
-package aofrepair
+package repairjob
 
 import (
 	"fmt"
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 )
 
 // mostListed keeps a report readable however much is wrong. JSON has it all.
@@ -14,10 +15,10 @@ const mostListed = 20
 // A Cost is what one kind of repair keeps and loses.
 type Cost struct {
 	// OnDamage is empty if there is no choice to make.
-	OnDamage     Policy `json:"on_damage,omitempty"`
-	Kept         int64  `json:"commands_kept"`
-	Lost         int64  `json:"commands_lost"`
-	BytesDropped int64  `json:"bytes_dropped"`
+	OnDamage     aofrepair.Policy `json:"on_damage,omitempty"`
+	Kept         int64            `json:"commands_kept"`
+	Lost         int64            `json:"commands_lost"`
+	BytesDropped int64            `json:"bytes_dropped"`
 	// NeedsDatabase says that the database after some damage has to be named.
 	NeedsDatabase bool `json:"needs_database,omitempty"`
 }
@@ -26,7 +27,7 @@ type Cost struct {
 type Report struct {
 	Source  string `json:"source"`
 	Healthy bool   `json:"healthy"`
-	*Plan
+	*aofrepair.Plan
 	// Costs has each way to repair the AOF. It is empty if there is none, or no need.
 	Costs  []Cost  `json:"costs"`
 	Result *Result `json:"result,omitempty"`
@@ -35,20 +36,20 @@ type Report struct {
 // Report returns the plan, with the cost of each choice.
 func (j *Job) Report() *Report {
 	r := &Report{Source: j.Path, Healthy: j.Healthy(), Plan: j.Plan, Costs: []Cost{}}
-	policies := []Policy{""}
+	policies := []aofrepair.Policy{""}
 	if j.NeedsChoice() {
-		policies = []Policy{Cut, Skip}
+		policies = []aofrepair.Policy{aofrepair.Cut, aofrepair.Skip}
 	}
 	for _, policy := range policies {
 		// The database does not change the cost.
-		if m, err := j.Decide(Choice{OnDamage: policy, Databases: []int{0}}); err == nil && !r.Healthy {
-			r.Costs = append(r.Costs, Cost{policy, m.Kept, m.Lost, droppedBytes(m), policy == Skip && j.NeedsDatabases()})
+		if m, err := j.Decide(aofrepair.Choice{OnDamage: policy, Databases: []int{0}}); err == nil && !r.Healthy {
+			r.Costs = append(r.Costs, Cost{policy, m.Kept, m.Lost, droppedBytes(m), policy == aofrepair.Skip && j.NeedsDatabases()})
 		}
 	}
 	return r
 }
 
-func droppedBytes(m *Repair) (n int64) {
+func droppedBytes(m *aofrepair.Repair) (n int64) {
 	for _, r := range m.Dropped {
 		n += r.End - r.Start
 	}
@@ -66,7 +67,7 @@ func (r *Report) Lines(command string) []string {
 	}
 	if len(r.Flushes) > 0 {
 		lines = append(lines, "The AOF holds "+flushCount(len(r.Flushes))+", which a repair keeps:")
-		lines = append(lines, listed(r.Flushes, func(f Flush) []string {
+		lines = append(lines, listed(r.Flushes, func(f aofrepair.Flush) []string {
 			return []string{fmt.Sprintf("  %s, command %d, in %q at offset %d", f.Name, f.Number, f.File, f.Offset)}
 		})...)
 	}
@@ -104,12 +105,12 @@ func (r *Report) FindingLines() []string {
 	return slices.Concat([]string{fmt.Sprintf("%q needs repair:", r.Source)}, listed(r.Findings, describeFinding))
 }
 
-func describeFinding(f Finding) []string {
+func describeFinding(f aofrepair.Finding) []string {
 	where := fmt.Sprintf(", bytes %d to %d", f.Start, f.End)
 	switch {
 	case f.Count > 0:
 		where = fmt.Sprintf(", %s from offset %d", display.Count(f.Count, "place"), f.Start)
-	case f.Start == f.End, f.Kind == RebuiltManifest, f.Kind == UncertainOrder:
+	case f.Start == f.End, f.Kind == aofrepair.RebuiltManifest, f.Kind == aofrepair.UncertainOrder:
 		where = ""
 	}
 	lines := []string{fmt.Sprintf("  %q%s: %s.", f.File, where, f.Cause)}
@@ -118,8 +119,8 @@ func describeFinding(f Finding) []string {
 			lines = append(lines, "    "+fmt.Sprintf(format, args...))
 		}
 	}
-	note(f.Kind == RebuiltManifest, "It can be rebuilt from the files.")
-	note(f.Kind == UnknownCommand, "If the server had renamed that command, add --rename-command NEW=OLD and nothing is lost.")
+	note(f.Kind == aofrepair.RebuiltManifest, "It can be rebuilt from the files.")
+	note(f.Kind == aofrepair.UnknownCommand, "If the server had renamed that command, add --rename-command NEW=OLD and nothing is lost.")
 	note(f.LostBySkip > 0, "The range includes %s, which cannot be kept without the rest of it.", display.Count(f.LostBySkip, "readable command"))
 	note(f.Unproven > 0, "It also has %s that may lie inside a value, and will not be taken.", display.Count(f.Unproven, "command"))
 	note(f.MaySplitTransaction, "The commands after it may be the rest of a transaction; skip keeps them.")
@@ -141,9 +142,9 @@ func (r *Report) choiceLines(command string) (lines []string) {
 		}
 		words := []string{"--on-damage", string(c.OnDamage)}
 		switch c.OnDamage {
-		case Cut:
+		case aofrepair.Cut:
 			lines = append(lines, "Stopping at the first damage "+cost+":")
-		case Skip:
+		case aofrepair.Skip:
 			lines = append(lines, "Going on after the damage "+cost+":")
 		default:
 			lines, words = append(lines, "A repair "+cost+":"), nil
@@ -158,9 +159,9 @@ func (r *Report) choiceLines(command string) (lines []string) {
 	}
 	for _, f := range r.Findings {
 		switch f.Kind {
-		case DamagedRDB:
+		case aofrepair.DamagedRDB:
 			lines = append(lines, fmt.Sprintf("An RDB cannot be repaired. To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", display.Path(r.Parts[0].Path)))
-		case UncertainOrder:
+		case aofrepair.UncertainOrder:
 			lines = append(lines, "In a copy of the directory, remove the obsolete files or restore the manifest, and try again.")
 		}
 	}
@@ -179,7 +180,7 @@ func (r *Result) Summary() []string {
 
 // Losses says what repair dropped and assumed.
 func (r *Result) Losses() []string {
-	lines := listed(r.Dropped, func(d Range) []string {
+	lines := listed(r.Dropped, func(d aofrepair.Range) []string {
 		return []string{fmt.Sprintf("Dropped bytes %d to %d of %q.", d.Start, d.End, d.File)}
 	})
 	if r.DroppedTo != "" {

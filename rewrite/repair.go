@@ -1,0 +1,132 @@
+package rewrite
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/command"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+)
+
+// A DamagePolicy says what [Repair] does at damage that has commands after it.
+type DamagePolicy string
+
+// The policies. A torn end, an editor's changes and a broken manifest need neither.
+const (
+	CutAtDamage DamagePolicy = "cut"  // stop at the first damage
+	SkipDamage  DamagePolicy = "skip" // drop the damaged bytes, with any transaction that they are in
+)
+
+// RepairOptions answer what a damaged AOF leaves open.
+type RepairOptions struct {
+	OnDamage DamagePolicy
+	// AssumeDB names the database of the commands after damage that may have held a SELECT:
+	// one number for all, or one for each fault that has DatabaseUnknown set.
+	AssumeDB []int
+	// Renames is as in [Options].
+	Renames map[string]string
+	// Dropped, if set, gets the bytes that are left out.
+	Dropped io.Writer
+}
+
+// A Fault is one thing that is wrong with an AOF.
+type Fault struct {
+	File string
+	ByteRange
+	Cause string
+	// LostByCut and LostBySkip count the readable commands that each policy drops here.
+	LostByCut, LostBySkip int64
+	// DatabaseUnknown is set if the bytes may have held a SELECT, and MaySplitTransaction if they may have held a MULTI.
+	DatabaseUnknown, MaySplitTransaction bool
+}
+
+// Repaired describes what [Repair] wrote.
+type Repaired struct {
+	// Faults is empty if the AOF needed no repair.
+	Faults []Fault
+	// Kept and Lost count the readable commands.
+	Kept, Lost int64
+}
+
+// A RepairError says that an AOF needs a choice of [RepairOptions], or cannot be repaired, as when its RDB is damaged.
+type RepairError struct {
+	Faults []Fault
+	Err    error
+}
+
+func (e *RepairError) Error() string { return e.Err.Error() }
+
+// Is makes it an error about the data.
+func (*RepairError) Is(target error) bool { return target == fault.ErrData }
+
+// Repair writes the AOF at path to w as one file, without what keeps a server from loading it. The path is
+// a single file, an AOF directory or a manifest, which may be missing. Good commands are copied as they
+// are. The result goes to a temporary file first, and to w only once it has been read back.
+func Repair(ctx context.Context, w io.Writer, path string, options RepairOptions) (*Repaired, error) {
+	table, err := command.NewTable(options.Renames)
+	if err != nil {
+		return nil, err
+	}
+	in := aofrepair.Input{Tree: fsys.Disk{}, Path: path, Table: table}
+	if !fsys.IsDir(in.Tree, path) && !strings.HasSuffix(path, aof.ManifestSuffix) {
+		log, err := aof.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer func() { _ = log.Close() }()
+		in.File = &log.Parts[0]
+	}
+	plan, err := aofrepair.Inspect(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	defer plan.Close()
+	var faults []Fault
+	for _, f := range plan.Findings {
+		faults = append(faults, Fault{f.File, ByteRange{f.Start, f.End}, f.Cause, f.LostByCut, f.LostBySkip, f.DatabaseUnknown, f.MaySplitTransaction})
+	}
+	repair, err := plan.Decide(aofrepair.Choice{OnDamage: aofrepair.Policy(options.OnDamage), Databases: options.AssumeDB})
+	if err == nil && len(plan.Databases) == 0 && plan.Commands == 0 && plan.NeedsChoice() {
+		err = fmt.Errorf("%q holds no key or command that can be read, and may be no AOF", path)
+	}
+	if err != nil {
+		return nil, &RepairError{faults, err}
+	}
+	if options.Dropped != nil {
+		err = repair.WriteDropped(ctx, options.Dropped)
+	}
+	if err == nil {
+		err = writeVerified(ctx, w, repair, table)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &Repaired{faults, repair.Kept, repair.Lost}, nil
+}
+
+func writeVerified(ctx context.Context, w io.Writer, repair *aofrepair.Repair, table *command.Table) error {
+	file, err := fsys.CreateTemporary()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	result := &aof.Part{Data: file}
+	writeErr := repair.WriteFile(ctx, file)
+	if result.Size, err = file.Seek(0, io.SeekCurrent); writeErr != nil || err != nil {
+		return cmp.Or(writeErr, err)
+	}
+	written, err := aofrepair.Inspect(ctx, aofrepair.Input{File: result, Table: table})
+	if err == nil {
+		err = repair.Verify(written)
+	}
+	if err == nil {
+		_, err = io.Copy(w, result.Open())
+	}
+	return err
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -47,14 +46,8 @@ generation on.`,
 	flags.BoolVar(&full, "full", false, "do not cut long commands short")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object for each command, with all of its arguments")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		names := read.selection
-		if dbs := names.DBs; len(dbs) > 0 {
-			filter.DB, names.DBs = func(db int) bool { return slices.Contains(dbs, db) }, nil
-		}
-		if len(keys) > 0 || !names.IsZero() {
-			filter.Key = func(name []byte) bool {
-				return (len(keys) == 0 || slices.Contains(keys, string(name))) && names.PicksName(0, name)
-			}
+		for _, key := range keys {
+			read.selection.Names = append(read.selection.Names, []byte(key))
 		}
 		style := aoflog.Brief
 		if asJSON {
@@ -67,7 +60,7 @@ generation on.`,
 			return err
 		}
 		defer all.close()
-		return untilPipeCloses(a.listCommands(cmd.Context(), all[0], read, filter, style))
+		return untilPipeCloses(a.listCommands(cmd.Context(), all[0], read, filter.With(read.selection), style))
 	}
 	return cmd
 }

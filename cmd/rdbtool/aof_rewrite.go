@@ -6,8 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/base/display"
-	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -109,40 +107,11 @@ func (c *compaction) run(ctx context.Context, path string) error {
 	if err != nil {
 		return about(src, err)
 	}
-	return c.report(data[0], d, stream)
-}
-
-type aofSize struct {
-	Commands int64 `json:"commands"`
-	Bytes    int64 `json:"bytes"`
-	// RDB is set if the commands follow one.
-	RDB bool `json:"snapshot"`
-}
-
-func (s aofSize) String() string {
-	text := fmt.Sprintf("%s, %s", display.Count(s.Commands, "command"), display.Count(s.Bytes, "byte"))
-	if s.RDB {
-		return "an RDB and " + text
-	}
-	return text
-}
-
-func (c *compaction) report(data *source.Data, d *dest.Dest, stream *convert.Stream) error {
-	before, written := aofSize{Bytes: data.Size, RDB: data.Kind == source.RDB}, d.Written()
-	if data.AOF != nil {
-		before = aofSize{data.Replay.Commands, data.AOF.Size(), data.AOF.HasSnapshot()}
-	}
-	after := aofSize{written.Commands, written.Bytes, !d.Shape().Commands}
-	c.say(fmt.Sprintf("Before: %v.", before), fmt.Sprintf("After:  %v.", after))
+	sizes := d.Compaction(data[0], stream)
+	c.say(fmt.Sprintf("Before: %v.", sizes.Before), fmt.Sprintf("After:  %v.", sizes.After))
 	c.say(d.Summary(stream)...)
 	if !c.asJSON {
 		return nil
 	}
-	return printJSON(c.stdout, struct {
-		Before   aofSize `json:"before"`
-		After    aofSize `json:"after"`
-		Keys     int64   `json:"keys"`
-		Expired  int64   `json:"expired"`
-		Original string  `json:"original,omitempty"`
-	}{before, after, stream.Tally.Keys, stream.Tally.Expired, written.Original})
+	return printJSON(c.stdout, sizes)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 )
@@ -40,7 +41,7 @@ func TestEveryOutputOfARandomAOFLoadsTheSame(t *testing.T) {
 	})
 }
 
-type rewriteReport struct{ Before, After aofSize }
+type rewriteReport struct{ Before, After dest.AOFSize }
 
 func rewriteAsCommands(t *testing.T, kind testserver.Kind, source string) (path string, report rewriteReport) {
 	t.Helper()
@@ -80,7 +81,7 @@ func TestAofRewriteIsNoLongerThanTheServers(t *testing.T) {
 			server.Rewrite()
 			_, fromTheirs := rewriteAsCommands(t, kind, server.AOFPath())
 			theirs := fromTheirs.Before
-			for _, size := range []aofSize{ours.After, fromTheirs.After} {
+			for _, size := range []dest.AOFSize{ours.After, fromTheirs.After} {
 				if size.Commands > theirs.Commands || size.Bytes > theirs.Bytes || c.fewer && (size.Commands == theirs.Commands || size.Bytes == theirs.Bytes) {
 					t.Errorf("%s: wrote %v, and the server %v", name, size, theirs)
 				}

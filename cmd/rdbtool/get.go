@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -17,6 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/inspect/aoflog"
 	"github.com/rdbtool/rdbtool/internal/inspect/get"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -107,13 +107,14 @@ func (g *getter) run(ctx context.Context, path string) error {
 	if g.has != nil {
 		return about(data.Source, g.answerHas(found.Entries, data.Now))
 	}
-	return about(data.Source, g.print(found.Entries, data.Now))
+	return about(data.Source, get.Print(g.stdout, found.Entries, g.json, jsonl.Options{Now: data.Now, Decode: g.decode}))
 }
 
 func (g *getter) absent(data *source.Data) error {
 	message := fmt.Sprintf("%q has no key %q", data.Path, g.key)
 	others := g.read.selection
-	if others.Names = nil; !others.IsZero() || g.read.skipExpired {
+	others.Names = nil
+	if !others.IsZero() || g.read.skipExpired {
 		message += " among those that the flags select"
 	}
 	if data.Kind == source.AOF && !g.history {
@@ -122,39 +123,16 @@ func (g *getter) absent(data *source.Data) error {
 	return fault.Data(errors.New(message))
 }
 
-func (g *getter) print(entries []rdb.Entry, now int64) (err error) {
-	enc := jsonl.NewEncoder(g.stdout, jsonl.Options{Now: now, Decode: g.decode})
-	for i := 0; err == nil && i < len(entries); i++ {
-		if g.json || g.decode {
-			err = enc.Encode(&entries[i])
-			continue
-		}
-		if i > 0 {
-			_, err = io.WriteString(g.stdout, "\n")
-		}
-		err = cmp.Or(err, get.Key(g.stdout, &entries[i], now))
-	}
-	if err != nil {
-		return err
-	}
-	return enc.Flush()
-}
-
 // listHistory reports whether any command names the key.
 func (g *getter) listHistory(ctx context.Context, src *source.Source) (named bool, err error) {
 	if src.Kind != source.AOF {
 		return false, &source.Error{Path: src.Path, Err: fmt.Errorf("only an AOF has a history, and this is a %v file", src.Kind)}
 	}
-	style, picks := aoflog.Brief, &g.read.selection
+	style := aoflog.Brief
 	if g.json {
 		style = aoflog.JSON
 	}
-	filter := aoflog.Filter{
-		Key: func(name []byte) bool {
-			return slices.ContainsFunc(picks.Names, func(n []byte) bool { return string(n) == string(name) })
-		},
-		DB: func(db int) bool { return len(picks.DBs) == 0 || slices.Contains(picks.DBs, db) },
-	}
+	filter := aoflog.Filter{}.With(selection.Selection{DBs: g.read.selection.DBs, Names: g.read.selection.Names})
 	listed, err := g.printCommands(ctx, src, g.read, filter, style, func(row *aoflog.Row) { named = named || slices.ContainsFunc(row.Keys, filter.Key) })
 	if listed.torn != nil && named {
 		g.say(fmt.Sprintf("%v. Reading up to there, as a server does.", listed.torn))

@@ -11,15 +11,14 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect"
 	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
 	"github.com/rdbtool/rdbtool/internal/inspect/report"
 	"github.com/rdbtool/rdbtool/internal/inspect/report/page"
 	"github.com/rdbtool/rdbtool/internal/inspect/report/screen"
-	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -103,9 +102,17 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 	builder := report.NewBuilder(report.Options{
 		Top: cmp.Or(i.top, topInFiles), Prefixes: prefix.Rules{Separator: []byte(i.separator), Depth: i.depth},
 	})
+	options := inspect.Options{
+		Selection: i.read.selection, SkipExpired: i.read.skipExpired, Renames: i.read.replay.Renames,
+		Target: i.target, Top: cmp.Or(i.top, topInFiles), Events: i.console.Events(),
+	}
 	for _, src := range all {
-		if err := i.add(ctx, builder, src); err != nil {
+		data, err := i.read.loadShown(ctx, src)
+		if err != nil {
 			return err
+		}
+		if err := inspect.Add(ctx, builder, data, options); err != nil {
+			return about(src, err)
 		}
 	}
 	r := builder.Report()
@@ -120,41 +127,6 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 		_, err = io.WriteString(i.stdout, screen.Draw(lipgloss.NewRenderer(i.stdout), r, cmp.Or(i.top, topOnScreen)))
 	}
 	return cmp.Or(untilPipeCloses(err), i.verdict(r))
-}
-
-var formatOfKind = map[source.Kind]display.Format{source.RDB: "snapshot", source.AOF: "log", source.JSONLines: "jsonl"}
-
-func (i *inspector) add(ctx context.Context, builder *report.Builder, src *source.Source) error {
-	data, err := i.read.loadShown(ctx, src)
-	if err != nil {
-		return err
-	}
-	described := &report.Source{
-		Name: src.Path, Format: formatOfKind[src.Kind], Size: src.Size, WrittenAt: data.WrittenAt().UTC(), Now: data.Now,
-		Target: report.Target{Target: cmp.Or(i.target, data.Target)}, Followed: src.IsFollowed(),
-	}
-	if hidden := src.HiddenRDB; hidden != nil {
-		described.HiddenRDB = &report.HiddenRDB{Path: hidden.RDB, Reason: hidden.Reason}
-	}
-	if src.Kind == source.RDB {
-		described.SetHeader(&data.Header)
-	}
-	if src.Kind != source.AOF {
-		return i.read.show(ctx, data, builder.Add(described))
-	}
-	described.SetHeader(data.Replay.Base)
-	described.Size = src.AOF.Size()
-	end := i.console.Begin("Counting", described.Size)
-	described.AOF, err = report.ReadAOF(ctx, src.Tree, src.AOF, &data.Replay.Summary, i.read.replay.Renames, cmp.Or(i.top, topInFiles))
-	if end(); err != nil {
-		return about(src, err)
-	}
-	// A rewrite keeps all the keys, whatever is selected.
-	rewritten, err := described.AOF.MeasureRewrite(data.Replay)
-	if err != nil {
-		return err
-	}
-	return about(src, data.Run(ctx, pipeline.Tee(rewritten, i.read.selection.Shown(data.Now, i.read.skipExpired, builder.Add(described)))))
 }
 
 func (i *inspector) verdict(r *report.Report) error {

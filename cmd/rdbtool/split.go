@@ -2,13 +2,9 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
@@ -56,14 +52,8 @@ write one RDB for each primary. DIR appears whole or not at all.
 		if err != nil {
 			return err
 		}
-		a.say(fmt.Sprintf("Wrote %s to %s in %q: %v.",
-			display.Count(stream.Tally.Keys, "key"), display.Count(int64(len(layout.Shards)), "RDB"), out.Path, stream.Header.Version))
-		a.say(stream.Tally.Notes()...)
-		a.say("To put them into service, create the cluster empty, stop every node, then:",
-			"  Move each file to the data directory of the primary with its slots, as dump.rdb (the dbfilename setting).",
-			"  Start the primaries with appendonly no: with it on, a server ignores the RDB. Turn it on again with CONFIG SET.",
-			"  Check each DBSIZE against the list. Start the replicas last, so that an empty one cannot take over.")
-		return untilPipeCloses(a.printShards(layout.Shards, *asJSON))
+		a.say(layout.Summary(stream, out.Path)...)
+		return untilPipeCloses(a.printShards(layout, *asJSON))
 	}
 	return cmd
 }
@@ -112,25 +102,14 @@ func (a *app) split(ctx context.Context, paths []string, read *readFlags, out *d
 	}, nil))
 }
 
-func (a *app) printShards(shards []split.Shard, asJSON bool) error {
-	if asJSON {
-		for _, shard := range shards {
-			if err := printJSON(a.stdout, shard); err != nil {
-				return err
-			}
+func (a *app) printShards(layout *split.Layout, asJSON bool) error {
+	if !asJSON {
+		return layout.WriteTable(a.stdout)
+	}
+	for _, shard := range layout.Shards {
+		if err := printJSON(a.stdout, shard); err != nil {
+			return err
 		}
-		return nil
 	}
-	rows := []string{"FILE\tKEYS\tNODE\tSLOTS"}
-	for _, shard := range shards {
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", shard.File, display.Number(shard.Keys), shard.Node, strings.Trim(fmt.Sprint(shard.Slots), "[]")))
-	}
-	if shards[0].Node == "" {
-		rows[0] = "FILE\tKEYS\t\tSLOTS"
-	}
-	table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-	if _, err := fmt.Fprintln(table, strings.Join(rows, "\n")); err != nil {
-		return err
-	}
-	return table.Flush()
+	return nil
 }

@@ -13,34 +13,22 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
 	"github.com/rdbtool/rdbtool/internal/repair/rescue"
+	"github.com/rdbtool/rdbtool/internal/repair/rescue/plan"
 	"github.com/rdbtool/rdbtool/internal/server/apply"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/restore"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// undoRefusal is what --json prints when there is no plan.
-type undoRefusal struct {
-	Error     string             `json:"error"`
-	Flushes   []flushJSON        `json:"flushes,omitempty"`
-	Conflicts []keyNoteJSON      `json:"conflicts,omitempty"`
-	Undecided []keyNoteJSON      `json:"undecided,omitempty"`
-	Reused    []reuseJSON        `json:"reused_ids,omitempty"`
-	Unread    []keyNoteJSON      `json:"unread,omitempty"`
-	Nearby    []source.Neighbour `json:"nearby,omitempty"`
-	// Next has the commands to choose from.
-	Next []string `json:"next,omitempty"`
-}
-
 // undoAdvice collects what to do about a refusal.
 type undoAdvice struct {
 	*undoFlags
 	src    *source.Source
-	report undoRefusal
+	report *plan.Refusal
 	lines  []string
 }
 
-func (a *undoAdvice) say(text string) { a.lines = append(a.lines, wrapped(text, "", "")...) }
+func (a *undoAdvice) say(text string) { a.lines = append(a.lines, plan.Wrap(text, "", "")...) }
 
 // offer gives a command, after what it does.
 func (a *undoAdvice) offer(text, command string) {
@@ -59,7 +47,7 @@ func (a *undoAdvice) offerFlags(text string, flags ...string) {
 
 // explain adds to a refusal what to do about it, and gives it as JSON too if that is wanted.
 func (f *undoFlags) explain(outcome *rescue.Outcome, err error) error {
-	a := &undoAdvice{undoFlags: f, src: outcome.Source}
+	a := &undoAdvice{undoFlags: f, src: outcome.Source, report: plan.NewRefusal(err)}
 	state := "Nothing was written."
 	if applied := outcome.Applied; applied != nil {
 		state = fmt.Sprintf("%s went into the server before this. A second run applies nothing twice.", display.Count(applied.Restored+applied.Patched, "key"))
@@ -70,7 +58,7 @@ func (f *undoFlags) explain(outcome *rescue.Outcome, err error) error {
 		}
 		return about(a.src, err)
 	}
-	if a.report.Error = err.Error(); f.asJSON {
+	if f.asJSON {
 		if err := printJSON(f.app.stdout, a.report); err != nil {
 			return err
 		}
@@ -79,7 +67,7 @@ func (f *undoFlags) explain(outcome *rescue.Outcome, err error) error {
 	for line := range strings.SplitSeq(err.Error()+"\n"+state, "\n") {
 		text := strings.TrimLeft(line, " ")
 		indent := line[:len(line)-len(text)]
-		lines = append(lines, wrapped(text, indent, indent+indent)...)
+		lines = append(lines, plan.Wrap(text, indent, indent+indent)...)
 	}
 	return fault.Data(errors.New(strings.Join(append(lines, a.lines...), "\n")))
 }
@@ -92,13 +80,6 @@ func (a *undoAdvice) advise(err error) bool {
 		a.onChoice(choice)
 	} else if broken, ok := errors.AsType[*rescue.BreakError](err); ok {
 		a.onBreak(broken)
-	} else if conflict, ok := errors.AsType[*rewrite.ConflictError](err); ok {
-		a.report.Conflicts = conflictsJSON(conflict.Conflicts)
-		a.say("To go on, give --on-conflict merge, new or old. The old versions are then saved beside the result.")
-	} else if undecided, ok := errors.AsType[*rewrite.UndecidedError](err); ok {
-		a.report.Undecided = doubtsJSON(undecided.Keys)
-		a.offerFlags("To give these keys their value from before the chosen writes:", "--on-conflict", "old")
-		a.offerFlags("To leave them as the server has them:", "--on-conflict", "new")
 	} else if old, ok := errors.AsType[*rescue.GenerationError](err); ok && old.Dir == "" {
 		a.say("Run this again on the follower's whole directory. If that is gone, add --allow-loss.")
 	} else if ok {
@@ -114,6 +95,11 @@ func (a *undoAdvice) advise(err error) bool {
 
 func (a *undoAdvice) adviseByKind(err error) bool {
 	switch {
+	case is[*rewrite.ConflictError](err):
+		a.say("To go on, give --on-conflict merge, new or old. The old versions are then saved beside the result.")
+	case is[*rewrite.UndecidedError](err):
+		a.offerFlags("To give these keys their value from before the chosen writes:", "--on-conflict", "old")
+		a.offerFlags("To leave them as the server has them:", "--on-conflict", "new")
 	case is[*rescue.FlushesError](err):
 		a.say("Choose with --undo-flush=N, --undo-flush=last or --undo-flush=all.")
 	case is[*rescue.DroppedError](err):
@@ -137,7 +123,6 @@ func (a *undoAdvice) adviseByKind(err error) bool {
 }
 
 func (a *undoAdvice) onMissingAccident(refusal *rewrite.UndoError) {
-	a.report.Flushes = flushesJSON(refusal.Losses)
 	if len(refusal.Losses) > 0 {
 		if a.say("Choose with --undo-flush=N, --undo-flush=last or --undo-flush=all."); a.from != "" {
 			a.say("For a flush that a rewrite has removed from the AOF, give --undo-flush=earlier.")
@@ -174,7 +159,6 @@ func (a *undoAdvice) onBreak(e *rescue.BreakError) {
 }
 
 func (a *undoAdvice) onChoice(e *rewrite.ChoiceError) {
-	a.report.Reused, a.report.Unread, a.report.Conflicts = reusedJSON(e.Reused), unreadJSON(e.Unread), conflictsJSON(e.LeftOut)
 	var redeliver, mapDB []string
 	if len(e.Unread) > 0 {
 		redeliver = []string{"--redeliver"}

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -141,16 +139,12 @@ func (f *repairFlags) decide(job *repairjob.Job) (*aofrepair.Repair, error) {
 }
 
 func (f *repairFlags) print(report *repairjob.Report) error {
-	if f.asJSON {
-		return printJSON(f.app.stdout, report)
-	}
-	lines := report.Lines(f.commandFor(report.Source))
+	lines := func() []string { return report.Lines(f.commandFor(report.Source)) }
 	if f.out.Path == dest.Stdout {
-		f.app.say(lines...)
+		f.app.say(lines()...)
 		return nil
 	}
-	_, err := io.WriteString(f.app.stdout, display.Message(strings.Join(lines, "\n"))+"\n")
-	return err
+	return printReport(f.app.stdout, f.asJSON, report, lines)
 }
 
 // commandFor formats the start of a command that reads the AOF as this one does.

@@ -11,9 +11,10 @@ import (
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
 	"github.com/rdbtool/rdbtool/internal/repair/rescue"
+	"github.com/rdbtool/rdbtool/internal/repair/rescue/plan"
 )
 
-// run undoes what was asked for, and prints the plan.
+// run undoes what was asked for, and prints the p.
 func (f *undoFlags) run(ctx context.Context, path string) error {
 	options, err := f.rescueOptions(ctx, path)
 	if err != nil {
@@ -54,7 +55,8 @@ func (f *undoFlags) rescueOptions(ctx context.Context, path string) (rescue.Opti
 }
 
 func (f *undoFlags) newDest(ctx context.Context, all []*source.Source) (*dest.Dest, error) {
-	if f.out.ReadBack = true; !f.inPlace {
+	f.out.ReadBack = true
+	if !f.inPlace {
 		return f.out.newDest(ctx, all)
 	}
 	if all[0].AOF.HasSnapshot() {
@@ -67,19 +69,19 @@ func (f *undoFlags) finish(outcome *rescue.Outcome, err error) error {
 	if err != nil {
 		return f.explain(outcome, err)
 	}
-	plan := newUndoPlan(outcome)
+	p := plan.New(outcome)
 	isPlan := outcome.Dest == nil && outcome.Applied == nil
 	if isPlan {
-		plan.Next = f.app.commandLine("-o", f.suggestedDest(outcome.Source))
+		p.Next = f.app.commandLine("-o", f.suggestedDest(outcome.Source))
 		if !f.options.OnlyRestored {
-			plan.Apply = f.app.commandLine("--apply", "redis://HOST:PORT")
+			p.Apply = f.app.commandLine("--apply", "redis://HOST:PORT")
 		}
 	}
-	if err := plan.print(f.app.stdout, f.asJSON); err != nil {
+	if err := printReport(f.app.stdout, f.asJSON, p, p.Lines); err != nil {
 		return err
 	}
-	f.app.say(plan.summary()...)
-	if isPlan && (outcome.Torn != nil && plan.Server == "" || outcome.Repair != nil) {
+	f.app.say(p.Summary()...)
+	if isPlan && (outcome.Torn != nil && p.Server == "" || outcome.Repair != nil) {
 		return errReported
 	}
 	return nil

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -47,9 +48,7 @@ torn is not whole. A newer or foreign format is named, and exits 1 as NOT CHECKE
 		for _, path := range args {
 			report, err := a.check(cmd.Context(), path, check.Options{Renames: read.replay.Renames, Target: target, Databases: server.Databases})
 			if report != nil {
-				if printErr := printCheck(a.stdout, report, asJSON); err == nil {
-					err = printErr
-				}
+				err = cmp.Or(err, printReport(a.stdout, asJSON, report, report.Lines))
 			}
 			if err != nil && (len(args) == 1 || cmd.Context().Err() != nil) {
 				return err
@@ -80,11 +79,12 @@ func (a *app) check(ctx context.Context, path string, options check.Options) (*c
 	return report, err
 }
 
-func printCheck(w io.Writer, r *check.Report, asJSON bool) error {
+// printReport writes a report as JSON, or else its lines.
+func printReport[T any](w io.Writer, asJSON bool, report T, lines func() []string) error {
 	if asJSON {
-		return printJSON(w, r)
+		return printJSON(w, report)
 	}
-	_, err := io.WriteString(w, display.Message(strings.Join(r.Lines(), "\n"))+"\n")
+	_, err := io.WriteString(w, display.Message(strings.Join(lines(), "\n"))+"\n")
 	return err
 }
 

@@ -33,7 +33,7 @@ type Report struct {
 
 	LoadsOn   []string          `json:"loads_on"`
 	RefusedBy map[string]string `json:"refused_by,omitempty"`
-	Notes     []string          `json:"notes,omitempty"`
+	Notes     display.Notes     `json:"notes,omitempty"`
 }
 
 // SetError records why the source did not pass.
@@ -56,15 +56,10 @@ func (r *Report) describe(header rdb.Header, traits rdb.Traits, readToEnd bool) 
 	if header.Release != "" {
 		r.Writer = header.Fork.String() + " " + display.Escape(header.Release)
 	}
-	note := func(applies bool, text string) {
-		if applies {
-			r.Notes = append(r.Notes, text)
-		}
-	}
-	note(readToEnd && !traits.Checksummed, "It has no checksum, so a changed byte inside a value cannot be found.")
-	note(traits.TrailingBytes > 0, fmt.Sprintf("Servers ignore the %s after the checksum.", display.Count(traits.TrailingBytes, "byte")))
-	note(traits.EmptyKeys > 0, fmt.Sprintf("Servers pass over its %s.", display.Count(traits.EmptyKeys, "empty collection")))
-	note(traits.SlotImport, "Its server was importing slots, which may be incomplete.")
+	r.Notes.If(readToEnd && !traits.Checksummed, "It has no checksum, so a changed byte inside a value cannot be found.")
+	r.Notes.Count(traits.TrailingBytes, "Servers ignore the %s after the checksum.", "byte")
+	r.Notes.Count(traits.EmptyKeys, "Servers pass over its %s.", "empty collection")
+	r.Notes.If(traits.SlotImport, "Its server was importing slots, which may be incomplete.")
 }
 
 func (r *Report) describeCommands(summary *rewrite.Summary) {
@@ -77,12 +72,9 @@ func (r *Report) describeCommands(summary *rewrite.Summary) {
 		r.ModuleCommands[f.Name] = f.Count
 		names = append(names, fmt.Sprintf("%s (%s)", display.Escape(f.Name), display.Number(f.Count)))
 	}
-	if len(names) > 0 {
-		r.Notes = append(r.Notes, "It needs the modules that have these commands: "+strings.Join(names, ", ")+".")
-	}
-	if n := len(summary.Flushes); n > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("It holds %s. To see what can be undone: rdbtool aof repair %s", display.Count(int64(n), "flush"), display.Path(r.Source)))
-	}
+	r.Notes.If(len(names) > 0, "It needs the modules that have these commands: %s.", strings.Join(names, ", "))
+	flushes := int64(len(summary.Flushes))
+	r.Notes.If(flushes > 0, "It holds %s. To see what can be undone: rdbtool aof repair %s", display.Count(flushes, "flush"), display.Path(r.Source))
 }
 
 func (r *Report) listServers(refusal func(rdb.Target) string) {

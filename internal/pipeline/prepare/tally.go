@@ -30,17 +30,12 @@ func (t *Tally) add(other *Tally) {
 
 // Notes returns a sentence for each kind of thing that did not come out as it went in.
 func (t *Tally) Notes() []string {
-	var notes []string
-	note := func(n int64, format, thing string) {
-		if n > 0 {
-			notes = append(notes, fmt.Sprintf(format, display.Count(n, thing)))
-		}
-	}
-	note(t.Expired, "Left out %s; --keep-expired keeps them, and --now sets the moment.", "expired key")
-	note(t.ExpiredFields, "Left out %s.", "expired hash field")
-	note(t.Unselected, "Left out %s that the selection does not cover.", "key")
-	note(t.Overruled, "Left out %s in favour of another of the same name.", "duplicate key")
-	note(t.ModuleCommands, "Kept %s unreplayed, for a server that has the modules.", "command")
+	var notes display.Notes
+	notes.Count(t.Expired, "Left out %s; --keep-expired keeps them, and --now sets the moment.", "expired key")
+	notes.Count(t.ExpiredFields, "Left out %s.", "expired hash field")
+	notes.Count(t.Unselected, "Left out %s that the selection does not cover.", "key")
+	notes.Count(t.Overruled, "Left out %s in favour of another of the same name.", "duplicate key")
+	notes.Count(t.ModuleCommands, "Kept %s unreplayed, for a server that has the modules.", "command")
 	for _, loss := range t.Losses {
 		switch {
 		case loss.Stripped:

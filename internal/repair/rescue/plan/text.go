@@ -1,8 +1,7 @@
-package main
+package plan
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -15,13 +14,13 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-const planWidth = 80
+const width = 80
 
-// wrapped breaks a text at spaces. Its first line starts with first, and the others with rest.
-func wrapped(text, first, rest string) (lines []string) {
+// Wrap breaks a text at spaces. Its first line starts with first, and the others with rest.
+func Wrap(text, first, rest string) (lines []string) {
 	line, isEmpty := first, true
 	for word := range strings.SplitSeq(display.Message(text), " ") {
-		if !isEmpty && lipgloss.Width(line)+1+lipgloss.Width(word) > planWidth {
+		if !isEmpty && lipgloss.Width(line)+1+lipgloss.Width(word) > width {
 			lines, line, isEmpty = append(lines, line), rest, true
 		}
 		if !isEmpty {
@@ -36,18 +35,18 @@ func wrapped(text, first, rest string) (lines []string) {
 type section []string
 
 func heading(format string, args ...any) section {
-	return wrapped(fmt.Sprintf(format, args...), "", "  ")
+	return Wrap(fmt.Sprintf(format, args...), "", "  ")
 }
 
 func (s *section) add(applies bool, format string, args ...any) {
 	if applies {
-		*s = append(*s, wrapped(fmt.Sprintf(format, args...), "  ", "    ")...)
+		*s = append(*s, Wrap(fmt.Sprintf(format, args...), "  ", "    ")...)
 	}
 }
 
 func (s *section) addCount(n int64, always bool, text string) {
 	if n > 0 || always {
-		*s = append(*s, wrapped(text, fmt.Sprintf("  %11s  ", display.Number(n)), strings.Repeat(" ", 15))...)
+		*s = append(*s, Wrap(text, fmt.Sprintf("  %11s  ", display.Number(n)), strings.Repeat(" ", 15))...)
 	}
 }
 
@@ -61,9 +60,9 @@ func addEach[T any](s *section, items []T, add func(T)) {
 }
 
 // addKeys gives a line to each pattern of keys.
-func (s *section) addKeys(notes []rescue.Note) {
+func (s *section) addKeys(notes []keyNote) {
 	const column = 32
-	addEach(s, rescue.Groups(notes), func(g rescue.Group) {
+	addEach(s, groupNotes(notes), func(g group) {
 		name := fmt.Sprintf("%.64q", g.Name)
 		if g.DB != 0 {
 			name += fmt.Sprintf(" (db %d)", g.DB)
@@ -74,60 +73,51 @@ func (s *section) addKeys(notes []rescue.Note) {
 		indent := strings.Repeat(" ", column)
 		first := "  " + name + indent[:max(0, column-2-lipgloss.Width(name))]
 		if lipgloss.Width(name)+4 > column {
-			*s, first = append(*s, wrapped(name, "  ", "    ")...), indent
+			*s, first = append(*s, Wrap(name, "  ", "    ")...), indent
 		}
-		*s = append(*s, wrapped(g.Text, first, indent)...)
+		*s = append(*s, Wrap(g.Text, first, indent)...)
 	})
 }
 
 // undoNotes says what the AOF cannot show.
 func undoNotes(o *rescue.Outcome) []string {
-	notes := []string{}
-	note := func(applies bool, text string) {
-		if applies {
-			notes = append(notes, text)
-		}
-	}
+	notes := display.Notes{}
 	losses, restores := o.Losses, o.Undo.Writes == nil
 	first := slices.IndexFunc(losses, func(l rewrite.Loss) bool { return l.Undone })
-	note(restores, "A removal sent to a key that was already gone left no record, so that key comes back: think of logouts and cache invalidations.")
-	note(!restores, "What the application has worked out from a bad value, and written elsewhere, stays as it is.")
-	note(o.Undo.Deletes != nil, "Evictions look like deletes, and so do deletes that were meant: those keys come back too. Narrow it with --match, --before or --until.")
-	note(first >= 0 && slices.ContainsFunc(losses[first:], func(l rewrite.Loss) bool { return !l.Undone }),
+	notes.If(restores, "A removal sent to a key that was already gone left no record, so that key comes back: think of logouts and cache invalidations.")
+	notes.If(!restores, "What the application has worked out from a bad value, and written elsewhere, stays as it is.")
+	notes.If(o.Undo.Deletes != nil, "Evictions look like deletes, and so do deletes that were meant: those keys come back too. Narrow it with --match, --before or --until.")
+	notes.If(first >= 0 && slices.ContainsFunc(losses[first:], func(l rewrite.Loss) bool { return !l.Undone }),
 		"A later flush is not undone. It removes only the keys that it really removed; --undo-flush=all undoes it too.")
 	if o.Backup != nil {
-		note(true, "What was written between the backup and the flush is lost, and what was deleted then comes back.")
-		note(o.Uncovered > 0, fmt.Sprintf("Left out %s of the backup, from databases that no undone flush emptied. --undo-flush=earlier takes all of it.",
-			display.Count(o.Uncovered, "key")))
-		note(first < 0, "The AOF starts after the flush, so it does not show what was removed from the keys in its base file, or counted in them.")
-		note(first >= 0 && !losses[first].Time.IsZero() && o.Backup.WrittenAt().Unix() > losses[first].Time.Unix(), "The backup is dated after the flush. Is it the right one?")
+		notes.If(true, "What was written between the backup and the flush is lost, and what was deleted then comes back.")
+		notes.If(o.Uncovered > 0, "Left out %s of the backup, from databases that no undone flush emptied. --undo-flush=earlier takes all of it.",
+			display.Count(o.Uncovered, "key"))
+		notes.If(first < 0, "The AOF starts after the flush, so it does not show what was removed from the keys in its base file, or counted in them.")
+		notes.If(first >= 0 && !losses[first].Time.IsZero() && o.Backup.WrittenAt().Unix() > losses[first].Time.Unix(), "The backup is dated after the flush. Is it the right one?")
 	}
-	note(o.Torn != nil && o.Applied == nil, "The AOF ends in an unfinished command or transaction, which is left out, as a server leaves it out.")
+	notes.If(o.Torn != nil && o.Applied == nil, "The AOF ends in an unfinished command or transaction, which is left out, as a server leaves it out.")
 	return notes
 }
 
-func (p *undoPlan) print(w io.Writer, asJSON bool) error {
-	if asJSON {
-		return printJSON(w, p)
-	}
-	var lines []string
+// Lines returns the plan as text.
+func (p *Plan) Lines() (lines []string) {
 	for _, s := range []section{p.damage(), p.found(), p.reuse(), p.lost(), p.result(), p.conflicts(), p.meanwhile(), p.doubts(), p.caveats(), p.warning(), p.next()} {
 		if len(s) > 1 {
 			lines = append(append(lines, s...), "")
 		}
 	}
-	_, err := io.WriteString(w, display.Message(strings.Join(lines, "\n")))
-	return err
+	return lines[:len(lines)-1]
 }
 
-func (p *undoPlan) damage() section {
+func (p *Plan) damage() section {
 	if p.Repair == nil {
 		return nil
 	}
 	return append(p.Repair.FindingLines(), "The rescue reads the AOF as repaired.")
 }
 
-func (p *undoPlan) found() section {
+func (p *Plan) found() section {
 	o, s := p.outcome, heading("Found in %q (%s)", p.Source, display.Count(p.Commands, "command"))
 	addEach(&s, o.Losses, func(loss rewrite.Loss) {
 		fate := "This flush stays."
@@ -143,7 +133,7 @@ func (p *undoPlan) found() section {
 	return s
 }
 
-func (p *undoPlan) reuse() section {
+func (p *Plan) reuse() section {
 	o, s := p.outcome, heading("IDs that were used twice, and entries that nobody read")
 	addEach(&s, o.Reused, func(ids rewrite.Reuse) {
 		c, objects := ids.Counter, display.Count(ids.Objects, "object")
@@ -167,7 +157,7 @@ func (p *undoPlan) reuse() section {
 	return s
 }
 
-func (p *undoPlan) lost() section {
+func (p *Plan) lost() section {
 	if p.outcome.Undo.Writes != nil {
 		return nil
 	}
@@ -181,7 +171,7 @@ func (p *undoPlan) lost() section {
 	return s
 }
 
-func (p *undoPlan) result() section {
+func (p *Plan) result() section {
 	if p.Applied != nil {
 		return nil
 	}
@@ -206,7 +196,7 @@ var outcomeTexts = map[rewrite.Outcome]string{
 	rewrite.Reverted: "has its value without the chosen writes",
 }
 
-func (p *undoPlan) conflicts() section {
+func (p *Plan) conflicts() section {
 	if len(p.Conflicts) == 0 {
 		return nil
 	}
@@ -214,8 +204,8 @@ func (p *undoPlan) conflicts() section {
 	if o.Undo.Writes != nil {
 		s, saved = heading("Keys that the chosen writes changed"), "The values that the server has"
 	}
-	s.addKeys(mapped(o.Conflicts, func(c rewrite.Conflict) rescue.Note {
-		return rescue.Note{Key: c.Key, Text: outcomeTexts[c.Outcome], Matters: c.Outcome == rewrite.Merged}
+	s.addKeys(mapped(o.Conflicts, func(c rewrite.Conflict) keyNote {
+		return keyNote{Key: c.Key, Text: outcomeTexts[c.Outcome], Matters: c.Outcome == rewrite.Merged}
 	}))
 	s.add(o.Undo.OnlyRestored, "That is what a full rescue would do. --only-restored leaves these keys as they are on the server, and so leaves behind the old contents of %s.",
 		display.Count(int64(len(o.LeftOut())), "key"))
@@ -225,33 +215,33 @@ func (p *undoPlan) conflicts() section {
 }
 
 // meanwhile is about what only the live server showed.
-func (p *undoPlan) meanwhile() section {
+func (p *Plan) meanwhile() section {
 	a, s := p.outcome.Applied, heading("On the server")
 	if a == nil {
 		return nil
 	}
 	s.addKeys(slices.Concat(
-		mapped(a.Kept, func(c apply.Change) rescue.Note {
-			return rescue.Note{Key: c.Key, Text: "written after the AOF ends: those writes stay"}
+		mapped(a.Kept, func(c apply.Change) keyNote {
+			return keyNote{Key: c.Key, Text: "written after the AOF ends: those writes stay"}
 		}),
-		mapped(a.Beside, func(key rewrite.Key) rescue.Note {
-			return rescue.Note{Key: key, Text: "a live stream: its old entries lie beside it, with " + apply.BesideSuffix + " after the name"}
+		mapped(a.Beside, func(key rewrite.Key) keyNote {
+			return keyNote{Key: key, Text: "a live stream: its old entries lie beside it, with " + apply.BesideSuffix + " after the name"}
 		}),
-		mapped(a.Twice, func(key rewrite.Key) rescue.Note {
-			return rescue.Note{Key: key, Text: "a consumer group that had handled some of the redelivered entries gets them again"}
+		mapped(a.Twice, func(key rewrite.Key) keyNote {
+			return keyNote{Key: key, Text: "a consumer group that had handled some of the redelivered entries gets them again"}
 		}),
 	))
 	s.add(p.Applied.KeptFile != "", "The versions that did not go in are saved in %q.", p.Applied.KeptFile)
 	return s
 }
 
-func (p *undoPlan) doubts() section {
+func (p *Plan) doubts() section {
 	s := heading("Uncertain keys, to check by hand")
-	s.addKeys(mapped(slices.Concat(p.outcome.Undecided, p.outcome.Uncertain), func(d rewrite.Doubt) rescue.Note { return rescue.Note{Key: d.Key, Text: d.Reason} }))
+	s.addKeys(mapped(slices.Concat(p.outcome.Undecided, p.outcome.Uncertain), func(d rewrite.Doubt) keyNote { return keyNote{Key: d.Key, Text: d.Reason} }))
 	return s
 }
 
-func (p *undoPlan) caveats() section {
+func (p *Plan) caveats() section {
 	s := heading("What the AOF cannot show")
 	for _, note := range p.Notes {
 		s.add(true, "- %s", note)
@@ -259,7 +249,7 @@ func (p *undoPlan) caveats() section {
 	return s
 }
 
-func (p *undoPlan) warning() section {
+func (p *Plan) warning() section {
 	if p.Server == "" {
 		return nil
 	}
@@ -268,7 +258,7 @@ func (p *undoPlan) warning() section {
 	return append(s, "    CONFIG SET auto-aof-rewrite-percentage 0")
 }
 
-func (p *undoPlan) next() (s section) {
+func (p *Plan) next() (s section) {
 	if p.Next == "" {
 		return nil
 	}
@@ -279,8 +269,8 @@ func (p *undoPlan) next() (s section) {
 	return s
 }
 
-// summary says what was written, and what to do next.
-func (p *undoPlan) summary() (lines []string) {
+// Summary says what was written, and what to do next.
+func (p *Plan) Summary() (lines []string) {
 	o := p.outcome
 	if o.Repair != nil && o.Repair.Result != nil {
 		lines = o.Repair.Result.Losses()
@@ -296,7 +286,7 @@ func (p *undoPlan) summary() (lines []string) {
 		if a.Redelivered > 0 {
 			lines = append(lines, fmt.Sprintf("Redelivered %s.", display.Count(a.Redelivered, "stream entry")))
 		}
-		return append(lines, wrapped("The key "+marker.Key+" keeps this from being applied twice. Delete it once the AOF has been rewritten and its copies are gone.", "", "")...)
+		return append(lines, Wrap("The key "+marker.Key+" keeps this from being applied twice. Delete it once the AOF has been rewritten and its copies are gone.", "", "")...)
 	case o.Stream == nil:
 		return nil
 	case o.Undo.OnlyRestored:
@@ -307,5 +297,5 @@ func (p *undoPlan) summary() (lines []string) {
 		})
 	}
 	return slices.Concat(lines, o.Dest.Summary(o.Stream),
-		wrapped("Start it as the primary, with failovers off: a rescued node that rejoins an empty primary is wiped again.", "", ""))
+		Wrap("Start it as the primary, with failovers off: a rescued node that rejoins an empty primary is wiped again.", "", ""))
 }

@@ -1,7 +1,9 @@
-package main
+// Package plan describes an undo, or its refusal, as text and as JSON.
+package plan
 
 import (
 	"encoding/json"
+	"errors"
 	"path/filepath"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
@@ -14,8 +16,8 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// undoPlan is the report of an undo, before or after it is written.
-type undoPlan struct {
+// A Plan is the report of an undo, before or after it is written.
+type Plan struct {
 	Source        string      `json:"source"`
 	From          string      `json:"from,omitempty"`
 	Commands      int64       `json:"commands"`
@@ -129,22 +131,16 @@ func keyJSON(key rewrite.Key) keyNoteJSON {
 	return keyNoteJSON{DB: key.DB, Key: jsonl.AppendString(nil, key.Name)}
 }
 
-func conflictsJSON(conflicts []rewrite.Conflict) []keyNoteJSON {
-	return mapped(conflicts, func(c rewrite.Conflict) keyNoteJSON {
-		return keyNoteJSON{DB: c.DB, Key: jsonl.AppendString(nil, c.Name), Outcome: c.Outcome}
-	})
+func conflictJSON(c rewrite.Conflict) keyNoteJSON {
+	return keyNoteJSON{DB: c.DB, Key: jsonl.AppendString(nil, c.Name), Outcome: c.Outcome}
 }
 
-func doubtsJSON(doubts []rewrite.Doubt) []keyNoteJSON {
-	return mapped(doubts, func(d rewrite.Doubt) keyNoteJSON {
-		return keyNoteJSON{DB: d.DB, Key: jsonl.AppendString(nil, d.Name), Reason: d.Reason}
-	})
+func doubtJSON(d rewrite.Doubt) keyNoteJSON {
+	return keyNoteJSON{DB: d.DB, Key: jsonl.AppendString(nil, d.Name), Reason: d.Reason}
 }
 
-func unreadJSON(streams []rewrite.Unread) []keyNoteJSON {
-	return mapped(streams, func(u rewrite.Unread) keyNoteJSON {
-		return keyNoteJSON{DB: u.DB, Key: jsonl.AppendString(nil, u.Name), Entries: u.Entries}
-	})
+func unreadJSON(u rewrite.Unread) keyNoteJSON {
+	return keyNoteJSON{DB: u.DB, Key: jsonl.AppendString(nil, u.Name), Entries: u.Entries}
 }
 
 func reusedJSON(reused []rewrite.Reuse) []reuseJSON {
@@ -158,13 +154,14 @@ func reusedJSON(reused []rewrite.Reuse) []reuseJSON {
 	})
 }
 
-func newUndoPlan(o *rescue.Outcome) *undoPlan {
-	p := &undoPlan{
+// New describes an outcome.
+func New(o *rescue.Outcome) *Plan {
+	p := &Plan{
 		Source: o.Source.Path, Commands: o.Commands, Flushes: flushesJSON(o.Losses), DeletesUndone: o.Deleted, WritesUndone: o.Reverted,
 		Restored: o.Restored(), Moved: o.Moved, AlreadyApplied: o.Rescue.Applied, Expired: o.Expired, Unselected: o.Unselected,
 		Databases: mapped(o.Databases, func(db rewrite.RescuedDatabase) databaseJSON { return databaseJSON(db) }),
-		Conflicts: conflictsJSON(o.Conflicts), Uncertain: doubtsJSON(o.Uncertain), Undecided: doubtsJSON(o.Undecided),
-		Reused: reusedJSON(o.Reused), Unread: unreadJSON(o.Unread), Notes: undoNotes(o), Repair: o.Repair, IDFile: o.IDFile, outcome: o,
+		Conflicts: mapped(o.Conflicts, conflictJSON), Uncertain: mapped(o.Uncertain, doubtJSON), Undecided: mapped(o.Undecided, doubtJSON),
+		Reused: reusedJSON(o.Reused), Unread: mapped(o.Unread, unreadJSON), Notes: undoNotes(o), Repair: o.Repair, IDFile: o.IDFile, outcome: o,
 	}
 	for _, db := range o.Databases {
 		p.Keys += db.Keys
@@ -193,11 +190,39 @@ func newUndoPlan(o *rescue.Outcome) *undoPlan {
 			Kept: mapped(a.Kept, func(c apply.Change) keyNoteJSON { return keyJSON(c.Key) }),
 		}
 		for _, left := range a.Unread {
-			p.Unread, p.ObjectsLost = append(p.Unread, unreadJSON([]rewrite.Unread{left})...), p.ObjectsLost+left.Entries
+			p.Unread, p.ObjectsLost = append(p.Unread, unreadJSON(left)), p.ObjectsLost+left.Entries
 		}
 	} else if o.Source.Path != source.Stdin {
 		// Not being able to look is no reason to stop a rescue.
 		p.Server, _ = publish.FindServer(filepath.Dir(o.Source.AOF.Parts[0].Path))
 	}
 	return p
+}
+
+// A Refusal is what --json prints when there is no plan.
+type Refusal struct {
+	Error     string             `json:"error"`
+	Flushes   []flushJSON        `json:"flushes,omitempty"`
+	Conflicts []keyNoteJSON      `json:"conflicts,omitempty"`
+	Undecided []keyNoteJSON      `json:"undecided,omitempty"`
+	Reused    []reuseJSON        `json:"reused_ids,omitempty"`
+	Unread    []keyNoteJSON      `json:"unread,omitempty"`
+	Nearby    []source.Neighbour `json:"nearby,omitempty"`
+	// Next has the commands to choose from.
+	Next []string `json:"next,omitempty"`
+}
+
+// NewRefusal lists what the error of an undo names.
+func NewRefusal(err error) *Refusal {
+	r := &Refusal{Error: err.Error()}
+	if e, ok := errors.AsType[*rewrite.UndoError](err); ok {
+		r.Flushes = flushesJSON(e.Losses)
+	} else if e, ok := errors.AsType[*rewrite.ChoiceError](err); ok {
+		r.Reused, r.Unread, r.Conflicts = reusedJSON(e.Reused), mapped(e.Unread, unreadJSON), mapped(e.LeftOut, conflictJSON)
+	} else if e, ok := errors.AsType[*rewrite.ConflictError](err); ok {
+		r.Conflicts = mapped(e.Conflicts, conflictJSON)
+	} else if e, ok := errors.AsType[*rewrite.UndecidedError](err); ok {
+		r.Undecided = mapped(e.Keys, doubtJSON)
+	}
+	return r
 }

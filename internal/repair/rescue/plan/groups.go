@@ -1,4 +1,4 @@
-package rescue
+package plan
 
 import (
 	"cmp"
@@ -9,16 +9,16 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// A Note says one thing about a key.
-type Note struct {
+// A keyNote says one thing about a key.
+type keyNote struct {
 	rewrite.Key
 	Text string
 	// Matters puts it before the others.
 	Matters bool
 }
 
-// A Group is the keys of one pattern of which the same is said.
-type Group struct {
+// A group is the keys of one pattern of which the same is said.
+type group struct {
 	DB int
 	// Name is the pattern, or the name of the only key.
 	Name, Text string
@@ -26,8 +26,8 @@ type Group struct {
 	matters    bool
 }
 
-// Groups folds notes by pattern. The few keys that stand alone, such as a counter or the list of a queue, come first.
-func Groups(notes []Note) []Group {
+// groupNotes folds notes by pattern. The few keys that stand alone, such as a counter or the list of a queue, come first.
+func groupNotes(notes []keyNote) []group {
 	// Names that hold no ID, such as those of users, show by their number that they are many of one kind.
 	const mostAlone = 12
 	patterns, siblings := make([]string, len(notes)), map[string]map[string]bool{}
@@ -40,10 +40,10 @@ func Groups(notes []Note) []Group {
 		}
 		siblings[parent][patterns[i]] = true
 	}
-	var groups []Group
-	at := map[Group]int{}
+	var groups []group
+	at := map[group]int{}
 	for i, note := range notes {
-		like := Group{DB: note.DB, Name: patterns[i], Text: note.Text}
+		like := group{DB: note.DB, Name: patterns[i], Text: note.Text}
 		if parent := parentOf(like.Name); len(siblings[parent]) > mostAlone && (parent != "" || !note.Matters) {
 			like.Name = parent + "*"
 		}
@@ -59,7 +59,7 @@ func Groups(notes []Note) []Group {
 		}
 		g.matters = g.matters || note.Matters
 	}
-	rank := func(g Group) int {
+	rank := func(g group) int {
 		switch {
 		case g.Keys == 1 && prefix.Pattern([]byte(g.Name)) == g.Name && g.matters:
 			return 0
@@ -68,6 +68,6 @@ func Groups(notes []Note) []Group {
 		}
 		return 2
 	}
-	slices.SortStableFunc(groups, func(a, b Group) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(b.Keys, a.Keys)) })
+	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(b.Keys, a.Keys)) })
 	return groups
 }

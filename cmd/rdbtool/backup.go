@@ -12,18 +12,12 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/base/display"
-	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/units"
-	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
-	"github.com/rdbtool/rdbtool/internal/dataset/source"
-	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/backup"
+	"github.com/rdbtool/rdbtool/internal/server/backupjob"
 	"github.com/rdbtool/rdbtool/internal/server/live"
-	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
-	"github.com/rdbtool/rdbtool/rewrite"
 )
 
 func (a *app) backupCommand() *cobra.Command {
@@ -161,118 +155,17 @@ func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 	}
 	job.Scan, job.ScanOptions, job.OnReceive = scan, options, a.console.Advance
 	job.Report = func(line string) { a.say(line) }
-	if out.Force && out.Path != dest.Stdout {
-		job.Previous = backup.FindPrevious(ctx, out.Path, readPrevious)
-	}
-	write := a.backUpConverted
-	form, _ := dest.FormOf(out.Path, out.Form)
 	if job.InCluster() {
-		write = a.backUpShards
-	} else if form == dest.RDB && out.Path != dest.Stdout {
-		write = a.backUpAsSent
+		err = out.needDirectory("the server is part of a cluster, which gives an RDB for each shard")
+	} else if out.Path == dest.Stdout {
+		err = a.refuseTerminal()
+	}
+	if err != nil {
+		return err
 	}
 	end := a.console.Begin("Receiving", 0)
-	lines, err := write(ctx, job, out)
+	lines, err := backupjob.Write(ctx, job, out.Options)
 	end()
-	if p := job.Previous; p != nil && p.KeptAs != "" {
-		defer a.say(fmt.Sprintf("The previous backup is kept as %q until you remove it: %s.", p.KeptAs, p.Why))
-	}
-	if err != nil {
-		return err
-	}
-	if scan {
-		a.say("Each key is as it was when the scan reached it: this is no single moment.")
-	}
 	a.say(lines...)
-	return nil
-}
-
-func readPrevious(ctx context.Context, path string, sink pipeline.Sink) error {
-	src, err := source.Open(ctx, path, source.Options{})
-	if err != nil {
-		return err
-	}
-	defer src.Close()
-	data, err := src.Load(ctx, rewrite.Options{})
-	if err != nil {
-		return err
-	}
-	return data.WithoutModuleWork().Run(ctx, sink)
-}
-
-func describeRDB(s backup.RDB, path string) []string {
-	checked := "verified"
-	if !s.HasChecksum {
-		checked = "no checksum"
-	}
-	wrote := fmt.Sprintf("Wrote %s from %s to %q: %v, %s, %s.", display.Count(s.Keys, "key"), s.From, path, s.Version, display.Size(s.Size), checked)
-	return append([]string{wrote}, rdbNotes(s)...)
-}
-
-func rdbNotes(s backup.RDB) (lines []string) {
-	if !s.HasChecksum {
-		lines = append(lines, "Every value was decoded, but the server has rdbchecksum no: a byte that changed on the way would not show.")
-	}
-	if s.Evicted > 0 {
-		lines = append(lines, fmt.Sprintf("The server evicted %s during the scan, which the backup may lack.", display.Count(s.Evicted, "key")))
-	}
-	for _, what := range s.ModuleData {
-		lines = append(lines, "Left out "+what+".")
-	}
-	return lines
-}
-
-func (a *app) backUpAsSent(ctx context.Context, job *backup.Job, out *destFlags) ([]string, error) {
-	file, err := storage.NewFile(ctx, out.Place)
-	if err != nil {
-		return nil, err
-	}
-	s, err := job.WriteFile(ctx, file)
-	return append(describeRDB(s, out.Path), dest.Advice(dest.RDB, out.Path, "")...), err
-}
-
-func (a *app) backUpShards(ctx context.Context, job *backup.Job, out *destFlags) (lines []string, err error) {
-	if err := out.needDirectory("the server is part of a cluster, which gives an RDB for each shard"); err != nil {
-		return nil, err
-	}
-	out.Replaces = backup.IsShardName
-	dir, err := storage.NewDir(ctx, out.Place)
-	if err != nil {
-		return nil, err
-	}
-	snapshots, err := job.WriteShards(ctx, dir)
-	for _, s := range snapshots {
-		lines = append(lines, describeRDB(s, fsys.Join(out.Path, s.Name))...)
-	}
-	return lines, err
-}
-
-func (a *app) backUpConverted(ctx context.Context, job *backup.Job, out *destFlags) ([]string, error) {
-	out.ReadBack = true
-	d, err := out.newDest(ctx, nil)
-	if err != nil {
-		return nil, err
-	}
-	snapshot, s, err := job.Spool(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = snapshot.Close() }()
-	src, err := source.Open(ctx, source.Stdin, source.Options{Stdin: snapshot})
-	if err != nil {
-		return nil, err
-	}
-	defer src.Close()
-	data, err := (&readFlags{app: a}).load(ctx, src)
-	if err != nil {
-		return nil, err
-	}
-	if err := job.Previous.KeepIfLarger(ctx, s); err != nil {
-		return nil, err
-	}
-	stream, err := d.Convert(ctx, data, convert.Options{KeepExpired: true})
-	if err != nil {
-		return nil, err
-	}
-	return append(rdbNotes(s), d.Summary(stream)...), nil
+	return err
 }

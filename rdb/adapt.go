@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 )
 
 // AdaptOptions says where entries are going.
@@ -56,7 +57,11 @@ func (a *Adapter) Adapt(e *Entry) (keep bool, err error) {
 	case e.Value.encoding == EncodingArray && !a.holds(FeatureArrays, LossArrays, e):
 		return false, nil
 	}
-	if len(e.Meta) > 0 && (a.options.StripModules || a.hasTarget && (!a.options.KeepModules || a.lacks(FeatureKeyMeta))) {
+	if forkmeta.Is(e.Meta) {
+		if err := a.adaptForkMeta(e); err != nil {
+			return false, err
+		}
+	} else if len(e.Meta) > 0 && (a.options.StripModules || a.hasTarget && (!a.options.KeepModules || a.lacks(FeatureKeyMeta))) {
 		a.losses.add(Loss{Kind: LossKeyMeta, Stripped: a.options.StripModules}, e)
 		e.Meta = nil
 	}
@@ -85,12 +90,16 @@ func (a *Adapter) holds(f Feature, otherwise LossKind, e *Entry) bool {
 var fileAux = []string{
 	"redis-ver", "valkey-ver", "redis-bits", "ctime", "used-mem", "aof-base", "aof-preamble",
 	"repl-stream-db", "repl-id", "repl-offset", "slot-info", "cluster-asm-task",
+	"repl-masters", "df-ver", "table-mem", "shard-count", "shard-id", "snapshot-id",
 }
 
 func (a *Adapter) keepAux(e *Entry) bool {
 	switch name := string(e.Key); {
 	case name == "repl-id":
 		a.losses.Add(LossReplication, e)
+		return false
+	case (name == "search-index" || name == "search-synonyms") && (a.hasTarget || a.options.Commands):
+		a.losses.add(Loss{Kind: LossSearchIndexes, Stripped: a.options.StripModules}, e)
 		return false
 	case name == "lua" && (a.options.Commands || a.options.Target.line.Has(release.ScriptEffectsOnly)):
 		a.losses.Add(LossScripts, e)
@@ -106,6 +115,9 @@ func (a *Adapter) keepModuleData(e *Entry) (bool, error) {
 		return false, err
 	}
 	kind, held := LossModuleValues, !a.hasTarget || a.options.KeepModules || a.options.Target.hasModule(name)
+	if isOpaque(name) {
+		held = name == forkmeta.ScheduledScript && !a.hasTarget && !a.options.Commands
+	}
 	if e.Kind == KindModuleAux {
 		kind, held = LossModuleAux, held && !a.options.Commands
 	}
@@ -133,15 +145,20 @@ func (a *Adapter) adaptValue(e *Entry) error {
 			return err
 		}
 	}
-	return a.rebuild(e)
+	return a.rebuild(e, nil)
 }
 
-// rebuild puts a collection in a plain encoding, which has no listpacks.
-func (a *Adapter) rebuild(e *Entry) error {
+// rebuild puts a collection in a plain encoding, which has no listpacks. A hash also gets the given TTLs.
+func (a *Adapter) rebuild(e *Entry, fieldTTLs map[string]int64) error {
 	target := a.options.Target
 	var lostTTL, cutTTL bool
 	a.builder.Begin(e.Value.Type(), target)
 	err := e.Value.Elements(func(el *Element) error {
+		if at, timed := fieldTTLs[string(el.Field)]; timed {
+			el.setExpiry(at, true)
+		} else if fieldTTLs != nil {
+			el.HasExpiry = false
+		}
 		switch {
 		case !el.HasExpiry:
 		case !target.Has(FeatureFieldTTLs):

@@ -1,5 +1,6 @@
 // Package rdb reads and writes the RDB files and DUMP payloads of Redis (RDB
-// versions 1 to 14) and Valkey (up to VALKEY080).
+// versions 1 to 15) and Valkey (up to VALKEY080). It also reads what only Valkey 9.2,
+// Dragonfly and KeyDB write, and hands that out as ordinary entries.
 //
 // An RDB is a header, records and a checksum:
 //

@@ -3,10 +3,12 @@ package rdb
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 )
 
 // A DUMP payload is one record without its key, a u16 version and a CRC of both.
@@ -80,7 +82,17 @@ func ParseDump(payload []byte) (Entry, Version, error) {
 	}
 	encoding, ok := encodingOf(first, version.Fork)
 	if !ok && c.err == nil {
-		unknown, announced := (&Reader{header: Header{Version: version}}).unknownRecord(int64(c.pos-1), first)
+		header := Header{Version: version}
+		switch layout := header.dialect().Record(first).Layout; layout {
+		case release.HashWithNames, release.PackedHashWithNames:
+			var cv converter
+			cv.value(c, &e, layout, first)
+			return e, version, c.err
+		case release.HashWithTemplate, release.PackedHashWithTemplate:
+			c.fail(errors.New("the hash refers to a template, which only an RDB has"))
+			return e, version, c.err
+		}
+		unknown, announced := header.unknownRecord(int64(c.pos-1), first)
 		if checksummed := binary.LittleEndian.Uint64(payload[len(payload)-8:]) != 0; checksummed || announced {
 			return Entry{}, version, unknown
 		}

@@ -6,6 +6,8 @@ import (
 	"io"
 	"math"
 	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 )
 
 // flushAbove is well over what a batch encodes to, so that it is written in one piece.
@@ -46,6 +48,9 @@ func (enc *encoder) Encode(e *Entry) error {
 	case KindKey:
 		enc.count(e)
 		enc.keyAttributes(e)
+		if isScript := e.Value.opaqueName() != ""; isScript || forkmeta.Is(e.Meta) {
+			return enc.keyDBKey(e, isScript)
+		}
 		enc.buf = append(enc.buf, e.Value.encoding.recordByte())
 		enc.text(e.Key)
 	case KindAux:
@@ -76,6 +81,8 @@ func (enc *encoder) lacks(e *Entry) string {
 		return "function libraries"
 	case e.Kind == KindModuleAux && !v.has(sinceModuleAux):
 		return "module data outside keys"
+	case forkmeta.Is(e.Meta) || e.Value.opaqueName() != "":
+		return enc.lacksOfFork(e)
 	case len(e.Meta) > 0 && !v.has(sinceKeyMeta):
 		return "key metadata"
 	case e.HasExpiry && !v.has(sinceMillisecondExpiry) && (e.ExpiresAt%1000 != 0 || e.ExpiresAt/1000 > math.MaxInt32):
@@ -98,7 +105,7 @@ func (enc *encoder) keyAttributes(e *Entry) {
 	if e.HasFreq && enc.version.has(sinceUsage) {
 		enc.buf = append(enc.buf, opFreq, e.Freq)
 	}
-	if len(e.Meta) > 0 {
+	if len(e.Meta) > 0 && !forkmeta.Is(e.Meta) {
 		enc.buf = append(append(enc.buf, opKeyMeta), e.Meta...)
 	}
 }

@@ -35,7 +35,8 @@ type Entry struct {
 	ExpiresAt int64
 	// Idle is the seconds since the last access, kept under an LRU eviction policy.
 	Idle uint64
-	// Meta is the metadata that modules attached to the key, as it is stored.
+	// Meta is what a server keeps beside the value: the metadata of modules as it is stored,
+	// or what KeyDB and Dragonfly add. See [Entry.MemberTTLs].
 	Meta []byte
 	// Offset is where the entry's record starts in its RDB, or 0 if it comes from none.
 	Offset int64

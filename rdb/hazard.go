@@ -5,6 +5,7 @@ import (
 	"regexp"
 
 	"github.com/rdbtool/rdbtool/internal/base/private"
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/lzf"
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
 )
@@ -108,7 +109,7 @@ func (access) Hazards(e *Entry) (h private.Hazards, err error) {
 	default:
 		h.BackLengths, err = v.backLengths()
 	}
-	h.NeedsModule = len(e.Meta) > 0 && !metaIsOptional(e.Meta)
+	h.NeedsModule = len(e.Meta) > 0 && !forkmeta.Is(e.Meta) && !metaIsOptional(e.Meta)
 	return h, err
 }
 

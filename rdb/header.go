@@ -3,6 +3,7 @@ package rdb
 import (
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -21,8 +22,11 @@ type Header struct {
 
 // Target returns the server that wrote the RDB or, if that is not known,
 // the oldest that loads it. For a version newer than any known one, it returns
-// the newest server of that fork.
+// the newest server of that fork, and for Dragonfly the oldest that holds its keys.
 func (h Header) Target() Target {
+	if h.Fork == Dragonfly {
+		return dragonflyTarget
+	}
 	if t, ok := ServerTarget(h.Fork, h.Release); ok && t.Version() == h.Version {
 		return t
 	}
@@ -41,7 +45,9 @@ func (h *Header) readAux(records []byte) {
 	h.Fork = h.Version.Fork
 	c := cursor{buf: records}
 	var nameRoom, valueRoom []byte
-	for c.byte() == opAux {
+	byServer := false // our own files do not say redis-bits
+	for c.pos < len(records) && records[c.pos] == opAux {
+		c.pos++
 		name, value := c.text(&nameRoom), c.text(&valueRoom)
 		if c.err != nil {
 			return
@@ -53,6 +59,12 @@ func (h *Header) readAux(records []byte) {
 			}
 		case "valkey-ver":
 			h.Fork, h.Release = Valkey, string(value)
+		case "df-ver":
+			if h.Version.Number == forkedNumber {
+				h.Fork, h.Release = Dragonfly, strings.TrimPrefix(strings.TrimPrefix(string(value), "df-"), "v")
+			}
+		case "redis-bits":
+			byServer = true
 		case "ctime":
 			if seconds, err := strconv.ParseInt(string(value), 10, 64); err == nil {
 				h.WrittenAt = time.Unix(seconds, 0)
@@ -60,6 +72,9 @@ func (h *Header) readAux(records []byte) {
 		case "aof-base", "aof-preamble":
 			h.InLog = string(value) == "1"
 		}
+	}
+	if byServer && h.mayBeKeyDB() && isUnnamedDragonfly(h.Release, records[c.pos:]) {
+		h.Fork, h.Release = Dragonfly, ""
 	}
 }
 

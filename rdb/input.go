@@ -94,3 +94,11 @@ func (in *input) endError(got int) error {
 	}
 	return &FormatError{Offset: in.offset + int64(got), Err: ErrTruncated}
 }
+
+// startsWith reports whether text comes next.
+func (in *input) startsWith(text string) bool {
+	if len(in.ahead) < len(text) {
+		in.advance(in.peek(nil, len(text)), 0)
+	}
+	return len(in.ahead) >= len(text) && string(in.ahead[:len(text)]) == text
+}

@@ -25,6 +25,9 @@ const (
 	LossModuleValues                    // the key goes
 	LossModuleAux                       // the record goes
 	LossKeyMeta                         // the key stays
+	LossMemberTTLs                      // of KeyDB and Dragonfly: the members stay, and never expire
+	LossKeyFlags                        // of Dragonfly: the key stays, and may be evicted
+	LossSearchIndexes                   // of Dragonfly: the keys stay
 
 	// Bookkeeping, which is not data.
 
@@ -48,6 +51,9 @@ var lossNames = [...]struct{ name, unit string }{
 	LossModuleValues:    {"module values", "key"},
 	LossModuleAux:       {"module aux data", "record"},
 	LossKeyMeta:         {"module key metadata", "key"},
+	LossMemberTTLs:      {"member TTLs", "key"},
+	LossKeyFlags:        {"Dragonfly's sticky and memcached flags", "key"},
+	LossSearchIndexes:   {"Dragonfly's search indexes and synonyms", "record"},
 	LossUsage:           {"idle times and access frequencies", "key"},
 	LossStreamCounters:  {"stream counters", "key"},
 	LossStreamLength:    {"miscounted stream lengths", "key"},

@@ -56,21 +56,27 @@ func (c *cursor) skipModuleItems() {
 
 // keyMeta reads the metadata of a key, and returns it as it is stored.
 func (c *cursor) keyMeta() []byte {
-	var meta []byte
+	return c.capture(func() {
+		for range c.times {
+			c.skip(4)
+			c.skipModuleItems()
+		}
+	})
+}
+
+// capture returns a copy of the bytes that read passes.
+func (c *cursor) capture(read func()) (passed []byte) {
 	c.flushTee()
 	outer := c.tee
 	c.tee = func(p []byte) error {
-		if meta = append(meta, p...); outer != nil {
+		if passed = append(passed, p...); outer != nil {
 			return outer(p)
 		}
 		return nil
 	}
-	for range c.times {
-		c.skip(4)
-		c.skipModuleItems()
-	}
+	read()
 	if c.flushTee(); c.err == nil {
 		c.tee = outer
 	}
-	return meta
+	return passed
 }

@@ -1,11 +1,14 @@
 package rdb
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/base/private"
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 )
 
 // A prober reads single records at any offset, to find the way through a damaged RDB. It verifies no checksum.
@@ -24,7 +27,7 @@ type prober struct {
 
 func (access) NewProbe(v Version, e *Entry, r *private.Record) private.Probe {
 	p := &prober{entry: e, record: r}
-	p.reader.header.Version, p.stringHook = v, p.skipString
+	p.reader.header.Version, p.reader.converter, p.stringHook = v, &converter{rereads: true}, p.skipString
 	return p.probe
 }
 
@@ -44,6 +47,9 @@ func (p *prober) probe(file io.ReaderAt, window []byte, offset, limit int64) err
 	if c.err == nil && hasValue && isEmptyCollection(&p.entry.Value) {
 		rec.Role = private.RoleNone
 	}
+	if c.err == nil && hasValue && p.entry.Kind == KindKey && p.reader.header.mayBeKeyDB() {
+		p.memberTTLs(file, window[min(rec.End-offset, int64(len(window))):])
+	}
 	return c.err
 }
 
@@ -58,6 +64,11 @@ func (p *prober) head() (encoding Encoding, hasValue bool) {
 		r.frameKeyAttribute(c, c.base, first)
 		first = c.byte()
 	}
+	if first == opAux && bytes.HasPrefix(c.buf[c.pos-1:], []byte(changeTimeAux)) && c.pos > 1 {
+		c.skipString()
+		c.skipString()
+		first = c.byte()
+	}
 	encoding, isKey := encodingOf(first, p.reader.header.Version.Fork)
 	if p.reader.header.Version == (Version{}) && encoding == EncodingHashTTLDraft {
 		encoding = EncodingHashTTLValkey // only release candidates of Redis used this number
@@ -68,6 +79,7 @@ func (p *prober) head() (encoding Encoding, hasValue bool) {
 		*p.entry = r.next
 		p.entry.Key = c.name(&r.room)
 		return encoding, true
+	case r.header.dialect() == release.AfterRedis14 && p.templateRecord(first):
 	case c.pos > 1:
 		c.stop(errNoRecord)
 	case first == opAux:
@@ -120,6 +132,40 @@ func (p *prober) opcode(opcode byte) {
 	default:
 		c.stop(errNoRecord)
 	}
+}
+
+// templateRecord reads a template, or a hash that uses one, if first starts that. It must end within the window.
+func (p *prober) templateRecord(first byte) bool {
+	c, cv := &p.cursor, p.reader.converter
+	switch layout := release.AfterRedis14.Record(first).Layout; layout {
+	case release.Template:
+		p.record.Role = private.RoleNone
+		cv.addTemplate(c)
+	case release.PackedHashWithNames, release.PackedHashWithTemplate, release.HashWithNames, release.HashWithTemplate:
+		*p.entry = p.reader.next
+		if p.entry.Key = c.name(&p.room); c.err == nil {
+			p.record.ValueOffset = c.offset()
+			cv.value(c, p.entry, layout, first)
+		}
+	default:
+		return false
+	}
+	return true
+}
+
+// memberTTLs makes KeyDB's TTLs part of the key's record, as far as they can be read. After has the first bytes that follow it.
+func (p *prober) memberTTLs(file io.ReaderAt, after []byte) {
+	if n := min(len(after), len(memberAux)); string(after[:n]) != memberAux[:n] {
+		return
+	}
+	meta := forkmeta.Meta{KeyDB: true, Expiry: map[string]int64{}}
+	c := cursor{buf: make([]byte, 0, 512), base: p.record.End, src: io.NewSectionReader(file, p.record.End, p.limit-p.record.End)}
+	for string(c.take(uint64(len(memberAux)))) == memberAux {
+		if member, at := c.memberTTL(); c.err == nil {
+			meta.Expiry[member], p.record.End = at, c.offset()
+		}
+	}
+	p.entry.Meta = meta.Bytes()
 }
 
 // value frames a value in the window or, if it is longer, in the file.

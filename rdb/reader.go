@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/codec/frame"
 )
 
 const (
@@ -42,7 +43,15 @@ type Reader struct {
 	compressed bool
 	room       []byte
 
-	byDragonfly, sawKeyCount bool // for naming an unknown record
+	// For the records of newer servers and other forks.
+	converter  *converter
+	memberTTLs map[int]map[string]int64 // by the index of a key in the batch
+	paused     bool                     // the batch must end before the window does
+	nesting    *nesting
+	inner      *Reader
+	seenInner  int // entries
+	container  container
+	start      int64 // of the container in the file
 
 	batch  Batch // for Next
 	cursor int
@@ -60,6 +69,10 @@ type Traits struct {
 	EnterpriseLRU bool
 	// DraftFunctions is set if it has libraries from a release candidate of Redis 7.0.
 	DraftFunctions bool
+	// OnlyFor names the fork, Dragonfly or KeyDB, if it has records that no other loads.
+	OnlyFor string
+	// Compression is "LZ4" or "zstd" if Valkey has compressed all of it.
+	Compression string
 	// EmptyKeys counts the empty collections that were passed over, as servers do.
 	EmptyKeys int64
 	// TrailingBytes counts the bytes after the checksum, which servers ignore.
@@ -68,9 +81,20 @@ type Traits struct {
 
 // NewReader reads the header of the RDB in r. The reader will consume all of r.
 func NewReader(r io.Reader) (*Reader, error) {
-	reader := &Reader{window: smallestWindow}
-	reader.in.open(r)
-	start := reader.in.peek(nil, smallestWindow)
+	reader := new(Reader)
+	if err := reader.open(r); err != nil {
+		return nil, err
+	}
+	return reader, nil
+}
+
+func (r *Reader) open(src io.Reader) error {
+	r.window = smallestWindow
+	r.in.open(src)
+	start := r.in.peek(nil, smallestWindow)
+	if r.container == inFile && frame.IsWrapped(start) {
+		return r.openWrapper(start)
+	}
 	magic := start[:min(len(start), magicSize)]
 	version, ok := parseMagic(magic)
 	if !ok {
@@ -78,14 +102,14 @@ func NewReader(r io.Reader) (*Reader, error) {
 			(bytes.HasPrefix([]byte("REDIS00"), magic[:min(len(magic), 7)]) ||
 				bytes.HasPrefix([]byte("VALKEY0"), magic[:min(len(magic), 7)]))
 		if cut {
-			return nil, reader.in.endError(len(start))
+			return r.in.endError(len(start))
 		}
-		return nil, &FormatError{Err: ErrNotSnapshot}
+		return &FormatError{Err: ErrNotSnapshot}
 	}
-	reader.header.Version = version
-	reader.header.readAux(start[magicSize:])
-	reader.consume(start, magicSize)
-	return reader, nil
+	r.header.Version = version
+	r.header.readAux(start[magicSize:])
+	r.consume(start, magicSize)
+	return nil
 }
 
 // NewPreambleReader is NewReader for an RDB that commands may follow.
@@ -101,8 +125,13 @@ func NewPreambleReader(r io.Reader) (*Reader, error) {
 // Header returns what the start of the RDB says about it.
 func (r *Reader) Header() Header { return r.header }
 
-// Version returns the RDB's version.
-func (r *Reader) Version() Version { return r.header.Version }
+// Version returns the RDB's version or, since Dragonfly uses encodings that its version lacks, a later one.
+func (r *Reader) Version() Version {
+	if r.header.Fork == Dragonfly {
+		return dragonflyTarget.Version()
+	}
+	return r.header.Version
+}
 
 // Traits returns what was noticed so far. It is complete after io.EOF.
 func (r *Reader) Traits() Traits { return r.traits }
@@ -133,9 +162,17 @@ func (r *Reader) ReadBatch(b *Batch) error {
 		switch {
 		case r.err != nil:
 			r.err = r.settle(r.err)
+			r.closeNesting()
 			return r.err
+		case r.inner != nil:
+			r.readInner(b)
+			if len(b.Entries) > 0 {
+				return nil
+			}
 		case r.ended:
-			r.err = r.finish()
+			if !r.joinPieces() {
+				r.err = r.finish()
+			}
 		case size > largestWindow || size > modestWindow && r.in.at != nil && r.large < fewRecords:
 			r.frameLarge(b)
 			r.large++
@@ -143,6 +180,9 @@ func (r *Reader) ReadBatch(b *Batch) error {
 		case !r.frameWindow(b, size):
 			size *= 2
 		}
+	}
+	if r.header.mayBeKeyDB() || len(r.memberTTLs) > 0 {
+		r.endKeyDBBatch(b)
 	}
 	return nil
 }
@@ -153,7 +193,7 @@ func (r *Reader) frameWindow(b *Batch, size int) bool {
 	b.window = r.in.peek(b.window, size)
 	c := cursor{buf: b.window, base: r.in.offset, sawLZF: r.compressed}
 	used := 0
-	for !r.ended && len(b.Entries) < mostEntries {
+	for r.paused = false; !r.ended && !r.paused && len(b.Entries) < mostEntries; {
 		r.frameCommon(&c, b)
 		if used = c.pos; len(b.Entries) == mostEntries {
 			break
@@ -208,6 +248,9 @@ func (r *Reader) finish() error {
 			return r.in.endError(len(stored))
 		}
 		want := binary.LittleEndian.Uint64(stored)
+		if r.container == inWrapper && r.nesting.frame.Checksummed() {
+			want = 0 // Valkey trusts the frame, and does not look at this one
+		}
 		if want != 0 && want != r.crc && !r.wasRelabelled(want) {
 			return &FormatError{Offset: r.in.offset, Err: fmt.Errorf(
 				"%w: the file stores %016x, but the bytes before it give %016x", ErrChecksum, want, r.crc)}
@@ -239,7 +282,7 @@ func (r *Reader) checkTrailing() error {
 		return &FormatError{Offset: end, Err: ErrCommandsFollow}
 	case another:
 		return &FormatError{Offset: end, Err: errors.New("a second RDB follows the first, and a server would ignore it")}
-	case !r.traits.Checksummed && !isMark:
+	case !r.traits.Checksummed && !isMark && r.traits.Compression == "":
 		rest = onlyPadding(&FormatError{Offset: end, Err: errors.New("bytes follow the end mark, and no checksum proves that it is the true end")})
 	}
 	r.in.advance(start, 0)

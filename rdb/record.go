@@ -11,6 +11,9 @@ import (
 func (r *Reader) frameRecord(c *cursor, b *Batch) {
 	start := c.offset()
 	first := c.byte()
+	if r.header.Fork == Dragonfly && c.err == nil && r.frameDialect(c, b, start, first) {
+		return // it has a meaning of its own for a common type
+	}
 	if encoding, ok := encodingOf(first, r.header.Version.Fork); ok {
 		r.frameKey(c, b, start, encoding)
 		return
@@ -26,14 +29,19 @@ func (r *Reader) frameRecord(c *cursor, b *Batch) {
 		}
 	case opResizeDB:
 		c.skipLengths(2)
-		r.sawKeyCount = true
 	case opSlotInfo:
 		c.skipLengths(3)
 		r.traits.SlotInfo = true
 	case opAux:
 		name := append([]byte{}, c.name(&r.room)...)
-		r.byDragonfly = r.byDragonfly || string(name) == "df-ver"
-		r.frameOther(c, b, Entry{Kind: KindAux, Offset: start, Key: name}, EncodingString)
+		switch string(name) {
+		case changeTimeAux[2:]:
+			c.skipString()
+		case memberAux[2:]:
+			r.frameMemberTTL(c, b)
+		default:
+			r.frameOther(c, b, Entry{Kind: KindAux, Offset: start, Key: name}, EncodingString)
+		}
 	case opFunction:
 		r.frameOther(c, b, Entry{Kind: KindFunction, Offset: start}, EncodingString)
 	case opModuleAux:
@@ -45,7 +53,9 @@ func (r *Reader) frameRecord(c *cursor, b *Batch) {
 	case byte(encodingModuleDraft):
 		c.stop(&FormatError{Offset: start, Err: errModuleDraft})
 	default:
-		r.failUnknown(c, start, first)
+		if !r.frameDialect(c, b, start, first) {
+			r.failUnknown(c, start, first)
+		}
 	}
 }
 

@@ -16,7 +16,7 @@ var isOneString = func() (is [256]bool) {
 // frameCommon is a short cut for what nearly all records are: a key with a short name, whose value is
 // one string of under 16 KiB. It frames them as frameRecord would, and stops before anything else.
 func (r *Reader) frameCommon(c *cursor, b *Batch) {
-	if r.next.Offset != 0 {
+	if r.next.Offset != 0 || r.header.Fork == Dragonfly {
 		return
 	}
 	buf, pos, entries, sawLZF := c.buf, c.pos, b.Entries, c.sawLZF

@@ -13,11 +13,16 @@ type Fork uint8
 const (
 	Redis Fork = iota
 	Valkey
+	// Dragonfly is only ever the Fork of a [Header]. It has no version or target of its own.
+	Dragonfly
 )
 
 func (f Fork) String() string {
-	if f == Valkey {
+	switch f {
+	case Valkey:
 		return "valkey"
+	case Dragonfly:
+		return "dragonfly"
 	}
 	return "redis"
 }

@@ -158,7 +158,7 @@ func (u *undoing) run(ctx context.Context, w *walker) (*Summary, error) {
 func (w *walker) newestTarget() rdb.Target {
 	fork := rdb.Redis
 	if w.base != nil {
-		fork = w.base.Fork
+		fork = w.base.Target().Fork()
 	}
 	targets := slices.DeleteFunc(rdb.Targets(), func(t rdb.Target) bool { return t.Fork() != fork })
 	return targets[len(targets)-1]

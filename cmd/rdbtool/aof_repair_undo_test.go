@@ -162,7 +162,7 @@ func TestValkeyLoadsWhatIsMadeOfItsAOFOfCommands(t *testing.T) {
 	server.DoAll([][]string{{"HSET", "h", "a", "1"}, {"HEXPIRE", "h", "99999", "FIELDS", "1", "a"}})
 	want := server.State()
 	wantLoaded(t, server.Kind, converted(t, "dir", server.AOFPath()), want)
-	rdbtool(t, "convert", server.AOFPath(), "-o", scratch(t, "x.rdb")).exits(0).says("add --target valkey-9.1")
+	rdbtool(t, "convert", server.AOFPath(), "-o", scratch(t, "x.rdb")).exits(0).says("add --target valkey-9.2")
 	server.Do("FLUSHALL")
 	dest := scratch(t, "rescued")
 	rdbtool(t, "aof", "repair", server.AOFPath(), "--undo-flush", "-o", dest).exits(0)

@@ -72,15 +72,15 @@ func TestCommandThatCannotBeReplayedNeedsAllowLoss(t *testing.T) {
 
 func TestCheckNamesANewerFormat(t *testing.T) {
 	const footer = "0123456789"
-	templated := sealedRDB("REDIS0015\xf2\x00\x01\x03age\xfe\x00\x20\x01k\x00\x0241")
+	newer := sealedRDB("REDIS0017\xfe\x00\x21\x01k\x00\x0241")
 	for _, c := range []struct {
 		name string
 		file []byte
 	}{
-		{"Redis 8.10 or later", templated},
-		{"Redis 8.10 or later", aof.AppendCommand(slices.Clone(templated), "SET", "a", "1")},
-		{"Redis 8.10 or later", aof.AppendCommand(nil, "RESTORE", "k", "0", restamped("\x1d\x00"+footer, 15))},
-		{"Dragonfly", sealedRDB("REDIS0009\xfa\x06df-ver\x02v1\x1e\x03doc\x02{}")},
+		{"Redis 8.12 or later", newer},
+		{"Redis 8.12 or later", aof.AppendCommand(slices.Clone(newer), "SET", "a", "1")},
+		{"Redis 8.12 or later", aof.AppendCommand(nil, "RESTORE", "k", "0", restamped("\x21\x00"+footer, 17))},
+		{"Dragonfly", sealedRDB("REDIS0009\xfa\x06df-ver\x02v1\xd2\x03doc\x02{}")},
 		{"record type 77", sealedRDB("REDIS0011\x4d\x01k\x01v")},
 	} {
 		path := writeFile(t, scratch(t, "file"), c.file)

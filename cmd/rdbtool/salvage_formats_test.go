@@ -20,20 +20,21 @@ func sealedRDB(start string) []byte {
 
 func TestANewerFormatIsNotDamage(t *testing.T) {
 	const plain, noChecksum = "\xfe\x00\x00\x05plain\x01v", "\xff\x00\x00\x00\x00\x00\x00\x00\x00"
-	const templated = "REDIS0015\xf2\x00\x02\x03age\x04name" + plain + "\x20\x06user:2\x00\x0241\x03Bob"
+	const newer = "REDIS0017" + plain + "\x23\x06user:2\x00\x0241\x03Bob"
 	far := "\x00\x03big\x80\x00\x60\x00\x00" + strings.Repeat("\xff123", 6<<18)
 	for _, c := range []struct {
 		says string
 		file []byte
 	}{
-		{"Redis 8.10 or later: this release cannot read a hash template", sealedRDB(templated)},
-		{"Redis 8.10", sealedRDB(templated + far)},
-		{"Redis 8.10", append(sealedRDB(templated), make([]byte, 500)...)},
-		{"Redis 8.10", append(sealedRDB(templated), "*1\r\n$4\r\nPING\r\n"...)},
-		{"Redis 8.10", []byte(templated + noChecksum)},
+		{"Redis 8.12 or later: this release cannot read a set with member TTLs", sealedRDB(newer)},
+		{"Redis 8.12", sealedRDB(newer + far)},
+		{"Redis 8.12", append(sealedRDB(newer), make([]byte, 500)...)},
+		{"Redis 8.12", append(sealedRDB(newer), "*1\r\n$4\r\nPING\r\n"...)},
+		{"Redis 8.12", []byte(newer + noChecksum)},
 		{"Valkey 9.2", sealedRDB("VALKEY081" + plain + "\x17\x01k\x00")},
-		{"Dragonfly: this release cannot read a JSON value", []byte("REDIS0009\xfa\x06df-ver\x02v1" + plain + "\x1e\x03doc\x02{}" + noChecksum)},
-		{"KeyDB", sealedRDB("REDIS0009" + plain + "\x40\x04cron\x00")},
+		{"Dragonfly: this release cannot read writes made during a full sync", []byte("REDIS0009\xfa\x06df-ver\x02v1" + plain + "\xd2\x03doc\x02{}" + noChecksum)},
+		{"Redis Enterprise", sealedRDB("REDIS0009" + plain + "\x64\x04dict\x00")},
+		{"a command inside the RDB", sealedRDB("VALKEY081" + plain + "\xf2*1\r\n$4\r\nPING\r\n")},
 		{"record type 77", sealedRDB("REDIS0011" + plain + far + "\x4d\x00\x04name\x01v")},
 	} {
 		path, out := writeFile(t, scratch(t, "dump.rdb"), c.file), scratch(t, "out.rdb")

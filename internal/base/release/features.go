@@ -17,6 +17,7 @@ var (
 	StreamLengthCheck = Since(Redis88)           // refuses a stream whose stored length is wrong
 	NoDraftFunctions  = Since(Redis72)           // refuses the functions of Redis 7.0's release candidates
 	JSONAsCBOR        = Since(Redis88)           // its JSON module loads version 4
+	CompressedRDB     = Since(Valkey92)          // an RDB in the VCS wrapper
 	ValkeyAPI         = Since(Valkey72)          // "server" as a name for "redis" in Lua
 )
 

@@ -24,11 +24,13 @@ const (
 	Redis84
 	Redis86
 	Redis88
+	Redis810
 	Valkey72
 	Valkey80
 	Valkey81
 	Valkey90
 	Valkey91
+	Valkey92
 )
 
 // Row describes a line.
@@ -53,11 +55,13 @@ var rows = [...]Row{
 	Redis84:  {"redis", 8, 4, 12, Redis82},
 	Redis86:  {"redis", 8, 6, 13, Redis84},
 	Redis88:  {"redis", 8, 8, 14, Redis86},
+	Redis810: {"redis", 8, 10, 15, Redis88},
 	Valkey72: {"valkey", 7, 2, 11, Redis72},
 	Valkey80: {"valkey", 8, 0, 11, Valkey72},
 	Valkey81: {"valkey", 8, 1, 11, Valkey80},
 	Valkey90: {"valkey", 9, 0, 80, Valkey81},
 	Valkey91: {"valkey", 9, 1, 80, Valkey90},
+	Valkey92: {"valkey", 9, 2, 80, Valkey91},
 }
 
 var names = func() (names [len(rows)]string) {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -136,7 +137,7 @@ func (r *Reader) finish() error {
 	if len(l.expiries) > 0 {
 		r.need(rdb.FeatureFieldTTLs)
 	}
-	if len(l.Meta) > 0 {
+	if len(l.Meta) > 0 && !forkmeta.Valid(l.Meta) {
 		if r.need(rdb.FeatureKeyMeta); !validMeta(l.Meta) {
 			return errors.New(`"meta" is not as dump wrote it`)
 		}

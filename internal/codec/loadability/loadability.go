@@ -10,6 +10,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -31,6 +32,7 @@ const (
 	needsModule
 	function
 	valkeyAPI
+	memberTTLs
 	facts
 )
 
@@ -74,7 +76,7 @@ func (l *Survey) Observe(e *rdb.Entry) error {
 	h, err := records.Hazards(e)
 	for fact, shows := range [facts]bool{
 		longForm: h.BackLengths&packed.LongBackLength != 0, shortForm: h.BackLengths&packed.ShortBackLength != 0,
-		miscounted: h.Miscounted, needsModule: h.NeedsModule, function: e.Kind == rdb.KindFunction,
+		miscounted: h.Miscounted, needsModule: h.NeedsModule, function: e.Kind == rdb.KindFunction, memberTTLs: forkmeta.Is(e.Meta),
 	} {
 		if shows {
 			l.facts[fact].note(e.Offset, e.Key)
@@ -121,6 +123,12 @@ func (l *Survey) Refusal(t rdb.Target) string {
 			return fmt.Sprintf("it does not read format %v", v)
 		}
 	}
+	if l.traits.OnlyFor != "" {
+		return "the file has records that only " + l.traits.OnlyFor + " knows"
+	}
+	if l.traits.Compression != "" && !release.Of(t).Has(release.CompressedRDB) {
+		return "it does not read an RDB that is compressed whole"
+	}
 	for e := range l.encodings {
 		if w, encoding := &l.encodings[e], rdb.Encoding(e); w.seen && !t.Version().Holds(encoding) {
 			return fmt.Sprintf("it does not know encoding %d, of the %v %s", uint8(encoding)&0x7f, encoding.Type(), w)
@@ -132,6 +140,8 @@ func (l *Survey) Refusal(t rdb.Target) string {
 		foreign = &l.facts[longForm]
 	}
 	switch missing := slices.DeleteFunc(slices.Clone(l.modules), builtIn); {
+	case l.facts[memberTTLs].seen:
+		return "it would ignore KeyDB's member TTLs, such as those of key " + l.facts[memberTTLs].String()
 	case l.traits.EnterpriseLRU:
 		return "the file has an opcode that only Redis Enterprise knows"
 	case l.traits.SlotImport:

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"io"
+
+	"github.com/rdbtool/rdbtool/internal/codec/frame"
 )
 
 // Section returns the first size bytes of r. If r turns out to be shorter,
@@ -39,7 +41,7 @@ const MagicSize = len("VALKEY")
 
 // IsRDB reports whether a file that starts with head starts with an RDB.
 func IsRDB(head []byte) bool {
-	return bytes.HasPrefix(head, []byte("REDIS")) || bytes.HasPrefix(head, []byte("VALKEY"))
+	return bytes.HasPrefix(head, []byte("REDIS")) || bytes.HasPrefix(head, []byte("VALKEY")) || frame.IsWrapped(head)
 }
 
 // TrailerSize is the size of what an RDB ends in: the end mark and the checksum.

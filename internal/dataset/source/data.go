@@ -1,7 +1,6 @@
 package source
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -59,8 +58,7 @@ func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, erro
 	case s.Kind == JSONLines:
 		return s.loadLines(ctx)
 	}
-	// The first bytes hold all of a header that a server wrote.
-	reader, err := rdb.NewReader(bytes.NewReader(s.head))
+	reader, err := s.startRDB()
 	if err != nil {
 		return nil, s.blame(err)
 	}

@@ -139,7 +139,7 @@ func hasCommands(file *io.SectionReader, name string) (bool, error) {
 	switch {
 	case inAOF && (bytes.HasSuffix(tail, []byte("\r\n")) || namedAOF):
 		return true, nil
-	case resp.EndsLikeRDB(tail) && !inAOF && !namedAOF:
+	case (resp.EndsLikeRDB(tail) || reader.Traits().Compression != "" && !bytes.HasSuffix(tail, []byte("\r\n"))) && !inAOF && !namedAOF:
 		return false, nil
 	}
 	for _, err = range rdb.Entries(context.Background(), reader) {

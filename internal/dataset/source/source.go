@@ -20,6 +20,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/codec/frame"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -203,6 +204,11 @@ func (s *Source) open(options Options) (err error) {
 	if s.Kind == JSONLines && options.AsAOF {
 		return &Error{s.Path, errors.New("this is JSON lines, not an AOF")}
 	}
+	if frame.IsWrapped(s.head) { // a whole block must be there before the header can be read
+		if _, err := s.keep(); err != nil {
+			return err
+		}
+	}
 	// Only an RDB can be read in one pass as it comes.
 	streams := s.Kind == RDB && !options.AsAOF && !s.writtenInAOF()
 	if s.unread != nil && (streams || s.Kind == JSONLines && s.stored != nil) && (s.stored != nil || !options.Rereads) {
@@ -224,8 +230,16 @@ func (s *Source) open(options Options) (err error) {
 	return err
 }
 
+// startRDB returns a reader that is good for the header alone.
+func (s *Source) startRDB() (*rdb.Reader, error) {
+	if frame.IsWrapped(s.head) {
+		return rdb.NewReader(io.NewSectionReader(s.stored, 0, s.stored.Size()))
+	}
+	return rdb.NewReader(bytes.NewReader(s.head)) // the first bytes hold all of a header that a server wrote
+}
+
 func (s *Source) writtenInAOF() bool {
-	r, err := rdb.NewReader(bytes.NewReader(s.head))
+	r, err := s.startRDB()
 	return err == nil && r.Header().InLog
 }
 

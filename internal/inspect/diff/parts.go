@@ -9,6 +9,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -136,7 +137,16 @@ func (s *splitter) attributes(e *rdb.Entry) {
 	if e.HasExpiry {
 		s.number(PartExpiry, nil, e.ExpiresAt)
 	}
-	if len(e.Meta) > 0 {
+	if forkmeta.Is(e.Meta) {
+		// So a hash of KeyDB equals the one that it was converted to.
+		meta := forkmeta.Parse(e.Meta)
+		for _, member := range meta.Members() {
+			s.number(PartFieldExpiry, []byte(member), meta.Expiry[member])
+		}
+		if meta.Flags != 0 {
+			s.yield(PartMeta, nil, fmt.Appendf(nil, "flags %d, memcached %d", meta.Flags, meta.MemcachedFlags))
+		}
+	} else if len(e.Meta) > 0 {
 		s.yield(PartMeta, nil, e.Meta)
 	}
 }

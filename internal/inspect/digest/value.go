@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -22,6 +23,11 @@ var typeSums = [...]Sum{
 }
 
 func (w *worker) value(v *rdb.Value) error {
+	if v.Type() == rdb.TypeModule {
+		if name, _, _ := v.Module(); name == forkmeta.ScheduledScript { // damage shows below
+			return w.scheduledScript(v)
+		}
+	}
 	w.key.mixSum(typeSums[v.Type()])
 	switch v.Type() {
 	case rdb.TypeString:
@@ -183,4 +189,17 @@ func (w *worker) module(v *rdb.Value) error {
 	}
 	return &rdb.UnsupportedError{By: "the digest", What: "a value of the module type " + name +
 		", which only its module can hash: leave the key out with --exclude, or compare with diff"}
+}
+
+// scheduledScript follows KeyDB. The first item is the value as it is stored.
+func (w *worker) scheduledScript(v *rdb.Value) error {
+	const keyDBType = 7
+	w.key.mixSum(numberSum(keyDBType))
+	items := 0
+	return v.ModuleItems(func(item rdb.ModuleItem) error {
+		if items++; items > 1 {
+			w.key.mix(item.Text)
+		}
+		return nil
+	})
 }

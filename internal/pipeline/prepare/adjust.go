@@ -69,7 +69,7 @@ func (a *adjuster) expire(e *rdb.Entry) (bool, error) {
 		a.tally.Expired++
 		return false, nil
 	}
-	if e.Value.Encoding().HasFieldTTLs() {
+	if e.Value.Encoding().HasFieldTTLs() || len(e.Meta) > 0 {
 		left, gone, err := a.fields.Edit(e, a.fieldExpiry)
 		if a.tally.ExpiredFields += gone; !left || err != nil {
 			a.tally.Expired++

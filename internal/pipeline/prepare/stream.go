@@ -81,7 +81,7 @@ func (s *Stream) chooseTarget() error {
 	s.Header.InLog = false
 	alike := true
 	for _, d := range s.inputs {
-		alike = alike && d.Target == first.Target && d.Header.Version == first.Header.Version
+		alike = alike && d.Header.Fork != rdb.Dragonfly && d.Target == first.Target && d.Header.Version == first.Header.Version
 		if d.Header.WrittenAt.After(s.Header.WrittenAt) {
 			s.Header.WrittenAt = d.Header.WrittenAt
 		}
@@ -107,7 +107,7 @@ func (s *Stream) chooseTarget() error {
 		s.Target, s.adapt.KeepModules = candidates[i], true
 	}
 	s.adapt.Target = s.Target
-	if s.Header.Target() != s.Target || s.Header.Release == "" {
+	if s.Header.Target() != s.Target || s.Header.Release == "" || s.Header.Fork == rdb.Dragonfly {
 		s.Header.Release = s.Target.Release() + ".0"
 	}
 	s.Header.Version, s.Header.Fork = s.Target.Version(), s.Target.Fork()

@@ -1,6 +1,7 @@
 package selection
 
 import (
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -52,6 +53,9 @@ type FieldEditor struct{ builder rdb.Builder }
 // Edit asks edit about each expiry time of a field in e. It reports whether any
 // field is left, and how many are gone. A changed value is lent until the next call.
 func (f *FieldEditor) Edit(e *rdb.Entry, edit func(expiresAt int64) (int64, FieldFate)) (left bool, gone int64, err error) {
+	if forkmeta.Is(e.Meta) && !e.Value.Encoding().HasFieldTTLs() {
+		return f.editMembers(e, edit)
+	}
 	if !e.Value.Encoding().HasFieldTTLs() {
 		return true, 0, nil
 	}

@@ -110,6 +110,8 @@ type Salvage struct {
 func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*Salvage, error) {
 	s := &Salvage{Checksum: Absent, omitted: map[int64]bool{}}
 	f := &file{ctx: ctx, data: resp.Section(data, size), size: size}
+	frameVerdict := f.unwrap()
+	size = f.size
 	if startsCommands(f.from(0, holeSize)) {
 		return nil, ErrCommands
 	}
@@ -120,7 +122,7 @@ func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*
 	if s.Checksum != Matched && w.end > 0 && w.end < size && s.verify(f, w.end) {
 		w = s.walk(f)
 	}
-	if len(w.damage) > 0 {
+	if len(w.damage) > 0 || s.Header.Fork == rdb.Dragonfly {
 		f.refuseUnknownFormat()
 	}
 	if f.err != nil {
@@ -130,6 +132,9 @@ func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*
 	s.Damage, s.Cut = w.damage, w.end == 0 || len(w.stored) < checksumSize && s.Header.Version.Number >= sinceChecksum
 	if !s.Cut && s.Checksum != Matched && len(bytes.Trim(w.stored, "\x00")) > 0 {
 		s.Checksum = Mismatched
+	}
+	if s.Checksum == Absent && !s.Cut {
+		s.Checksum = frameVerdict
 	}
 	if w.end > 0 && startsCommands(f.from(w.end, holeSize)) {
 		s.CommandsAt = w.end
@@ -176,6 +181,10 @@ func (f *file) refuseUnknownFormat() {
 	r, err := rdb.NewPreambleReader(io.NewSectionReader(f.data, 0, f.size))
 	if err == nil {
 		for _, err = range rdb.Entries(f.ctx, r) {
+		}
+		// Noise can pass for a record of KeyDB, which the header does not announce.
+		if fork := r.Traits().OnlyFor; f.err == nil && fork != "" && (err == nil || r.Header().Fork == rdb.Dragonfly) {
+			f.err = fault.Limitf("salvage cannot search the records that only %s writes", fork)
 		}
 	}
 	if _, unknown := errors.AsType[*rdb.UnknownRecordError](err); unknown && f.err == nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
 	"github.com/rdbtool/rdbtool/internal/base/private"
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -124,7 +125,7 @@ func (s *Salvage) admit(e *rdb.Entry) {
 	holds := func(h rdb.Header) bool {
 		return h.Version.Holds(e.Value.Encoding()) &&
 			(e.Kind != rdb.KindFunction || h.Target().Has(rdb.FeatureFunctions)) &&
-			(len(e.Meta) == 0 || h.Target().Has(rdb.FeatureKeyMeta))
+			(len(e.Meta) == 0 || forkmeta.Is(e.Meta) || h.Target().Has(rdb.FeatureKeyMeta))
 	}
 	if holds(s.Header) {
 		return

@@ -1,0 +1,174 @@
+package main
+
+import (
+	"bytes"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+)
+
+import ff "github.com/rdbtool/rdbtool/internal/dev/forkfiles"
+
+// No server that writes these formats can be installed. So the files are built from their descriptions,
+// and a real server must load from our output what it makes of the commands that stand for them.
+
+const year2100 = 4102444800000
+
+func fileOf(t *testing.T, name, contents string) string {
+	t.Helper()
+	return writeFile(t, scratch(t, name), []byte(contents))
+}
+
+// wantConverted converts a source for Redis 7.4, and compares that with the result of commands.
+func wantConverted(t *testing.T, source string, flags []string, commands ...string) outcome {
+	t.Helper()
+	out := scratch(t, "dump.rdb")
+	run := rdbtool(t, append([]string{"convert", source, "--target", "redis-7.4", "-o", out}, flags...)...).exits(0)
+	want := testserver.StateOf(t, testserver.Redis74, writeAOF(t, commands...))
+	if diff := testserver.Diff(want, testserver.StateOf(t, testserver.Redis74, out)); diff != "" {
+		t.Error(diff)
+	}
+	return run
+}
+
+func TestHashTemplates(t *testing.T) {
+	const start = "REDIS0015\xf2\x07\x02\x03age\x04name\xfe\x00"
+	packed, plain := "\x1e"+ff.Str("user:1")+ff.Listpack("7", "3", "Ann"), "\xfc"+ff.U64(year2100)+"\x20"+ff.Str("user:2")+"\x07"+ff.Str("41", "Bob")
+	file, users := ff.Sealed(start+packed+plain), []string{"HSET user:1 age 3 name Ann", "HSET user:2 age 41 name Bob", "PEXPIREAT user:2 4102444800000"}
+	path := fileOf(t, "dump.rdb", file)
+	rdbtool(t, "check", path).exits(0).prints("Loads on: redis-8.10\n")
+	wantConverted(t, path, nil, users...)
+	wantConverted(t, path, []string{"--match", "user:2"}, users[1:]...)
+
+	payload := "\x1f\x01\x02" + ff.Str("field1", "field2") + "\xc0\x01\xc0\x02\x0f\x00" + ff.U64(0)
+	log := aof.AppendCommand(aof.AppendCommand([]byte(file), "RESTORE", "imported", "0", payload), "HSET", "user:1", "x", "y")
+	wantConverted(t, fileOf(t, "appendonly.aof", string(log)), nil, append(users, "HSET imported field1 1 field2 2", "HSET user:1 x y")...)
+
+	salvaged := scratch(t, "salvaged.rdb")
+	rdbtool(t, "salvage", fileOf(t, "cut.rdb", start+packed+plain[:len(plain)-2]), "-o", salvaged)
+	wantConverted(t, salvaged, nil, users[0])
+}
+
+func TestValkeysCompressedRDB(t *testing.T) {
+	server := testserver.Start(t, testserver.Valkey9, testserver.Options{})
+	server.DoAll(numberedSets(0, 20_000))
+	saved, before := string(readFile(t, server.Save())), server.Digest()
+	server.Do("SET", "later", "1")
+	later, after := string(aof.AppendCommand(nil, "SET", "later", "1")), server.Digest()
+	for codec, file := range ff.Wrapped(saved) {
+		t.Run(codec, func(t *testing.T) {
+			path := fileOf(t, "dump.rdb", file)
+			rdbtool(t, "check", path).exits(0).prints("Loads on: valkey-9.2\n")
+			rdbtool(t, "digest", path).exits(0).prints(before)
+			rdbtoolWith(t, bytes.NewBufferString(file), "digest", "-").exits(0).prints(before)
+			rdbtool(t, "digest", fileOf(t, "dump.rdb", file+"ignored")).exits(0).prints(before)
+			rdbtool(t, "digest", fileOf(t, "dump.rdb.zst", ff.Zstd(file))).exits(0).prints(before)
+			rdbtool(t, "digest", fileOf(t, "appendonly.aof", file+later)).exits(0).prints(after)
+
+			dir := filepath.Dir(fileOf(t, "a.1.base.rdb", file))
+			writeFile(t, filepath.Join(dir, "a.1.incr.aof"), []byte(later+"*3\r\n$3"))
+			writeFile(t, filepath.Join(dir, "a.manifest"), []byte("file a.1.base.rdb seq 1 type b\nfile a.1.incr.aof seq 1 type i\n"))
+			repaired := scratch(t, "repaired") + "/"
+			rdbtool(t, "aof", "repair", dir, "-o", repaired).exits(0)
+			rdbtool(t, "digest", repaired).exits(0).prints(after)
+
+			cut, salvaged := fileOf(t, "dump.rdb", file[:len(file)*9/10]), scratch(t, "salvaged.rdb")
+			rdbtool(t, "check", cut).exits(1).says("cut short")
+			rdbtool(t, "salvage", cut, "-o", salvaged)
+			if kept := len(testserver.StateOf(t, testserver.Valkey9, salvaged).Keys); kept < 5000 || kept >= 20_000 {
+				t.Errorf("salvage keeps %d keys", kept)
+			}
+			rdbtool(t, "check", fileOf(t, "dump.rdb", file[:len(file)-1]+string([]byte{^file[len(file)-1]}))).exits(1).says("frame is damaged")
+		})
+	}
+	rdbtool(t, "check", fileOf(t, "dump.rdb", "VCS\x01\x03\x00\x01data")).exits(1).prints("NOT CHECKED").says("codec 3")
+}
+
+func TestNewestTargetsWriteWhatTheirForerunnersLoad(t *testing.T) {
+	source, out := writeAOF(t, "HSET h f v", "HPEXPIREAT h 4102444800000 FIELDS 1 f"), scratch(t, "dump.rdb")
+	rdbtool(t, "convert", source, "--target", "valkey-9.2", "-o", out).exits(0)
+	if diff := testserver.Diff(testserver.StateOf(t, testserver.Valkey9, source), testserver.StateOf(t, testserver.Valkey9, out)); diff != "" {
+		t.Error(diff)
+	}
+	// Without templates, version 15 is version 14.
+	rdbtool(t, "convert", source, "--target", "redis-8.10", "-o", out, "--force").exits(0).says("REDIS0015")
+	written := string(readFile(t, out))
+	relabelled := fileOf(t, "dump.rdb", ff.Sealed("REDIS0014"+written[9:len(written)-9]))
+	if diff := testserver.Diff(testserver.StateOf(t, testserver.Redis88, source), testserver.StateOf(t, testserver.Redis88, relabelled)); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestDragonfly(t *testing.T) {
+	const in2100 = "2427235200" // seconds from Dragonfly's epoch
+	large := "\xfc" + ff.U64(year2100) + "\x01" + ff.Str("large") + "\x02" + ff.Str("first", "second")
+	path := fileOf(t, "dump.rdb", ff.Dragonfly(
+		"\xfe\x00\x10"+ff.Str("packed")+ff.Listpack("f", "v"),
+		"\xca"+ff.Str(ff.LZ4("\x1f"+ff.Str("cart")+"\x02"+ff.Str("a", "x", "-1", "b", "y", in2100)+"\xfe\x02"+ff.Piece(1, large[:14]))),
+		"\x00"+ff.Str("in2", "v"), ff.Piece(2, "\x00\x05other\x02a"), "\xfe\x00",
+		"\xc9"+ff.Str(ff.Zstd(ff.Piece(1, large[14:])+ff.Piece(2, "b")+"\x20"+ff.Str("untimed")+"\x01"+ff.Str("m", "-1"))),
+	))
+	commands := []string{
+		"HSET packed f v", "HSET cart a x b y", "HPEXPIREAT cart 4102444800000 FIELDS 1 b", "SADD untimed m",
+		"SELECT 2", "SET in2 v", "SET other ab", "RPUSH large first second", "PEXPIREAT large 4102444800000",
+	}
+	rdbtool(t, "check", path).exits(0).prints("written by dragonfly 1.40.0", "only Dragonfly knows")
+	wantConverted(t, path, nil, commands...)
+	for _, name := range []string{"dump.rdb", "commands.aof"} {
+		out := scratch(t, name)
+		rdbtool(t, "convert", path, "-o", out).exits(0)
+		wantConverted(t, out, nil, commands...)
+	}
+	rdbtool(t, "salvage", path, "-o", scratch(t, "out.rdb")).exits(1).says("only Dragonfly writes")
+
+	lossy := fileOf(t, "dump.rdb", ff.Dragonfly(
+		ff.Aux("search-index", "idx ON HASH SCHEMA f TEXT"), "\xdc"+ff.U32(1)+"\x00"+ff.Str("sticky", "v"),
+		"\x20"+ff.Str("set")+"\x03"+ff.Str("a", "-1", "b", in2100, "expired", "1"), "\x23"+ff.Str("cms")+"\x01\x01\x00"+ff.U64(0),
+	))
+	rdbtool(t, "convert", lossy, "-o", scratch(t, "out.rdb")).exits(1).says(`member TTLs: 1 key, "set"`, "sticky and memcached flags", "search indexes", "Dfly-CMSk")
+	wantConverted(t, lossy, []string{"--allow-loss"}, "SET sticky v", "SADD set a b")
+}
+
+func TestOldDragonflyIsKnownByItsMissingKeyCounts(t *testing.T) {
+	start := "REDIS0009" + ff.Aux("redis-ver", "6.2.11") + ff.Aux("redis-bits", "64") + "\xfe\x00"
+	for _, end := range []string{"\xc8", "\xc8" + ff.U64(0)} {
+		path := fileOf(t, "dump.rdb", start+"\x14"+ff.Str("doc", `{"a":1}`)+end+"\xff"+ff.U64(0))
+		rdbtool(t, "dump", path).exits(0).prints(`"module":"ReJSON-RL","version":3`)
+	}
+	rdbtool(t, "check", fileOf(t, "dump.rdb", ff.Sealed(start+"\xfb\x01\x00\x00\x01k\x01v"))).exits(0).prints("written by redis 6.2.11")
+}
+
+func TestKeyDBsMemberTTLs(t *testing.T) {
+	hash := "\x04" + ff.Str("hash") + "\x02" + ff.Str("f", "1", "g", "2") + ff.MemberTTL("f", year2100)
+	set := "\xfc" + ff.U64(year2100) + ff.Aux("mvcc-tstamp", "1") + "\x02" + ff.Str("set") + "\x03" + ff.Str("a", "b", "expired") + ff.MemberTTL("a", year2100) + ff.MemberTTL("expired", 5)
+	job := "\x40" + ff.Str("job", "return 1") + ff.U64(year2100) + ff.U64(60000) + "\x00\x00" + ff.MemberTTL("job", year2100)
+	path := fileOf(t, "dump.rdb", ff.Sealed("REDIS0009\xfe\x00\x00"+ff.Str("plain", "v")+hash+set))
+	others := []string{"SET plain v", "HSET hash f 1 g 2", "HPEXPIREAT hash 4102444800000 FIELDS 1 f"}
+	rdbtool(t, "check", path, "--target", "redis-7.4").exits(1).says("would ignore KeyDB's member TTLs")
+	rdbtool(t, "convert", path, "--target", "redis-7.4", "-o", scratch(t, "out.rdb")).exits(1).says(`member TTLs: 1 key, "set"`)
+	rdbtool(t, "convert", path, "--target", "redis-6.2", "-o", scratch(t, "out.rdb")).exits(1).says(`hash field TTLs: 1 key, "hash"`)
+	wantConverted(t, path, []string{"--exclude", "set"}, others...)
+	wantConverted(t, path, []string{"--allow-loss"}, append(others, "SADD set a b", "PEXPIREAT set 4102444800000")...)
+
+	// For KeyDB itself, the TTLs follow their own key and no other.
+	out := scratch(t, "out.rdb")
+	rdbtool(t, "convert", fileOf(t, "dump.rdb", ff.Sealed("REDIS0009\xfe\x00"+job+set+hash)), "--exclude", "set", "--no-compression", "-o", out).exits(0)
+	hashAsWritten := strings.NewReplacer("\x011", "\xc0\x01", "\x012", "\xc0\x02").Replace(hash)
+	if written := string(readFile(t, out)); !strings.Contains(written, job+hash+"\xff") && !strings.Contains(written, job+hashAsWritten+"\xff") {
+		t.Errorf("wrote %q", written)
+	}
+
+	lines := fileOf(t, "dump.jsonl", rdbtool(t, "dump", path).exits(0).stdout)
+	rdbtool(t, "convert", lines, "-o", out, "--force", "--keep-expired").exits(0)
+	rdbtool(t, "diff", path, out).exits(0)
+	rdbtool(t, "salvage", fileOf(t, "cut.rdb", "REDIS0009\xfe\x00"+hash+set+"\x00\x09cut"), "-o", out, "--force")
+}
+
+func TestRedisEnterprisesSlotNumbers(t *testing.T) {
+	path := fileOf(t, "dump.rdb", ff.Sealed("REDIS0011\xfe\x00\x79"+ff.Len(12182)+"\x00"+ff.Str("foo", "v")))
+	rdbtool(t, "check", path).exits(0).prints("only Redis Enterprise knows")
+	wantConverted(t, path, nil, "SET foo v")
+}

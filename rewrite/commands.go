@@ -15,6 +15,9 @@ type SpellOptions struct {
 	Target rdb.Target
 	// NoSelect leaves every SELECT to the caller, so that several spellers can share one output.
 	NoSelect bool
+	// NoRestore is for a server without RESTORE. Streams then lose their bookkeeping, and
+	// what only a payload can carry, such as a module value, is an [*rdb.UnsupportedError].
+	NoRestore bool
 }
 
 // Speller writes entries as the fewest commands that make them on an empty
@@ -32,8 +35,8 @@ type Speller struct {
 	builder rdb.Builder
 	losses  rdb.Losses
 
-	noSelect bool
-	db       int // selected in the output
+	noSelect, noRestore bool
+	db                  int // selected in the output
 
 	// The key being written, and the command that is collecting its elements.
 	entry *rdb.Entry
@@ -46,7 +49,7 @@ type Speller struct {
 
 // NewSpeller returns a speller that writes to w.
 func NewSpeller(w io.Writer, options SpellOptions) *Speller {
-	s := &Speller{out: commandWriter{w: w}, target: options.Target, noSelect: options.NoSelect}
+	s := &Speller{out: commandWriter{w: w}, target: options.Target, noSelect: options.NoSelect, noRestore: options.NoRestore}
 	if s.target == (rdb.Target{}) {
 		s.target = rdb.Targets()[0]
 	}
@@ -235,6 +238,15 @@ func (s *Speller) array() error {
 
 // restore writes the key as a payload.
 func (s *Speller) restore() error {
+	if s.noRestore {
+		what := "a stream that refers to IDs after its last"
+		if len(s.entry.Meta) > 0 {
+			what = rdb.LossKeyMeta.String()
+		} else if s.entry.Value.Type() == rdb.TypeModule {
+			what = rdb.LossModuleValues.String()
+		}
+		return &rdb.UnsupportedError{What: what, By: "commands other than RESTORE"}
+	}
 	e := *s.entry
 	if _, err := s.adapter.Adapt(&e); err != nil {
 		return err

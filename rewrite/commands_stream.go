@@ -79,7 +79,7 @@ func (s *Speller) compactStream(info *rdb.StreamInfo, namedIDs int) (rdb.Value, 
 	const disputedLength = 16378
 	const entryOverhead, textOverhead = 12, 2
 	size := namedIDs * elementOverhead
-	if size > largestCommand {
+	if size > largestCommand || s.noRestore {
 		return rdb.Value{}, errUnsuited
 	}
 	s.builder.Begin(rdb.TypeStream, s.target)

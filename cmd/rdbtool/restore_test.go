@@ -161,10 +161,10 @@ func TestRestoreRefusesBeforeItWrites(t *testing.T) {
 		"no room":            {[]string{"maxmemory 4mb", "maxmemory-policy allkeys-lru"}, []string{path}, []string{"would evict", "--allow-eviction"}},
 		"a long argument":    {[]string{"proto-max-bulk-len 1mb"}, []string{path}, []string{`"long" in database 9`, "proto-max-bulk-len"}},
 		"a long command":     {[]string{"client-query-buffer-limit 1mb"}, []string{path}, []string{"client-query-buffer-limit"}},
-		"no right to":        {[]string{"user default on nopass ~* +@all -restore"}, []string{path}, []string{"'restore'", "NOPERM"}},
+		"no right to":        {[]string{"user default on nopass ~* +@all -restore -sadd"}, []string{path}, []string{"neither RESTORE nor SADD", "NOPERM"}},
 		"a forbidden key":    {[]string{"user default on nopass ~key:* ~s +@all"}, []string{path}, []string{`"long"`, "NOPERM"}},
 		"no right to rename": {[]string{"user default on nopass ~* +@all -renamenx"}, []string{path}, []string{"RENAMENX", "NOPERM"}},
-		"a renamed command":  {[]string{"rename-command RESTORE gone"}, []string{path}, []string{"does not take RESTORE"}},
+		"a renamed command":  {[]string{"rename-command SET gone"}, []string{path}, []string{"does not take SET"}},
 		"too few replicas":   {[]string{"min-replicas-to-write 1"}, []string{path}, []string{"NOREPLICAS"}},
 		"a replica":          {[]string{"replicaof 127.0.0.1 " + testserver.FreePort(t)}, []string{path}, []string{"is a replica"}},
 	} {

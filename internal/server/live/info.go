@@ -2,6 +2,7 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -29,10 +30,20 @@ func ParseInfo(text string) Info {
 	return info
 }
 
+// ErrNoInfo is the cause of a failure of [Node.Info] that a proxy would give: it hangs up, or does not know INFO.
+var ErrNoInfo = errors.New("no answer to INFO")
+
+type noInfoError struct{ error }
+
+func (e noInfoError) Unwrap() []error { return []error{e.error, ErrNoInfo} }
+
 // Info connects and asks for INFO. It refuses a Sentinel, which holds no data.
 func (n Node) Info(ctx context.Context) (info Info, err error) {
 	err = n.Use(ctx, func(conn *Conn) error {
-		info, err = conn.Info()
+		r, err := conn.Do("INFO")
+		if info = ParseInfo(string(r.Text)); r.IsUnknownCommand() || hungUp(err) {
+			return noInfoError{err}
+		}
 		if info.mode() == "sentinel" {
 			return fmt.Errorf("this is a Sentinel; use redis+sentinel://%s/NAME", n)
 		}

@@ -81,7 +81,9 @@ func (n Node) greet(conn *Conn) error {
 	if err := conn.logIn(n.login); err != nil {
 		return err
 	}
-	if err := conn.dropUnknownNames(); err != nil || n.endpoint.clientName == "" || n.role == proxy {
+	if err := conn.dropUnknownNames(); hungUp(err) {
+		return noInfoError{err}
+	} else if err != nil || n.endpoint.clientName == "" || n.role == proxy {
 		return err
 	}
 	_, err := conn.Ask("CLIENT", "SETNAME", n.endpoint.clientName)

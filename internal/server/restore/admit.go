@@ -3,10 +3,10 @@ package restore
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/inspect/memory"
+	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -70,32 +70,37 @@ func (sh *shard) tryWrites(n *need, options Options) error {
 	}
 	if n.aHuge != nil {
 		// These change nothing, since no key has the name.
-		name, rename := string(partialName(n.aHuge)), "RENAMENX"
+		name, rename := string(sh.partialName(n.aHuge)), "RENAMENX"
 		if options.OnConflict == Replace {
 			rename = "RENAME"
 		}
-		probes = append(probes, []string{"PEXPIRE", name, "1"}, []string{"PERSIST", name}, []string{rename, name, string(n.aHuge)})
+		for _, probe := range [][]string{{"PEXPIRE", name, "1"}, {"PERSIST", name}, {rename, name, string(n.aHuge)}} {
+			if failure, err := complaint(sh.link.askAbout(n.aHuge, probe...)); err != nil {
+				return err
+			} else if failure != "" {
+				return sh.refusal(Other, "does not take %s: %s", probe[0], failure)
+			}
+		}
 	}
 	for _, probe := range probes {
-		if failure, err := sh.try(probe...); err != nil {
+		if failure, err := complaint(sh.link.Ask(probe...)); err != nil {
 			return err
 		} else if failure != "" {
 			return sh.refusal(Other, "does not take %s: %s", probe[0], failure)
 		}
 	}
-	if n.aString == nil || sh.info.InCluster() {
-		return nil
+	if err := sh.tryPlainCommands(n); err != nil || n.aString == nil || sh.info.InCluster() || sh.proxy != nil {
+		return err
 	}
-	failure, err := sh.try(groupCommand(options), string(n.aString), "", string(n.aString))
+	failure, err := complaint(sh.link.Ask(groupCommand(options), string(n.aString), "", string(n.aString)))
 	sh.takesGroups = failure == ""
 	return err
 }
 
-// try sends a write whose arguments are wrong, so that it changes nothing. A
+// complaint judges the reply to a write whose arguments are wrong, so that it changes nothing. A
 // server looks at them last: any other complaint would stop a true write too.
-func (sh *shard) try(args ...string) (failure string, err error) {
-	r, err := sh.link.Ask(args...)
-	if r.FailedWith("BUSYKEY") || r.FailedWith("ERR") && !strings.Contains(r.Failure, "unknown command") {
+func complaint(r live.Reply, err error) (failure string, _ error) {
+	if r.FailedWith("BUSYKEY") || r.FailedWith("ERR") && !r.IsUnknownCommand() {
 		return "", err
 	}
 	return r.Failure, err

@@ -1,6 +1,8 @@
 package restore
 
 import (
+	"bytes"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -54,8 +56,36 @@ type command struct {
 	keys  int
 	// memory is what the key will take on the server.
 	memory int64
-	// isProbe marks a write that only tries the user's rights.
-	isProbe bool
+	role   role
+	// key is the name for an EXEC, which does not hold it.
+	key []byte
+}
+
+// A role says what the reply to a command tells.
+type role uint8
+
+const (
+	aboutKey role = iota
+	// aboutExpiredKey asks for a key that will not be sent.
+	aboutExpiredKey
+	// triesRights is a write that changes nothing.
+	triesRights
+	// queued tells nothing, unless it is an error.
+	queued
+	commits
+)
+
+// cutNumber reads a line such as "*3" that this package has written.
+func cutNumber(wire []byte) (int, []byte) {
+	line, rest, _ := bytes.Cut(wire, []byte("\r\n"))
+	n, _ := strconv.Atoi(string(line[1:]))
+	return n, rest
+}
+
+// cutArg reads an argument that this package has written.
+func cutArg(wire []byte) (arg, rest []byte) {
+	size, rest := cutNumber(wire)
+	return rest[:size], rest[size+len("\r\n"):]
 }
 
 type span struct{ start, end int }

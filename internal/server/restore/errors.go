@@ -56,6 +56,8 @@ const (
 	Other Cause = iota
 	NoSuchDatabase
 	NoRoom
+	NoRestore
+	NoFunctions
 )
 
 func (e *RefusalError) Error() string {

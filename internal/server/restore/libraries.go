@@ -1,6 +1,10 @@
 package restore
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/rdbtool/rdbtool/rdb"
+)
 
 // A library is a library of functions. Every shard of a cluster needs its own copy.
 type library struct{ name, code string }
@@ -29,6 +33,27 @@ func (sh *shard) findLibraries(wanted []library, options Options, conflicts *Con
 	return nil
 }
 
+// keepsOther reports whether the shard has other code under the library's name, which must stay.
+func (sh *shard) keepsOther(l library, options Options) bool {
+	code, has := sh.libraries[l.name]
+	return has && code != l.code && (options.OnConflict == Skip || options.KeepLibraries)
+}
+
+// dropLibrariesForProxy fails unless they may be lost: a proxy has no way to load one on its servers.
+func (p *Plan) dropLibrariesForProxy() error {
+	if !p.server.isProxy || len(p.libraries) == 0 {
+		return nil
+	}
+	if !p.options.AllowLoss {
+		return p.server.shards[0].refusal(NoFunctions, "is a proxy, which cannot load the function library %q", p.libraries[0].name)
+	}
+	for _, l := range p.libraries {
+		p.losses.Merge(rdb.Losses{{Kind: rdb.LossFunctions, Count: 1, Examples: []rdb.Example{{DB: rdb.NoDB, Name: []byte(l.name)}}}})
+	}
+	p.libraries = nil
+	return nil
+}
+
 func (w *writing) loadLibrary(l library) error {
 	load := []string{"FUNCTION", "LOAD", l.code}
 	if w.options.OnConflict == Replace {
@@ -38,7 +63,7 @@ func (w *writing) loadLibrary(l library) error {
 	for _, sh := range w.server.shards {
 		switch code, has := sh.libraries[l.name]; {
 		case has && code == l.code:
-		case has && (w.options.OnConflict == Skip || w.options.KeepLibraries):
+		case sh.keepsOther(l, w.options):
 			skipped = true
 		default:
 			if r, err := sh.link.Ask(load...); err != nil {

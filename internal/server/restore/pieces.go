@@ -1,6 +1,7 @@
 package restore
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -27,11 +28,11 @@ const (
 )
 
 // eachPiece yields the commands that build the value of e under a name, with no expiry time.
-func eachPiece(e *rdb.Entry, name []byte, target rdb.Target, yield func(*aof.Command) error) (rdb.Losses, error) {
+func (sh *shard) eachPiece(e *rdb.Entry, name []byte, target rdb.Target, yield func(*aof.Command) error) (rdb.Losses, error) {
 	renamed := *e
 	renamed.Key, renamed.HasExpiry = name, false
 	written, out := io.Pipe()
-	speller := rewrite.NewSpeller(out, rewrite.SpellOptions{Target: target, NoSelect: true})
+	speller := rewrite.NewSpeller(out, rewrite.SpellOptions{Target: target, NoSelect: true, NoRestore: sh.noRestore != ""})
 	done := make(chan error)
 	go func() {
 		err := speller.Encode(&renamed)
@@ -56,8 +57,13 @@ func eachPiece(e *rdb.Entry, name []byte, target rdb.Target, yield func(*aof.Com
 }
 
 // partialName returns a new name in the slot of key. It starts as key does, which the user's ACL may require.
-func partialName(key []byte) []byte {
+func (sh *shard) partialName(key []byte) []byte {
 	stem := slices.Concat(key[:min(len(key), maxStem)], []byte(partialMark), []byte(rand.Text()[:8]), []byte(":"))
+	if !sh.info.InCluster() {
+		return stem
+	} else if len(key) > 0 && len(key) <= maxStem && !bytes.ContainsAny(key, "{}") {
+		return slices.Concat(stem, []byte("{"), key, []byte("}"))
+	}
 	stem = slices.Grow(stem, 20)
 	for slot, n := checksum.Slot(key), int64(0); ; n++ {
 		if name := strconv.AppendInt(stem, n, 36); checksum.Slot(name) == slot {
@@ -94,8 +100,8 @@ func (w *writing) sendPieces(ctx context.Context, sh *shard, e *rdb.Entry) error
 			return nil
 		}
 	}
-	name := string(partialName(e.Key))
-	exists, err := w.build(ctx, sh.link, e, name)
+	name := string(sh.partialName(e.Key))
+	exists, err := w.build(ctx, sh, e, name)
 	renamed := false
 	if err == nil && exists {
 		renamed, err = w.reveal(sh.link, e, name)
@@ -112,7 +118,7 @@ func (w *writing) sendPieces(ctx context.Context, sh *shard, e *rdb.Entry) error
 	case err == nil:
 		w.metExisting(e.DB, e.Key)
 	}
-	_, cleanupErr := sh.link.Ask("UNLINK", name)
+	_, cleanupErr := sh.link.askAbout(e.Key, "UNLINK", name)
 	if refused, ok := errors.AsType[refusedPiece](err); ok {
 		w.tally.refuse(func() string { return describeKey(e.DB, e.Key) + ": " + string(refused) })
 		err = nil
@@ -121,18 +127,17 @@ func (w *writing) sendPieces(ctx context.Context, sh *shard, e *rdb.Entry) error
 }
 
 // build sends the value, and sets partialLife on it as soon as it exists.
-func (w *writing) build(ctx context.Context, l *link, e *rdb.Entry, name string) (exists bool, err error) {
+func (w *writing) build(ctx context.Context, sh *shard, e *rdb.Entry, name string) (exists bool, err error) {
 	keys := 1
-	losses, err := eachPiece(e, []byte(name), w.server.Target, func(c *aof.Command) error {
+	losses, err := sh.eachPiece(e, []byte(name), w.server.Target, func(c *aof.Command) error {
 		if err := w.pacer.wait(ctx, keys, len(c.Raw)); err != nil {
 			return err
 		}
 		keys = 0
-		answers, err := l.AskRaw(c.Raw, 1)
-		if _, err := must(answers[0], err); err != nil || exists {
+		if _, err := must(sh.link.sendPiece(e.Key, c)); err != nil || exists {
 			return err
 		}
-		set, err := must(l.Ask("PEXPIRE", name, strconv.FormatInt(partialLife.Milliseconds(), 10)))
+		set, err := must(sh.link.askAbout(e.Key, "PEXPIRE", name, strconv.FormatInt(partialLife.Milliseconds(), 10)))
 		exists = set == 1
 		return err
 	})
@@ -145,20 +150,20 @@ func (w *writing) build(ctx context.Context, l *link, e *rdb.Entry, name string)
 // reveal gives a built key its expiry time and its name.
 func (w *writing) reveal(l *link, e *rdb.Entry, name string) (renamed bool, err error) {
 	// A key that was evicted or flushed on the way, and begun again by the next piece, has lost its expiry time.
-	if whole, err := must(l.Ask("PERSIST", name)); err != nil {
+	if whole, err := must(l.askAbout(e.Key, "PERSIST", name)); err != nil {
 		return false, err
 	} else if whole != 1 {
 		return false, refusedPiece("it was evicted or deleted while it was being built")
 	}
 	if e.HasExpiry {
-		if _, err := must(l.Ask("PEXPIREAT", name, strconv.FormatInt(e.ExpiresAt, 10))); err != nil {
+		if _, err := must(l.askAbout(e.Key, "PEXPIREAT", name, strconv.FormatInt(e.ExpiresAt, 10))); err != nil {
 			return false, err
 		}
 	}
 	if w.options.OnConflict == Replace {
-		_, err := must(l.Ask("RENAME", name, string(e.Key)))
+		_, err := must(l.askAbout(e.Key, "RENAME", name, string(e.Key)))
 		return err == nil, err
 	}
-	n, err := must(l.Ask("RENAMENX", name, string(e.Key)))
+	n, err := must(l.askAbout(e.Key, "RENAMENX", name, string(e.Key)))
 	return n == 1, err
 }

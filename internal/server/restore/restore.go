@@ -6,7 +6,9 @@
 package restore
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -28,6 +30,8 @@ type Options struct {
 	Rate          Rate
 	// KeepLibraries skips the libraries for which the server has other code, whatever OnConflict says.
 	KeepLibraries bool
+	// AllowLoss leaves out the libraries that a proxy cannot take.
+	AllowLoss bool
 }
 
 // Data sends the same entries, fitted to [Server.Target], on every run.
@@ -56,6 +60,8 @@ type Plan struct {
 	options   Options
 	existing  int64
 	libraries []library
+	losses    rdb.Losses
+	forecast  Result
 }
 
 // Check reads all the data, and fails unless the server can take it.
@@ -67,9 +73,13 @@ func (s *Server) Check(ctx context.Context, data Data, options Options) (*Plan, 
 	if err := s.checkLayout(ctx); err != nil {
 		return nil, err
 	}
+	plan := &Plan{server: s, data: data, options: options, libraries: found.libraries, forecast: found.forecast}
+	if err := plan.dropLibrariesForProxy(); err != nil {
+		return nil, err
+	}
 	conflicts := found.conflicts
 	for _, shard := range s.shards {
-		if err := shard.findLibraries(found.libraries, options, &conflicts); err != nil {
+		if err := shard.findLibraries(plan.libraries, options, &conflicts); err != nil {
 			return nil, err
 		}
 	}
@@ -81,5 +91,37 @@ func (s *Server) Check(ctx context.Context, data Data, options Options) (*Plan, 
 			return nil, err
 		}
 	}
-	return &Plan{server: s, data: data, options: options, existing: conflicts.Keys, libraries: found.libraries}, nil
+	plan.existing = conflicts.Keys
+	return plan, nil
+}
+
+// Forecast returns what [Plan.Write] would, if the server stayed as it is.
+func (p *Plan) Forecast() Result {
+	result := p.forecast
+	result.Losses = p.losses
+	for _, l := range p.libraries {
+		if slices.ContainsFunc(p.server.shards, func(sh *shard) bool { return sh.keepsOther(l, p.options) }) {
+			result.SkippedLibraries++
+		} else {
+			result.Libraries++
+		}
+	}
+	return result
+}
+
+// Unchecked names the checks that the server gave no means to make.
+func (p *Plan) Unchecked() (checks []string) {
+	for _, sh := range p.server.shards {
+		checks = append(checks, sh.unchecked...)
+	}
+	slices.Sort(checks)
+	return slices.Compact(checks)
+}
+
+// NoRestore returns the server's answer to RESTORE if plain commands take its place, or else "".
+func (p *Plan) NoRestore() (answer string) {
+	for _, sh := range p.server.shards {
+		answer = cmp.Or(answer, sh.noRestore)
+	}
+	return answer
 }

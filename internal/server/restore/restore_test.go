@@ -37,7 +37,7 @@ func restoreOneKey(t *testing.T, socket string, meanwhile func()) (Result, error
 	origin := testserver.Start(t, testserver.Redis72, testserver.Options{})
 	origin.Do("SET", "k", "v")
 	file, readErr := os.ReadFile(origin.Save())
-	endpoint, err := live.ParseURL("unix://"+socket, live.TLSFiles{})
+	endpoint, err := live.ParseURL("unix://"+socket, live.Options{})
 	if err := errors.Join(readErr, err); err != nil {
 		t.Fatal(err)
 	}

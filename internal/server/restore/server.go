@@ -1,12 +1,14 @@
 package restore
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rdbtool/rdbtool/checksum"
@@ -28,15 +30,16 @@ type Server struct {
 	Target rdb.Target
 	shards []*shard
 	// bySlot holds the index of each slot's shard. It is nil outside a cluster.
-	bySlot []int
-	layout []live.Shard
+	bySlot  []int
+	layout  []live.Shard
+	isProxy bool
 }
 
 // A shard is one primary.
 type shard struct {
 	node live.Node
 	// questions serves single questions, and link the keys.
-	questions *live.Link
+	questions *link
 	link      *link
 	info      live.Info
 	// clockLead is how far the server's clock is ahead of ours.
@@ -47,6 +50,13 @@ type shard struct {
 	limitsKeys bool
 	// takesGroups is set if several strings may go in one MSET or MSETNX.
 	takesGroups bool
+	// noRestore is the server's answer to RESTORE, if it has none for this user.
+	noRestore         string
+	takesTransactions bool
+	// proxy is nil for a server that is reached directly.
+	proxy *proxy
+	// unchecked names the checks that could not be made.
+	unchecked []string
 	// libraries holds the code of the server's function libraries by name.
 	libraries map[string]string
 }
@@ -64,7 +74,7 @@ func Connect(ctx context.Context, endpoint *live.Endpoint) (_ *Server, err error
 		}
 	}()
 	for i, node := range nodes {
-		sh, err := connectShard(ctx, node)
+		sh, err := connectShard(ctx, node, s.isProxy)
 		if err != nil {
 			return nil, err
 		}
@@ -72,18 +82,30 @@ func Connect(ctx context.Context, endpoint *live.Endpoint) (_ *Server, err error
 		if err := sh.look(); err != nil {
 			return nil, err
 		}
-		target, err := sh.info.Target()
+		target, err := sh.target()
 		if err != nil {
 			return nil, sh.refusal(Other, "cannot be written for: %v", err)
 		}
-		if all := rdb.Targets(); i == 0 || slices.Index(all, target) < slices.Index(all, s.Target) {
+		if i == 0 || isOlder(target, s.Target) {
 			s.Target = target
 		}
 	}
 	return s, nil
 }
 
-func connectShard(ctx context.Context, node live.Node) (*shard, error) {
+func isOlder(a, b rdb.Target) bool {
+	all := rdb.Targets()
+	return slices.Index(all, a) < slices.Index(all, b)
+}
+
+func (sh *shard) target() (rdb.Target, error) {
+	if sh.proxy != nil {
+		return sh.proxy.oldest, nil
+	}
+	return sh.info.Target()
+}
+
+func connectShard(ctx context.Context, node live.Node, isProxy bool) (*shard, error) {
 	questions, err := node.Link(ctx, 0)
 	if err != nil {
 		return nil, err
@@ -93,7 +115,11 @@ func connectShard(ctx context.Context, node live.Node) (*shard, error) {
 		questions.Close()
 		return nil, err
 	}
-	return &shard{node: node, questions: questions, link: &link{Link: keys, node: node}}, nil
+	sh := &shard{node: node, questions: &link{Link: questions, node: node, isProxy: isProxy}, link: &link{Link: keys, node: node, isProxy: isProxy}}
+	if isProxy {
+		sh.proxy = new(proxy)
+	}
+	return sh, nil
 }
 
 func (s *Server) findPrimaries(ctx context.Context, endpoint *live.Endpoint) ([]live.Node, error) {
@@ -102,6 +128,9 @@ func (s *Server) findPrimaries(ctx context.Context, endpoint *live.Endpoint) ([]
 		return nil, err
 	}
 	info, err := node.Info(ctx)
+	if s.isProxy = isProxy(ctx, node, err); s.isProxy {
+		return []live.Node{node.AsProxy()}, nil
+	}
 	if err != nil || !info.InCluster() {
 		return []live.Node{node}, err
 	}
@@ -132,6 +161,9 @@ func (s *Server) checkLayout(ctx context.Context) error {
 	return nil
 }
 
+// IsProxy reports whether the server is a proxy such as twemproxy, which takes only commands about one key.
+func (s *Server) IsProxy() bool { return s.isProxy }
+
 // Close ends the connections.
 func (s *Server) Close() {
 	for _, sh := range s.shards {
@@ -142,7 +174,13 @@ func (s *Server) Close() {
 
 // String names the server for a summary.
 func (s *Server) String() string {
-	if s.bySlot == nil {
+	if s.isProxy {
+		behind := "servers"
+		if n := len(s.shards[0].proxy.keys); n > 0 {
+			behind = display.Count(int64(n), "server")
+		}
+		return fmt.Sprintf("%s behind the proxy %v (%v)", behind, s.shards[0].node, s.Target)
+	} else if s.bySlot == nil {
 		return fmt.Sprintf("%v (%v)", s.shards[0].node, s.Target)
 	}
 	return fmt.Sprintf("a cluster of %s (%v)", display.Count(int64(len(s.shards)), "shard"), s.Target)
@@ -165,32 +203,52 @@ func (s *Server) drain() error {
 
 // look reads the server's state and limits.
 func (sh *shard) look() (err error) {
-	if sh.info, err = sh.questions.Info(); err != nil {
+	if sh.proxy != nil {
+		err = sh.lookBehindProxy()
+	} else if sh.info, err = sh.questions.Info(); err == nil {
+		err = sh.needWritable(sh.info, "")
+	}
+	if err != nil {
 		return err
 	}
 	if micros := sh.info.Int("server_time_usec"); micros > 0 {
 		sh.clockLead = time.Until(time.UnixMicro(micros))
-	}
-	switch {
-	case !sh.info.IsPrimary():
-		return sh.refusal(Other, "is a replica of %s:%s; restore into its primary", sh.info["master_host"], sh.info["master_port"])
-	case sh.info.Int("loading") != 0:
-		return sh.refusal(Other, "is still loading its data; try again when that is done")
 	}
 	sh.maxArgument = sh.setting("proto-max-bulk-len", defaultMaxArgument)
 	sh.maxCommand = sh.setting("client-query-buffer-limit", defaultMaxCommand)
 	if sh.packing = memory.DefaultPacking; sh.hasMemoryLimit() {
 		sh.readPacking()
 	}
-	anyKey := rand.Text()
-	for _, probe := range [][]string{setProbe(anyKey), restoreProbe(anyKey)} {
-		r, err := sh.link.Ask(probe...)
-		if err != nil {
-			return err
-		}
-		sh.limitsKeys = sh.limitsKeys || r.FailedWith("NOPERM")
+	return sh.findWays()
+}
+
+func (sh *shard) needWritable(info live.Info, subject string) error {
+	switch {
+	case !info.IsPrimary():
+		return sh.refusal(Other, "%sis a replica of %s:%s; restore into its primary", subject, info["master_host"], info["master_port"])
+	case info.Int("loading") != 0:
+		return sh.refusal(Other, "%sis still loading its data; try again when that is done", subject)
 	}
 	return nil
+}
+
+// findWays asks which kinds of write the server has for this user.
+func (sh *shard) findWays() error {
+	anyKey := rand.Text()
+	set, setErr := sh.link.Ask(setProbe(anyKey)...)
+	restore, err := sh.link.Ask(restoreProbe(anyKey)...)
+	if err := cmp.Or(setErr, err); err != nil {
+		return err
+	}
+	sh.limitsKeys = set.FailedWith("NOPERM") || restore.FailedWith("NOPERM") && !lacksCommand(restore)
+	if !lacksCommand(restore) || sh.proxy != nil && !sh.proxy.takesScripts() {
+		return nil // the check refuses what needs RESTORE, if there is no other way
+	}
+	sh.noRestore, _, _ = strings.Cut(restore.Failure, ", with args")
+	if sh.proxy != nil {
+		return nil
+	}
+	return sh.findTransactions()
 }
 
 // readPacking uses the old names of the settings, which every release knows.
@@ -205,6 +263,9 @@ func (sh *shard) readPacking() {
 
 // setting returns a number from the configuration. Hosted servers forbid CONFIG.
 func (sh *shard) setting(name string, otherwise int64) int64 {
+	if sh.proxy != nil {
+		return otherwise
+	}
 	r, _ := sh.questions.Ask("CONFIG", "GET", name) // a broken connection shows at the next question
 	n, err := strconv.ParseInt(string(r.Field(name).Text), 10, 64)
 	if err != nil {

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
-	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/inspect/memory"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -22,6 +19,8 @@ type survey struct {
 	// answers holds what each shard's link heard, apart, since each has its own goroutine.
 	answers   map[*shard]*answers
 	conflicts ConflictError
+	// forecast counts the keys, and those that will not be sent.
+	forecast Result
 }
 
 // A need is what the data asks of one shard.
@@ -35,6 +34,10 @@ type need struct {
 	argument, command longest
 	// A key of each kind of write, to try the server's permissions with.
 	aString, anOther, aHuge []byte
+	// samples holds one of each plain command by its name, where there is no RESTORE.
+	samples map[string][]byte
+	// expired counts the keys that the server would drop at once.
+	expired int64
 }
 
 type keyCount struct{ keys, expiring int64 }
@@ -73,6 +76,8 @@ func (n *need) add(other *need) {
 		sum.keys += c.keys
 		sum.expiring += c.expiring
 	}
+	n.addSamples(other.samples)
+	n.expired += other.expired
 	n.memory += other.memory
 	n.largest = max(n.largest, other.largest)
 	n.argument, n.command = n.argument.max(other.argument), n.command.max(other.command)
@@ -89,8 +94,9 @@ func (n *need) add(other *need) {
 
 // answers are a shard's replies about the keys that it may have already.
 type answers struct {
-	existing int64
-	examples examples
+	// existing counts the keys that it has, and existingExpired those of them that will not be sent.
+	existing, existingExpired int64
+	examples                  examples
 	// spared is the memory that is freed, or not taken, because of those keys.
 	spared  int64
 	failure string
@@ -104,7 +110,9 @@ func (s *Server) survey(ctx context.Context, data Data, options Options) (*surve
 		found.answers[sh] = new(answers)
 	}
 	err := data.Run(ctx, pipeline.SinkFunc(found.newSurveyor))
-	if err := cmp.Or(err, s.drain()); err != nil {
+	if broken := s.drain(); broken != nil && s.isProxy && ctx.Err() == nil {
+		return nil, fmt.Errorf("%w; twemproxy hangs up on a key whose name is about as long as its --mbuf-size\n%s", broken, nothingWasSet)
+	} else if err := cmp.Or(err, broken); err != nil {
 		return nil, err
 	}
 	for i, sh := range s.shards {
@@ -117,6 +125,7 @@ func (s *Server) survey(ctx context.Context, data Data, options Options) (*surve
 		}
 		found.needs[i].memory -= heard.spared
 		found.conflicts.Keys += heard.existing
+		found.addToForecast(&found.needs[i], heard)
 		for _, example := range heard.examples {
 			found.conflicts.examples.add(func() string { return example })
 		}
@@ -124,18 +133,32 @@ func (s *Server) survey(ctx context.Context, data Data, options Options) (*surve
 	return found, nil
 }
 
+func (s *survey) addToForecast(n *need, heard *answers) {
+	for _, count := range n.databases {
+		s.forecast.Keys += count.keys
+	}
+	skipped := int64(0)
+	if s.options.OnConflict == Skip {
+		skipped = heard.existing - heard.existingExpired
+	}
+	s.forecast.Keys -= n.expired + skipped
+	s.forecast.Expired += n.expired
+	s.forecast.Skipped += skipped
+	s.forecast.Existed += heard.existing - heard.existingExpired
+}
+
 func (sh *shard) hasMemoryLimit() bool { return sh.info.Int("maxmemory") > 0 }
 
 // measures reports whether the size of an existing key matters.
 func (s *survey) measures(sh *shard) bool {
-	return s.options.OnConflict == Replace && sh.hasMemoryLimit() && !s.options.AllowEviction
+	return s.options.OnConflict == Replace && sh.hasMemoryLimit() && !s.options.AllowEviction && sh.proxy == nil
 }
 
 func (s *survey) ask(sh *shard, db int, b *batch) error {
 	heard, measures := s.answers[sh], s.measures(sh)
 	return b.sendOver(sh.link, func(c command, r live.Reply) {
 		switch {
-		case c.isProbe:
+		case c.role == triesRights:
 			if r.FailedWith("NOPERM") && heard.forbidden == "" {
 				heard.forbidden = fmt.Sprintf("%.200q: %s", b.bytes(c.name), r.Failure)
 			}
@@ -143,6 +166,9 @@ func (s *survey) ask(sh *shard, db int, b *batch) error {
 			heard.failure = describeKey(db, b.bytes(c.name)) + ": " + r.Failure
 		case r.Number > 0:
 			heard.existing++
+			if c.role == aboutExpiredKey {
+				heard.existingExpired++
+			}
 			heard.examples.add(func() string { return describeKey(db, b.bytes(c.name)) })
 			if measures {
 				c.memory = r.Number
@@ -150,135 +176,4 @@ func (s *survey) ask(sh *shard, db int, b *batch) error {
 			heard.spared += c.memory
 		}
 	})
-}
-
-// A surveyor is one worker of the first pass.
-type surveyor struct {
-	*survey
-	outbox     outbox
-	estimators []*memory.Estimator // by shard
-	own        []need
-	found      []library
-	// inUse holds, for each shard, the databases that have keys.
-	inUse [][]int
-}
-
-func (s *survey) newSurveyor(turn *pipeline.Turn) pipeline.Worker {
-	w := &surveyor{survey: s, outbox: s.server.newOutbox(turn, s.ask), own: make([]need, len(s.needs))}
-	for _, sh := range s.server.shards {
-		w.inUse = append(w.inUse, sh.info.Databases())
-		w.estimators = append(w.estimators, memory.NewConfigured(s.server.Target, sh.packing))
-	}
-	return w
-}
-
-func (w *surveyor) Put(e *rdb.Entry) error {
-	switch e.Kind {
-	case rdb.KindKey:
-		return w.key(e)
-	case rdb.KindFunction:
-		code, err := e.Value.AppendString(nil)
-		w.found = append(w.found, library{string(rdb.LibraryName(code)), string(code)})
-		return err
-	}
-	return nil
-}
-
-func (w *surveyor) key(e *rdb.Entry) error {
-	if err := e.Value.Check(); err != nil {
-		return err
-	}
-	i := w.server.shardOf(e.Key)
-	sh, n := w.server.shards[i], &w.own[i]
-	count := n.count(e.DB)
-	count.keys++
-	if e.HasExpiry {
-		count.expiring++
-	}
-	var size memory.Size
-	if sh.hasMemoryLimit() {
-		var err error
-		if size, err = w.estimators[i].Estimate(e); err != nil {
-			return err
-		}
-		n.memory += size.Bytes
-		n.largest = max(n.largest, size.Bytes)
-	}
-	if err := n.noteWrite(e, w.server.Target); err != nil {
-		return err
-	}
-	if sh.limitsKeys {
-		if err := w.probe(i, e); err != nil {
-			return err
-		}
-	}
-	if sh.info.ListsDatabases() && !slices.Contains(w.inUse[i], e.DB) {
-		return nil
-	}
-	b, err := w.outbox.batchFor(i, e.DB)
-	if err != nil {
-		return err
-	}
-	if w.measures(sh) {
-		b.begin(3, e.Key, "MEMORY", "USAGE")
-	} else {
-		b.begin(2, e.Key, "EXISTS").memory = size.Bytes
-	}
-	return nil
-}
-
-// probe tries the user's right to write one key.
-func (w *surveyor) probe(shard int, e *rdb.Entry) error {
-	db := 0 // which every server has
-	if slices.Contains(w.inUse[shard], e.DB) {
-		db = e.DB
-	}
-	b, err := w.outbox.batchFor(shard, db)
-	if err != nil {
-		return err
-	}
-	words := restoreProbe("")
-	if wayOf(e, w.server.Target) == bySet {
-		words = setProbe("")
-	}
-	b.begin(len(words), e.Key, words[0]).isProbe = true
-	for _, word := range words[2:] {
-		b.word(word)
-	}
-	return nil
-}
-
-// noteWrite records what the way that e is written asks of the server.
-func (n *need) noteWrite(e *rdb.Entry, target rdb.Target) error {
-	if len(e.Key) > hugeKey {
-		n.argument.note(len(e.Key), e)
-	}
-	sample := &n.anOther
-	switch wayOf(e, target) {
-	case inPieces:
-		n.aHuge = append([]byte{}, e.Key...)
-		_, err := eachPiece(e, e.Key, target, func(c *aof.Command) error {
-			n.command.note(len(c.Raw), e)
-			for _, arg := range c.Args {
-				n.argument.note(len(arg), e)
-			}
-			return nil
-		})
-		return err
-	case bySet:
-		sample = &n.aString
-	}
-	if *sample == nil {
-		*sample = append([]byte{}, e.Key...)
-	}
-	return nil
-}
-
-func (w *surveyor) Commit() error {
-	for i := range w.own {
-		w.needs[i].add(&w.own[i])
-		w.own[i] = need{}
-	}
-	w.libraries, w.found = append(w.libraries, w.found...), nil
-	return w.outbox.flush()
 }

@@ -29,7 +29,7 @@ type writing struct {
 	result Result
 
 	mu sync.Mutex
-	// again holds the groups that met an existing key, to be sent key by key.
+	// again holds the groups that met an existing key, to be sent key by key, and the removal of keys that failed half way.
 	again []resend
 }
 
@@ -66,6 +66,7 @@ func (p *Plan) Write(ctx context.Context) (Result, error) {
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	w := &writing{Plan: p, tally: tally{giveUp: stop}, pacer: pacer{rate: p.options.Rate}, result: Result{Existed: p.existing}}
+	w.result.Losses.Merge(p.losses)
 	var watcher sync.WaitGroup
 	if !p.options.AllowEviction {
 		watcher.Go(func() { p.server.stopOnEviction(running, evictedBefore, stop) })
@@ -109,6 +110,7 @@ func (w *writing) run(ctx context.Context) error {
 	}))
 	for _, each := range writers {
 		w.result.Losses.Merge(each.adapter.Losses())
+		w.result.Losses.Merge(each.plain.losses)
 	}
 	if err := cmp.Or(err, w.server.drain()); err != nil {
 		return err
@@ -119,11 +121,13 @@ func (w *writing) run(ctx context.Context) error {
 // evicted returns the keys that all shards have evicted since they started.
 func (s *Server) evicted() (keys int64, err error) {
 	for _, sh := range s.shards {
-		info, err := sh.questions.Info()
+		infos, err := sh.infos()
 		if err != nil {
 			return 0, err
 		}
-		keys += info.Int("evicted_keys")
+		for _, info := range infos {
+			keys += info.Int("evicted_keys")
+		}
 	}
 	return keys, nil
 }
@@ -144,12 +148,16 @@ func (s *Server) stopOnEviction(ctx context.Context, before int64, stop context.
 
 // send writes a batch, and counts the replies as they come.
 func (w *writing) send(sh *shard, db int, b *batch) error {
+	var refusal string // within a transaction
 	return b.sendOver(sh.link, func(c command, r live.Reply) {
 		switch isGroup := c.pairs != (span{}); {
+		case c.role == queued:
+			refusal = cmp.Or(refusal, r.Failure)
+		case c.role == commits:
+			w.countTransaction(sh, db, c.key, r, refusal)
+			refusal = ""
 		case isGroup && (r.Failed() || r.Number == 0 && w.options.OnConflict != Replace):
-			w.mu.Lock()
-			defer w.mu.Unlock()
-			w.again = append(w.again, resend{sh, db, singly(b.bytes(c.pairs), w.options)})
+			w.sendLater(resend{sh, db, singly(b.bytes(c.pairs), w.options)})
 		case r.IsNull || r.FailedWith("BUSYKEY"):
 			w.metExisting(db, b.bytes(c.name))
 		case r.Failed():
@@ -166,6 +174,12 @@ func (w *writing) metExisting(db int, name []byte) {
 		return
 	}
 	w.tally.refuse(func() string { return describeKey(db, name) + ": another client has made it since the check" })
+}
+
+func (w *writing) sendLater(r resend) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.again = append(w.again, r)
 }
 
 func (w *writing) sendAgain() error {

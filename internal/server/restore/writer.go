@@ -1,9 +1,7 @@
 package restore
 
 import (
-	"bytes"
 	"context"
-	"strconv"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
@@ -11,35 +9,10 @@ import (
 )
 
 const (
-	// hugeKey is the size from which a key goes in pieces. No server's limit on an argument is lower than twice this.
-	hugeKey = 512 << 10
 	// A group of strings saves the server the work that it does for each command.
 	maxGroupKeys  = 128
 	maxGroupBytes = 16 << 10
 )
-
-// A way is how a key is written.
-type way int
-
-const (
-	bySet way = iota
-	byRestore
-	inPieces
-)
-
-func wayOf(e *rdb.Entry, target rdb.Target) way {
-	if e.Value.Size() > hugeKey {
-		return inPieces
-	}
-	if e.Value.Type() != rdb.TypeString || len(e.Meta) > 0 || e.HasExpiry && !target.Has(rdb.FeatureSetWithDeadline) {
-		return byRestore
-	}
-	// A string that was compressed stays so, if it is long.
-	if length, err := e.Value.Len(); err != nil || length > hugeKey {
-		return byRestore
-	}
-	return bySet
-}
 
 func groupCommand(options Options) string {
 	if options.OnConflict == Replace {
@@ -54,6 +27,7 @@ type writer struct {
 	ctx     context.Context
 	outbox  outbox
 	adapter *rdb.Adapter
+	plain   plainWriter
 	scratch []byte
 	// group holds the keys and values of strings that wait for one command, all of groupDB.
 	group     []byte
@@ -71,7 +45,7 @@ func (w *writing) newWriter(ctx context.Context, turn *pipeline.Turn) *writer {
 		return w.send(sh, db, b)
 	}
 	adapter := rdb.NewAdapter(rdb.AdaptOptions{Target: w.server.Target, KeepModules: true})
-	return &writer{writing: w, ctx: ctx, outbox: w.server.newOutbox(turn, paced), adapter: adapter}
+	return &writer{writing: w, ctx: ctx, outbox: w.server.newOutbox(turn, paced), adapter: adapter, plain: plainWriter{target: w.server.Target}}
 }
 
 func (w *writer) Put(e *rdb.Entry) (err error) {
@@ -84,12 +58,14 @@ func (w *writer) Put(e *rdb.Entry) (err error) {
 		w.tally.expired.Add(1)
 		return nil
 	}
-	switch wayOf(e, w.server.Target) {
+	switch sh.wayOf(e, w.server.Target) {
 	case inPieces:
 		if err := w.Commit(); err != nil {
 			return err
 		}
 		return w.sendPieces(w.ctx, sh, e)
+	case inTransaction:
+		err = w.sendTransaction(i, e)
 	case byRestore:
 		err = w.restore(i, e)
 	case bySet:
@@ -200,16 +176,12 @@ func (w *writer) endGroup() error {
 
 // singly returns a SET for each key and value of a group.
 func singly(pairs []byte, options Options) *batch {
-	next := func() []byte {
-		head, rest, _ := bytes.Cut(pairs, []byte("\r\n"))
-		size, _ := strconv.Atoi(string(head[1:])) // as addToGroup wrote it
-		pairs = rest[size+len("\r\n"):]
-		return rest[:size]
-	}
 	b := newBatch()
 	for len(pairs) > 0 {
-		key := next()
-		b.set(&rdb.Entry{Key: key}, next(), options)
+		key, rest := cutArg(pairs)
+		value, rest := cutArg(rest)
+		b.set(&rdb.Entry{Key: key}, value, options)
+		pairs = rest
 	}
 	return b
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -25,7 +26,9 @@ type Place struct {
 // An Output has been checked and not yet written. It appears whole or not at all, unless it is standard output.
 type Output struct {
 	place Place
-	disk  *publish.Output // nil for standard output
+	// Standard output has neither.
+	disk *publish.Output
+	s3   *s3Output
 }
 
 // NewFile checks that a file may be written, with WriteFile.
@@ -33,16 +36,32 @@ func NewFile(ctx context.Context, place Place) (*Output, error) {
 	if place.Path == Standard {
 		return &Output{place: place}, nil
 	}
-	if EndsInSeparator(place.Path) {
+	if !isLink(place.Path) && EndsInSeparator(place.Path) {
 		return nil, &publish.RefusedError{Path: place.Path, Reason: "names a directory, but the output is one file"}
 	}
-	return NewDir(ctx, place)
+	return newOutput(ctx, place, false)
 }
 
 // NewDir checks that a directory may be written, with WriteDir.
-func NewDir(_ context.Context, place Place) (*Output, error) {
-	disk, err := publish.New(place.Path, place.Options)
-	return &Output{place: place, disk: disk}, err
+func NewDir(ctx context.Context, place Place) (*Output, error) { return newOutput(ctx, place, true) }
+
+func newOutput(ctx context.Context, place Place, isDir bool) (o *Output, err error) {
+	o = &Output{place: place}
+	switch {
+	case isLink(place.Path):
+		err = refuseLink(place.Path)
+	case isS3(place.Path):
+		o.s3, err = newS3Output(ctx, place, isDir)
+	default:
+		place.Private = slices.ContainsFunc(place.Sources, IsRemote)
+		place.Sources = slices.DeleteFunc(slices.Clone(place.Sources), IsRemote)
+		o.disk, err = publish.New(place.Path, place.Options)
+	}
+	return o, err
+}
+
+func refuseLink(path string) error {
+	return &publish.RefusedError{Path: withoutSecrets(path), Reason: "is a link, which can only be read; write to a file or to s3://BUCKET/KEY"}
 }
 
 // InPlace checks that a file or an AOF directory may be replaced by a new version of itself, as [publish.InPlace] does.
@@ -62,15 +81,31 @@ func (o *Output) Original() string {
 // WriteFile publishes what fill writes, compressed if the name ends in .gz or .zst.
 // Verify, which may be nil, is not called for standard output.
 func (o *Output) WriteFile(ctx context.Context, fill func(io.Writer) error, verify publish.Verify) error {
-	if o.disk == nil {
+	fill = compressing(o.place.Path, fill)
+	write := func(disk *publish.Output, verify publish.Verify) error { return disk.WriteFile(ctx, fill, verify) }
+	switch {
+	case o.disk != nil:
+		return write(o.disk, verify)
+	case o.s3 == nil:
 		return fill(o.place.Stdout)
+	case verify != nil:
+		return o.s3.staged(ctx, verify, write)
 	}
-	return o.disk.WriteFile(ctx, compressing(o.place.Path, fill), verify)
+	return o.s3.write(ctx, func(add Folder) error { return add("", fill) })
 }
 
 // WriteDir publishes the files that fill adds.
 func (o *Output) WriteDir(ctx context.Context, fill func(Folder) error, verify publish.Verify) error {
-	return o.disk.WriteDir(ctx, func(folder *publish.Folder) error { return fill(folder.WriteFile) }, verify)
+	write := func(disk *publish.Output, verify publish.Verify) error {
+		return disk.WriteDir(ctx, func(folder *publish.Folder) error { return fill(folder.WriteFile) }, verify)
+	}
+	switch {
+	case o.disk != nil:
+		return write(o.disk, verify)
+	case verify != nil:
+		return o.s3.staged(ctx, verify, write)
+	}
+	return o.s3.write(ctx, fill)
 }
 
 // A Folder is a directory while it is being filled. Several files may be written at once.

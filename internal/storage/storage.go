@@ -1,4 +1,4 @@
-// Package storage is where bytes lie: on the disk, in a standard stream or in a tar archive.
+// Package storage is where bytes lie: on the disk, in a standard stream, a tar archive or a bucket, or behind a link.
 // An input is an [fsys.Tree], and [Output] is the one way to write a result.
 package storage
 
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
@@ -16,7 +17,18 @@ import (
 const Standard = "-"
 
 // TreeOf returns the tree that path lies in, which stays tied to ctx.
-func TreeOf(_ context.Context, _ string) fsys.Tree { return fsys.Disk{} }
+func TreeOf(ctx context.Context, path string) fsys.Tree {
+	switch {
+	case isS3(path):
+		return newBuckets(ctx)
+	case isLink(path):
+		return newLink(ctx, path)
+	}
+	return fsys.Disk{}
+}
+
+// IsRemote reports whether path lies in a bucket or is a link.
+func IsRemote(path string) bool { return isS3(path) || isLink(path) }
 
 // FreeName returns a name beside an output that nothing has: the output's own with suffix and ending
 // added, and if need be a number between those two.
@@ -25,6 +37,9 @@ func FreeName(ctx context.Context, output, suffix, ending string) (name string, 
 		if output, err = filepath.Abs(output); err != nil {
 			return "", err
 		}
+	}
+	if isLink(output) {
+		return "", refuseLink(output)
 	}
 	tree := TreeOf(ctx, output)
 	return fsys.TakeFreeName(output+suffix, ending, func(name string) error {
@@ -39,10 +54,37 @@ func FreeName(ctx context.Context, output, suffix, ending string) (name string, 
 }
 
 // Remove removes a file, or a directory so that no part of it passes for all of it.
-func Remove(_ context.Context, path string) error { return publish.Discard(fsys.OS{}, path) }
+func Remove(ctx context.Context, path string) error {
+	if isS3(path) {
+		return removeFromS3(ctx, objectOf(path))
+	}
+	return publish.Discard(fsys.OS{}, path)
+}
+
+// AbortUploads removes what killed runs have left in a bucket for those names in dir that match, as far as it may.
+// On the disk, each output does that for its directory.
+func AbortUploads(ctx context.Context, dir string, match func(name string) bool) {
+	if !isS3(dir) {
+		return
+	}
+	if client, err := SessionOf(ctx).s3(); err == nil {
+		prefix := objectOf(dir).child("")
+		client.abortAbandoned(ctx, prefix, func(key string) bool {
+			name, _, _ := strings.Cut(strings.TrimPrefix(key, prefix.key), "/")
+			return match(name)
+		})
+	}
+}
 
 // Duplicate gives a file, or a directory of files, a second name that is free. It copies only what it cannot link.
 func Duplicate(ctx context.Context, path, name string) error {
+	if tree := TreeOf(ctx, path); isS3(name) {
+		out, err := newS3Output(ctx, Place{Path: name}, fsys.IsDir(tree, path))
+		if err != nil {
+			return err
+		}
+		return out.copyOf(ctx, tree, path)
+	}
 	if (fsys.OS{}).Link(path, name) == nil {
 		return fsys.SyncDir(fsys.OS{}, filepath.Dir(name))
 	}

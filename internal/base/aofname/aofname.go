@@ -4,7 +4,9 @@ package aofname
 import (
 	"fmt"
 	"io/fs"
+	"path"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -61,4 +63,13 @@ func Manifests(entries []fs.DirEntry) (found []string) {
 		}
 	}
 	return found
+}
+
+// AreOneAOF reports whether the files of a directory are those of one AOF, or none. Only an incomplete one may lack its manifest.
+func AreOneAOF(names []string, incomplete bool) bool {
+	if len(names) == 0 || len(names) == 1 && names[0] == Prefix(names[0]) && path.Ext(names[0]) == ".aof" {
+		return true
+	}
+	prefix := Prefix(names[0])
+	return (incomplete || slices.Contains(names, prefix+Manifest)) && !slices.ContainsFunc(names, func(name string) bool { return Prefix(name) != prefix })
 }

@@ -83,16 +83,19 @@ func (o *Output) plan(name string, opts Options) error {
 	if err := o.checkApartFrom(sources); err != nil {
 		return err
 	}
+	if opts.Private {
+		sources = nil
+	}
 	if o.perm, err = permissions(filepath.Dir(o.path), sources); err != nil || o.old == nil {
 		return err
 	}
-	o.isOwnKind = opts.Replaces != nil && o.old[""].IsDir() && !slices.ContainsFunc(o.old.names(), func(name string) bool {
-		return !opts.Replaces(name) || !o.old[name].Mode().IsRegular()
-	})
+	names := slices.DeleteFunc(o.old.names(), IsTemporary)
+	onlyFiles := !slices.ContainsFunc(names, func(name string) bool { return !o.old[name].Mode().IsRegular() })
+	o.isOwnKind = opts.Replaces != nil && o.old[""].IsDir() && !slices.ContainsFunc(names, func(name string) bool { return !opts.Replaces(name) })
 	switch info := o.old[""]; {
 	case !info.IsDir() && !info.Mode().IsRegular():
 		return o.refuse("is a device, pipe or socket; write to standard output instead")
-	case info.IsDir() && !o.isOwnKind && !o.old.isAtMostOneAOF():
+	case !onlyFiles || !o.isOwnKind && !aofname.AreOneAOF(names, false):
 		return o.refuse("is a directory that holds something other than one AOF, which --force does not replace; choose a new name")
 	case !opts.Force:
 		return o.refuse("exists; choose another name, or replace it with --force")
@@ -203,15 +206,4 @@ func unchanged(a, b fs.FileInfo) bool {
 func inAOFDir(path string) bool {
 	_, err := os.Stat(aofname.Prefix(path) + aofname.Manifest)
 	return err == nil
-}
-
-func (l listing) isAtMostOneAOF() bool {
-	names := slices.DeleteFunc(l.names(), IsTemporary)
-	for _, name := range names {
-		isAOF := l[aofname.Prefix(name)+aofname.Manifest] != nil || len(names) == 1 && name == aofname.Prefix(name) && filepath.Ext(name) == ".aof"
-		if !isAOF || !l[name].Mode().IsRegular() || aofname.Prefix(name) != aofname.Prefix(names[0]) {
-			return false
-		}
-	}
-	return true
 }

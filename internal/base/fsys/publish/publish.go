@@ -32,6 +32,8 @@ type Options struct {
 	// Sources are the paths that the output is made from: files, "-" for standard
 	// input, and AOF directories, which stand for every file in them.
 	Sources []string
+	// Private keeps the output to its owner, as for a source whose readers are not known.
+	Private bool
 	// Replaces, if set, lets Force also replace a directory of files whose names it accepts.
 	Replaces func(name string) bool
 	// FS is the real disk if nil.

@@ -1,0 +1,119 @@
+package testserver
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+// The login of an S3 server, and the bucket that it starts with.
+const S3Key, S3Secret, Bucket = "test-key", "test-secret", "backups"
+
+// An S3 is a MinIO server on loopback, with a client of it.
+type S3 struct {
+	minio.Core
+	URL string
+}
+
+// StartS3 starts the minio that "make servers" installs, or skips or fails the test as [Require] does.
+// It points the environment at that server alone, so the test cannot be a parallel one.
+func StartS3(t *testing.T) *S3 {
+	t.Helper()
+	root, _ := ModuleRoot() // the program is then not found
+	program := filepath.Join(cmp.Or(os.Getenv("RDBTOOL_SERVERS"), filepath.Join(root, ".servers")), "minio", "bin", "minio")
+	if _, err := os.Stat(program); err != nil && os.Getenv("RDBTOOL_REQUIRE_SERVERS") == "" {
+		t.Skipf("MinIO is %v", ErrNotInstalled)
+	}
+	address, dir := "127.0.0.1:"+FreePort(t), t.TempDir()
+	cmd := exec.Command(program, "server", "--quiet", "--address", address, filepath.Join(dir, "data"))
+	cmd.Env = []string{"HOME=" + dir, "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_ROOT_USER=" + S3Key, "MINIO_ROOT_PASSWORD=" + S3Secret}
+	cmd.SysProcAttr = dieWithParent()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+
+	s := &S3{URL: "http://" + address}
+	var err error
+	s.Client, err = minio.New(address, &minio.Options{
+		Creds: credentials.NewStaticV4(S3Key, S3Secret, ""), Region: "us-east-1", Transport: &http.Transport{}, MaxRetries: 1,
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	Eventually(t, "MinIO to start", func() bool { return s.MakeBucket(t.Context(), Bucket, minio.MakeBucketOptions{}) == nil })
+	UseS3(t, s.URL)
+	return s
+}
+
+// UseS3 replaces every AWS setting of the environment, so that nothing but the endpoint can be reached.
+func UseS3(t *testing.T, endpoint string) {
+	for _, variable := range os.Environ() {
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
+			t.Setenv(name, "")
+		}
+	}
+	none := filepath.Join(t.TempDir(), "none")
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL": endpoint, "AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": S3Key, "AWS_SECRET_ACCESS_KEY": S3Secret,
+		"AWS_CONFIG_FILE": none, "AWS_SHARED_CREDENTIALS_FILE": none,
+		"AWS_EC2_METADATA_DISABLED": "true", "AWS_EC2_METADATA_SERVICE_ENDPOINT": endpoint,
+	} {
+		t.Setenv(name, value)
+	}
+}
+
+// Put stores an object in the bucket, and returns its URL.
+func (s *S3) Put(t testing.TB, key string, data []byte) string {
+	t.Helper()
+	if _, err := s.PutObject(t.Context(), Bucket, key, bytes.NewReader(data), int64(len(data)), "", "", minio.PutObjectOptions{DisableContentSha256: true}); err != nil {
+		t.Fatal(err)
+	}
+	return "s3://" + Bucket + "/" + key
+}
+
+// Get returns an object of the bucket.
+func (s *S3) Get(t testing.TB, key string) []byte {
+	t.Helper()
+	body, _, _, err := s.GetObject(t.Context(), Bucket, key, minio.GetObjectOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = body.Close() }()
+	data, err := io.ReadAll(body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+// Keys returns the keys under a prefix, without that.
+func (s *S3) Keys(t testing.TB, prefix string) (keys []string) {
+	t.Helper()
+	for info := range s.ListObjectsIter(t.Context(), Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		if info.Err != nil {
+			t.Fatal(info.Err)
+		}
+		keys = append(keys, strings.TrimPrefix(info.Key, prefix))
+	}
+	return keys
+}
+
+// Unfinished counts the multipart uploads to a key.
+func (s *S3) Unfinished(t testing.TB, key string) int {
+	t.Helper()
+	list, err := s.ListMultipartUploads(t.Context(), Bucket, key, "", "", "", 100)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return len(list.Uploads)
+}

@@ -57,7 +57,7 @@ demo: build
 	bin/rdbtool dump .demo/rescued
 
 # The folder redis-8.8.0 holds the package redis-server=8.8.0.
-servers: $(SERVERS:%=$(SERVER_DIR)/%/bin/redis-server) $(SERVER_DIR)/duckdb/bin/duckdb $(SERVER_DIR)/bullmq/package.json
+servers: $(SERVERS:%=$(SERVER_DIR)/%/bin/redis-server) $(SERVER_DIR)/duckdb/bin/duckdb $(SERVER_DIR)/minio/bin/minio $(SERVER_DIR)/bullmq/package.json
 
 # Real job queues judge a rescue. The other, RQ, is Debian's python3-rq.
 $(SERVER_DIR)/bullmq/package.json: testdata/queues/package.json
@@ -67,6 +67,9 @@ $(SERVER_DIR)/bullmq/package.json: testdata/queues/package.json
 
 $(SERVER_DIR)/duckdb/bin/duckdb:
 	$(call install,$(SERVER_DIR)/duckdb,duckdb-cli)
+
+$(SERVER_DIR)/minio/bin/minio:
+	$(call install,$(SERVER_DIR)/minio,minio-server)
 
 $(SERVER_DIR)/%/bin/redis-server:
 	$(call install,$(SERVER_DIR)/$*,$(subst -,-server=,$*))

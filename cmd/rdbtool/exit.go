@@ -18,6 +18,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 const (
@@ -81,7 +82,7 @@ func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	case isClosedPipe(err):
 		return exitTrouble
 	}
-	a.say("rdbtool: " + live.Redact(err.Error(), a.args))
+	a.say("rdbtool: " + storage.Redact(live.Redact(err.Error(), a.args), a.args))
 	if next := nextStep(cmd, err); next != "" {
 		a.say(next)
 	}
@@ -106,8 +107,14 @@ func untilPipeCloses(err error) error {
 }
 
 // takes checks the number of arguments against their names. A last name that ends in "..." may repeat.
+// It also puts its public name in the place of each link, so that no command ever holds a signature.
 func takes(names ...string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		for i := range args {
+			if names[min(i, len(names)-1)] != "KEY" {
+				args[i] = storage.SessionOf(cmd.Context()).PublicName(args[i])
+			}
+		}
 		switch {
 		case len(args) < len(names):
 			return usagef("%s is missing", strings.TrimSuffix(names[len(args)], "..."))

@@ -10,6 +10,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 const serverStoppedFlag = "server-stopped"
@@ -28,6 +29,9 @@ func addServerStopped(cmd *cobra.Command) {
 func claimIf(ctx context.Context, inPlace bool, path string) (release func(), err error) {
 	if !inPlace || path == source.Stdin {
 		return func() {}, nil
+	}
+	if storage.IsRemote(path) {
+		return nil, usagef("%q is not on a disk, so it cannot be changed in place: use -o DEST", path)
 	}
 	if location, err := source.Locate(ctx, path, nil); err == nil { // opening it reports an error
 		path = location.Path

@@ -15,6 +15,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/cli/console"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 // gcPercent is lower than Go's, since the machine may be short of memory and a replay leaves a core idle.
@@ -37,16 +38,18 @@ func main() {
 
 // app is what every command is given.
 type app struct {
-	args   []string
-	stdin  io.Reader
-	stdout io.Writer
+	args    []string
+	session *storage.Session
+	stdin   io.Reader
+	stdout  io.Writer
 	// console is standard error.
 	console *console.Console
 }
 
 // run is the whole program, and returns its exit code.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	a := &app{args: args, stdin: stdin, stdout: stdout, console: console.New(stderr)}
+	ctx, session := storage.NewSession(ctx)
+	a := &app{args: args, session: session, stdin: stdin, stdout: stdout, console: console.New(stderr)}
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...)) // nil would mean os.Args
 	root.SetOut(stdout)
@@ -123,7 +126,7 @@ func (a *app) commandLine(more ...string) string {
 	}
 	line := "rdbtool"
 	for _, word := range slices.Concat(a.args[:end], more, a.args[end:]) {
-		line += " " + display.Shell(word)
+		line += " " + display.Shell(a.session.Hide(word))
 	}
 	return line
 }

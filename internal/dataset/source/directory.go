@@ -10,6 +10,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 // IsAOFDir reports whether path is a directory, or the name of a manifest in one.
@@ -47,10 +48,12 @@ func (s *Source) openAOFDir(options Options) error {
 
 // role returns the manifest beside the source's file that names it, if one does, and as what.
 func (s *Source) role() (manifest string, role aof.PartType) {
-	if isStdin(s.Tree, s.Location.Path) {
+	dir, own := fsys.Dir(s.Location.Path), filepath.Base(s.Location.Path)
+	// A listing of a bucket can be long, so there it takes a name that an AOF's file would have.
+	isLikely := aofname.Prefix(own) != own || filepath.Ext(own) == ".aof"
+	if isStdin(s.Tree, s.Location.Path) || storage.IsRemote(dir) && !isLikely {
 		return "", 0
 	}
-	dir, own := fsys.Dir(s.Location.Path), filepath.Base(s.Location.Path)
 	entries, _ := s.Tree.ReadDir(dir) // a directory that cannot be listed may still hold a file that can be read
 	for _, name := range aofname.Manifests(entries) {
 		file, _, err := fsys.OpenIn(s.Tree, dir, name)

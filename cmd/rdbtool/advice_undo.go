@@ -124,7 +124,8 @@ func (a *undoAdvice) adviseByKind(err error) bool {
 
 func (a *undoAdvice) onMissingAccident(refusal *rewrite.UndoError) {
 	if len(refusal.Losses) > 0 {
-		if a.say("Choose with --undo-flush=N, --undo-flush=last or --undo-flush=all."); a.from != "" {
+		a.say("Choose with --undo-flush=N, --undo-flush=last or --undo-flush=all.")
+		if a.from != "" {
 			a.say("For a flush that a rewrite has removed from the AOF, give --undo-flush=earlier.")
 		}
 	}

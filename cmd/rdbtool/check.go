@@ -22,12 +22,12 @@ func (a *app) checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check SOURCE...",
 		Short: "Say whether a file is OK or damaged, and which servers load it",
-		Long: `Decode everything in each source, and exit 0 only if all are whole.
+		Long: `Decode everything in each source, and exit 0 only if all are OK.
 
 Besides damage and a wrong checksum, this finds what the stock checkers pass and
 a server then refuses: a key twice in one database, an unknown command, an empty
 manifest, a RESTORE whose payload cannot be read. An AOF whose last command is
-torn is not whole. A newer or foreign format is named, and exits 1 as NOT CHECKED.`,
+torn is DAMAGED. A newer or foreign format is named, and exits 1 as NOT CHECKED.`,
 		Example: `  rdbtool check dump.rdb
   rdbtool check /var/lib/redis --json
   rdbtool check dump.rdb --target redis-7.2`,

@@ -94,24 +94,16 @@ func (ks *Keyspace) parseDatabase(arg []byte) (*database, error) {
 	return ks.database(number), nil
 }
 
-// parseCopy reads the options of COPY. A nil database means the selected one.
-func (ks *Keyspace) parseCopy(args [][]byte) (to *database, replace bool, err error) {
-	number, replace, err := command.ParseCopy(args[3:])
-	if err == nil && number != rdb.NoDB {
-		to = ks.database(number)
-	}
-	return to, replace, err
-}
-
 const errSameKey Failure = "ERR the source and the destination are the same"
 
 func copyCommand(c *call) error {
-	to, replace, err := c.ks.parseCopy(c.args)
+	number, replace, err := command.ParseCopy(c.args[3:])
 	if err != nil {
 		return err
 	}
-	if to == nil {
-		to = c.db
+	to := c.db
+	if number != rdb.NoDB {
+		to = c.ks.database(number)
 	}
 	if to == c.db && bytes.Equal(c.args[1], c.args[2]) {
 		return errSameKey

@@ -80,7 +80,8 @@ func (u *Undo) guardHeld(command *Command, args [][]byte) (guarded bool, err err
 		case !u.step.Deletes:
 			u.dropHeld(key, duringCommand)
 		case err == nil:
-			if err = u.keepLostHeld(key); u.isLost(key) {
+			err = u.keepLostHeld(key)
+			if u.isLost(key) {
 				u.Deleted++
 			}
 		}

@@ -113,18 +113,14 @@ func liveAs[T object](s *seenKey) T {
 // eachKey calls visit for each key of a command, with the database that it lies in.
 func (u *Undo) eachKey(selected *database, command *Command, args [][]byte, visit func(db *database, key []byte, position int)) {
 	u.keys = command.AppendKeys(u.keys[:0], args)
-	var other *database
-	switch {
-	case len(u.keys) == 0:
-	case command.Name == "MOVE":
-		other, _ = u.ks.parseDatabase(args[2])
+	if len(u.keys) > 0 && command.Name == "MOVE" {
 		u.keys = append(u.keys, u.keys[0])
-	case command.Name == "COPY":
-		other, _, _ = u.ks.parseCopy(args)
 	}
 	for i, key := range u.keys {
-		if i == 1 && other != nil {
-			selected = other
+		if i == 1 {
+			if to, leaves := command.Destination(args); leaves {
+				selected = u.ks.database(to)
+			}
 		}
 		visit(selected, key, i)
 	}

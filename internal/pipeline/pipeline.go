@@ -133,7 +133,8 @@ func (r *run) take(ctx context.Context, batch *rdb.Batch, turn *Turn) error {
 	if err == nil {
 		err = r.src.ReadBatch(batch)
 	}
-	if r.drained = err != nil; errors.Is(err, io.EOF) {
+	r.drained = err != nil
+	if errors.Is(err, io.EOF) {
 		return errDrained
 	}
 	turn.batch = r.taken

@@ -26,7 +26,8 @@ func (f *Flood) look(hash uint64, db int, name []byte) int {
 	default:
 		return 1
 	}
-	if f.hash = hash; f.seen >= f.next {
+	f.hash = hash
+	if f.seen >= f.next {
 		f.next = 2 * f.seen
 	}
 	return f.times

@@ -30,7 +30,8 @@ type SpillingSet struct {
 
 // Add records a hash.
 func (s *SpillingSet) Add(h uint64) {
-	if s.set.Add(h); s.set.blocks >= heldBlocks && !s.failed {
+	s.set.Add(h)
+	if s.set.blocks >= heldBlocks && !s.failed {
 		s.failed = s.spill() != nil
 	}
 }

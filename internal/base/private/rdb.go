@@ -95,7 +95,8 @@ type KeyCount struct{ Keys, Expiring int64 }
 
 // Add counts a key.
 func (c *KeyCount) Add(expires bool) {
-	if c.Keys++; expires {
+	c.Keys++
+	if expires {
 		c.Expiring++
 	}
 }

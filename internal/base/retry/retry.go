@@ -32,7 +32,8 @@ type Streak struct{ last string }
 // IsNews takes the result of a try, and reports whether it is a failure that differs from the one before.
 func (s *Streak) IsNews(err error) bool {
 	before := s.last
-	if s.last = ""; err != nil {
+	s.last = ""
+	if err != nil {
 		s.last = err.Error()
 	}
 	return err != nil && s.last != before

@@ -22,7 +22,8 @@ func (w *ArrayWriter) Write(p []byte) (int, error) {
 	for line := range bytes.Lines(p) {
 		text, ended := bytes.CutSuffix(line, []byte("\n"))
 		w.buf = append(append(w.buf, w.owed...), text...)
-		if w.started, w.owed = true, ""; ended {
+		w.started, w.owed = true, ""
+		if ended {
 			w.owed = ",\n"
 		}
 	}

@@ -55,7 +55,8 @@ func (enc *Encoder) table(table *module.Table) error {
 }
 
 func (enc *Encoder) cell(name string, cell module.Cell) {
-	if enc.buf = append(append(append(enc.buf, '"'), name...), `":`...); cell.IsText {
+	enc.buf = append(append(append(enc.buf, '"'), name...), `":`...)
+	if cell.IsText {
 		enc.string(cell.Bytes)
 	} else {
 		enc.buf = append(enc.buf, cell.Bytes...)

@@ -57,7 +57,8 @@ func (lx *lexer) refill(n int) {
 		lx.captured, lx.mark = append(lx.captured, lx.buf[lx.mark:lx.pos]...), 0
 		if len(lx.captured) > mostHeld {
 			err := lx.earlier.add(lx.captured)
-			if lx.captured = lx.captured[:0]; err != nil {
+			lx.captured = lx.captured[:0]
+			if err != nil {
 				lx.fail(err)
 				return
 			}
@@ -216,7 +217,8 @@ func (lx *lexer) restOfString(dst []byte) []byte {
 			n++
 		}
 		dst = append(dst, rest[:n]...)
-		switch lx.pos += n; {
+		lx.pos += n
+		switch {
 		case len(rest) == 0:
 			lx.fail(errCutShort)
 			return dst
@@ -224,7 +226,8 @@ func (lx *lexer) restOfString(dst []byte) []byte {
 		case rest[n] == '\\':
 			dst = lx.escape(dst)
 		case rest[n] == '"':
-			if lx.pos++; long.size > 0 {
+			lx.pos++
+			if long.size > 0 {
 				var err error
 				if dst, err = long.insert(dst, start); err != nil {
 					lx.fail(err)
@@ -307,7 +310,8 @@ func (lx *lexer) raw() lexer {
 	lx.capture, lx.captured, lx.mark = true, lx.captured[:0], lx.pos
 	var room []byte
 	lx.skip(&room, 0)
-	if lx.capture = false; lx.err == nil {
+	lx.capture = false
+	if lx.err == nil {
 		lx.captured = append(lx.captured, lx.buf[lx.mark:lx.pos]...)
 	}
 	if lx.earlier.size > 0 {

@@ -29,7 +29,8 @@ func (lx *lexer) fields(s *shape, yield func(name string)) {
 	)
 	lx.members(&room, func() bool {
 		i := slices.Index(s.names, string(room))
-		switch lx.nameRoom = room; {
+		lx.nameRoom = room
+		switch {
 		case i < 0:
 			lx.failf("%s has the unknown field %s: its fields are %s", s.what, quote(room), strings.Join(s.names, ", "))
 		case seen&(1<<i) != 0:
@@ -75,7 +76,8 @@ func (lx *lexer) decodeBase64(dst []byte, start int) []byte {
 		return dst
 	}
 	decoded, err := base64.StdEncoding.AppendDecode(lx.base64Room[:0], encoded)
-	if lx.base64Room = decoded; err != nil {
+	lx.base64Room = decoded
+	if err != nil {
 		lx.failf("%s starts with %s but is not standard base64: text that starts so must itself be encoded", quote(dst[start:]), Base64Prefix)
 	}
 	return append(dst[:start], decoded...)

@@ -164,8 +164,10 @@ func (r *Reader) object() {
 			l.hasValue, l.Value = true, r.value(lx)
 		}
 	})
-	if r.checkFields(); early != nil && lx.err == nil {
-		if l.Value = r.value(early); early.err != nil {
+	r.checkFields()
+	if early != nil && lx.err == nil {
+		l.Value = r.value(early)
+		if early.err != nil {
 			lx.fail(early.err)
 		}
 	}

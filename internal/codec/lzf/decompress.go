@@ -54,7 +54,15 @@ func decompressFrom(dst, src []byte, start int) error {
 	if d > len(dst) {
 		return errTooLong
 	}
-	return decompressExactly(dst, src, d, s)
+	_, err := decompressExactly(dst, src, d, s)
+	return err
+}
+
+// Head unpacks only as much of src as fills dst, and returns the bytes written.
+// Twice the length of dst is enough of src. It stops early at damage.
+func Head(dst, src []byte) int {
+	n, _ := decompressExactly(dst, src, 0, 0)
+	return n
 }
 
 type block = [16]byte
@@ -114,20 +122,20 @@ func decompressBlocks(dst, src []byte, start int) (d, s int) {
 	return d, s
 }
 
-// decompressExactly unpacks src[s:] into dst[d:], and names any fault.
-func decompressExactly(dst, src []byte, d, s int) error {
+// decompressExactly unpacks src[s:] into dst[d:] as far as it can. It returns how much of dst is filled, and names any fault.
+func decompressExactly(dst, src []byte, d, s int) (int, error) {
 	for s < len(src) {
 		control := int(src[s])
 		s++
 		if control < maxLiteral {
 			n := control + 1
+			copied := copy(dst[d:], src[s:min(s+n, len(src))])
 			if n > len(src)-s {
-				return errCut
+				return d + copied, errCut
 			}
-			if n > len(dst)-d {
-				return errTooLong
+			if copied < n {
+				return d + copied, errTooLong
 			}
-			copy(dst[d:], src[s:s+n])
 			d, s = d+n, s+n
 			continue
 		}
@@ -137,22 +145,23 @@ func decompressExactly(dst, src []byte, d, s int) error {
 			s++
 		}
 		if s == len(src) {
-			return errCut
+			return d, errCut
 		}
 		from := d - (control&31)<<8 - int(src[s]) - 1
 		s++
 		if from < 0 {
-			return errDistance
+			return d, errDistance
 		}
-		if n > len(dst)-d {
-			return errTooLong
-		}
-		for end := d + n; d < end; {
+		fits := n <= len(dst)-d
+		for end := min(d+n, len(dst)); d < end; {
 			d += copy(dst[d:end], dst[from:d])
+		}
+		if !fits {
+			return d, errTooLong
 		}
 	}
 	if d < len(dst) {
-		return errTooShort
+		return d, errTooShort
 	}
-	return nil
+	return d, nil
 }

@@ -3,6 +3,7 @@ package resp
 import (
 	"errors"
 
+	"github.com/rdbtool/rdbtool/internal/codec/packed"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -55,15 +56,9 @@ func Selected(args [][]byte) (db int, ok bool) {
 	if len(args) < 2 {
 		return 0, false
 	}
-	digits := args[1]
-	if len(digits) == 0 || len(digits) > 1 && digits[0] == '0' {
+	n, ok := packed.ParseInt(args[1])
+	if !ok || n < 0 || n > rdb.MaxDB {
 		return 0, false
-	}
-	var n int64
-	for _, c := range digits {
-		if n = n*10 + int64(c-'0'); c-'0' > 9 || n > rdb.MaxDB {
-			return 0, false
-		}
 	}
 	return int(n), true
 }

@@ -70,7 +70,8 @@ func lastCommand(b []byte) int {
 		end := commandEnd(b, start, &budget)
 		for end >= 0 && end < len(b) && b[end] == '#' {
 			line, _, whole := bytes.Cut(b[end:min(end+MaxAnnotation, len(b))], []byte("\n"))
-			if end, budget = end+len(line), budget-len(line); whole {
+			end, budget = end+len(line), budget-len(line)
+			if whole {
 				end++
 			}
 		}
@@ -88,7 +89,8 @@ func commandEnd(b []byte, i int, budget *int) int {
 	}
 	for ; count > 0; count-- {
 		size, next := number(b, i, '$')
-		if *budget--; size < 0 {
+		*budget--
+		if size < 0 {
 			return int(size)
 		} else if size > int64(len(b)-next-2) {
 			return short

@@ -118,7 +118,8 @@ func (enc *CSVEncoder) contents(e *rdb.Entry) error {
 	if err == nil && e.Value.Type() == rdb.TypeHash && enc.json.SawFieldExpiries() {
 		err = enc.jsonCell(enc.json.EncodeFieldExpiries, &e.Value)
 	}
-	if enc.raw(","); len(e.Meta) > 0 {
+	enc.raw(",")
+	if len(e.Meta) > 0 {
 		enc.text(e.Meta)
 	}
 	return err
@@ -152,7 +153,8 @@ func (enc *CSVEncoder) text(text []byte) {
 	if needsApostrophe(text) {
 		enc.raw("'")
 	}
-	if enc.doubleQuotes(text); quoted {
+	enc.doubleQuotes(text)
+	if quoted {
 		enc.raw(`"`)
 	}
 }
@@ -192,7 +194,8 @@ func (enc *CSVEncoder) doubleQuotes(text []byte) {
 		enc.flushIfFull()
 		buf := enc.buf
 		for _, c := range text[:min(pieceSize, len(text))] {
-			if buf = append(buf, c); c == '"' {
+			buf = append(buf, c)
+			if c == '"' {
 				buf = append(buf, c)
 			}
 		}
@@ -212,7 +215,8 @@ func (enc *CSVEncoder) raw(text string) { enc.buf = append(enc.buf, text...) }
 
 // number starts a cell, which stays empty unless present is set.
 func (enc *CSVEncoder) number(n int64, present bool) {
-	if enc.raw(","); present {
+	enc.raw(",")
+	if present {
 		enc.buf = strconv.AppendInt(enc.buf, n, 10)
 	}
 }

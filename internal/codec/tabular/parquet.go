@@ -115,7 +115,8 @@ func (w *parquetWorker) Put(e *rdb.Entry) error {
 	if err != nil {
 		return err
 	}
-	if w.rows = append(w.rows, w.cells[w.rowStart:]); len(w.text) <= flushAbove {
+	w.rows = append(w.rows, w.cells[w.rowStart:])
+	if len(w.text) <= flushAbove {
 		return nil
 	}
 	if err := w.turn.Wait(); err != nil {

@@ -96,14 +96,16 @@ func (l *lister) list(ctx context.Context, log *aof.Log) (err error) {
 		} else if err != nil {
 			return err
 		}
-		if l.undated = row.Time == 0; row.NotBefore != 0 && row.NotBefore < since.Unix() && row.Time >= since.Unix() {
+		l.undated = row.Time == 0
+		if row.NotBefore != 0 && row.NotBefore < since.Unix() && row.Time >= since.Unix() {
 			if _, err := rewrite.FindTime(ctx, log, since); err != nil {
 				return err
 			}
 			since = time.Time{}
 		}
 		spec := l.table.Lookup(row.Args)
-		if row.Keys, row.Flushes = row.Keys[:0], nil; spec != nil {
+		row.Keys, row.Flushes = row.Keys[:0], nil
+		if spec != nil {
 			row.Keys = spec.AppendKeys(row.Keys, row.Args)
 		}
 		if wantsFlushes && spec != nil && spec.MayHideFlush() {
@@ -115,7 +117,8 @@ func (l *lister) list(ctx context.Context, log *aof.Log) (err error) {
 			}
 			row.Flushes = scripted[row.Number]
 		}
-		if row.Name = l.table.Name(row.Args); !l.filter.passes(&row, spec) {
+		row.Name = l.table.Name(row.Args)
+		if !l.filter.passes(&row, spec) {
 			continue
 		}
 		row.File = log.Parts[row.Part].Path

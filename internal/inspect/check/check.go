@@ -1,4 +1,4 @@
-// Package check decodes all of a source, to say whether it is whole and which servers load it.
+// Package check decodes all of a source, to say whether it is undamaged and which servers load it.
 package check
 
 import (
@@ -36,7 +36,7 @@ func Source(ctx context.Context, src *source.Source, options Options) (*Report, 
 	c := &checker{report: &Report{Source: src.Path, Kind: src.Kind.Format()}, options: options}
 	var err error
 	if src.Kind == source.AOF {
-		err = cmp.Or(c.log(ctx, src), src.Unlisted)
+		err = cmp.Or(c.aof(ctx, src), src.Unlisted)
 	} else {
 		err = c.file(ctx, src)
 	}
@@ -68,16 +68,16 @@ func Source(ctx context.Context, src *source.Source, options Options) (*Report, 
 }
 
 type checker struct {
-	report    *Report
-	options   Options
-	snapshot  loadability.Survey
-	commands  *rewrite.Summary
-	payloads  payloads
-	highestDB int
+	report      *Report
+	options     Options
+	loadability loadability.Survey
+	commands    *rewrite.Summary
+	payloads    payloads
+	highestDB   int
 }
 
 func (c *checker) refusal(t rdb.Target) string {
-	if reason := c.snapshot.Refusal(t); reason != "" || c.commands == nil {
+	if reason := c.loadability.Refusal(t); reason != "" || c.commands == nil {
 		return reason
 	}
 	for _, f := range c.commands.Modules {
@@ -117,9 +117,9 @@ func (c *checker) entries(ctx context.Context, data *source.Data) error {
 	for _, w := range workers {
 		c.report.Keys += w.keys
 		c.highestDB = max(c.highestDB, w.highestDB)
-		c.snapshot.Merge(&w.loadability)
+		c.loadability.Merge(&w.loadability)
 	}
-	c.snapshot.ObserveFile(data.Header.Version, data.Traits)
+	c.loadability.ObserveFile(data.Header.Version, data.Traits)
 	repeats, err := finder.Repeats(func(sink pipeline.Sink) error { return data.Run(ctx, sink) })
 	if err == nil && len(repeats) > 0 {
 		return fmt.Errorf("%q: %w", data.Path, &duplicate.Error{Repeats: repeats})
@@ -148,7 +148,7 @@ func (w *worker) Put(e *rdb.Entry) error {
 	return w.Worker.Put(e)
 }
 
-func (c *checker) log(ctx context.Context, src *source.Source) error {
+func (c *checker) aof(ctx context.Context, src *source.Source) error {
 	log := src.AOF
 	c.report.Parts = len(log.Parts)
 	base, err := log.Snapshot()
@@ -163,7 +163,8 @@ func (c *checker) log(ctx context.Context, src *source.Source) error {
 	}
 	end := c.options.Events.Begin("Reading commands", log.Size())
 	c.commands, err = rewrite.Scan(ctx, log, rewrite.Options{Renames: c.options.Renames})
-	if end(); c.commands != nil {
+	end()
+	if c.commands != nil {
 		c.report.describeCommands(c.commands)
 	}
 	if err != nil {
@@ -180,7 +181,8 @@ func (c *checker) log(ctx context.Context, src *source.Source) error {
 		faults = append(faults, err)
 	}
 	const mostListed = 20
-	if faults = faults[:min(len(faults), mostListed)]; c.commands.Torn != nil {
+	faults = faults[:min(len(faults), mostListed)]
+	if c.commands.Torn != nil {
 		faults = append(faults, c.commands.Torn)
 	}
 	return errors.Join(faults...)

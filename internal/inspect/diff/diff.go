@@ -148,7 +148,8 @@ func (c *comparison) setAside(ctx context.Context, source Source) ([]*aside, err
 		} else if earlier.compare(s) == 0 {
 			return &RepeatError{Source: source.Name, DB: db, Name: s.name}
 		}
-		if found = append(found, s); !inBoth {
+		found = append(found, s)
+		if !inBoth {
 			return nil
 		}
 		value := e.Value

@@ -83,7 +83,8 @@ func (l *ledger) NewWorker(*pipeline.Turn) pipeline.Worker {
 			if err == nil && e.Kind == rdb.KindKey && flood.Times(hash, db, name) > mostRepeats {
 				return &RepeatError{Source: l.source, DB: db, Name: string(name)}
 			}
-			if sum = 0; err == nil {
+			sum = 0
+			if err == nil {
 				err = parts.split(e)
 			}
 			records = append(records, record{hash, sum})

@@ -18,7 +18,8 @@ func (c *Change) AppendText(dst []byte) []byte {
 	if c.Kind == rdb.KindKey {
 		dst = fmt.Appendf(dst, " db %d", c.DB)
 	}
-	if dst = fmt.Appendf(dst, " %s %q", c.Type, c.Name); c.Expired {
+	dst = fmt.Appendf(dst, " %s %q", c.Type, c.Name)
+	if c.Expired {
 		dst = append(dst, " (expired)"...)
 	}
 	for _, d := range c.Details {
@@ -31,7 +32,8 @@ func (c *Change) AppendText(dst []byte) []byte {
 }
 
 func (d *Detail) appendText(dst []byte) []byte {
-	if dst = fmt.Appendf(dst, "%c %v", d.Verb.sign(), d.Part); d.Part.named() {
+	dst = fmt.Appendf(dst, "%c %v", d.Verb.sign(), d.Part)
+	if d.Part.named() {
 		dst = appendExcerpt(append(dst, ' '), d.Name, 0)
 	}
 	same := 0
@@ -80,7 +82,8 @@ func (c *Change) AppendJSON(dst []byte) []byte {
 	} else {
 		dst = appendField(dst, "name", c.Name)
 	}
-	if dst = appendField(dst, "type", []byte(c.Type)); c.Expired {
+	dst = appendField(dst, "type", []byte(c.Type))
+	if c.Expired {
 		dst = append(dst, `,"expired":true`...)
 	}
 	opening := `,"details":[`

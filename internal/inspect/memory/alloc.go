@@ -59,7 +59,8 @@ func bucketTable(n int64) int64 {
 	load := float64(n) / buckets
 	chance, children := math.Exp(-load), 0.0
 	for k := int64(1); k <= min(n, 4*perBucket); k++ {
-		if chance *= load / float64(k); k > perBucket {
+		chance *= load / float64(k)
+		if k > perBucket {
 			children += chance * float64((k-2)/(perBucket-1))
 		}
 	}

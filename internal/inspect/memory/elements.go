@@ -64,21 +64,25 @@ func (m *Estimator) addElement(el *rdb.Element) error {
 	switch s.typ {
 	case rdb.TypeList:
 		before := s.packed
-		if m.pack(el.Data); s.packed > largestListNode && s.count > 1 {
+		m.pack(el.Data)
+		if s.packed > largestListNode && s.count > 1 {
 			m.blocks.add(private.Block{Size: before})
 			s.packed += m.emptyContainer() - before
 		}
 	case rdb.TypeSet:
-		if s.unpacked += text(length); s.count <= max(m.packing.IntsetMembers, m.packing.Set.Elements) {
+		s.unpacked += text(length)
+		if s.count <= max(m.packing.IntsetMembers, m.packing.Set.Elements) {
 			m.pack(el.Data)
 		}
 	case rdb.TypeSortedSet:
-		if s.unpacked += m.member(length); s.count <= m.packing.SortedSet.Elements {
+		s.unpacked += m.member(length)
+		if s.count <= m.packing.SortedSet.Elements {
 			m.pack(el.Data)
 			m.packScore(el.Score)
 		}
 	case rdb.TypeHash:
-		if s.unpacked += m.field(int64(len(el.Field)), length, el.HasExpiry); s.count <= m.packing.Hash.Elements {
+		s.unpacked += m.field(int64(len(el.Field)), length, el.HasExpiry)
+		if s.count <= m.packing.Hash.Elements {
 			m.pack(el.Field)
 			m.pack(el.Data)
 		}

@@ -87,7 +87,8 @@ func (m *Estimator) Estimate(e *rdb.Entry) (Size, error) {
 	case rdb.EncodingString:
 		return m.stringSize(e)
 	case rdb.EncodingSetListpack:
-		if size, err = m.packedSize(v, 1, m.container); !m.packedSets {
+		size, err = m.packedSize(v, 1, m.container)
+		if !m.packedSets {
 			size, err = m.walkedSize(v)
 		}
 	case rdb.EncodingSetIntset:
@@ -95,7 +96,8 @@ func (m *Estimator) Estimate(e *rdb.Entry) (Size, error) {
 	case rdb.EncodingHashListpack, rdb.EncodingHashZiplist, rdb.EncodingSortedSetListpack, rdb.EncodingSortedSetZiplist:
 		size, err = m.packedSize(v, 2, m.container)
 	case rdb.EncodingHashListpackTTL, rdb.EncodingHashListpackTTLDraft:
-		if size, err = m.packedSize(v, 3, ListpackEx); !m.packedExpiries {
+		size, err = m.packedSize(v, 3, ListpackEx)
+		if !m.packedExpiries {
 			size, err = m.walkedSize(v)
 		}
 	case rdb.EncodingListQuicklist, rdb.EncodingListQuicklistZiplist:

@@ -112,7 +112,8 @@ func (j judge) hotKeysExpiring() []Finding {
 		use  string
 	)
 	add := func(key Key, itsUse string) {
-		if keys = append(keys, key); use == "" {
+		keys = append(keys, key)
+		if use == "" {
 			use = itsUse
 		}
 	}
@@ -178,8 +179,8 @@ func (j judge) slotSkew() []Finding {
 	const oneIn, timesFair = 20, 20
 	var worst cell
 	for _, c := range j.slots.cells {
-		crowded := c.keys >= manyKeys && c.keys*checksum.Slots >= timesFair*j.slots.keys
-		if crowded && (c.keys*oneIn >= j.slots.keys || c.memory*oneIn >= j.slots.memory) && c.memory > worst.memory {
+		overfull := c.keys >= manyKeys && c.keys*checksum.Slots >= timesFair*j.slots.keys
+		if overfull && (c.keys*oneIn >= j.slots.keys || c.memory*oneIn >= j.slots.memory) && c.memory > worst.memory {
 			worst = c
 		}
 	}
@@ -272,7 +273,7 @@ func (j judge) flushes() (findings []Finding) {
 		if len(source.AOF.Flushes) > 1 {
 			flag += "=" + strconv.FormatInt(last.Number, 10)
 		}
-		evidence := last.describe() + " destroyed data that " + j.logName(source) + " still holds."
+		evidence := last.describe() + " destroyed data that " + j.aofName(source) + " still holds."
 		if len(flushes) > 1 {
 			evidence += fmt.Sprintf(" So did %d more before it.", len(flushes)-1)
 		}
@@ -299,7 +300,7 @@ func (j judge) rewritesDue() (findings []Finding) {
 			continue
 		}
 		f := Finding{
-			Evidence: fmt.Sprintf("A rewrite would take %s from %s to about %s.", j.logName(source), display.Size(source.Size), display.Size(log.Rewritten)),
+			Evidence: fmt.Sprintf("A rewrite would take %s from %s to about %s.", j.aofName(source), display.Size(source.Size), display.Size(log.Rewritten)),
 			Cure:     "Each start replays all of it. Run BGREWRITEAOF and check auto-aof-rewrite-percentage or, without a server:",
 			Command:  "rdbtool aof rewrite " + j.arguments(source) + " -o compact/",
 		}
@@ -314,7 +315,7 @@ func (j judge) rewritesDue() (findings []Finding) {
 	return findings
 }
 
-func (j judge) logName(source *Source) string {
+func (j judge) aofName(source *Source) string {
 	if len(j.sources) == 1 {
 		return "the AOF"
 	}

@@ -84,7 +84,8 @@ func (s *Source) SetHeader(h *rdb.Header) {
 	if h == nil {
 		return
 	}
-	if s.Version = h.Version.String(); h.Release != "" {
+	s.Version = h.Version.String()
+	if h.Release != "" {
 		s.Writer = h.Fork.String() + " " + h.Release
 	}
 }

@@ -74,7 +74,8 @@ func (w *worker) addExpiry(e *rdb.Entry, bytes int64) (ttl int64) {
 	if e.Expired(w.now) {
 		w.expired.Add(totals)
 	}
-	if ttl = -1; !e.Expired(w.writtenAt) {
+	ttl = -1
+	if !e.Expired(w.writtenAt) {
 		ttl = (e.ExpiresAt - w.writtenAt) / 1000
 		w.expiries = append(w.expiries, member{e.ExpiresAt / tickMillis, bytes, e.Key})
 	}

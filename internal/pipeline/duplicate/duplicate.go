@@ -99,7 +99,8 @@ func (w *worker) Put(e *rdb.Entry) error {
 		return nil
 	}
 	hash := w.finder.hash(e.DB, e.Key)
-	if w.set.Add(hash); w.flood.Times(hash, e.DB, e.Key) > mostRepeats && !w.finder.CountAll {
+	w.set.Add(hash)
+	if w.flood.Times(hash, e.DB, e.Key) > mostRepeats && !w.finder.CountAll {
 		return &Error{Repeats: Repeats{{e.DB, string(e.Key)}: mostRepeats}, Stopped: true}
 	}
 	if w.finder.names != nil {

@@ -60,7 +60,8 @@ func NewCommandFile(out io.Writer, databases int, commands *int64) *CommandFile 
 
 func (f *CommandFile) write(db int, commands []byte) error {
 	// The refusal waits for the end, so that it can name the highest database.
-	if f.highest = max(f.highest, db); f.checkDatabases() != nil {
+	f.highest = max(f.highest, db)
+	if f.checkDatabases() != nil {
 		return nil
 	}
 	if db != f.db && db != rdb.NoDB {

@@ -14,28 +14,23 @@ func (s *Salvage) Notes() []string {
 	if s.Whole() {
 		return []string{"The RDB shows no damage."}
 	}
-	var lines []string
-	say := func(applies bool, format string, args ...any) {
-		if applies {
-			lines = append(lines, fmt.Sprintf(format, args...))
-		}
-	}
+	var lines display.Notes
 	list := func(n int, write func(i int) string) {
 		for i := range min(n, mostListed) {
 			lines = append(lines, write(i))
 		}
-		say(n > mostListed, "  and %s more, which --json lists.", display.Number(int64(n-mostListed)))
+		lines.If(n > mostListed, "  and %s more, which --json lists.", display.Number(int64(n-mostListed)))
 	}
 	if c := s.Correction; c != nil {
-		say(true, "The checksum located one wrong byte, at offset %d. It was corrected, and the checksum now matches.", c.Offset)
+		lines.If(true, "The checksum located one wrong byte, at offset %d. It was corrected, and the checksum now matches.", c.Offset)
 	}
 	list(len(s.Damage), func(i int) string {
 		return fmt.Sprintf("No key could be read in bytes %d to %d.", s.Damage[i].Start, s.Damage[i].End)
 	})
-	say(s.Cut, "The end of the RDB is missing, with any databases that it held.")
-	say(s.Missing > 0, "The RDB declares %s more than could be read.", display.Count(s.Missing, "key"))
-	say(s.MissingUnknown, "Not every database has a key count that could be read, so the number of lost keys is not known.")
-	say(s.Checksum == Mismatched && len(s.Damage)+len(s.Omitted) == 0, "Every record can be read, yet the checksum is wrong: some name, value or TTL is not as it was written.")
+	lines.If(s.Cut, "The end of the RDB is missing, with any databases that it held.")
+	lines.If(s.Missing > 0, "The RDB declares %s more than could be read.", display.Count(s.Missing, "key"))
+	lines.If(s.MissingUnknown, "Not every database has a key count that could be read, so the number of lost keys is not known.")
+	lines.If(s.Checksum == Mismatched && len(s.Damage)+len(s.Omitted) == 0, "Every record can be read, yet the checksum is wrong: some name, value or TTL is not as it was written.")
 	list(len(s.Omitted), func(i int) string { return "Left out " + s.Omitted[i].describe() })
 	list(len(s.Suspect), func(i int) string { return "Check " + s.Suspect[i].describe() })
 	list(len(s.Doubts), func(i int) string {

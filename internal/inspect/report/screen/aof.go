@@ -10,55 +10,55 @@ import (
 	"github.com/rdbtool/rdbtool/internal/inspect/report"
 )
 
-func (s screen) log(source *report.Source) {
-	log, title := source.AOF, "AOF"
+func (s screen) aof(source *report.Source) {
+	aof, title := source.AOF, "AOF"
 	if len(s.report.Sources) > 1 {
 		title = fmt.Sprintf("AOF of source %d", slices.Index(s.report.Sources, source)+1)
 	}
 	var rows [][]string
-	for _, part := range log.Parts {
+	for _, part := range aof.Parts {
 		rows = append(rows, []string{name(part.Name), part.Role, display.Size(part.Size)})
 	}
 	s.table([]column{{title, names}, {"role", words}, {"size", numbers}}, rows)
 	for _, remark := range source.Remarks() {
 		s.paragraph(indent, remark)
 	}
-	s.commands(log)
+	s.commands(aof)
 
 	rows = nil
-	for _, key := range log.MostWritten[:min(len(log.MostWritten), s.top)] {
+	for _, key := range aof.MostWritten[:min(len(aof.MostWritten), s.top)] {
 		writes := display.Number(key.Writes)
 		if key.Approximate {
 			writes = "at least " + writes
 		}
-		rows = append(rows, []string{name(key.Name), strconv.Itoa(key.DB), writes, s.bar(key.Writes, log.MostWritten[0].Writes)})
+		rows = append(rows, []string{name(key.Name), strconv.Itoa(key.DB), writes, s.bar(key.Writes, aof.MostWritten[0].Writes)})
 	}
 	s.table([]column{{"Most written", names}, {"db", numbers}, {"writes", numbers}, {"", words}}, rows)
-	s.flushes(log.Flushes)
+	s.flushes(aof.Flushes)
 }
 
-func (s screen) commands(log *report.AOF) {
-	if log.Commands == 0 {
+func (s screen) commands(aof *report.AOF) {
+	if aof.Commands == 0 {
 		return
 	}
 	s.line("")
-	s.line(s.strong.Render(display.Count(log.Commands, "command")))
-	counts := make([]string, len(log.ByName))
-	for i, command := range log.ByName {
+	s.line(s.strong.Render(display.Count(aof.Commands, "command")))
+	counts := make([]string, len(aof.ByName))
+	for i, command := range aof.ByName {
 		counts[i] = name(command.Name) + " " + display.Number(command.Count)
 	}
 	s.flow(indent, ", ", counts)
-	if len(log.Writes) < 2 {
+	if len(aof.Writes) < 2 {
 		return
 	}
-	writes := make([]int64, len(log.Writes))
-	for i, period := range log.Writes {
+	writes := make([]int64, len(aof.Writes))
+	for i, period := range aof.Writes {
 		writes[i] = period.Writes
 	}
 	highest := slices.Max(writes)
 	s.line(indent + s.spark(writes, highest))
 	s.line(indent + s.quiet.Render(fmt.Sprintf("%s a column from %s; at most %s",
-		report.Span(log.Period), display.Time(log.Writes[0].From), display.Count(highest, "write"))))
+		report.Span(aof.Period), display.Time(aof.Writes[0].From), display.Count(highest, "write"))))
 }
 
 func (s screen) flushes(flushes []report.Flush) {
@@ -78,7 +78,8 @@ func (s screen) flushes(flushes []report.Flush) {
 	if len(flushes) > 0 && !flushes[len(flushes)-1].Time.IsZero() {
 		columns[3].title = "UTC"
 	}
-	if s.table(columns, rows); earlier > 0 {
+	s.table(columns, rows)
+	if earlier > 0 {
 		s.line(indent + s.quiet.Render(fmt.Sprintf("and %d before these: see --top or --json", earlier)))
 	}
 }

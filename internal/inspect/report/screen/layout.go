@@ -38,7 +38,8 @@ func (c *canvas) line(text string) {
 func (c *canvas) flow(margin, between string, pieces []string) {
 	line := ""
 	for _, piece := range pieces {
-		if piece = shorten(piece, width-len(margin)); line == "" {
+		piece = shorten(piece, width-len(margin))
+		if line == "" {
 			line = piece
 		} else if lipgloss.Width(margin+line+between+piece) < width {
 			line += between + piece

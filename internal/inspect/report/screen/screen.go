@@ -34,7 +34,7 @@ func Draw(renderer *lipgloss.Renderer, r *report.Report, top int) string {
 	s.histogram("LFU counter", r.Frequency)
 	for _, source := range r.Sources {
 		if source.AOF != nil {
-			s.log(source)
+			s.aof(source)
 		}
 	}
 	s.findings()
@@ -154,7 +154,8 @@ func (s screen) prefixes() {
 		}
 	}
 	list(s.report.Prefixes, "")
-	if s.table(s.sums("Prefixes"), rows); approximate {
+	s.table(s.sums("Prefixes"), rows)
+	if approximate {
 		s.line(indent + s.quiet.Render("~ approximate: some keys of a prefix may be counted under the * beside it"))
 	}
 }
@@ -208,7 +209,8 @@ func (s screen) histogram(title string, bins []report.Bin) {
 }
 
 func (s screen) findings() {
-	if s.line(""); len(s.report.Findings) == 0 {
+	s.line("")
+	if len(s.report.Findings) == 0 {
 		s.line(s.strong.Render("No findings."))
 		return
 	}

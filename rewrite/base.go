@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -39,6 +40,7 @@ func (r *replay) findNeeded(ctx context.Context) (*namedKeys, error) {
 			names.addOverwritten(logged.DB, logged.Args[1])
 			return nil
 		}
+		r.writesSeries = r.writesSeries || keyspace.WritesSeries(command)
 		r.keys = command.AppendKeys(r.keys[:0], logged.Args)
 		for _, key := range r.keys {
 			names.add(key)
@@ -60,7 +62,7 @@ func (r *replay) checkIndependence(ctx context.Context) error {
 		}
 		r.keys = command.AppendKeys(r.keys[:0], logged.Args)
 		eachAlone := len(r.keys) < 2 || command.Name == "DEL" || command.Name == "UNLINK" || command.Name == "MSET"
-		if command.ReachesUnnamed(logged.Args) || !eachAlone && r.namesAny(r.keys) {
+		if command.ReachesUnnamed(logged.Args) || !eachAlone && r.namesAny(r.keys) || r.base != nil && keyspace.WritesSeries(command) {
 			r.skipOthers = false
 			return errStop
 		}
@@ -109,6 +111,13 @@ func (l *baseLoader) Put(e *rdb.Entry) error {
 	if l.needed != nil {
 		held.name = l.needed.expect(e.Key)
 	}
+	if l.writesSeries && e.Kind == rdb.KindKey {
+		linked, err := module.LinkedKeys(&e.Value)
+		if err != nil {
+			return err
+		}
+		held.needed = len(linked) > 0
+	}
 	l.held = append(l.held, held)
 	l.judge(len(l.held) - lookAhead)
 	return nil
@@ -117,7 +126,7 @@ func (l *baseLoader) Put(e *rdb.Entry) error {
 func (l *baseLoader) judge(end int) {
 	for ; l.judged < end; l.judged++ {
 		e := &l.held[l.judged]
-		e.needed = e.Kind == rdb.KindKey && (l.needed == nil || l.needed.has(e.name))
+		e.needed = e.Kind == rdb.KindKey && (e.needed || l.needed == nil || l.needed.has(e.name))
 		e.overwritten = e.needed && l.needed != nil && l.isOverwritten(e.Entry)
 	}
 }

@@ -90,8 +90,14 @@ func (e *ModuleError) Error() string {
 	if more := len(keys) - mostListed; more > 0 {
 		fmt.Fprintf(&text, " and %d more keys", more)
 	}
+	if e.Work.Cause != nil {
+		fmt.Fprintf(&text, " (%v)", e.Work.Cause)
+	}
 	return text.String()
 }
+
+// Unwrap returns the cause, which may be nil.
+func (e *ModuleError) Unwrap() error { return e.Work.Cause }
 
 // Is makes it an error about the data.
 func (*ModuleError) Is(target error) bool { return target == fault.ErrData }

@@ -10,7 +10,7 @@ import (
 )
 
 // ModuleWork is the part of an AOF that only a server with the right modules can replay: the module
-// commands, and every later command that shares a key with them.
+// commands whose effect is not known for certain, and every later command that shares a key with them.
 //
 // To keep it, write an AOF that holds the entries of Rest, then those of Start, then the commands of
 // Each. To do without it, use Rest alone.
@@ -19,6 +19,8 @@ type ModuleWork struct {
 	Keys []Key
 	// Commands are the names of the module commands, sorted. Some, such as those of a search index, have no key.
 	Commands []string
+	// Cause is nil, or says why replay left out a command of a kind that it can run.
+	Cause error
 
 	result *Result
 	work   *keyspace.ModuleWork
@@ -35,7 +37,7 @@ func newModuleWork(result *Result) *ModuleWork {
 	if work == nil {
 		return nil
 	}
-	m := &ModuleWork{Commands: work.Commands, result: result, work: work}
+	m := &ModuleWork{Commands: work.Commands, Cause: work.Cause, result: result, work: work}
 	only := result.replay.only
 	for _, key := range work.Keys {
 		m.Keys = append(m.Keys, Key(key))

@@ -34,6 +34,8 @@ type Options struct {
 	ScriptLimit int64
 	// AllowLoss goes on past a command that replay cannot run. The result counts such commands.
 	AllowLoss bool
+	// Modules says what the AOF does not show of its server's modules.
+	Modules ModuleOptions
 }
 
 func (o *Options) cuts() bool { return !o.Until.IsZero() || o.Before != 0 || o.BeforeFlush }

@@ -26,8 +26,10 @@ type Result struct {
 	// Skipped lists what [Options.AllowLoss] went on past, in the same way. A script keeps the writes
 	// that it had made by then.
 	Skipped []Skip
-	// ModuleWork is nil unless module commands decide part of the data.
+	// ModuleWork is nil unless module commands that replay cannot run decide part of the data.
 	ModuleWork *ModuleWork
+	// ModuleDefaults counts the keys that were created with a module's standard settings: see [ModuleOptions].
+	ModuleDefaults int64
 
 	replay *replay
 }
@@ -47,6 +49,8 @@ type replay struct {
 	only *keyspace.Names
 	// skipOthers is set if no command can carry anything from other keys to those.
 	skipOthers bool
+	// writesSeries is set if a command writes a time series, whose rules may feed keys that no command names.
+	writesSeries bool
 	// loaded has the offsets, ascending, of the base's keys that are in ks.
 	loaded []int64
 	format keyspace.Format
@@ -110,7 +114,7 @@ func (r *replay) run(ctx context.Context, loadWhole int64) (*Summary, error) {
 
 func newReplay(w *walker, options *Options) *replay {
 	r := &replay{walker: w, ks: keyspace.New(w.table), allowLoss: options.AllowLoss}
-	r.ks.Writer = w.writerOf(0)
+	r.ks.Writer, r.ks.Modules = w.writerOf(0), options.Modules.server(w.base)
 	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
 	r.ks.ScriptLimit = cmp.Or(options.ScriptLimit, DefaultScriptLimit)
 	for _, t := range []time.Time{w.modifiedAt(), options.Now} {
@@ -154,6 +158,9 @@ func (r *replay) execute(logged *aof.Command, command *keyspace.Command) error {
 	if r.undo != nil {
 		return r.undo.apply(logged, command)
 	}
+	if done, err := r.ks.ApplyModule(logged.DB, command, logged.Args); done {
+		return err
+	}
 	if taken, err := r.ks.SetAside(logged.Number, logged.DB, command, logged.Args); taken || err != nil {
 		return err
 	}
@@ -194,7 +201,7 @@ func (r *replay) result(summary *Summary) (*Result, error) {
 	if r.format, err = r.ks.Fit(r.formats(summary.Target, counters && r.ks.Holds(rdb.TypeStream))); err != nil {
 		return nil, err
 	}
-	result := &Result{Summary: *summary, Version: r.format.Version, Failed: r.failed.list, replay: r}
+	result := &Result{Summary: *summary, Version: r.format.Version, Failed: r.failed.list, ModuleDefaults: r.ks.UsedDefaults, replay: r}
 	for i, finding := range r.skipped.list {
 		result.Skipped = append(result.Skipped, Skip{finding, r.skipCauses[i]})
 	}

@@ -130,7 +130,7 @@ type undoing struct {
 
 func (u *undoing) run(ctx context.Context, w *walker) (*Summary, error) {
 	o := u.options
-	r := newReplay(w, &Options{MaxData: o.MaxData, ScriptLimit: o.ScriptLimit, AllowLoss: o.AllowLoss})
+	r := newReplay(w, &Options{MaxData: o.MaxData, ScriptLimit: o.ScriptLimit, AllowLoss: o.AllowLoss, Modules: o.Modules})
 	rules := keyspace.UndoRules{
 		Now: cmp.Or(o.Now, time.Now()).UnixMilli(), Wanted: o.Select, Target: w.newestTarget(),
 		Policy:   map[ConflictPolicy]keyspace.Policy{KeepNew: keyspace.PreferNew, KeepOld: keyspace.PreferOld}[o.OnConflict],

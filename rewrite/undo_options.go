@@ -44,6 +44,8 @@ type UndoOptions struct {
 	// Renames, MaxData and ScriptLimit are as in [Options].
 	Renames              map[string]string
 	MaxData, ScriptLimit int64
+	// Modules is as in [Options].
+	Modules ModuleOptions
 	// AllowLoss is as in [Options], and also goes on where old data cannot come back. The rescue counts it.
 	AllowLoss bool
 

@@ -28,6 +28,8 @@ func (f failure) outputAdvice() string {
 		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."
 	case losesModuleData(err) && f.hasFlag("keep-modules") && !f.isSet("keep-modules"):
 		return "If the server has the modules, add --keep-modules. To drop their data, add --strip-modules. To go on without all that is listed, add --allow-loss."
+	case errors.Is(err, rewrite.ErrWhichJSONModule) && f.hasFlag("json-module"):
+		return "To say which it was, add --json-module redisjson-2, redisjson-8 or valkey-json."
 	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && f.hasFlag("allow-loss"):
 		return "To go on without that data, add --allow-loss."
 	case (is[*duplicate.Error](err) || is[*convert.ConflictError](err)) && f.hasFlag("on-conflict") && f.cmd.Name() != "restore":

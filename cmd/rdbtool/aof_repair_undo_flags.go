@@ -80,6 +80,7 @@ func addUndoFlags(cmd *cobra.Command, shared *repairFlags) *undoFlags {
 func (f *undoFlags) undoOptions() rewrite.UndoOptions {
 	o, replay := f.options, f.read.replay
 	o.Renames, o.MaxData, o.ScriptLimit, o.AllowLoss = replay.Renames, replay.MaxData, replay.ScriptLimit, replay.AllowLoss
+	o.Modules = replay.Modules
 	if f.deletes {
 		o.Deletes = &f.chosen.Span
 	} else if f.writes {

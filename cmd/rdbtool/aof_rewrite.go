@@ -26,7 +26,7 @@ func (a *app) aofRewriteCommand() *cobra.Command {
 		Short: "Compact an AOF, with no server",
 		Long: `Write the data that an AOF holds as a new AOF with no history: an RDB, or the
 fewest commands that make the same data. Expired keys are left out. Commands of
-modules are kept as they are, for a server that has the modules.
+modules that cannot be replayed exactly are kept, for a server that has the modules.
 
 A rescue needs the history that this removes, so --in-place keeps the original
 beside the result. It refuses while a server is using the AOF.`,
@@ -99,7 +99,7 @@ func (c *compaction) run(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	data, err := c.read.load(ctx, src)
+	data, err := c.read.loadFor(ctx, d.Shape(), options, src)
 	if err != nil {
 		return err
 	}

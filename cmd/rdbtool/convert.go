@@ -55,7 +55,7 @@ func (a *app) convert(ctx context.Context, paths []string, read *readFlags, out 
 	if err != nil {
 		return nil, nil, err
 	}
-	data, err := read.load(ctx, all...)
+	data, err := read.loadFor(ctx, d.Shape(), options, all...)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/base/units"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
@@ -84,6 +85,9 @@ func (f *readFlags) addReplay(cmd *cobra.Command) {
 	f.addRenames(cmd)
 	parsedFlag(cmd.Flags(), &f.replay.MaxData, "max-data", "let an AOF's padding and copying commands build this `SIZE` of data", units.Size)
 	cmd.Flags().Int64Var(&f.replay.ScriptLimit, "script-limit", 0, "let each logged script take this many `STEPS` (default 100 million)")
+	choiceFlag(cmd.Flags(), &f.replay.Modules.JSON, "json-module", "the `MODULE` that wrote an AOF's JSON commands: redisjson-2, redisjson-8 or valkey-json (default: by its base file)",
+		rewrite.RedisJSON2, rewrite.RedisJSON8, rewrite.ValkeyJSON)
+	cmd.Flags().BoolVar(&f.replay.Modules.NoDefaults, "no-module-defaults", false, "do not assume the standard settings of the Bloom and time series modules")
 }
 
 func (f *readFlags) addExpiry(cmd *cobra.Command) {
@@ -179,6 +183,14 @@ func (f *readFlags) load(ctx context.Context, all ...*source.Source) ([]*source.
 	return data, nil
 }
 
+// loadFor is load for a conversion. Where the output can keep module commands, those that depend on a module's settings are left to it.
+func (f *readFlags) loadFor(ctx context.Context, shape convert.Shape, options convert.Options, all ...*source.Source) ([]*source.Data, error) {
+	if convert.KeepsModuleCommands(options, shape, len(all)) {
+		f.replay.Modules.NoDefaults = true
+	}
+	return f.load(ctx, all...)
+}
+
 // loadShown is load for a command that shows entries.
 func (f *readFlags) loadShown(ctx context.Context, src *source.Source) (*source.Data, error) {
 	data, err := f.load(ctx, src)
@@ -190,6 +202,9 @@ func (f *readFlags) loadShown(ctx context.Context, src *source.Source) (*source.
 	switch work := d.ModuleWork(); {
 	case work == nil:
 		return d, nil
+	case len(work.Keys) == 0:
+		f.app.say(fmt.Sprintf("Passed over the commands %s of %q, which change no key.", strings.Join(work.Commands, ", "), src.Path))
+		return d.WithoutModuleWork(), nil
 	case !f.selection.IsZero() && !slices.ContainsFunc(work.Keys, picked):
 		return d.WithoutModuleWork(), nil
 	case f.replay.AllowLoss:

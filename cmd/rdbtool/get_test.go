@@ -27,11 +27,11 @@ func TestGetShowsAKeyOfARDB(t *testing.T) {
 }
 
 func TestGetReadsAAOFAtAnyMoment(t *testing.T) {
-	log := writeAOF(t, "SET a 1", "SET other x", "INCR a", "RENAME a b", "JSON.SET doc $ {}", "SET old 1 PXAT 5")
+	log := writeAOF(t, "SET a 1", "SET other x", "INCR a", "RENAME a b", "TOPK.RESERVE top 3", "SET old 1 PXAT 5")
 	rdbtool(t, "get", log, "b").exits(0).prints(`"2"`)
 	rdbtool(t, "get", log, "a", "--before", "3").exits(0).prints(`"1"`)
 	rdbtool(t, "get", log, "a").exits(1).says("--history")
-	rdbtool(t, "get", log, "doc").exits(1).says("JSON.SET")
+	rdbtool(t, "get", log, "top").exits(1).says("TOPK.RESERVE")
 	rdbtool(t, "get", log, "old").exits(0).prints("expired")
 	rdbtool(t, "get", log, "old", "--skip-expired").exits(1)
 	if got := rdbtool(t, "get", log, "a", "--history").exits(0).prints("SET a 1", "INCR a", "RENAME a b").stdout; strings.Contains(got, "other") {

@@ -6,7 +6,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/release"
 )
 
-// moduleCommands lists the commands of the common modules. Replay cannot run them, but their key
+// moduleCommands lists the commands of the common modules. Where replay cannot run one, its key
 // positions let it set those keys aside. Arities ask only for the keys: modules check the rest.
 func moduleCommands() []Spec {
 	var list []Spec
@@ -29,8 +29,9 @@ func moduleCommands() []Spec {
 	}
 	add(0, -4, keyRange(1, -1, 3), "JSON.MSET TS.MADD")
 	add(0, -3, twoKeys, "TS.CREATERULE TS.DELETERULE")
-	add(0, -4, destinationAndCountedKeys, "CMS.MERGE TDIGEST.MERGE")
+	add(IntoFirst|KeepsSources, -4, destinationAndCountedKeys, "CMS.MERGE TDIGEST.MERGE")
 	add(0, -3, secondKey, "FT.ADD FT.DEL")
+	searchStart := len(list)
 	// Search indexes, aliases and dictionaries live outside the keyspace.
 	add(0, -2, nil, `
 		FT.CREATE FT._CREATEIFNX FT.ALTER FT._ALTERIFNX
@@ -41,6 +42,11 @@ func moduleCommands() []Spec {
 		Spec{Name: "FT._DROPINDEXIFX", Arity: -2, Flags: Module, unnamed: dropsDocuments(false)},
 		Spec{Name: "FT.DROP", Arity: -2, Flags: Module, unnamed: dropsDocuments(true)},
 		Spec{Name: "FT._DROPIFX", Arity: -2, Flags: Module, unnamed: dropsDocuments(true)})
+	// Where the search module coordinates shards, it logs these with an underscore.
+	for _, spec := range list[searchStart:] {
+		spec.Name = "_" + spec.Name
+		list = append(list, spec)
+	}
 
 	add(ReadOnly, -2, firstKey, `
 		JSON.GET JSON.TYPE JSON.STRLEN JSON.ARRLEN JSON.ARRINDEX JSON.OBJKEYS JSON.OBJLEN JSON.RESP

@@ -18,7 +18,7 @@ const (
 	ReadOnly Flags = 1 << iota
 	// Flush marks FLUSHALL and FLUSHDB.
 	Flush
-	// Module commands belong to a server module, and cannot be replayed.
+	// Module commands belong to a server module. Replay sets aside the keys of those that it cannot run.
 	Module
 	// NoScript commands are refused inside a script by the servers that log scripts.
 	NoScript

@@ -10,6 +10,7 @@ package keyspace
 
 import (
 	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/keyspace/modulecmd"
 )
 
 // Keyspace is a set of numbered databases. It is not safe for concurrent use.
@@ -18,6 +19,10 @@ type Keyspace struct {
 	Now int64
 	// Writer is the server that wrote the commands, whose behaviour they expect. It may be unknown.
 	Writer release.Line
+	// Modules is the same for its modules.
+	Modules modulecmd.Server
+	// UsedDefaults counts the keys that were created with a module's standard settings.
+	UsedDefaults int64
 	// ScriptLimit is the most steps that one script may take. Zero means script.DefaultLimit.
 	ScriptLimit int64
 	// MaxSize is about the most memory, in bytes, that commands may make the data take. Zero is no limit.
@@ -97,7 +102,7 @@ func (c *call) run(command *Command, args [][]byte) error {
 			return err
 		}
 		return nil
-	case command.Is(Module):
+	case command.Is(Module) && (c.wantsReply || c.ks.table.handlers[command.ID] == nil):
 		return errModule
 	case c.ks.table.handlers[command.ID] == nil:
 		return errNoReplay

@@ -164,9 +164,12 @@ func (u *Undo) HasLost(db int, key []byte) bool {
 	return u.watching && u.lostKeys(u.ks.database(db)).lost.has(key)
 }
 
-// Apply is SetAside and Keyspace.Apply in one, and returns their errors.
+// Apply is ApplyModule, SetAside and Keyspace.Apply in one, and returns their errors.
 func (u *Undo) Apply(step UndoStep, command *Command, args [][]byte) error {
 	u.step = step
+	if done, err := u.ks.ApplyModule(step.DB, command, args); done {
+		return err
+	}
 	if u.writes != nil {
 		if err := u.writes.guard(command, args); err != nil {
 			return err

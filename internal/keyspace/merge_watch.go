@@ -58,6 +58,8 @@ var watchers = byName(map[string]watcher{
 	// These make or empty a key, but only touch what needs no mark or has one.
 	"RPUSH,SPOP,HGETDEL,XGROUP CREATE,ARDEL,ARDELRANGE":                                              {},
 	"ZPOPMIN,ZPOPMAX,BZPOPMIN,BZPOPMAX,ZMPOP,BZMPOP,ZREMRANGEBYRANK,ZREMRANGEBYSCORE,ZREMRANGEBYLEX": {},
+	// These add to a module value, and so do not supersede the old one. The two are never joined.
+	"BF.ADD,BF.MADD,BF.INSERT,CF.ADD,CF.ADDNX,CF.INSERT,CF.INSERTNX,TS.ADD,TS.INCRBY,TS.DECRBY": {},
 })
 
 func watchDelete(s *seenKey) {

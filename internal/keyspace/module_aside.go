@@ -5,9 +5,11 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/keyspace/modulecmd"
 )
 
-// Replay cannot run a module's command, but a server can. So the keys that one names are set aside
+// Where replay cannot run a module's command, a server can. So the keys that one names are set aside
 // with the value that they had, and from then on every command that names them is noted instead of
 // applied, which sets its other keys aside too. Running the noted commands on the noted values, after
 // all other data, then gives the right state. Two things need care. SWAPDB is never noted: commands go
@@ -18,6 +20,8 @@ const errMayReachAside Unsupported = "it may reach keys that a module's commands
 type aside struct {
 	groups map[*heldGroup]struct{}
 	keys   [][]byte // scratch
+	// doubt is why ApplyModule has passed on the present command, if it has a function for it.
+	doubt modulecmd.Unsure
 }
 
 // heldGroup is a set of keys whose histories are entangled. It is forgotten once all are deleted.
@@ -46,12 +50,14 @@ type heldStep struct {
 	deletes *heldKey
 	// phase orders the steps that come from one logged command.
 	phase int8
+	// doubt is set for the step that replay could have run in another case.
+	doubt modulecmd.Unsure
 }
 
 // SetAside must see each command before Apply does. It reports true if it has taken the command,
 // which must then not be applied. The number identifies the command in the steps of ModuleWork.
 func (ks *Keyspace) SetAside(number int64, db int, command *Command, args [][]byte) (bool, error) {
-	if command == nil || len(ks.aside.groups) == 0 && !command.Is(Module) {
+	if command == nil || len(ks.aside.groups) == 0 && !command.Is(Module) && !mayFollowRules(command) {
 		return false, nil
 	}
 	if command.Is(ReadOnly) || !command.Accepts(len(args)) {
@@ -59,6 +65,7 @@ func (ks *Keyspace) SetAside(number int64, db int, command *Command, args [][]by
 	}
 	a, step := &ks.aside, heldStep{number: number, command: command, db: ks.database(db)}
 	a.keys = command.AppendKeys(a.keys[:0], args)
+	step.doubt, a.doubt = a.doubt, ""
 	switch {
 	case command.ReachesUnnamed(args) && command.Is(Module):
 		return false, Unsupported("it needs a server module, and which keys it changes is not known")
@@ -81,6 +88,11 @@ func (ks *Keyspace) SetAside(number int64, db int, command *Command, args [][]by
 	if to, leaves := command.Destination(args); leaves {
 		step.other = ks.database(to)
 	}
+	if mayFollowRules(command) {
+		if linked, hasRules := step.db.linkedKeys(a.keys); hasRules {
+			a.keys, step.doubt = append(a.keys, linked...), modulecmd.ErrRules
+		}
+	}
 	return a.note(step), nil
 }
 
@@ -95,7 +107,7 @@ func (a *aside) note(step heldStep) bool {
 		}
 		return step.db
 	}
-	concerned := step.command.Is(Module)
+	concerned := step.command.Is(Module) || step.doubt != ""
 	for i, name := range a.keys {
 		concerned = concerned || home(i).held[string(name)] != nil
 	}
@@ -113,7 +125,7 @@ func (a *aside) note(step heldStep) bool {
 	}
 	group.steps = append(group.steps, step)
 	// A search index has no key, and a time series feeds others through its compaction rules.
-	group.lasting = group.lasting || len(a.keys) == 0 || strings.HasPrefix(step.command.Name, "TS.")
+	group.lasting = group.lasting || len(a.keys) == 0 || WritesSeries(step.command)
 	if step.command.Name == "RENAME" && !bytes.Equal(a.keys[0], a.keys[1]) {
 		step.db.held[string(a.keys[0])].setGone(true)
 	}

@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -18,6 +19,8 @@ type ModuleWork struct {
 	Commands []string
 	// Steps are in the order in which they must run.
 	Steps []Step
+	// Cause is nil, or says why the first of them that replay has a function for was not applied.
+	Cause error
 
 	starts []*database
 }
@@ -46,7 +49,7 @@ func (ks *Keyspace) ModuleWork() *ModuleWork {
 	for group := range ks.aside.groups {
 		for _, step := range group.steps {
 			work.Steps = append(work.Steps, Step{step})
-			if step.deletes == nil && step.command.Is(Module) {
+			if step.deletes == nil && (step.command.Is(Module) || step.doubt != "") {
 				names[step.command.Name] = true
 			}
 		}
@@ -58,6 +61,10 @@ func (ks *Keyspace) ModuleWork() *ModuleWork {
 		}
 		return compareHeld(a.held.deletes, b.held.deletes)
 	})
+	if i := slices.IndexFunc(work.Steps, func(s Step) bool { return s.held.doubt != "" }); i >= 0 {
+		step := work.Steps[i].held
+		work.Cause = fmt.Errorf("command %d, %s: %w", step.number, step.command.Name, step.doubt)
+	}
 	return work
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -114,6 +115,11 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 		if e.Value, err = r.value.encode(&c.builder, c.target); err != nil {
 			return fmt.Errorf("key %.200q: %w", e.Key, err)
 		}
+		if e.Value.Encoding() == rdb.EncodingModule {
+			if err := module.Rename(&e.Value, key, func(linked []byte) []byte { return linked }); err != nil {
+				return fmt.Errorf("key %.200q: %w", e.Key, err)
+			}
+		}
 		b.Add(&e)
 	}
 	return nil
@@ -164,6 +170,10 @@ func (f Format) holdsKey(keys *keyTable, key []byte, r *record, b *rdb.Builder) 
 	switch value := r.value.(type) {
 	case *str, *list, *set:
 		return nil
+	case *moduleValue:
+		if f.Version.Holds(rdb.EncodingModule) {
+			return nil
+		}
 	case *zset:
 		if f.Version.Holds(rdb.EncodingSortedSet) {
 			return nil

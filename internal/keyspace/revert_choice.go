@@ -45,7 +45,7 @@ func writesNamed(table *Table, name string) ([]*Command, error) {
 		return nil, fmt.Errorf("%s must be undone as a flush", command.Name)
 	case command.Is(RunsScript):
 		return nil, fmt.Errorf("the AOF holds the writes of a script, and not %s: name those instead", command.Name)
-	case command.Is(Module) || !writes[0].HasKeys():
+	case command.Is(Module) && moduleCommands[command.Name] == nil || !writes[0].HasKeys():
 		return nil, fmt.Errorf("%s cannot be taken back", command.Name)
 	}
 	return writes, nil

@@ -64,6 +64,8 @@ func ruleFor(row *Command) *writeRule {
 		return &rule
 	}
 	switch {
+	case row.Is(Module):
+		return &writeRule{follow: followModule, seesChosen: true}
 	case row.Is(command.Removes):
 		return &writeRule{note: noteDelete, follow: followDelete}
 	case row.Is(command.Replaces) && row.Is(command.KeepsSources):

@@ -62,6 +62,8 @@ func sizeOf(value object) (size int64) {
 	switch v := value.(type) {
 	case *encoded:
 		return v.value().Size()
+	case *moduleValue:
+		return v.content.Size()
 	case *str:
 		return int64(len(v.data))
 	case *list:

@@ -26,7 +26,7 @@ func TestEveryWriteHasOneFunction(t *testing.T) {
 			t.Errorf("%s: its row and elementNotes disagree on whether it works by field", c.Name)
 		}
 		delete(unused, c.Name)
-		if want := !c.Is(Module) && !slices.Contains(notReplayed, c.Name); !c.Is(ReadOnly) && want != (apply != nil) {
+		if want := (!c.Is(Module) || moduleCommands[c.Name] != nil) && !slices.Contains(notReplayed, c.Name); !c.Is(ReadOnly) && want != (apply != nil) {
 			t.Errorf("%s has a function: %t, want %t", c.Name, apply != nil, want)
 		}
 	}

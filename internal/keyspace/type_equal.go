@@ -22,10 +22,10 @@ func sameValue(a, b object) (same bool, err error) {
 	}
 	x, _ := a.(*encoded)
 	y, _ := b.(*encoded)
-	if x != nil && y != nil {
-		if same = bytes.Equal(x.packed, y.packed); same || a.kind() == rdb.TypeModule {
-			return same, nil
-		}
+	if x != nil && y != nil && bytes.Equal(x.packed, y.packed) {
+		return true, nil
+	} else if a.kind() == rdb.TypeModule {
+		return sameModuleValue(a, b)
 	}
 	if x != nil {
 		a, err = x.decode()

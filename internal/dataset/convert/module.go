@@ -17,6 +17,11 @@ type moduleWork struct {
 	start *source.Data
 }
 
+// KeepsModuleCommands reports whether a conversion of so many sources could keep any module command as it is.
+func KeepsModuleCommands(o Options, shape Shape, sources int) bool {
+	return shape.AOF && sources == 1 && o.ChangesNothing() && o.Selection.IsZero() && !o.StripModules && (o.Target == rdb.Target{} || o.KeepModules)
+}
+
 // planModuleWork keeps the module commands of an AOF, drops them by leave, or refuses.
 func (s *Stream) planModuleWork(shape Shape) error {
 	for i, d := range s.data {

@@ -28,6 +28,10 @@ func (s *Source) Replayed(result *rewrite.Result) *Data {
 		s.events.Say(fmt.Sprintf("%s %q raised an error after writing, the first at %v. Those writes stay, as on a server.",
 			display.Count(failed.Count, "command"), failed.Name, failed.First))
 	}
+	if n := result.ModuleDefaults; n > 0 {
+		s.events.Say(fmt.Sprintf("Created %s with the module's standard settings, since an AOF does not hold them. If the server had others, add --no-module-defaults.",
+			display.Count(n, "key")))
+	}
 	s.saySkipped(result.Skipped)
 	return d
 }

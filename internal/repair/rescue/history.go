@@ -247,7 +247,7 @@ func (r *run) learnFromLaterCommands(flush pastFlush) error {
 	}
 	o := r.Undo
 	known, err := rewrite.Undo(r.ctx, over.AOF, rewrite.UndoOptions{
-		Flush: rewrite.FlushChoice(flush.Number), Renames: o.Renames, MaxData: o.MaxData, ScriptLimit: o.ScriptLimit, AllowLoss: true,
+		Flush: rewrite.FlushChoice(flush.Number), Renames: o.Renames, MaxData: o.MaxData, ScriptLimit: o.ScriptLimit, Modules: o.Modules, AllowLoss: true,
 	})
 	if err != nil {
 		return err
@@ -304,6 +304,6 @@ func (r *run) loadBackup(backup *source.Source) error {
 }
 
 func (r *run) loadBackupBefore(backup *source.Source, number int64) (err error) {
-	r.Backup, err = backup.Load(r.ctx, rewrite.Options{Before: number, Renames: r.Undo.Renames, AllowLoss: r.Undo.AllowLoss})
+	r.Backup, err = backup.Load(r.ctx, rewrite.Options{Before: number, Renames: r.Undo.Renames, AllowLoss: r.Undo.AllowLoss, Modules: r.Undo.Modules})
 	return err
 }

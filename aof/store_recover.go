@@ -129,7 +129,7 @@ func leaveOutTornEnd(log *Log) error {
 	}
 	last := &log.Parts[len(log.Parts)-1]
 	if last.Type == Incremental {
-		if last.Size, err = sizeWithoutNULs(last.Open()); err != nil {
+		if last.Size, err = resp.SizeWithoutNULs(last.Open()); err != nil {
 			return err
 		}
 	}
@@ -142,23 +142,6 @@ func leaveOutTornEnd(log *Log) error {
 		return err
 	}
 	return nil
-}
-
-// sizeWithoutNULs leaves out the zeros that a file ends in when its size reached
-// the disk and its bytes did not. A whole command never ends in one.
-func sizeWithoutNULs(r *io.SectionReader) (int64, error) {
-	buf := make([]byte, min(r.Size(), 64<<10))
-	for end := r.Size(); end > 0; {
-		start := max(0, end-int64(len(buf)))
-		if _, err := r.ReadAt(buf[:end-start], start); err != nil {
-			return 0, err
-		}
-		if kept := len(bytes.TrimRight(buf[:end-start], "\x00")); kept > 0 {
-			return start + int64(kept), nil
-		}
-		end = start
-	}
-	return 0, nil
 }
 
 func (s *Store) findMark(part *Part) error {

@@ -70,12 +70,7 @@ func (v *Value) isOneSmallListpack() bool {
 // startsShorter looks at the length of the string that data starts with. It reports false if it cannot tell.
 func startsShorter(data []byte, than uint64) bool {
 	ahead := cursor{buf: data}
-	first := ahead.byte()
-	if first == stringLZF {
-		ahead.length()
-		first = ahead.byte()
-	}
-	return ahead.lengthFrom(first) < than && ahead.err == nil
+	return ahead.stringHead().size < than && ahead.err == nil
 }
 
 // streamHazards decodes a stream to find its disputed forms of back-length,

@@ -1,7 +1,6 @@
 package rewrite
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -98,35 +97,15 @@ func Repair(ctx context.Context, w io.Writer, path string, options RepairOptions
 	if err != nil {
 		return nil, &RepairError{faults, err}
 	}
-	if options.Dropped != nil {
+	result, err := repair.Verified(ctx)
+	if err == nil && options.Dropped != nil {
 		err = repair.WriteDropped(ctx, options.Dropped)
 	}
 	if err == nil {
-		err = writeVerified(ctx, w, repair, table)
+		_, err = io.Copy(w, result)
 	}
 	if err != nil {
 		return nil, err
 	}
 	return &Repaired{faults, repair.Kept, repair.Lost}, nil
-}
-
-func writeVerified(ctx context.Context, w io.Writer, repair *aofrepair.Repair, table *command.Table) error {
-	file, err := fsys.CreateTemporary()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	result := &aof.Part{Data: file}
-	writeErr := repair.WriteFile(ctx, file)
-	if result.Size, err = file.Seek(0, io.SeekCurrent); writeErr != nil || err != nil {
-		return cmp.Or(writeErr, err)
-	}
-	written, err := aofrepair.Inspect(ctx, aofrepair.Input{File: result, Table: table})
-	if err == nil {
-		err = repair.Verify(written)
-	}
-	if err == nil {
-		_, err = io.Copy(w, result.Open())
-	}
-	return err
 }

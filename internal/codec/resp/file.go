@@ -59,3 +59,20 @@ func EndsLikeRDB(b []byte) bool {
 func Tail(file *io.SectionReader, n int) ([]byte, error) {
 	return Bytes(file, max(0, file.Size()-int64(n)), n)
 }
+
+// SizeWithoutNULs leaves out the zeros that a file ends in when its size reached
+// the disk and its bytes did not. A whole command never ends in one.
+func SizeWithoutNULs(r *io.SectionReader) (int64, error) {
+	buf := make([]byte, min(r.Size(), 64<<10))
+	for end := r.Size(); end > 0; {
+		start := max(0, end-int64(len(buf)))
+		if _, err := r.ReadAt(buf[:end-start], start); err != nil {
+			return 0, err
+		}
+		if kept := len(bytes.TrimRight(buf[:end-start], "\x00")); kept > 0 {
+			return start + int64(kept), nil
+		}
+		end = start
+	}
+	return 0, nil
+}

@@ -120,18 +120,9 @@ func (p *Plan) findCommands(ctx context.Context, i int) (bool, error) {
 			return false, err
 		}
 	}
-	const chunk = 64 << 10
-	for part.end = part.Size; part.end > part.snapshot.End; {
-		from := max(part.end-chunk, part.snapshot.End)
-		tail, err := resp.Bytes(file, from, int(part.end-from))
-		if err != nil {
-			return false, err
-		}
-		if part.end = from + int64(len(bytes.TrimRight(tail, "\x00"))); part.end > from {
-			break
-		}
-	}
-	return true, nil
+	end, err := resp.SizeWithoutNULs(file)
+	part.end = max(end, part.snapshot.End)
+	return err == nil, err
 }
 
 // checkRDB reads the RDB at the start of the first file, if there is one.

@@ -85,16 +85,10 @@ func (m *Repair) AOF(ctx context.Context) (*aof.Log, error) {
 	var parts []aof.Part
 	for i, part := range p.Parts {
 		if m.changesPart(i) {
-			file, err := fsys.CreateTemporary()
-			if err != nil {
+			var err error
+			if part.data, part.Size, err = p.spool(func(w io.Writer) error { return m.writeAOFFile(ctx, i, w) }); err != nil {
 				return nil, err
 			}
-			p.files = append(p.files, file)
-			writeErr := m.writeAOFFile(ctx, i, file)
-			if part.Size, err = file.Seek(0, io.SeekCurrent); writeErr != nil || err != nil {
-				return nil, cmp.Or(writeErr, err)
-			}
-			part.data = file
 		}
 		parts = append(parts, aof.Part{ManifestEntry: part.entry, Path: part.Path, Size: part.Size, ModTime: part.modTime, Data: part.data})
 	}
@@ -106,4 +100,28 @@ func (m *Repair) AOF(ctx context.Context) (*aof.Log, error) {
 		log.Parts[0].ModTime = parts[0].ModTime
 	}
 	return log, err
+}
+
+// Verified returns what WriteFile writes, once it has been read back from a temporary file. It is valid until the plan is closed.
+func (m *Repair) Verified(ctx context.Context) (_ io.Reader, err error) {
+	var file aof.Part
+	if file.Data, file.Size, err = m.plan.spool(func(w io.Writer) error { return m.WriteFile(ctx, w) }); err != nil {
+		return nil, err
+	}
+	written, err := Inspect(ctx, Input{File: &file, Table: m.plan.table})
+	if err != nil {
+		return nil, err
+	}
+	return file.Open(), m.Verify(written)
+}
+
+func (p *Plan) spool(fill func(io.Writer) error) (io.ReaderAt, int64, error) {
+	file, err := fsys.CreateTemporary()
+	if err != nil {
+		return nil, 0, err
+	}
+	p.files = append(p.files, file)
+	writeErr := fill(file)
+	size, err := file.Seek(0, io.SeekCurrent)
+	return file, size, cmp.Or(writeErr, err)
 }

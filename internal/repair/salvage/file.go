@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/rdbtool/rdbtool/internal/base/private"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -148,11 +149,8 @@ func (f *file) runEnd(offset, limit int64) int64 {
 func (f *file) lookAtEnd() {
 	trailer := f.between(f.size-checksumSize-1, f.size)
 	f.marked = len(trailer) > checksumSize && trailer[0] == endMark
-	for f.padding = f.size; f.padding > 0; {
-		start := max(0, f.padding-longestKey)
-		if f.padding = start + int64(len(bytes.TrimRight(f.between(start, f.padding), "\x00"))); f.padding > start {
-			return
-		}
+	if f.err == nil {
+		f.padding, f.err = resp.SizeWithoutNULs(resp.Section(f.data, f.size))
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -50,6 +51,31 @@ func TestHashTemplates(t *testing.T) {
 	salvaged := scratch(t, "salvaged.rdb")
 	rdbtool(t, "salvage", fileOf(t, "cut.rdb", start+packed+plain[:len(plain)-2]), "-o", salvaged)
 	wantConverted(t, salvaged, nil, users[0])
+}
+
+func TestSalvageGoesOnAfterAHoleAmongTemplateHashes(t *testing.T) {
+	const users = 600
+	file := "REDIS0015\xf2\x07\x02\x03age\x04name\xfe\x00\xfb" + ff.Len(users) + "\x00"
+	for i := range users {
+		if key, name := ff.Str(fmt.Sprint("user:", i)), fmt.Sprint("name-", i); i%2 == 0 {
+			file += "\x1e" + key + ff.Listpack("7", "3", name)
+		} else {
+			file += "\x20" + key + "\x07" + ff.Str("3", name)
+		}
+	}
+	damaged, salvaged := []byte(ff.Sealed(file)), scratch(t, "salvaged.rdb")
+	clear(damaged[4096:4608])
+	rdbtool(t, "salvage", fileOf(t, "dump.rdb", string(damaged)), "--assume-db", "0", "-o", salvaged)
+	lines := strings.Split(strings.TrimSpace(rdbtool(t, "dump", salvaged).exits(0).stdout), "\n")
+	for _, line := range lines {
+		var key, name int
+		if _, err := fmt.Sscanf(line, `{"db":0,"key":"user:%d","type":"hash","value":{"age":"3","name":"name-%d"}}`, &key, &name); err != nil || key != name {
+			t.Errorf("salvage has made up %s", line)
+		}
+	}
+	if len(lines) < users-25 {
+		t.Errorf("salvage keeps %d keys", len(lines))
+	}
 }
 
 func TestValkeysCompressedRDB(t *testing.T) {

@@ -32,7 +32,7 @@ func (w *walk) holdsRecords(m mark) bool {
 	const longestHead = 66
 	for at := m.Start + 2; at < m.End && w.err == nil; at++ {
 		b := w.from(at, longestHead)
-		if len(b) == 0 || b[0] > byte(rdb.EncodingArray) || shortNameAt(b[1:]) == nil {
+		if len(b) == 0 || b[0] > w.lastType || shortNameAt(b[1:]) == nil {
 			continue
 		}
 		reaches, last := w.runsThrough(at, m)

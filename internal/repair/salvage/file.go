@@ -27,15 +27,16 @@ const (
 // A file reads the records of an RDB at any offset. A failure to read, or
 // the end of the context, sticks in err and makes the file look empty.
 type file struct {
-	ctx     context.Context
-	data    io.ReaderAt
-	size    int64
-	padding int64 // where the NUL bytes at the end start
-	marked  bool  // an end mark stands where it would in a whole RDB
-	version rdb.Version
-	probe   private.Probe
-	record  record // what probe has read last
-	err     error
+	ctx      context.Context
+	data     io.ReaderAt
+	size     int64
+	padding  int64 // where the NUL bytes at the end start
+	marked   bool  // an end mark stands where it would in a whole RDB
+	version  rdb.Version
+	lastType byte // the highest that a key can have
+	probe    private.Probe
+	record   record // what probe has read last
+	err      error
 
 	window []byte
 	base   int64 // of window
@@ -51,7 +52,11 @@ var records = private.Take[private.Records[rdb.Entry, rdb.Version]]()
 
 // readAs says which version the records have.
 func (f *file) readAs(v rdb.Version) {
+	const sinceTemplates, lastTemplateType = 15, 32
 	f.version, f.probe = v, records.NewProbe(v, &f.record.Entry, &f.record.Record)
+	if f.lastType = byte(rdb.EncodingArray); v.Fork == rdb.Redis && v.Number >= sinceTemplates {
+		f.lastType = lastTemplateType
+	}
 }
 
 // from returns the bytes from offset on: at least n, unless the file ends first.

@@ -48,7 +48,7 @@ func (w *walk) seek(d wound) run {
 		w.seeking.earn(1)
 		b := w.from(at, resp.MagicSize)
 		switch {
-		case len(b) > 0 && b[0] > byte(rdb.EncodingArray) && b[0] < firstOpcode && b[0] != 'R' && b[0] != 'V':
+		case len(b) > 0 && b[0] > w.lastType && b[0] < firstOpcode && b[0] != 'R' && b[0] != 'V':
 			continue // neither a usual record nor the header of an RDB
 		case bytes.HasPrefix(b, []byte{0, 0}):
 			at = w.runEnd(at, w.size) - 2 // only the last of the NULs can start a key with a name

@@ -104,7 +104,7 @@ func (w *walk) swallows(m mark) bool {
 	from := max(m.Start+2, m.End-reach)
 	b := w.between(from, m.End)
 	for i := range b {
-		if b[i] > byte(rdb.EncodingArray) || !w.keyProfile.knowsNameAt(b[i+1:]) {
+		if b[i] > w.lastType || !w.keyProfile.knowsNameAt(b[i+1:]) {
 			continue
 		}
 		at, n := from+int64(i), 0
@@ -250,7 +250,7 @@ func (w *walk) endsRightly(m mark) bool {
 		return !m.suspect
 	}
 	value, next := b[:len(b)-1], b[len(b)-1]
-	startsKey := next == expiryOpcode || next <= byte(rdb.EncodingArray)
+	startsKey := next == expiryOpcode || next <= w.lastType
 	return m.sealed && value[len(value)-1] == endMark || startsKey && (m.sealed || isText(value))
 }
 

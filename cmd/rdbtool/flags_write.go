@@ -129,7 +129,8 @@ func (f *convertFlags) addOnConflict(cmd *cobra.Command) {
 	choiceFlag(cmd.Flags(), &f.options.OnConflict, "on-conflict", "`WHICH` of the keys of one name to keep: first or last (default: stop)", prepare.KeepFirst, prepare.KeepLast)
 }
 
-func (f *convertFlags) addAdjustments(cmd *cobra.Command) {
+// addRenaming adds the adjustments that leave TTLs alone.
+func (f *convertFlags) addRenaming(cmd *cobra.Command) {
 	flags, o := cmd.Flags(), &f.options
 	o.MapDB = map[int]int{}
 	flags.Func("map-db", "move the keys of a database: `FROM=TO` (repeatable)", func(text string) error {
@@ -146,6 +147,11 @@ func (f *convertFlags) addAdjustments(cmd *cobra.Command) {
 		return nil
 	})
 	listFlag(flags, &o.Prefixes, "rename-prefix", "rename keys that start with OLD: `OLD=NEW` (repeatable; the first that fits counts)", parsePrefix)
+}
+
+func (f *convertFlags) addAdjustments(cmd *cobra.Command) {
+	flags, o := cmd.Flags(), &f.options
+	f.addRenaming(cmd)
 	parsedFlag(flags, &o.Shift, "ttl-shift", "move every expiry time by this `DURATION`, such as 36h, 7d or -10m", units.Duration)
 	flags.Func("ttl-jitter", "delay each key's expiry time by up to this `DURATION`, the same on every run", func(text string) (err error) {
 		if o.Jitter, err = units.Duration(text); o.Jitter < 0 {

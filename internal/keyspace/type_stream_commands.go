@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -110,7 +111,7 @@ func xadd(c *call) error {
 		s = &stream{}
 	}
 	if a.producer != nil && a.messageID == nil {
-		a.messageID = contentID(fields)
+		a.messageID = command.ContentID(fields)
 	}
 	if a.producer != nil && anyID && s.resent(a.producer, a.messageID, c.ks.handWritten) {
 		return nil

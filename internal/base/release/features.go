@@ -39,6 +39,8 @@ var (
 	SumsWithNewTTL      = Since(Redis88) // logs INCREX as a SET with an expiry time
 
 	EmptiedJSONIsDeleted   = Since(Redis80)                                              // by a JSON.DEL that leaves {} or []
+	ScriptsHeedMinReplicas = Since(Redis70)                                              // min-replicas-to-write stops the writes of a script
+	SafeRangeStore         = Since(Redis70)                                              // early releases of 6.2 crash if ZRANGESTORE starts with a long member
 	DecrementOverflowCheck = Since(Redis70)                                              // refuses DECRBY of the lowest integer
 	NoNegativeZeroScore    = Since(Redis70)                                              // a small sorted set stores -0 as 0
 	CurrentGeoSearch       = Since(Redis70)                                              // see geo.Rules

@@ -3,7 +3,6 @@ package prepare
 import (
 	"bytes"
 	"math"
-	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -115,30 +114,28 @@ func delay(expiresAt, by int64) int64 {
 }
 
 func (a *adjuster) rename(e *rdb.Entry) error {
-	if db, mapped := a.MapDB[e.DB]; mapped {
-		e.DB = db
-	}
-	if prefix, rest := a.prefixOf(e.Key); prefix != nil {
-		a.key = append(append(a.key[:0], prefix.New...), rest...)
-		e.Key = a.key
-	}
+	e.DB, e.Key = a.DB(e.DB), a.Name(&a.key, e.Key)
 	if len(a.Prefixes) == 0 || e.Value.Encoding() != rdb.EncodingModule {
 		return nil
 	}
-	return module.Rename(&e.Value, e.Key, func(linked []byte) []byte {
-		if prefix, rest := a.prefixOf(linked); prefix != nil {
-			return slices.Concat(prefix.New, rest)
-		}
-		return linked
-	})
+	return module.Rename(&e.Value, e.Key, func(linked []byte) []byte { return a.Name(new([]byte), linked) })
 }
 
-// prefixOf returns the first prefix that fits a name, or nil, and the rest of the name.
-func (a *adjuster) prefixOf(name []byte) (_ *Prefix, rest []byte) {
-	for i := range a.Prefixes {
-		if rest, ok := bytes.CutPrefix(name, a.Prefixes[i].Old); ok {
-			return &a.Prefixes[i], rest
+// DB returns the database to which the keys of db go.
+func (a *Adjustments) DB(db int) int {
+	if to, mapped := a.MapDB[db]; mapped {
+		return to
+	}
+	return db
+}
+
+// Name returns the new name of a key: key itself, or one that it builds in *scratch.
+func (a *Adjustments) Name(scratch *[]byte, key []byte) []byte {
+	for _, prefix := range a.Prefixes {
+		if rest, ok := bytes.CutPrefix(key, prefix.Old); ok {
+			*scratch = append(append((*scratch)[:0], prefix.New...), rest...)
+			return *scratch
 		}
 	}
-	return nil, nil
+	return key
 }

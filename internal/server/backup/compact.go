@@ -119,26 +119,10 @@ func writeEntries(ctx context.Context, w io.Writer, source rdb.Source, options r
 	if err != nil {
 		return err
 	}
-	newEncoder := func(w io.Writer) freshEncoder {
-		return freshEncoder{out.NewEncoder(w), rdb.NewAdapter(rdb.AdaptOptions{})}
-	}
-	if err := pipeline.Run(ctx, source, pipeline.Encode(newEncoder, out.WriteEncoded)); err != nil {
+	if err := pipeline.Run(ctx, source, pipeline.ToRDB(out)); err != nil {
 		return err
 	}
 	return out.Close()
-}
-
-// A freshEncoder leaves out the fields that describe the old base, such as its date.
-type freshEncoder struct {
-	*rdb.Encoder
-	adapter *rdb.Adapter
-}
-
-func (f freshEncoder) Encode(e *rdb.Entry) error {
-	if keep, err := f.adapter.Adapt(e); !keep {
-		return err
-	}
-	return f.Encoder.Encode(e)
 }
 
 func replay(ctx context.Context, log *aof.Log, options rewrite.Options) (result *rewrite.Result, source rdb.Source, err error) {

@@ -46,13 +46,15 @@ type FollowOptions struct {
 
 	// poll is how often the settings and the place of a primary are looked at.
 	poll time.Duration
+	// renames are those of the endpoint.
+	renames map[string]string
 }
 
 // Follow keeps an AOF of a server in dir, or one for each shard of a cluster,
 // until ctx ends. It returns nil then, if there is a whole backup on the disk.
 // Once it has been attached, it outlasts any failure of the server or the network.
 func Follow(ctx context.Context, endpoint *live.Endpoint, dir string, opts FollowOptions) error {
-	opts.poll = cmp.Or(opts.poll, replica.DefaultPoll)
+	opts.poll, opts.renames = cmp.Or(opts.poll, replica.DefaultPoll), endpoint.Renames()
 	node, info, err := replica.Identify(ctx, endpoint.Node)
 	if err != nil {
 		return err
@@ -177,7 +179,7 @@ func (f *follower) FullSync(ctx context.Context, data *bufio.Reader, at replica.
 
 // Follow appends the commands of one link, and meanwhile looks after the directory.
 func (f *follower) Follow(ctx context.Context, stream replica.Stream) error {
-	table, err := cmdtable.NewTable(nil)
+	table, err := cmdtable.NewTable(f.renames)
 	if err == nil && f.store == nil {
 		err = f.openStore()
 	}

@@ -104,7 +104,7 @@ func (r *recorder) addData(command *cmdtable.Spec, args [][]byte) error {
 			return err
 		}
 	}
-	r.batch.Add(r.read.DB, replica.WithExpiryTime(args, time.Now)...)
+	r.batch.Add(r.read.DB, replica.WithExpiryTime(replica.WithStandardName(r.table, command, args), time.Now)...)
 	r.commands++
 	return nil
 }

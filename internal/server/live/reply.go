@@ -8,10 +8,12 @@ import (
 	"github.com/gomodule/redigo/redis"
 )
 
-// A Reply is a RESP2 reply. The text of a status is not kept.
+// A Reply is a RESP2 reply.
 type Reply struct {
 	// Failure is the text of an error reply.
 	Failure string
+	// Status is the text of a reply such as OK.
+	Status string
 	// Number is an integer, or the length of a string or array.
 	Number int64
 	IsNull bool
@@ -56,6 +58,8 @@ func newReply(value any) Reply {
 	switch value := value.(type) {
 	case redis.Error:
 		return Reply{Failure: cmp.Or(string(value), "ERR")}
+	case string:
+		return Reply{Status: value}
 	case int64:
 		return Reply{Number: value}
 	case []byte:

@@ -16,6 +16,9 @@ const sentinelTimeout = 3 * time.Second
 // Node returns the server that the URL names or, through a Sentinel, the
 // present primary: the first that a Sentinel names and that says so itself.
 func (e *Endpoint) Node(ctx context.Context) (Node, error) {
+	if e.pinned != nil {
+		return *e.pinned, nil
+	}
 	if e.service == "" {
 		return Node{Addr: e.addrs[0], network: e.network, login: e.login, endpoint: e}, nil
 	}

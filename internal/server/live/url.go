@@ -38,6 +38,8 @@ type Endpoint struct {
 	options    Options
 	routes     *routes
 	clientName string
+	// pinned replaces the node that the URL leads to.
+	pinned *Node
 }
 
 type login struct{ user, password string }
@@ -174,6 +176,13 @@ func (e *Endpoint) addAddr(text, port string) error {
 	}
 	e.addrs = append(e.addrs, net.JoinHostPort(a.host, cmp.Or(a.port, port)))
 	return nil
+}
+
+// At returns an endpoint that leads to a node which this one has led to: that in the URL may have died since.
+func (e *Endpoint) At(node Node) *Endpoint {
+	at := *e
+	at.pinned = &node
+	return &at
 }
 
 // Named returns an endpoint whose connections bear a name in CLIENT LIST, if the user may set one.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -85,6 +86,17 @@ func DroppedSlots(spec *command.Spec, args [][]byte) (bounds [][]byte) {
 		return args[3:]
 	}
 	return nil
+}
+
+// WithStandardName undoes a rename: a server sends each command under the name that the client used.
+func WithStandardName(table *command.Table, spec *command.Spec, args [][]byte) [][]byte {
+	if table.Unlisted(spec) {
+		return args
+	}
+	if name, _, _ := strings.Cut(spec.Name, " "); !command.IsWord(args[0], name) {
+		return append([][]byte{[]byte(name)}, args[1:]...)
+	}
+	return args
 }
 
 // WithExpiryTime turns a TTL into an expiry time. Before Redis 7, servers send

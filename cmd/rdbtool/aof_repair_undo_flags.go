@@ -62,6 +62,7 @@ func addUndoFlags(cmd *cobra.Command, shared *repairFlags) *undoFlags {
 	f.own.BoolVar(&f.live.AllowEviction, "allow-eviction", false, "with --apply, go on even if the server evicts keys")
 	f.connection = addNetworkFlags(f.own, "")
 	read.addSelection(collector)
+	cmd.PostRun = collector.PostRun
 	f.changes.addTarget(collector)
 
 	flags := cmd.Flags()

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rdbtool/rdbtool/internal/base/glob"
 	"github.com/rdbtool/rdbtool/internal/base/units"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
@@ -54,10 +55,13 @@ func (f *readFlags) addSelection(cmd *cobra.Command) {
 // addNames adds the part of the selection that needs no value.
 func (f *readFlags) addNames(cmd *cobra.Command) {
 	flags, s := cmd.Flags(), &f.selection
-	pattern := func(text string) ([][]byte, error) { return [][]byte{[]byte(text)}, nil }
+	addTo := func(set *glob.Set) func(string) error {
+		return func(pattern string) error { set.Add(pattern); return nil }
+	}
 	listFlag(flags, &s.DBs, "db", "only database `N` (repeatable)", commaSeparated(parseDB))
-	listFlag(flags, &s.Match, "match", "only keys that match this `GLOB`, as in SCAN (repeatable)", pattern)
-	listFlag(flags, &s.Exclude, "exclude", "leave out keys that match this `GLOB` (repeatable)", pattern)
+	flags.Func("match", "only keys that match this `GLOB`, as in SCAN (repeatable)", addTo(&s.Match))
+	flags.Func("exclude", "leave out keys that match this `GLOB` (repeatable)", addTo(&s.Exclude))
+	f.addKeysFrom(cmd)
 	parsedFlag(flags, &s.Regex, "regex", "only keys in which this `REGEXP` finds a match", regexp.Compile)
 }
 

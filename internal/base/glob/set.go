@@ -1,6 +1,9 @@
 package glob
 
-import "bytes"
+import (
+	"bytes"
+	"fmt"
+)
 
 const (
 	// fewPatterns are quicker to try one by one.
@@ -20,16 +23,8 @@ type Set struct {
 	withInner, withoutText [][]byte
 }
 
-// NewSet returns a set of the patterns.
-func NewSet(patterns ...string) (s Set) {
-	for _, pattern := range patterns {
-		s.Add(pattern)
-	}
-	return s
-}
-
-// Patterns returns all that were added, in order.
-func (s *Set) Patterns() [][]byte { return s.all }
+// String lists the patterns.
+func (s Set) String() string { return fmt.Sprintf("%q", s.all) }
 
 // Len returns the number of patterns.
 func (s *Set) Len() int { return len(s.all) }

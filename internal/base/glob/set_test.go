@@ -9,8 +9,9 @@ import (
 
 func wantSetLikeItsPatterns(t *testing.T, patterns []string, key []byte) {
 	t.Helper()
-	set, want := NewSet(patterns...), false
+	set, want := Set{}, false
 	for _, pattern := range patterns {
+		set.Add(pattern)
 		want = want || Match([]byte(pattern), key)
 	}
 	if set.Match(key) != want {

@@ -56,8 +56,8 @@ func (l *Lines) Of(command int64) int64 {
 	return command + l.shifts[i-1].empty
 }
 
-// ToRESP writes the commands of r as an AOF has them. What is wrong with the text is a [*LineError].
-func ToRESP(w io.Writer, r io.Reader) (*Lines, error) {
+// ToRESP writes the commands of r as an AOF has them, and returns its size. What is wrong with the text is a [*LineError].
+func ToRESP(w io.Writer, r io.Reader) (_ *Lines, size int64, err error) {
 	in, out := bufio.NewScanner(r), bufio.NewWriterSize(w, 256<<10)
 	in.Buffer(make([]byte, 256<<10), longestLine)
 	var (
@@ -75,21 +75,22 @@ func ToRESP(w io.Writer, r io.Reader) (*Lines, error) {
 			err = checkStart(text, words)
 		}
 		if err != nil && in.Err() == nil { // or the line is only cut short
-			return nil, &LineError{line, err}
+			return nil, 0, &LineError{line, err}
 		} else if len(words) == 0 {
 			continue
 		}
 		if commands++; lines.Of(commands) != line {
 			lines.shifts = append(lines.shifts, shift{commands, line - commands})
 		}
-		if _, err := out.Write(aof.AppendCommand(out.AvailableBuffer(), words...)); err != nil {
-			return nil, err
+		n, err := out.Write(aof.AppendCommand(out.AvailableBuffer(), words...))
+		if size += int64(n); err != nil {
+			return nil, 0, err
 		}
 	}
 	if errors.Is(in.Err(), bufio.ErrTooLong) {
-		return nil, &LineError{line, fmt.Errorf("it is longer than the limit of %d MiB", longestLine>>20)}
+		return nil, 0, &LineError{line, fmt.Errorf("it is longer than the limit of %d MiB", longestLine>>20)}
 	}
-	return &lines, errors.Join(in.Err(), out.Flush())
+	return &lines, size, errors.Join(in.Err(), out.Flush())
 }
 
 func checkStart(text []byte, words [][]byte) error {

@@ -52,7 +52,7 @@ func TestLinesAreSplitAsAServerDoes(t *testing.T) {
 }
 
 func TestCommandsKnowTheirLines(t *testing.T) {
-	lines, err := ToRESP(io.Discard, strings.NewReader("\nSET a 1\nSET b 1\r\n \r\n\nSET c 1\nSET d 1"))
+	lines, _, err := ToRESP(io.Discard, strings.NewReader("\nSET a 1\nSET b 1\r\n \r\n\nSET c 1\nSET d 1"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +69,7 @@ func FuzzToRESP(f *testing.F) {
 	f.Add([]byte("SET a b\n*1\r\n$4\r\nPING\r\n"))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		var first, quoted, second bytes.Buffer
-		if _, err := ToRESP(&first, bytes.NewReader(text)); err != nil {
+		if _, _, err := ToRESP(&first, bytes.NewReader(text)); err != nil {
 			if _, ok := errors.AsType[*LineError](err); !ok {
 				t.Fatal(err)
 			}
@@ -90,7 +90,7 @@ func FuzzToRESP(f *testing.F) {
 				quoted.WriteByte('"')
 			}
 		}
-		if _, err := ToRESP(&second, &quoted); err != nil || !bytes.Equal(first.Bytes(), second.Bytes()) {
+		if _, _, err := ToRESP(&second, &quoted); err != nil || !bytes.Equal(first.Bytes(), second.Bytes()) {
 			t.Errorf("%q became %q: %v", first.Bytes(), second.Bytes(), err)
 		}
 	})

@@ -27,7 +27,8 @@ const (
 type Selection struct {
 	DBs            []int
 	Names          [][]byte // exact
-	Match, Exclude [][]byte // globs
+	List           *List    // exact, for many
+	Match, Exclude glob.Set
 	Regex          *regexp.Regexp
 	Types          []rdb.Type
 	// MinSize counts the bytes of a value's strings, before any compression.
@@ -37,7 +38,7 @@ type Selection struct {
 
 // IsZero reports whether the selection has no condition.
 func (s *Selection) IsZero() bool {
-	return s.ByNameOnly() && len(s.DBs)+len(s.Names)+len(s.Match)+len(s.Exclude) == 0 && s.Regex == nil
+	return s.ByNameOnly() && len(s.DBs)+len(s.Names)+s.Match.Len()+s.Exclude.Len() == 0 && s.Regex == nil && s.List == nil
 }
 
 // ByNameOnly reports whether PicksName decides alone.
@@ -47,17 +48,8 @@ func (s *Selection) ByNameOnly() bool { return len(s.Types) == 0 && s.MinSize ==
 func (s *Selection) PicksName(db int, key []byte) bool {
 	return (len(s.DBs) == 0 || slices.Contains(s.DBs, db)) &&
 		(len(s.Names) == 0 || slices.ContainsFunc(s.Names, func(name []byte) bool { return bytes.Equal(name, key) })) &&
-		(len(s.Match) == 0 || matchesAny(s.Match, key)) && !matchesAny(s.Exclude, key) &&
-		(s.Regex == nil || s.Regex.Match(key))
-}
-
-func matchesAny(patterns [][]byte, key []byte) bool {
-	for _, pattern := range patterns {
-		if glob.Match(pattern, key) {
-			return true
-		}
-	}
-	return false
+		(s.Match.Len() == 0 || s.Match.Match(key)) && !s.Exclude.Match(key) &&
+		(s.Regex == nil || s.Regex.Match(key)) && (s.List == nil || s.List.Has(key))
 }
 
 // Picks reports whether a key is selected, at the Unix millisecond now.

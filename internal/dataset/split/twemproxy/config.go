@@ -28,7 +28,7 @@ var ErrWhichPool = errors.New("name one of its pools")
 
 // otherSettings have no bearing on where a key lies.
 var otherSettings = strings.Fields(`listen timeout backlog client_connections tcpkeepalive preconnect redis_auth
-	server_connections auto_eject_hosts server_retry_timeout server_failure_limit reuseport`)
+	server_connections auto_eject_hosts server_retry_timeout server_failure_limit`)
 
 // Parse reads the pool of a name, or the only one if name is empty. No error repeats a password.
 func Parse(r io.Reader, name string) (*Pool, error) {

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/cli/console"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/aoflog"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -18,7 +19,8 @@ func (a *app) aofLogCommand() *cobra.Command {
 		Use:   "log SOURCE",
 		Short: "List the commands of an AOF, with their numbers",
 		Long: `List each command with its number, file, offset, time and database. The number
-is what --before takes, on every command that reads an AOF.
+is what --before takes, on every command that reads an AOF. On a terminal, lines
+are cut to its width, and a narrow one omits the file and offset: see --full.
 
 A filter on keys also lists FLUSHALL, FLUSHDB and SWAPDB, which change keys
 without naming them, and logged scripts that flush. Times need a server with
@@ -103,6 +105,7 @@ func (a *app) printCommands(ctx context.Context, src *source.Source, read *readF
 		return listedCommands{}, about(src, err)
 	}
 	printer := aoflog.NewPrinter(a.stdout, logs, style)
+	printer.Width = console.Width(a.stdout)
 	torn, err := aoflog.Each(ctx, logs, cut, read.replay, filter, func(row *aoflog.Row) error {
 		see(row)
 		return printer.Print(row)

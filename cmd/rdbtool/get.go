@@ -11,10 +11,9 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
-	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/base/keyname"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/aoflog"
-	"github.com/rdbtool/rdbtool/internal/inspect/get"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -22,8 +21,10 @@ import (
 
 type getter struct {
 	*app
-	read                  *readFlags
-	json, history, decode bool
+	read                       *readFlags
+	json, history, decode, raw bool
+	// limit is nil unless it was given.
+	limit *int
 	// has is the item to test for, or nil.
 	has *string
 	key string
@@ -33,11 +34,15 @@ func (a *app) getCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "get SOURCE KEY",
 		Short: "Show one key",
-		Long: `Show a key and its whole value, from every database that has it unless you give
---db. Exit 1 if there is none. Nothing is shown until the checksum has matched.
+		Long: `Show a key and its value, from every database that has it unless you give --db.
+Exit 1 if there is none. Nothing is shown until the checksum has matched.
 
-Write a binary key as dump does, as base64: and its base64. Put -- before a key
-that starts with a dash.
+JSON is indented, compressed and MessagePack values are opened, a HyperLogLog is
+counted, and other binary data gets a short hex dump. On a terminal, a long value
+is cut. --limit 0 shows everything, and --raw writes a string's exact bytes.
+
+Give a binary key as it was printed: with escapes such as \xff, or as base64:
+and its base64. Put -- before a key that starts with a dash.
 
 With --has, only test whether a Bloom or cuckoo filter, a set or a hash has the
 item, member or field: exit 0 if so, and 1 if not.
@@ -46,6 +51,7 @@ With --history, list instead the commands of an AOF that name the key, with the
 flushes and swaps around them, through all of a follower's generations.`,
 		Example: `  rdbtool get dump.rdb user:1
   rdbtool get dump.rdb user:1 --db 3 --json | jq .value
+  rdbtool get dump.rdb avatar:7 --raw > avatar.png
   rdbtool get dump.rdb seen:urls --has https://example.com/
   rdbtool get appendonlydir cart:7 --history
   rdbtool get appendonlydir cart:7 --before 1042`,
@@ -62,8 +68,10 @@ flushes and swaps around them, through all of a follower's generations.`,
 		g.has = &item
 		return nil
 	})
-	cmd.MarkFlagsMutuallyExclusive("has", "history", "decode")
-	cmd.MarkFlagsMutuallyExclusive("has", "json")
+	cmd.Flags().BoolVar(&g.raw, "raw", false, "write only the bytes of a string, as they are")
+	parsedFlag(cmd.Flags(), &g.limit, "limit", fmt.Sprintf("show at most `N` lines of a value, or 0 for all (default on a terminal: %d)", linesOnTerminal), parseLimit)
+	cmd.MarkFlagsMutuallyExclusive("has", "history", "decode", "raw", "limit")
+	cmd.MarkFlagsMutuallyExclusive("has", "json", "raw", "limit")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		g.key = args[1]
 		return untilPipeCloses(g.run(cmd.Context(), args[0]))
@@ -72,7 +80,7 @@ flushes and swaps around them, through all of a follower's generations.`,
 }
 
 func (g *getter) run(ctx context.Context, path string) error {
-	names := jsonl.Meanings(g.key)
+	names := keyname.Meanings(g.key)
 	g.read.selection.Names, g.read.replay.Keys = names, names
 	all, err := g.open(ctx, []string{path}, source.Options{})
 	if err != nil {
@@ -107,7 +115,7 @@ func (g *getter) run(ctx context.Context, path string) error {
 	if g.has != nil {
 		return about(data.Source, g.answerHas(found.Entries, data.Now))
 	}
-	return about(data.Source, get.Print(g.stdout, found.Entries, g.json, jsonl.Options{Now: data.Now, Decode: g.decode}))
+	return about(data.Source, g.print(found.Entries, data.Now))
 }
 
 func (g *getter) absent(data *source.Data) error {

@@ -3,7 +3,7 @@ package main
 import (
 	"fmt"
 
-	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/base/keyname"
 	"github.com/rdbtool/rdbtool/internal/inspect/get"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -14,7 +14,7 @@ func (g *getter) answerHas(entries []rdb.Entry, now int64) error {
 	verdict := errReported
 	for i := range entries {
 		e := &entries[i]
-		answer, canTell, err := get.Has(e, jsonl.Meanings(*g.has), now)
+		answer, canTell, err := get.Has(e, keyname.Meanings(*g.has), now)
 		switch {
 		case err != nil:
 			return err

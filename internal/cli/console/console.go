@@ -23,12 +23,24 @@ func IsTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
+// Width returns the columns of a terminal, or 0 if w is none.
+func Width(w io.Writer) int {
+	const usual = 80
+	if !IsTerminal(w) {
+		return 0
+	}
+	width, _, _ := term.GetSize(int(w.(*os.File).Fd()))
+	return cmp.Or(max(width, 0), usual)
+}
+
 // Console is standard error: lines of text and, on a terminal, a progress bar
 // below them. It is safe for concurrent use.
 type Console struct {
 	out  io.Writer
 	bars bool
 	done atomic.Int64
+	// diverted takes all events while the terminal is in other use.
+	diverted atomic.Pointer[events.Sink]
 
 	mutex sync.Mutex
 	step  *step // nil between steps
@@ -55,8 +67,15 @@ func (c *Console) Events() *events.Sink {
 	return &events.Sink{OnNote: c.Say, OnStep: c.Begin, OnAdvance: c.Advance}
 }
 
+// Divert sends all lines and steps to sink from now on, or with nil to standard error again.
+func (c *Console) Divert(sink *events.Sink) { c.diverted.Store(sink) }
+
 // Say prints a line.
 func (c *Console) Say(line string) {
+	if sink := c.diverted.Load(); sink != nil {
+		sink.Say(line)
+		return
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	c.erase()
@@ -74,6 +93,9 @@ func (c *Console) HideBars() {
 // Begin starts the bar of a step of about total bytes, or 0 if that is not
 // known. It returns the function that ends it.
 func (c *Console) Begin(label string, total int64) (end func()) {
+	if sink := c.diverted.Load(); sink != nil {
+		return sink.Begin(label, total)
+	}
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	s := &step{cmp.Or(c.label, label), total, time.Now()}
@@ -98,6 +120,7 @@ func (c *Console) Rename(label string) {
 
 // Advance adds bytes to the current step.
 func (c *Console) Advance(bytes int) {
+	c.diverted.Load().Advance(bytes)
 	c.done.Add(int64(bytes))
 }
 

@@ -7,7 +7,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -23,15 +22,6 @@ func MovesTerminal(r rune) bool {
 
 // HasBase64Prefix reports whether text would be mistaken for base64 if it stood as it is.
 func HasBase64Prefix(text []byte) bool { return bytes.HasPrefix(text, []byte(Base64Prefix)) }
-
-// Meanings returns the keys that a user may mean by a name copied from a dump: itself, and what its base64 stands for.
-func Meanings(name string) [][]byte {
-	encoded, ok := strings.CutPrefix(name, Base64Prefix)
-	if decoded, err := base64.StdEncoding.DecodeString(encoded); ok && err == nil {
-		return [][]byte{[]byte(name), decoded}
-	}
-	return [][]byte{[]byte(name)}
-}
 
 // AppendString appends text as a JSON string.
 func AppendString(dst, text []byte) []byte {

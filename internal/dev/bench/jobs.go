@@ -1,6 +1,10 @@
 package main
 
-import "cmp"
+import (
+	"cmp"
+	"strings"
+	"time"
+)
 
 // A job is one row of the table.
 type job struct {
@@ -12,6 +16,9 @@ type job struct {
 	target float64  // how many times as fast as the peer
 	memory bound
 	input  input
+	// keys, if there are any, are pressed in the browser. The job's time is then that of the slowest answer.
+	keys   []string
+	within time.Duration
 }
 
 // An input is how the data reaches rdbtool.
@@ -31,6 +38,15 @@ type bound struct {
 
 var modest = bound{fixed: 128 << 20}
 
+// browsing is 192 MiB for mixed.
+var browsing = bound{fixed: 192<<20 - 48*mixedKeys, perKey: 48}
+
+// keyJobs walk down to a list of keys, sort it, filter, and open a huge value.
+var keyJobs = []job{{
+	name: "browse, slowest key press", args: "browse SOURCE", data: mixed, memory: browsing, within: 50 * time.Millisecond,
+	keys: strings.Split("jkljjj Gntmh/rank:huge\r\r G?", ""),
+}}
+
 var jobs = []job{
 	{name: "check", args: "check SOURCE", data: mixed, peer: checkRDB, target: 4, memory: bound{fixed: modest.fixed, perKey: 8}},
 	{name: "check", args: "check SOURCE", data: tiny, peer: checkRDB, target: 4, memory: bound{fixed: modest.fixed, perKey: 8}},
@@ -39,6 +55,8 @@ var jobs = []job{
 	{name: "dump --format resp", args: "dump SOURCE --format resp", data: mixed, peer: checkRDB, target: 2, memory: modest},
 	{name: "dump --match", args: "dump SOURCE --match rare:*", data: mixed, peer: checkRDB, target: 8, memory: modest},
 	{name: "get", args: "get SOURCE rare:0", data: mixed, peer: checkRDB, target: 8, memory: modest},
+	{name: "grep -F", args: "grep -F language:1- SOURCE", data: mixed, peer: checkRDB, target: 4, memory: modest},
+	{name: "browse, until indexed", args: "browse SOURCE", data: mixed, peer: inspect, target: 0.5, memory: browsing},
 	{name: "check", args: "check SOURCE", data: churn, peer: checkAOF, target: 8, memory: modest},
 	{name: "convert", args: "convert SOURCE -o SCRATCH/x.rdb", data: churn, peer: loadAndSave, target: 3, memory: bound{ofPeer: 3}},
 	{name: "convert", args: "convert SOURCE -o SCRATCH/x.rdb", data: tail, peer: loadAndSave, target: 5, memory: bound{ofPeer: 1.0 / 5}},

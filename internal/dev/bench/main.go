@@ -39,8 +39,12 @@ func main() {
 	selection := flag.String("jobs", "", "run the jobs whose \"NAME on DATA\" matches this `regexp`")
 	memory := flag.Bool("memory", false, "run the jobs on huge keys, pipes and zstd files, which have no peer")
 	flag.BoolVar(&b.grows, "growth", false, "compare the time per key with that on data of ten times the size")
+	keys := flag.Bool("keys", false, "time the browser's answers to key presses")
 	flag.Parse()
 	all := jobs
+	if *keys {
+		all = keyJobs
+	}
 	if *memory {
 		all, b.runs = memoryJobs(), 1
 	}
@@ -131,7 +135,7 @@ func (b *bench) raceRow(j job) ([]string, error) {
 	}
 	return slices.Concat(
 		[]string{j.name, j.dataName(), seconds(ours.time)}, against,
-		[]string{humanize.IBytes(ours.peak), humanize.IBytes(bound), verdict(ratio < j.target, ours.peak > bound)},
+		[]string{humanize.IBytes(ours.peak), humanize.IBytes(bound), verdict(ratio < j.target || j.within > 0 && ours.time > j.within, ours.peak > bound)},
 	), nil
 }
 

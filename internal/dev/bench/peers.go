@@ -20,6 +20,7 @@ const peerKind = testserver.Redis88
 var (
 	checkRDB     = checker("check-rdb", "")
 	checkAOF     = checker("check-aof", "appendonly.aof.manifest")
+	inspect      = peer{name: "rdbtool inspect", run: func(b *bench, source string) (cost, error) { return measure(nil, b.tool, "inspect", source) }}
 	loadAndSave  = peer{name: "start the server, SAVE", run: runServer}
 	pipeCommands = peer{name: "redis-cli --pipe", run: runPipe}
 )

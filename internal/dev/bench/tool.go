@@ -35,6 +35,9 @@ func (b *bench) runTool(j job) (spent cost, err error) {
 		for i, arg := range args {
 			args[i] = places.Replace(arg)
 		}
+		if args[0] == "browse" {
+			return measureBrowser(j.keys, b.tool, args...)
+		}
 		return measure(stdin, b.tool, args...)
 	}
 	if strings.Contains(j.args, "SERVER") {

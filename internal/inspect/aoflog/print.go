@@ -4,10 +4,13 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/mattn/go-runewidth"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
@@ -29,12 +32,16 @@ const (
 const (
 	briefArguments = 16
 	briefBytes     = 80
+	// leastRoom is the columns that a command should have.
+	leastRoom = 50
 )
 
 // A Printer writes the rows of a listing.
 type Printer struct {
 	// Rows counts those printed.
 	Rows int64
+	// Width is that of the terminal, or 0. The style Brief fits its lines to it.
+	Width int
 
 	out                    *bufio.Writer
 	style                  Style
@@ -64,7 +71,6 @@ func (p *Printer) Print(row *Row) error {
 		p.object(row, part, moment)
 	} else {
 		p.tableRow(row, part, moment)
-		p.remarks(row)
 	}
 	p.Rows++
 	_, err := p.out.Write(append(p.line, '\n'))
@@ -73,16 +79,17 @@ func (p *Printer) Print(row *Row) error {
 
 func formatTime(seconds int64) string { return time.Unix(seconds, 0).UTC().Format(time.RFC3339) }
 
-func (p *Printer) remarks(row *Row) {
+func appendRemarks(dst []byte, row *Row) []byte {
 	for _, flush := range row.Flushes {
-		if p.line = fmt.Appendf(p.line, "  (runs %s", flushName(flush)); !flush.All {
-			p.line = fmt.Appendf(p.line, " in db %d", flush.DB)
+		if dst = fmt.Appendf(dst, "  (runs %s", flushName(flush)); !flush.All {
+			dst = fmt.Appendf(dst, " in db %d", flush.DB)
 		}
-		p.line = append(p.line, ')')
+		dst = append(dst, ')')
 	}
 	if row.NotBefore != 0 {
-		p.line = fmt.Appendf(p.line, "  (arrived late: ran at %s or after)", formatTime(row.NotBefore))
+		dst = fmt.Appendf(dst, "  (arrived late: ran at %s or after)", formatTime(row.NotBefore))
 	}
+	return dst
 }
 
 // Flush writes out what the printer holds.
@@ -120,22 +127,56 @@ func appendArray(dst []byte, texts [][]byte) []byte {
 }
 
 func (p *Printer) tableRow(row *Row, part []byte, moment string) {
-	const layout = "%9v  %-*s  %*v  %-20s  %2v "
 	if p.Rows == 0 {
-		p.line = fmt.Appendf(p.line, layout+" COMMAND\n", "NUMBER", p.partWidth, "PART", p.offsetWidth, "OFFSET", "TIME", "DB")
+		p.appendPlace("NUMBER", "PART", "OFFSET", "TIME", "DB")
+		p.line = append(p.line, "COMMAND\n"...)
 	}
-	p.line = fmt.Appendf(p.line, layout, row.Number, p.partWidth, appendWord(nil, part), p.offsetWidth, row.Offset, moment, row.DB)
-	for i, arg := range row.Args {
-		switch p.line = append(p.line, ' '); {
-		case p.style == Brief && i == briefArguments:
-			p.line = fmt.Appendf(p.line, "(%d more)", len(row.Args)-i)
-			return
-		case p.style == Brief && len(arg) > briefBytes:
-			p.line = fmt.Appendf(p.line, "%q...(%d bytes)", arg[:briefBytes], len(arg))
+	start := len(p.line)
+	p.appendPlace(strconv.FormatInt(row.Number, 10), string(appendWord(nil, part)), strconv.FormatInt(row.Offset, 10), moment, strconv.Itoa(row.DB))
+	room := p.Width - (len(p.line) - start)
+	switch {
+	case p.style == Full:
+		p.line = row.appendWords(p.line, math.MaxInt, math.MaxInt)
+	case p.Width == 0:
+		p.line = row.appendWords(p.line, briefArguments, briefBytes)
+	default:
+		room = max(room, leastRoom/2)
+		command := row.appendWords(nil, max(briefArguments, room/2), max(briefBytes, room))
+		p.line = append(p.line, runewidth.Truncate(string(command), room, "…")...)
+	}
+	p.line = appendRemarks(p.line, row)
+}
+
+// appendPlace leaves out the file and the offset where they would crowd out the command.
+func (p *Printer) appendPlace(number, part, offset, moment, db string) {
+	const others = len("123456789    ") + len("  2006-01-02T15:04:05Z  15  ")
+	p.line = fmt.Appendf(p.line, "%9s  ", number)
+	if p.style == Full || p.Width == 0 || p.Width-others-p.partWidth-p.offsetWidth >= leastRoom {
+		p.line = fmt.Appendf(p.line, "%-*s  %*s  ", p.partWidth, part, p.offsetWidth, offset)
+	}
+	p.line = fmt.Appendf(p.line, "%-20s  %2s  ", moment, db)
+}
+
+// AppendBrief appends the command on one line, with escapes, and cut short if it is long.
+func (r *Row) AppendBrief(dst []byte) []byte {
+	return appendRemarks(r.appendWords(dst, briefArguments, briefBytes), r)
+}
+
+func (r *Row) appendWords(dst []byte, mostArguments, mostBytes int) []byte {
+	for i, arg := range r.Args {
+		if i > 0 {
+			dst = append(dst, ' ')
+		}
+		switch {
+		case i == mostArguments:
+			return fmt.Appendf(dst, "(%d more)", len(r.Args)-i)
+		case len(arg) > mostBytes:
+			dst = fmt.Appendf(dst, "%q...(%d bytes)", arg[:mostBytes], len(arg))
 		default:
-			p.line = appendWord(p.line, arg)
+			dst = appendWord(dst, arg)
 		}
 	}
+	return dst
 }
 
 // appendWord quotes text unless it can be told from its neighbours without.

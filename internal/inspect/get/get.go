@@ -1,10 +1,11 @@
-// Package get lays out one key for a person to read. Data always stands in
-// double quotes, with escapes for all that is not printable.
+// Package get lays out one key for a person to read. Text stands in double quotes,
+// with escapes for all that is not printable. What is known to be inside a string is shown instead of its bytes.
 package get
 
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -14,50 +15,55 @@ import (
 	"unicode/utf8"
 
 	"github.com/rdbtool/rdbtool/internal/codec/score"
+	"github.com/rdbtool/rdbtool/internal/codec/unwrap"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// Key writes a key and its whole value, marking what expired before now, in Unix milliseconds.
-func Key(out io.Writer, e *rdb.Entry, now int64) error {
-	p := &printer{out: bufio.NewWriter(out), now: now}
-	err := p.heading(e)
-	if err == nil {
-		err = p.value(&e.Value)
+// Options say how a value is shown.
+type Options struct {
+	// Now is the Unix millisecond before which a key or a field is marked as expired.
+	Now int64
+	// Width is the columns of a row, and Limit the most rows of a value to write, or 0 for all.
+	Width, Limit int
+	// WholeBinary shows all of binary data, and not only its start.
+	WholeBinary bool
+}
+
+// Key writes a key and its value, and reports whether it left out any of that.
+func Key(out io.Writer, e *rdb.Entry, options Options) (isCut bool, err error) {
+	buffered := bufio.NewWriter(out)
+	p := &printer{out: buffered, Options: options, inPart: options.Limit > 0}
+	if err := p.heading(e); err != nil {
+		return false, err
 	}
-	if err != nil {
-		return err
+	if p.printf("\n"); options.Limit > 0 {
+		p.out = limitRows(buffered, options.Width, options.Limit)
 	}
-	return p.out.Flush()
+	if err = p.value(&e.Value); errors.Is(err, errEnough) {
+		p.isCut, err = true, nil
+	}
+	return p.isCut, cmp.Or(err, buffered.Flush())
 }
 
 type printer struct {
-	out *bufio.Writer
-	err error // from out
-	now int64
+	Options
+	out      io.Writer
+	err      error // from out
+	expander unwrap.Expander
+	// inPart is set if only some rows are wanted, so that they should come soon.
+	inPart, isCut bool
 }
 
-func (p *printer) printf(format string, args ...any) { _, p.err = fmt.Fprintf(p.out, format, args...) }
+func (p *printer) printf(format string, args ...any) {
+	if p.err == nil {
+		_, p.err = fmt.Fprintf(p.out, format, args...)
+	}
+}
 
 // line is printf for loops, which a failure must end.
 func (p *printer) line(format string, args ...any) error {
 	p.printf(format+"\n", args...)
 	return p.err
-}
-
-// quotedLine works in pieces, since escapes can make a huge string four times as long.
-func (p *printer) quotedLine(text []byte) error {
-	const piece = 64 << 10
-	p.printf(`"`)
-	for len(text) > 0 && p.err == nil {
-		n := min(piece, len(text))
-		for n < min(piece+utf8.UTFMax, len(text)) && !utf8.RuneStart(text[n]) {
-			n++
-		}
-		quoted := strconv.Quote(string(text[:n]))
-		_, p.err = p.out.WriteString(quoted[1 : len(quoted)-1])
-		text = text[n:]
-	}
-	return p.line(`"`)
 }
 
 func (p *printer) row(label, format string, args ...any) {
@@ -70,17 +76,23 @@ var units = [...][2]string{
 	rdb.TypeArray: {"item", "items"}, rdb.TypeModule: {"byte", "bytes"},
 }
 
-func (p *printer) heading(e *rdb.Entry) error {
-	t := e.Value.Type()
-	n, err := e.Value.Len()
+// Describe gives the type and the length of a value, as in "hash, 3 fields".
+func Describe(v *rdb.Value) (string, error) {
+	t := v.Type()
+	n, err := v.Len()
 	name := t.String()
 	if t == rdb.TypeModule {
-		name, _, err = e.Value.Module()
-		name, n = "module "+name, e.Value.Size()
+		name, _, err = v.Module()
+		name, n = "module "+name, v.Size()
 	}
+	return fmt.Sprintf("%s, %d %s", name, n, units[t][min(uint64(n-1), 1)]), err
+}
+
+func (p *printer) heading(e *rdb.Entry) error {
+	description, err := Describe(&e.Value)
 	p.row("key", "%q", e.Key)
 	p.row("db", "%d", e.DB)
-	p.row("type", "%s, %d %s", name, n, units[t][min(uint64(n-1), 1)])
+	p.row("type", "%s", description)
 	if e.HasExpiry {
 		p.row(p.tense(e.ExpiresAt), "%s", moment(e.ExpiresAt))
 	} else {
@@ -99,7 +111,7 @@ func (p *printer) heading(e *rdb.Entry) error {
 }
 
 func (p *printer) tense(expiresAt int64) string {
-	if expiresAt < p.now {
+	if expiresAt < p.Now {
 		return "expired"
 	}
 	return "expires"
@@ -110,10 +122,11 @@ func moment(unixMilli int64) string {
 }
 
 func (p *printer) value(v *rdb.Value) error {
-	p.printf("\n")
 	switch v.Type() {
-	case rdb.TypeString, rdb.TypeSet:
-		return v.Elements(func(el *rdb.Element) error { return p.quotedLine(el.Data) })
+	case rdb.TypeString:
+		return v.Elements(func(el *rdb.Element) error { return p.text(el.Data) })
+	case rdb.TypeSet:
+		return v.Elements(func(el *rdb.Element) error { return p.line("%s", p.cell(el.Data)) })
 	case rdb.TypeList:
 		return p.list(v)
 	case rdb.TypeSortedSet:
@@ -129,15 +142,22 @@ func (p *printer) value(v *rdb.Value) error {
 	}
 }
 
-// columnWidth measures a first column. One long cell does not push all the rows apart.
+// columnWidth measures the start of a first column. One long cell does not push all the rows apart.
 func columnWidth(v *rdb.Value, cell func(*rdb.Element) string) (width int, err error) {
 	const widest = 40
+	left := 1000
 	err = v.Elements(func(el *rdb.Element) error {
 		if n := utf8.RuneCountInString(cell(el)); n <= widest {
 			width = max(width, n)
 		}
+		if left--; left == 0 {
+			return errEnough
+		}
 		return nil
 	})
+	if errors.Is(err, errEnough) {
+		return width, nil
+	}
 	return width, err
 }
 
@@ -150,7 +170,7 @@ func (p *printer) table(v *rdb.Value, left, right func(*rdb.Element) string) err
 	return v.Elements(func(el *rdb.Element) error { return p.line("%-*s  %s", width, left(el), right(el)) })
 }
 
-func quotedData(el *rdb.Element) string { return strconv.Quote(string(el.Data)) }
+func (p *printer) dataCell(el *rdb.Element) string { return p.cell(el.Data) }
 
 func (p *printer) list(v *rdb.Value) error {
 	n, err := v.Len()
@@ -160,12 +180,19 @@ func (p *printer) list(v *rdb.Value) error {
 	index, width := -1, len(strconv.FormatInt(n-1, 10))
 	return v.Elements(func(el *rdb.Element) error {
 		index++
-		return p.line("%-*d  %q", width, index, el.Data)
+		return p.line("%-*d  %s", width, index, p.cell(el.Data))
 	})
 }
 
 // sortedSet ranks the members as ZRANGE does, since a large set is stored in another order.
 func (p *printer) sortedSet(v *rdb.Value) error {
+	const mostSortedInPart = 50_000
+	if n, err := v.Len(); err != nil {
+		return err
+	} else if p.inPart && n > mostSortedInPart {
+		p.printf("In the order of the file:\n")
+		return p.table(v, func(el *rdb.Element) string { return scoreText(el.Score) }, p.dataCell)
+	}
 	type member struct {
 		name  string
 		score float64
@@ -178,7 +205,7 @@ func (p *printer) sortedSet(v *rdb.Value) error {
 	})
 	slices.SortFunc(members, func(a, b member) int { return cmp.Or(cmp.Compare(a.score, b.score), cmp.Compare(a.name, b.name)) })
 	for i := 0; err == nil && i < len(members); i++ {
-		err = p.line("%-*s  %q", width, scoreText(members[i].score), members[i].name)
+		err = p.line("%-*s  %s", width, scoreText(members[i].score), p.cell([]byte(members[i].name)))
 	}
 	return err
 }
@@ -194,28 +221,28 @@ func scoreText(f float64) string {
 func (p *printer) hash(v *rdb.Value) error {
 	return p.table(v, func(el *rdb.Element) string { return strconv.Quote(string(el.Field)) }, func(el *rdb.Element) string {
 		if !el.HasExpiry {
-			return quotedData(el)
+			return p.cell(el.Data)
 		}
-		return fmt.Sprintf("%q  (%s %s)", el.Data, p.tense(el.ExpiresAt), moment(el.ExpiresAt))
+		return fmt.Sprintf("%s  (%s %s)", p.cell(el.Data), p.tense(el.ExpiresAt), moment(el.ExpiresAt))
 	})
 }
 
 func (p *printer) array(v *rdb.Value) error {
-	if err := p.table(v, func(el *rdb.Element) string { return strconv.FormatUint(el.Index, 10) }, quotedData); err != nil {
+	if err := p.table(v, func(el *rdb.Element) string { return strconv.FormatUint(el.Index, 10) }, p.dataCell); err != nil {
 		return err
 	}
 	cursor, hasCursor, err := v.ArrayCursor()
 	if hasCursor {
 		p.printf("\nlast inserted at %d\n", cursor)
 	}
-	return err
+	return cmp.Or(err, p.err)
 }
 
 func (p *printer) stream(v *rdb.Value) error {
 	info, err := v.Stream(func(e *rdb.StreamEntry) error {
 		p.printf("%v", e.ID)
 		for pair := range slices.Chunk(e.Fields, 2) {
-			p.printf("  %q %q", pair[0], pair[1])
+			p.printf("  %q %s", pair[0], p.cell(pair[1]))
 		}
 		return p.line("")
 	})
@@ -232,7 +259,7 @@ func (p *printer) stream(v *rdb.Value) error {
 			p.printf("  producer %q, records %d\n", producer.Name, len(producer.Records))
 		}
 	}
-	return nil
+	return p.err
 }
 
 func (p *printer) group(g *rdb.StreamGroup) {

@@ -33,7 +33,7 @@ db       0
 type     string, 9 bytes
 expired  2100-01-01 00:00:00 UTC
 
-"a\x1b[2J\xff\u202e"
+0000  61 1b 5b 32 4a ff e2 80 ae                       |a.[2J....|
 `,
 	"list": "list, 2 items\nexpires  never\n\n0  \"a\"\n1  \"2\"\n",
 	"set":  "set, 1 member\nexpires  never\n\n\"m\"\n",
@@ -76,7 +76,7 @@ func TestEachType(t *testing.T) {
 		} else if e.Kind != rdb.KindKey {
 			continue
 		}
-		err = Key(&out, e, 4102444800001)
+		_, err = Key(&out, e, Options{Now: 4102444800001, Width: 80})
 		got := regexp.MustCompile("seen .*").ReplaceAllString(out.String(), "seen TODAY")
 		if shown++; err != nil || !strings.HasSuffix(got, want[string(e.Key)]) {
 			t.Errorf("%v: got\n%s\nwant it to end in\n%s", err, got, want[string(e.Key)])

@@ -1,13 +1,10 @@
 package get
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"strconv"
 	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -21,11 +18,7 @@ func (p *printer) module(v *rdb.Value) error {
 	}
 	view := content.View()
 	if view.Document != nil {
-		var indented bytes.Buffer
-		if err := json.Indent(&indented, jsonl.AppendDocument(nil, view.Document), "", "  "); err != nil {
-			return err
-		}
-		return p.line("%s", indented.Bytes())
+		return p.document(view.Document)
 	}
 	p.printf("%s\n", view.Title)
 	for _, fact := range view.Facts {

@@ -8,21 +8,25 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// Print writes keys with an empty line between them, or as JSON lines if asJSON or options.Decode is set.
-func Print(out io.Writer, entries []rdb.Entry, asJSON bool, options jsonl.Options) (err error) {
-	enc := jsonl.NewEncoder(out, options)
+// Print writes keys with an empty line between them, and reports whether it left out a part of any.
+func Print(out io.Writer, entries []rdb.Entry, options Options) (anyIsCut bool, err error) {
 	for i := 0; err == nil && i < len(entries); i++ {
-		if asJSON || options.Decode {
-			err = enc.Encode(&entries[i])
-			continue
-		}
 		if i > 0 {
 			_, err = io.WriteString(out, "\n")
 		}
-		err = cmp.Or(err, Key(out, &entries[i], options.Now))
+		isCut, keyErr := Key(out, &entries[i], options)
+		anyIsCut, err = anyIsCut || isCut, cmp.Or(err, keyErr)
 	}
-	if err != nil {
-		return err
+	return anyIsCut, err
+}
+
+// PrintJSON writes keys as JSON lines.
+func PrintJSON(out io.Writer, entries []rdb.Entry, options jsonl.Options) error {
+	enc := jsonl.NewEncoder(out, options)
+	for i := range entries {
+		if err := enc.Encode(&entries[i]); err != nil {
+			return err
+		}
 	}
 	return enc.Flush()
 }

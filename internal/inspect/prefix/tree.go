@@ -44,6 +44,9 @@ type Tree struct {
 	root   node
 	nodes  int
 	fanOut int
+	// numbersLeaves is set if leaves counts the numbers given out.
+	numbersLeaves bool
+	leaves        Leaf
 	// candidates finds the frequent among names that have no node, by a majority vote in each cell.
 	candidates [4096]struct {
 		hash  uint64
@@ -60,12 +63,14 @@ type node struct {
 	folded bool
 	// partial is set if some keys with this name may be under a wildcard.
 	partial bool
+	// leaves are the node's own number and those of the nodes that were merged into it.
+	leaves []Leaf
 }
 
 // NewTree returns an empty tree.
 func NewTree(rules Rules) *Tree { return &Tree{rules: rules, fanOut: firstFanOut} }
 
-func (t *Tree) add(pattern []byte, totals Totals) {
+func (t *Tree) add(pattern []byte, totals Totals) (leaf Leaf) {
 	separator, n := t.rules.separatorOf(pattern), &t.root
 	n.Add(totals)
 	for depth, read := 0, 0; depth < t.rules.Depth; depth++ {
@@ -86,15 +91,19 @@ func (t *Tree) add(pattern []byte, totals Totals) {
 		if child == nil {
 			child = t.newChild(n, string(name), string(ending))
 		}
-		if child.Add(totals); len(ending) == 0 {
+		child.Add(totals)
+		if n = child; len(ending) == 0 {
 			break
 		}
-		n = child
+	}
+	if t.numbersLeaves {
+		leaf = t.leafOf(n)
 	}
 	for t.nodes > mostNodes {
 		t.fanOut /= 2
 		t.narrow(&t.root)
 	}
+	return leaf
 }
 
 func (t *Tree) admits(prefix []byte, totals Totals) bool {
@@ -166,6 +175,10 @@ func (t *Tree) adopt(parent, from *node) {
 	}
 	t.nodes--
 	into.Add(from.Totals)
+	if len(into.leaves) < len(from.leaves) {
+		into.leaves, from.leaves = from.leaves, into.leaves
+	}
+	into.leaves = append(into.leaves, from.leaves...)
 	into.partial = into.partial || from.partial
 	into.doubtAgainst(from)
 	from.doubtAgainst(into)
@@ -206,20 +219,21 @@ type Group struct {
 	Approximate bool
 	// Children are ordered by memory, and add up to the group.
 	Children []Group
+	leaves   []Leaf
 }
 
 // Groups returns the top level of the tree, which must get no more keys.
-func (t *Tree) Groups() []Group { return t.groups(&t.root, "", false) }
+func (t *Tree) Groups() []Group { return t.groups(&t.root, "", false, mostShown) }
 
-func (t *Tree) groups(n *node, prefix string, approximate bool) []Group {
-	t.fold(n, mostShown)
+func (t *Tree) groups(n *node, prefix string, approximate bool, most int) []Group {
+	t.fold(n, most)
 	children := n.sorted()
 	anyPartial := slices.ContainsFunc(children, func(child *node) bool { return child.partial })
 	groups := make([]Group, len(children))
 	for i, child := range children {
-		g := Group{Prefix: prefix + child.name, Totals: child.Totals}
+		g := Group{Prefix: prefix + child.name, Totals: child.Totals, leaves: child.leaves}
 		g.Approximate = approximate || child.partial || anyPartial && child.isWildcard()
-		if g.Children = t.groups(child, g.Prefix, g.Approximate); len(g.Children) == 1 {
+		if g.Children = t.groups(child, g.Prefix, g.Approximate, most); len(g.Children) == 1 {
 			g = g.Children[0]
 		}
 		groups[i] = g

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"strconv"
+	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/cli/console"
+	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/inspect/get"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+const linesOnTerminal, usualWidth = 100, 80
+
+func parseLimit(text string) (*int, error) {
+	n, err := strconv.Atoi(text)
+	if err != nil || n < 0 {
+		return nil, errors.New("give a number of lines, or 0 for all")
+	}
+	return &n, nil
+}
+
+func (g *getter) print(entries []rdb.Entry, now int64) error {
+	switch {
+	case g.raw:
+		return g.printRaw(entries)
+	case g.json || g.decode:
+		return get.PrintJSON(g.stdout, entries, jsonl.Options{Now: now, Decode: g.decode})
+	}
+	width := console.Width(g.stdout)
+	options := get.Options{Now: now, Width: cmp.Or(width, usualWidth)}
+	if g.limit != nil {
+		options.Limit, options.WholeBinary = *g.limit, true
+	} else if width > 0 {
+		options.Limit = linesOnTerminal
+	}
+	isCut, err := get.Print(g.stdout, entries, options)
+	if isCut && entries[0].Value.Type() == rdb.TypeString {
+		g.say("The value is cut short. --limit 0 shows all of it, and --raw writes its bytes.")
+	} else if isCut {
+		g.say("The value is cut short. --limit 0 shows all of it.")
+	}
+	return err
+}
+
+func (g *getter) printRaw(entries []rdb.Entry) error {
+	value := &entries[0].Value
+	switch {
+	case len(entries) > 1 && entries[0].DB != entries[len(entries)-1].DB:
+		return fault.Dataf("%s have the key %q: choose one with --db", display.Count(int64(len(entries)), "database"), g.key)
+	case len(entries) > 1:
+		return fault.Dataf("%q may mean each of %s: give the name as base64: and its base64", g.key, display.Count(int64(len(entries)), "key"))
+	case value.Type() != rdb.TypeString:
+		return fault.Dataf("--raw writes a string, and %q has the type %v: use --json", g.key, value.Type())
+	case console.IsTerminal(g.stdout):
+		text, err := value.AppendString(nil)
+		if err != nil {
+			return err
+		}
+		if plain := strings.NewReplacer("\t", "", "\r\n", "").Replace(string(text)); display.Message(plain) != plain {
+			return usagef("this value is binary, and would disturb the terminal: redirect it")
+		}
+	}
+	return value.WriteText(g.stdout)
+}

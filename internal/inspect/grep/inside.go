@@ -1,0 +1,130 @@
+package grep
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/rdbtool/rdbtool/internal/codec/unwrap"
+)
+
+// A finder looks through one string after another, and through what is packed inside them.
+type finder struct {
+	pattern  *Pattern
+	expander unwrap.Expander
+	folded   []byte
+	rooms    [unwrap.MaxDepth][]byte
+	budget   int
+
+	// These describe a match: the formats around it, and where it lies in the innermost text.
+	formats    []unwrap.Format
+	text       []byte
+	start, end int
+	// err says why a part of the string could not be searched.
+	err error
+}
+
+var errTooDeep = fmt.Errorf("it is packed more than %d times over", unwrap.MaxDepth)
+
+// search reports whether data holds a match. What describes that is lent until the next call.
+func (f *finder) search(data []byte) bool {
+	f.formats, f.budget, f.err = f.formats[:0], unwrap.MaxExpanded, nil
+	return f.searchAll(data)
+}
+
+func (f *finder) searchAll(data []byte) bool {
+	if format := unwrap.Compression(data); format != "" && f.searchCompressed(data, format) {
+		return true
+	}
+	if start, end := f.pattern.find(data, &f.folded); start >= 0 {
+		f.text, f.start, f.end = data, start, end
+		return true
+	}
+	if len(data) < unwrap.ShortestBase64 || len(f.formats) == unwrap.MaxDepth {
+		return false
+	}
+	room := &f.rooms[len(f.formats)]
+	if (data[0] == '"' || unwrap.StartsLikeDocument(data)) && bytes.IndexByte(data, '\\') >= 0 {
+		*room = appendUnescaped((*room)[:0], data)
+		return f.searchInside(unwrap.JSON, *room)
+	}
+	var isBase64 bool
+	if *room, isBase64 = unwrap.DecodeBase64((*room)[:0], data); isBase64 {
+		return f.searchInside(unwrap.Base64, *room)
+	}
+	for start, end := unwrap.NextRun(data); start >= 0; start, end = unwrap.NextRun(data) {
+		if *room, isBase64 = unwrap.DecodeBase64((*room)[:0], data[start:end]); isBase64 && f.searchInside(unwrap.Base64, *room) {
+			return true
+		}
+		data = data[end:]
+	}
+	return false
+}
+
+func (f *finder) searchCompressed(data []byte, format unwrap.Format) bool {
+	if len(f.formats) == unwrap.MaxDepth {
+		f.err = errTooDeep
+		return false
+	}
+	room := &f.rooms[len(f.formats)]
+	plain, err := f.expander.Expand((*room)[:0], data, format, f.budget)
+	if unwrap.IsChance(err) {
+		return false
+	}
+	*room, f.budget, f.err = plain, f.budget-len(plain), cmp.Or(f.err, err)
+	return f.searchInside(format, plain)
+}
+
+func (f *finder) searchInside(format unwrap.Format, plain []byte) bool {
+	if f.formats = append(f.formats, format); f.searchAll(plain) {
+		return true
+	}
+	f.formats = f.formats[:len(f.formats)-1]
+	return false
+}
+
+// shrink lets go of what one large value needed.
+func (f *finder) shrink() {
+	const mostKept = 1 << 20
+	for i := range f.rooms {
+		if cap(f.rooms[i]) > mostKept {
+			f.rooms[i] = nil
+		}
+	}
+	if f.text = nil; cap(f.folded) > mostKept {
+		f.folded = nil
+	}
+}
+
+// appendUnescaped appends JSON with each escape replaced by what it stands for. It needs no valid document.
+func appendUnescaped(dst, text []byte) []byte {
+	for {
+		i := bytes.IndexByte(text, '\\')
+		if i < 0 || i+1 == len(text) {
+			return append(dst, text...)
+		}
+		dst, text = append(dst, text[:i]...), text[i:]
+		if r, ok := codeUnit(text); ok {
+			if low, ok := codeUnit(text[6:]); ok && utf16.DecodeRune(r, low) != utf8.RuneError {
+				r, text = utf16.DecodeRune(r, low), text[6:]
+			}
+			dst, text = utf8.AppendRune(dst, r), text[6:]
+		} else if letter := strings.IndexByte("bfnrt", text[1]); letter >= 0 {
+			dst, text = append(dst, "\b\f\n\r\t"[letter]), text[2:]
+		} else {
+			dst, text = append(dst, text[1]), text[2:]
+		}
+	}
+}
+
+func codeUnit(text []byte) (rune, bool) {
+	if len(text) < len(`\u0000`) || text[0] != '\\' || text[1] != 'u' {
+		return 0, false
+	}
+	unit, err := strconv.ParseUint(string(text[2:6]), 16, 16)
+	return rune(unit), err == nil
+}

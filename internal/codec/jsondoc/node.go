@@ -32,6 +32,8 @@ type Node struct {
 	// Items are the elements of an array or the members of an object. Only the methods may change an object's.
 	Items []*Node
 
+	// place is where a member was last put among the items of its object. It may have moved since.
+	place int
 	// byName is nil, or has every member of a large object.
 	byName map[string]*Node
 }
@@ -67,7 +69,7 @@ func (n *Node) Member(name string) *Node {
 
 // AddMember makes value the last member of an object that lacks the name.
 func (n *Node) AddMember(name string, value *Node) {
-	value.Name, n.Items = name, append(n.Items, value)
+	value.Name, value.place, n.Items = name, len(n.Items), append(n.Items, value)
 	if n.byName != nil {
 		n.byName[name] = value
 	}
@@ -76,8 +78,12 @@ func (n *Node) AddMember(name string, value *Node) {
 // RemoveMember takes a member out of an object. Unless keepOrder is set, the last member moves into its place.
 func (n *Node) RemoveMember(member *Node, keepOrder bool) {
 	delete(n.byName, member.Name)
-	i, last := slices.Index(n.Items, member), len(n.Items)-1
+	i, last := member.place, len(n.Items)-1
+	if i > last || n.Items[i] != member {
+		i = slices.Index(n.Items, member)
+	}
 	if !keepOrder {
+		n.Items[last].place = i
 		n.Items[i], i = n.Items[last], last
 	}
 	n.RemoveRange(i, i+1)
@@ -96,13 +102,13 @@ func (n *Node) RemoveRange(i, j int) {
 
 // Replace gives n the contents of value, which must not be used again.
 func (n *Node) Replace(value *Node) {
-	value.Name = n.Name
+	value.Name, value.place = n.Name, n.place
 	*n = *value
 }
 
 // Clone returns a copy that later changes to either side leave alone.
 func (n *Node) Clone() *Node {
-	clone := &Node{Kind: n.Kind, Name: n.Name, Text: slices.Clip(n.Text), Items: slices.Clone(n.Items)}
+	clone := &Node{Kind: n.Kind, Name: n.Name, place: n.place, Text: slices.Clip(n.Text), Items: slices.Clone(n.Items)}
 	for i, item := range clone.Items {
 		clone.Items[i] = item.Clone()
 	}
@@ -111,7 +117,7 @@ func (n *Node) Clone() *Node {
 
 // Measure returns about the bytes that n takes in memory, and how many containers deep it is.
 func (n *Node) Measure() (size int64, depth int) {
-	const nodeSize = 96
+	const nodeSize = 104
 	size = nodeSize + int64(len(n.Name)+len(n.Text))
 	for _, item := range n.Items {
 		itemSize, itemDepth := item.Measure()

@@ -23,9 +23,10 @@ import (
 // undoAdvice collects what to do about a refusal.
 type undoAdvice struct {
 	*undoFlags
-	src    *source.Source
-	report *plan.Refusal
-	lines  []string
+	outcome *rescue.Outcome
+	src     *source.Source
+	report  *plan.Refusal
+	lines   []string
 }
 
 func (a *undoAdvice) say(text string) { a.lines = append(a.lines, plan.Wrap(text, "", "")...) }
@@ -40,14 +41,14 @@ func (a *undoAdvice) offer(text, command string) {
 // offerFlags offers this command with more flags, and with an output if it has none.
 func (a *undoAdvice) offerFlags(text string, flags ...string) {
 	if a.url == "" && a.out.Path == "" && !a.inPlace {
-		flags = append(slices.Clip(flags), "-o", a.suggestedDest(a.src))
+		flags = append(slices.Clip(flags), "-o", a.suggestedDest(a.outcome))
 	}
 	a.offer(text, a.app.commandLine(flags...))
 }
 
 // explain adds to a refusal what to do about it, and gives it as JSON too if that is wanted.
 func (f *undoFlags) explain(outcome *rescue.Outcome, err error) error {
-	a := &undoAdvice{undoFlags: f, src: outcome.Source, report: plan.NewRefusal(err)}
+	a := &undoAdvice{undoFlags: f, outcome: outcome, src: outcome.Source, report: plan.NewRefusal(err)}
 	state := "Nothing was written."
 	if applied := outcome.Applied; applied != nil {
 		state = fmt.Sprintf("%s went into the server before this. A second run applies nothing twice.", display.Count(applied.Restored+applied.Patched, "key"))
@@ -133,7 +134,7 @@ func (a *undoAdvice) onMissingAccident(refusal *rewrite.UndoError) {
 		return
 	}
 	a.say("What might still hold it:")
-	if !a.src.IsFollowed() {
+	if !a.src.IsFollowed() && a.outcome.Shards == nil {
 		a.report.Nearby = a.src.Nearby()
 	}
 	for _, file := range a.report.Nearby {
@@ -182,7 +183,7 @@ func (a *undoAdvice) onChoice(e *rewrite.ChoiceError) {
 	default:
 		a.offerFlags("To append them under new IDs:", redeliver...)
 	}
-	if len(mapDB) > 0 {
+	if len(mapDB) > 0 && a.outcome.Shards == nil { // Few clusters have other databases.
 		a.offerFlags("To bring the old data back whole in another database, for a second worker to drain:", mapDB...)
 	}
 	if len(e.Reused) > 0 {

@@ -24,11 +24,13 @@ type repairFlags struct {
 	out             *destFlags
 	choice          aofrepair.Choice
 	inPlace, asJSON bool
+	// nodes is the path of a list of a cluster's nodes, or empty.
+	nodes string
 }
 
 func (a *app) aofRepairCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "repair SOURCE",
+		Use:   "repair SOURCE...",
 		Short: "Repair a torn or damaged AOF, or undo a flush, a mass delete or a bad deploy",
 		Long: `With no output, print the plan: what is wrong, what would be lost, and the
 command to run. That exits 1 if the AOF needs repair. With -o or --in-place,
@@ -40,17 +42,23 @@ choice; damage with commands after it needs --on-damage. --in-place leaves a
 healthy AOF untouched, so it is safe before each start of a server.
 
 Nothing is undone without --undo-flush, --undo-deletes or --undo-writes. With
---apply, an undo goes into the running server and needs no downtime.`,
+--apply, an undo goes into the running server and needs no downtime.
+
+The shards of a cluster are rescued together: give its follower's directory, or
+one AOF of each shard. -o then writes a directory with an RDB for each.`,
 		Example: `  rdbtool aof repair /var/lib/redis
   rdbtool aof repair /var/lib/redis --in-place
   rdbtool aof repair appendonly.aof --on-damage skip -o repaired.aof
   rdbtool aof repair appendonlydir --undo-flush -o rescued/
   rdbtool aof repair appendonlydir --undo-flush --renumber 'bull:q:*' --apply redis://localhost:6379
+  rdbtool aof repair node*/appendonlydir --undo-flush --apply redis://node1:7000
   rdbtool aof repair appendonlydir --undo-deletes --since 4711 --match 'user:*' -o rescued/
   rdbtool aof repair appendonlydir --undo-writes --since '1h ago' --command hset --field mail`,
 	}
 	f := &repairFlags{app: a, read: &readFlags{app: a}, out: a.addDestFlags(cmd)}
 	undo := addUndoFlags(cmd, f)
+	undo.own.StringVar(&f.nodes, "nodes", "", "take the slots of the shards from `FILE`: a nodes.conf or the output of CLUSTER NODES")
+	cmd.Flags().AddFlagSet(undo.own)
 	cmd.Args = undo.takesSource
 	cmd.Flags().BoolVar(&f.inPlace, "in-place", false, "replace the AOF, and keep the original beside it")
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the report as JSON")
@@ -60,15 +68,15 @@ Nothing is undone without --undo-flush, --undo-deletes or --undo-writes. With
 		if err := f.check(); err != nil {
 			return err
 		}
+		if !undo.wanted() {
+			return f.repairEach(cmd.Context(), args)
+		}
 		release, err := claimIf(cmd.Context(), f.inPlace, args[0])
 		if err != nil {
 			return err
 		}
 		defer release()
-		if undo.wanted() {
-			return undo.run(cmd.Context(), args[0])
-		}
-		return f.repair(cmd.Context(), args[0])
+		return undo.run(cmd.Context(), args)
 	}
 	return cmd
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
@@ -14,23 +15,26 @@ import (
 	"github.com/rdbtool/rdbtool/internal/repair/rescue/plan"
 )
 
-// run undoes what was asked for, and prints the p.
-func (f *undoFlags) run(ctx context.Context, path string) error {
-	options, err := f.rescueOptions(ctx, path)
+// run undoes what was asked for, and prints the plan.
+func (f *undoFlags) run(ctx context.Context, paths []string) error {
+	options, err := f.rescueOptions(ctx, paths)
 	if err != nil {
 		return err
 	}
-	err = rescue.Run(ctx, path, options, f.finish)
+	if len(paths) > 1 {
+		return rescue.RunShards(ctx, paths, options, f.finish)
+	}
+	err = rescue.Run(ctx, paths[0], options, f.finish)
 	if damage, ok := errors.AsType[*rescue.DamageError](err); ok {
 		return cmp.Or(f.print(damage.Report), fmt.Errorf("%w. Nothing was undone: add your choice to this command", err))
 	}
 	return err
 }
 
-func (f *undoFlags) rescueOptions(ctx context.Context, path string) (rescue.Options, error) {
-	o := rescue.Options{
+func (f *undoFlags) rescueOptions(ctx context.Context, paths []string) (o rescue.Options, err error) {
+	o = rescue.Options{
 		Undo: f.undoOptions(), Selection: f.read.selection, From: f.from, Now: f.read.nowFor, NowIsSource: f.read.nowIsSource,
-		Repair: f.choice, InPlace: f.inPlace, Convert: f.changes.with(f.read),
+		Repair: f.choice, InPlace: f.inPlace, Convert: f.changes.with(f.read), ShardsDest: f.out.Options, Events: f.app.console.Events(),
 		OpenDamaged: func(path string) (*repairjob.Job, error) { return f.open(ctx, path) },
 		Open: func(path string, options source.Options) (*source.Source, error) {
 			all, err := f.app.open(ctx, []string{path}, options)
@@ -40,9 +44,15 @@ func (f *undoFlags) rescueOptions(ctx context.Context, path string) (rescue.Opti
 			return all[0], nil
 		},
 	}
-	o.Convert.Selection = selection.Selection{} // It limits what comes back, and must remove nothing else.
-	switch {
-	case path == source.Stdin && f.from == source.Stdin:
+	o.Convert.Selection = selection.Selection{}                // It limits what comes back, and must remove nothing else.
+	o.ShardsDest.Form, _ = dest.FormOf(f.out.Path, f.out.Form) // The name has been checked.
+	if f.nodes != "" {
+		if o.Nodes, err = readLayout(0, f.nodes); err != nil {
+			return o, err
+		}
+	}
+	switch named := append(slices.Clone(paths), f.from); {
+	case slices.Contains(named[slices.Index(named, source.Stdin)+1:], source.Stdin):
 		return o, usagef("standard input can be given only once")
 	case f.url != "":
 		endpoint, err := f.connection.endpoint(f.url)
@@ -70,9 +80,9 @@ func (f *undoFlags) finish(outcome *rescue.Outcome, err error) error {
 		return f.explain(outcome, err)
 	}
 	p := plan.New(outcome)
-	isPlan := outcome.Dest == nil && outcome.Applied == nil
+	isPlan := outcome.Stream == nil && outcome.Applied == nil
 	if isPlan {
-		p.Next = f.app.commandLine("-o", f.suggestedDest(outcome.Source))
+		p.Next = f.app.commandLine("-o", f.suggestedDest(outcome))
 		if !f.options.OnlyRestored {
 			p.Apply = f.app.commandLine("--apply", "redis://HOST:PORT")
 		}
@@ -87,11 +97,12 @@ func (f *undoFlags) finish(outcome *rescue.Outcome, err error) error {
 	return nil
 }
 
-func (f *undoFlags) suggestedDest(src *source.Source) string {
+func (f *undoFlags) suggestedDest(outcome *rescue.Outcome) string {
 	switch {
+	case outcome.Shards != nil:
 	case f.options.OnlyRestored:
 		return "restored.rdb"
-	case src.AOF.ManifestPath == "":
+	case outcome.Source.AOF.ManifestPath == "":
 		return "rescued.aof"
 	}
 	return "rescued"

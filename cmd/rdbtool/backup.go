@@ -25,7 +25,8 @@ func (a *app) backupCommand() *cobra.Command {
 		Use:   "backup URL -o DEST",
 		Short: "Copy a live server, once or continuously",
 		Long: `Take an RDB of a live server as a replica does, verify it, and publish it as
-DEST. A cluster gives a directory with an RDB for each shard.
+DEST. A cluster gives a directory with an RDB for each shard, which every
+command takes as one source.
 
 A server with repl-diskless-sync no overwrites its own dump.rdb to send it: after
 a flush, copy that file first. --force keeps the previous backup beside the new
@@ -39,7 +40,7 @@ for a server that has no AOF. The same command goes on where it stopped.
 ` + urlHelp,
 		Example: `  rdbtool backup redis://db:6379 -o nightly.rdb
   rdbtool backup rediss://backup@db:6380 --cacert ca.pem --scan -o hosted.rdb.zst
-  rdbtool backup redis://node1:7000 -o shards/
+  rdbtool backup redis://node1:7000 -o shards/ --from-replicas --compress zstd
   rdbtool backup redis+sentinel://sentinel:26379/main -o backup/ --follow --keep-for 7d`,
 		Args: takes("URL"),
 	}
@@ -52,6 +53,12 @@ for a server that has no AOF. The same command goes on where it stopped.
 	cmd.Flags().BoolVar(&scanOptions.AllowLoss, "allow-loss", false, "with --scan, go on without module data that DUMP does not give, such as search indexes")
 	follow := cmd.Flags().Bool("follow", false, "stay attached, and append every write to an AOF")
 	cmd.MarkFlagsMutuallyExclusive("scan", "follow")
+	job := jobFlags{read: readFlags{app: a}}
+	cmd.Flags().BoolVar(&job.fromReplicas, "from-replicas", false, fromReplicasUsage)
+	choiceFlag(cmd.Flags(), &job.compress, "compress", "compress the RDBs of a cluster's shards with this `FORMAT`: gzip or zstd", "gzip", "zstd")
+	cmd.MarkFlagsMutuallyExclusive("compress", "follow")
+	cmd.MarkFlagsMutuallyExclusive("from-replicas", "follow")
+	job.read.addSelection(cmd)
 	followFlags, options := newFollowFlags()
 	metricsAddr := addMetricsFlag(followFlags)
 	cmd.Flags().AddFlagSet(followFlags)
@@ -63,6 +70,9 @@ for a server that has no AOF. The same command goes on where it stopped.
 		}
 		if !*scan && scanOptions.AllowLoss {
 			return usagef("--allow-loss needs --scan")
+		}
+		if *follow && !job.read.selection.IsZero() {
+			return usagef("a follower keeps every write, so select the keys when you read its directory")
 		}
 		if *follow {
 			options.AllowEviction = scanOptions.AllowEviction
@@ -76,9 +86,25 @@ for a server that has no AOF. The same command goes on where it stopped.
 		if err != nil {
 			return err
 		}
-		return a.backUp(cmd.Context(), endpoint, out, *scan, scanOptions)
+		return a.backUp(cmd.Context(), endpoint, out, *scan, scanOptions, &job)
 	}
 	return cmd
+}
+
+// jobFlags say where one backup is read from, and what it holds.
+type jobFlags struct {
+	read         readFlags
+	fromReplicas bool
+	compress     string
+}
+
+func (f *jobFlags) applyTo(job *backup.Job) error {
+	if f.compress != "" && !job.InCluster() {
+		return usagef("--compress is for the shards of a cluster; end the name of one file in .gz or .zst")
+	}
+	job.Selection, job.FromReplicas = f.read.selection, f.fromReplicas
+	job.ShardCompression = map[string]string{"gzip": ".gz", "zstd": ".zst"}[f.compress]
+	return nil
 }
 
 func newFollowFlags() (*pflag.FlagSet, *backup.FollowOptions) {
@@ -145,12 +171,15 @@ func (a *app) follow(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 	return err
 }
 
-func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlags, scan bool, options backup.ScanOptions) error {
+func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlags, scan bool, options backup.ScanOptions, flags *jobFlags) error {
 	if err := out.checkName(); err != nil {
 		return err
 	}
 	job, err := backup.NewJob(ctx, endpoint)
 	if err != nil {
+		return err
+	}
+	if err := flags.applyTo(job); err != nil {
 		return err
 	}
 	job.Scan, job.ScanOptions, job.OnReceive = scan, options, a.console.Advance

@@ -62,7 +62,7 @@ torn is DAMAGED. A newer or foreign format is named, and exits 1 as NOT CHECKED.
 
 // check returns a report unless the source could not be read, and an error unless it passed.
 func (a *app) check(ctx context.Context, path string, options check.Options) (*check.Report, error) {
-	report := &check.Report{Source: path}
+	report := &check.Report{Source: source.PublicName(path)}
 	all, err := a.open(ctx, []string{path}, source.Options{})
 	if err == nil {
 		defer all.close()

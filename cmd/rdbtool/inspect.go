@@ -111,8 +111,10 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 		if err != nil {
 			return err
 		}
-		if err := inspect.Add(ctx, builder, data, options); err != nil {
-			return about(src, err)
+		for _, shard := range data.Each() {
+			if err := inspect.Add(ctx, builder, shard, options); err != nil {
+				return about(shard.Source, err)
+			}
 		}
 	}
 	r := builder.Report()

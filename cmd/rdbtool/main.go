@@ -44,6 +44,8 @@ type app struct {
 	stdout  io.Writer
 	// console is standard error.
 	console *console.Console
+	// serverFlags has those of each command that can read a URL.
+	serverFlags []*serverFlags
 }
 
 // run is the whole program, and returns its exit code.
@@ -86,6 +88,7 @@ needed; 2 wrong usage or an I/O failure; 130 interrupted.`,
 		a.convertCommand(), a.splitCommand(), a.salvageCommand(), a.aofCommand(), a.backupCommand(), a.restoreCommand(),
 		manCommand(),
 	)
+	a.addServerFlags(root)
 	// Cobra would print an unknown topic itself, and that may be a URL with a password.
 	root.InitDefaultHelpCmd()
 	if help, _, err := root.Find([]string{"help"}); err == nil {

@@ -98,7 +98,7 @@ func (a *app) split(ctx context.Context, paths []string, read *readFlags, out *d
 		return nil, all.about(err)
 	}
 	return stream, all.about(dir.WriteDir(ctx, func(folder storage.Folder) error {
-		return layout.Write(ctx, folder, stream, out.RDBOptions(stream))
+		return layout.WriteListed(ctx, folder, stream, out.RDBOptions(stream))
 	}, nil))
 }
 

@@ -57,7 +57,7 @@ func awaitClusterUp(t *testing.T, nodes []*testserver.Server) {
 
 func shardFiles(t *testing.T, dir string, want int) []string {
 	t.Helper()
-	files, err := filepath.Glob(filepath.Join(dir, "*"))
+	files, err := filepath.Glob(filepath.Join(dir, "*.rdb"))
 	if err != nil || len(files) != want {
 		t.Fatalf("the directory holds %q, want %d files (%v)", files, want, err)
 	}

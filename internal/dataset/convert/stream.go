@@ -3,7 +3,6 @@
 package convert
 
 import (
-	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
@@ -38,7 +37,10 @@ type Stream struct {
 
 // New plans a stream. It reads no entries yet.
 func New(data []*source.Data, options Options, shape Shape) (s *Stream, err error) {
-	s = &Stream{data: slices.Clone(data), options: options}
+	s = &Stream{options: options}
+	for _, d := range data {
+		s.data = append(s.data, d.Each()...)
+	}
 	if err := s.planModuleWork(shape); err != nil {
 		return nil, err
 	}

@@ -36,8 +36,11 @@ func (s AOFSize) String() string {
 // Compaction describes the Convert that wrote the stream from one source.
 func (d *Dest) Compaction(data *source.Data, stream *convert.Stream) Compaction {
 	before, written := AOFSize{Bytes: data.Size, RDB: data.Kind == source.RDB}, d.Written()
-	if data.AOF != nil {
-		before = AOFSize{data.Replay.Commands, data.AOF.Size(), data.AOF.HasSnapshot()}
+	if data.Kind == source.AOF {
+		before.Bytes = 0
+		for _, shard := range data.Each() {
+			before = AOFSize{before.Commands + shard.Replay.Commands, before.Bytes + shard.AOF.Size(), before.RDB || shard.AOF.HasSnapshot()}
+		}
 	}
 	after := AOFSize{written.Commands, written.Bytes, !d.Shape().Commands}
 	return Compaction{before, after, stream.Tally.Keys, stream.Tally.Expired, written.Original}

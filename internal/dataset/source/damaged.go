@@ -17,7 +17,13 @@ import (
 // source's Location in its Tree. The caller closes the source.
 func OpenFiles(ctx context.Context, path string, options Options) (*Source, *io.SectionReader, error) {
 	s := &Source{events: options.Events}
+	if IsServerURL(path) {
+		return nil, nil, ErrServer
+	}
 	err := s.find(ctx, path, options.Stdin)
+	if err == nil && s.members != nil {
+		err = s.refuseMembers()
+	}
 	if err == nil && options.NeedAllFiles && !s.isAOFDir() {
 		err = s.checkAOFFile(options.NeedAllFiles)
 	}

@@ -32,12 +32,16 @@ type Data struct {
 	Now int64
 
 	start func(context.Context) (rdb.Source, error)
+	// parts has the data of each shard.
+	parts []*Data
 }
 
 // Load makes the entries ready. For an AOF, that is the replay. With a cut, a follower's AOF becomes
 // the part of its history that holds the cut.
 func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, error) {
 	switch {
+	case s.Shards != nil:
+		return s.loadShards(ctx, options)
 	case s.Kind == AOF:
 		over, options, err := s.reach(ctx, options)
 		if err != nil {
@@ -114,6 +118,8 @@ func (d *Data) WrittenAt() time.Time { return cmp.Or(d.Header.WrittenAt, d.ModTi
 func (d *Data) HasChecksum() bool {
 	file := d.stored
 	switch {
+	case d.Shards != nil:
+		return false
 	case d.Kind == JSONLines, d.Kind == AOF && !d.AOF.HasSnapshot():
 		return true // no value is copied as it is stored
 	case d.Kind == AOF:
@@ -127,7 +133,7 @@ func (d *Data) HasChecksum() bool {
 }
 
 // Rereadable reports whether Run may be called more than once.
-func (d *Data) Rereadable() bool { return d.AOF != nil || d.stored != nil }
+func (d *Data) Rereadable() bool { return d.AOF != nil || d.stored != nil || d.Shards != nil }
 
 // ModuleWork returns the part of an AOF that only a server can replay, or nil.
 func (d *Data) ModuleWork() *rewrite.ModuleWork {
@@ -139,6 +145,10 @@ func (d *Data) ModuleWork() *rewrite.ModuleWork {
 
 // WithoutModuleWork returns the data that does not depend on module commands.
 func (d *Data) WithoutModuleWork() *Data {
+	if d.parts != nil {
+		rest, _ := d.Map(func(shard *Data) (*Data, error) { return shard.WithoutModuleWork(), nil })
+		return rest
+	}
 	work := d.ModuleWork()
 	if work == nil {
 		return d

@@ -80,21 +80,10 @@ func (s *Source) checkKnownAt(options rewrite.Options) error {
 
 // numberTheFlush turns the cut before the only flush of a history into one by number.
 func (s *Source) numberTheFlush(ctx context.Context, h History, options rewrite.Options) (rewrite.Options, error) {
-	logs, err := s.openEach(h, func(Generation) bool { return true })
+	flushes, err := s.flushesIn(ctx, h, options)
 	if err != nil {
 		return options, err
 	}
-	var flushes []rewrite.Flush
-	for _, log := range logs {
-		summary, err := rewrite.Scan(ctx, log, rewrite.Options{Renames: options.Renames})
-		if summary == nil || err != nil && (log.FirstNumber() == s.AOF.FirstNumber() || !generation.IsMissingOrDamaged(err)) {
-			return options, err
-		}
-		flushes = append(flushes, summary.Flushes...)
-	}
-	flushes = slices.DeleteFunc(flushes, func(f rewrite.Flush) bool {
-		return options.Before > 0 && f.Number >= options.Before || !options.Until.IsZero() && f.Time.Unix() > options.Until.Unix()
-	})
 	switch n := len(flushes); {
 	case n == 1:
 		options.Before, options.BeforeFlush = flushes[0].Number, false
@@ -102,6 +91,33 @@ func (s *Source) numberTheFlush(ctx context.Context, h History, options rewrite.
 		return options, &rewrite.CutError{Reason: fmt.Sprintf("the follower's history holds %d flushes: cut before one of them by its number", n), Flushes: flushes}
 	}
 	return options, nil
+}
+
+// Flushes lists those of an AOF's history, up to any time or number that the options give.
+func (s *Source) Flushes(ctx context.Context, options rewrite.Options) ([]rewrite.Flush, error) {
+	h, err := s.history(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return s.flushesIn(ctx, h, options)
+}
+
+func (s *Source) flushesIn(ctx context.Context, h History, options rewrite.Options) ([]rewrite.Flush, error) {
+	logs, err := s.openEach(h, func(Generation) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	var flushes []rewrite.Flush
+	for _, log := range logs {
+		summary, err := rewrite.Scan(ctx, log, rewrite.Options{Renames: options.Renames})
+		if summary == nil || err != nil && (log.FirstNumber() == s.AOF.FirstNumber() || !generation.IsMissingOrDamaged(err)) {
+			return nil, err
+		}
+		flushes = append(flushes, summary.Flushes...)
+	}
+	return slices.DeleteFunc(flushes, func(f rewrite.Flush) bool {
+		return options.Before > 0 && f.Number >= options.Before || !options.Until.IsZero() && f.Time.Unix() > options.Until.Unix()
+	}), nil
 }
 
 func (s *Source) openEach(h History, wanted func(Generation) bool) (logs []*aof.Log, err error) {
@@ -123,6 +139,9 @@ func (s *Source) openEach(h History, wanted func(Generation) bool) (logs []*aof.
 // AOFs opens each generation of the history that may hold commands from a number and a time on, the
 // oldest first, and finds where the options cut it. It says where writes are missing between them.
 func (s *Source) AOFs(ctx context.Context, options rewrite.Options, from int64, since time.Time) (logs []*aof.Log, cut *rewrite.Place, err error) {
+	if s.Shards != nil {
+		return nil, nil, s.refuseMembers()
+	}
 	over, options, err := s.reach(ctx, options)
 	if err == nil {
 		cut, err = rewrite.FindCut(ctx, over.AOF, options)

@@ -16,6 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
@@ -41,7 +42,14 @@ var leftover = regexp.MustCompile(`^temp-|^\.|\.orig(\.\d+)?$|\.swap-|\.conflict
 // Locate picks from a data directory what a server with appendonly on would load, or
 // else the RDB, and says so. Any other path stands for itself.
 func Locate(ctx context.Context, path string, events *events.Sink) (Location, error) {
-	location, err := locate(storage.TreeOf(ctx, path), path)
+	if IsServerURL(path) {
+		return Location{}, ErrServer
+	}
+	tree := storage.TreeOf(ctx, path)
+	if members, err := findMembers(tree, path); members != nil || err != nil {
+		return Location{Path: path}, err
+	}
+	location, err := locate(tree, path)
 	location.announce(events)
 	return location, err
 }
@@ -108,7 +116,7 @@ const defaultAOFDir, defaultRDB = "appendonlydir", "dump.rdb"
 
 func isDataName(name string) bool {
 	ext := filepath.Ext(name)
-	return !leftover.MatchString(name) && (ext == ".rdb" || ext == ".aof" || ext == aof.ManifestSuffix)
+	return name == shards.ListFile || name == shards.FollowedFile || !leftover.MatchString(name) && (ext == ".rdb" || ext == ".aof" || ext == aof.ManifestSuffix)
 }
 
 // holdsAOF reports whether dir has a manifest, or files that should have one.

@@ -22,6 +22,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/frame"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -74,6 +75,10 @@ type Options struct {
 	MeansAOF bool
 	// ReportsHiddenRDB leaves Source.HiddenRDB to the caller.
 	ReportsHiddenRDB bool
+	// CopyServer is nil if the source cannot be a URL.
+	CopyServer CopyServer
+	// Keys, if it is set, has the only keys that are asked of a server.
+	Keys [][]byte
 }
 
 // A Source is an open SOURCE.
@@ -101,7 +106,14 @@ type Source struct {
 	HiddenRDB *HiddenRDBError
 	// Unrecognised is set by OpenFiles for a file that nothing marks as an RDB or an AOF.
 	Unrecognised error
+	// Shards is set if many files are one source. Each is then a source too, and of the fields above
+	// the whole has only the path, tree, kind, size and date. Slots are those of a shard, if they are known.
+	Shards []*Source
+	Slots  []shards.Range
+	// IsServer is set for a copy of a running server, whose Path is its URL with no login.
+	IsServer bool
 
+	members []member
 	archive *storage.Archive
 	events  *events.Sink
 	// stored has the bytes, if they can be read again; storedAs is their compression.
@@ -116,8 +128,12 @@ type Source struct {
 // Open opens a source, which stays tied to ctx.
 func Open(ctx context.Context, path string, options Options) (*Source, error) {
 	s := &Source{events: options.Events}
-	err := s.find(ctx, path, options.Stdin)
-	if err == nil {
+	var err error
+	if IsServerURL(path) {
+		err = s.openServer(ctx, path, options)
+	} else if err = s.find(ctx, path, options.Stdin); err == nil && s.members != nil {
+		err = s.openMembers(ctx, options)
+	} else if err == nil {
 		err = s.open(options)
 	}
 	if err == nil {
@@ -179,6 +195,14 @@ func outermostFile(tree fsys.Tree, path string) string {
 }
 
 func (s *Source) goTo(ctx context.Context, path string, stdin io.Reader) (err error) {
+	if s.members, err = findMembers(s.Tree, path); s.members != nil || err != nil {
+		s.Path, s.Location, s.Compression = path, Location{Path: path}, ""
+		return err
+	}
+	return s.goToOne(ctx, path, stdin)
+}
+
+func (s *Source) goToOne(ctx context.Context, path string, stdin io.Reader) (err error) {
 	if s.Location, err = locate(s.Tree, path); err != nil {
 		return err
 	}
@@ -245,7 +269,7 @@ func (s *Source) writtenInAOF() bool {
 
 // openBytes opens the file or pipe, and looks through any compression at its first bytes.
 func (s *Source) openBytes(ctx context.Context, input io.Reader) (err error) {
-	if s.archive != nil || s.Path != Stdin {
+	if s.archive != nil || s.Path != Stdin && !s.IsServer {
 		file, err := s.Tree.Open(s.Path)
 		if errors.Is(err, fsys.ErrNotPlain) {
 			return &Error{s.Path, errors.New("it is not a regular file, and links in an archive are not followed")}
@@ -330,9 +354,15 @@ func (s *Source) pass(ctx context.Context) (io.Reader, error) {
 func (s *Source) InArchive() bool { return s.archive != nil }
 
 // Files returns the paths that an output must keep clear of.
-func (s *Source) Files() []string {
+func (s *Source) Files() (paths []string) {
 	if s.archive != nil {
 		return []string{s.archive.Root()}
+	}
+	if s.IsServer || s.Shards != nil {
+		for _, shard := range s.Shards {
+			paths = append(paths, shard.Files()...)
+		}
+		return paths
 	}
 	if s.AOF != nil && s.AOF.ManifestPath != "" {
 		return s.AOF.Files()
@@ -344,6 +374,9 @@ func (s *Source) Files() []string {
 func (s *Source) Close() {
 	for _, c := range s.closers {
 		_ = c.Close()
+	}
+	for _, shard := range s.Shards {
+		shard.Close()
 	}
 	s.closers = nil
 }

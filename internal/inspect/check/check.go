@@ -33,6 +33,9 @@ type Options struct {
 
 // Source checks a source. It returns a report of what it read, also together with an error.
 func Source(ctx context.Context, src *source.Source, options Options) (*Report, error) {
+	if src.Shards != nil {
+		return shards(ctx, src, options)
+	}
 	c := &checker{report: &Report{Source: src.Path, Kind: src.Kind.Format()}, options: options}
 	var err error
 	if src.Kind == source.AOF {

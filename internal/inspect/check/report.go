@@ -31,6 +31,9 @@ type Report struct {
 	Commands       int64            `json:"commands,omitempty"`
 	ModuleCommands map[string]int64 `json:"module_commands,omitempty"`
 
+	// Shards has the report on each, if many files are one source.
+	Shards []*Report `json:"shards,omitempty"`
+
 	LoadsOn   []string          `json:"loads_on"`
 	RefusedBy map[string]string `json:"refused_by,omitempty"`
 	Notes     display.Notes     `json:"notes,omitempty"`
@@ -90,6 +93,9 @@ func (r *Report) listServers(refusal func(rdb.Target) string) {
 
 // Lines returns the report as text. It does not repeat the error.
 func (r *Report) Lines() []string {
+	if r.Shards != nil {
+		return r.shardLines()
+	}
 	name := display.Escape(r.Source)
 	if r.Unsupported != "" {
 		return []string{name + ": NOT CHECKED: " + r.Unsupported}

@@ -46,6 +46,9 @@ func (r *run) applyLive() error {
 	}
 	defer server.Close()
 	r.Server = server.String()
+	if given := max(len(r.Shards), 1); given < server.Shards() && !r.Undo.AllowLoss {
+		return &MissingShardsError{Given: given, Shards: server.Shards(), Witness: "the cluster"}
+	}
 	o, beside := &r.Undo, filepath.Join(r.options.Live.SaveIn, "rescue")
 	result := cmp.Or(r.Applied, new(apply.Result))
 	// first is the plan that was checked: a later one lacks what has been applied by then.
@@ -74,6 +77,9 @@ func (r *run) applyLive() error {
 			}
 			return r.saveIDs(beside)
 		},
+	}
+	for _, shard := range r.Shards {
+		job.Earlier = append(job.Earlier, apply.Commands{AOF: shard.Source.AOF, Before: shard.First})
 	}
 	err = server.Apply(r.ctx, job, result)
 	if first != nil {

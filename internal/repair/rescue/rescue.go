@@ -11,12 +11,15 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/dataset/split"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
+	"github.com/rdbtool/rdbtool/internal/repair/joint"
 	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
 	"github.com/rdbtool/rdbtool/internal/server/apply"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -44,6 +47,12 @@ type Options struct {
 	InPlace bool
 	Live    *Live
 	Convert convert.Options
+
+	// ShardsDest takes the place of NewDest for several shards, and has no path unless they are written.
+	ShardsDest dest.Options
+	// Nodes, if it is set, has the slots of their cluster.
+	Nodes  *split.Layout
+	Events *events.Sink
 }
 
 // An Outcome is an undo that was planned, and perhaps written or applied.
@@ -64,6 +73,12 @@ type Outcome struct {
 	// ConflictsFile has the old versions of the keys that were written again, KeptFile those of the keys that were
 	// written after the AOF ends, and IDFile the new IDs.
 	ConflictsFile, KeptFile, IDFile string
+
+	// Shards is set if several were rescued together. Source is then their joint AOF, and ShardsDir takes the place of Dest.
+	Shards    []Shard
+	ShardsDir string
+	// Overwritten lists what the rescue was allowed to leave lost on the shards that a flush spared.
+	Overwritten []joint.Overwritten
 }
 
 // A DamageError says that the AOF needs a choice of how to repair it.
@@ -88,6 +103,9 @@ func Run(ctx context.Context, path string, options Options, finish func(*Outcome
 	r := &run{ctx: ctx, path: path, options: options}
 	defer r.close()
 	err := r.attempt()
+	if r.cluster != nil {
+		return runShards(ctx, &cluster{paths: []string{path}, opened: r.cluster}, options, finish)
+	}
 	for retries := 0; retries < mostRetries && r.newerAOFMayHelp(err); retries++ {
 		err = r.attempt()
 	}
@@ -108,6 +126,10 @@ type run struct {
 	repaired *aofrepair.Repair
 	// removed has the keys of the backup that commands before a break are known to have removed again.
 	removed map[keyName]bool
+	// reusedByName has the IDs that the names in a joint AOF show to be used twice.
+	reusedByName []joint.Overwritten
+	// cluster is set, and nothing more is done, if the source has shards.
+	cluster *source.Source
 	// size is that of the source when it was last opened.
 	size    int64
 	sources []*source.Source
@@ -136,6 +158,10 @@ func (r *run) attempt() error {
 		return r.undoRepaired()
 	}
 	src, err := r.open(r.path, source.Options{AsAOF: true})
+	if err == nil && src.Shards != nil {
+		r.cluster = src
+		return nil
+	}
 	if err == nil && src.Unlisted == nil {
 		r.size = src.Size
 		err = r.undo(src)
@@ -186,17 +212,8 @@ func (r *run) undo(src *source.Source) (err error) {
 	if err := r.findAccident(&selected); err != nil {
 		return err
 	}
-	if r.Undo.Now, err = r.now(); err != nil {
+	if err := r.complete(selected); err != nil {
 		return err
-	}
-	if !selected.IsZero() || len(r.removed) > 0 {
-		now := r.Undo.Now.UnixMilli()
-		r.Undo.Select = func(e *rdb.Entry) (bool, error) {
-			if r.removed[keyName{e.DB, string(e.Key)}] {
-				return false, nil
-			}
-			return selected.Picks(e, now)
-		}
 	}
 	if r.options.Live != nil {
 		return r.applyLive()
@@ -220,6 +237,23 @@ func (r *run) undo(src *source.Source) (err error) {
 		return r.write(data)
 	})
 	return err
+}
+
+// complete adds the time and the selection to the options of the undo.
+func (r *run) complete(selected selection.Selection) (err error) {
+	if r.Undo.Now, err = r.now(); err != nil {
+		return err
+	}
+	if !selected.IsZero() || len(r.removed) > 0 {
+		now := r.Undo.Now.UnixMilli()
+		r.Undo.Select = func(e *rdb.Entry) (bool, error) {
+			if r.removed[keyName{e.DB, string(e.Key)}] {
+				return false, nil
+			}
+			return selected.Picks(e, now)
+		}
+	}
+	return nil
 }
 
 func (r *run) now() (time.Time, error) {
@@ -249,6 +283,9 @@ func (r *run) replay(live *apply.Shown) (_ *source.Data, err error) {
 	}
 	if r.Backup != nil && rescue.Restored()+rescue.Applied == 0 && len(rescue.LeftOut()) == 0 {
 		return nil, fault.Dataf("%q brings nothing back: each of its keys has expired, is not selected, or has a newer value. Is it from before the flush?", r.Backup.Path)
+	}
+	if err := r.addReusedByName(rescue); err != nil {
+		return nil, err
 	}
 	r.Rescue = rescue
 	data := r.Source.Replayed(rescue.Result)

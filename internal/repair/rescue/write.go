@@ -17,8 +17,15 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// write publishes what goes beside the result first, so that the result never stands without it.
-func (r *run) write(data *source.Data) (err error) {
+func (r *run) write(data *source.Data) error {
+	return r.writeWithNotes(r.Dest.Path(), func() (err error) {
+		r.Stream, err = r.Dest.Convert(r.ctx, []*source.Data{data}, r.options.Convert)
+		return err
+	})
+}
+
+// writeWithNotes publishes what goes beside a result first, so that the result never stands without it.
+func (r *run) writeWithNotes(result string, write func() error) (err error) {
 	defer func() {
 		for _, path := range []string{r.ConflictsFile, r.IDFile} {
 			if err != nil && path != "" {
@@ -26,14 +33,13 @@ func (r *run) write(data *source.Data) (err error) {
 			}
 		}
 	}()
-	if err := r.saveConflicts(r.Dest.Path()); err != nil {
+	if err := r.saveConflicts(result); err != nil {
 		return err
 	}
-	if err := r.saveIDs(r.Dest.Path()); err != nil {
+	if err := r.saveIDs(result); err != nil {
 		return err
 	}
-	r.Stream, err = r.Dest.Convert(r.ctx, []*source.Data{data}, r.options.Convert)
-	return err
+	return write()
 }
 
 // placeBeside returns a free name beside an output.

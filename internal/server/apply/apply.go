@@ -28,6 +28,8 @@ import (
 type Job struct {
 	AOF     *aof.Log
 	Renames map[string]string
+	// Earlier has the commands that led up to the AOF's base, if they are known.
+	Earlier []Commands
 	// Plan replays the AOF. It is called again whenever the server shows something that changes the plan.
 	Plan func(live *Shown, target rdb.Target) (*Plan, error)
 	// Checked is called before the first write, and Numbered once the new IDs are certain.
@@ -163,10 +165,12 @@ func (s *Server) Apply(ctx context.Context, job *Job, result *Result) error {
 
 // markFinished lets later undos, with other options, bring back the keys that this one did not select.
 func (r *run) markFinished() error {
-	for _, db := range slices.Sorted(maps.Keys(r.server.markers)) {
-		if record := undos.FinalMark(r.plan.Rescue); record != nil && r.server.markers[db] > 0 {
-			if _, err := r.server.ask(db, "APPEND", marker.Key, string(record)); err != nil {
-				return err
+	for _, p := range r.server.primaries {
+		for _, db := range slices.Sorted(maps.Keys(p.markers)) {
+			if record := undos.FinalMark(r.plan.Rescue); record != nil && p.markers[db] > 0 {
+				if _, err := p.ask(db, "APPEND", p.marker, string(record)); err != nil {
+					return err
+				}
 			}
 		}
 	}
@@ -209,7 +213,7 @@ func (r *run) replan() (err error) {
 		}
 	}
 	if r.habits == nil {
-		r.habits, err = readHabits(r.ctx, r.job.AOF, r.job.Renames, r.plan.Accident)
+		r.habits, err = readHabits(r.ctx, r.job, r.plan.Accident)
 	}
 	return err
 }
@@ -310,11 +314,14 @@ func (n needs) Run(ctx context.Context, sink pipeline.Sink) error {
 	for _, change := range n.plan.changes {
 		if keys.Add(1); change.Result != nil && change.Result != change.Had {
 			e := *change.Result
-			e.Key = slices.Concat(e.Key, []byte(stagedSuffix))
+			e.Key = n.server.beside(e.Key, stagedSuffix)
 			more = append(more, e)
 		}
 	}
-	more = append(more, rdb.Entry{Key: []byte(marker.Key + stagedSuffix), Value: rdb.StringValue(make([]byte, keys.Load()*marker.Size))})
+	for _, p := range n.server.primaries {
+		share := keys.Load() / int64(len(n.server.primaries))
+		more = append(more, rdb.Entry{Key: []byte(p.marker + stagedSuffix), Value: rdb.StringValue(make([]byte, share*marker.Size))})
+	}
 	return more.Run(ctx, sink)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"strconv"
 
 	"github.com/zeebo/xxh3"
@@ -42,24 +43,40 @@ type Accident struct {
 	Follows, MayBePart func(*aof.Command) bool
 }
 
-func readHabits(ctx context.Context, log *aof.Log, renames map[string]string, accident Accident) (*habits, error) {
-	table, err := command.NewTable(renames)
+// Commands are those of an AOF before a number.
+type Commands struct {
+	AOF    *aof.Log
+	Before int64
+}
+
+func readHabits(ctx context.Context, job *Job, accident Accident) (*habits, error) {
+	table, err := command.NewTable(job.Renames)
 	if err != nil {
 		return nil, err
 	}
 	h := &habits{byName: map[uint64]habit{}, byPattern: map[uint64]habit{}, pieces: map[marker.Subject]int{}}
-	byUndo := false
-	for commands := log.Commands(); ctx.Err() == nil; {
-		c, err := commands.Next()
-		if _, torn := errors.AsType[*aof.TornError](err); torn || errors.Is(err, io.EOF) {
-			return h, nil
-		} else if err != nil {
+	never := func(*aof.Command) bool { return false }
+	for _, earlier := range job.Earlier {
+		if err := h.read(ctx, earlier, table, Accident{never, never}); err != nil {
 			return nil, err
+		}
+	}
+	return h, h.read(ctx, Commands{job.AOF, math.MaxInt64}, table, accident)
+}
+
+func (h *habits) read(ctx context.Context, from Commands, table *command.Table, accident Accident) error {
+	byUndo := false
+	for commands := from.AOF.Commands(); ctx.Err() == nil; {
+		c, err := commands.Next()
+		if _, torn := errors.AsType[*aof.TornError](err); torn || errors.Is(err, io.EOF) || err == nil && c.Number >= from.Before {
+			return nil
+		} else if err != nil {
+			return err
 		}
 		command := table.Lookup(c.Args)
 		switch {
 		case command == nil || !command.Accepts(len(c.Args)) || len(c.Args) < 2:
-		case command.Name == "APPEND" && string(c.Args[1]) == marker.Key:
+		case command.Name == "APPEND" && marker.IsKey(c.Args[1]):
 			for r := range marker.Records(c.Args[2]) {
 				if byUndo = r.Kind == marker.Begin; r.Kind == marker.Piece {
 					h.pieces[r.Subject]++
@@ -69,7 +86,7 @@ func readHabits(ctx context.Context, log *aof.Log, renames map[string]string, ac
 			h.learn(command.Name, c.Args, accident.Follows(c), accident.MayBePart(c))
 		}
 	}
-	return nil, ctx.Err()
+	return ctx.Err()
 }
 
 func (h *habits) learn(name string, args [][]byte, after, suspect bool) {

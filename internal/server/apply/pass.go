@@ -3,7 +3,6 @@ package apply
 import (
 	"bytes"
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
@@ -209,7 +208,7 @@ func (p *pass) addMissing(change Change) (err error) {
 		return err
 	}
 	if err = p.flush(); err == nil {
-		_, err = p.server.ask(e.DB, "UNLINK", string(staged)) // It is still there if the key was not missing.
+		_, err = p.server.primaryOf(staged).ask(e.DB, "UNLINK", string(staged)) // It is still there if the key was not missing.
 	}
 	return err
 }
@@ -230,20 +229,31 @@ func (p *pass) flushProbes() error {
 	if p.probes, p.probed = p.probes[:0], 0; len(probes) == 0 {
 		return nil
 	}
-	names := make([][]byte, len(probes))
-	for i, change := range probes {
-		names[i] = change.Name
+	for _, to := range p.server.primaries {
+		var own []Change
+		var names [][]byte
+		for _, change := range probes {
+			if p.server.primaryOf(change.Name) == to {
+				own, names = append(own, change), append(names, change.Name)
+			}
+		}
+		if own == nil {
+			continue
+		}
+		existing, err := to.existing(own[0].DB, names)
+		if err != nil {
+			return err
+		}
+		for _, i := range existing {
+			p.metExisting(own[i])
+		}
 	}
-	existing, err := p.server.existing(probes[0].DB, names)
-	for _, i := range existing {
-		p.metExisting(probes[i])
-	}
-	return err
+	return nil
 }
 
 // stage builds a huge key under another name, in commands that each hold the server up for a moment only.
 func (p *pass) stage(e rdb.Entry) (name []byte, err error) {
-	e.Key, e.HasExpiry, e.ExpiresAt = slices.Concat(e.Key, []byte(stagedSuffix)), true, time.Now().Add(stagedLife).UnixMilli()
+	e.Key, e.HasExpiry, e.ExpiresAt = p.server.beside(e.Key, stagedSuffix), true, time.Now().Add(stagedLife).UnixMilli()
 	plan, err := p.server.checker.Check(p.ctx, Entries{e}, restore.Options{OnConflict: restore.Replace, AllowEviction: p.job.AllowEviction})
 	if err == nil {
 		_, err = plan.Write(p.ctx)
@@ -306,12 +316,32 @@ func (p *pass) flush() error {
 	if err := p.ctx.Err(); err != nil || len(p.items) == 0 {
 		return err
 	}
-	items, keys := p.items, make([][]byte, len(p.items))
-	for i, it := range items {
-		keys[i] = it.Name
-	}
-	reply, err := p.server.step(p.db, p.write, keys, p.patches)
+	items, patches := p.items, p.patches
 	p.items, p.patches, p.size = p.items[:0], p.patches[:0], 0
+	for _, to := range p.server.primaries {
+		if err := p.step(to, items, patches); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// step sends a primary those of the patches that are for its keys.
+func (p *pass) step(to *primary, all []item, allPatches []patch) error {
+	var (
+		items   []item
+		keys    [][]byte
+		patches []patch
+	)
+	for i, it := range all {
+		if p.server.primaryOf(it.Name) == to {
+			items, keys, patches = append(items, it), append(keys, it.Name), append(patches, allPatches[i])
+		}
+	}
+	if items == nil {
+		return nil
+	}
+	reply, err := to.step(p.db, p.write, keys, patches)
 	for record := range marker.Records(reply.counters) {
 		if c := p.counters[record.Subject]; c != nil && record.Value > 0 {
 			c.New = int64(record.Value)

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -309,7 +310,7 @@ func (p *patcher) whole() ([]patch, error) {
 	if p.Had != nil && p.Had.Value.Type() == rdb.TypeStream {
 		return nil, p.refuse("a live stream is never replaced")
 	}
-	dump, err := p.server.ask(p.DB, "DUMP", string(p.Name))
+	dump, err := p.server.primaryOf(p.Name).ask(p.DB, "DUMP", string(p.Name))
 	if err != nil {
 		return nil, err
 	}
@@ -340,10 +341,7 @@ func sameValue(a, b *rdb.Entry) (bool, error) {
 	case a == nil || b == nil || a.Value.Type() != b.Value.Type():
 		return a == b, nil
 	case a.Value.Type() == rdb.TypeModule:
-		var x, y bytes.Buffer
-		_, errA := a.Value.WriteTo(&x)
-		_, errB := b.Value.WriteTo(&y)
-		return bytes.Equal(x.Bytes(), y.Bytes()), cmp.Or(errA, errB)
+		return module.Same(&a.Value, &b.Value)
 	}
 	x, errA := elementsOf(a)
 	y, errB := elementsOf(b)

@@ -73,7 +73,7 @@ func (p *patcher) stream() ([]patch, error) {
 	p.streams[placeOf(p.Key)] = owedEntries{int64(len(owed)), twice}
 	payload, err := p.dump(p.Result)
 	out := newPatch("stream", "stream", p.marks, p.Change).text(choice).list(names).number(int64(len(owed))).number(int64(len(old.entries))).
-		text(string(p.Name) + BesideSuffix).bytes(payload)
+		bytes(p.server.beside(p.Name, BesideSuffix)).bytes(payload)
 	for i := 0; i < len(owed) && p.job.Redeliver; i++ {
 		out = out.list(owed[i].Fields)
 	}

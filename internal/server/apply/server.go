@@ -1,36 +1,27 @@
 package apply
 
 import (
-	"cmp"
 	"context"
-	_ "embed"
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
+	"slices"
 	"time"
 
-	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/restore"
 )
 
-//go:embed step.lua
-var stepScript string
-
 // lastReplyWait is how long an interrupted run waits to hear how its last step went.
 const lastReplyWait = 2 * time.Second
 
-// A Server is a primary that an undo is applied to.
+// A Server is what an undo is applied to: one primary, or those of a cluster.
 type Server struct {
 	// checker answers whether the server can take the data, and builds huge keys.
-	checker *restore.Server
-	link    *live.Link
-	db      int
-	// markers has the length of each database's marker, as this run last saw it.
-	markers map[int]int64
+	checker   *restore.Server
+	primaries []*primary
+	// bySlot is nil outside a cluster.
+	bySlot []*primary
 }
 
 // Connect logs in, and fails unless the user may run all that an undo sends.
@@ -39,214 +30,101 @@ func Connect(ctx context.Context, endpoint *live.Endpoint) (_ *Server, err error
 	if err != nil {
 		return nil, err
 	}
-	if info, err := node.Info(ctx); err != nil {
+	info, err := node.Info(ctx)
+	if err != nil {
 		return nil, err
-	} else if info.InCluster() {
-		return nil, fault.Dataf("%v is a node of a cluster, into which an undo cannot be applied: rescue its AOF, and put that into service", node)
 	}
-	s := new(Server)
+	s, shards := new(Server), []live.Shard{{Nodes: []live.Node{node}}}
+	if info.InCluster() {
+		if shards, err = node.SteadyShards(ctx); err != nil {
+			return nil, err
+		}
+		s.bySlot = make([]*primary, checksum.Slots)
+	}
 	if s.checker, err = restore.Connect(ctx, endpoint); err != nil {
 		return nil, err
 	}
-	if s.link, err = node.Link(ctx, lastReplyWait); err != nil {
-		s.checker.Close()
-		return nil, err
-	}
-	if err := s.needRights(); err != nil {
-		s.Close()
-		return nil, fmt.Errorf("%v: %w", node, err)
+	for _, shard := range shards {
+		if err := s.connectTo(ctx, shard); err != nil {
+			s.Close()
+			return nil, err
+		}
 	}
 	return s, nil
 }
 
+func (s *Server) connectTo(ctx context.Context, shard live.Shard) (err error) {
+	p := &primary{name: s.String(), slots: shard.Slots, marker: marker.Key}
+	if p.link, err = shard.Primary().Link(ctx, lastReplyWait); err != nil {
+		return err
+	}
+	s.primaries = append(s.primaries, p)
+	if shard.Slots != nil {
+		p.name, p.marker = shard.Primary().String(), marker.KeyInSlot(shard.Slots[0].First)
+	}
+	for _, slots := range shard.Slots {
+		for slot := slots.First; slot <= slots.Last; slot++ {
+			s.bySlot[slot] = p
+		}
+	}
+	if err := p.needRights(); err != nil {
+		return fmt.Errorf("%v: %w", shard.Primary(), err)
+	}
+	return nil
+}
+
 // Close ends the connections.
 func (s *Server) Close() {
-	s.link.Close()
+	for _, p := range s.primaries {
+		p.link.Close()
+	}
 	s.checker.Close()
 }
 
 func (s *Server) String() string { return s.checker.String() }
 
-// sentCommands are those of step.lua, in which K stands for a key.
-const sentCommands = "EVAL return 0,GET K,GETRANGE K 0 1,STRLEN K,APPEND K x,TYPE K,EXISTS K,DUMP K,RESTORE K 0 x,RENAME K K,UNLINK K,PTTL K,PERSIST K,PEXPIREAT K 1,PEXPIRE K 1,TIME," +
-	"SET K x,INCRBY K 1,PFMERGE K K,BITOP OR K K,HGET K f,HSET K f x,HDEL K f,HINCRBY K f 1,ZSCORE K m,ZADD K 1 m,ZREM K m,SISMEMBER K m,SADD K m,SREM K m," +
-	"LLEN K,LRANGE K 0 1,LPUSH K x,RPUSH K x,LTRIM K 0 1,LINDEX K 0,LSET K 0 x,LREM K 1 x,XINFO GROUPS K,XGROUP CREATE K g 0,XADD K * f x,XDEL K 1"
-
-// needRights queues each command in a transaction that it then discards: a server checks rights as it queues.
-func (s *Server) needRights() error {
-	if err := s.link.NeedRights(live.Probe{Right: "+discard", Command: []string{"DISCARD"}}); err != nil {
-		return err
+// Shards returns how many the cluster has, or 0 for a server that is in none.
+func (s *Server) Shards() int {
+	if s.bySlot == nil {
+		return 0
 	}
-	var wire []byte
-	commands := strings.Split(sentCommands, ",")
-	for _, command := range commands {
-		words := strings.Fields(command)
-		if words[0] != "EVAL" && s.link.IsRenamed(words[0]) {
-			return fault.Dataf("it has renamed %s, which the script of an undo calls. Nothing was written", words[0])
-		}
-		for i := range words {
-			if words[i] == "K" && i > 0 {
-				words[i] = marker.Key
-			}
-		}
-		wire = aof.AppendCommand(wire, words...)
-	}
-	if r, err := s.link.Ask("MULTI"); err != nil || r.Failed() {
-		return cmp.Or(err, fault.Dataf("it does not take MULTI: %s", r.Failure))
-	}
-	replies, err := s.link.AskRaw(aof.AppendCommand(wire, "DISCARD"), len(commands)+1)
-	var refusals []string
-	for i, r := range replies[:len(commands)] {
-		if r.Failed() {
-			refusals = append(refusals, strings.Fields(commands[i])[0]+": "+r.Failure)
-		}
-	}
-	if err == nil && refusals != nil {
-		return fault.Dataf("it refuses %d of the commands that an undo sends, the first being %s\nThe user needs +@read +@write +@transaction +eval +time +info +select, "+
-			"on the keys that come back and on rdbtool:*. Nothing was written", len(refusals), refusals[0])
-	}
-	return err
+	return len(s.primaries)
 }
 
-func (s *Server) use(db int) error {
-	if db == s.db {
-		return nil
+func (s *Server) primaryOf(key []byte) *primary {
+	if s.bySlot == nil {
+		return s.primaries[0]
 	}
-	r, err := s.link.Ask("SELECT", strconv.Itoa(db))
-	if err != nil || r.Failed() {
-		return cmp.Or(err, fault.Dataf("%v cannot select database %d: %s", s, db, r.Failure))
-	}
-	s.db = db
-	return nil
+	return s.bySlot[checksum.Slot(key)]
 }
 
-// ask turns an error reply into an error.
-func (s *Server) ask(db int, args ...string) (live.Reply, error) {
-	if err := s.use(db); err != nil {
-		return live.Reply{}, err
+// beside returns a name that starts or ends as that of a key with a suffix does, and in a cluster lies in its slot.
+func (s *Server) beside(key []byte, suffix string) []byte {
+	name := slices.Concat(key, []byte(suffix))
+	if s.bySlot == nil {
+		return name
 	}
-	r, err := s.link.Ask(args...)
-	if r.Failed() {
-		err = fault.Dataf("%v answers %s with: %s", s, args[0], r.Failure)
-	}
-	return r, err
+	return marker.InSlot(name, checksum.Slot(key))
 }
 
-// existing returns the positions of the keys that exist. Mostly none does, which one command shows.
-func (s *Server) existing(db int, keys [][]byte) (positions []int, err error) {
-	if err := s.use(db); err != nil {
-		return nil, err
-	}
-	exists := []byte("EXISTS")
-	replies, err := s.link.AskRaw(aof.AppendCommand(nil, append([][]byte{exists}, keys...)...), 1)
-	if err != nil || replies[0].Number == 0 {
-		return nil, cmp.Or(err, replies[0].Err())
-	}
-	var each []byte
-	for _, key := range keys {
-		each = aof.AppendCommand(each, exists, key)
-	}
-	replies, err = s.link.AskRaw(each, len(keys))
-	for i, r := range replies {
-		if err = cmp.Or(err, r.Err()); r.Number > 0 {
-			positions = append(positions, i)
-		}
-	}
-	return positions, err
-}
-
-// readMarkers returns the marker of each database that has one.
 func (s *Server) readMarkers() (markers [][]byte, err error) {
-	info, err := s.link.Info("keyspace")
-	if err != nil {
-		return nil, err
-	}
-	s.markers = map[int]int64{}
-	for _, db := range info.Databases() {
-		// In pieces, since a reply counts against the server's maxmemory.
-		const piece = 1 << 20
-		var data []byte
-		for more := true; more; {
-			r, err := s.ask(db, "GETRANGE", marker.Key, strconv.Itoa(len(data)), strconv.Itoa(len(data)+piece-1))
-			if err != nil {
-				return nil, err
-			}
-			data, more = append(data, r.Text...), len(r.Text) == piece
+	for _, p := range s.primaries {
+		own, err := p.readMarkers()
+		if err != nil {
+			return nil, err
 		}
-		if s.markers[db] = int64(len(data)); len(data) > 0 {
-			markers = append(markers, data)
-		}
+		markers = append(markers, own...)
 	}
 	return markers, nil
 }
 
-func (s *Server) evictedKeys() (int64, error) {
-	info, err := s.link.Info("stats")
-	return info.Int("evicted_keys"), err
-}
-
-// ErrMarkerChanged ends a run beside which something else has written, flushed or evicted the marker.
-var ErrMarkerChanged = fault.Data(errors.New("the key " + marker.Key + " has changed on the server: another undo is running, or the key was flushed or evicted"))
-
-// A status is what step.lua says of a key.
-type status int64
-
-const (
-	_ status = iota // done, with nothing to say
-	// kept: what the application has written since stays, in place of some or all of the old value.
-	kept
-	// exists: the key is no longer missing, and needs a patch that merges.
-	exists
-	// unknown: a number was written since, and nothing shows whether it counts on from zero.
-	unknown
-	// unread: a stream has old entries that a group is owed.
-	unread
-	// beside: the old stream lies beside the live one.
-	beside
-	// left: it does, with entries that a group is owed.
-	left
-	// gone: the key had a TTL that is to be taken back, and has expired or been deleted since.
-	gone
-)
-
-// A stepReply is what one run of step.lua did.
-type stepReply struct {
-	statuses []status
-	// counters has a record for each counter that the application has started again.
-	counters    []byte
-	redelivered int64
-}
-
-// step runs patches on keys of one database. After an error, the reply covers the keys before the one at fault.
-func (s *Server) step(db int, write bool, keys [][]byte, patches []patch) (reply stepReply, err error) {
-	if err := s.use(db); err != nil {
-		return reply, err
-	}
-	mode := "try"
-	if write {
-		mode = "write"
-	}
-	args := append([][]byte{[]byte("EVAL"), []byte(stepScript), strconv.AppendInt(nil, int64(1+len(keys)), 10), []byte(marker.Key)}, keys...)
-	args = append(args, []byte(mode), strconv.AppendInt(nil, s.markers[db], 10), marker.Record{Kind: marker.Begin}.Append(nil), marker.Record{Kind: marker.End}.Append(nil))
-	for _, p := range patches {
-		args = append(args, p)
-	}
-	replies, err := s.link.AskRaw(aof.AppendCommand(nil, args...), 1)
-	switch r := replies[0]; {
-	case err != nil:
-		return reply, err
-	case r.FailedWith("MARKER"):
-		return reply, ErrMarkerChanged
-	case r.Failed():
-		return reply, fault.Dataf("%v refuses a step of the undo: %s", s, r.Failure)
-	default:
-		s.markers[db], reply.counters, reply.redelivered = r.Item(0).Number, r.Item(1).Text, r.Item(2).Number
-		for i, item := range r.Item(3).Items {
-			if item.Text != nil {
-				return reply, fault.Dataf("%v refuses %.200q (db %d): %s", s, keys[i], db, item.Text)
-			}
-			reply.statuses = append(reply.statuses, status(item.Number))
+func (s *Server) evictedKeys() (keys int64, err error) {
+	for _, p := range s.primaries {
+		info, err := p.link.Info("stats")
+		if err != nil {
+			return 0, err
 		}
+		keys += info.Int("evicted_keys")
 	}
-	return reply, nil
+	return keys, nil
 }

@@ -2,6 +2,7 @@
 --
 -- KEYS: the marker, and then the keys.
 -- ARGV: "write" or "try"; the length that the marker must have; its Begin and End records; a patch for each key.
+-- In a cluster KEYS has the marker alone, and ARGV ends in each key with a name for scratch work in its slot.
 -- A patch is a run of strings, each after its length: see patch.go. One that may be absent starts with "=" if it is not.
 -- The reply: the marker's length, the values of the counters that were met, the number of stream entries that were
 -- redelivered, and a status or an error for each key.
@@ -272,14 +273,17 @@ end
 if call('STRLEN', marker) ~= tonumber(ARGV[2]) then return redis.error_reply('MARKER it has changed') end
 if writing then call('APPEND', marker, ARGV[3]) end
 local statuses, records, counters, redelivered = {}, {}, {}, 0
-for i = 2, #KEYS do
+local count = #KEYS > 1 and #KEYS - 1 or (#ARGV - 4) / 3
+for i = 1, count do
+  local key = KEYS[i + 1]
+  if not key then key, scratch = ARGV[count + 2 * i + 3], ARGV[count + 2 * i + 4] end
   notes = nil
-  local ok, status, done = pcall(run, KEYS[i], ARGV[i + 3])
+  local ok, status, done = pcall(run, key, ARGV[i + 4])
   if not ok then
-    statuses[i - 1] = type(status) == 'table' and status.err or tostring(status)
+    statuses[i] = type(status) == 'table' and status.err or tostring(status)
     break
   end
-  statuses[i - 1], records[i - 1] = status, done
+  statuses[i], records[i] = status, done
   if notes then counters[#counters + 1], redelivered = table.concat(notes), redelivered + (notes.redelivered or 0) end
 end
 if writing then call('APPEND', marker, table.concat(records) .. ARGV[4]) end

@@ -16,10 +16,11 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 )
 
-// followMarker is an empty file that tells a follower's directory from a server's.
-const followMarker = ".rdbtool-follow"
+// followMarker tells a follower's directory from a server's. It is empty outside a cluster.
+const followMarker = shards.LabelFile
 
 // A directory is an AOF directory that one follower has to itself. The older
 // generations lie below it.
@@ -52,7 +53,8 @@ func claimDirectory(path string, force bool) (d *directory, err error) {
 	if len(manifests) > 0 {
 		d.prefix = aofname.Prefix(manifests[0])
 	}
-	if err := writeOwnFile(filepath.Join(path, followMarker), nil); err != nil {
+	id, _ := shards.ReadLabel(fsys.Disk{}, path) // A new directory has none.
+	if err := writeOwnFile(filepath.Join(path, followMarker), []byte(id)); err != nil {
 		return nil, err
 	}
 	if _, err := makeDir(d.generations()); err != nil {

@@ -17,23 +17,25 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
 
 const (
 	// clusterMarker lists, for each shard's directory in turn, the IDs of its nodes.
 	// Neither an address nor a slot stays with a shard for good.
-	clusterMarker   = ".rdbtool-follow-cluster"
+	clusterMarker   = shards.FollowedFile
 	topologyTimeout = 3 * time.Second
 )
 
-func shardName(index int) string { return fmt.Sprintf("shard-%d", index+1) }
+func shardName(index int) string { return shards.Name(index) }
 
 // A clusterFollower runs a follower for each shard, as shards come and go.
 type clusterFollower struct {
 	FollowOptions
 	dir     string
 	members [][]string // by directory
+	listed  []shards.Shard
 	running map[int]*shardFollower
 	tasks   sync.WaitGroup
 
@@ -43,9 +45,9 @@ type clusterFollower struct {
 }
 
 type shardFollower struct {
-	primary atomic.Pointer[live.Node]
-	stop    context.CancelFunc
-	ended   chan struct{}
+	nodes atomic.Pointer[[]live.Node] // the primary first
+	stop  context.CancelFunc
+	ended chan struct{}
 }
 
 func followCluster(ctx context.Context, seed live.Node, dir string, opts FollowOptions) error {
@@ -74,8 +76,8 @@ func followCluster(ctx context.Context, seed live.Node, dir string, opts FollowO
 		return fmt.Errorf("%q: %w", marker, err)
 	}
 	err = c.run(ctx, seed, shards)
-	if left, _ := (fsys.Disk{}).ReadDir(dir); isNew && len(left) == 1 && left[0].Name() == clusterMarker {
-		_ = fsys.OS{}.RemoveAll(dir) // no shard got any data
+	if isNew && !c.hasData() {
+		_ = fsys.OS{}.RemoveAll(dir)
 	}
 	return err
 }
@@ -163,7 +165,7 @@ func (c *clusterFollower) overlooked(ctx context.Context, shards []live.Shard) (
 		}
 		var witnesses []live.Node
 		if s := c.running[place]; s != nil {
-			witnesses = append(witnesses, *s.primary.Load())
+			witnesses = append(witnesses, (*s.nodes.Load())[0])
 		}
 		for _, shard := range shards {
 			witnesses = append(witnesses, shard.Primary())
@@ -203,13 +205,19 @@ func (c *clusterFollower) update(ctx context.Context, shards []live.Shard, later
 		}
 	}
 	c.members = members
+	if err := c.writeList(shards, places); err != nil {
+		return err
+	}
 	for place := range members {
 		s, i := c.running[place], slices.Index(places, place)
 		switch {
 		case i >= 0 && s != nil:
-			s.primary.Store(&shards[i].Nodes[0])
+			s.nodes.Store(&shards[i].Nodes)
 		case i >= 0:
-			c.start(ctx, place, shards[i].Primary(), later)
+			if err := label(filepath.Join(c.dir, shardName(place)), c.listedShard(place)); err != nil {
+				return err
+			}
+			c.start(ctx, place, shards[i].Nodes, later)
 		case members[place] == nil:
 			c.retire(place)
 		}
@@ -217,14 +225,14 @@ func (c *clusterFollower) update(ctx context.Context, shards []live.Shard, later
 	return nil
 }
 
-func (c *clusterFollower) start(ctx context.Context, place int, primary live.Node, later bool) {
+func (c *clusterFollower) start(ctx context.Context, place int, nodes []live.Node, later bool) {
 	s := &shardFollower{ended: make(chan struct{})}
-	s.primary.Store(&primary)
+	s.nodes.Store(&nodes)
 	shardCtx, stop := context.WithCancel(ctx)
 	s.stop, c.running[place] = stop, s
 	options := c.FollowOptions
 	options.Report = func(line string) { c.Report(shardName(place) + ": " + line) }
-	f := newFollower(options, func(context.Context) (live.Node, error) { return *s.primary.Load(), nil })
+	f := newFollower(options, findSource(false, func(context.Context) ([]live.Node, error) { return *s.nodes.Load(), nil }))
 	f.link.Retries, f.shard = later, shardName(place)
 	c.tasks.Go(func() {
 		defer close(s.ended)

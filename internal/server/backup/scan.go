@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"strconv"
-	"time"
 
 	"github.com/zeebo/xxh3"
 
@@ -56,15 +55,23 @@ type scanner struct {
 }
 
 // scan writes an RDB with every key that the server holds from its start to
-// its end, each as it was at some moment in between.
-func scan(ctx context.Context, node live.Node, info live.Info, options ScanOptions, w io.Writer) (ScanLosses, error) {
+// its end, each as it was at some moment in between. With keys, it has only those.
+func scan(ctx context.Context, node live.Node, info live.Info, options ScanOptions, keys [][]byte, w io.Writer) (ScanLosses, error) {
 	link, err := node.Link(ctx, 0)
 	if err != nil {
 		return ScanLosses{}, err
 	}
 	defer link.Close()
 	s := &scanner{ScanOptions: options, link: link, info: info}
-	if err := s.run(w); err != nil {
+	if info.InCluster() && !info.IsPrimary() {
+		_, err = s.must("READONLY") // or else it sends each read to its primary
+	}
+	if err == nil && keys != nil {
+		err = s.readKeys(w, keys)
+	} else if err == nil {
+		err = s.run(w)
+	}
+	if err != nil {
 		return s.ScanLosses, fmt.Errorf("%s: %w", node, err)
 	}
 	return s.ScanLosses, nil
@@ -78,9 +85,7 @@ func (s *scanner) run(w io.Writer) error {
 	if err := s.prepare(target); err != nil {
 		return err
 	}
-	options := rdb.WriterOptions{Version: target.Version(), WrittenAt: time.Now()}
-	options.Fork, options.Release = s.info.Release()
-	if s.out, err = rdb.NewWriter(w, options); err != nil {
+	if err := s.startRDB(w, target); err != nil {
 		return err
 	}
 	if target.Has(rdb.FeatureFunctions) {
@@ -175,11 +180,8 @@ func (s *scanner) functions() error {
 // database copies a database, and checks the keys that SCAN gave against DBSIZE. Under
 // writes the two may differ by chance, but then a further pass finds further keys.
 func (s *scanner) database(db int) error {
-	if db != s.db {
-		if _, err := s.must("SELECT", strconv.Itoa(db)); err != nil {
-			return err
-		}
-		s.db = db
+	if err := s.use(db); err != nil {
+		return err
 	}
 	// SCAN may give a key twice, and a server refuses an RDB that does.
 	seen := map[xxh3.Uint128]struct{}{}

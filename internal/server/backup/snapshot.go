@@ -10,11 +10,10 @@ import (
 	"io"
 	"os"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/internal/storage"
@@ -37,6 +36,14 @@ type Job struct {
 	Report func(line string)
 	// Previous, if set, is what WriteFile or WriteShards replaces.
 	Previous *Previous
+	// FromReplicas reads a replica that is up to date in the place of each primary.
+	FromReplicas bool
+	// Selection limits the keys of the RDB, which is then no longer as the server sent it.
+	Selection selection.Selection
+	// Keys, if it is set, has the only keys to read, with ordinary commands.
+	Keys [][]byte
+	// ShardCompression is empty, .gz or .zst.
+	ShardCompression string
 
 	node live.Node
 	info live.Info
@@ -64,20 +71,31 @@ type RDB struct {
 	HasChecksum bool
 	ScanLosses
 
-	slots  []live.SlotRange // of a shard
-	counts *keyCounts
+	slots    []live.SlotRange // of a shard
+	replicas []live.Node      // as its cluster lists them
+	counts   *keyCounts
 }
 
 // receive copies the RDB to w, and verifies it on the way.
 func (j *Job) receive(ctx context.Context, s *RDB, w io.Writer) error {
+	if j.FromReplicas {
+		node, err := s.From.Replica(ctx, s.replicas...)
+		if err != nil {
+			return err
+		}
+		s.From = node
+	}
 	received, pipe := io.Pipe()
 	verified := make(chan error, 1)
 	go func() {
-		err := s.verify(ctx, received)
+		err := j.verify(ctx, s, received, w)
 		received.CloseWithError(err)
 		verified <- err
 	}()
-	buffer := bufio.NewWriterSize(io.MultiWriter(w, pipe), copyBuffer)
+	buffer := bufio.NewWriterSize(pipe, copyBuffer)
+	if j.Selection.IsZero() {
+		buffer.Reset(io.MultiWriter(w, pipe))
+	}
 	err := j.copy(ctx, s, buffer)
 	if err == nil {
 		err = buffer.Flush()
@@ -93,8 +111,8 @@ func (j *Job) copy(ctx context.Context, s *RDB, w io.Writer) error {
 		return err
 	}
 	w = counted{w, j.OnReceive}
-	if j.Scan {
-		s.ScanLosses, err = scan(ctx, node, info, j.ScanOptions, w)
+	if j.Scan || j.Keys != nil {
+		s.ScanLosses, err = scan(ctx, node, info, j.ScanOptions, keysIn(s.slots, j.Keys), w)
 		return err
 	}
 	if err := replica.CheckBacklogRoom(node, info, "backup"); err != nil && !j.AllowEviction {
@@ -128,57 +146,36 @@ func (j *Job) WriteFile(ctx context.Context, out *storage.Output) (RDB, error) {
 // Spool returns the server's RDB, verified, in a file that vanishes when it is closed.
 func (j *Job) Spool(ctx context.Context) (*os.File, RDB, error) {
 	s := RDB{From: j.node}
-	f, err := fsys.CreateTemporary()
-	if err != nil {
-		return nil, s, err
-	}
-	if err := j.receive(ctx, &s, io.NewOffsetWriter(f, 0)); err != nil { // which leaves f at its start
-		_ = f.Close()
-		return nil, s, err
-	}
-	return f, s, nil
+	f, err := j.spool(ctx, &s)
+	return f, s, err
 }
 
-// WriteShards publishes an RDB of each shard. It asks for all at once, to
-// keep their moments close.
-func (j *Job) WriteShards(ctx context.Context, out *storage.Output) ([]RDB, error) {
-	shards, err := j.node.SteadyShards(ctx)
+func (j *Job) spool(ctx context.Context, s *RDB) (*os.File, error) {
+	f, err := fsys.CreateTemporary()
 	if err != nil {
 		return nil, err
 	}
-	snapshots := make([]RDB, len(shards))
-	for i, shard := range shards {
-		snapshots[i] = RDB{Name: shardName(i) + ".rdb", From: shard.Primary(), slots: shard.Slots}
+	if err := j.receive(ctx, s, io.NewOffsetWriter(f, 0)); err != nil { // which leaves f at its start
+		_ = f.Close()
+		return nil, err
 	}
-	err = out.WriteDir(ctx, func(folder storage.Folder) error {
-		group, copying := errgroup.WithContext(ctx)
-		for i := range snapshots {
-			s := &snapshots[i]
-			group.Go(func() error {
-				return folder.WriteFile(s.Name, func(w io.Writer) error { return j.receive(copying, s, w) })
-			})
-		}
-		if err := group.Wait(); err != nil {
-			return err
-		}
-		if err := j.node.StillSteady(ctx, shards); err != nil {
-			return err
-		}
-		return j.Previous.KeepIfLarger(ctx, snapshots...)
-	}, nil)
-	return snapshots, err
+	return f, nil
 }
 
-func (s *RDB) verify(ctx context.Context, f io.Reader) error {
+// verify decodes an RDB and, with a selection, writes that to out.
+func (j *Job) verify(ctx context.Context, s *RDB, f io.Reader, out io.Writer) error {
 	s.counts = newKeyCounts(s.slots != nil)
 	r, err := rdb.NewReader(f)
-	if err == nil {
+	if err == nil && j.Selection.IsZero() {
 		err = pipeline.Run(ctx, r, s.counts.sink(true))
+		s.Size = r.Offset()
+	} else if err == nil {
+		s.Size, err = j.writeSelected(ctx, r, out, s.counts.sink(true))
 	}
 	if err != nil {
 		return fmt.Errorf("verifying the RDB from %s: %w", s.From, err)
 	}
-	s.Header, s.Keys, s.Size, s.HasChecksum = r.Header(), s.counts.total, r.Offset(), r.Traits().Checksummed
+	s.Header, s.Keys, s.HasChecksum = r.Header(), s.counts.total, r.Traits().Checksummed
 	// A move that began and was cancelled between the two looks at the cluster shows only here.
 	if r.Traits().SlotImport {
 		return fmt.Errorf("%s: %w", s.From, ErrResharding)

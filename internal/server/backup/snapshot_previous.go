@@ -12,6 +12,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/storage"
 )
@@ -20,7 +21,9 @@ import (
 const largeDatabase = 100
 
 // IsShardName reports whether a name is that of a file in the backup of a cluster.
-var IsShardName = regexp.MustCompile(`^shard-\d+\.rdb(\.gz|\.zst)?$`).MatchString
+func IsShardName(name string) bool { return name == shards.ListFile || isShardFile(name) }
+
+var isShardFile = regexp.MustCompile(`^shard-\d+\.rdb(\.gz|\.zst)?$`).MatchString
 
 // A Previous is the backup that a new one replaces. It is kept beside the new
 // one if that has under half of its keys, as after a flush.
@@ -58,7 +61,9 @@ func FindPrevious(ctx context.Context, path string, read ReadFunc) *Previous {
 			p.shards = nil
 			break
 		}
-		p.shards = append(p.shards, fsys.Join(path, e.Name()))
+		if isShardFile(e.Name()) {
+			p.shards = append(p.shards, fsys.Join(path, e.Name()))
+		}
 	}
 	return p
 }

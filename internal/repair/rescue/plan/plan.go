@@ -47,6 +47,9 @@ type Plan struct {
 	// Server describes one that has the AOF open.
 	Server string `json:"server,omitempty"`
 
+	// Shards is set if several were rescued together.
+	Shards []shardJSON `json:"shards,omitempty"`
+
 	// Next and Apply are set if nothing was written, and the others if something was.
 	Next          string       `json:"next,omitempty"`
 	Apply         string       `json:"next_apply,omitempty"`
@@ -82,6 +85,7 @@ type reuseJSON struct {
 }
 
 type flushJSON struct {
+	Shard         string `json:"shard,omitempty"`
 	Number        int64  `json:"number"`
 	Command       string `json:"command"`
 	DB            *int   `json:"db,omitempty"`
@@ -184,6 +188,9 @@ func New(o *rescue.Outcome) *Plan {
 		p.Output, p.Original = o.Dest.Path(), o.Dest.Written().Original
 	}
 	p.ConflictsFile = o.ConflictsFile
+	if o.Shards != nil {
+		p.addShards()
+	}
 	if a := o.Applied; a != nil {
 		p.Applied = &appliedJSON{
 			Server: o.Server, Restored: a.Restored, Merged: a.Patched, Redelivered: a.Redelivered, KeptFile: o.KeptFile, Beside: mapped(a.Beside, keyJSON),
@@ -192,7 +199,7 @@ func New(o *rescue.Outcome) *Plan {
 		for _, left := range a.Unread {
 			p.Unread, p.ObjectsLost = append(p.Unread, unreadJSON(left)), p.ObjectsLost+left.Entries
 		}
-	} else if o.Source.Path != source.Stdin {
+	} else if o.Source.Path != source.Stdin && o.Shards == nil {
 		// Not being able to look is no reason to stop a rescue.
 		p.Server, _ = publish.FindServer(filepath.Dir(o.Source.AOF.Parts[0].Path))
 	}

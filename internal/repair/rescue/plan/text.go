@@ -119,7 +119,11 @@ func (p *Plan) damage() section {
 
 func (p *Plan) found() section {
 	o, s := p.outcome, heading("Found in %q (%s)", p.Source, display.Count(p.Commands, "command"))
-	addEach(&s, o.Losses, func(loss rewrite.Loss) {
+	losses := o.Losses
+	if o.Shards != nil {
+		s, losses = p.foundInShards(), nil
+	}
+	addEach(&s, losses, func(loss rewrite.Loss) {
 		fate := "This flush stays."
 		if loss.Undone {
 			fate = "The rescue undoes it."
@@ -178,6 +182,9 @@ func (p *Plan) result() section {
 	which := ""
 	if p.outcome.Undo.OnlyRestored {
 		which = ": only those that come back untouched"
+	}
+	if slices.ContainsFunc(p.Shards, func(s shardJSON) bool { return s.Spared }) && which == "" {
+		which = ", beside those of the other shards"
 	}
 	s := heading("The result holds %s%s", display.Count(p.Keys, "key"), which)
 	addEach(&s, p.Databases, func(db databaseJSON) { s.addCount(db.Keys, true, fmt.Sprintf("in database %d", db.DB)) })
@@ -286,9 +293,15 @@ func (p *Plan) Summary() (lines []string) {
 		if a.Redelivered > 0 {
 			lines = append(lines, fmt.Sprintf("Redelivered %s.", display.Count(a.Redelivered, "stream entry")))
 		}
-		return append(lines, Wrap("The key "+marker.Key+" keeps this from being applied twice. Delete it once the AOF has been rewritten and its copies are gone.", "", "")...)
+		name := "The key " + marker.Key
+		if o.Shards != nil {
+			name = "On each shard, a key that starts with " + marker.Key
+		}
+		return append(lines, Wrap(name+" keeps this from being applied twice. Delete it once the AOF has been rewritten and its copies are gone.", "", "")...)
 	case o.Stream == nil:
 		return nil
+	case o.Shards != nil:
+		return append(lines, p.shardsSummary()...)
 	case o.Undo.OnlyRestored:
 		// The usual advice would put these few keys in the place of all.
 		return slices.Concat(lines, o.Dest.Summary(o.Stream)[:1+len(o.Stream.Tally.Notes())], []string{

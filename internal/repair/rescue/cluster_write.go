@@ -1,0 +1,201 @@
+package rescue
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/dataset/split"
+	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/storage"
+	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/rewrite"
+)
+
+// nodesFile is where a cluster node keeps the slots of all shards, in its data directory.
+const nodesFile = "nodes.conf"
+
+// readNodes returns the slots of each shard of the cluster, if anything lists them, and refuses too few AOFs.
+func (c *cluster) readNodes() (nodes []split.Shard, err error) {
+	layout, witness := c.options.Nodes, "the list of nodes"
+	for i := 0; layout == nil && i < len(c.members); i++ {
+		src := c.members[i]
+		own := src.Location.Path
+		if src.AOF.ManifestPath != "" {
+			own = fsys.Dir(src.AOF.ManifestPath)
+		}
+		if file, _, err := fsys.OpenIn(src.Tree, fsys.Dir(own), nodesFile); err == nil {
+			layout, _ = split.ParseNodes(file) // a result that needs it says so
+			witness = fmt.Sprintf("the cluster in %q", fsys.Join(fsys.Dir(own), nodesFile))
+			_ = file.Close() // it was only read
+		}
+	}
+	if layout == nil {
+		return nil, nil
+	}
+	nodes = slices.DeleteFunc(slices.Clone(layout.Shards), func(s split.Shard) bool { return len(s.Slots) == 0 })
+	if len(nodes) > len(c.members) && !c.Undo.AllowLoss {
+		return nil, &MissingShardsError{Given: len(c.members), Shards: len(nodes), Witness: witness}
+	}
+	return nodes, nil
+}
+
+// layout gives each slot to the shard that a follower lists for it, or else that has keys of it, or of another slot of its node.
+func (c *cluster) layout(nodes []split.Shard) *split.Layout {
+	owners, files := make([]int, checksum.Slots), make([]string, len(c.members))
+	for slot := range owners {
+		owners[slot] = c.joint.Owner(slot)
+	}
+	for _, node := range nodes {
+		owner := -1
+		for _, slots := range node.Slots {
+			owner = max(owner, slices.Max(owners[slots.First:slots.Last+1]))
+		}
+		for _, slots := range node.Slots {
+			for slot := slots.First; slot <= slots.Last; slot++ {
+				if owners[slot] < 0 {
+					owners[slot] = owner
+				}
+			}
+		}
+	}
+	for i, src := range c.members {
+		files[i] = shards.Name(i) + ".rdb"
+		for _, slots := range src.Slots {
+			for slot := max(slots.First, 0); slot <= min(slots.Last, checksum.Slots-1); slot++ {
+				owners[slot] = i
+			}
+		}
+	}
+	if c.Backup != nil && nodes == nil {
+		c.learnFromBackup(owners)
+	}
+	layout := split.ByOwner(files, func(slot int) int { return owners[slot] })
+	if slices.Contains(owners, -1) {
+		for i := range layout.Shards {
+			layout.Shards[i].Slots = nil // Those that happen to hold keys would pass for all.
+		}
+	}
+	return layout
+}
+
+// learnFromBackup gives the slots of each shard of the backup to the one shard that has keys of them now.
+func (c *cluster) learnFromBackup(owners []int) {
+	for _, shard := range c.Backup.Source.Each() {
+		var own []int
+		seen := map[int]bool{}
+		for _, slots := range shard.Slots {
+			for slot := max(slots.First, 0); slot <= min(slots.Last, checksum.Slots-1); slot++ {
+				own, seen[owners[slot]] = append(own, slot), true
+			}
+		}
+		if delete(seen, -1); len(seen) != 1 {
+			continue
+		}
+		for owner := range seen {
+			for _, slot := range own {
+				owners[slot] = owner
+			}
+		}
+	}
+}
+
+// writeShards replays the joint AOF and, unless only the plan is wanted, writes an RDB for each shard.
+func (c *cluster) writeShards(nodes []split.Shard) (err error) {
+	var dir *storage.Output
+	place := c.options.ShardsDest.Place
+	if place.Path != "" {
+		for _, src := range c.sources {
+			place.Sources = append(place.Sources, src.Files()...)
+		}
+		if dir, err = storage.NewDir(c.ctx, place); err != nil {
+			return err
+		}
+	}
+	rescued, err := c.replay(nil)
+	if err != nil || dir == nil {
+		return err
+	}
+	data, err := c.withTheRest(rescued)
+	if err != nil {
+		return err
+	}
+	options := c.options.Convert
+	options.Selection.Exclude = [][]byte{[]byte(marker.Key)} // It is the markers of all shards in one, for their own AOFs.
+	stream, err := convert.New(data, options, convert.Shape{})
+	if err != nil {
+		return err
+	}
+	layout := c.layout(nodes)
+	err = c.writeWithNotes(place.Path, func() error {
+		return dir.WriteDir(c.ctx, func(folder storage.Folder) error {
+			return layout.WriteListed(c.ctx, folder, stream, c.options.ShardsDest.RDBOptions(stream))
+		}, func(path string) error { return readBackShards(c.ctx, path, stream.Tally.Keys) })
+	})
+	if err != nil {
+		return err
+	}
+	c.ShardsDir, c.Stream = place.Path, stream
+	for i, shard := range layout.Shards {
+		c.Shards[i].File, c.Shards[i].Written = shard.File, shard.Keys
+	}
+	return nil
+}
+
+// withTheRest adds what the joint AOF lacks: the spared shards, and the functions and module data of the others.
+func (c *cluster) withTheRest(rescued *source.Data) ([]*source.Data, error) {
+	all, o := []*source.Data{rescued}, &c.Undo
+	if o.OnlyRestored {
+		return all, nil
+	}
+	for _, shard := range c.Shards {
+		options := c.replayOptions()
+		if !shard.Spared {
+			options.Keys = [][]byte{[]byte(marker.Key)}
+		}
+		data, err := shard.Source.Load(c.ctx, options)
+		if err != nil {
+			return nil, source.InShard(shard.Source, err)
+		}
+		data.Now, all = rescued.Now, append(all, data)
+	}
+	return all, nil
+}
+
+// readBackShards decodes the result before it is published.
+func readBackShards(ctx context.Context, path string, want int64) error {
+	src, err := source.Open(ctx, path, source.Options{})
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	data, err := src.Load(ctx, rewrite.Options{})
+	if err != nil {
+		return err
+	}
+	var keys atomic.Int64
+	err = data.Run(ctx, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
+		return func(e *rdb.Entry) (bool, error) {
+			if e.Kind == rdb.KindKey {
+				keys.Add(1)
+			}
+			return false, e.Value.Check()
+		}
+	}, pipeline.Discard))
+	if err == nil && keys.Load() != want {
+		err = fault.Data(errors.New("it does not hold all the keys that were written"))
+	}
+	if err != nil {
+		return fmt.Errorf("reading the result back: %w", err)
+	}
+	return nil
+}

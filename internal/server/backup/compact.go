@@ -95,7 +95,8 @@ func (d *directory) writeRDB(w io.Writer) error {
 
 // writeState writes the data of an AOF as an RDB, with its expired keys.
 func writeState(ctx context.Context, w io.Writer, log *aof.Log, options rdb.WriterOptions) error {
-	result, source, err := replay(ctx, log, rewrite.Options{})
+	// The primary's modules may have other settings than the standard ones, and a full sync is then exact.
+	result, source, err := replay(ctx, log, rewrite.Options{Modules: rewrite.ModuleOptions{NoDefaults: true}})
 	if err != nil {
 		return err
 	}

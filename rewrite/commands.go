@@ -5,6 +5,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -116,6 +117,9 @@ func (s *Speller) key() (err error) {
 		s.db = e.DB
 		s.out.beginCounted(2, "SELECT", strconv.AppendInt(nil, int64(e.DB), 10))
 		s.out.finish()
+	}
+	if forkmeta.Is(e.Meta) {
+		return &rdb.UnsupportedError{What: rdb.LossMemberTTLs.String(), By: "commands"}
 	}
 	if len(e.Meta) > 0 {
 		if err := s.require(rdb.FeatureKeyMeta, rdb.LossKeyMeta); err != nil {

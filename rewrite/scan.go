@@ -155,7 +155,9 @@ func (s *scanner) hasGaps() (bool, error) {
 
 func (s *scanner) visit(logged *aof.Command, command *keyspace.Command) {
 	args := logged.Args
-	s.summary.Commands++
+	if logged.Raw != nil { // and so is not inside another
+		s.summary.Commands++
+	}
 	s.lastTime = logged.Time
 	s.summary.HighestDB = max(s.summary.HighestDB, logged.DB)
 	s.commandBytes += int64(len(logged.Raw))

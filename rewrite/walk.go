@@ -76,7 +76,10 @@ func (w *walker) walk(ctx context.Context, visit visitor) (*aof.TornError, error
 			if len(logged.Raw) > rdb.MaxKey && command != nil && slices.ContainsFunc(command.AppendKeys(nil, logged.Args), isLongName) {
 				return nil, fault.Limitf("%v: a key name is above the limit of %d MiB", w.place(logged), rdb.MaxKey>>20)
 			}
-			if err = visit(logged, command); err == nil {
+			if err = visit(logged, command); err == nil && wraps(command, logged.Args) {
+				err = w.unwrap(logged, visit, 0)
+			}
+			if err == nil {
 				continue
 			}
 		} else if torn, ok := errors.AsType[*aof.TornError](err); ok {

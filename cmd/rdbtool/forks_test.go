@@ -198,3 +198,31 @@ func TestRedisEnterprisesSlotNumbers(t *testing.T) {
 	rdbtool(t, "check", path).exits(0).prints("only Redis Enterprise knows")
 	wantConverted(t, path, nil, "SET foo v")
 }
+
+func TestKeyDBsCommands(t *testing.T) {
+	command := func(line string) string { return string(aof.AppendCommand(nil, strings.Fields(line)...)) }
+	wrapped := func(db, commands string) string {
+		return string(aof.AppendCommand(nil, "RREPLAY", "uuid", commands, db, "1"))
+	}
+	log := command("HSET h f 1 g 2 again 3") + command("PEXPIREMEMBERAT h f 4102444800000") +
+		command("PEXPIREMEMBERAT h again 5") + command("HDEL h again") + command("HSET h again 4") +
+		wrapped("0", command("INCR n")) + wrapped("0", wrapped("3", command("SET far v"))) + command("INCR n")
+	path := fileOf(t, "appendonly.aof", log)
+	want := []string{"HSET h f 1 g 2 again 4", "HPEXPIREAT h 4102444800000 FIELDS 1 f", "SET n 2", "SELECT 3", "SET far v"}
+	rdbtool(t, "check", path).exits(0).prints("8 commands", "it has no PEXPIREMEMBERAT")
+	wantConverted(t, path, nil, want...)
+
+	rescued := scratch(t, "rescued.rdb")
+	rdbtool(t, "aof", "repair", fileOf(t, "appendonly.aof", log+wrapped("0", command("FLUSHALL"))), "--undo-flush", "-o", rescued).exits(0)
+	wantConverted(t, rescued, nil, want...)
+	later := log + command("FLUSHALL") + command("HSET h new 1") + command("PEXPIREMEMBERAT h new 4102444800000")
+	rdbtool(t, "aof", "repair", fileOf(t, "appendonly.aof", later), "--undo-flush", "-o", rescued, "--force").exits(0)
+	wantConverted(t, rescued, nil, append([]string{"HSET h new 1", "HPEXPIREAT h 4102444800000 FIELDS 1 new"}, want...)...)
+
+	rdbtool(t, "aof", "repair", path, "--undo-writes", "--since", "2").exits(1).says("member TTLs of KeyDB")
+
+	preamble := ff.Sealed("REDIS0009" + ff.Aux("aof-preamble", "1") + "\xfe\x00\x04" + ff.Str("b") + "\x02" + ff.Str("f", "1", "g", "2") + ff.MemberTTL("f", year2100) + ff.MemberTTL("g", 5))
+	rdbtool(t, "convert", fileOf(t, "appendonly.aof", preamble+command("HDEL b g")+command("HSET b g 3")), "-o", rescued, "--force").exits(0).says("REDIS0009")
+	wantConverted(t, rescued, nil, "HSET b f 1 g 3", "HPEXPIREAT b 4102444800000 FIELDS 1 f")
+	rdbtool(t, "dump", fileOf(t, "appendonly.aof", wrapped("0", "*2\r\n"))).exits(1).says("RREPLAY", "not whole commands")
+}

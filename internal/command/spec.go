@@ -49,6 +49,8 @@ const (
 	IntoLast
 	// KeepsSources is set for those of them that leave the other keys as they are.
 	KeepsSources
+	// Wraps marks KeyDB's RREPLAY, which carries the commands of another active replica.
+	Wraps
 )
 
 // Spec is one row of the command table.

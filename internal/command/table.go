@@ -9,7 +9,7 @@ import (
 )
 
 // rows holds every command that a supported server knows.
-var rows = slices.Concat(dataCommands, serverCommands(), moduleCommands())
+var rows = slices.Concat(dataCommands, keyDBCommands, serverCommands(), moduleCommands())
 
 // tableSlots is a power of two, and several times the number of commands so that probes are short.
 const tableSlots = 4096

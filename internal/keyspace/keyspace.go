@@ -46,6 +46,8 @@ type Keyspace struct {
 	undo *Undo
 	// logged is reused for each command of the AOF, and remembers the selected database.
 	logged call
+	// hasMemberTTLs is set once a key may have those of KeyDB.
+	hasMemberTTLs bool
 }
 
 // New returns an empty keyspace with database 0 selected.

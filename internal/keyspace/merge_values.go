@@ -46,6 +46,7 @@ func (u *Undo) merge(old oldVersion, t *trace, newer *record) (*record, Outcome,
 	case outcome != Merged:
 		return newer, outcome, err
 	}
+	merged.keepMemberTTLs(old.record, newer)
 	return &merged, Merged, nil
 }
 

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -18,7 +19,7 @@ func (db *database) newRecord(e *rdb.Entry) (r *record, err error) {
 	value.packed, err = values.Pack(&e.Value, value.packed)
 	r.expiry = expiryAt(e.ExpiresAt, e.HasExpiry)
 	if e.HasIdle || e.HasFreq || len(e.Meta) > 0 {
-		r.extras = &extras{e.Idle, e.Freq, e.HasIdle, e.HasFreq, bytes.Clone(e.Meta)}
+		r.extras = &extras{e.Idle, e.Freq, e.HasIdle, e.HasFreq, bytes.Clone(e.Meta), nil}
 	}
 	return r, err
 }
@@ -30,6 +31,7 @@ func (ks *Keyspace) Load(e *rdb.Entry) error {
 	if err != nil {
 		return err
 	}
+	ks.hasMemberTTLs = ks.hasMemberTTLs || forkmeta.Is(e.Meta)
 	return ks.load(db, e, r)
 }
 
@@ -104,7 +106,7 @@ func (c *Cursor) Fill(b *rdb.Batch, limit int) error {
 		}
 		e := rdb.Entry{DB: db.number, Key: key, ExpiresAt: r.expiresAt(), HasExpiry: r.expires()}
 		if x := r.extras; x != nil {
-			e.Idle, e.HasIdle, e.Freq, e.HasFreq, e.Meta = x.idle, x.hasIdle, x.freq, x.hasFreq, x.meta
+			e.Idle, e.HasIdle, e.Freq, e.HasFreq, e.Meta = x.idle, x.hasIdle, x.freq, x.hasFreq, x.currentMeta()
 		}
 		if s, ok := r.value.(*str); ok && len(s.data) > largeString {
 			e.Value = values.BorrowString(s.data)
@@ -164,7 +166,7 @@ func (f Format) holds(databases []*database) error {
 }
 
 func (f Format) holdsKey(keys *keyTable, key []byte, r *record, b *rdb.Builder) error {
-	if r.extras != nil && len(r.extras.meta) > 0 && !f.Target.Has(rdb.FeatureKeyMeta) {
+	if r.extras != nil && len(r.extras.meta) > 0 && !forkmeta.Is(r.extras.meta) && !f.Target.Has(rdb.FeatureKeyMeta) {
 		return &rdb.UnsupportedError{What: "key metadata", By: f.Target.String()}
 	}
 	switch value := r.value.(type) {

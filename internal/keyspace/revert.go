@@ -113,6 +113,9 @@ func (w *writeUndo) run(c *call, command *Command) error {
 	if !picked && !shadowed {
 		return c.apply(command)
 	}
+	if e.meetsMemberTTLs(c) {
+		return w.refuse(command, "its key has member TTLs of KeyDB, which an undo of writes cannot follow")
+	}
 	if err := e.prepare(c, picked, shadowed); err != nil {
 		return err
 	}

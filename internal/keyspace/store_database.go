@@ -30,6 +30,7 @@ type extras struct {
 	freq             uint8
 	hasIdle, hasFreq bool
 	meta             []byte
+	members          *memberChange
 }
 
 // database is the contents of one database. SWAPDB changes its number.

@@ -15,7 +15,7 @@ var allHandlers = []handlers{
 	hashCommands, fieldExpiryCommands, zsetCommands, zsetRangeCommands, zsetAlgebraCommands,
 	bitmapCommands, hyperLogLogCommands, geoCommands, sortCommands,
 	streamCommands, streamGroupCommands, streamDeliveryCommands, idempotencyCommands, arrayCommands, functionCommands, scriptCommands,
-	serverCommands, moduleCommands,
+	serverCommands, moduleCommands, keyDBCommands,
 }
 
 // Command is a row of the command table.

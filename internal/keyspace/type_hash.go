@@ -167,6 +167,7 @@ func hdel(c *call) error {
 	for _, name := range c.args[2:] {
 		h.remove(name)
 	}
+	c.forgetMemberTTLs()
 	c.dropIfEmpty(c.args[1], h)
 	return c.replyCount(before - h.len())
 }

@@ -58,6 +58,7 @@ func srem(c *call) error {
 	for _, member := range c.args[2:] {
 		s.remove(member)
 	}
+	c.forgetMemberTTLs()
 	c.dropIfEmpty(c.args[1], s)
 	return c.replyCount(before - s.len())
 }

@@ -110,6 +110,7 @@ func zrem(c *call) error {
 	for _, member := range c.args[2:] {
 		z.remove(member)
 	}
+	c.forgetMemberTTLs()
 	c.dropIfEmpty(c.args[1], z)
 	return c.replyCount(before - z.len())
 }

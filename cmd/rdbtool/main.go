@@ -84,7 +84,7 @@ needed; 2 wrong usage or an I/O failure; 130 interrupted.`,
 	}
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
-		a.inspectCommand(), a.dumpCommand(), a.getCommand(), a.checkCommand(), a.diffCommand(), a.digestCommand(),
+		a.inspectCommand(), a.browseCommand(), a.grepCommand(), a.dumpCommand(), a.getCommand(), a.checkCommand(), a.diffCommand(), a.digestCommand(),
 		a.convertCommand(), a.splitCommand(), a.salvageCommand(), a.aofCommand(), a.backupCommand(), a.restoreCommand(),
 		manCommand(),
 	)

@@ -92,7 +92,8 @@ func appendLiteral(glob, name []byte) []byte {
 // AppendLine appends a name for a list with one on each line: as it is if that is safe, and else as base64: and its base64.
 func AppendLine(dst, name []byte) []byte {
 	text := string(name)
-	if text != "" && display.Escape(text) == text && strings.TrimSpace(text) == text && !strings.HasPrefix(text, "base64:") && text[0] != '{' {
+	if text != "" && display.Escape(text) == text && strings.TrimSpace(text) == text && !strings.HasPrefix(text, "base64:") &&
+		text[0] != '{' && text[len(text)-1] != '"' {
 		return append(dst, name...)
 	}
 	return base64.StdEncoding.AppendEncode(append(dst, "base64:"...), name)

@@ -51,7 +51,7 @@ func (s *Session) Commands(ctx context.Context, key *Key) (commands []Command, e
 		filter = aoflog.Filter{Key: key.hasName, DB: key.inDB}
 	}
 	err = s.inTurn(ctx, func() error {
-		for _, src := range []*source.Source{s.src} {
+		for _, src := range s.src.Each() {
 			logs, cut, err := src.AOFs(ctx, s.options.Replay, 0, time.Time{})
 			if err != nil {
 				return err

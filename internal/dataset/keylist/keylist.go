@@ -12,6 +12,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/keyname"
 	"github.com/rdbtool/rdbtool/internal/codec/inline"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
@@ -78,7 +79,7 @@ func (l *Lists) add(line string) error {
 		names = append(names, l.unquote(bare)...)
 	}
 	if last := names[len(names)-1]; strings.HasPrefix(last, jsonl.Base64Prefix) {
-		for _, meaning := range jsonl.Meanings(last)[1:] {
+		for _, meaning := range keyname.Meanings(last)[1:] {
 			names = append(names, string(meaning))
 		}
 	}

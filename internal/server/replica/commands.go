@@ -136,20 +136,23 @@ func WithExpiryTime(args [][]byte, now func() time.Time) [][]byte {
 	return args
 }
 
-// streamDB returns the database that is selected where an RDB ends. It matters when
-// the server is a replica, which passes on its primary's stream without a new SELECT.
-func streamDB(data *bufio.Reader) (int, error) {
+// positionIn returns where an RDB says that it ends. Its database matters when the server
+// is a replica, which passes on its primary's stream without a new SELECT.
+func positionIn(data *bufio.Reader) (at Position, err error) {
 	head, err := data.Peek(data.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
-		return 0, err
+		return at, err
 	}
+	fields := map[string]string{"repl-stream-db": "0"}
 	r, err := rdb.NewReader(bytes.NewReader(head))
-	for err == nil {
+	for err == nil { // damage shows when the whole RDB is verified
 		var e *rdb.Entry
-		if e, err = r.Next(); err == nil && e.Kind == rdb.KindAux && string(e.Key) == "repl-stream-db" {
+		if e, err = r.Next(); err == nil && e.Kind == rdb.KindAux {
 			text, _ := e.Value.AppendString(nil)
-			return strconv.Atoi(string(text))
+			fields[string(e.Key)] = string(text)
 		}
 	}
-	return 0, nil // damage shows when the whole RDB is verified
+	at = ParsePosition(fields["repl-id"] + " " + fields["repl-offset"] + " 0")
+	at.DB, err = strconv.Atoi(fields["repl-stream-db"])
+	return at, err
 }

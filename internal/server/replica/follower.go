@@ -178,8 +178,15 @@ func (f *Follower) takeRDB(ctx context.Context, l *Link, at Position, received f
 		return at, err
 	}
 	in := bufio.NewReaderSize(data, bufferSize)
-	if at.DB, err = streamDB(in); err != nil {
+	stated, err := positionIn(in)
+	if err != nil {
 		return at, err
+	}
+	if at.DB = stated.DB; !at.Known() {
+		if at = stated; !at.Known() {
+			return at, l.failed(fmt.Errorf("%w: it answers PSYNC as SYNC, and gives no place in its stream", ErrForbidden))
+		}
+		f.report("the server takes a renamed PSYNC for SYNC, so every new link will need a full sync")
 	}
 	return at, f.Sink.FullSync(ctx, in, at, received)
 }

@@ -35,6 +35,8 @@ type Link struct {
 	in       *bufio.Reader
 	stop     func() bool
 	isValkey bool
+	// rdbHeader is the line before the RDB, if that has been read.
+	rdbHeader string
 }
 
 // Dial opens a link that lasts until ctx ends. It introduces itself as a replica with no
@@ -74,7 +76,8 @@ func (l *Link) Close() {
 }
 
 // Sync asks for what follows from, or for everything if from is unknown. If full
-// is true, [Link.RDB] comes first. The commands start at the returned position.
+// is true, [Link.RDB] comes first. The commands start at the returned position. A server
+// that has renamed PSYNC takes it for SYNC: it always sends everything, and only its RDB says from where.
 func (l *Link) Sync(from Position) (at Position, full bool, err error) {
 	id, offset := "?", int64(-1)
 	if from.Known() {
@@ -97,6 +100,9 @@ func (l *Link) Sync(from Position) (at Position, full bool, err error) {
 		if at = ParsePosition(rest + " 0"); at.Known() {
 			return at, true, nil
 		}
+	case code[0] == '$':
+		l.rdbHeader = answer
+		return Position{}, true, nil
 	case code == "-NOPERM", code == "-ERR" && !strings.Contains(rest, "BGSAVE"):
 		return at, false, l.failed(fmt.Errorf("%w: %.200q", ErrForbidden, answer[1:]))
 	}

@@ -69,9 +69,12 @@ func copyRDB(ctx context.Context, node live.Node, info live.Info, w io.Writer) e
 // RDB returns the bytes of the RDB that follows a full sync. A server
 // with a disk states its size; one without ends it with a random mark.
 func (l *Link) RDB() (io.Reader, error) {
-	header, err := l.line()
-	if err != nil {
-		return nil, err
+	header := l.rdbHeader
+	if header == "" {
+		var err error
+		if header, err = l.line(); err != nil {
+			return nil, err
+		}
 	}
 	if mark, ok := strings.CutPrefix(header, "$EOF:"); ok && len(mark) == endMarkSize {
 		return &markedReader{in: l.in, mark: []byte(mark)}, nil

@@ -130,7 +130,7 @@ func (c *cluster) writeShards(nodes []split.Shard) (err error) {
 		return err
 	}
 	options := c.options.Convert
-	options.Selection.Exclude = [][]byte{[]byte(marker.Key)} // It is the markers of all shards in one, for their own AOFs.
+	options.Selection.Exclude.Add(marker.Key) // It is the markers of all shards in one, for their own AOFs.
 	stream, err := convert.New(data, options, convert.Shape{})
 	if err != nil {
 		return err

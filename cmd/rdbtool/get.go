@@ -82,7 +82,7 @@ flushes and swaps around them, through all of a follower's generations.`,
 func (g *getter) run(ctx context.Context, path string) error {
 	names := keyname.Meanings(g.key)
 	g.read.selection.Names, g.read.replay.Keys = names, names
-	all, err := g.open(ctx, []string{path}, source.Options{})
+	all, err := g.open(ctx, []string{path}, source.Options{Keys: names})
 	if err != nil {
 		return err
 	}

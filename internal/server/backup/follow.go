@@ -37,6 +37,8 @@ type FollowOptions struct {
 	CountAsReplica bool
 	// AllowEviction accepts a primary that has no room for a replication backlog.
 	AllowEviction bool
+	// FromReplicas attaches to a replica in the place of each primary.
+	FromReplicas bool
 	// Force takes over an AOF that no follower has written, as the first generation.
 	Force bool
 	// Report gets a line for each event. Shards call it concurrently.
@@ -62,7 +64,10 @@ func Follow(ctx context.Context, endpoint *live.Endpoint, dir string, opts Follo
 	if info.InCluster() {
 		return followCluster(ctx, node, dir, opts)
 	}
-	return newFollower(opts, endpoint.Node).run(ctx, dir)
+	return newFollower(opts, findSource(opts.FromReplicas, func(ctx context.Context) ([]live.Node, error) {
+		node, err := endpoint.Node(ctx)
+		return []live.Node{node}, err
+	})).run(ctx, dir)
 }
 
 // A follower keeps the AOF of one server. It is a [replica.Sink].

@@ -232,7 +232,7 @@ func (c *clusterFollower) start(ctx context.Context, place int, nodes []live.Nod
 	s.stop, c.running[place] = stop, s
 	options := c.FollowOptions
 	options.Report = func(line string) { c.Report(shardName(place) + ": " + line) }
-	f := newFollower(options, findSource(false, func(context.Context) ([]live.Node, error) { return *s.nodes.Load(), nil }))
+	f := newFollower(options, findSource(c.FromReplicas, func(context.Context) ([]live.Node, error) { return *s.nodes.Load(), nil }))
 	f.link.Retries, f.shard = later, shardName(place)
 	c.tasks.Go(func() {
 		defer close(s.ended)

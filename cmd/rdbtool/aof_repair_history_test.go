@@ -61,8 +61,11 @@ func TestAnUndoReachesBackThroughAFollowersGenerations(t *testing.T) {
 	rdbtool(t, "aof", "repair", copied, "--undo-flush").exits(1).says("old generation", "--allow-loss")
 	archive := scratch(t, "follower.tar")
 	succeed(t, exec.Command("tar", "cf", archive, "-C", dir, ".").Run())
-	rdbtool(t, "aof", "repair", archive, "--undo-flush").exits(1).says("unpack")
-	rdbtool(t, "get", archive, "v", "--history").exits(1).says("unpack")
+	fromDir, fromArchive := scratch(t, "a.rdb"), scratch(t, "b.rdb")
+	rdbtool(t, "aof", "repair", dir, "--undo-flush", "-o", fromDir).exits(0)
+	rdbtool(t, "aof", "repair", archive, "--undo-flush", "-o", fromArchive).exits(0)
+	rdbtool(t, "diff", fromDir, fromArchive).exits(0)
+	rdbtool(t, "get", archive, "v", "--history").exits(0).prints("HSET")
 
 	// After a full sync, only the command that it prints goes on.
 	server.DoAll(lines("DEBUG CHANGE-REPL-ID; SET away 1"))

@@ -33,7 +33,7 @@ func (f *undoFlags) run(ctx context.Context, paths []string) error {
 
 func (f *undoFlags) rescueOptions(ctx context.Context, paths []string) (o rescue.Options, err error) {
 	o = rescue.Options{
-		Undo: f.undoOptions(), Selection: f.read.selection, From: f.from, Now: f.read.nowFor, NowIsSource: f.read.nowIsSource,
+		Undo: f.undoOptions(), Selection: f.read.selection, From: f.app.session.PublicName(f.from), Now: f.read.nowFor, NowIsSource: f.read.nowIsSource,
 		Repair: f.choice, InPlace: f.inPlace, Convert: f.changes.with(f.read), ShardsDest: f.out.Options, Events: f.app.console.Events(),
 		OpenDamaged: func(path string) (*repairjob.Job, error) { return f.open(ctx, path) },
 		Open: func(path string, options source.Options) (*source.Source, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -33,12 +34,16 @@ a flush, copy that file first. --force keeps the previous backup beside the new
 one if that has under half its keys. --scan cannot get module aux data, such as
 search indexes.
 
+{time} in DEST becomes the time of the backup. --keep N then removes all but the
+last N of that pattern, but none whose successor has under half its keys.
+
 With --follow, stay attached and keep an AOF with timestamps in the directory
 DEST, until SIGINT, SIGTERM or SIGHUP. --until and --undo-flush then work even
 for a server that has no AOF. The same command goes on where it stopped.
 
 ` + urlHelp,
 		Example: `  rdbtool backup redis://db:6379 -o nightly.rdb
+  rdbtool backup redis://db:6379 -o 's3://backups/db-{time}.rdb.zst' --keep 14
   rdbtool backup rediss://backup@db:6380 --cacert ca.pem --scan -o hosted.rdb.zst
   rdbtool backup redis://node1:7000 -o shards/ --from-replicas --compress zstd
   rdbtool backup redis+sentinel://sentinel:26379/main -o backup/ --follow --keep-for 7d`,
@@ -59,6 +64,7 @@ for a server that has no AOF. The same command goes on where it stopped.
 	cmd.MarkFlagsMutuallyExclusive("compress", "follow")
 	cmd.MarkFlagsMutuallyExclusive("from-replicas", "follow")
 	job.read.addSelection(cmd)
+	job.series.add(cmd)
 	followFlags, options := newFollowFlags()
 	metricsAddr := addMetricsFlag(followFlags)
 	cmd.Flags().AddFlagSet(followFlags)
@@ -70,6 +76,9 @@ for a server that has no AOF. The same command goes on where it stopped.
 		}
 		if !*scan && scanOptions.AllowLoss {
 			return usagef("--allow-loss needs --scan")
+		}
+		if err := job.series.check(out.Path, *follow); err != nil {
+			return err
 		}
 		if *follow && !job.read.selection.IsZero() {
 			return usagef("a follower keeps every write, so select the keys when you read its directory")
@@ -96,6 +105,7 @@ type jobFlags struct {
 	read         readFlags
 	fromReplicas bool
 	compress     string
+	series       seriesFlags
 }
 
 func (f *jobFlags) applyTo(job *backup.Job) error {
@@ -193,8 +203,11 @@ func (a *app) backUp(ctx context.Context, endpoint *live.Endpoint, out *destFlag
 		return err
 	}
 	end := a.console.Begin("Receiving", 0)
-	lines, err := backupjob.Write(ctx, job, out.Options)
+	report, err := backupjob.Write(ctx, job, out.Options, flags.series.keep)
 	end()
-	a.say(lines...)
+	if flags.series.asJSON && len(report.Files) > 0 {
+		return cmp.Or(err, printJSON(a.stdout, report))
+	}
+	a.say(report.Lines()...)
 	return err
 }

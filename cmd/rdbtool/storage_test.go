@@ -46,6 +46,8 @@ func TestBuckets(t *testing.T) {
 		"are outputs of every command":      testBucketOutputs,
 		"need no local copy of an RDB":      testBucketStreams,
 		"keep the old object after a kill":  testKilledUpload,
+		"keep a series":                     func(t *testing.T, s3 *testserver.S3) { testRetention(t, shelfInBucket(t, s3, "series")) },
+		"keep a series of a cluster":        func(t *testing.T, s3 *testserver.S3) { testClusterRetention(t, shelfInBucket(t, s3, "cluster")) },
 		"give links whose signature is hid": testSignedLinks,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, s3) })
@@ -161,6 +163,7 @@ func testSignedLinks(t *testing.T, s3 *testserver.S3) {
 		{0, []string{"dump", rdb, aof}}, {0, []string{"digest", rdb}}, {0, []string{"aof", "log", aof}},
 		{0, []string{"get", aof, "https://x/?X-key", "--before", "3"}}, {0, []string{"aof", "repair", aof, "--json"}},
 		{0, []string{"aof", "repair", aof, "--undo-flush", "-o", scratch(t, "x.rdb")}}, {0, []string{"salvage", cut, "-o", scratch(t, "x.rdb")}},
+		{1, []string{"aof", "repair", aof, "--undo-flush", "--from", cut, "--json"}},
 		{1, []string{"check", cut}}, {1, []string{"convert", cut, "-o", scratch(t, "x.rdb")}},
 		{2, []string{"check", rdb + "0"}}, {2, []string{"digest", rdb, aof}}, {2, []string{rdb}}, {2, []string{"backup", rdb, "-o", scratch(t, "x.rdb")}},
 		{2, []string{"convert", log, "-o", rdb}}, {2, []string{"convert", log, "--to", "rdb", "-o", rdb}}, {2, []string{"aof", "rewrite", aof, "--in-place"}},

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 )
 
 const (
@@ -16,8 +18,7 @@ const (
 	// mostResponses is for the passes and the large values that are read beside each other.
 	mostResponses = 4
 	// mostTries counts the tries in a row that bring no byte.
-	mostTries  = 8
-	firstPause = 100 * time.Millisecond
+	mostTries = 10
 )
 
 var errChanged = errors.New("it was replaced while it was being read; run the command again")
@@ -25,24 +26,23 @@ var errChanged = errors.New("it was replaced while it was being read; run the co
 // A passingError is a failure that another try may not meet.
 type passingError struct{ error }
 
-// retry calls try until it ends in anything but a passingError. A try that made progress does not count.
-func retry(ctx context.Context, try func() (progress bool, err error)) error {
+// persist calls try until it ends in anything but a passingError. A try that made progress does not count.
+func persist(ctx context.Context, try func() (progress bool, err error)) error {
+	var delay retry.Delay
 	for failures := 1; ; failures++ {
 		progress, err := try()
 		if _, passing := errors.AsType[passingError](err); !passing {
 			return err
 		}
 		if progress {
-			failures = 0
+			failures, delay = 0, retry.Delay{}
 			continue
 		}
 		if failures == mostTries {
 			return fmt.Errorf("%w (tried %d times)", err, mostTries)
 		}
-		select {
-		case <-ctx.Done():
+		if !delay.Wait(ctx) {
 			return ctx.Err()
-		case <-time.After(firstPause << (failures - 1)):
 		}
 	}
 }
@@ -154,7 +154,7 @@ func (d *download) block(offset int64) ([]byte, error) {
 	}
 	size := int(min(blockSize, d.info.size-offset))
 	data, filled := slices.Grow(room, size)[:size], 0
-	err := retry(d.ctx, func() (bool, error) {
+	err := persist(d.ctx, func() (bool, error) {
 		n, err := d.fetch(data[filled:], offset+int64(filled))
 		filled += n
 		return n > 0, err

@@ -92,7 +92,7 @@ func (l *link) Open(name string) (fs.File, error) {
 		return nil, err
 	}
 	var first *http.Response
-	err := retry(l.ctx, func() (_ bool, err error) {
+	err := persist(l.ctx, func() (_ bool, err error) {
 		first, err = l.get(l.ctx, 0, nil)
 		return false, err
 	})

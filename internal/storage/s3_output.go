@@ -156,25 +156,20 @@ func (o *s3Output) completeDir(ctx context.Context, t *transfer) error {
 	if err := mark.complete(ctx, o.old[unfinishedName]); err != nil {
 		return err
 	}
+	var done []string
 	obsolete := maps.Clone(o.old)
 	for _, u := range t.uploads {
 		name := path.Base(u.key)
 		delete(obsolete, name)
 		switch err := u.complete(ctx, o.old[name]); {
 		case err != nil && len(o.old) == 0:
-			return errors.Join(err, o.client.removeFiles(ctx, o.object, t.names()))
+			return errors.Join(err, o.client.removeFiles(ctx, o.object, done))
 		case err != nil:
 			return fmt.Errorf("%q is only partly replaced, and marked as unfinished; run the command again: %s", o.object, err.Error())
 		}
+		done = append(done, name)
 	}
 	return o.client.removeFiles(ctx, o.object, slices.Collect(maps.Keys(obsolete)))
-}
-
-func (t *transfer) names() (names []string) {
-	for _, u := range t.uploads {
-		names = append(names, path.Base(u.key))
-	}
-	return names
 }
 
 // removeFiles removes files of a directory, and last its mark as unfinished.

@@ -210,7 +210,7 @@ func (b *buckets) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, seen := objectOf(name), info.(*entry)
+	o, seen := objectOf(name), new(*info.(*entry)) // a copy, since reading fills in the version
 	return newDownload(b.ctx, o.String(), seen, func(ctx context.Context, offset int64) (io.ReadCloser, error) {
 		body, err := client.get(ctx, o, seen, offset, "")
 		// Asking for a version takes a right of its own, so that waits until the object has been replaced.

@@ -16,10 +16,7 @@ func (d *Dest) Summary(stream *convert.Stream) []string {
 	if d.options.Path == Stdout {
 		place = "standard output"
 	}
-	format := stream.Header.Version.String()
-	if d.writesCommands() {
-		format = fmt.Sprintf("%s for %v", display.Count(d.written.Commands, "command"), stream.Target)
-	}
+	format := d.Format(stream)
 	wrote := fmt.Sprintf("Wrote %s to %s: %s, %s.", display.Count(stream.Tally.Keys, "key"), place, format, display.Size(d.written.Bytes))
 	lines := slices.Concat([]string{wrote}, stream.Tally.Notes(), DatabasesAdvice(stream.Tally.HighestDB))
 	if other, shutOut := stream.ShutsOut(); shutOut && !d.writesCommands() {
@@ -36,6 +33,14 @@ func (d *Dest) Summary(stream *convert.Stream) []string {
 		lines = append(lines, "  A directory needs Redis 7 or later, or Valkey. For an older server, write x.aof.")
 	}
 	return lines
+}
+
+// Format names what Convert wrote: a version of RDB, or so many commands.
+func (d *Dest) Format(stream *convert.Stream) string {
+	if d.writesCommands() {
+		return fmt.Sprintf("%s for %v", display.Count(d.written.Commands, "command"), stream.Target)
+	}
+	return stream.Header.Version.String()
 }
 
 // Advice says how to put an output into service. A server that is given it in

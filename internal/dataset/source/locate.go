@@ -46,12 +46,25 @@ func Locate(ctx context.Context, path string, events *events.Sink) (Location, er
 		return Location{}, ErrServer
 	}
 	tree := storage.TreeOf(ctx, path)
+	path, err := newest(tree, path, events)
+	if err != nil {
+		return Location{}, err
+	}
 	if members, err := findMembers(tree, path); members != nil || err != nil {
 		return Location{Path: path}, err
 	}
 	location, err := locate(tree, path)
 	location.announce(events)
 	return location, err
+}
+
+// newest says which backup it takes, if the path is that of a series.
+func newest(tree fsys.Tree, path string, events *events.Sink) (string, error) {
+	found, err := storage.Newest(tree, path)
+	if err == nil && found != path {
+		events.Say(fmt.Sprintf("Reading %q, the newest of its series.", found))
+	}
+	return found, err
 }
 
 func (l Location) announce(events *events.Sink) {

@@ -152,6 +152,10 @@ func Open(ctx context.Context, path string, options Options) (*Source, error) {
 // find settles what a path stands for, and opens that if it is one file.
 func (s *Source) find(ctx context.Context, path string, stdin io.Reader) error {
 	s.Tree = storage.TreeOf(ctx, path)
+	path, err := newest(s.Tree, path, s.events)
+	if err != nil {
+		return err
+	}
 	outer := outermostFile(s.Tree, path)
 	if err := s.goTo(ctx, outer, stdin); err != nil {
 		return err

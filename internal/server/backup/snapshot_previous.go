@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"io/fs"
-	"maps"
 	"regexp"
-	"slices"
 	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/internal/dataset/shards"
@@ -33,9 +30,7 @@ type Previous struct {
 
 	path string
 	info fs.FileInfo
-	// shards has the files of a cluster's backup.
-	shards []string
-	read   ReadFunc
+	read ReadFunc
 }
 
 // A ReadFunc sends the entries of an RDB or AOF to a sink.
@@ -52,55 +47,30 @@ func FindPrevious(ctx context.Context, path string, read ReadFunc) *Previous {
 	if p.info, err = tree.Stat(path); err != nil || !p.info.IsDir() && p.info.Size() == 0 {
 		return nil
 	}
-	entries, err := tree.ReadDir(path)
-	if err == nil && len(entries) == 0 {
+	if entries, err := tree.ReadDir(path); err == nil && len(entries) == 0 {
 		return nil
-	}
-	for _, e := range entries {
-		if !IsShardName(e.Name()) || !e.Type().IsRegular() {
-			p.shards = nil
-			break
-		}
-		if isShardFile(e.Name()) {
-			p.shards = append(p.shards, fsys.Join(path, e.Name()))
-		}
 	}
 	return p
 }
 
-// OfCluster reports whether it is a directory with nothing but the RDB files of shards.
-func (p *Previous) OfCluster() bool { return p != nil && p.shards != nil }
-
 // compare sets Why if the previous backup may be the last copy of something.
-func (p *Previous) compare(ctx context.Context, paths []string, fresh []RDB) error {
-	old := newKeyCounts(p.OfCluster())
-	for _, path := range paths {
-		if err := p.read(ctx, path, old.sink(false)); err != nil {
-			p.Why = fmt.Sprintf("its keys cannot be counted (%v)", err)
-			return ctx.Err()
-		}
+func (p *Previous) compare(ctx context.Context, fresh []RDB) error {
+	old, err := countStored(ctx, storage.TreeOf(ctx, p.path), p.read, p.path)
+	if err != nil {
+		p.Why = fmt.Sprintf("its keys cannot be counted (%v)", err)
+		return ctx.Err()
 	}
-	note := func(where string, had, has int64) {
-		if p.Why == "" && 2*has < had {
-			p.Why = fmt.Sprintf("it has %s%s, and the new one has %s", display.Count(had, "key"), where, display.Number(has))
-		}
-	}
-	byDB, total := map[int]int64{}, int64(0)
+	sum := newKeyCounts(true)
 	for _, s := range fresh {
-		if p.OfCluster() { // by slots, since they may have moved between the two
-			note(" in the slots of "+s.Name, old.inSlots(s.slots), s.Keys)
-		}
-		total += s.Keys
+		sum.total += s.Keys
 		for db, keys := range s.counts.byDB {
-			byDB[db] += keys
+			sum.byDB[db] += keys
+		}
+		for slot, keys := range s.counts.bySlot {
+			sum.bySlot[slot] += keys
 		}
 	}
-	note("", old.total, total)
-	for _, db := range slices.Sorted(maps.Keys(old.byDB)) {
-		if old.byDB[db] >= largeDatabase {
-			note(fmt.Sprintf(" in database %d", db), old.byDB[db], byDB[db])
-		}
-	}
+	p.Why = old.shrinkage(sum, "the new one")
 	return nil
 }
 
@@ -120,11 +90,7 @@ func (p *Previous) KeepIfLarger(ctx context.Context, fresh ...RDB) error {
 	if p == nil {
 		return nil
 	}
-	paths := p.shards
-	if !p.OfCluster() {
-		paths = []string{p.path}
-	}
-	if err := p.compare(ctx, paths, fresh); err != nil || p.Why == "" {
+	if err := p.compare(ctx, fresh); err != nil || p.Why == "" {
 		return err
 	}
 	name, err := p.keptName(ctx)

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
@@ -17,28 +16,41 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// Write takes the backup, and returns what there is to say about it, also together with an error.
-func Write(ctx context.Context, job *backup.Job, out dest.Options) (lines []string, err error) {
-	if out.Force && out.Path != dest.Stdout {
+// Write takes the backup. Its report is of use also together with an error. If the path has
+// [storage.TimeField] and keep is above zero, it then removes all but that many of the series.
+func Write(ctx context.Context, job *backup.Job, out dest.Options, keep int) (*Report, error) {
+	start := time.Now()
+	r := &Report{Started: start.UTC().Truncate(time.Second), Scan: job.Scan, Notes: []string{}, Pruned: backup.Pruned{Removed: []string{}, Held: []backup.Held{}}}
+	defer func() { r.Seconds = time.Since(start).Round(time.Millisecond).Seconds() }()
+	series, err := storage.ParseSeries(out.Path)
+	if err != nil {
+		return r, err
+	}
+	if series != nil {
+		out.Path = series.At(start)
+	}
+	if r.Path = out.Path; out.Force && out.Path != dest.Stdout {
 		job.Previous = backup.FindPrevious(ctx, out.Path, readPrevious)
 	}
-	write := writeConverted
+	write := r.writeConverted
 	if form, _ := dest.FormOf(out.Path, out.Form); job.InCluster() {
-		write = writeShards
+		write = r.writeShards
 	} else if form == dest.RDB && out.Path != dest.Stdout {
-		write = writeAsSent
+		write = r.writeAsSent
 	}
-	written, err := write(ctx, job, out)
-	if err == nil {
-		if job.Scan {
-			lines = []string{"Each key is as it was when the scan reached it: this is no single moment."}
-		}
-		lines = append(lines, written...)
-	}
+	err = write(ctx, job, out)
 	if p := job.Previous; p != nil && p.KeptAs != "" {
-		lines = append(lines, fmt.Sprintf("The previous backup is kept as %q until you remove it: %s.", p.KeptAs, p.Why))
+		r.Held = append(r.Held, backup.Held{Path: p.KeptAs, Reason: p.Why})
 	}
-	return lines, err
+	if err != nil || series == nil || keep == 0 {
+		return r, err
+	}
+	pruned, err := backup.Prune(ctx, series, out.Path, keep, readPrevious)
+	r.Removed, r.Held = append(r.Removed, pruned.Removed...), append(r.Held, pruned.Held...)
+	if err != nil {
+		return r, fmt.Errorf("the backup is written, but older ones could not be removed: %w", err)
+	}
+	return r, nil
 }
 
 func readPrevious(ctx context.Context, path string, sink pipeline.Sink) error {
@@ -54,73 +66,65 @@ func readPrevious(ctx context.Context, path string, sink pipeline.Sink) error {
 	return data.WithoutModuleWork().Run(ctx, sink)
 }
 
-func writeAsSent(ctx context.Context, job *backup.Job, out dest.Options) ([]string, error) {
+func (r *Report) writeAsSent(ctx context.Context, job *backup.Job, out dest.Options) error {
 	file, err := storage.NewFile(ctx, out.Place)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	s, err := job.WriteFile(ctx, file)
-	return append(describeRDB(s, out.Path), dest.Advice(dest.RDB, out.Path, "")...), err
+	if err == nil {
+		r.add(fileOf(s, out.Path), s)
+	}
+	return err
 }
 
-func writeShards(ctx context.Context, job *backup.Job, out dest.Options) (lines []string, err error) {
+func (r *Report) writeShards(ctx context.Context, job *backup.Job, out dest.Options) error {
 	out.Replaces = backup.IsShardName
 	dir, err := storage.NewDir(ctx, out.Place)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	shards, err := job.WriteShards(ctx, dir)
-	for _, s := range shards {
-		lines = append(lines, describeRDB(s, fsys.Join(out.Path, s.Name))...)
+	if err != nil {
+		return err
 	}
-	return lines, err
+	for _, s := range shards {
+		r.add(fileOf(s, fsys.Join(out.Path, s.Name)), s)
+	}
+	return nil
 }
 
-func writeConverted(ctx context.Context, job *backup.Job, out dest.Options) ([]string, error) {
+func (r *Report) writeConverted(ctx context.Context, job *backup.Job, out dest.Options) error {
 	out.ReadBack = true
 	d, err := dest.New(ctx, out)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	spooled, s, err := job.Spool(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer func() { _ = spooled.Close() }()
 	src, err := source.Open(ctx, source.Stdin, source.Options{Stdin: spooled})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer src.Close()
 	data, err := src.Load(ctx, rewrite.Options{})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	data.Now = time.Now().UnixMilli()
 	if err := job.Previous.KeepIfLarger(ctx, s); err != nil {
-		return nil, err
+		return err
 	}
 	stream, err := d.Convert(ctx, []*source.Data{data}, convert.Options{KeepExpired: true})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return append(rdbNotes(s), d.Summary(stream)...), nil
-}
-
-func describeRDB(s backup.RDB, path string) []string {
-	checked := "verified"
-	if !s.HasChecksum {
-		checked = "no checksum"
-	}
-	wrote := fmt.Sprintf("Wrote %s from %s to %q: %v, %s, %s.", display.Count(s.Keys, "key"), s.From, path, s.Version, display.Size(s.Size), checked)
-	return append([]string{wrote}, rdbNotes(s)...)
-}
-
-func rdbNotes(s backup.RDB) (notes display.Notes) {
-	notes.If(!s.HasChecksum, "Every value was decoded, but the server has rdbchecksum no: a byte that changed on the way would not show.")
-	notes.Count(s.Evicted, "The server evicted %s during the scan, which the backup may lack.", "key")
-	for _, what := range s.ModuleData {
-		notes = append(notes, "Left out "+what+".")
-	}
-	return notes
+	f := fileOf(s, out.Path)
+	f.Format, f.Keys, f.Size = d.Format(stream), stream.Tally.Keys, d.Written().Bytes
+	r.add(f, s)
+	r.Notes = append(append(r.Notes, stream.Tally.Notes()...), dest.DatabasesAdvice(stream.Tally.HighestDB)...)
+	return nil
 }

@@ -7,15 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/units"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/check"
-	"github.com/rdbtool/rdbtool/rdb"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -27,26 +29,33 @@ func (a *app) checkCommand() *cobra.Command {
 Besides damage and a wrong checksum, this finds what the stock checkers pass and
 a server then refuses: a key twice in one database, an unknown command, an empty
 manifest, a RESTORE whose payload cannot be read. An AOF whose last command is
-torn is DAMAGED. A newer or foreign format is named, and exits 1 as NOT CHECKED.`,
+torn is DAMAGED. A newer or foreign format is named, and exits 1 as NOT CHECKED.
+
+--max-age and --min-keys watch a backup. A follower is as old as its last contact
+with its server, and a cluster's backup as its oldest shard.`,
 		Example: `  rdbtool check dump.rdb
   rdbtool check /var/lib/redis --json
-  rdbtool check dump.rdb --target redis-7.2`,
+  rdbtool check dump.rdb --target redis-7.2
+  rdbtool check nightly.rdb --max-age 26h --min-keys 1000`,
 		Args: takes("SOURCE..."),
 	}
 	var (
-		read   = &readFlags{app: a}
-		target rdb.Target
-		server destFlags
-		asJSON bool
+		read    = &readFlags{app: a}
+		options check.Options
+		server  destFlags
+		asJSON  bool
 	)
 	read.addRenames(cmd)
-	targetFlag(cmd.Flags(), &target, "exit 1 unless this server loads the source as it is")
+	targetFlag(cmd.Flags(), &options.Target, "exit 1 unless this server loads the source as it is")
 	server.addDatabases(cmd)
+	parsedFlag(cmd.Flags(), &options.MaxAge, "max-age", "exit 1 if the data is older than this `DURATION`, such as 26h", parseMaxAge)
+	parsedFlag(cmd.Flags(), &options.MinKeys, "min-keys", "exit 1 if there are fewer than `N` keys; replays an AOF", parseMinKeys)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each source")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		worst := 0
+		options.Renames, options.Databases = read.replay.Renames, server.Databases
 		for _, path := range args {
-			report, err := a.check(cmd.Context(), path, check.Options{Renames: read.replay.Renames, Target: target, Databases: server.Databases})
+			report, err := a.check(cmd.Context(), path, options)
 			if report != nil {
 				err = cmp.Or(err, printReport(a.stdout, asJSON, report, report.Lines))
 			}
@@ -60,13 +69,29 @@ torn is DAMAGED. A newer or foreign format is named, and exits 1 as NOT CHECKED.
 	return cmd
 }
 
+func parseMaxAge(text string) (time.Duration, error) {
+	age, err := units.Duration(text)
+	if err == nil && age <= 0 {
+		err = errors.New("the age must be above zero")
+	}
+	return age, err
+}
+
+func parseMinKeys(text string) (int64, error) {
+	n, err := strconv.ParseUint(text, 10, 63)
+	if err != nil {
+		return 0, errors.New("give a whole number from 0 up")
+	}
+	return int64(n), nil
+}
+
 // check returns a report unless the source could not be read, and an error unless it passed.
 func (a *app) check(ctx context.Context, path string, options check.Options) (*check.Report, error) {
 	report := &check.Report{Source: source.PublicName(path)}
 	all, err := a.open(ctx, []string{path}, source.Options{})
 	if err == nil {
 		defer all.close()
-		options.Events = a.console.Events()
+		options.Events, options.Now = a.console.Events(), time.Now()
 		report, err = check.Source(ctx, all[0], options)
 		err = all.about(err)
 	}

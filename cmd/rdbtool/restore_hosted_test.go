@@ -96,10 +96,10 @@ func TestDryRunMakesEveryCheckAndWritesNothing(t *testing.T) {
 }
 
 // startPool starts twemproxy before the servers, and returns its URL.
-func startPool(t *testing.T, servers []*testserver.Server, settings ...string) string {
+func startPool(t *testing.T, servers []*testserver.Server) string {
 	t.Helper()
 	socket := filepath.Join(filepath.Dir(servers[0].Socket), "proxy")
-	lines := append([]string{"listen: " + socket, "redis: true"}, append(settings, "servers:")...)
+	lines := []string{"listen: " + socket, "redis: true", "servers:"}
 	for i, server := range servers {
 		lines = append(lines, fmt.Sprintf(" - %s:1 s%d", server.Socket, i))
 	}
@@ -138,7 +138,7 @@ func TestRestoreThroughTwemproxy(t *testing.T) {
 func TestRestoreThroughTwemproxyRefusesBeforeItWrites(t *testing.T) {
 	t.Parallel()
 	servers := []*testserver.Server{startEmpty(t), startEmpty(t)}
-	url := startPool(t, servers, "redis_db: 3")
+	url := startPool(t, servers)
 	withLibrary, _ := rdbOf(t, testserver.Redis72, [][]string{{"FUNCTION", "LOAD", oneLibrary}, {"SET", "a", "1"}})
 	large, _ := rdbOf(t, testserver.Redis72, noisyStrings(6000, 1000))
 	wantNoWrite(t, servers[0], func() {

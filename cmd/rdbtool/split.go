@@ -15,17 +15,19 @@ import (
 
 func (a *app) splitCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "split SOURCE... -o DIR (--shards N | --nodes FILE)",
+		Use:   "split SOURCE... -o DIR (--shards N | --nodes FILE | --twemproxy CONFIG)",
 		Short: "Write one RDB for each shard of a cluster",
 		Long: `Share the keys of one or more sources out by hash slot, with hash tags, and
 write one RDB for each primary. DIR appears whole or not at all.
 
 --shards gives each shard the slots that "redis-cli --cluster create" would.
---nodes takes them from a cluster that exists. Functions go to every shard.`,
+--nodes takes them from a cluster that exists. Functions go to every shard.
+--twemproxy writes an RDB for each server of a pool, placed as that proxy would.`,
 		Example: `  rdbtool split dump.rdb --shards 3 -o shards
   redis-cli -h node1 cluster nodes > nodes.txt
   rdbtool split dump.rdb --nodes nodes.txt -o shards
-  rdbtool split old-*.rdb --shards 6 --target valkey-9.0 -o resharded`,
+  rdbtool split old-*.rdb --shards 6 --target valkey-9.0 -o resharded
+  rdbtool split dump.rdb --twemproxy nutcracker.yml --pool sessions -o servers`,
 		Args: takes("SOURCE..."),
 	}
 	read, out, changes := a.addReadFlags(cmd), a.addOutputFlags(cmd, "write the RDBs to the new directory `DIR`"), new(convertFlags)
@@ -36,15 +38,27 @@ write one RDB for each primary. DIR appears whole or not at all.
 	changes.addAdjustments(cmd)
 	shards := cmd.Flags().Int("shards", 0, "share the slots evenly among `N` shards")
 	nodes := cmd.Flags().String("nodes", "", "take the slots from `FILE`: a nodes.conf or the output of CLUSTER NODES")
+	proxy := cmd.Flags().String("twemproxy", "", "place the keys on the servers of the twemproxy that this `CONFIG` file sets up")
+	pool := cmd.Flags().String("pool", "", "with --twemproxy, use the pool of this `NAME`, if there are several")
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object for each shard")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case out.Path == "" || out.Path == dest.Stdout:
 			return usagef("give a directory with -o DIR")
-		case cmd.Flags().Changed("shards") == (*nodes != ""):
-			return usagef("give either --shards N or --nodes FILE")
+		case *proxy != "" && (cmd.Flags().Changed("shards") || *nodes != ""):
+			return usagef("give only one of --shards, --nodes and --twemproxy")
+		case *proxy == "" && *pool != "":
+			return usagef("--pool needs --twemproxy")
+		case *proxy == "" && cmd.Flags().Changed("shards") == (*nodes != ""):
+			return usagef("give either --shards N or --nodes FILE, or else --twemproxy CONFIG")
 		}
-		layout, err := readLayout(*shards, *nodes)
+		var layout *split.Layout
+		var err error
+		if *proxy != "" {
+			layout, err = readPool(*proxy, *pool)
+		} else {
+			layout, err = readLayout(*shards, *nodes)
+		}
 		if err != nil {
 			return err
 		}

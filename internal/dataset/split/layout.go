@@ -1,4 +1,4 @@
-// Package split shares a data set out among the primaries of a cluster, by hash slot.
+// Package split shares a data set out among the primaries of a cluster, by hash slot, or among the servers behind a twemproxy.
 package split
 
 import (
@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/dataset/split/twemproxy"
 )
 
 // MaxShards is the most primaries that the servers' makers advise for one cluster.
@@ -45,6 +46,8 @@ type Layout struct {
 	// Shards is ordered by lowest slot. Those with no slots come last.
 	Shards []Shard
 	owners [checksum.Slots]int16 // an index into Shards plus one, or 0 for none
+	// pool takes the place of slots for the servers behind a twemproxy.
+	pool *twemproxy.Pool
 }
 
 // Even shares the slots out as redis-cli --cluster create does.
@@ -179,4 +182,9 @@ func newLayout(shards []Shard) (*Layout, error) {
 }
 
 // shardOf returns the index of the shard that owns the key's slot, or -1.
-func (l *Layout) shardOf(key []byte) int { return int(l.owners[checksum.Slot(key)]) - 1 }
+func (l *Layout) shardOf(key []byte) int {
+	if l.pool != nil {
+		return l.pool.ServerOf(key)
+	}
+	return int(l.owners[checksum.Slot(key)]) - 1
+}

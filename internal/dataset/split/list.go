@@ -33,6 +33,9 @@ func ByOwner(files []string, owner func(slot int) int) *Layout {
 
 // WriteListed is [Layout.Write], and adds the list that makes the directory one source.
 func (l *Layout) WriteListed(ctx context.Context, folder storage.Folder, stream *convert.Stream, options rdb.WriterOptions) error {
+	if l.pool != nil { // which has no slots to list
+		return l.Write(ctx, folder, stream, options)
+	}
 	list, byFile := make([]shards.Shard, len(l.Shards)), map[string]*shards.Shard{}
 	for i, shard := range l.Shards {
 		list[i].File, byFile[shard.File] = shard.File, &list[i]
@@ -40,7 +43,9 @@ func (l *Layout) WriteListed(ctx context.Context, folder storage.Folder, stream 
 			list[i].Slots = append(list[i].Slots, shards.Range(slots))
 		}
 	}
-	identifying := func(name string, fill func(io.Writer) error) error { return folder(name, byFile[name].Identifying(fill)) }
+	identifying := func(name string, fill func(io.Writer) error) error {
+		return folder(name, byFile[name].Identifying(fill))
+	}
 	if err := l.Write(ctx, identifying, stream, options); err != nil {
 		return err
 	}

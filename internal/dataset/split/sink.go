@@ -101,7 +101,9 @@ type piece struct {
 func (w *worker) Put(e *rdb.Entry) error {
 	at := place{everyShard, rdb.NoDB}
 	if e.Kind == rdb.KindKey {
-		if e.DB != 0 && !w.manyDatabases {
+		if pool := w.layout.pool; pool != nil && e.DB != pool.DB {
+			return &PoolDatabaseError{bytes.Clone(e.Key), e.DB, pool.DB}
+		} else if pool == nil && e.DB != 0 && !w.manyDatabases {
 			return &DatabaseError{bytes.Clone(e.Key), e.DB}
 		}
 		if at = (place{w.layout.shardOf(e.Key), e.DB}); at.shard < 0 {

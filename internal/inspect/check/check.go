@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
@@ -28,20 +29,38 @@ type Options struct {
 	Target rdb.Target
 	// Databases is how many the target is set to have, if not dest.DefaultDatabases.
 	Databases int
-	Events    *events.Sink
+	// MaxAge, if it is set, is how old the data may be at Now.
+	MaxAge time.Duration
+	Now    time.Time
+	// MinKeys is how many keys a server must have once it has loaded the source.
+	MinKeys int64
+	Events  *events.Sink
 }
 
 // Source checks a source. It returns a report of what it read, also together with an error.
 func Source(ctx context.Context, src *source.Source, options Options) (*Report, error) {
+	check := oneFile
 	if src.Shards != nil {
-		return shards(ctx, src, options)
+		check = shards
 	}
+	report, err := check(ctx, src, options)
+	if tooFew := report.judgeKeys(options.MinKeys); tooFew != nil {
+		err = errors.Join(err, tooFew)
+	}
+	return report, err
+}
+
+// oneFile checks an RDB, an AOF or JSON lines.
+func oneFile(ctx context.Context, src *source.Source, options Options) (*Report, error) {
 	c := &checker{report: &Report{Source: src.Path, Kind: src.Kind.Format()}, options: options}
 	var err error
 	if src.Kind == source.AOF {
 		err = cmp.Or(c.aof(ctx, src), src.Unlisted)
 	} else {
 		err = c.file(ctx, src)
+	}
+	if err == nil {
+		err = c.countKeys(ctx, src)
 	}
 	if err != nil {
 		return c.report, err
@@ -56,18 +75,22 @@ func Source(ctx context.Context, src *source.Source, options Options) (*Report, 
 		refusal = func(rdb.Target) string { return "it is JSON lines, which convert makes an RDB of" }
 	}
 	c.report.listServers(refusal)
-	switch target, databases := options.Target, cmp.Or(options.Databases, dest.DefaultDatabases); {
+	return c.report, cmp.Or(c.judgeTarget(src, refusal), c.judgeAge(src))
+}
+
+func (c *checker) judgeTarget(src *source.Source, refusal func(rdb.Target) string) error {
+	switch target, databases := c.options.Target, cmp.Or(c.options.Databases, dest.DefaultDatabases); {
 	case target == rdb.Target{}:
 	case refusal(target) != "":
-		return c.report, &source.Error{Path: src.Path, Err: fmt.Errorf(
+		return &source.Error{Path: src.Path, Err: fmt.Errorf(
 			"%v would not load it: %s\nTo write a file that it loads: rdbtool convert %s --target %v -o converted.rdb",
 			target, refusal(target), display.Path(src.Path), target)}
 	case c.highestDB >= databases:
-		return c.report, &source.Error{Path: src.Path, Err: fmt.Errorf(
+		return &source.Error{Path: src.Path, Err: fmt.Errorf(
 			"it uses database %d, and the server is taken to have %d\nIf its databases setting is higher, add --databases and that number",
 			c.highestDB, databases)}
 	}
-	return c.report, nil
+	return nil
 }
 
 type checker struct {
@@ -77,6 +100,7 @@ type checker struct {
 	commands    *rewrite.Summary
 	payloads    payloads
 	highestDB   int
+	writtenAt   time.Time
 }
 
 func (c *checker) refusal(t rdb.Target) string {
@@ -106,6 +130,7 @@ func (c *checker) entries(ctx context.Context, data *source.Data) error {
 		return err
 	}
 	defer finder.Close()
+	c.writtenAt = data.Header.WrittenAt
 	var workers []*worker
 	err = data.Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
 		workers = append(workers, &worker{Worker: finder.NewWorker(turn)})

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
@@ -30,6 +31,12 @@ type Report struct {
 	Parts          int              `json:"parts,omitempty"`
 	Commands       int64            `json:"commands,omitempty"`
 	ModuleCommands map[string]int64 `json:"module_commands,omitempty"`
+
+	// AsOf and Stale are set with Options.MaxAge, and FinalKeys and TooFewKeys with Options.MinKeys.
+	AsOf       time.Time `json:"as_of,omitzero"`
+	Stale      bool      `json:"stale,omitempty"`
+	FinalKeys  *int64    `json:"final_keys,omitempty"`
+	TooFewKeys bool      `json:"too_few_keys,omitempty"`
 
 	// Shards has the report on each, if many files are one source.
 	Shards []*Report `json:"shards,omitempty"`
@@ -116,7 +123,7 @@ func (r *Report) Lines() []string {
 		facts = append(facts, "written by "+r.Writer)
 	}
 	facts = slices.DeleteFunc(facts, func(fact string) bool { return fact == "" })
-	lines := []string{fmt.Sprintf("%s: OK (%s)", name, strings.Join(facts, ", "))}
+	lines := []string{fmt.Sprintf("%s: %s (%s)", name, r.verdict(), strings.Join(facts, ", "))}
 	if len(r.LoadsOn) == 0 {
 		lines = append(lines, "  No known server loads it as it is.")
 	} else {

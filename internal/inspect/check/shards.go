@@ -17,7 +17,7 @@ func shards(ctx context.Context, src *source.Source, options Options) (*Report, 
 	report := &Report{Source: src.Path, Kind: src.Kind.Format(), Whole: true}
 	var faults []error
 	for _, shard := range src.Shards {
-		own, err := Source(ctx, shard, options)
+		own, err := oneFile(ctx, shard, options)
 		if err != nil && !fault.IsData(err) {
 			return report, err
 		} else if err != nil {
@@ -26,6 +26,15 @@ func shards(ctx context.Context, src *source.Source, options Options) (*Report, 
 		}
 		report.Shards, report.Whole = append(report.Shards, own), report.Whole && own.Whole
 		report.Keys, report.Parts, report.Commands = report.Keys+own.Keys, report.Parts+own.Parts, report.Commands+own.Commands
+		if report.Stale = report.Stale || own.Stale; report.AsOf.IsZero() || !own.AsOf.IsZero() && own.AsOf.Before(report.AsOf) {
+			report.AsOf = own.AsOf
+		}
+	}
+	if report.Whole && options.MinKeys > 0 {
+		report.FinalKeys = new(int64)
+		for _, own := range report.Shards {
+			*report.FinalKeys += *own.FinalKeys
+		}
 	}
 	if report.Whole {
 		report.listServers(func(t rdb.Target) string {
@@ -44,9 +53,9 @@ func (r *Report) shardLines() []string {
 	whole.Shards, whole.Format = nil, ""
 	lines := whole.Lines()
 	if r.Whole && r.Parts == 0 {
-		lines[0] = fmt.Sprintf("%s: OK (%s, %s)", display.Escape(r.Source), count, display.Count(r.Keys, "key"))
+		lines[0] = fmt.Sprintf("%s: %s (%s, %s)", display.Escape(r.Source), r.verdict(), count, display.Count(r.Keys, "key"))
 	} else if r.Whole {
-		lines[0] = fmt.Sprintf("%s: OK (%s, %s)", display.Escape(r.Source), count, display.Count(r.Commands, "command"))
+		lines[0] = fmt.Sprintf("%s: %s (%s, %s)", display.Escape(r.Source), r.verdict(), count, display.Count(r.Commands, "command"))
 	}
 	for _, shard := range r.Shards {
 		lines = append(lines, "  "+shard.Lines()[0])

@@ -40,7 +40,7 @@ func urlOf(s *testserver.Server) string { return "redis://" + s.Addr }
 
 func endpointOf(t *testing.T, url string) *live.Endpoint {
 	t.Helper()
-	endpoint, err := live.ParseURL(url, live.TLSFiles{})
+	endpoint, err := live.ParseURL(url, live.Options{})
 	noErrors(t, err)
 	return endpoint
 }

@@ -44,6 +44,3 @@ func (o Options) password() string {
 	}
 	return os.Getenv(passwordVariable)
 }
-
-// TLSFiles is the former name of [Options].
-type TLSFiles = Options

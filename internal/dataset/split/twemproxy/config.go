@@ -119,6 +119,8 @@ func (p *Pool) addServers(lines []*yaml.Node) (totalWeight uint32, err error) {
 			return 0, fmt.Errorf("line %d: a weight must be at least 1, and all must add up to under 2^32", line.Line)
 		case len(s.label) > longestLabel:
 			return 0, fmt.Errorf("line %d: a name or address of over %d bytes is not supported", line.Line, longestLabel)
+		case path != "" && p.DB != 0:
+			return 0, fmt.Errorf("line %d: twemproxy 0.5 ignores redis_db for a server on a socket, and uses database 0; take the setting out", line.Line)
 		case labels[s.label]:
 			return 0, fmt.Errorf("line %d: the server %q is listed twice", line.Line, s.label)
 		}

@@ -111,6 +111,7 @@ func TestWhatHasNoPlacementIsRefusedByName(t *testing.T) {
 		onePool + "  hash-tag: ab":             "line 6: twemproxy 0.5 has no such setting",
 		onePool + "  redis_db: one":            "redis_db",
 		onePool + "   - b:6379":                "line 6: a server is",
+		onePool + "   - /b:1\n  redis_db: 1":   "ignores redis_db",
 		onePool + "   - b:6379:0":              "line 6: a weight",
 		onePool + "   - a:6379:2":              "listed twice",
 		onePool + "q" + onePool[1:]:            `["p" "q"]`,

@@ -85,7 +85,7 @@ needed; 2 wrong usage or an I/O failure; 130 interrupted.`,
 	root.SetFlagErrorFunc(flagError)
 	root.AddCommand(
 		a.inspectCommand(), a.browseCommand(), a.grepCommand(), a.dumpCommand(), a.getCommand(), a.checkCommand(), a.diffCommand(), a.digestCommand(),
-		a.convertCommand(), a.splitCommand(), a.salvageCommand(), a.aofCommand(), a.backupCommand(), a.restoreCommand(),
+		a.convertCommand(), a.splitCommand(), a.salvageCommand(), a.aofCommand(), a.backupCommand(), a.restoreCommand(), a.syncCommand(),
 		manCommand(),
 	)
 	a.addServerFlags(root)

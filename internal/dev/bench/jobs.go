@@ -16,6 +16,8 @@ type job struct {
 	target float64  // how many times as fast as the peer
 	memory bound
 	input  input
+	// run, if set, takes the place of args.
+	run func(b *bench, source string) (cost, error)
 	// keys, if there are any, are pressed in the browser. The job's time is then that of the slowest answer.
 	keys   []string
 	within time.Duration
@@ -66,6 +68,8 @@ var jobs = []job{
 	},
 	{name: "restore", args: "restore SOURCE SERVER", data: mixed, peer: pipeCommands, target: 1, memory: bound{fixed: modest.fixed, perKey: 8}},
 	{name: "restore", args: "restore SOURCE SERVER", data: tiny, peer: pipeCommands, target: 1, memory: bound{fixed: modest.fixed, perKey: 8}},
+	firstCopy,
+	underLoad,
 }
 
 // memoryJobs have no peer: they show that neither one huge key nor the kind of input breaks a bound.

@@ -131,7 +131,7 @@ func (b *bench) raceRow(j job) ([]string, error) {
 	bound := j.memory.bytes(b.scaled(j.data.keys), theirs.peak)
 	against := make([]string, 4)
 	if j.peer.run != nil {
-		against = []string{j.peer.name, seconds(theirs.time), fmt.Sprintf("%.1f", ratio), fmt.Sprint(j.target)}
+		against = []string{j.peer.name, seconds(theirs.time), fmt.Sprintf("%.2f", ratio), fmt.Sprintf("%.2g", j.target)}
 	}
 	return slices.Concat(
 		[]string{j.name, j.dataName(), seconds(ours.time)}, against,

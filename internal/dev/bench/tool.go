@@ -9,6 +9,9 @@ import (
 
 // runTool runs rdbtool once.
 func (b *bench) runTool(j job) (spent cost, err error) {
+	if j.run != nil {
+		return j.run(b, b.path(j.data))
+	}
 	scratch, err := os.MkdirTemp(b.dir, "output")
 	if err != nil {
 		return cost{}, err

@@ -1,0 +1,125 @@
+//go:build unix
+
+package main
+
+import (
+	"fmt"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+)
+
+// takesWrites tries a plain write and a script's, and fails the test if only one is refused.
+func takesWrites(t *testing.T, server *testserver.Server) bool {
+	t.Helper()
+	replies := server.Pipeline([][]string{{"DEL", "probe"}, {"EVAL", "return redis.call('DEL', 'probe')", "0"}})
+	if (replies[0].Err == "") != (replies[1].Err == "") {
+		t.Errorf("the fence has a gap: %+v", replies)
+	}
+	return replies[0].Err == ""
+}
+
+// cliPrelude makes redis-cli that of a release.
+func cliPrelude(t *testing.T, kind testserver.Kind) string {
+	cli, err := kind.Program("cli")
+	succeed(t, err)
+	return fmt.Sprintf("redis-cli() { %s -e \"$@\"; }\n", display.Shell(cli))
+}
+
+func TestCutOverFencesTheSourceAndSaysHowToLiftThat(t *testing.T) {
+	t.Parallel()
+	testserver.Each(t, func(t *testing.T, kind testserver.Kind) {
+		source, target := startSource(t, kind, "min-replicas-max-lag 0", "user reader on nopass ~* -@all +get"), startEmpty(t)
+		source.DoAll(lines("SET a 1 EX 5000; SET b 2"))
+		users := strings.Join(source.Do("ACL", "LIST").Strings(), "\n")
+		o := rdbtool(t, "sync", urlOf(source), urlOf(target), "--cutover").exits(0).says("both sides have 2 keys")
+		wantHeld(t, source.State(), target.State())
+		if takesWrites(t, source) {
+			t.Error("the source takes writes")
+		}
+		for line := range strings.Lines(o.stdout) {
+			runLine(t, t.TempDir(), cliPrelude(t, kind), line)
+		}
+		if !takesWrites(t, source) || source.Do("CONFIG", "GET", "min-replicas-max-lag").Array[1].Text != "0" ||
+			strings.Join(source.Do("ACL", "LIST").Strings(), "\n") != users {
+			t.Errorf("this has not put the source back:\n%s", o.stdout)
+		}
+	})
+}
+
+func TestACutOverThatFailsLiftsTheFence(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis62), startEmpty(t)
+	source.DoAll(lines("SET a 1 EX 5000; SET b 2; SET c 3"))
+	args := []string{"sync", urlOf(source), urlOf(target)}
+	startSync(t, args[1:]...).await(inSync).stop()
+	target.DoAll(lines("DEL b"))
+	rdbtool(t, append(args, "--cutover")...).exits(exitData).says("the source has 3 keys", "lifted the fence", "not ready for clients")
+	if !takesWrites(t, source) {
+		t.Error("the fence is up")
+	}
+	rdbtool(t, append(args, "--cutover")...).exits(0).says("copied 3 keys")
+	wantHeld(t, source.State(), target.State())
+}
+
+func TestTheRunAfterAKilledCutOverLiftsTheFence(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis72), startEmpty(t)
+	source.DoAll(lines("SET counted 1 EX 5000"))
+	// The cut-over hangs at its SCAN of the source. The first only tries the right.
+	var scans atomic.Int32
+	resume := make(chan struct{})
+	relay := source.Relay(func(replies string) string {
+		if strings.Contains(replies, "*1\r\n$7\r\ncounted") && scans.Add(1) == 2 {
+			<-resume
+		}
+		return replies
+	})
+	args := []string{"redis://" + relay, urlOf(target)}
+	func() {
+		defer close(resume)
+		startSync(t, append(args, "--cutover")...).await("counting the keys").kill()
+	}()
+	if takesWrites(t, source) {
+		t.Error("the fence is down")
+	}
+	p := startSync(t, args...).await("lifted the fence")
+	source.DoAll(lines("SET later 1"))
+	p.awaitValue(target, "later", "1").stop()
+	startSync(t, append(args, "--cutover")...).exits(0)
+	wantHeld(t, source.State(), target.State())
+}
+
+func TestCutOverNeedsOneVersionOfALibrary(t *testing.T) {
+	t.Parallel()
+	sources, target := testserver.StartCluster(t, testserver.Redis72, 2, syncAtOnce), startEmpty(t)
+	load := func(node *testserver.Server, version int) {
+		node.Do("FUNCTION", "LOAD", "REPLACE", fmt.Sprintf("#!lua name=lib\nredis.register_function('f', function() return %d end)", version))
+	}
+	load(sources[0], 1)
+	load(sources[1], 2)
+	args := []string{"sync", urlOf(sources[0]), urlOf(target)}
+	wantNoWrite(t, target, func() { rdbtool(t, append(args, "--once")...).exits(exitData).says("different versions") })
+	rdbtool(t, append(args, "--cutover")...).exits(exitData).says("different versions", "lifted the fence")
+	load(sources[0], 2)
+	rdbtool(t, append(args, "--cutover")...).exits(0)
+	wantHeld(t, stateOfCluster(sources), target.State())
+}
+
+func TestCutOverOfASourceThatForbidsConfig(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis72, `rename-command CONFIG ""`), startEmpty(t)
+	source.DoAll(lines("SET a 1 EX 5000"))
+	args := []string{"sync", urlOf(source), urlOf(target), "--cutover"}
+	wantNoWrite(t, target, func() { rdbtool(t, args...).exits(exitData).says("cannot be fenced", "--no-fence") })
+	p := startSync(t, append(args[1:], "--no-fence")...)
+	testserver.Eventually(t, "sync to see a write", func() bool { source.Do("INCR", "n"); return p.hasEnded() })
+	p.exits(exitData).says("still takes writes", `INCR "n"`)
+	if o := rdbtool(t, append(args, "--no-fence")...).exits(0); o.stdout != "" {
+		t.Errorf("it printed %q", o.stdout)
+	}
+	wantHeld(t, source.State(), target.State())
+}

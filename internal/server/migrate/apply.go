@@ -1,0 +1,294 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+const (
+	// A batch goes when it has this size or age, or when there is nothing more to read.
+	maxBatch    = 256 << 10
+	maxBatchAge = 20 * time.Millisecond
+	// batchPause lets writes gather, since each batch costs the target as much as some hundred of them.
+	batchPause = 4 * time.Millisecond
+	// maxUnnoted is how far pings and messages may move the stream before the target notes it. It is well under the smallest backlog.
+	maxUnnoted = 4 << 10
+)
+
+// An applier carries the commands of one recording to the target. It is a [replica.CommandSink].
+//
+// Only one batch is on its way at a time, so none can commit after one that has failed.
+type applier struct {
+	*session
+	ctx       context.Context
+	feed      *feed
+	recording *recording
+	target    *target
+	reader    spoolReader
+	fitter    fitter
+	router    router
+	// names are those of the batch that have not been noted, if there is no ledger.
+	names newNames
+	seen  nameSet
+
+	// at is where the stream has been read to, noted where the target's position stands, and done what it has confirmed.
+	at, noted, done replica.Position
+	doneOffset      atomic.Int64
+	// transaction is where the open one of the source starts, if there is one.
+	transaction    replica.Position
+	building, sent *batch
+	awaitsReplies  bool
+	sentAt         time.Time
+}
+
+func (s *session) newApplier(ctx context.Context, f *feed, r *recording, from replica.Position, source release.Line) (*applier, error) {
+	t, err := s.control.connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	a := &applier{
+		session: s, ctx: ctx, feed: f, recording: r, target: t, at: from, noted: from, done: from,
+		names: make(newNames, len(t.conns)), seen: nameSet{limit: rememberedNames / len(s.feeds)},
+		building: newBatch(len(t.conns)), sent: newBatch(len(t.conns)),
+	}
+	a.fitter = fitter{
+		from: source, to: release.Of(s.release), target: s.release, emit: a.place,
+		adapter: rdb.NewAdapter(rdb.AdaptOptions{Target: s.release, KeepModules: s.KeepModules}),
+	}
+	a.router = s.newRouter(f)
+	a.doneOffset.Store(from.Offset)
+	return a, nil
+}
+
+// A haltError stops the sync before a command, with the position intact.
+type haltError struct{ error }
+
+func (e haltError) Unwrap() error { return e.error }
+
+// A failedBatch may have reached the target in part.
+type failedBatch struct{ error }
+
+func (e failedBatch) Unwrap() error { return e.error }
+
+// run applies commands until it must stop, and leaves the target with a position only if that is proven.
+func (a *applier) run() error {
+	a.feed.reached(a.recording, a.at.Offset)
+	a.feed.applying.Store(true)
+	defer a.feed.applying.Store(false)
+	err := a.read(nil)
+	if is[haltError](err) {
+		if failure := a.completeBefore(); failure != nil {
+			err = errors.Join(err, failure)
+		}
+	}
+	if errors.Is(err, errFullSync) {
+		a.feed.mu.Lock()
+		a.recording.applied = true
+		a.feed.mu.Unlock()
+	}
+	field := positionPrefix + a.feed.id()
+	switch failed := is[failedBatch](err); {
+	case failed && (fault.IsData(err) || errors.Is(err, errResharded)):
+		// The next run would meet the same command, so it must copy again.
+		_ = a.settle() // whatever became of it
+		return errors.Join(err, a.target.unsetState(field))
+	case !failed && !a.provesPositions && a.done.Known():
+		a.done.ID = a.feed.historyOf(a.recording)
+		if failure := a.target.setState(field, a.done.String()+" "+a.incarnation); failure != nil {
+			a.report("cannot note the position on the target, so the next run will copy again: %v", failure)
+		}
+	}
+	return err
+}
+
+// read applies the commands from a.at on, up to an end if one is given.
+func (a *applier) read(end *replica.Position) error {
+	a.reader = spoolReader{ctx: a.ctx, spool: a.recording.commands, offset: a.at.Offset}
+	var stream io.Reader = &a.reader
+	if end != nil {
+		a.reader.ctx = context.WithoutCancel(a.ctx)
+		stream = io.LimitReader(stream, end.Offset-a.at.Offset)
+	}
+	return replica.ReadCommands(stream, &a.at, a)
+}
+
+// completeBefore gives the target all that came before the present command, or before its transaction.
+func (a *applier) completeBefore() error {
+	end := a.transaction
+	if !end.Known() {
+		return a.Flush(true)
+	}
+	if err := a.settle(); err != nil || !a.done.Known() {
+		return err
+	}
+	// The batch has a part of the transaction, so it is made again.
+	a.building.reset()
+	a.at, a.transaction = a.done, replica.Position{}
+	if err := a.read(&end); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return nil
+}
+
+// Append adds a command to the batch.
+func (a *applier) Append(c *aof.Command) error {
+	switch c.Kind {
+	case aof.KindMulti:
+		a.transaction = a.at
+		return nil
+	case aof.KindExec:
+		if a.transaction = (replica.Position{}); a.target.inCluster() {
+			for i := range a.building.lanes {
+				a.building.lanes[i].exec()
+			}
+		}
+		return nil
+	}
+	a.building.size += len(c.Raw)
+	switch err := a.apply(c.Args); {
+	case err == nil, is[haltError](err), is[failedBatch](err):
+		return err
+	default:
+		return failedBatch{fmt.Errorf("%v has run %s in database %d: %w", a.feed, describe(c.Args), a.at.DB, err)}
+	}
+}
+
+// Flush sends the batch, unless more can join it at once.
+func (a *applier) Flush(ended bool) error {
+	if !ended && a.reader.hasMore() && a.building.size < maxBatch && time.Since(a.sentAt) < maxBatchAge {
+		return nil
+	}
+	if err := a.commit(ended); err != nil || !ended && a.reader.hasMore() {
+		return err
+	}
+	err := a.settle()
+	if !ended && err == nil {
+		time.Sleep(batchPause - time.Since(a.sentAt))
+	}
+	return err
+}
+
+// lane returns the lane for a write, ready for it.
+func (a *applier) lane(db, slot int) (*lane, error) {
+	shard := 0
+	if slot != noSlot {
+		shard = a.target.bySlot[slot]
+	}
+	l := &a.building.lanes[shard]
+	if db != l.db {
+		if err := a.target.conns[shard].needDatabase(db); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case slot != noSlot:
+		// A cluster has no transactions across slots.
+		if l.inMulti && (slot != l.slot || db != l.db) {
+			l.exec()
+		}
+		if l.use(db); !l.inMulti && a.transaction.Known() {
+			l.multi(slot)
+		}
+	case !l.inMulti:
+		if l.multi(noSlot); a.provesPositions {
+			l.use(0)
+			l.add("EVAL", beginScript, "1", StateKey, positionPrefix+a.feed.id())
+		}
+	}
+	l.use(db)
+	return l, nil
+}
+
+// commit waits for the batch before, and sends this one. With always, it notes the position even if there is no write.
+func (a *applier) commit(always bool) error {
+	if err := a.settle(); err != nil {
+		return err
+	}
+	b := a.building
+	a.at.ID = a.feed.historyOf(a.recording)
+	if b.end = a.at; a.transaction.Known() {
+		b.end = replica.Position{}
+	}
+	if err := a.claimKeys(); err != nil {
+		return failedBatch{err}
+	}
+	isDue := b.lanes[0].count > 0 || a.at.ID != a.noted.ID || a.at.Offset-a.noted.Offset >= maxUnnoted || always && a.at != a.noted
+	if a.provesPositions && b.end.Known() && isDue {
+		l, err := a.lane(0, noSlot)
+		if err != nil {
+			return failedBatch{err}
+		}
+		l.endGroup()
+		l.add("EVAL", endScript, "1", StateKey, positionPrefix+a.feed.id(), b.end.String())
+		a.noted = b.end
+	}
+	for i := range b.lanes {
+		b.lanes[i].exec()
+	}
+	b.send(a.target)
+	a.building, a.sent, a.awaitsReplies, a.sentAt = a.sent, b, true, time.Now()
+	a.building.reset()
+	return nil
+}
+
+func (a *applier) claimKeys() error {
+	if len(a.building.keys) == 0 {
+		return a.target.noteNames(a.names)
+	}
+	claims := make([]claim, 0, len(a.building.keys))
+	for k, use := range a.building.keys {
+		claims = append(claims, claim{k, use.origin})
+	}
+	_, err := a.claim(a.target, claims, false)
+	return err
+}
+
+// settle waits for the target to confirm the batch that was sent.
+func (a *applier) settle() error {
+	if !a.awaitsReplies {
+		return nil
+	}
+	a.awaitsReplies = false
+	if err := a.sent.await(a.target); err != nil {
+		return failedBatch{err}
+	}
+	var deleted []key
+	for k, use := range a.sent.keys {
+		if use.deleted {
+			deleted = append(deleted, k)
+		}
+	}
+	if err := a.target.forget(deleted); err != nil {
+		return failedBatch{err}
+	}
+	if a.done = a.sent.end; a.done.Known() {
+		a.feed.reached(a.recording, a.done.Offset)
+		a.doneOffset.Store(a.done.Offset)
+	}
+	return nil
+}
+
+// outsideBatch does work that no transaction can hold. The target has no position until the next batch.
+func (a *applier) outsideBatch(do func() error) error {
+	if err := a.commit(false); err != nil {
+		return err
+	}
+	if err := a.settle(); err != nil {
+		return err
+	}
+	a.noted, a.done = replica.Position{}, replica.Position{}
+	if err := a.target.unsetState(positionPrefix + a.feed.id()); err != nil {
+		return err
+	}
+	return do()
+}

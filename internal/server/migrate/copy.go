@@ -1,0 +1,307 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
+	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
+	"github.com/rdbtool/rdbtool/internal/server/restore"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// largeDatabase is the number of keys from which the loss of half a database is a disaster by itself.
+const largeDatabase = 100
+
+// A shardCopy is the RDB of one shard of the source, on its way to the target.
+type shardCopy struct {
+	*feed
+	recording *recording
+	data      *spool
+	// What the latest pass has found. keys counts by the database of the target.
+	keys      map[int]int64
+	libraries []string
+}
+
+func (c *shardCopy) scope(_, slot int) bool { return c.hasSlot(slot) }
+
+// A copying replaces the target's data for some shards of the source. It is a [restore.Data].
+type copying struct {
+	*session
+	shards  []*shardCopy
+	stream  *prepare.Stream
+	skipped map[key]bool
+}
+
+// copy checks all that it can before its first write.
+func (s *session) copy(ctx context.Context, server *restore.Server, shards []*shardCopy) error {
+	c := &copying{session: s, shards: shards, skipped: map[key]bool{}}
+	s.enter("checking the data")
+	plan, err := c.check(ctx, server)
+	if err != nil {
+		return err
+	}
+	if err := c.clear(ctx); err != nil {
+		return err
+	}
+	s.enter("copying " + display.Count(c.stream.Tally.Keys, "key"))
+	sink := c.noteAll()
+	if s.hasLedger {
+		sink = c.claimAll()
+	}
+	for _, shard := range shards {
+		if err := c.read(ctx, shard, sink); err != nil {
+			return err
+		}
+	}
+	result, err := plan.Write(ctx)
+	if err != nil {
+		return err
+	}
+	// Only a huge key shows this late that commands cannot hold all of it.
+	if err := result.Losses.Err(server.Target.String()); err != nil {
+		return err
+	}
+	s.result.Keys, s.result.Skipped = result.Keys, int64(len(c.skipped))
+	s.report("copied %s to %v", display.Count(result.Keys, "key"), server)
+	if len(c.skipped) > 0 {
+		s.report("skipped %s that the target has", display.Count(int64(len(c.skipped)), "key"))
+	}
+	return nil
+}
+
+func (c *copying) check(ctx context.Context, server *restore.Server) (*restore.Plan, error) {
+	var inputs []prepare.Input
+	for _, shard := range c.shards {
+		r, err := rdb.NewReader(shard.data.readAll(ctx))
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, prepare.Input{
+			Header: r.Header(), Target: r.Header().Target(), Now: time.Now().UnixMilli(), Rereadable: true,
+			HasChecksum: true, // restore decodes every value
+			Run:         func(ctx context.Context, sink pipeline.Sink) error { return c.read(ctx, shard, sink) },
+		})
+	}
+	var err error
+	c.stream, err = prepare.New(inputs, prepare.Options{
+		Adjustments: c.Adjustments, KeepExpired: !c.Once, Target: server.Target, KeepModules: c.KeepModules,
+	}, true)
+	if err != nil {
+		return nil, err
+	}
+	// The keys that are in the way are the sync's own, or are dealt with by claimAll.
+	plan, err := server.Check(ctx, c, restore.Options{OnConflict: restore.Replace, Rate: c.Rate})
+	if err != nil {
+		return nil, err
+	}
+	codes := map[string]string{}
+	for _, shard := range c.shards {
+		if err := c.refuseLoss(ctx, shard); err != nil {
+			return nil, err
+		}
+		for _, code := range shard.libraries {
+			// Shards differ while a library is rolled out. If commands follow, the cut-over checks that this has ended.
+			name := string(rdb.LibraryName([]byte(code)))
+			if other, seen := codes[name]; seen && other != code && c.Once {
+				return nil, errLibraryDiffers(name)
+			}
+			codes[name] = code
+			if _, err := (libraries{c.session, c.control, shard.id()}).admit(code, true); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return plan, c.refuseOthersKeys()
+}
+
+// read sends the selected entries of a shard to sink.
+func (c *copying) read(ctx context.Context, shard *shardCopy, sink pipeline.Sink) error {
+	r, err := rdb.NewReader(shard.data.readAll(ctx))
+	if err != nil {
+		return err
+	}
+	type found struct {
+		keys      map[int]*int64
+		libraries []string
+	}
+	var workers []*found
+	err = pipeline.Run(ctx, r, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
+		own, db, count := &found{keys: map[int]*int64{}}, rdb.NoDB, new(int64)
+		workers = append(workers, own)
+		return func(e *rdb.Entry) (bool, error) {
+			switch {
+			case e.Kind == rdb.KindFunction:
+				code, err := c.libraryOf(e)
+				own.libraries = append(own.libraries, code)
+				return false, err
+			case e.Kind != rdb.KindKey:
+				return true, nil
+			case isBookkeeping(e.DB, e.Key):
+				return false, errChained
+			case !shard.has(e.Key) || !c.Selection.PicksName(e.DB, e.Key):
+				return false, nil
+			case e.DB != db:
+				if db = e.DB; own.keys[db] == nil {
+					own.keys[db] = new(int64)
+				}
+				count = own.keys[db]
+			}
+			*count++
+			return true, nil
+		}
+	}, sink))
+	shard.keys, shard.libraries = map[int]int64{}, nil
+	for _, own := range workers {
+		for db, count := range own.keys {
+			shard.keys[c.Adjustments.DB(db)] += *count
+		}
+		shard.libraries = append(shard.libraries, own.libraries...)
+	}
+	return err
+}
+
+// libraryOf returns the code of a library that the target can hold.
+func (c *copying) libraryOf(e *rdb.Entry) (string, error) {
+	code, err := e.Value.AppendString(nil)
+	if err != nil {
+		return "", err
+	}
+	adapter := rdb.NewAdapter(rdb.AdaptOptions{Target: c.release})
+	_, err = adapter.Adapt(e)
+	return string(code), cmp.Or(err, adapter.Losses().Err(c.release.String()))
+}
+
+var errChained = fault.Dataf("the source has the key %q, so it is itself the target of a sync that has not been cut over", StateKey)
+
+// Run sends the keys as they are to be written.
+func (c *copying) Run(ctx context.Context, sink pipeline.Sink) error {
+	return c.stream.Run(ctx, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
+		var fields selection.FieldEditor
+		return func(e *rdb.Entry) (bool, error) {
+			switch {
+			case e.Kind != rdb.KindKey, len(c.skipped) > 0 && c.skipped[key{e.DB, string(e.Key)}]:
+				return false, nil
+			case isBookkeeping(e.DB, e.Key):
+				return false, errReserved
+			case c.Once:
+				return true, nil
+			}
+			return true, holdEntry(e, &fields)
+		}
+	}, sink))
+}
+
+var errReserved = inexactf("a key would become %q or the like, which sync keeps for itself", StateKey)
+
+// refuseLoss fails if a shard comes with under half the keys that the target has of it, in all or in a large database.
+func (c *copying) refuseLoss(ctx context.Context, shard *shardCopy) error {
+	if c.PassFlush || !c.state.exists() {
+		return nil
+	}
+	counted, err := c.countOwn(ctx, c.control, shard.scope, false)
+	if err != nil {
+		return err
+	}
+	had, hadInAll := counted.outlasting(time.Now())
+	var inAll int64
+	for _, n := range shard.keys {
+		inAll += n
+	}
+	if 2*inAll < hadInAll {
+		return fmt.Errorf("%v has come back with %s, under half of its %s; %w", shard, display.Count(inAll, "key"), display.Number(hadInAll), ErrFlush)
+	}
+	for _, db := range slices.Sorted(maps.Keys(had)) {
+		if had[db] >= largeDatabase && 2*shard.keys[db] < had[db] {
+			return fmt.Errorf("%v has come back with %s for database %d, under half of its %s; %w",
+				shard, display.Count(shard.keys[db], "key"), db, display.Number(had[db]), ErrFlush)
+		}
+	}
+	return nil
+}
+
+// clear voids the shards' positions, and then leaves the target with their libraries and none of their keys.
+func (c *copying) clear(ctx context.Context) error {
+	var resuming []string
+	for _, f := range c.feeds {
+		if !slices.ContainsFunc(c.shards, func(shard *shardCopy) bool { return shard.feed == f }) {
+			resuming = append(resuming, f.id())
+		}
+	}
+	isStale := func(field string) bool { return !slices.Contains(resuming, strings.Split(field, ":")[1]) }
+	if err := c.control.unsetState(slices.DeleteFunc(c.state.fields(positionPrefix), func(field string) bool { return !isStale(field) })...); err != nil {
+		return err
+	}
+	if err := c.beginState(); err != nil {
+		return err
+	}
+	if c.state.exists() {
+		c.enter("removing the keys of the last copy")
+		err := c.removeOwn(ctx, c.control, func(db, slot int) bool {
+			return slices.ContainsFunc(c.shards, func(shard *shardCopy) bool { return shard.scope(db, slot) })
+		})
+		if err == nil && len(resuming) == 0 {
+			err = cmp.Or(c.control.remove(c.allLedgers()), c.control.unsetState(fieldNames))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	err := libraries{session: c.session, target: c.control}.remove(isStale)
+	for _, shard := range c.shards {
+		for i := 0; i < len(shard.libraries) && err == nil; i++ {
+			err = libraries{c.session, c.control, shard.id()}.load(shard.libraries[i], true)
+		}
+	}
+	return err
+}
+
+// claimAll enters every key in the ledger, and finds those that are to be skipped.
+func (c *copying) claimAll() pipeline.Sink {
+	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+		var (
+			claims  []claim
+			scratch []byte
+		)
+		return pipeline.Funcs{
+			OnPut: func(e *rdb.Entry) error {
+				if e.Kind == rdb.KindKey {
+					claims = append(claims, claim{key{c.Adjustments.DB(e.DB), string(c.Adjustments.Name(&scratch, e.Key))}, originOf(e.DB, e.Key)})
+				}
+				return nil
+			},
+			OnCommit: func() error {
+				skipped, err := c.claim(c.control, claims, true)
+				for _, k := range skipped {
+					c.skipped[k] = true
+				}
+				claims = claims[:0]
+				return err
+			},
+		}
+	})
+}
+
+// noteAll notes every name.
+func (c *copying) noteAll() pipeline.Sink {
+	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+		names := make(newNames, len(c.control.conns))
+		return pipeline.Funcs{
+			OnPut: func(e *rdb.Entry) error {
+				if e.Kind == rdb.KindKey {
+					names.add(c.control.shardOf(e.Key), hashOf(e.Key))
+				}
+				return nil
+			},
+			OnCommit: func() error { return c.control.noteNames(names) },
+		}
+	})
+}

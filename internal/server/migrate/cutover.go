@@ -1,0 +1,328 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/base/retry"
+	"github.com/rdbtool/rdbtool/internal/server/live"
+)
+
+const (
+	// caughtUp is the time in which the target must reach the source before the fence goes up.
+	caughtUp = time.Second
+	// quietTime is how long a source with no fence must stay without writes.
+	quietTime = time.Second
+	// stallTime is how long the target may fail to come closer to the source.
+	stallTime = 30 * time.Second
+	// countTries allows for a scan that gave a key twice.
+	countTries = 3
+)
+
+// sourceConns are connections to the primaries of the source, by shard.
+type sourceConns []*conn
+
+func (s *session) connectSource(ctx context.Context) (conns sourceConns, err error) {
+	for _, f := range s.feeds {
+		var c *conn
+		node, err := f.primary(ctx)
+		if err == nil {
+			c, err = dial(ctx, node)
+		}
+		if err != nil {
+			conns.close()
+			return nil, err
+		}
+		conns = append(conns, c)
+	}
+	return conns, nil
+}
+
+func (conns sourceConns) close() {
+	for _, c := range conns {
+		c.Close()
+	}
+}
+
+// admitSource lifts the fence of a cut-over that was killed, and makes sure that one can be done.
+func (s *session) admitSource(ctx context.Context) error {
+	if s.result.Fence = parseFence(s.state[fieldFence]); s.result.Fence != nil {
+		s.report("an earlier cut-over did not finish")
+		if err := s.liftFence(ctx); err != nil {
+			s.report("%v", err)
+		}
+	}
+	if !s.Cutover {
+		return nil
+	}
+	conns, err := s.connectSource(ctx)
+	if err != nil {
+		return err
+	}
+	defer conns.close()
+	for _, c := range conns {
+		if !c.info.IsPrimary() {
+			return fault.Dataf("the source %v is a replica, and a cut-over needs its primary; the position on the target holds for that too", c.node)
+		}
+		var probes []live.Probe
+		for _, probe := range []string{"select 0", "time", "scan 0", "pttl 0", "pexpiretime 0", "type 0", "hscan 0 0",
+			"hpexpiretime 0 FIELDS 1 0", "xinfo groups 0", "xpending 0 0", "xrange 0 0 0"} {
+			words := strings.Fields(probe)
+			probes = append(probes, live.Probe{Right: "+" + words[0], Command: words})
+		}
+		if err := c.NeedRights(probes...); err != nil {
+			return err
+		}
+		if !s.NoFence {
+			if _, _, err := c.planFence(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// cutOver runs beside the appliers. The caller stops those, and then removes the state or lifts the fence.
+func (s *session) cutOver(ctx context.Context) error {
+	conns, err := s.connectSource(ctx)
+	if err != nil {
+		return err
+	}
+	defer conns.close()
+	for began := (time.Time{}); time.Since(began) > caughtUp; {
+		began = time.Now()
+		if err := s.drain(ctx, conns); err != nil {
+			return err
+		}
+	}
+	if err := s.feeds[0].source.checkSlots(ctx); err != nil {
+		return err
+	}
+	s.retries = false
+	s.enter("cutting over")
+	if !s.NoFence {
+		if err := s.raiseFence(conns); err != nil {
+			return err
+		}
+	}
+	if err := s.drain(ctx, conns); err != nil {
+		return err
+	}
+	if s.fenced.Store(true); s.NoFence {
+		retry.Sleep(ctx, quietTime)
+	}
+	if err := s.drain(ctx, conns); err != nil {
+		return err
+	}
+	s.enter("setting the real TTLs, and counting the keys")
+	if err := s.control.setState(fieldReleased, "true"); err != nil {
+		return err
+	}
+	if err := cmp.Or(s.compareLibraries(conns), s.onEachShard(ctx, conns, s.copyGroups).Wait()); err != nil {
+		return err
+	}
+	for try := 1; ; try++ {
+		if err = s.releaseAndCompare(ctx, conns, try == 1); !is[*CountError](err) || try == countTries {
+			break
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return cmp.Or(s.checkStillFenced(ctx, conns), s.feeds[0].source.checkSlots(ctx), s.checkTarget(ctx, s.control))
+}
+
+// drain returns once the target has all that the source has done so far.
+func (s *session) drain(ctx context.Context, conns sourceConns) error {
+	goals := make([]live.Info, len(conns))
+	for i, c := range conns {
+		var err error
+		if goals[i], err = c.Info("replication"); err != nil {
+			return err
+		} else if !goals[i].IsPrimary() {
+			return fmt.Errorf("the source %v has become a replica", c.node)
+		}
+	}
+	for i, a := range s.appliers {
+		for reached, movedAt := int64(-1), time.Now(); ; {
+			if offset := a.doneOffset.Load(); offset != reached {
+				reached, movedAt = offset, time.Now()
+			}
+			if reached >= goals[i].Int("master_repl_offset") && a.feed.historyOf(a.recording) == goals[i]["master_replid"] {
+				break
+			}
+			if !retry.Sleep(ctx, time.Millisecond) {
+				return context.Cause(ctx)
+			} else if time.Since(movedAt) > stallTime {
+				return fmt.Errorf("the target has come no closer to %v for %v", a.feed, stallTime)
+			}
+		}
+	}
+	return context.Cause(ctx)
+}
+
+// onEachShard starts work for all shards of the source, each with connections of its own to the target.
+func (s *session) onEachShard(ctx context.Context, conns sourceConns, work func(context.Context, *feed, *conn, *target) error) *errgroup.Group {
+	shards, ctx := errgroup.WithContext(ctx)
+	for i, c := range conns {
+		shards.Go(func() error {
+			t, err := s.control.connect(ctx)
+			if err != nil {
+				return err
+			}
+			defer t.close()
+			return work(ctx, s.feeds[i], c, t)
+		})
+	}
+	return shards
+}
+
+// A CountError says that the two sides differ in their numbers of keys.
+type CountError struct {
+	DB             int // of the target
+	Source, Target int64
+}
+
+func (e *CountError) Error() string {
+	return fmt.Sprintf("the source has %s for database %d that have not expired, and the target has %s",
+		display.Count(e.Source, "key"), e.DB, display.Number(e.Target))
+}
+
+// Is makes it an error about the data.
+func (*CountError) Is(target error) bool { return target == fault.ErrData }
+
+// releaseAndCompare gives the target's keys their real TTLs, and compares the keys that outlast the counting.
+// The source's INFO is quicker than a scan, but counts the keys that a node holds outside its slots too.
+func (s *session) releaseAndCompare(ctx context.Context, conns sourceConns, trustsInfo bool) error {
+	var onTarget *census
+	onSource := newCensus()
+	counting := s.onEachShard(ctx, conns, func(ctx context.Context, f *feed, c *conn, t *target) error {
+		return s.countSource(ctx, f, c, t, onSource, trustsInfo)
+	})
+	var err error
+	if slices.ContainsFunc(conns, (*conn).sendsTTLs) {
+		err = cmp.Or(counting.Wait(), s.drain(ctx, conns))
+	}
+	if err == nil {
+		onTarget, err = s.countOwn(ctx, s.control, everything, true)
+	}
+	if err := cmp.Or(counting.Wait(), err, s.drain(ctx, conns)); err != nil {
+		return err
+	}
+	var latest int64
+	for _, c := range slices.Concat(conns, s.control.conns) {
+		clock, err := c.do(0, "TIME")
+		if err != nil {
+			return err
+		}
+		latest = max(latest, clockOf(clock))
+	}
+	want, _ := onSource.outlasting(time.UnixMilli(latest))
+	got, total := onTarget.outlasting(time.UnixMilli(latest))
+	for _, db := range slices.Concat(slices.Sorted(maps.Keys(want)), slices.Sorted(maps.Keys(got))) {
+		if want[db] != got[db] {
+			return &CountError{db, want[db], got[db]}
+		}
+	}
+	s.result.Keys = total
+	return nil
+}
+
+// sendsTTLs is true of a server whose stream says how long a key has to live, and not until when.
+func (c *conn) sendsTTLs() bool { return !c.line.Has(release.ExpireTime) }
+
+// countSource adds the selected keys of a shard to a census, and gives the target the expiry times that the stream did not.
+func (s *session) countSource(ctx context.Context, f *feed, c *conn, t *target, counted *census, trustsInfo bool) error {
+	skips := func(db int) bool {
+		return !s.picksDB(db) || trustsInfo && s.picksEveryName() && !s.hasLedger && counted.addAtOnce(c, db, 0)
+	}
+	return c.eachKey(ctx, skips, func(db int, names []string) error {
+		names, keys, err := s.written(f, t, db, names)
+		if err != nil {
+			return err
+		}
+		expiries, err := (&expiryReader{conn: c, db: db, namesExist: true}).read(names)
+		if counted.add(s.Adjustments.DB(db), expiries); err != nil || !c.sendsTTLs() {
+			return err
+		}
+		return t.setExpiries(keys, expiries)
+	})
+}
+
+// written returns the names on the source whose keys the sync has written, and those keys.
+func (s *session) written(f *feed, t *target, db int, all []string) (names []string, keys []key, err error) {
+	all = slices.DeleteFunc(all, func(name string) bool { return !f.has([]byte(name)) || !s.Selection.PicksName(db, []byte(name)) })
+	var scratch []byte
+	for _, name := range all {
+		keys = append(keys, key{s.Adjustments.DB(db), string(s.Adjustments.Name(&scratch, []byte(name)))})
+	}
+	if !s.hasLedger {
+		return all, keys, nil
+	}
+	origins, err := t.lookUp(keys)
+	var written []key
+	for i, text := range origins {
+		if !parseOrigin(text).skipped {
+			names, written = append(names, all[i]), append(written, keys[i])
+		}
+	}
+	return names, written, err
+}
+
+func (t *target) setExpiries(keys []key, expiries []int64) error {
+	var commands []keyCommand
+	for i, k := range keys {
+		if expiries[i] != gone && expiries[i] != never {
+			held, err := keyHold.apply(expiries[i])
+			if err != nil {
+				return err
+			}
+			commands = append(commands, keyCommand{k, []string{"PEXPIREAT", k.name, strconv.FormatInt(held, 10)}})
+		}
+	}
+	_, err := t.runEach(commands)
+	return err
+}
+
+// finishWithoutSource makes the target ready with what it has.
+func (r *run) finishWithoutSource(ctx context.Context) error {
+	s, err := r.openSession(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.control.close()
+	if !s.state.exists() {
+		return fault.Data(errors.New("the target holds no unfinished sync"))
+	}
+	isUnproven := func(shard string) bool { return !s.state.position(shard, s.incarnation).Known() }
+	switch {
+	case s.AllowUnproven:
+	case s.state.evictedSince(s.evicted):
+		return fmt.Errorf("%w: it has evicted keys", ErrUnproven)
+	case slices.ContainsFunc(strings.Fields(s.state[fieldShards]), isUnproven):
+		return fmt.Errorf("%w: the sync ended during a copy, or could not note its position", ErrUnproven)
+	}
+	s.result.Fence = parseFence(s.state[fieldFence])
+	s.enter("setting the real TTLs")
+	if err := s.control.setState(fieldReleased, "true"); err != nil {
+		return err
+	}
+	counted, err := s.countOwn(ctx, s.control, everything, true)
+	if err != nil {
+		return err
+	}
+	_, s.result.Keys = counted.outlasting(time.Now())
+	return s.finish()
+}

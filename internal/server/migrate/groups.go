@@ -1,0 +1,149 @@
+package migrate
+
+import (
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/server/live"
+)
+
+// A server does not tell its replicas of a consumer that has got nothing yet, nor of a consumer's second read
+// of its pending entries. So the cut-over reads the consumer groups of both sides, and gives the target what it lacks.
+
+const pendingPage = 200
+
+// A group is a consumer group whose pending entries are being compared.
+type group struct {
+	// stream is its stream's name on the source.
+	stream, name string
+	onTarget     key
+	// from is where the next page starts, or empty after the last.
+	from string
+}
+
+// A groupCopier works on one database of one shard of the source.
+type groupCopier struct {
+	source *conn
+	db     int
+	target *target
+	// fixes are yet to be sent.
+	fixes []keyCommand
+}
+
+func (s *session) copyGroups(ctx context.Context, f *feed, c *conn, t *target) (err error) {
+	if !c.line.Has(release.CreateConsumer) || !release.Of(s.release).Has(release.CreateConsumer) {
+		return nil
+	}
+	if c.info, err = c.Info(); err != nil {
+		return err
+	}
+	for _, db := range slices.DeleteFunc(c.info.Databases(), func(db int) bool { return !s.picksDB(db) }) {
+		g := groupCopier{source: c, db: db, target: t}
+		err := c.scan(ctx, db, []string{"SCAN"}, func(names []string) error {
+			names, keys, err := s.written(f, t, db, names)
+			if err != nil {
+				return err
+			}
+			return g.copy(names, keys)
+		}, "TYPE", "stream")
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ask sends a command to the source for each item. A stream that has just expired gives an empty reply.
+func ask[T any](g *groupCopier, items []T, command func(T) []string) ([]live.Reply, error) {
+	r := request{mayLackKeys: true}
+	for _, item := range items {
+		r.add(command(item)...)
+	}
+	return g.source.run(g.db, r)
+}
+
+func (g *groupCopier) copy(streams []string, keys []key) error {
+	lists, err := ask(g, streams, func(stream string) []string { return []string{"XINFO", "GROUPS", stream} })
+	if err != nil {
+		return err
+	}
+	var groups []*group
+	for i, list := range lists {
+		for _, item := range list.Items {
+			groups = append(groups, &group{stream: streams[i], name: string(item.Field("name").Text), onTarget: keys[i], from: "-"})
+		}
+	}
+	consumers, err := ask(g, groups, func(of *group) []string { return []string{"XINFO", "CONSUMERS", of.stream, of.name} })
+	for i, list := range consumers {
+		for _, item := range list.Items {
+			if of := groups[i]; item.Field("pending").Number == 0 {
+				g.fixes = append(g.fixes, keyCommand{of.onTarget, []string{"XGROUP", "CREATECONSUMER", of.onTarget.name, of.name, string(item.Field("name").Text)}})
+			}
+		}
+	}
+	for err == nil && len(groups) > 0 {
+		if err = g.comparePage(groups); err == nil {
+			_, err = g.target.runEach(g.fixes)
+		}
+		g.fixes, groups = nil, slices.DeleteFunc(groups, func(of *group) bool { return of.from == "" })
+	}
+	return err
+}
+
+func (of *group) pending(stream string) []string {
+	return []string{"XPENDING", stream, of.name, of.from, "+", strconv.Itoa(pendingPage)}
+}
+
+// comparePage takes the next pending entries of each group. Each is an ID, a consumer, an idle time and a count of deliveries.
+func (g *groupCopier) comparePage(groups []*group) error {
+	var asks []keyCommand
+	for _, of := range groups {
+		asks = append(asks, keyCommand{of.onTarget, of.pending(of.onTarget.name)})
+	}
+	// The target comes first: a stream that it has lost by then is gone from the source too.
+	got, err := g.target.runEach(asks)
+	if err != nil {
+		return err
+	}
+	want, err := ask(g, groups, func(of *group) []string { return of.pending(of.stream) })
+	if err != nil {
+		return err
+	}
+	for i, of := range groups {
+		if of.from = ""; want[i].Failed() {
+			continue
+		}
+		if !slices.EqualFunc(want[i].Items, got[i].Items, func(a, b live.Reply) bool { return slices.Equal(texts(a)[:2], texts(b)[:2]) }) {
+			return fault.Dataf("the pending entries of the group %.120q of %v differ from the source's", of.name, of.onTarget)
+		}
+		for j, entry := range want[i].Items {
+			id := string(entry.Item(0).Text)
+			if j == pendingPage-1 {
+				of.from = "(" + id
+			}
+			if entry.Item(3).Number != got[i].Items[j].Item(3).Number {
+				if err := g.copyDelivery(of, id); err != nil {
+					return err
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// copyDelivery leaves an entry alone that has been deleted, since a claim would end its wait.
+func (g *groupCopier) copyDelivery(of *group, id string) error {
+	replies, clocks, err := g.source.timed(g.db, [][]string{{"XPENDING", of.stream, of.name, id, id, "1"}, {"XRANGE", of.stream, id, id}})
+	if err != nil || len(replies[0].Items) == 0 || len(replies[1].Items) == 0 {
+		return err
+	}
+	entry := replies[0].Items[0]
+	g.fixes = append(g.fixes, keyCommand{of.onTarget, []string{
+		"XCLAIM", of.onTarget.name, of.name, string(entry.Item(1).Text), "0", id,
+		"TIME", strconv.FormatInt(clocks[0]-entry.Item(2).Number, 10), "RETRYCOUNT", strconv.FormatInt(entry.Item(3).Number, 10), "JUSTID",
+	}})
+	return nil
+}

@@ -1,0 +1,332 @@
+package migrate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/release"
+	"github.com/rdbtool/rdbtool/internal/base/retry"
+	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
+	"github.com/rdbtool/rdbtool/internal/server/restore"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// A session lasts as long as its connections to the target.
+type session struct {
+	*run
+	control *target
+	// What the target was at the start.
+	state       state
+	release     rdb.Target
+	incarnation string
+	evicted     int64
+
+	hasLedger, provesPositions bool
+	// claiming orders the shards' changes to the ledger and the libraries.
+	claiming sync.Mutex
+	appliers []*applier
+	// fenced is set once the source must send nothing but expiries.
+	fenced atomic.Bool
+}
+
+// openSession connects to the target, and makes sure that it is this sync's to write to.
+func (r *run) openSession(ctx context.Context) (_ *session, err error) {
+	s := &session{run: r}
+	layout, err := discover(ctx, r.destination, r.lastTarget)
+	if err == nil {
+		r.lastTarget = layout
+		s.control, err = layout.connect(ctx)
+	}
+	if r.retries && fault.IsData(err) { // slots are moving, or a failover is under way
+		return nil, passingError{err}
+	} else if err != nil {
+		return nil, err
+	}
+	if err := s.admitTarget(ctx); err != nil {
+		s.control.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) admitTarget(ctx context.Context) (err error) {
+	if err := s.control.refuseSource(s.sourceInfo); err != nil {
+		return err
+	}
+	for i, c := range s.control.conns {
+		target, err := c.info.Target()
+		switch all := rdb.Targets(); {
+		case err != nil:
+			return fault.Data(err)
+		case !c.info.IsPrimary() && !s.retries:
+			return fault.Dataf("the target %v is a replica of %s:%s; give its primary", c.node, c.info["master_host"], c.info["master_port"])
+		case i == 0 || slices.Index(all, target) < slices.Index(all, s.release):
+			s.release = target
+		}
+	}
+	if err := s.control.excludeOthers(ctx, s.name); err != nil {
+		return err
+	}
+	if _, s.evicted, err = s.control.totals(); err != nil {
+		return err
+	}
+	if s.provesPositions, err = s.control.provesPositions(); err != nil {
+		return err
+	}
+	if s.state, err = s.control.readState(); err != nil {
+		return err
+	}
+	s.incarnation = s.control.incarnation()
+	if !s.state.exists() {
+		s.hasLedger = s.OnConflict != "" || !s.Adjustments.ChangesNothing()
+		return s.refuseOthersKeys()
+	}
+	switch {
+	case s.state[fieldRoutes] != s.routes():
+		return fmt.Errorf("%w with another selection, or other renames", ErrOtherState)
+	case !s.isOwnSource():
+		return fmt.Errorf("%w from %s", ErrOtherState, s.state[fieldSource])
+	}
+	s.hasLedger, s.result.Unfinished = s.state[fieldLedger] == "true", true
+	return nil
+}
+
+// routes returns a hash of the options that decide which keys are written, and where.
+func (s *session) routes() string {
+	picks, changes := &s.Selection, &s.Adjustments
+	text := fmt.Sprintf("%v %v %v %v %v %v %q", picks.DBs, picks.List, picks.Match, picks.Exclude, picks.Regex, changes.MapDB, changes.Prefixes)
+	return strconv.FormatUint(xxh3.HashString(text), 16)
+}
+
+// isOwnSource knows the source under another URL by its replication history.
+func (s *session) isOwnSource() bool {
+	return s.WithoutSource || s.state[fieldSource] == s.source.String() || slices.ContainsFunc(s.state.fields(positionPrefix), func(field string) bool {
+		at := replica.ParsePosition(s.state[field])
+		return at.Known() && slices.ContainsFunc(s.sourceInfo, func(info live.Info) bool { return at.ID == info["master_replid"] || at.ID == info["master_replid2"] })
+	})
+}
+
+// refuseOthersKeys fails if a target with no state has keys that the options do not allow for.
+func (s *session) refuseOthersKeys() error {
+	if s.state.exists() || s.WithoutSource {
+		return nil
+	}
+	keys, _, err := s.control.totals()
+	switch {
+	case err != nil || keys == 0:
+		return err
+	case s.result.Unfinished:
+		return errStateGone
+	case s.OnConflict == "":
+		return fmt.Errorf("%w: it has %s. Nothing was written", ErrNotEmpty, display.Count(keys, "key"))
+	}
+	return nil
+}
+
+var errStateGone = fault.Dataf("the key %q has gone from the target: another client has removed it, or another sync has cut over", StateKey)
+
+// beginState marks the target as this sync's, before a copy.
+func (s *session) beginState() error {
+	if !s.state.exists() {
+		if err := s.control.remove(s.bookkeeping()); err != nil {
+			return err
+		}
+	}
+	var ids []string
+	for _, f := range s.feeds {
+		ids = append(ids, f.id())
+	}
+	err := s.control.setState(fieldSource, s.source.String(), fieldRoutes, s.routes(), fieldLedger, strconv.FormatBool(s.hasLedger),
+		fieldLedgers, strings.Join(s.allLedgers(), " "), fieldShards, strings.Join(ids, " "), fieldEvicted, strconv.FormatInt(s.evicted, 10), fieldReleased, "")
+	s.result.Unfinished = s.result.Unfinished || err == nil
+	return err
+}
+
+// resumesFrom returns an unknown position for a shard that must be copied.
+func (s *session) resumesFrom(f *feed) replica.Position {
+	if !s.state.exists() || s.Once || s.state[fieldReleased] != "" || s.state.evictedSince(s.evicted) {
+		return replica.Position{}
+	}
+	return s.state.position(f.id(), s.incarnation)
+}
+
+// runSession returns nil once the target is ready for clients.
+func (r *run) runSession(ctx context.Context) error {
+	s, err := r.openSession(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.control.close()
+	if !r.retries {
+		if err := s.admitSource(ctx); err != nil {
+			return err
+		}
+		r.retries = true
+	}
+	recordings, positions, err := s.copyWhatIsMissing(ctx)
+	switch {
+	case err != nil:
+		return err
+	case !s.Once:
+		if many, err := s.control.hasManyNames(); err != nil {
+			return err
+		} else if many {
+			if err := s.rewriteNames(ctx); err != nil {
+				return err
+			}
+		}
+		return s.stream(ctx, recordings, positions)
+	}
+	if err := cmp.Or(s.feeds[0].source.checkSlots(ctx), s.control.checkPlace(ctx)); err != nil {
+		return err
+	}
+	return s.finish()
+}
+
+func (s *session) finish() error {
+	err := s.control.remove(s.bookkeeping())
+	s.result.Unfinished = err != nil
+	return err
+}
+
+// copyWhatIsMissing returns, for each shard, a recording and how much of it the target has.
+func (s *session) copyWhatIsMissing(ctx context.Context) (recordings []*recording, positions []replica.Position, err error) {
+	s.enter("waiting for the source")
+	for _, f := range s.feeds {
+		f.request(s.resumesFrom(f)) // all at once, to keep their moments close
+	}
+	var missing []*shardCopy
+	for _, f := range s.feeds {
+		from := s.resumesFrom(f)
+		r, data, err := f.await(ctx, from)
+		if err != nil {
+			return nil, nil, err
+		}
+		if data != nil {
+			from, missing = r.start, append(missing, &shardCopy{feed: f, recording: r, data: data})
+		}
+		recordings, positions = append(recordings, r), append(positions, from)
+	}
+	if len(missing) == 0 {
+		s.report("going on from the position on the target")
+		return recordings, positions, nil
+	}
+	server, err := restore.Connect(ctx, s.destination.At(*s.control.witness.Load()))
+	if err != nil {
+		return nil, nil, s.unlessInFlux(ctx, err)
+	}
+	defer server.Close()
+	if err := s.copy(ctx, server, missing); err != nil {
+		return nil, nil, s.unlessInFlux(ctx, err)
+	}
+	for _, shard := range missing {
+		if s.provesPositions && !s.Once {
+			if err := s.control.setState(positionPrefix+shard.id(), shard.recording.start.String()); err != nil {
+				return nil, nil, err
+			}
+		}
+		shard.copied(shard.recording)
+	}
+	return recordings, positions, nil
+}
+
+// unlessInFlux makes a refusal by the target worth another try, if the target is failing over or moving slots.
+func (s *session) unlessInFlux(ctx context.Context, err error) error {
+	if !is[*restore.WriteError](err) && !is[*restore.RefusalError](err) && !errors.Is(err, live.ErrResharding) {
+		return err
+	}
+	if _, _, failure := s.control.totals(); failure != nil || s.control.checkPlace(ctx) != nil || s.control.checkSlots(ctx) != nil {
+		return passingError{err}
+	}
+	return err
+}
+
+var errStopped = errors.New("the session has ended")
+
+// stream applies the shards' commands, until something fails or the cut-over is done.
+func (s *session) stream(parent context.Context, recordings []*recording, positions []replica.Position) (err error) {
+	ctx, stop := context.WithCancelCause(parent)
+	defer stop(nil)
+	var fields []string
+	for i, f := range s.feeds {
+		from, _ := s.sourceInfo[i].Target() // one that is too old has no feature
+		a, err := s.newApplier(ctx, f, recordings[i], positions[i], release.Of(from))
+		if err != nil {
+			return err
+		}
+		defer a.target.close()
+		s.appliers, fields = append(s.appliers, a), append(fields, positionPrefix+f.id())
+	}
+	watcher, err := s.control.connect(ctx)
+	if err != nil {
+		return err
+	}
+	defer watcher.close()
+	if !s.provesPositions {
+		if err := s.control.unsetState(fields...); err != nil {
+			return err
+		}
+	}
+	s.enter("")
+	var tasks sync.WaitGroup
+	failures := make([]error, len(s.appliers))
+	for i, a := range s.appliers {
+		tasks.Go(func() { failures[i] = a.run(); stop(failures[i]) })
+	}
+	tasks.Go(func() {
+		for retry.Sleep(ctx, pollInterval) {
+			if err := s.checkTarget(ctx, watcher); err != nil {
+				stop(err)
+			} else if many, _ := watcher.hasManyNames(); many && !s.Cutover { // a failure shows at the next check
+				stop(errManyNames)
+			}
+		}
+	})
+	if s.Cutover {
+		stop(cmp.Or(s.cutOver(ctx), errStopped))
+	}
+	tasks.Wait()
+
+	// What an applier meets while it stops may weigh more than the reason to stop.
+	err = context.Cause(ctx)
+	for _, failure := range failures {
+		if !errors.Is(failure, err) && (errors.Is(err, errStopped) || mayPass(err) && !mayPass(failure)) {
+			err = failure
+		}
+	}
+	if errors.Is(err, errStopped) {
+		err = s.finish()
+	}
+	if err != nil && s.result.Fence != nil {
+		return errors.Join(err, s.liftFence(parent))
+	}
+	return err
+}
+
+// checkTarget fails if the target has failed over, or has lost keys by itself.
+func (s *session) checkTarget(ctx context.Context, t *target) error {
+	_, evicted, err := t.totals()
+	if err != nil {
+		return err
+	} else if evicted > s.evicted {
+		return &restore.EvictionError{Keys: evicted - s.evicted}
+	}
+	if r, err := t.onKey("HEXISTS", StateKey, fieldRoutes); err != nil {
+		return err
+	} else if r.Number == 0 {
+		return errStateGone
+	}
+	return t.checkPlace(ctx)
+}

@@ -40,7 +40,7 @@ type Location struct {
 var leftover = regexp.MustCompile(`^temp-|^\.|\.orig(\.\d+)?$|\.swap-|\.conflicts\.rdb`)
 
 // Locate picks from a data directory what a server with appendonly on would load, or
-// else the RDB, and says so. Any other path stands for itself.
+// else the RDB, and says so. Shards are a [*ShardsError], and any other path stands for itself.
 func Locate(ctx context.Context, path string, events *events.Sink) (Location, error) {
 	if IsServerURL(path) {
 		return Location{}, ErrServer
@@ -50,8 +50,10 @@ func Locate(ctx context.Context, path string, events *events.Sink) (Location, er
 	if err != nil {
 		return Location{}, err
 	}
-	if members, err := findMembers(tree, path); members != nil || err != nil {
-		return Location{Path: path}, err
+	if members, err := findMembers(tree, path); err != nil {
+		return Location{}, err
+	} else if members != nil {
+		return Location{}, (&Source{Path: path, members: members}).refuseMembers()
 	}
 	location, err := locate(tree, path)
 	location.announce(events)

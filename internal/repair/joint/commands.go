@@ -94,12 +94,17 @@ func (j *AOF) survey(ctx context.Context, index int, options Options) error {
 			shard.First = cut.Number
 		}
 	}
+	var firstSecond int64
 	for c := j.newCursor(shard); ; {
 		if err := cmp.Or(c.advance(), ctx.Err()); err != nil || c.logged == nil {
 			return err
 		}
 		if len(c.keys) > 0 && !c.spec.Deletes() {
 			j.objects[shard.Spared].written(c.logged.DB, c.keys[0])
+			// Nothing shows whether a write in the second of another shard's flush came before that.
+			if firstSecond = cmp.Or(firstSecond, c.logged.Time); shard.Spared && shard.First > 0 && c.logged.Time == firstSecond {
+				j.objects[true].held(c.logged.DB, c.keys[0])
+			}
 		}
 		if shard.First == 0 || c.atMarker() {
 			continue

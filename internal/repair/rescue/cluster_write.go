@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/rdbtool/rdbtool/checksum"
@@ -113,6 +114,9 @@ func (c *cluster) learnFromBackup(owners []int) {
 func (c *cluster) writeShards(nodes []split.Shard) (err error) {
 	var dir *storage.Output
 	place := c.options.ShardsDest.Place
+	place.Replaces = func(name string) bool {
+		return name == shards.ListFile || shards.IsName(name) && strings.HasSuffix(name, ".rdb")
+	}
 	if place.Path != "" {
 		for _, src := range c.sources {
 			place.Sources = append(place.Sources, src.Files()...)

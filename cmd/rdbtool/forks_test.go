@@ -154,8 +154,38 @@ func TestDragonfly(t *testing.T) {
 		ff.Aux("search-index", "idx ON HASH SCHEMA f TEXT"), "\xdc"+ff.U32(1)+"\x00"+ff.Str("sticky", "v"),
 		"\x20"+ff.Str("set")+"\x03"+ff.Str("a", "-1", "b", in2100, "expired", "1"), "\x23"+ff.Str("cms")+"\x01\x01\x00"+ff.U64(0),
 	))
+	rdbtool(t, "get", lossy, "set").exits(0).prints(`"b" expires 2100-01-01`)
 	rdbtool(t, "convert", lossy, "-o", scratch(t, "out.rdb")).exits(1).says(`member TTLs: 1 key, "set"`, "sticky and memcached flags", "search indexes", "Dfly-CMSk")
 	wantConverted(t, lossy, []string{"--allow-loss"}, "SET sticky v", "SADD set a b")
+}
+
+func TestDragonflysShardFilesAreOneSource(t *testing.T) {
+	shard := func(save, id, records string) []byte {
+		return []byte(ff.Dragonfly(ff.Aux("snapshot-id", save), ff.Aux("shard-id", id), "\xfe\x00\xca"+ff.Str(ff.LZ4(records))))
+	}
+	contents := ff.Dragonfly(ff.Aux("snapshot-id", "s1"), ff.Aux("lua", strings.Repeat("-- long\n", 1000)), ff.Aux("shard-count", "2"))
+	summary := fileOf(t, "dump-2027-01-01T00:00:00-summary.dfs", contents)
+	dir, stem := filepath.Dir(summary), strings.TrimSuffix(summary, "summary.dfs")
+	rdbtool(t, "dump", summary).exits(1).says("-0000.dfs", "is missing")
+	first := writeFile(t, stem+"0000.dfs", shard("s1", "0", "\x10"+ff.Str("h")+ff.Listpack("f", "v")))
+	rdbtool(t, "dump", summary).exits(1).says("-0001.dfs", "is missing")
+	writeFile(t, stem+"0001.dfs", shard("s2", "1", "\x00"+ff.Str("k", "old")))
+	rdbtool(t, "dump", summary).exits(1).says("another save")
+
+	writeFile(t, stem+"0001.dfs", shard("s1", "1", "\x00"+ff.Str("k", "v")))
+	out := scratch(t, "dump.rdb")
+	rdbtool(t, "convert", dir, "-o", out).exits(0)
+	for _, source := range []string{summary, out} {
+		wantConverted(t, source, nil, "HSET h f v", "SET k v")
+	}
+	rdbtool(t, "diff", summary, out).exits(0)
+	rdbtool(t, "check", summary).exits(0)
+	rdbtool(t, "inspect", summary).exits(0).prints("2 keys")
+	rdbtool(t, "get", dir, "k").exits(0).prints(`"v"`)
+	rdbtool(t, "dump", first).exits(0).says("only one shard file")
+	rdbtool(t, "dump", fileOf(t, "renamed.rdb", contents)).exits(1).says("holds no keys")
+	writeFile(t, filepath.Join(dir, "later-summary.dfs"), []byte(contents))
+	rdbtool(t, "dump", dir).exits(2).says("name one")
 }
 
 func TestOldDragonflyIsKnownByItsMissingKeyCounts(t *testing.T) {
@@ -191,6 +221,7 @@ func TestKeyDBsMemberTTLs(t *testing.T) {
 	rdbtool(t, "convert", lines, "-o", out, "--force", "--keep-expired").exits(0)
 	rdbtool(t, "diff", path, out).exits(0)
 	rdbtool(t, "salvage", fileOf(t, "cut.rdb", "REDIS0009\xfe\x00"+hash+set+"\x00\x09cut"), "-o", out, "--force")
+	rdbtool(t, "get", out, "set").exits(0).prints("expires  2100-01-01", `"a" expires 2100-01-01`)
 }
 
 func TestRedisEnterprisesSlotNumbers(t *testing.T) {

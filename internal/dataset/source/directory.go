@@ -71,11 +71,12 @@ func (s *Source) role() (manifest string, role aof.PartType) {
 }
 
 // checkAOFFile says so if the source is one file of a multi-part AOF. With needAllFiles, that
-// is an error unless the file is obsolete.
+// is an error unless the file is obsolete. Any other file may be one of a Dragonfly save.
 func (s *Source) checkAOFFile(needAllFiles bool) error {
 	path := s.Location.Path
 	switch manifest, role := s.role(); {
 	case manifest == "":
+		return s.checkDragonflyFile()
 	case role == aof.History:
 		s.events.Say(fmt.Sprintf("%q is an obsolete file of the AOF %q. Reading it alone.", path, manifest))
 	case needAllFiles:

@@ -34,6 +34,8 @@ type Location struct {
 
 	// choice says what was taken and what was not, if there was more than one.
 	choice string
+	// isMember is set for one of the files that make up a source.
+	isMember bool
 }
 
 // leftover matches what a server or this tool leaves beside the live files.
@@ -131,7 +133,7 @@ const defaultAOFDir, defaultRDB = "appendonlydir", "dump.rdb"
 
 func isDataName(name string) bool {
 	ext := filepath.Ext(name)
-	return name == shards.ListFile || name == shards.FollowedFile || !leftover.MatchString(name) && (ext == ".rdb" || ext == ".aof" || ext == aof.ManifestSuffix)
+	return name == shards.ListFile || name == shards.FollowedFile || !leftover.MatchString(name) && (ext == ".rdb" || ext == ".aof" || ext == ".dfs" || ext == aof.ManifestSuffix)
 }
 
 // holdsAOF reports whether dir has a manifest, or files that should have one.

@@ -43,7 +43,7 @@ type member struct {
 type memberFinder func(tree fsys.Tree, path string) ([]member, error)
 
 // memberFinders has a row for each way in which many files are one source.
-var memberFinders = []memberFinder{findClusterShards}
+var memberFinders = []memberFinder{findDragonflyShards, findClusterShards}
 
 func findMembers(tree fsys.Tree, path string) ([]member, error) {
 	for _, find := range memberFinders {
@@ -68,7 +68,7 @@ func (s *Source) openMembers(ctx context.Context, options Options) error {
 		shard := &Source{Tree: s.Tree, Slots: m.slots, archive: s.archive, events: s.events}
 		s.Shards = append(s.Shards, shard)
 		err := shard.goToOne(ctx, m.path, nil)
-		if err == nil && m.check != nil {
+		if shard.Location.isMember = true; err == nil && m.check != nil {
 			err = m.check(shard)
 		}
 		if err == nil {

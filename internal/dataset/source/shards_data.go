@@ -36,8 +36,12 @@ func (s *Source) joined(parts []*Data) *Data {
 			d.Header.WrittenAt = part.WrittenAt()
 		}
 	}
+	version := d.Header.Version
+	if d.Header.Fork == rdb.Dragonfly { // whose version does not hold its encodings
+		version = d.Target.Version()
+	}
 	d.start = func(ctx context.Context) (rdb.Source, error) {
-		return &shardEntries{ctx: ctx, version: d.Header.Version, parts: parts, shared: map[[sha256.Size]byte]int{}}, nil
+		return &shardEntries{ctx: ctx, version: version, parts: parts, shared: map[[sha256.Size]byte]int{}}, nil
 	}
 	return d
 }

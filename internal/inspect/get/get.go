@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/internal/codec/unwrap"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -104,7 +105,9 @@ func (p *printer) heading(e *rdb.Entry) error {
 	if e.HasFreq {
 		p.row("freq", "%d", e.Freq)
 	}
-	if len(e.Meta) > 0 {
+	if forkmeta.Is(e.Meta) {
+		p.forkMeta(forkmeta.Parse(e.Meta))
+	} else if len(e.Meta) > 0 {
 		p.row("meta", "%q", e.Meta)
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/server/apply"
@@ -106,7 +107,9 @@ func (r *run) saveKept(beside string, kept []apply.Change) (err error) {
 		return nil
 	}
 	slices.SortStableFunc(entries, func(a, b rdb.Entry) int { return a.DB - b.DB })
-	versions := slices.DeleteFunc(rdb.Targets(), func(t rdb.Target) bool { return t.Fork() != r.Target.Fork() })
+	versions := slices.DeleteFunc(rdb.Targets(), func(t rdb.Target) bool {
+		return t.Fork() != r.Target.Fork() || release.Of(t) == release.Redis810 // which holds no more than 8.8
+	})
 	r.KeptFile, err = r.saveKeys(beside, versions[len(versions)-1].Version(), func() rdb.Source { return new(entries) })
 	return err
 }

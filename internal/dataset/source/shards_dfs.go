@@ -1,0 +1,146 @@
+package source
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// By default Dragonfly saves NAME-summary.dfs, with no keys, and NAME-0000.dfs, NAME-0001.dfs and so on. Each is an RDB.
+var dfsName = regexp.MustCompile(`(?s)^(.*)-(summary|\d{4,})\.dfs(?:\.gz|\.zst)?$`)
+
+const dfsSummary = "summary"
+
+func parseDFSName(name string) (save, part string) {
+	if m := dfsName.FindStringSubmatch(name); m != nil {
+		return m[1], m[2]
+	}
+	return "", ""
+}
+
+// findDragonflyShards takes a summary file, or the directory that holds one.
+func findDragonflyShards(tree fsys.Tree, path string) ([]member, error) {
+	if isStdin(tree, path) {
+		return nil, nil
+	}
+	if fsys.IsDir(tree, path) {
+		summary, err := onlySummary(tree, path)
+		if summary == "" {
+			return nil, err
+		}
+		path = summary
+	}
+	save, part := parseDFSName(filepath.Base(path))
+	if part != dfsSummary {
+		return nil, nil
+	}
+	if _, err := tree.Stat(path); err != nil {
+		return nil, err
+	}
+	entries, err := tree.ReadDir(fsys.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	files := map[string]string{} // by part. A plain file sorts before its compressed copy.
+	for _, e := range slices.Backward(entries) {
+		if name, part := parseDFSName(e.Name()); name == save && part != dfsSummary && part != "" {
+			files[part] = fsys.Join(fsys.Dir(path), e.Name())
+		}
+	}
+	return dragonflyMembers(path, save, files)
+}
+
+func dragonflyMembers(summary, save string, files map[string]string) ([]member, error) {
+	missing := func(i int) error {
+		return &Error{summary, fmt.Errorf("its shard file %q is missing\nTo use the others without it, name each of them", fmt.Sprintf("%s-%04d.dfs", save, i))}
+	}
+	var saveID string
+	members := []member{{path: summary, check: func(s *Source) error {
+		aux := s.firstAux()
+		saveID = aux["snapshot-id"]
+		switch count, err := strconv.Atoi(aux["shard-count"]); {
+		case err != nil || count == len(files): // old releases do not say
+			return nil
+		case count > len(files):
+			return missing(len(files))
+		default:
+			return &Error{summary, fmt.Errorf("it was saved with %s, and %d lie beside it", display.Count(int64(count), "shard file"), len(files))}
+		}
+	}}}
+	for i := range max(len(files), 1) {
+		path := files[fmt.Sprintf("%04d", i)]
+		if path == "" {
+			return nil, missing(i)
+		}
+		members = append(members, member{path: path, check: func(s *Source) error {
+			if aux := s.firstAux(); len(aux) > 0 && (aux["snapshot-id"] != saveID || aux["shard-id"] != "" && aux["shard-id"] != strconv.Itoa(i)) {
+				return &Error{path, fmt.Errorf("it comes from another save than %q, or from another shard", summary)}
+			}
+			return nil
+		}})
+	}
+	return members, nil
+}
+
+// onlySummary returns "" if dir has none, and fails if it has other data too.
+func onlySummary(tree fsys.Tree, dir string) (summary string, err error) {
+	var all []string
+	entries, _ := tree.ReadDir(dir) // locate reports it
+	for _, e := range entries {
+		if _, part := parseDFSName(e.Name()); part == dfsSummary {
+			summary, all = fsys.Join(dir, e.Name()), append(all, e.Name())
+		} else if part == "" && isDataName(e.Name()) || e.Name() == defaultAOFDir {
+			all = append(all, e.Name())
+		}
+	}
+	if summary != "" && len(all) > 1 {
+		return "", fmt.Errorf("%q holds several sources: name one of %q", dir, all)
+	}
+	return summary, nil
+}
+
+// firstAux returns the auxiliary fields that an RDB starts with. Of a pipe or a compressed file, it has those in the first bytes.
+func (s *Source) firstAux() map[string]string {
+	var start io.Reader = bytes.NewReader(s.head)
+	if s.stored != nil && s.storedAs == "" {
+		start = io.NewSectionReader(s.stored, 0, s.stored.Size())
+	}
+	aux := map[string]string{}
+	r, err := rdb.NewReader(start)
+	if err != nil {
+		return aux // reading it reports the damage
+	}
+	for e, err := range rdb.Entries(context.Background(), r) {
+		if err != nil || e.Kind != rdb.KindAux {
+			break
+		}
+		if e.Value.Size() < headSize {
+			value, _ := e.Value.AppendString(nil)
+			aux[string(e.Key)] = string(value)
+		}
+	}
+	return aux
+}
+
+// checkDragonflyFile keeps one file of a save from passing for all of it.
+func (s *Source) checkDragonflyFile() error {
+	save, part := parseDFSName(filepath.Base(s.Location.Path))
+	switch {
+	case s.Location.isMember:
+	case bytes.Contains(s.head, []byte("df-ver")) && s.firstAux()["shard-count"] != "":
+		return &Error{s.Path, errors.New("this is the summary of a Dragonfly save, and holds no keys: give it as NAME-summary.dfs, beside its shard files")}
+	case part != "":
+		s.events.Say(fmt.Sprintf("%q is only one shard file of a Dragonfly save. For all of the data, give %q.", s.Path, save+"-summary.dfs"))
+	}
+	return nil
+}

@@ -92,7 +92,6 @@ func TestForeignFilesAreNamed(t *testing.T) {
 		zipped.String():                      "zip archive",
 		"<!DOCTYPE html><title>403</title>":  "HTML",
 		"# my server\nport 6379\nsave 1 1\n": "redis.conf",
-		"SET a 1\nSET b 2\n":                 "RESP",
 		"\xff\xfeR\x00E\x00D\x00":            "UTF-16",
 		"\x1b[2Jwhat":                        `"\x1b[2Jwhat"`,
 	} {

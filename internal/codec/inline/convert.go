@@ -8,8 +8,10 @@ import (
 	"io"
 	"regexp"
 	"sort"
+	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/command"
 )
 
 // longestLine is a thousand times what a server is sure to take.
@@ -32,11 +34,15 @@ type LineError struct {
 func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
 func (e *LineError) Unwrap() error { return e.Err }
 
-// Recognize reports whether the start of a file is that of typed commands: the first is one that
-// isCommand knows, no line is RESP, and some line has two words, as the tail of an AOF has not.
-func Recognize(head []byte, isCommand func(name []byte) bool) bool {
+// Recognize reports whether the start of a file is that of typed commands: the first word is
+// a command, no line is RESP, and some line has two words, as the tail of an AOF has not.
+func Recognize(head []byte) bool {
+	if bytes.IndexByte(head, 0) >= 0 || respLine.Match(head) || !twoWords.Match(head) {
+		return false
+	}
 	words := bytes.Fields(bytes.TrimPrefix(head, []byte(byteOrderMark)))
-	return len(words) > 1 && isCommand(bytes.Trim(words[0], `"'`)) && twoWords.Match(head) && !respLine.Match(head) && bytes.IndexByte(head, 0) < 0
+	table, err := command.NewTable(nil)
+	return err == nil && len(words) > 0 && table.Lookup([][]byte{bytes.Trim(words[0], `"'`)}) != nil
 }
 
 var twoWords = regexp.MustCompile(`\S[ \t]+\S`)
@@ -56,8 +62,13 @@ func (l *Lines) Of(command int64) int64 {
 	return command + l.shifts[i-1].empty
 }
 
-// ToRESP writes the commands of r as an AOF has them, and returns its size. What is wrong with the text is a [*LineError].
-func ToRESP(w io.Writer, r io.Reader) (_ *Lines, size int64, err error) {
+// ToRESP writes the commands of r as the AOF of a server that is sent them at a moment, and returns its size. What is wrong with the text is a [*LineError].
+func ToRESP(w io.Writer, r io.Reader, now time.Time) (_ *Lines, size int64, err error) {
+	table, err := command.NewTable(nil)
+	if err != nil {
+		return nil, 0, err
+	}
+	client := session{table: table, now: now, expired: map[string]int64{}}
 	in, out := bufio.NewScanner(r), bufio.NewWriterSize(w, 256<<10)
 	in.Buffer(make([]byte, 256<<10), longestLine)
 	var (
@@ -72,7 +83,9 @@ func ToRESP(w io.Writer, r io.Reader) (_ *Lines, size int64, err error) {
 		}
 		words, err := splitter.Split(text)
 		if err == nil && len(words) > 0 {
-			err = checkStart(text, words)
+			if err = checkStart(text, words); err == nil {
+				words, err = client.admit(line, words)
+			}
 		}
 		if err != nil && in.Err() == nil { // or the line is only cut short
 			return nil, 0, &LineError{line, err}

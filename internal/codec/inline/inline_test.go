@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
@@ -52,7 +53,7 @@ func TestLinesAreSplitAsAServerDoes(t *testing.T) {
 }
 
 func TestCommandsKnowTheirLines(t *testing.T) {
-	lines, _, err := ToRESP(io.Discard, strings.NewReader("\nSET a 1\nSET b 1\r\n \r\n\nSET c 1\nSET d 1"))
+	lines, _, err := ToRESP(io.Discard, strings.NewReader("\nSET a 1\nSET b 1\r\n \r\n\nSET c 1\nSET d 1"), time.Now())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,9 +68,11 @@ func TestCommandsKnowTheirLines(t *testing.T) {
 func FuzzToRESP(f *testing.F) {
 	f.Add([]byte("\ufeffSET a \"b\\x00\\n\" 'c\\''\r\n\n del k\"e y\""))
 	f.Add([]byte("SET a b\n*1\r\n$4\r\nPING\r\n"))
+	now := time.Now()
 	f.Fuzz(func(t *testing.T, text []byte) {
+		Recognize(text)
 		var first, quoted, second bytes.Buffer
-		if _, _, err := ToRESP(&first, bytes.NewReader(text)); err != nil {
+		if _, _, err := ToRESP(&first, bytes.NewReader(text), now); err != nil {
 			if _, ok := errors.AsType[*LineError](err); !ok {
 				t.Fatal(err)
 			}
@@ -90,7 +93,7 @@ func FuzzToRESP(f *testing.F) {
 				quoted.WriteByte('"')
 			}
 		}
-		if _, _, err := ToRESP(&second, &quoted); err != nil || !bytes.Equal(first.Bytes(), second.Bytes()) {
+		if _, _, err := ToRESP(&second, &quoted, now); err != nil || !bytes.Equal(first.Bytes(), second.Bytes()) {
 			t.Errorf("%q became %q: %v", first.Bytes(), second.Bytes(), err)
 		}
 	})

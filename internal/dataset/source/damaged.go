@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/codec/inline"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
@@ -71,6 +72,11 @@ func (s *Source) keepDamaged() error {
 		s.CutShort = true
 	} else if err != nil {
 		return err
+	}
+	if !s.CutShort && isTyped(s.head, filepath.Base(s.Location.Path)) {
+		if err := s.convertTyped(); !errors.Is(err, inline.ErrRESP) {
+			return err
+		}
 	}
 	tail, err := resp.Tail(s.stored, headSize)
 	if err != nil {

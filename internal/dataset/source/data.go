@@ -51,7 +51,7 @@ func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, erro
 		end := s.BeginReplay()
 		result, err := rewrite.Replay(ctx, s.AOF, options)
 		if end(); err != nil {
-			return nil, err
+			return nil, s.WithLine(err)
 		}
 		if !options.Until.IsZero() && result.Cut == nil && !s.IsFollowed() && !result.LastTime.IsZero() {
 			s.events.Say(fmt.Sprintf("%q ends by that time; its last command is from %s.", s.Path, display.Time(result.LastTime)))

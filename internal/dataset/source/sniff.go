@@ -116,8 +116,10 @@ func textKind(head []byte) string {
 		return ""
 	case manifestLine.Match(head):
 		return "an AOF's manifest under another name; give its directory"
+	case inlineCommand.Match(head) && anyCommand.Match(head):
+		return "commands as they are typed and then RESP, as in an AOF that is damaged at its start"
 	case inlineCommand.Match(head):
-		return "commands as they are typed, where an AOF holds them in RESP"
+		return "commands as they are typed, where an AOF holds them in RESP. If that is what they are, give them under a name without .aof"
 	case configLine.Match(head):
 		return "a server's configuration file (redis.conf); give the directory that its \"dir\" setting names"
 	}

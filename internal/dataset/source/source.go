@@ -1,5 +1,5 @@
 // Package source is the one way to open a SOURCE. It recognises by content an
-// RDB, an AOF in any layout or JSON lines, plain or compressed, from a
+// RDB, an AOF in any layout, typed commands or JSON lines, plain or compressed, from a
 // path, a pipe or a tar archive, and turns each into passes over entries.
 package source
 
@@ -21,6 +21,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/frame"
+	"github.com/rdbtool/rdbtool/internal/codec/inline"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/storage"
@@ -123,6 +124,8 @@ type Source struct {
 	unread  *stream
 	head    []byte
 	closers []io.Closer
+	// lines is set if the source held typed commands, and stored now has them as an AOF.
+	lines *inline.Lines
 }
 
 // Open opens a source, which stays tied to ctx.
@@ -226,6 +229,11 @@ func (s *Source) open(options Options) (err error) {
 		return err
 	}
 	name := filepath.Base(s.Location.Path)
+	if isTyped(s.head, name) {
+		if err := s.convertTyped(); err != nil {
+			return err
+		}
+	}
 	if s.Kind, err = sniff(s.head, name, options.AsAOF); err != nil {
 		return &Error{s.Path, err}
 	}
@@ -253,7 +261,9 @@ func (s *Source) open(options Options) (err error) {
 	}
 	s.Kind = AOF
 	if s.AOF, err = aof.NewLog(s.Path, file, file.Size()); err == nil {
-		s.AOF.Parts[0].ModTime = s.ModTime
+		if s.AOF.Parts[0].ModTime = s.ModTime; s.lines != nil {
+			s.AOF.Parts[0].ModTime = typedAt()
+		}
 	}
 	return err
 }

@@ -55,7 +55,7 @@ func oneFile(ctx context.Context, src *source.Source, options Options) (*Report,
 	c := &checker{report: &Report{Source: src.Path, Kind: src.Kind.Format()}, options: options}
 	var err error
 	if src.Kind == source.AOF {
-		err = cmp.Or(c.aof(ctx, src), src.Unlisted)
+		err = cmp.Or(src.WithLine(c.aof(ctx, src)), src.Unlisted)
 	} else {
 		err = c.file(ctx, src)
 	}

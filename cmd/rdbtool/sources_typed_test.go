@@ -1,0 +1,120 @@
+package main
+
+import (
+	"bytes"
+	"compress/gzip"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+)
+
+const typedCommands = `SET greeting "hello\tworld\x00\xff"
+set   quoted 'it\'s "so"'
+
+PING
+HSET user:1 name Ann "home town" ""
+RPUSH list a b"c d"
+INCRBYFLOAT price 10.5
+GET greeting
+SELECT 3
+MULTI
+ZADD z 1 a 2.5 b
+SADD s x y
+EXEC
+SET timed 1 PXAT 4102444800000
+SET gone 1
+EXPIRE gone -1
+INCR gone
+SETNX timed 2
+XADD stream 1-1 f v`
+
+func TestTypedCommandsGiveWhatTheyGiveAServer(t *testing.T) {
+	t.Parallel()
+	server := startEmpty(t)
+	cli, err := server.Kind.Program("cli")
+	succeed(t, err)
+	pipe := exec.Command(cli, "-s", server.Socket, "--pipe")
+	pipe.Stdin = strings.NewReader(typedCommands)
+	if out, err := pipe.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	want := server.State()
+
+	var packed bytes.Buffer
+	packer := gzip.NewWriter(&packed)
+	_, err = packer.Write([]byte(typedCommands))
+	succeed(t, err)
+	succeed(t, packer.Close())
+	for _, text := range []string{typedCommands, "\ufeff\r\n" + strings.ReplaceAll(typedCommands, "\n", " \r\n") + "\r\n", packed.String()} {
+		for _, path := range []string{"-", writeFile(t, scratch(t, "seed.txt"), []byte(text))} {
+			out := scratch(t, "out.rdb")
+			rdbtoolWith(t, strings.NewReader(text), "convert", path, "-o", out).exits(0)
+			wantHeld(t, want, testserver.StateOf(t, server.Kind, out))
+		}
+	}
+	path := writeFile(t, scratch(t, "seed.txt"), []byte(typedCommands))
+	rdbtool(t, "check", path).exits(0).prints("18 commands")
+	rdbtool(t, "diff", path, server.Save()).exits(0)
+	rdbtool(t, "aof", "log", path, "--key", "list").exits(0).prints("bc d")
+	rdbtool(t, "aof", "repair", path).exits(0)
+	rdbtool(t, "inspect", path).exits(0)
+	flushed, out := writeFile(t, scratch(t, "seed.txt"), []byte(typedCommands+"\nFLUSHALL\n")), scratch(t, "out.rdb")
+	rdbtool(t, "aof", "repair", flushed, "--undo-flush", "-o", out).exits(0)
+	wantHeld(t, want, testserver.StateOf(t, server.Kind, out))
+}
+
+func TestTypedTTLsCountFromNow(t *testing.T) {
+	t.Parallel()
+	rdbtoolWith(t, strings.NewReader("SET a 1 EX 100\n"), "dump", "-", "--now", "@4000000000").exits(0).prints("4000000100000")
+	server := startEmpty(t)
+	rdbtoolWith(t, strings.NewReader("SET a 1 EX 100000\n"), "restore", "-", urlOf(server)).exits(0)
+	if ttl := server.Do("TTL", "a").Int; ttl < 90_000 || ttl > 100_000 {
+		t.Errorf("the TTL is %d", ttl)
+	}
+}
+
+func TestWhatIsWrongWithATypedCommandIsGivenByLine(t *testing.T) {
+	t.Parallel()
+	for rest, want := range map[string]string{
+		`SET b "open`:                           "line 3: a quote is not closed",
+		`SET b "a"b`:                            "line 3: a closing quote",
+		"# note":                                "line 3: a server takes no comments",
+		"SET b 1\rSET c 1":                      "line 3: it holds a CR",
+		"QUIT\nSET b 1":                         "line 4: it follows QUIT",
+		"MULTI\nDISCARD":                        "line 4: DISCARD is not supported",
+		"SET b 1 EXAT 5\nINCR b":                "to which line 3 gave an expiry time in the past",
+		"PEXPIREAT a 1700000000000\nRENAME a c": "to which line 3 gave",
+		"SADD a x":                              "on line 3",
+		"SET b":                                 "on line 3",
+		"STE b 1":                               "on line 3",
+	} {
+		rdbtoolWith(t, strings.NewReader("SET a 1\n\n"+rest+"\n"), "dump", "-").exits(1).says(want)
+	}
+}
+
+func TestDamageIsNotTakenForTypedCommands(t *testing.T) {
+	t.Parallel()
+	script := strings.Repeat("SET inside value\r\n", 300)
+	log := aof.AppendCommand(aof.AppendCommand(nil, "SET", "script", script), "DEL", "a b")
+	for at := 1; at < len(log); at++ {
+		if at > 100 && at < len(log)-100 && at%97 != 0 || log[at] == '*' || string(log[at:]) == "a b\r\n" {
+			continue
+		}
+		// With its start lost or overwritten.
+		for _, damaged := range [][]byte{log[at:], append([]byte("SET typed 1\n"), log[at:max(at, len(log)-10)]...)} {
+			if !bytes.Contains(damaged, []byte("\n$")) && len(damaged) > 11 {
+				continue // nothing of the AOF is left
+			}
+			if o := rdbtoolWith(t, bytes.NewReader(damaged), "check", "-"); o.code != 1 {
+				t.Fatalf("%.60q exits %d", damaged, o.code)
+			}
+		}
+	}
+	rdbtool(t, "dump", writeFile(t, scratch(t, "appendonly.aof"), []byte(script))).exits(1).says("as they are typed", "without .aof")
+	mixed := writeFile(t, scratch(t, "copy"), append([]byte(script), log...))
+	rdbtool(t, "dump", mixed).exits(1).says("line 301", "damaged at its start")
+	rdbtool(t, "aof", "repair", mixed).exits(1)
+}

@@ -5,13 +5,18 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/dataset/split"
 	"github.com/rdbtool/rdbtool/internal/repair/rescue"
+	"github.com/rdbtool/rdbtool/internal/server/backup"
 	"github.com/rdbtool/rdbtool/internal/server/live"
+	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
+// shardsAdvice is for clusters, and for servers that are read as a source.
 func (f failure) shardsAdvice() string {
 	switch err := f.err; {
 	case errors.Is(err, live.ErrNoReplica):
 		return "Try again when a replica has caught up, or leave out --from-replicas."
+	case f.hasFlag("source-allow-eviction") && (errors.Is(err, backup.ErrEviction) || errors.Is(err, backup.ErrRejection) || errors.Is(err, replica.ErrBacklog)):
+		return "Add --from-replicas, or raise the source's maxmemory. To go on all the same, add --source-allow-eviction."
 	case errors.Is(err, rescue.ErrNoShardFlushed):
 		return "Try the AOFs of the replicas. To take the old data from the cluster's backup, add --from and its directory."
 	case errors.Is(err, rescue.ErrSeveralFlushes):

@@ -21,7 +21,9 @@ func (f *repairFlags) repairEach(ctx context.Context, paths []string) (worst err
 		err = f.repair(ctx, path)
 		release()
 		if many, ok := errors.AsType[*source.ShardsError](err); ok {
-			err = f.repairEach(ctx, many.Paths)
+			if err = f.repairEach(ctx, many.Paths); err == nil && !f.inPlace {
+				f.app.say("For any undo, give the whole directory, so that its shards are rescued together: " + f.commandFor(path) + " --undo-flush")
+			}
 		}
 		if err != nil && !errors.Is(err, errReported) && (len(paths) == 1 || !fault.IsData(err)) {
 			return err

@@ -62,7 +62,6 @@ for a server that has no AOF. The same command goes on where it stopped.
 	cmd.Flags().BoolVar(&job.fromReplicas, "from-replicas", false, fromReplicasUsage)
 	choiceFlag(cmd.Flags(), &job.compress, "compress", "compress the RDBs of a cluster's shards with this `FORMAT`: gzip or zstd", "gzip", "zstd")
 	cmd.MarkFlagsMutuallyExclusive("compress", "follow")
-	cmd.MarkFlagsMutuallyExclusive("from-replicas", "follow")
 	job.read.addSelection(cmd)
 	job.series.add(cmd)
 	followFlags, options := newFollowFlags()
@@ -84,7 +83,7 @@ for a server that has no AOF. The same command goes on where it stopped.
 			return usagef("a follower keeps every write, so select the keys when you read its directory")
 		}
 		if *follow {
-			options.AllowEviction = scanOptions.AllowEviction
+			options.AllowEviction, options.FromReplicas = scanOptions.AllowEviction, job.fromReplicas
 			return a.follow(cmd.Context(), endpoint, out, *options, *metricsAddr)
 		}
 		followFlags.VisitAll(func(f *pflag.Flag) {

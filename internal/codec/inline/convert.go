@@ -112,8 +112,8 @@ func checkStart(text []byte, words [][]byte) error {
 		return ErrRESP
 	case bytes.HasPrefix(words[0], []byte("#")):
 		return errors.New("a server takes no comments; remove the lines that start with #")
-	case bytes.IndexByte(bytes.Trim(text, spaces), '\r') >= 0 && bytes.IndexAny(text, `"'`) < 0:
-		return errors.New("it holds a CR, which a server takes for a space; end each line with LF or CRLF")
+	case bytes.IndexByte(bytes.Trim(text, spaces), '\r') >= 0:
+		return errors.New(`it holds a CR, which ends no line for a server; end lines with LF or CRLF, and write one in a value as "\r"`)
 	}
 	return nil
 }

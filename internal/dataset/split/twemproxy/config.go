@@ -77,7 +77,7 @@ func newPool(settings map[string]yaml.Node) (*Pool, error) {
 		}
 	}
 	switch p.DB = int(db); {
-	case speaksRedis != "true":
+	case !strings.EqualFold(speaksRedis, "true"):
 		return nil, errors.New(`it lacks "redis: true", and so is a pool of memcached servers`)
 	case p.hash == nil:
 		return nil, fmt.Errorf("the hash %.40q is not supported; these are: %s", hash, strings.Join(slices.Sorted(maps.Keys(hashes)), ", "))

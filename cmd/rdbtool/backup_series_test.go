@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -161,4 +162,25 @@ func TestASeriesRefusesWrongUsage(t *testing.T) {
 		rdbtool(t, append([]string{"backup", server}, flags...)...).exits(2).says(text)
 	}
 	rdbtool(t, "check", scratch(t, "x-{time}.rdb")).exits(2).says("x-{time}.rdb")
+}
+
+var unattendedCommand = regexp.MustCompile(`(?m)^(?:ExecStart=/usr/local/bin/| +- exec | +- )?((?:test .*)?rdbtool .*\{time\}.*)$`)
+
+func testUnattendedRecipes(t *testing.T, _ *testserver.S3) {
+	server, drill, dir := holding(startEmpty(t, syncAtOnce), 1000), startEmpty(t, syncAtOnce), t.TempDir()
+	here := strings.NewReplacer("redis://db:6379", urlOf(server), "redis://drill:6379", urlOf(drill), "/var/lib/rdbtool", t.TempDir(), "/data", dir)
+	_, section, _ := strings.Cut(string(readFile(t, inModule(t, "docs/backup.md"))), "\n## Unattended\n")
+	commands := unattendedCommand.FindAllStringSubmatch(section, -1)
+	if len(commands) != 6 {
+		t.Fatalf("found %q", commands)
+	}
+	for _, command := range slices.Insert(commands, 2, commands[2]) { // a pod can restart
+		runLine(t, dir, "", here.Replace(command[1]))
+	}
+	restarted := testserver.Start(t, server.Kind, testserver.Options{Dir: dir, AppendOnly: true})
+	for _, other := range []*testserver.Server{drill, restarted} {
+		if diff := testserver.Diff(server.State(), other.State()); diff != "" {
+			t.Error(diff)
+		}
+	}
 }

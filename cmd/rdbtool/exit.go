@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -107,11 +108,11 @@ func untilPipeCloses(err error) error {
 }
 
 // takes checks the number of arguments against their names. A last name that ends in "..." may repeat.
-// It also puts its public name in the place of each link, so that no command ever holds a signature.
+// It also puts its public name in the place of each link to a source, so that no command ever holds a signature.
 func takes(names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		for i := range args {
-			if names[min(i, len(names)-1)] != "KEY" {
+			if slices.Contains([]string{"SOURCE", "A", "B", "URL"}, strings.TrimSuffix(names[min(i, len(names)-1)], "...")) {
 				args[i] = storage.SessionOf(cmd.Context()).PublicName(args[i])
 			}
 		}

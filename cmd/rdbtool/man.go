@@ -5,6 +5,7 @@ import (
 	"github.com/spf13/cobra/doc"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
 func manCommand() *cobra.Command {
@@ -14,6 +15,9 @@ func manCommand() *cobra.Command {
 		Example: "  rdbtool man ~/.local/share/man/man1",
 		Args:    takes("DIR"),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if storage.IsRemote(args[0]) {
+				return usagef("DIR must be on a disk")
+			}
 			if err := (fsys.OS{}).MkdirAll(args[0], 0o755); err != nil {
 				return err
 			}

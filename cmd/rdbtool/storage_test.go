@@ -42,13 +42,14 @@ func fetched(t *testing.T, s3 *testserver.S3, key string) string {
 func TestBuckets(t *testing.T) {
 	s3 := testserver.StartS3(t)
 	for name, test := range map[string]func(*testing.T, *testserver.S3){
-		"are sources of every command":      testBucketSources,
-		"are outputs of every command":      testBucketOutputs,
-		"need no local copy of an RDB":      testBucketStreams,
-		"keep the old object after a kill":  testKilledUpload,
-		"keep a series":                     func(t *testing.T, s3 *testserver.S3) { testRetention(t, shelfInBucket(t, s3, "series")) },
-		"keep a series of a cluster":        func(t *testing.T, s3 *testserver.S3) { testClusterRetention(t, shelfInBucket(t, s3, "cluster")) },
-		"give links whose signature is hid": testSignedLinks,
+		"are sources of every command":     testBucketSources,
+		"are outputs of every command":     testBucketOutputs,
+		"need no local copy of an RDB":     testBucketStreams,
+		"keep the old object after a kill": testKilledUpload,
+		"keep a series":                    func(t *testing.T, s3 *testserver.S3) { testRetention(t, shelfInBucket(t, s3, "series")) },
+		"keep a series of a cluster":       func(t *testing.T, s3 *testserver.S3) { testClusterRetention(t, shelfInBucket(t, s3, "cluster")) },
+		"serve the unattended recipes":     testUnattendedRecipes,
+		"give links that stay secret":      testSignedLinks,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, s3) })
 	}
@@ -155,6 +156,8 @@ func testSignedLinks(t *testing.T, s3 *testserver.S3) {
 	whole := readFile(t, converted(t, "x.rdb", log))
 	aof, rdb, cut := sign("links/a.aof", readFile(t, log)), sign("links/x.rdb", whole), sign("links/cut.rdb", whole[:len(whole)-3])
 	archive := sign("links/a.tgz", gzipped(t, tarOf(t, filepath.Dir(log), "")))
+	rdbtool(t, "grep", "-F", "https://x/?a=1", writeAOF(t, "SET hit https://x/?a=1", "SET miss https://x/")).exits(0).prints("hit")
+	rdbtool(t, "grep", "-F", "https://x/?a=2", writeAOF(t, "SET miss https://x/")).exits(1)
 	for _, c := range []struct {
 		code int
 		args []string

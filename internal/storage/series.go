@@ -11,8 +11,10 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
-// TimeField stands in a path for a moment, which TimeLayout writes in UTC.
-const TimeField, TimeLayout = "{time}", "20060102T150405Z"
+// TimeField stands in a path for a moment.
+const TimeField = "{time}"
+
+const timeLayout = "20060102T150405Z"
 
 // A Series is the names in one directory that differ only in a time. They sort by it.
 type Series struct {
@@ -35,15 +37,15 @@ func ParseSeries(pattern string) (*Series, error) {
 
 // At returns the path for a moment.
 func (s *Series) At(t time.Time) string {
-	return strings.Replace(s.pattern, TimeField, t.UTC().Format(TimeLayout), 1)
+	return strings.Replace(s.pattern, TimeField, t.UTC().Format(timeLayout), 1)
 }
 
 // Has reports whether a name in the directory is of the series.
 func (s *Series) Has(name string) bool {
 	rest, starts := strings.CutPrefix(name, s.before)
 	stamp, ends := strings.CutSuffix(rest, s.after)
-	at, err := time.Parse(TimeLayout, stamp)
-	return starts && ends && err == nil && at.Format(TimeLayout) == stamp
+	at, err := time.Parse(timeLayout, stamp)
+	return starts && ends && err == nil && at.Format(timeLayout) == stamp
 }
 
 // Newest returns the last of the series that a path stands for, or else the path itself.

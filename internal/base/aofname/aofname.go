@@ -11,8 +11,12 @@ import (
 	"strings"
 )
 
-// Manifest follows the prefix in the name of a manifest, and Unfinished goes before one that a server is writing.
-const Manifest, Unfinished = ".manifest", "temp-"
+const (
+	// Manifest follows the prefix in the name of a manifest.
+	Manifest = ".manifest"
+	// Unfinished goes before the name of a manifest that a server is writing.
+	Unfinished = "temp-"
+)
 
 // A Kind is the end of a file's name. Its first letter is the file's type in a manifest.
 type Kind string

@@ -16,7 +16,11 @@ import (
 )
 
 // The login of an S3 server, and the bucket that it starts with.
-const S3Key, S3Secret, Bucket = "test-key", "test-secret", "backups"
+const (
+	S3Key    = "test-key"
+	S3Secret = "test-secret"
+	Bucket   = "backups"
+)
 
 // An S3 is a MinIO server on loopback, with a client of it.
 type S3 struct {

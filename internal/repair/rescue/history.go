@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -63,7 +62,7 @@ func (e *FlushesError) Error() string {
 // findAccident opens the backup, and makes the source the part of its history from the accident on.
 func (r *run) findAccident(selected *selection.Selection) error {
 	if dir, isOld := r.Source.FollowerDir(); isOld {
-		return fault.Data(&GenerationError{filepath.Clean(dir)})
+		return fault.Data(&GenerationError{fsys.Join(dir)})
 	}
 	if r.Source.IsOldGeneration() && !r.Undo.AllowLoss {
 		return fault.Data(&GenerationError{})

@@ -71,6 +71,7 @@ SOURCE is an RDB, an AOF file, an AOF directory or its manifest, a data
 directory, a tar archive, JSON lines, any of those files in gzip or zstd, or -
 for standard input.
 DEST is x.rdb (an RDB), x.aof (commands) or x/ (an AOF directory).
+Both can be s3://BUCKET/KEY, and a SOURCE an https:// link.
 
 Exit codes: 0 done; 1 damaged, different or unsupported data, or a choice is
 needed; 2 wrong usage or an I/O failure; 130 interrupted.`,

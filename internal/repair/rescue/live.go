@@ -6,10 +6,10 @@ import (
 	"errors"
 	"maps"
 	"math"
-	"path/filepath"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
@@ -50,7 +50,7 @@ func (r *run) applyLive() error {
 	if given := max(len(r.Shards), 1); given < server.Shards() && !r.Undo.AllowLoss {
 		return &MissingShardsError{Given: given, Shards: server.Shards(), Witness: "the cluster"}
 	}
-	o, beside := &r.Undo, filepath.Join(r.options.Live.SaveIn, "rescue")
+	o, beside := &r.Undo, fsys.Join(r.options.Live.SaveIn, "rescue")
 	result := cmp.Or(r.Applied, new(apply.Result))
 	// first is the plan that was checked: a later one lacks what has been applied by then.
 	var first *rewrite.Rescue

@@ -93,6 +93,20 @@ func TestTheRunAfterAKilledCutOverLiftsTheFence(t *testing.T) {
 	wantHeld(t, source.State(), target.State())
 }
 
+func TestCutOverCopiesWhatNoReplicaIsToldOfAGroup(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis62), startEmpty(t)
+	for _, stream := range []string{"read", "deleted", "claimed"} {
+		source.DoAll(lines(strings.ReplaceAll("1..450 XADD @ # f v; XGROUP CREATE @ g 0; XREADGROUP GROUP g ann STREAMS @ >; EXPIRE @ 5000", "@", stream)))
+	}
+	p := startSync(t, urlOf(source), urlOf(target)).await(inSync)
+	source.DoAll(lines("XREADGROUP GROUP g ann STREAMS read deleted 190 440; XREADGROUP GROUP g idle STREAMS read 0; " +
+		"XDEL deleted 445; XDEL claimed 300; XCLAIM claimed g bob 0 300"))
+	p.stop()
+	startSync(t, urlOf(source), urlOf(target), "--cutover").exits(0)
+	wantHeld(t, source.State(), target.State())
+}
+
 func TestCutOverNeedsOneVersionOfALibrary(t *testing.T) {
 	t.Parallel()
 	sources, target := testserver.StartCluster(t, testserver.Redis72, 2, syncAtOnce), startEmpty(t)

@@ -127,9 +127,9 @@ func TestSyncUnderLoadWithKillsAndCutLinks(t *testing.T) {
 	const (
 		// A flush would hide earlier faults, and a kill during one or during a FUNCTION command costs a new copy.
 		alone = workload.All &^ (workload.Flushes | workload.Functions | workload.Arrays)
-		// Valkey does not sort every text that Redis takes for a number.
-		toValkey  = alone &^ workload.Sort
-		inCluster = toValkey &^ workload.Databases
+		// The newest servers do not sort every text that older ones take for a number.
+		toNewest  = alone &^ workload.Sort
+		inCluster = toNewest &^ workload.Databases
 		rare      = workload.Flushes | workload.Functions
 	)
 	nothing := func([]string) bool { return false }
@@ -141,11 +141,11 @@ func TestSyncUnderLoadWithKillsAndCutLinks(t *testing.T) {
 		leavesOut            func([]string) bool
 		flags                string
 	}{
-		{"Redis 7.4 to Valkey 9.1", testserver.Redis74, testserver.Valkey9, 1, 1, toValkey, nothing, ""},
+		{"Redis 7.4 to Valkey 9.1", testserver.Redis74, testserver.Valkey9, 1, 1, toNewest, nothing, ""},
 		{"Valkey 9.1 to Redis 7.4", testserver.Valkey9, testserver.Redis74, 1, 1, alone, mentions("BYPOLYGON"), ""},
 		{"8.8 to 7.2", testserver.Redis88, testserver.Redis72, 1, 1, alone &^ workload.FieldTTLs,
 			mentions("DELREF|ACKED|IDMP|IDMPAUTO|XNACK|XCFGSET|XIDMPRECORD|DIFF|DIFF1|ANDOR|ONE|AGGREGATE"), ""},
-		{"6.2 to 8.8", testserver.Redis62, testserver.Redis88, 1, 1, alone, mentions("GEORADIUS.*|GEOSEARCHSTORE|XCLAIM|XAUTOCLAIM"), ""},
+		{"6.2 to 8.8", testserver.Redis62, testserver.Redis88, 1, 1, toNewest, mentions("GEORADIUS.*|GEOSEARCHSTORE"), ""},
 		{"7.2 to 6.2 with a ledger", testserver.Redis72, testserver.Redis62, 1, 1, alone &^ (workload.Sort | workload.Restore),
 			mentions("GEORADIUS.*|GEOSEARCHSTORE|ZRANGESTORE|SWAPDB"), "--on-conflict skip"},
 		{"8.8 to 8.8 with everything", testserver.Redis88, testserver.Redis88, 1, 1, workload.All, nothing, "--pass-flush"},

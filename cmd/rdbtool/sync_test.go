@@ -4,6 +4,7 @@ package main
 
 import (
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -185,11 +186,8 @@ func TestSyncRenamesAsConvertDoes(t *testing.T) {
 	source.DoAll(workload.Populate(source.Kind, workload.All))
 	args := append([]string{urlOf(source), urlOf(target)}, flags...)
 	p := startSync(t, args...).await(inSync)
-	for _, args := range workload.Random(source.Kind, 1, 3000, workload.All&^(workload.Flushes|workload.Sort|workload.HyperLogLogs)) {
-		if !mentions("SWAPDB|hll:.*")(args) {
-			source.Pipeline([][]string{args})
-		}
-	}
+	random := workload.Random(source.Kind, 1, 3000, workload.All&^(workload.Flushes|workload.Sort|workload.HyperLogLogs))
+	source.Pipeline(slices.DeleteFunc(random, mentions("SWAPDB|hll:.*")))
 	source.DoAll(append(lines("MSET hll:1 1 str:1 2; DEL hll:1 str:2"), []string{"SET", "", "empty"}, []string{"RENAME", "", "named"}))
 	p.awaitValue(target, "all/named", "empty").stop()
 	startSync(t, append(args, "--cutover")...).exits(0)
@@ -233,7 +231,6 @@ func TestSyncStopsAtWhatItCannotRepeat(t *testing.T) {
 		{testserver.Redis72, startEmpty(t, "databases 2"), "", "SELECT 2; SET a 2", "SELECT 2"},
 		{testserver.Redis74, startEmpty(t), "", "HSET h f 1; HEXPIRE h 5000 FIELDS 1 f", "redis-7.2 lacks HPEXPIREAT"},
 		{testserver.Redis88, startEmpty(t), "", "BITOP DIFF b a a", "lacks BITOP with DIFF"},
-		{testserver.Redis62, startEmpty(t), "", "XADD s 1 f v; XGROUP CREATE s g 0; XREADGROUP GROUP g c STREAMS s >; XDEL s 1; XCLAIM s g d 0 1", "deleted entry"},
 	} {
 		source := startSource(t, c.from)
 		source.DoAll(lines("SET a 1"))

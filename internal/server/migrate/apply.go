@@ -12,7 +12,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
-	"github.com/rdbtool/rdbtool/rdb"
 )
 
 const (
@@ -61,10 +60,7 @@ func (s *session) newApplier(ctx context.Context, f *feed, r *recording, from re
 		names: make(newNames, len(t.conns)), seen: nameSet{limit: rememberedNames / len(s.feeds)},
 		building: newBatch(len(t.conns)), sent: newBatch(len(t.conns)),
 	}
-	a.fitter = fitter{
-		from: source, to: release.Of(s.release), target: s.release, emit: a.place,
-		adapter: rdb.NewAdapter(rdb.AdaptOptions{Target: s.release, KeepModules: s.KeepModules}),
-	}
+	a.fitter = s.newFitter(source, a.place)
 	a.router = s.newRouter(f)
 	a.doneOffset.Store(from.Offset)
 	return a, nil

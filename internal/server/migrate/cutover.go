@@ -78,7 +78,7 @@ func (s *session) admitSource(ctx context.Context) error {
 		}
 		var probes []live.Probe
 		for _, probe := range []string{"select 0", "time", "scan 0", "pttl 0", "pexpiretime 0", "type 0", "hscan 0 0",
-			"hpexpiretime 0 FIELDS 1 0", "xinfo groups 0", "xpending 0 0", "xrange 0 0 0"} {
+			"hpexpiretime 0 FIELDS 1 0", "xinfo groups 0", "xpending 0 0", "xrange 0 0 0", "dump"} {
 			words := strings.Fields(probe)
 			probes = append(probes, live.Probe{Right: "+" + words[0], Command: words})
 		}

@@ -24,6 +24,11 @@ type fitter struct {
 	emit func(args ...[]byte) error
 }
 
+func (s *session) newFitter(from release.Line, emit func(args ...[]byte) error) fitter {
+	adapter := rdb.NewAdapter(rdb.AdaptOptions{Target: s.release, KeepModules: s.KeepModules})
+	return fitter{from: from, to: release.Of(s.release), target: s.release, adapter: adapter, emit: emit}
+}
+
 func word(text string) []byte { return []byte(text) }
 
 func number(n int64) []byte { return strconv.AppendInt(nil, n, 10) }
@@ -49,7 +54,7 @@ var rules = map[string]rule{
 		return f.emit(append([][]byte{word("HDEL"), args[1]}, args[4:]...)...)
 	},
 
-	"XADD": (*fitter).add, "XTRIM": (*fitter).trim, "XCLAIM": (*fitter).claim, "XDELEX": (*fitter).deleteEntries, "XACKDEL": (*fitter).ackAndDelete,
+	"XADD": (*fitter).add, "XTRIM": (*fitter).trim, "XDELEX": (*fitter).deleteEntries, "XACKDEL": (*fitter).ackAndDelete,
 	"XSETID": withoutCounters, "XGROUP CREATE": withoutCounters, "XGROUP SETID": withoutCounters,
 
 	"GEORADIUS": (*fitter).search, "GEORADIUSBYMEMBER": (*fitter).search, "GEOSEARCHSTORE": (*fitter).search,

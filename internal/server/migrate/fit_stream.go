@@ -95,26 +95,6 @@ func withoutCounters(f *fitter, args [][]byte) error {
 	return f.emit(fitted...)
 }
 
-// Servers differ in what a claim does to a pending entry that has been deleted: an older one keeps it.
-const (
-	ifDeleted         = "if #redis.call('XRANGE', KEYS[1], ARGV[2], ARGV[2]) == 0 then "
-	dropDeletedScript = ifDeleted + "redis.call('XACK', KEYS[1], ARGV[1], ARGV[2]) end"
-	failDeletedScript = ifDeleted + "return redis.error_reply('ERR the source has run XCLAIM on the deleted entry ' .. ARGV[2] .. ', which stays pending only before Redis 7') end"
-)
-
-// claim takes the form in which a server sends every delivery, with one ID.
-func (f *fitter) claim(args [][]byte) error {
-	err := f.emit(args...)
-	if drops := f.from.Has(release.ClaimDropsDeleted); err == nil && drops != f.to.Has(release.ClaimDropsDeleted) {
-		script := failDeletedScript
-		if drops {
-			script = dropDeletedScript
-		}
-		err = f.emit(word("EVAL"), word(script), number(1), args[1], args[2], args[5])
-	}
-	return err
-}
-
 // keptRefs returns the IDs of an XDELEX or XACKDEL that the target lacks, if it leaves the groups' references alone.
 func (f *fitter) keptRefs(options [][]byte) [][]byte {
 	ids, options, err := cutList(options, "IDS", 1)

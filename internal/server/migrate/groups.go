@@ -5,13 +5,14 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
 
-// A server does not tell its replicas of a consumer that has got nothing yet, nor of a consumer's second read
-// of its pending entries. So the cut-over reads the consumer groups of both sides, and gives the target what it lacks.
+// A server does not tell its replicas of a consumer that has got nothing yet, nor of a consumer's second read of its pending
+// entries, and releases differ in what a claim does to a deleted entry. So the cut-over reads the consumer groups of both
+// sides, and gives the target what it lacks.
 
 const pendingPage = 200
 
@@ -31,6 +32,8 @@ type groupCopier struct {
 	target *target
 	// fixes are yet to be sent.
 	fixes []keyCommand
+	// whole has, by their names on the source, the streams that no command can put right.
+	whole map[string]key
 }
 
 func (s *session) copyGroups(ctx context.Context, f *feed, c *conn, t *target) (err error) {
@@ -41,7 +44,7 @@ func (s *session) copyGroups(ctx context.Context, f *feed, c *conn, t *target) (
 		return err
 	}
 	for _, db := range slices.DeleteFunc(c.info.Databases(), func(db int) bool { return !s.picksDB(db) }) {
-		g := groupCopier{source: c, db: db, target: t}
+		g := groupCopier{source: c, db: db, target: t, whole: map[string]key{}}
 		err := c.scan(ctx, db, []string{"SCAN"}, func(names []string) error {
 			names, keys, err := s.written(f, t, db, names)
 			if err != nil {
@@ -49,11 +52,36 @@ func (s *session) copyGroups(ctx context.Context, f *feed, c *conn, t *target) (
 			}
 			return g.copy(names, keys)
 		}, "TYPE", "stream")
+		for name, onTarget := range g.whole {
+			if err == nil {
+				err = s.copyStream(c, db, name, t, onTarget)
+			}
+		}
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// copyStream replaces a stream on the target by the source's.
+func (s *session) copyStream(c *conn, db int, name string, t *target, onTarget key) error {
+	expiries, err := (&expiryReader{conn: c, db: db}).keyExpiries([]string{name})
+	if err != nil {
+		return err
+	}
+	dump, err := c.do(db, "DUMP", name)
+	if err != nil || dump.IsNull || expiries[0] == gone {
+		return err
+	}
+	if expiries[0] == never {
+		expiries[0] = 0
+	}
+	f := s.newFitter(c.line, func(args ...[]byte) error {
+		_, err := t.connOf(onTarget.name).run(onTarget.db, request{wire: aof.AppendCommand(nil, args...), count: 1})
+		return err
+	})
+	return f.restore([][]byte{word("RESTORE"), word(onTarget.name), number(expiries[0]), dump.Text, word("ABSTTL"), word("REPLACE")})
 }
 
 // ask sends a command to the source for each item. A stream that has just expired gives an empty reply.
@@ -117,7 +145,8 @@ func (g *groupCopier) comparePage(groups []*group) error {
 			continue
 		}
 		if !slices.EqualFunc(want[i].Items, got[i].Items, func(a, b live.Reply) bool { return slices.Equal(texts(a)[:2], texts(b)[:2]) }) {
-			return fault.Dataf("the pending entries of the group %.120q of %v differ from the source's", of.name, of.onTarget)
+			g.whole[of.stream] = of.onTarget
+			continue
 		}
 		for j, entry := range want[i].Items {
 			id := string(entry.Item(0).Text)
@@ -134,10 +163,11 @@ func (g *groupCopier) comparePage(groups []*group) error {
 	return nil
 }
 
-// copyDelivery leaves an entry alone that has been deleted, since a claim would end its wait.
+// copyDelivery cannot claim an entry that has been deleted, since that would end its wait.
 func (g *groupCopier) copyDelivery(of *group, id string) error {
 	replies, clocks, err := g.source.timed(g.db, [][]string{{"XPENDING", of.stream, of.name, id, id, "1"}, {"XRANGE", of.stream, id, id}})
 	if err != nil || len(replies[0].Items) == 0 || len(replies[1].Items) == 0 {
+		g.whole[of.stream] = of.onTarget
 		return err
 	}
 	entry := replies[0].Items[0]

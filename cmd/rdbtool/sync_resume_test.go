@@ -1,0 +1,114 @@
+//go:build unix
+
+package main
+
+import (
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
+)
+
+func TestSyncKeepsTakingTheStreamWhileTheTargetStalls(t *testing.T) {
+	t.Parallel()
+	source := testserver.Start(t, testserver.Redis74, testserver.Options{Config: []string{syncAtOnce, "repl-backlog-size 16kb"}})
+	target := startSource(t, testserver.Valkey9)
+	source.DoAll(append(hugeKeys(source.Kind), lines("SET a 1 EX 5000")...))
+	resume := make(chan struct{})
+	release := sync.OnceFunc(func() { close(resume) })
+	defer release()
+	// The target stalls at its answer to the seven fields of the state, the first write of a copy.
+	relay := target.Relay(func(replies string) string {
+		if strings.HasSuffix(replies, "+OK\r\n:7\r\n") {
+			<-resume
+		}
+		return replies
+	})
+	args := []string{urlOf(source), "redis://" + relay}
+	p := startSync(t, args...).await("following").until("the copy", func() bool { return target.Do("DBSIZE").Int > 0 })
+	value := strings.Repeat("v", 1<<20)
+	for range 40 { // more than one segment of the spool
+		source.DoAll([][]string{{"SET", "large", value}, {"INCR", "n"}})
+	}
+	p.until("the source to have sent it all", func() bool {
+		info, err := source.Client.Info("memory")
+		buffered, _ := strconv.Atoi(info["mem_total_replication_buffers"])
+		return err == nil && buffered < 4<<20
+	})
+	if target.Do("EXISTS", "n").Int != 0 {
+		t.Fatal("the target has not stalled")
+	}
+	release()
+	p.await("copied")
+	cutSyncLinks(target)
+	p.awaitValue(target, "n", "40").stop()
+	startSync(t, append(args, "--cutover")...).exits(0)
+	wantHeld(t, source.State(), target.State())
+	wantFullSyncs(t, source, "1")
+}
+
+func TestSyncCopiesAgainWhereItCannotProveItsPosition(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis72), startEmpty(t, "user mover on >secret ~* +@all -@scripting")
+	source.DoAll(lines("SET kept 1; SET gone 1"))
+	args := []string{urlOf(source), "unix://mover:secret@" + target.Socket}
+	startSync(t, args...).await(inSync).stop()
+	source.DoAll(lines("INCR kept"))
+	startSync(t, args...).awaitValue(target, "kept", "2").kill()
+	wantFullSyncs(t, source, "1")
+
+	source.DoAll(lines("INCR kept; DEL gone"))
+	startSync(t, append(args, "--cutover")...).exits(0)
+	wantFullSyncs(t, source, "2")
+	wantHeld(t, source.State(), target.State())
+}
+
+func TestSyncThroughClusterFailoversOnBothSides(t *testing.T) {
+	t.Parallel()
+	start := func(kind testserver.Kind) (primary, replica *testserver.Server) {
+		config := []string{syncAtOnce, longBacklog, "repl-ping-replica-period 3600"}
+		replica = testserver.StartClusterNode(t, kind, 2, config...)
+		primary = testserver.StartCluster(t, kind, 1, config...)[0]
+		replica.Meet(primary)
+		testserver.Eventually(t, "a replica", func() bool {
+			return replica.Pipeline([][]string{{"CLUSTER", "REPLICATE", primary.Do("CLUSTER", "MYID").Text}})[0].Err == ""
+		})
+		testserver.Eventually(t, "its sync", func() bool {
+			primary.DoAll(lines("SET probe 1; DEL probe")) // a replica is listed once its offset has moved
+			return replica.Info("master_link_status") == "up" && len(primary.Do("CLUSTER", "SLOTS").Array[0].Array) == 4
+		})
+		return primary, replica
+	}
+	source, nextSource := start(testserver.Redis72)
+	target, nextTarget := start(testserver.Redis74)
+	source.DoAll(lines("1..20 INCR n:#; WAIT 1 0"))
+	p := startSync(t, urlOf(source), urlOf(target)).await(inSync)
+	testserver.Eventually(t, "the target's replica", func() bool { return nextTarget.Do("DBSIZE").Int == target.Do("DBSIZE").Int })
+	source.Stop()
+	target.Stop()
+	for _, node := range []*testserver.Server{nextSource, nextTarget} {
+		node.Do("CLUSTER", "FAILOVER", "TAKEOVER")
+		p.until("the cluster", func() bool { return node.Pipeline(lines("GET n:1"))[0].Err == "" })
+	}
+	nextSource.DoAll(lines("DEL n:1; 2..20 INCR n:#"))
+	p.awaitValue(nextTarget, "n:20", "2").stop()
+	startSync(t, urlOf(nextSource), urlOf(nextTarget), "--cutover").exits(0)
+	wantHeld(t, nextSource.State(), nextTarget.State())
+}
+
+func TestSyncTakesRenamedCommands(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis72, "rename-command FLUSHALL WIPE", "rename-command INCR BUMP"), startEmpty(t)
+	args := []string{urlOf(source), urlOf(target)}
+	p := startSync(t, args...).await(inSync)
+	source.DoAll(lines("BUMP n"))
+	p.exits(exitData).says("BUMP", "does not know")
+	p = startSync(t, append(args, "--source-rename-command", "WIPE=FLUSHALL", "--source-rename-command", "BUMP=INCR")...).await(inSync)
+	source.DoAll(lines("BUMP n; WIPE"))
+	p.exits(exitData).says("FLUSHALL")
+	if n := target.Do("GET", "n").Text; n != "2" {
+		t.Errorf("n is %q", n)
+	}
+}

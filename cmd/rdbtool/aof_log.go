@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/keyname"
 	"github.com/rdbtool/rdbtool/internal/cli/console"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/aoflog"
@@ -49,7 +50,7 @@ generation on.`,
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object for each command, with all of its arguments")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		for _, key := range keys {
-			read.selection.Names = append(read.selection.Names, []byte(key))
+			read.selection.Names = append(read.selection.Names, keyname.Meanings(key)...)
 		}
 		style := aoflog.Brief
 		if asJSON {

@@ -67,8 +67,9 @@ func addUndoFlags(cmd *cobra.Command, shared *repairFlags) *undoFlags {
 
 	flags := cmd.Flags()
 	flags.AddFlagSet(f.own)
-	parsedFlag(flags, &f.options.Flush, "undo-flush", "undo the only flush, or with = the one at command `N`, the \"last\", \"all\", or one \"earlier\" than the AOF", parseFlushChoice)
-	flags.Lookup("undo-flush").NoOptDefVal = "only"
+	// With an empty name for its value, the help shows --undo-flush[=N], and no space that would not work.
+	parsedFlag(flags, &f.options.Flush, "undo-flush", "``undo the only flush, or the one at command N, the \"last\", \"all\", or one \"earlier\" than the AOF", parseFlushChoice)
+	flags.Lookup("undo-flush").NoOptDefVal = "N"
 	flags.BoolVar(&f.deletes, "undo-deletes", false, "undo DEL and UNLINK; needs --since")
 	flags.BoolVar(&f.writes, "undo-writes", false, "take back chosen writes, and keep the effect of all others; needs --since")
 	read.addReplay(cmd)
@@ -97,7 +98,7 @@ func (f *undoFlags) undoOptions() rewrite.UndoOptions {
 }
 
 func parseFlushChoice(text string) (rewrite.FlushChoice, error) {
-	named := map[string]rewrite.FlushChoice{"only": rewrite.OnlyFlush, "last": rewrite.LastFlush, "all": rewrite.AllFlushes, "earlier": rewrite.EarlierFlush}
+	named := map[string]rewrite.FlushChoice{"n": rewrite.OnlyFlush, "only": rewrite.OnlyFlush, "last": rewrite.LastFlush, "all": rewrite.AllFlushes, "earlier": rewrite.EarlierFlush}
 	if choice, ok := named[strings.ToLower(text)]; ok {
 		return choice, nil
 	}

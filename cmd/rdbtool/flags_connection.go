@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
 
@@ -34,11 +36,19 @@ func addNetworkFlags(flags *pflag.FlagSet, side string) *connectionFlags {
 	tls, name, server := &f.options.TLS, f.options.FlagName, "the "+cmp.Or(side, "server")
 	flags.StringVar(&tls.CACert, name("cacert"), "", "verify "+server+" against this PEM `FILE`: authorities, or its own certificate (default: the system's)")
 	flags.StringVar(&tls.Cert, name("cert"), "", "show "+server+" the client certificate in this PEM `FILE`")
-	flags.StringVar(&tls.Key, name("key"), "", "the PEM `FILE` with the key of --"+name("cert"))
+	parsedFlag(flags, &tls.Key, name("key"), "the PEM `FILE` with the key of --"+name("cert"), parseKeyFile)
 	flags.StringVar(&tls.SNI, name("sni"), "", "ask "+server+" for the certificate of this `NAME`, and accept it")
 	flags.BoolVar(&tls.Insecure, name("insecure"), false, "do not verify the certificate of "+server)
 	flags.Func(name("map-address"), "reach a node of a cluster or Sentinel elsewhere: `ANNOUNCED=REACHABLE` (repeatable)", f.options.Addresses.Add)
 	return f
+}
+
+// parseKeyFile catches the name of a key, which is what --key takes in aof log.
+func parseKeyFile(path string) (string, error) {
+	if _, err := (fsys.Disk{}).Stat(path); path != "" && errors.Is(err, fs.ErrNotExist) {
+		return "", errors.New("there is no such file, and this flag takes the private key of a TLS certificate; to choose keys, give --match to a command that reads a SOURCE")
+	}
+	return path, nil
 }
 
 // renames gives the standard name of a command by its new name.

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/base/glob"
+	"github.com/rdbtool/rdbtool/internal/base/keyname"
 	"github.com/rdbtool/rdbtool/internal/base/units"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
@@ -56,7 +57,12 @@ func (f *readFlags) addSelection(cmd *cobra.Command) {
 func (f *readFlags) addNames(cmd *cobra.Command) {
 	flags, s := cmd.Flags(), &f.selection
 	addTo := func(set *glob.Set) func(string) error {
-		return func(pattern string) error { set.Add(pattern); return nil }
+		return func(pattern string) error {
+			for _, meant := range keyname.Globs(pattern) {
+				set.Add(string(meant))
+			}
+			return nil
+		}
 	}
 	listFlag(flags, &s.DBs, "db", "only database `N` (repeatable)", commaSeparated(parseDB))
 	flags.Func("match", "only keys that match this `GLOB`, as in SCAN (repeatable)", addTo(&s.Match))

@@ -3,15 +3,19 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/charmbracelet/lipgloss"
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/cli/console"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect"
@@ -25,18 +29,20 @@ import (
 
 const (
 	topOnScreen, topInFiles = 5, 25
-	mostTop, mostDepth      = 10_000, 16
+	mostTop                 = 10_000
 )
 
 type inspector struct {
 	*app
-	read       *readFlags
-	html       destFlags
-	target     rdb.Target
-	top, depth int
-	separator  string
-	failOn     []string
-	asJSON     bool
+	read     *readFlags
+	html     destFlags
+	target   rdb.Target
+	top      int
+	prefixes *prefix.Rules
+	groupBy  *regexp.Regexp
+	against  []string
+	failOn   []string
+	asJSON   bool
 }
 
 func (a *app) inspectCommand() *cobra.Command {
@@ -47,36 +53,47 @@ func (a *app) inspectCommand() *cobra.Command {
 the largest, and when they expire. For an AOF, also its files, its commands and
 each flush. Several sources, such as a cluster's shards, give one report.
 
+With --against, show instead what has changed since an older source: keys and
+memory by prefix and type, new and vanished prefixes, and the keys that grew most.
+
 The report ends with findings, each with its cure. These are their IDs:
   ` + strings.Join(report.FindingIDs(), "\n  "),
 		Example: `  rdbtool inspect /var/lib/redis
+  rdbtool inspect today.rdb --against yesterday.rdb
+  rdbtool inspect dump.rdb --group-by '^tenant:([0-9]+):'
   rdbtool inspect shard-*.rdb --html report.html
   rdbtool inspect dump.rdb --match 'user:*' --depth 6 --top 20
   rdbtool inspect dump.rdb --json --target valkey-9.1 | jq .memory_bytes
   rdbtool inspect appendonlydir --fail-on flush-in-log,big-key`,
 		Args: takes("SOURCE..."),
 	}
-	i, flags := &inspector{app: a, read: a.addReadFlags(cmd)}, cmd.Flags()
+	i, flags := &inspector{app: a, read: a.addReadFlags(cmd), prefixes: addPrefixFlags(cmd, 4)}, cmd.Flags()
 	flags.BoolVar(&i.asJSON, "json", false, "print the report as JSON")
 	flags.StringVar(&i.html.Path, "html", "", "also write the report as one self-contained page, to `FILE`")
 	flags.BoolVar(&i.html.Force, "force", false, "replace that file if it exists")
 	flags.IntVar(&i.top, "top", 0, fmt.Sprintf("list the `N` largest keys (default %d, or %d in JSON and HTML)", topOnScreen, topInFiles))
-	flags.IntVar(&i.depth, "depth", 4, "group keys by their first `N` parts")
-	flags.StringVar(&i.separator, "separator", "", "split keys at this `TEXT` (default: a colon, or else the first of / | . # _ -)")
+	flags.StringArrayVar(&i.against, "against", nil, "show what has changed since this older `SOURCE` (repeatable, for shards)")
+	parsedFlag(flags, &i.groupBy, "group-by", "add a row for each first capture of this `REGEXP` in the names of keys", parseGroupBy)
 	targetFlag(flags, &i.target, "estimate the memory on this server and not the source's")
 	listFlag(flags, &i.failOn, "fail-on", "exit 1 if there is a finding with one of these `IDS`, parted by commas", commaSeparated(parseFindingID))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
 		case flags.Changed("top") && (i.top < 1 || i.top > mostTop):
 			return usagef("--top takes a number from 1 to %d", mostTop)
-		case i.depth < 1 || i.depth > mostDepth:
-			return usagef("--depth takes a number from 1 to %d", mostDepth)
 		case flags.Changed("html") && (i.html.Path == "" || i.html.Path == dest.Stdout):
 			return usagef("--html takes the name of a file")
 		}
 		return i.run(cmd.Context(), args)
 	}
 	return cmd
+}
+
+func parseGroupBy(text string) (*regexp.Regexp, error) {
+	expression, err := regexp.Compile(text)
+	if err == nil && expression.NumSubexp() == 0 {
+		return nil, errors.New("put parentheses around the part that names the group, as in '^tenant:([0-9]+):'")
+	}
+	return expression, err
 }
 
 func parseFindingID(text string) (string, error) {
@@ -88,7 +105,7 @@ func parseFindingID(text string) (string, error) {
 }
 
 func (i *inspector) run(ctx context.Context, paths []string) error {
-	all, err := i.open(ctx, paths, source.Options{ReportsHiddenRDB: true})
+	all, err := i.open(ctx, slices.Concat(paths, i.against), source.Options{ReportsHiddenRDB: true})
 	if err != nil {
 		return err
 	}
@@ -99,25 +116,10 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 			return err
 		}
 	}
-	builder := report.NewBuilder(report.Options{
-		Top: cmp.Or(i.top, topInFiles), Prefixes: prefix.Rules{Separator: []byte(i.separator), Depth: i.depth},
-	})
-	options := inspect.Options{
-		Selection: i.read.selection, SkipExpired: i.read.skipExpired, Renames: i.read.replay.Renames,
-		Target: i.target, Top: cmp.Or(i.top, topInFiles), Events: i.console.Events(),
+	r, err := i.build(ctx, all[:len(paths)], all[len(paths):])
+	if err != nil {
+		return err
 	}
-	for _, src := range all {
-		data, err := i.read.loadShown(ctx, src)
-		if err != nil {
-			return err
-		}
-		for _, shard := range data.Each() {
-			if err := inspect.Add(ctx, builder, shard, options); err != nil {
-				return about(shard.Source, err)
-			}
-		}
-	}
-	r := builder.Report()
 	if pageFile != nil {
 		if err := pageFile.WriteFile(ctx, func(w io.Writer) error { return page.Write(w, r) }, nil); err != nil {
 			return err
@@ -126,9 +128,58 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 	if i.asJSON {
 		err = printJSON(i.stdout, r)
 	} else {
-		_, err = io.WriteString(i.stdout, screen.Draw(lipgloss.NewRenderer(i.stdout), r, cmp.Or(i.top, topOnScreen)))
+		_, err = io.WriteString(i.stdout, screen.Draw(lipgloss.NewRenderer(i.stdout), r, cmp.Or(i.top, topOnScreen), console.Width(i.stdout)))
 	}
 	return cmp.Or(untilPipeCloses(err), i.verdict(r))
+}
+
+func (i *inspector) build(ctx context.Context, current, old sources) (*report.Report, error) {
+	shape := report.Options{Top: cmp.Or(i.top, topInFiles), Prefixes: *i.prefixes, GroupBy: i.groupBy}
+	options := inspect.Options{
+		Selection: i.read.selection, SkipExpired: i.read.skipExpired, Renames: i.read.replay.Renames,
+		Target: i.target, Top: shape.Top, Events: i.console.Events(),
+	}
+	builder := report.NewBuilder(shape)
+	for n, src := range current {
+		data, err := i.read.loadShown(ctx, src)
+		if err == nil && n == 0 && len(old) > 0 {
+			// On one server for both, so that an upgrade does not look like a change in the data.
+			options.Target = cmp.Or(options.Target, data.Target)
+			builder, err = i.readOld(ctx, old, shape, options)
+		}
+		if err == nil {
+			err = addShards(ctx, builder, data, options)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return builder.Report(), nil
+}
+
+// readOld returns the builder for the newer sources. A cut is for those only.
+func (i *inspector) readOld(ctx context.Context, old sources, shape report.Options, options inspect.Options) (*report.Builder, error) {
+	builder, whole := report.NewOldBuilder(shape), *i.read
+	whole.replay.Until, whole.replay.Before, whole.replay.BeforeFlush = time.Time{}, 0, false
+	for _, src := range old {
+		data, err := whole.loadShown(ctx, src)
+		if err == nil {
+			err = addShards(ctx, builder, data, options)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return builder.Next(), nil
+}
+
+func addShards(ctx context.Context, builder *report.Builder, data *source.Data, options inspect.Options) error {
+	for _, shard := range data.Each() {
+		if err := inspect.Add(ctx, builder, shard, options); err != nil {
+			return about(shard.Source, err)
+		}
+	}
+	return nil
 }
 
 func (i *inspector) verdict(r *report.Report) error {

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/rdbtool/rdbtool/internal/keyspace/hll"
+	"github.com/rdbtool/rdbtool/internal/codec/hll"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 

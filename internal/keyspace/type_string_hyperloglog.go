@@ -1,6 +1,6 @@
 package keyspace
 
-import "github.com/rdbtool/rdbtool/internal/keyspace/hll"
+import "github.com/rdbtool/rdbtool/internal/codec/hll"
 
 var hyperLogLogCommands = handlers{
 	"PFADD":   pfaddCommand,

@@ -72,7 +72,7 @@ func readKey(snapshot *index.Snapshot, row *index.Row, now int64) (content, erro
 		return content{}, err
 	}
 	c, err := describe(e, now)
-	c.row, c.facts[0] = row, c.facts[0]+", "+display.Size(row.Memory)
+	c.row, c.facts[1] = row, c.facts[1]+", "+display.Size(row.Memory)+" in memory"
 	return c, err
 }
 
@@ -82,9 +82,9 @@ func describe(e *rdb.Entry, now int64) (content, error) {
 	if moment := display.Time(time.UnixMilli(e.ExpiresAt)); e.Expired(now) {
 		expiry = "expired " + moment
 	} else if e.HasExpiry {
-		expiry = fmt.Sprintf("TTL %s, until %s", timeLeft(e.ExpiresAt, now), moment)
+		expiry = fmt.Sprintf("TTL %s, %s", timeLeft(e.ExpiresAt, now), moment)
 	}
-	facts := []string{display.Escape(description), fmt.Sprintf("db %d, %s", e.DB, expiry)}
+	facts := []string{display.Escape(description), fmt.Sprintf("db %d", e.DB), expiry}
 	return content{title: escapeName(e.Key), facts: facts, entry: e, now: now}, err
 }
 

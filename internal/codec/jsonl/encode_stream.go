@@ -66,9 +66,13 @@ func (enc *Encoder) layout(v *rdb.Value) error {
 func (enc *Encoder) streamEntry(e *rdb.StreamEntry) error {
 	enc.id(`{"id":`, e.ID)
 	enc.raw(`,"fields":[`)
-	for _, text := range e.Fields {
+	for i, text := range e.Fields {
 		enc.sawDisputed = enc.sawDisputed || slices.Contains(disputedLengths, len(text))
-		enc.string(text)
+		if i%2 == 0 {
+			enc.string(text)
+		} else {
+			enc.data(text)
+		}
 		enc.raw(",")
 	}
 	enc.end("]},")

@@ -49,14 +49,14 @@ func (enc *Encoder) lone(el *rdb.Element) error {
 }
 
 func (enc *Encoder) item(el *rdb.Element) error {
-	enc.string(el.Data)
+	enc.data(el.Data)
 	enc.raw(",")
 	return enc.err
 }
 
 func (enc *Encoder) member(el *rdb.Element) error {
 	enc.raw(`{"member":`)
-	enc.string(el.Data)
+	enc.data(el.Data)
 	enc.buf = append(appendScore(append(enc.buf, `,"score":`...), el.Score), "},"...)
 	return enc.err
 }
@@ -94,7 +94,8 @@ func (enc *Encoder) array(v *rdb.Value) error {
 
 func (enc *Encoder) arrayItem(el *rdb.Element) error {
 	enc.uint(`{"index":"`, el.Index)
-	enc.text(`","value":`, el.Data)
+	enc.raw(`","value":`)
+	enc.data(el.Data)
 	enc.raw("},")
 	return enc.err
 }

@@ -16,6 +16,9 @@ const fieldDecoded = "decoded"
 
 // view adds the value of a key as plain JSON. It reports false, having added nothing, if that is opaque.
 func (enc *Encoder) view(v *rdb.Value) (bool, error) {
+	if v.Type() != rdb.TypeModule {
+		return enc.open(v)
+	}
 	content, err := module.Decode(v)
 	if errors.Is(err, module.ErrOpaque) {
 		return false, nil

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/rdbtool/rdbtool/internal/codec/unwrap"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -24,7 +25,7 @@ type Options struct {
 	Now int64
 	// NoValues describes each value instead of giving it.
 	NoValues bool
-	// Decode gives the module values that are known as plain JSON, which cannot be read back.
+	// Decode gives known module values, and what is inside strings, as plain JSON, which cannot be read back.
 	Decode bool
 	// NewEstimator, if set, is called once for each worker, and adds memory_bytes to descriptions.
 	NewEstimator func() Estimator
@@ -69,8 +70,10 @@ type Encoder struct {
 	err      error // from out
 	midLine  bool  // out has only the start of a line
 
-	sawFieldTTL bool // in the hash being written
-	sawDisputed bool // in the stream being written
+	expander      unwrap.Expander
+	opensElements bool // of the value being written
+	sawFieldTTL   bool // in the hash being written
+	sawDisputed   bool // in the stream being written
 }
 
 // NewEncoder returns an encoder that writes to out.
@@ -148,7 +151,7 @@ func (enc *Encoder) contents(e *rdb.Entry) error {
 	if len(e.Meta) > 0 {
 		enc.text(`,"meta":`, e.Meta)
 	}
-	if enc.options.Decode && e.Kind == rdb.KindKey {
+	if enc.opensElements = false; enc.options.Decode && e.Kind == rdb.KindKey {
 		if done, err := enc.view(&e.Value); done || err != nil {
 			return err
 		}

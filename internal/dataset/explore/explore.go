@@ -129,8 +129,10 @@ func (s *Session) Read(ctx context.Context, before *Command, begin func(*View)) 
 		if view.name, view.header, view.target = data.Path, data.Header, data.Target; view.header.Release != "" {
 			view.Description += fmt.Sprintf(", %v %s", view.header.Fork, view.header.Release)
 		}
-		if data.Replay != nil {
-			view.Flushes = len(data.Replay.Flushes)
+		for _, shard := range data.Each() {
+			if shard.Replay != nil {
+				view.Flushes += len(shard.Replay.Flushes)
+			}
 		}
 		if view.Index, err = index.New(options); err != nil {
 			return err

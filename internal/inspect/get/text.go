@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/codec/hll"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/internal/codec/unwrap"
-	"github.com/rdbtool/rdbtool/internal/keyspace/hll"
 )
 
 // shortBinary is how many bytes of binary data are enough to tell what it is.

@@ -2,7 +2,6 @@ package index
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -17,28 +16,24 @@ var errChanged = errors.New("the source has changed since it was read")
 
 // Entry returns the key of a row. A large value stays in its file until it is decoded.
 func (s *Snapshot) Entry(row *Row) (*rdb.Entry, error) {
-	// The first window holds most records whole, and the second any metadata before the name.
-	const usual, largest = 2 << 10, 16 << 20
-	file, offset := s.source, s.chunks[row.ID.chunk].keys[row.ID.key].record
+	offset := s.chunks[row.ID.chunk].keys[row.ID.key].record
 	if offset < 0 {
-		file, offset = s.file, ^offset
+		return s.readCopy(row, ^offset)
 	}
-	var failure error
-	for _, size := range []int{usual, largest} {
-		window := make([]byte, min(int64(size+2*len(row.Name)), file.Size()-offset))
-		if _, err := file.ReadAt(window, offset); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return nil, err
-		}
-		e, record := new(rdb.Entry), new(private.Record)
-		failure = records.NewProbe(s.version, e, record)(file, window, offset, file.Size())
-		if failure == nil && record.Role == private.RoleEntry && e.Kind == rdb.KindKey && bytes.Equal(e.Key, row.Name) {
-			e.DB = row.DB
-			return e, nil
-		}
+	const usualRecord = 2 << 10
+	window := make([]byte, min(int64(usualRecord+2*len(row.Name)), s.source.Size()-offset))
+	e, record := new(rdb.Entry), new(private.Record)
+	_, err := s.source.ReadAt(window, offset)
+	if err == nil {
+		err = records.NewProbe(s.version, e, record)(s.source, window, offset, s.source.Size())
 	}
-	return nil, fmt.Errorf("read the key %q again: %w", row.Name, cmp.Or(failure, errChanged))
+	if errors.Is(err, io.EOF) || err == nil && (record.Role != private.RoleEntry || !bytes.Equal(e.Key, row.Name)) {
+		err = errChanged
+	}
+	if e.DB = row.DB; err != nil {
+		return nil, fmt.Errorf("read the key %q again: %w", row.Name, err)
+	}
+	return e, nil
 }
 
 // Entries returns the keys that a query picks, in the order of the source.

@@ -52,8 +52,7 @@ type chunk struct {
 type Index struct {
 	options Options
 	file    *os.File
-	writer  *rdb.Writer // only makes encoders
-	written int64       // belongs to the worker whose turn it is
+	written int64 // belongs to the worker whose turn it is
 
 	mutex      sync.Mutex
 	tree       *prefix.Tree
@@ -64,15 +63,11 @@ type Index struct {
 
 // New returns an empty index, which must be closed.
 func New(options Options) (*Index, error) {
-	writer, err := rdb.NewWriter(io.Discard, rdb.WriterOptions{Version: options.Version})
-	if err != nil {
-		return nil, err
-	}
 	file, err := fsys.CreateTemporary()
 	if err != nil {
 		return nil, err
 	}
-	return &Index{options: options, file: file, writer: writer, tree: prefix.NewTreeWithLeaves(options.Prefixes)}, nil
+	return &Index{options: options, file: file, tree: prefix.NewTreeWithLeaves(options.Prefixes)}, nil
 }
 
 // Close removes the temporary file. Snapshots fail from then on.
@@ -101,16 +96,14 @@ func (x *Index) Snapshot() *Snapshot {
 
 // NewWorker implements pipeline.Sink.
 func (x *Index) NewWorker(turn *pipeline.Turn) pipeline.Worker {
-	w := &worker{index: x, turn: turn, estimator: memory.New(x.options.Target), prefixes: x.tree.NewBatch()}
-	w.encoder = pipeline.Writers.NewEncoder(x.writer, w)
-	return w
+	return &worker{index: x, turn: turn, estimator: memory.New(x.options.Target), prefixes: x.tree.NewBatch()}
 }
 
 type worker struct {
 	index     *Index
 	turn      *pipeline.Turn
 	estimator *memory.Estimator
-	encoder   pipeline.RDBEncoder
+	head      [copyHead]byte
 
 	// These wait for the commit. Until then, a key's leaf is the number of its pattern, and copies count from the batch's first.
 	prefixes       *prefix.Batch
@@ -132,12 +125,9 @@ func (w *worker) Put(e *rdb.Entry) error {
 	if e.HasExpiry {
 		k.expiresAt, totals.WithTTL = min(e.ExpiresAt, NoExpiry-1), 1
 	}
-	if w.index.options.RDB == nil || e.Offset == 0 {
+	if w.index.options.RDB == nil || e.Offset == 0 || len(e.Meta) > 0 {
 		k.record = ^w.copied
-		if err := w.encoder.Encode(e); err != nil {
-			return err
-		}
-		if err := w.encoder.Flush(); err != nil {
+		if err := w.copy(e); err != nil {
 			return err
 		}
 	}
@@ -154,7 +144,7 @@ func parseLabel(label []byte) (db int, typ rdb.Type, name []byte) {
 	return int(head >> typeBits), rdb.Type(head & (1<<typeBits - 1)), label[size:]
 }
 
-// Write receives the encoder's bytes.
+// Write receives the bytes of a copy.
 func (w *worker) Write(p []byte) (int, error) {
 	const mostHeld = 1 << 20
 	if w.copied += int64(len(p)); len(w.copies)+len(p) <= mostHeld {

@@ -40,6 +40,9 @@ const (
 	otherSeparators = "/|.#_-"
 )
 
+// javaString starts a name that Java serialized, as Spring's RedisTemplate does unless it is told otherwise. Two bytes of length follow.
+const javaString = "\xac\xed\x00\x05t"
+
 var colon = []byte{':'}
 
 // Rules say how keys are split.
@@ -56,6 +59,9 @@ func Pattern(key []byte) string { return string((&Rules{Depth: longestWhole}).ap
 
 // appendPattern appends the first parts of key, with a wildcard for each id.
 func (r *Rules) appendPattern(dst, key []byte) []byte {
+	if len(key) > len(javaString)+2 && key[0] == javaString[0] && string(key[:len(javaString)]) == javaString {
+		dst, key = append(dst, javaString+"??"...), key[len(javaString)+2:]
+	}
 	separator := r.Separator
 	if len(separator) == 0 {
 		if separator = colon; bytes.IndexByte(key, ':') < 0 {
@@ -99,10 +105,13 @@ func appendFolded(dst, text []byte) []byte {
 		for ; end < len(text) && classes[text[end]] != 0; end++ {
 			seen |= classes[text[end]]
 		}
+		if seen&wide != 0 && !utf8.Valid(text[i:end]) {
+			end, seen = gbkWord(text, i)
+		}
 		switch word := text[i:end]; {
 		case end == i:
 			dst, end = append(dst, text[i]), i+1
-		case seen&foreign != 0 || seen&wide != 0 && !utf8.Valid(word):
+		case seen&foreign != 0:
 			return append(dst[:start], wildcard)
 		case startsWithUUID(text[i:]):
 			dst, end = appendWildcard(dst, start), i+uuidLength
@@ -115,6 +124,29 @@ func appendFolded(dst, text []byte) []byte {
 		i = end
 	}
 	return dst
+}
+
+// gbkWord returns the end and the classes of a word in GBK, whose second bytes may look like punctuation.
+// Half of its characters must be common ones, which is rare in binary data. If not, it is foreign.
+func gbkWord(text []byte, start int) (end int, seen uint8) {
+	var common, rare int
+	for end = start; end < len(text) && classes[text[end]] != 0; end++ {
+		first := text[end]
+		if seen |= classes[first]; first < utf8.RuneSelf {
+			continue
+		}
+		if end++; end == len(text) || first == 0x80 || first == 0xff || text[end] < '@' || text[end] == 0x7f || text[end] == 0xff {
+			return len(text), foreign
+		} else if first >= 0xa1 && first <= 0xf7 && text[end] >= 0xa1 {
+			common++
+		} else {
+			rare++
+		}
+	}
+	if rare > common {
+		return end, foreign
+	}
+	return end, seen
 }
 
 // appendWildcard joins the pieces of a date, an address or a decimal into one wildcard.

@@ -24,7 +24,10 @@ func TestIDsAreFolded(t *testing.T) {
 		"page_12_html":                                  "page_*_html",
 		"a:b:c:d:e:f":                                   "a:b:c:d:",
 		"query:" + strings.Repeat("long", 20) + ":rows": "query:*:rows",
-		"": "",
+		"\xd3\xc3\xbb\xa7:17:\xb6\xa9\x86\x5c":          "\xd3\xc3\xbb\xa7:*:\xb6\xa9\x86\x5c",
+		"raw:\x91\x7c\x85\xe1":                          "raw:*",
+		javaString + "\x00:user:17":                     javaString + "??user:*",
+		"":                                              "",
 	} {
 		if got := string(rules.appendPattern(nil, []byte(key))); got != want {
 			t.Errorf("%q folds to %q, want %q", key, got, want)

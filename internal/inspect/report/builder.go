@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/checksum"
@@ -17,6 +18,8 @@ type Options struct {
 	// Top is how many keys each ranking lists.
 	Top      int
 	Prefixes prefix.Rules
+	// GroupBy, unless it is nil, has a capture by which keys are grouped.
+	GroupBy *regexp.Regexp
 }
 
 // Builder gathers a report from one source after another.
@@ -30,6 +33,10 @@ type Builder struct {
 	tableBytes      int64
 	prefixes        *prefix.Tree
 	slots, expiries groupCounts
+	groups          *groupSums
+
+	comparison *comparison
+	side       prefix.Side
 }
 
 // Expiry times are counted in ticks. The cells tell the ticks of nearly four days apart.
@@ -40,6 +47,7 @@ func NewBuilder(options Options) *Builder {
 	return &Builder{
 		options: options, total: newTally(options.Top), databases: map[int]Totals{},
 		prefixes: prefix.NewTree(options.Prefixes), slots: newGroupCounts(checksum.Slots), expiries: newGroupCounts(tickCells),
+		groups: newGroupSums(options.GroupBy),
 	}
 }
 
@@ -53,7 +61,7 @@ func (b *Builder) Add(source *Source) pipeline.Sink {
 		w := &worker{
 			tally: newTally(b.options.Top), builder: b, estimator: memory.New(source.Target.Target),
 			now: source.Now, writtenAt: source.writtenAt(), key: seenKey{source: index},
-			databases: map[int]*Totals{}, prefixes: b.prefixes.NewBatch(),
+			databases: map[int]*Totals{}, prefixes: b.prefixes.NewBatch(), groups: newGroupSums(b.options.GroupBy),
 		}
 		if source.AOF != nil {
 			w.hotWrites = source.AOF.hot
@@ -119,6 +127,9 @@ func (b *Builder) Report() *Report {
 	}
 	if sum(t.frequency[:]).Keys > 0 {
 		r.Frequency = t.frequency.bins()
+	}
+	if r.Grouping = b.groups.grouping(); b.side == prefix.New {
+		r.Growth = b.growth(r)
 	}
 	r.Findings = judge{b, r}.findings()
 	return r

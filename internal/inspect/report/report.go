@@ -43,6 +43,10 @@ type Report struct {
 	LargestByElements []Key    `json:"largest_by_elements"`
 	Prefixes          []Prefix `json:"prefixes"`
 
+	// Grouping and Growth are there if they were asked for.
+	Grouping *Grouping `json:"group_by,omitempty"`
+	Growth   *Growth   `json:"growth,omitempty"`
+
 	// Expiry and the finer Timeline count from when each source was written.
 	Expiry    []Bin `json:"expiry"`
 	Timeline  []Bin `json:"expiry_timeline"`
@@ -172,6 +176,17 @@ type Bin struct {
 	// Below is its end, in seconds or counts of the LFU counter. The last bin has none.
 	Below *int64 `json:"below,omitempty"`
 	Totals
+}
+
+// Occupied returns the bins from the first to the last that has keys.
+func Occupied(bins []Bin) []Bin {
+	for len(bins) > 0 && bins[0].Keys == 0 {
+		bins = bins[1:]
+	}
+	for len(bins) > 0 && bins[len(bins)-1].Keys == 0 {
+		bins = bins[:len(bins)-1]
+	}
+	return bins
 }
 
 // Finding is something that is wrong, or about to be. Only Examples and Command hold text from the user.

@@ -12,7 +12,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/inspect/report/screen"
 )
 
-func draw(r *report.Report) string { return screen.Draw(lipgloss.NewRenderer(io.Discard), r, 5) }
+func draw(r *report.Report) string { return screen.Draw(lipgloss.NewRenderer(io.Discard), r, 5, 0) }
 
 // columns is the width of text in which every Chinese character takes two.
 func columns(text string) int {

@@ -16,6 +16,9 @@ type tally struct {
 	frequency    frequencyHistogram
 
 	byMemory, byElements ranking
+	// byGrowth ranks against an older data set, and kept counts the keys that it has too.
+	byGrowth ranking
+	kept     int64
 	// mostUsed ranks by LFU counter, and mostWritten has those of an AOF's hot keys that expire soon.
 	mostUsed, mostWritten ranking
 
@@ -28,7 +31,7 @@ type tally struct {
 
 func newTally(top int) *tally {
 	t := &tally{modules: map[string]Module{}}
-	t.byMemory.limit, t.byElements.limit = max(top, mostExamples), top
+	t.byMemory.limit, t.byElements.limit, t.byGrowth.limit = max(top, mostExamples), top, top
 	t.mostUsed.limit, t.mostWritten.limit = hotKeys, hotKeys
 	for _, s := range t.allSuspects() {
 		s.largest.limit = mostExamples
@@ -56,6 +59,8 @@ func (t *tally) merge(other *tally) {
 	addAll(t.frequency[:], other.frequency[:])
 	t.byMemory.merge(&other.byMemory)
 	t.byElements.merge(&other.byElements)
+	t.byGrowth.merge(&other.byGrowth)
+	t.kept += other.kept
 	t.mostUsed.merge(&other.mostUsed)
 	t.mostWritten.merge(&other.mostWritten)
 	for i, s := range t.allSuspects() {

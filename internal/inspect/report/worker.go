@@ -26,6 +26,8 @@ type worker struct {
 	// These wait for the commit.
 	prefixes        *prefix.Batch
 	slots, expiries []member
+	groups          *groupSums
+	sizes           []keySize
 }
 
 func (w *worker) Put(e *rdb.Entry) error {
@@ -55,6 +57,12 @@ func (w *worker) Put(e *rdb.Entry) error {
 	w.encodings[typ][size.Encoding].Add(totals)
 	w.database(e.DB).Add(totals)
 	w.prefixes.Add(e.Key, totals)
+	if w.groups != nil {
+		w.groups.add(e.Key, totals)
+	}
+	if w.builder.comparison != nil {
+		w.compare(e, size.Bytes)
+	}
 	w.slots = append(w.slots, member{int64(checksum.Slot(e.Key)), size.Bytes, e.Key})
 	if e.HasIdle {
 		w.idle.add(int64(min(e.Idle, math.MaxInt64)), totals)
@@ -103,9 +111,15 @@ func (w *worker) database(db int) *Totals {
 }
 
 func (w *worker) Commit() error {
+	if w.builder.comparison != nil {
+		w.commitComparison()
+	}
 	w.builder.prefixes.Take(w.prefixes)
 	w.builder.slots.add(w.slots)
 	w.builder.expiries.add(w.expiries)
 	w.slots, w.expiries = w.slots[:0], w.expiries[:0]
+	if w.groups != nil {
+		return w.builder.groups.take(w.groups)
+	}
 	return nil
 }

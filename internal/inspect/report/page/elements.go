@@ -54,13 +54,32 @@ func chart(bars []bar) g.Node {
 	for _, b := range bars {
 		highest = max(highest, b.count)
 	}
-	return g.Group{h.Div(h.Class("chart"), g.Map(bars, func(b bar) g.Node {
-		height := fmt.Sprintf("height: %.1f%%", float64(b.count)*100/float64(highest))
-		return h.Div(h.Title(b.title), g.If(b.count > 0, h.I(h.Style(height))), h.Span(g.Text(b.label)))
+	step := axisStep(highest)
+	top := (highest + step - 1) / step * step
+	percent := func(n int64) string { return fmt.Sprintf("%.1f%%", float64(n)*100/float64(top)) }
+	var axis g.Group
+	for n := int64(0); n <= top; n += step {
+		axis = append(axis, h.B(h.Style("bottom: "+percent(n)), h.Small(g.Text(display.Number(n)))))
+	}
+	return g.Group{h.Div(h.Class("chart"), axis, g.Map(bars, func(b bar) g.Node {
+		return h.Div(h.Title(b.title), g.If(b.count == highest, h.Class("highest")),
+			g.If(b.count > 0, h.I(h.Style("height: "+percent(b.count)))), h.Span(g.Text(b.label)))
 	})), h.P(h.Class("readout"))}
 }
 
+// axisStep returns a round number of which at most four reach highest.
+func axisStep(highest int64) int64 {
+	for power := int64(1); ; power *= 10 {
+		for _, step := range []int64{power, 2 * power, 5 * power} {
+			if 4*step >= highest {
+				return step
+			}
+		}
+	}
+}
+
 func binChart(bins []report.Bin) g.Node {
+	bins = report.Occupied(bins)
 	bars := make([]bar, len(bins))
 	for i, bin := range bins {
 		bars[i] = bar{bin.Label, bin.Label + ": " + display.Count(bin.Keys, "key") + ", " + display.Size(bin.Memory), bin.Keys}

@@ -27,17 +27,18 @@ var (
 
 // tile is a prefix as the script needs it.
 type tile struct {
-	Name        string `json:"name"`
-	Keys        int64  `json:"keys"`
-	WithTTL     int64  `json:"withTTL"`
-	Memory      int64  `json:"memory"`
-	Size        string `json:"size"`
-	Approximate bool   `json:"approximate,omitempty"`
-	Children    []tile `json:"children,omitempty"`
+	Name        string      `json:"name"`
+	Keys        int64       `json:"keys"`
+	WithTTL     int64       `json:"withTTL"`
+	Memory      int64       `json:"memory"`
+	Size        string      `json:"size"`
+	Approximate bool        `json:"approximate,omitempty"`
+	Change      *tileChange `json:"change,omitempty"`
+	Children    []tile      `json:"children,omitempty"`
 }
 
 func tileOf(p report.Prefix) tile {
-	t := tile{name(p.Prefix), p.Keys, p.WithTTL, p.Memory, display.Size(p.Memory), p.Approximate, nil}
+	t := tile{name(p.Prefix), p.Keys, p.WithTTL, p.Memory, display.Size(p.Memory), p.Approximate, nil, nil}
 	for _, child := range p.Children {
 		t.Children = append(t.Children, tileOf(child))
 	}
@@ -49,7 +50,7 @@ type page struct{ *report.Report }
 // Write writes the page.
 func Write(w io.Writer, r *report.Report) error {
 	// Marshal escapes angle brackets, so no name can end the script element.
-	tree, err := json.Marshal(tileOf(report.Prefix{Prefix: "All keys", Totals: r.Totals, Children: r.Prefixes}))
+	tree, err := json.Marshal(page{r}.tree())
 	if err != nil {
 		return err
 	}
@@ -93,9 +94,11 @@ func (p page) sections() g.Group {
 	modules := g.Map(p.Modules, func(m report.Module) g.Node { return h.Tr(cell(m.Module), sizeCell(m.Stored), p.sums(m.Totals)) })
 	databases := g.Map(p.Databases, func(d report.Database) g.Node { return h.Tr(cell(strconv.Itoa(d.DB)), p.sums(d.Totals)) })
 	return g.Group{
+		p.growthSections(),
 		section(len(p.Findings) > 0, "Findings", h.ID("findings"), g.Map(p.Findings, finding)),
 		section(p.hasSeveralSources(), "Sources", table(">#|Source|File"+sumHeads, sources)),
-		section(p.Keys > 0, "Memory by prefix", h.Nav(h.ID("trail"), h.Aria("label", "Prefix path")), h.Div(h.ID("treemap")),
+		p.groupSection(),
+		section(p.Keys > 0 && p.Growth == nil, "Memory by prefix", h.Nav(h.ID("trail"), h.Aria("label", "Prefix path")), h.Div(h.ID("treemap")),
 			note("Click a prefix to open it. * stands for an id or for many rare names, and ~ marks an approximate figure."),
 			table("Prefix"+sumHeads, nil, h.ID("prefixes"))),
 		section(p.WithTTL > 0, "Expiry timeline",

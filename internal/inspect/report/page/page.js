@@ -14,24 +14,26 @@ function share(part, whole) {
   return (part < whole && percent > 99 ? 99 : Math.round(percent)) + "%";
 }
 
+const area = (node) => Math.max(node.memory, node.change?.was ?? 0);
+
 // squarify lays out nodes, largest first, in rows that keep each tile near a square.
-function squarify(nodes, x, y, w, h) {
-  const boxes = [];
-  let rest = nodes.reduce((sum, node) => sum + node.memory, 0);
+function squarify(unsorted, x, y, w, h) {
+  const boxes = [], nodes = [...unsorted].sort((a, b) => area(b) - area(a));
+  let rest = nodes.reduce((sum, node) => sum + area(node), 0);
   for (let start = 0; start < nodes.length && w > 0 && h > 0; ) {
     const side = Math.min(w, h), scale = (w * h) / rest;
     let end = start, sum = 0, best = Infinity;
     for (; end < nodes.length; end++) {
-      const squared = (((sum + nodes[end].memory) * scale) / side) ** 2;
-      const worst = Math.max((nodes[start].memory * scale) / squared, squared / (nodes[end].memory * scale));
+      const squared = (((sum + area(nodes[end])) * scale) / side) ** 2;
+      const worst = Math.max((area(nodes[start]) * scale) / squared, squared / (area(nodes[end]) * scale));
       if (worst > best) break;
       best = worst;
-      sum += nodes[end].memory;
+      sum += area(nodes[end]);
     }
     const thickness = (sum * scale) / side, upright = w >= h;
     let along = 0;
     for (const node of nodes.slice(start, end)) {
-      const length = (side * node.memory) / sum;
+      const length = (side * area(node)) / sum;
       boxes.push(upright ? { node, x, y: y + along, w: thickness, h: length } : { node, x: x + along, y, w: length, h: thickness });
       along += length;
     }
@@ -53,13 +55,21 @@ let path = [root];
 const about = (node) => (node.approximate ? "~" : "");
 const keysOf = (node) => about(node) + node.keys.toLocaleString("en");
 
+// changeColour goes from grey to red for growth and to blue for loss. A change by half of the larger size is the strongest.
+function changeColour(node) {
+  const strength = Math.min(1, Math.sqrt((2 * Math.abs(node.change.memory)) / area(node)));
+  const grey = [104, 112, 124], full = node.change.memory > 0 ? [196, 48, 34] : [24, 98, 196];
+  return `rgb(${grey.map((part, i) => Math.round(part + (full[i] - part) * strength))})`;
+}
+
 function drawTreemap() {
   treemap.replaceChildren();
   squarify(path.at(-1).children, 0, 0, treemap.clientWidth, treemap.clientHeight).forEach((box, i) => {
     const { node } = box, tile = add(treemap, "button");
-    const figures = `${about(node)}${node.size} · ${keysOf(node)} key${node.keys === 1 ? "" : "s"}`;
+    let figures = `${about(node)}${node.size} · ${keysOf(node)} key${node.keys === 1 ? "" : "s"}`;
+    if (node.change) figures = `${about(node)}${node.change.size} (${node.change.percent}) · now ${figures}`;
     place(tile, box);
-    tile.style.background = colours[i % colours.length];
+    tile.style.background = node.change ? changeColour(node) : colours[i % colours.length];
     tile.title = `${node.name}\n${figures} · ${share(node.withTTL, node.keys)} with a TTL`;
     tile.disabled = !node.children;
     tile.onclick = () => show([...path, node]);
@@ -67,7 +77,10 @@ function drawTreemap() {
     add(tile, "b", node.name);
     if (box.h > 44) add(tile, "small", figures);
     for (const inner of squarify(node.children ?? [], 6, 46, box.w - 14, box.h - 54)) {
-      place(add(tile, "i", inner.w > 44 && inner.h > 20 ? inner.node.name.slice(node.name.length) : ""), inner);
+      const label = inner.node.name.slice(node.name.length) + (node.change ? " " + inner.node.change.size : "");
+      const part = add(tile, "i", inner.w > 44 && inner.h > 20 ? label : "");
+      place(part, inner);
+      if (node.change) part.style.background = changeColour(inner.node);
     }
   });
 }
@@ -80,6 +93,13 @@ function drawPrefixTable() {
     const row = add(table.tBodies[0], "tr"), name = add(row, "td", node.children ? "" : node.name, "key");
     if (node.children) add(name, "button", node.name).onclick = () => show([...path, node]);
     add(row, "td", keysOf(node), "n").dataset.v = node.keys;
+    if (node.change) {
+      add(row, "td", node.change.keys.toLocaleString("en", { signDisplay: "exceptZero" }), "n").dataset.v = node.change.keys;
+      add(row, "td", about(node) + node.size, "n").dataset.v = node.memory;
+      add(row, "td", about(node) + node.change.size, "n").dataset.v = node.change.memory;
+      add(row, "td", node.change.percent, "n").dataset.v = node.change.memory / Math.max(node.change.was, 1);
+      continue;
+    }
     add(row, "td", share(node.withTTL, node.keys), "n").dataset.v = node.withTTL / node.keys;
     add(row, "td", about(node) + node.size, "n").dataset.v = node.memory;
     const cell = add(row, "td", "", "share");
@@ -127,9 +147,9 @@ for (const heading of document.querySelectorAll("th")) {
 
 // Under each chart stand the figures of the column that the pointer is on, at first the highest.
 for (const chart of document.querySelectorAll(".chart")) {
-  const readout = chart.nextElementSibling, highest = chart.querySelector('[style*="100.0%"]');
-  if (highest) readout.textContent = "Highest: " + highest.parentElement.title;
-  for (const column of chart.children) column.onpointerenter = () => (readout.textContent = column.title);
+  const readout = chart.nextElementSibling, highest = chart.querySelector(".highest");
+  if (highest) readout.textContent = "Highest: " + highest.title;
+  for (const column of chart.querySelectorAll("div")) column.onpointerenter = () => (readout.textContent = column.title);
 }
 
 if (treemap) {

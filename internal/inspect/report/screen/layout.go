@@ -1,27 +1,34 @@
 package screen
 
 import (
+	"cmp"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/rdbtool/rdbtool/internal/base/display"
 )
 
 const (
-	width  = 80
-	indent = "  "
-	gap    = "  "
+	// usualWidth is for what is no terminal. Prose is never wider than proseWidth.
+	usualWidth, leastWidth, proseWidth = 80, 60, 110
+	indent                             = "  "
+	gap                                = "  "
 )
 
 // canvas collects lines of at most width columns.
 type canvas struct {
 	strings.Builder
-	strong, quiet, accent, warning lipgloss.Style
+	width                                 int
+	strong, quiet, accent, grown, warning lipgloss.Style
 }
 
 // newCanvas uses colours of middle brightness, which read on light and on dark without asking the terminal which it is.
-func newCanvas(r *lipgloss.Renderer) *canvas {
+func newCanvas(r *lipgloss.Renderer, width int) *canvas {
 	return &canvas{
+		width:   max(cmp.Or(width, usualWidth), leastWidth),
+		grown:   r.NewStyle().Foreground(lipgloss.Color("166")),
 		strong:  r.NewStyle().Bold(true),
 		quiet:   r.NewStyle().Foreground(lipgloss.Color("243")),
 		accent:  r.NewStyle().Foreground(lipgloss.Color("32")),
@@ -36,9 +43,9 @@ func (c *canvas) line(text string) {
 
 // flow writes pieces on as few lines as hold them, each line after margin.
 func (c *canvas) flow(margin, between string, pieces []string) {
-	line := ""
+	line, width := "", min(c.width, proseWidth)
 	for _, piece := range pieces {
-		piece = shorten(piece, width-len(margin))
+		piece = display.Shorten(piece, c.width-len(margin))
 		if line == "" {
 			line = piece
 		} else if lipgloss.Width(margin+line+between+piece) < width {
@@ -72,7 +79,7 @@ func (c *canvas) table(columns []column, rows [][]string) {
 	if len(rows) == 0 {
 		return
 	}
-	titles, widths, spare := make([]string, len(columns)), make([]int, len(columns)), width
+	titles, widths, spare := make([]string, len(columns)), make([]int, len(columns)), c.width
 	for _, row := range rows {
 		row[0] = indent + row[0]
 	}
@@ -104,7 +111,10 @@ func fit(row []string, columns []column, widths []int) []string {
 	for i, col := range columns {
 		switch col.kind {
 		case names:
-			row[i] = lipgloss.PlaceHorizontal(widths[i], lipgloss.Left, shorten(row[i], widths[i]))
+			if lipgloss.Width(row[i]) > widths[i] {
+				row[i] = display.Shorten(ansi.Strip(row[i]), widths[i])
+			}
+			fallthrough
 		case words:
 			row[i] = lipgloss.PlaceHorizontal(widths[i], lipgloss.Left, row[i])
 		case numbers:
@@ -114,37 +124,9 @@ func fit(row []string, columns []column, widths []int) []string {
 	return row
 }
 
-// shorten cuts the middle out of plain text, since names tend to differ at their ends.
-func shorten(text string, columns int) string {
-	if lipgloss.Width(text) <= columns {
-		return text
-	}
-	start, end := 0, len(text)
-	for {
-		_, size := utf8.DecodeLastRuneInString(text[:end])
-		if lipgloss.Width(text[end-size:]) > columns/3 || len(text)-end > columns*utf8.UTFMax {
-			break
-		}
-		end -= size
-	}
-	for start < min(end, columns*utf8.UTFMax) {
-		_, size := utf8.DecodeRuneInString(text[start:])
-		if lipgloss.Width(text[:start+size]+"…"+text[end:]) > columns {
-			break
-		}
-		start += size
-	}
-	return text[:start] + "…" + text[end:]
-}
-
-// bar draws part of whole in eighths of a column.
 func (c *canvas) bar(part, whole int64) string {
 	const columns = 16
-	if part == 0 {
-		return ""
-	}
-	eighths := max(int(float64(part)/float64(whole)*columns*8+0.5), 1)
-	return c.accent.Render(strings.Repeat("█", eighths/8) + []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8])
+	return c.accent.Render(display.Bar(part, whole, columns))
 }
 
 // spark draws one column for each value.

@@ -1,4 +1,4 @@
-// Package screen draws a report for a terminal of 80 columns.
+// Package screen draws a report for a terminal.
 package screen
 
 import (
@@ -20,12 +20,18 @@ type screen struct {
 }
 
 // Draw returns the report as text, with top rows in each ranking. The findings come last, where they stay in view.
-func Draw(renderer *lipgloss.Renderer, r *report.Report, top int) string {
-	s := screen{newCanvas(renderer), r, top}
-	s.heading()
+// Width is that of the terminal, or 0. A report on growth shows that in the place of the usual tables.
+func Draw(renderer *lipgloss.Renderer, r *report.Report, top, width int) string {
+	s := screen{newCanvas(renderer, width), r, top}
+	if s.heading(); r.Growth != nil {
+		s.growth(r.Growth)
+		s.findings()
+		return s.String()
+	}
 	s.databases()
 	s.types()
 	s.searchIndexes()
+	s.groups()
 	s.prefixes()
 	s.largest("Largest by memory", r.LargestByMemory)
 	s.largest("Largest by elements", r.LargestByElements)
@@ -44,7 +50,7 @@ func Draw(renderer *lipgloss.Renderer, r *report.Report, top int) string {
 func (s screen) heading() {
 	r := s.report
 	if len(r.Sources) == 1 {
-		s.line(s.strong.Render(shorten(display.Escape(r.Sources[0].Name), width)))
+		s.line(s.strong.Render(display.Shorten(display.Escape(r.Sources[0].Name), s.width)))
 		s.flow(indent, ", ", r.Sources[0].Describe())
 	} else {
 		s.line(s.strong.Render(display.Count(int64(len(r.Sources)), "source")))
@@ -68,7 +74,7 @@ func (s screen) heading() {
 		}
 		rows = append(rows, []string{
 			strconv.Itoa(i+1) + " " + display.Escape(source.Name), display.Number(source.Keys), display.Size(source.Memory),
-			report.Share(source.Memory, r.Memory), shorten(display.Escape(cmp.Or(source.Writer, source.Format.String())), 14), written,
+			report.Share(source.Memory, r.Memory), display.Shorten(display.Escape(cmp.Or(source.Writer, source.Format.String())), 14), written,
 		})
 	}
 	s.table([]column{{"Sources", names}, {"keys", numbers}, {"memory", numbers}, {"share", numbers}, {"writer", words}, {"UTC", words}}, rows)
@@ -120,6 +126,8 @@ func (s screen) types() {
 	s.table(s.sums("Types and encodings"), rows)
 }
 
+const approximateNote = "~ approximate: some keys of a prefix may be counted under the * beside it"
+
 // prefixes shows the largest prefixes of any depth, each under its parent.
 func (s screen) prefixes() {
 	shown, waiting := map[*report.Prefix]bool{}, pointersTo(s.report.Prefixes)
@@ -156,7 +164,7 @@ func (s screen) prefixes() {
 	list(s.report.Prefixes, "")
 	s.table(s.sums("Prefixes"), rows)
 	if approximate {
-		s.line(indent + s.quiet.Render("~ approximate: some keys of a prefix may be counted under the * beside it"))
+		s.line(indent + s.quiet.Render(approximateNote))
 	}
 }
 
@@ -187,14 +195,8 @@ func (s screen) largest(title string, keys []report.Key) {
 	s.table(columns, rows)
 }
 
-// histogram shows the bins from the first to the last that has keys.
 func (s screen) histogram(title string, bins []report.Bin) {
-	for len(bins) > 0 && bins[0].Keys == 0 {
-		bins = bins[1:]
-	}
-	for len(bins) > 0 && bins[len(bins)-1].Keys == 0 {
-		bins = bins[:len(bins)-1]
-	}
+	bins = report.Occupied(bins)
 	var keys int64
 	for _, bin := range bins {
 		keys += bin.Keys

@@ -13,7 +13,7 @@ func (s screen) searchIndexes() {
 			title += " in source " + strconv.Itoa(index.Source+1)
 		}
 		s.line("")
-		s.line(s.strong.Render(shorten(title, width)))
+		s.line(s.strong.Render(display.Shorten(title, s.width)))
 		s.paragraph(indent, index.Describe())
 		for _, field := range index.Schema {
 			name := display.Escape(field.Name)

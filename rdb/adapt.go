@@ -156,8 +156,8 @@ func (a *Adapter) rebuild(e *Entry, fieldTTLs map[string]int64) error {
 	err := e.Value.Elements(func(el *Element) error {
 		if at, timed := fieldTTLs[string(el.Field)]; timed {
 			el.setExpiry(at, true)
-		} else if fieldTTLs != nil {
-			el.HasExpiry = false
+		} else if !e.Value.encoding.HasFieldTTLs() {
+			el.HasExpiry = false // the element still has that of the field before
 		}
 		switch {
 		case !el.HasExpiry:

@@ -35,6 +35,7 @@ func TestClusterBehindPortForwards(t *testing.T) {
 	rdbtool(t, "backup", url, "-o", dir).exits(2).says("--map-address " + announced[0] + "=HOST:PORT")
 	mapTo(nodes[1], nodes[0], "backup", url, "-o", dir).exits(2).says("should lead to the cluster's node")
 	mapTo(nodes[0], nodes[0], "backup", url, "-o", dir).exits(2).says("should lead to the cluster's node")
+	mapTo(nodes[0], nodes[0], "backup", url, "--follow", "-o", scratch(t, "follower")).exits(2).says("should lead to the cluster's node")
 	mapTo(nodes[0], nodes[1], "backup", url, "-o", dir).exits(0)
 
 	for _, node := range nodes {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 )
@@ -56,6 +57,7 @@ var jobs = []job{
 	{name: "dump", args: "dump SOURCE", data: mixed, peer: checkRDB, target: 1.7, memory: modest},
 	{name: "dump --format resp", args: "dump SOURCE --format resp", data: mixed, peer: checkRDB, target: 2, memory: modest},
 	{name: "dump --match", args: "dump SOURCE --match rare:*", data: mixed, peer: checkRDB, target: 8, memory: modest},
+	{name: "dump, 2,000 --match", args: "dump SOURCE --match rare:*" + manyMatches(2000), data: mixed, peer: checkRDB, target: 6, memory: modest},
 	{name: "get", args: "get SOURCE rare:0", data: mixed, peer: checkRDB, target: 8, memory: modest},
 	{name: "grep -F", args: "grep -F language:1- SOURCE", data: mixed, peer: checkRDB, target: 4, memory: modest},
 	{name: "browse, until indexed", args: "browse SOURCE", data: mixed, peer: inspect, target: 0.5, memory: browsing},
@@ -70,6 +72,15 @@ var jobs = []job{
 	{name: "restore", args: "restore SOURCE SERVER", data: tiny, peer: pipeCommands, target: 1, memory: bound{fixed: modest.fixed, perKey: 8}},
 	firstCopy,
 	underLoad,
+}
+
+// manyMatches returns flags with patterns of each shape, which match no key.
+func manyMatches(count int) string {
+	var flags strings.Builder
+	for i := range count {
+		fmt.Fprintf(&flags, []string{" --match user:x%d", " --match user:x%d:*", " --match *:x%d", " --match *:x%d:*"}[i%4], i)
+	}
+	return flags.String()
 }
 
 // memoryJobs have no peer: they show that neither one huge key nor the kind of input breaks a bound.

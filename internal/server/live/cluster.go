@@ -96,17 +96,21 @@ func (n Node) peer(member Reply) Node {
 	if len(member.Item(0).Text) == 0 || hosts == nil {
 		hosts = slices.Insert(hosts, 0, cmp.Or(hostOf(n.Addr), "127.0.0.1"))
 	}
-	return n.endpoint.announcedNode(strconv.FormatInt(member.Item(1).Number, 10), hosts...)
+	peer := n.endpoint.announcedNode(strconv.FormatInt(member.Item(1).Number, 10), hosts...)
+	if len(n.endpoint.options.Addresses) > 0 {
+		peer.id = string(member.Item(2).Text)
+	}
+	return peer
 }
 
-// ConfirmID fails unless the node is the one that its cluster knows by id. A wrong address can lead to another.
-func (n Node) ConfirmID(ctx context.Context, id string) error {
-	nodes, err := n.Do(ctx, "CLUSTER", "NODES") // CLUSTER MYID would need one more right
+// confirmID fails unless the node is the one that its cluster knows by id. A wrong address can lead to another.
+func (n Node) confirmID(conn *Conn, id string) error {
+	nodes, err := conn.Do("CLUSTER", "NODES") // CLUSTER MYID would need one more right
 	for line := range strings.Lines(string(nodes.Text)) {
 		if f := strings.Fields(line); len(f) > 2 && strings.Contains(f[2], "myself") && f[0] != id {
 			announced, _, _ := strings.Cut(f[1], "@")
-			return fmt.Errorf("%s should lead to the cluster's node %s, but leads to %q, which announces %q; check %s",
-				n, id, f[0], announced, n.endpoint.options.flag("map-address"))
+			return fmt.Errorf("it should lead to the cluster's node %s, but leads to %q, which announces %q; check %s",
+				id, f[0], announced, n.endpoint.options.flag("map-address"))
 		}
 	}
 	return err
@@ -121,7 +125,7 @@ func (n Node) SteadyShards(ctx context.Context) ([]Shard, error) {
 	}
 	for _, shard := range shards {
 		primary := shard.Primary()
-		if err := primary.ConfirmID(ctx, shard.IDs[0]); err != nil {
+		if err := primary.Use(ctx, func(conn *Conn) error { return primary.confirmID(conn, shard.IDs[0]) }); err != nil {
 			return nil, err
 		}
 		if moving, err := primary.MovingSlots(ctx); err != nil {

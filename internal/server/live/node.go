@@ -24,6 +24,8 @@ type Node struct {
 	login    login
 	role     role
 	endpoint *Endpoint
+	// id is set for a node of a cluster whose addresses are mapped, and is confirmed on every connection.
+	id string
 }
 
 type role int
@@ -83,8 +85,16 @@ func (n Node) greet(conn *Conn) error {
 	}
 	if err := conn.dropUnknownNames(); hungUp(err) {
 		return noInfoError{err}
-	} else if err != nil || n.endpoint.clientName == "" || n.role == proxy {
+	} else if err != nil {
 		return err
+	}
+	if n.id != "" {
+		if err := n.confirmID(conn, n.id); err != nil {
+			return err
+		}
+	}
+	if n.endpoint.clientName == "" || n.role == proxy {
+		return nil
 	}
 	_, err := conn.Ask("CLIENT", "SETNAME", n.endpoint.clientName)
 	return err

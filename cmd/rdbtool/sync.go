@@ -97,7 +97,7 @@ func (a *app) sync(ctx context.Context, source, target *live.Endpoint, o migrate
 		a.say("The target is not ready for clients: it may lack writes, and its TTLs are not the real ones until a run with --cutover is done.")
 	case err != nil:
 	case o.Once:
-		a.say(fmt.Sprintf("Copied %s. The target is ready for clients, and lacks what the source was sent after the copy began.", keys))
+		a.say(fmt.Sprintf("Copied %s. The target is ready for clients, and gets no later write of the source.", keys))
 	case o.WithoutSource:
 		a.say(fmt.Sprintf("The target is ready for clients, with %s. It lacks the writes that had not reached it.", keys))
 	default:

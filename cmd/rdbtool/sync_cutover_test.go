@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -129,9 +130,22 @@ func TestCutOverOfASourceThatForbidsConfig(t *testing.T) {
 	source.DoAll(lines("SET a 1 EX 5000"))
 	args := []string{"sync", urlOf(source), urlOf(target), "--cutover"}
 	wantNoWrite(t, target, func() { rdbtool(t, args...).exits(exitData).says("cannot be fenced", "--no-fence") })
-	p := startSync(t, append(args[1:], "--no-fence")...)
-	testserver.Eventually(t, "sync to see a write", func() bool { source.Do("INCR", "n"); return p.hasEnded() })
-	p.exits(exitData).says("still takes writes", `INCR "n"`)
+	// A client writes each time that sync has asked how far the source is.
+	var writing sync.Mutex
+	writer, err := testserver.Dial("unix", source.Socket)
+	succeed(t, err)
+	relay := source.Relay(func(replies string) string {
+		if strings.Contains(replies, "master_repl_offset") {
+			writing.Lock()
+			defer writing.Unlock()
+			_, _ = writer.Do("INCR", "n") // it gets closed
+		}
+		return replies
+	})
+	rdbtool(t, "sync", "redis://"+relay, urlOf(target), "--cutover", "--no-fence").exits(exitData).says("still takes writes", `INCR "n"`)
+	writing.Lock()
+	succeed(t, writer.Close())
+	writing.Unlock()
 	if o := rdbtool(t, append(args, "--no-fence")...).exits(0); o.stdout != "" {
 		t.Errorf("it printed %q", o.stdout)
 	}

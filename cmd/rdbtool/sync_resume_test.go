@@ -3,6 +3,7 @@
 package main
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -11,32 +12,57 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
+// stallAtCopy returns a URL of the target at which the first write of a copy, the eight fields of the state, gets no answer until release.
+func stallAtCopy(target *testserver.Server) (url string, release func()) {
+	resume := make(chan struct{})
+	return "redis://" + target.Relay(func(replies string) string {
+		if strings.HasSuffix(replies, "+OK\r\n:8\r\n") {
+			<-resume
+		}
+		return replies
+	}), sync.OnceFunc(func() { close(resume) })
+}
+
+// awaitSpooled waits until sync has all that a source with a small backlog has done. More follows that than any buffer on the way holds.
+func (p *syncProcess) awaitSpooled(source *testserver.Server) {
+	source.DoAll(slices.Repeat([][]string{{"PUBLISH", "padding", strings.Repeat("p", 1<<20)}}, 6))
+	p.until("the source to have sent it all", func() bool {
+		buffered, err := strconv.Atoi(source.Info("mem_total_replication_buffers"))
+		return err == nil && buffered < 2<<20
+	})
+}
+
+func TestASingleCopyKeepsAKeyThatIsRenewedMeanwhile(t *testing.T) {
+	t.Parallel()
+	source, target := testserver.Start(t, testserver.Redis74, testserver.Options{Config: []string{syncAtOnce}}), startEmpty(t)
+	source.DoAll(lines("RPUSH session a; EXPIRE session 600; SET n 1"))
+	url, release := stallAtCopy(target)
+	defer release()
+	p := startSync(t, urlOf(source), url, "--once", "--exclude", "out").until("the copy", func() bool { return target.Do("DBSIZE").Int > 0 })
+	source.DoAll(append(lines("RPUSH session b; EXPIRE session 5000; SET last 1"),
+		[]string{"FUNCTION", "LOAD", "#!lua name=lib\nredis.register_function('f', function() return 1 end)"}, []string{"INCR", "n"}))
+	want := source.State()
+	source.DoAll(lines("MULTI; INCR n; RENAME last out; EXEC; INCR n"))
+	p.awaitSpooled(source)
+	release()
+	p.exits(0).says("the moment before this", "RENAME")
+	wantHeld(t, want, target.State())
+}
+
 func TestSyncKeepsTakingTheStreamWhileTheTargetStalls(t *testing.T) {
 	t.Parallel()
 	source := testserver.Start(t, testserver.Redis74, testserver.Options{Config: []string{syncAtOnce, "repl-backlog-size 16kb"}})
 	target := startSource(t, testserver.Valkey9)
 	source.DoAll(append(hugeKeys(source.Kind), lines("SET a 1 EX 5000")...))
-	resume := make(chan struct{})
-	release := sync.OnceFunc(func() { close(resume) })
+	url, release := stallAtCopy(target)
 	defer release()
-	// The target stalls at its answer to the seven fields of the state, the first write of a copy.
-	relay := target.Relay(func(replies string) string {
-		if strings.HasSuffix(replies, "+OK\r\n:7\r\n") {
-			<-resume
-		}
-		return replies
-	})
-	args := []string{urlOf(source), "redis://" + relay}
+	args := []string{urlOf(source), url}
 	p := startSync(t, args...).await("following").until("the copy", func() bool { return target.Do("DBSIZE").Int > 0 })
 	value := strings.Repeat("v", 1<<20)
 	for range 40 { // more than one segment of the spool
 		source.DoAll([][]string{{"SET", "large", value}, {"INCR", "n"}})
 	}
-	p.until("the source to have sent it all", func() bool {
-		info, err := source.Client.Info("memory")
-		buffered, _ := strconv.Atoi(info["mem_total_replication_buffers"])
-		return err == nil && buffered < 4<<20
-	})
+	p.awaitSpooled(source)
 	if target.Do("EXISTS", "n").Int != 0 {
 		t.Fatal("the target has not stalled")
 	}

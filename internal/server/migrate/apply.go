@@ -1,16 +1,17 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"sync/atomic"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
-	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
@@ -44,13 +45,17 @@ type applier struct {
 	at, noted, done replica.Position
 	doneOffset      atomic.Int64
 	// transaction is where the open one of the source starts, if there is one.
-	transaction    replica.Position
+	transaction replica.Position
+	// restart stands in for done after work outside a batch: it is where the next command starts.
+	restart        replica.Position
+	isRestartDue   bool
 	building, sent *batch
 	awaitsReplies  bool
 	sentAt         time.Time
 }
 
-func (s *session) newApplier(ctx context.Context, f *feed, r *recording, from replica.Position, source release.Line) (*applier, error) {
+func (s *session) newApplier(ctx context.Context, shard int, r *recording, from replica.Position) (*applier, error) {
+	f := s.feeds[shard]
 	t, err := s.control.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -60,7 +65,7 @@ func (s *session) newApplier(ctx context.Context, f *feed, r *recording, from re
 		names: make(newNames, len(t.conns)), seen: nameSet{limit: rememberedNames / len(s.feeds)},
 		building: newBatch(len(t.conns)), sent: newBatch(len(t.conns)),
 	}
-	a.fitter = s.newFitter(source, a.place)
+	a.fitter = s.newFitter(lineOf(s.sourceInfo[shard]), a.place)
 	a.router = s.newRouter(f)
 	a.doneOffset.Store(from.Offset)
 	return a, nil
@@ -81,7 +86,7 @@ func (a *applier) run() error {
 	a.feed.reached(a.recording, a.at.Offset)
 	a.feed.applying.Store(true)
 	defer a.feed.applying.Store(false)
-	err := a.read(nil)
+	err := a.read(a.ctx, math.MaxInt64)
 	if is[haltError](err) {
 		if failure := a.completeBefore(); failure != nil {
 			err = errors.Join(err, failure)
@@ -92,45 +97,40 @@ func (a *applier) run() error {
 		a.recording.applied = true
 		a.feed.mu.Unlock()
 	}
-	field := positionPrefix + a.feed.id()
 	switch failed := is[failedBatch](err); {
 	case failed && (fault.IsData(err) || errors.Is(err, errResharded)):
 		// The next run would meet the same command, so it must copy again.
 		_ = a.settle() // whatever became of it
-		return errors.Join(err, a.target.unsetState(field))
+		return errors.Join(err, a.target.unsetState(positionPrefix+a.feed.id()))
 	case !failed && !a.provesPositions && a.done.Known():
 		a.done.ID = a.feed.historyOf(a.recording)
-		if failure := a.target.setState(field, a.done.String()+" "+a.incarnation); failure != nil {
+		if failure := a.notePosition(a.target, a.feed, a.done); failure != nil {
 			a.report("cannot note the position on the target, so the next run will copy again: %v", failure)
 		}
 	}
 	return err
 }
 
-// read applies the commands from a.at on, up to an end if one is given.
-func (a *applier) read(end *replica.Position) error {
-	a.reader = spoolReader{ctx: a.ctx, spool: a.recording.commands, offset: a.at.Offset}
-	var stream io.Reader = &a.reader
-	if end != nil {
-		a.reader.ctx = context.WithoutCancel(a.ctx)
-		stream = io.LimitReader(stream, end.Offset-a.at.Offset)
-	}
-	return replica.ReadCommands(stream, &a.at, a)
+// read applies the commands from a.at on, up to an offset.
+func (a *applier) read(ctx context.Context, end int64) error {
+	a.reader = spoolReader{ctx: ctx, spool: a.recording.commands, offset: a.at.Offset}
+	return replica.ReadCommands(io.LimitReader(&a.reader, end-a.at.Offset), &a.at, a)
 }
 
 // completeBefore gives the target all that came before the present command, or before its transaction.
 func (a *applier) completeBefore() error {
-	end := a.transaction
-	if !end.Known() {
-		return a.Flush(true)
-	}
-	if err := a.settle(); err != nil || !a.done.Known() {
+	end := cmp.Or(a.transaction, a.at)
+	if err := a.settle(); err != nil {
 		return err
 	}
-	// The batch has a part of the transaction, so it is made again.
+	start := cmp.Or(a.done, a.restart)
+	if !start.Known() {
+		return nil
+	}
+	// The batch may have a part of it, so it is made again.
 	a.building.reset()
-	a.at, a.transaction = a.done, replica.Position{}
-	if err := a.read(&end); !errors.Is(err, io.EOF) {
+	a.at, a.transaction = start, replica.Position{}
+	if err := a.read(context.WithoutCancel(a.ctx), end.Offset); !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil
@@ -150,13 +150,18 @@ func (a *applier) Append(c *aof.Command) error {
 		}
 		return nil
 	}
-	a.building.size += len(c.Raw)
-	switch err := a.apply(c.Args); {
-	case err == nil, is[haltError](err), is[failedBatch](err):
-		return err
-	default:
-		return failedBatch{fmt.Errorf("%v has run %s in database %d: %w", a.feed, describe(c.Args), a.at.DB, err)}
+	if a.building.size += len(c.Raw); a.isRestartDue {
+		a.restart, a.isRestartDue = cmp.Or(a.transaction, a.at), false
 	}
+	err := a.apply(c.Args)
+	if err == nil || is[haltError](err) || is[failedBatch](err) {
+		return err
+	}
+	err = fmt.Errorf("%v has run %s in database %d: %w", a.feed, describe(c.Args), a.at.DB, err)
+	if a.Once && errors.Is(err, ErrInexact) {
+		return haltError{err}
+	}
+	return failedBatch{err}
 }
 
 // Flush sends the batch, unless more can join it at once.
@@ -282,7 +287,8 @@ func (a *applier) outsideBatch(do func() error) error {
 	if err := a.settle(); err != nil {
 		return err
 	}
-	a.noted, a.done = replica.Position{}, replica.Position{}
+	a.noted, a.done, a.restart = replica.Position{}, replica.Position{}, replica.Position{}
+	a.isRestartDue = !a.transaction.Known()
 	if err := a.target.unsetState(positionPrefix + a.feed.id()); err != nil {
 		return err
 	}

@@ -39,9 +39,13 @@ func dial(ctx context.Context, node live.Node) (*conn, error) {
 		link.Close()
 		return nil, err
 	}
-	target, _ := c.info.Target() // one that is too old has no feature
-	c.line = release.Of(target)
+	c.line = lineOf(c.info)
 	return c, nil
+}
+
+func lineOf(info live.Info) release.Line {
+	target, _ := info.Target() // one that is too old has no feature
+	return release.Of(target)
 }
 
 // needDatabase asks once, since the commands behind a SELECT that fails would act on another database.

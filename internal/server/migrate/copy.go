@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
@@ -39,6 +40,8 @@ type copying struct {
 	shards  []*shardCopy
 	stream  *prepare.Stream
 	skipped map[key]bool
+	// expiresSoon is set by a pass that holds no TTL, if one could run out during the copy.
+	expiresSoon atomic.Bool
 }
 
 // copy checks all that it can before its first write.
@@ -49,6 +52,7 @@ func (s *session) copy(ctx context.Context, server *restore.Server, shards []*sh
 	if err != nil {
 		return err
 	}
+	s.holdsTTLs = s.holdsTTLs || c.expiresSoon.Load()
 	if err := c.clear(ctx); err != nil {
 		return err
 	}
@@ -93,7 +97,7 @@ func (c *copying) check(ctx context.Context, server *restore.Server) (*restore.P
 	}
 	var err error
 	c.stream, err = prepare.New(inputs, prepare.Options{
-		Adjustments: c.Adjustments, KeepExpired: !c.Once, Target: server.Target, KeepModules: c.KeepModules,
+		Adjustments: c.Adjustments, KeepExpired: true, Target: server.Target, KeepModules: c.KeepModules,
 	}, true)
 	if err != nil {
 		return nil, err
@@ -184,6 +188,7 @@ var errChained = fault.Dataf("the source has the key %q, so it is itself the tar
 
 // Run sends the keys as they are to be written.
 func (c *copying) Run(ctx context.Context, sink pipeline.Sink) error {
+	soon := c.start.Add(longestCopy).UnixMilli()
 	return c.stream.Run(ctx, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
 		var fields selection.FieldEditor
 		return func(e *rdb.Entry) (bool, error) {
@@ -192,10 +197,14 @@ func (c *copying) Run(ctx context.Context, sink pipeline.Sink) error {
 				return false, nil
 			case isBookkeeping(e.DB, e.Key):
 				return false, errReserved
-			case c.Once:
-				return true, nil
+			case c.holdsTTLs:
+				return true, holdEntry(e, &fields)
 			}
-			return true, holdEntry(e, &fields)
+			expires, err := expiresBefore(e, soon, &fields)
+			if expires {
+				c.expiresSoon.Store(true)
+			}
+			return true, err
 		}
 	}, sink))
 }
@@ -240,7 +249,7 @@ func (c *copying) clear(ctx context.Context) error {
 	if err := c.control.unsetState(slices.DeleteFunc(c.state.fields(positionPrefix), func(field string) bool { return !isStale(field) })...); err != nil {
 		return err
 	}
-	if err := c.beginState(); err != nil {
+	if err := c.beginState(c.shards); err != nil {
 		return err
 	}
 	if c.state.exists() {

@@ -31,6 +31,12 @@ const (
 	countTries = 3
 )
 
+// readProbes try the commands with which a cut-over reads the source.
+var readProbes = []string{
+	"select 0", "time", "scan 0", "type rdbtool", "pttl rdbtool", "pexpiretime rdbtool", "dump rdbtool", "hscan rdbtool 0",
+	"hpexpiretime rdbtool FIELDS 1 f", "xinfo groups rdbtool", "xpending rdbtool g", "xrange rdbtool 0 0",
+}
+
 // sourceConns are connections to the primaries of the source, by shard.
 type sourceConns []*conn
 
@@ -77,8 +83,7 @@ func (s *session) admitSource(ctx context.Context) error {
 			return fault.Dataf("the source %v is a replica, and a cut-over needs its primary; the position on the target holds for that too", c.node)
 		}
 		var probes []live.Probe
-		for _, probe := range []string{"select 0", "time", "scan 0", "pttl 0", "pexpiretime 0", "type 0", "hscan 0 0",
-			"hpexpiretime 0 FIELDS 1 0", "xinfo groups 0", "xpending 0 0", "xrange 0 0 0", "dump"} {
+		for _, probe := range readProbes {
 			words := strings.Fields(probe)
 			probes = append(probes, live.Probe{Right: "+" + words[0], Command: words})
 		}
@@ -212,7 +217,7 @@ func (s *session) releaseAndCompare(ctx context.Context, conns sourceConns, trus
 		return s.countSource(ctx, f, c, t, onSource, trustsInfo)
 	})
 	var err error
-	if slices.ContainsFunc(conns, (*conn).sendsTTLs) {
+	if slices.ContainsFunc(conns, func(c *conn) bool { return sendsTTLs(c.line) }) {
 		err = cmp.Or(counting.Wait(), s.drain(ctx, conns))
 	}
 	if err == nil {
@@ -241,7 +246,7 @@ func (s *session) releaseAndCompare(ctx context.Context, conns sourceConns, trus
 }
 
 // sendsTTLs is true of a server whose stream says how long a key has to live, and not until when.
-func (c *conn) sendsTTLs() bool { return !c.line.Has(release.ExpireTime) }
+func sendsTTLs(line release.Line) bool { return !line.Has(release.ExpireTime) }
 
 // countSource adds the selected keys of a shard to a census, and gives the target the expiry times that the stream did not.
 func (s *session) countSource(ctx context.Context, f *feed, c *conn, t *target, counted *census, trustsInfo bool) error {
@@ -254,7 +259,7 @@ func (s *session) countSource(ctx context.Context, f *feed, c *conn, t *target, 
 			return err
 		}
 		expiries, err := (&expiryReader{conn: c, db: db, namesExist: true}).read(names)
-		if counted.add(s.Adjustments.DB(db), expiries); err != nil || !c.sendsTTLs() {
+		if counted.add(s.Adjustments.DB(db), expiries); err != nil || !sendsTTLs(c.line) {
 			return err
 		}
 		return t.setExpiries(keys, expiries)
@@ -315,14 +320,21 @@ func (r *run) finishWithoutSource(ctx context.Context) error {
 		return fmt.Errorf("%w: the sync ended during a copy, or could not note its position", ErrUnproven)
 	}
 	s.result.Fence = parseFence(s.state[fieldFence])
+	if err := s.releaseAll(ctx); err != nil {
+		return err
+	}
+	return s.finish()
+}
+
+// releaseAll gives the target's keys their real TTLs, with nothing to compare them to.
+func (s *session) releaseAll(ctx context.Context) error {
 	s.enter("setting the real TTLs")
 	if err := s.control.setState(fieldReleased, "true"); err != nil {
 		return err
 	}
 	counted, err := s.countOwn(ctx, s.control, everything, true)
-	if err != nil {
-		return err
+	if err == nil {
+		_, s.result.Keys = counted.outlasting(time.Now())
 	}
-	_, s.result.Keys = counted.outlasting(time.Now())
-	return s.finish()
+	return err
 }

@@ -15,7 +15,6 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
-	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
@@ -33,7 +32,7 @@ type session struct {
 	incarnation string
 	evicted     int64
 
-	hasLedger, provesPositions bool
+	hasLedger, provesPositions, holdsTTLs bool
 	// claiming orders the shards' changes to the ledger and the libraries.
 	claiming sync.Mutex
 	appliers []*applier
@@ -43,7 +42,7 @@ type session struct {
 
 // openSession connects to the target, and makes sure that it is this sync's to write to.
 func (r *run) openSession(ctx context.Context) (_ *session, err error) {
-	s := &session{run: r}
+	s := &session{run: r, holdsTTLs: !r.Once}
 	layout, err := discover(ctx, r.destination, r.lastTarget)
 	if err == nil {
 		r.lastTarget = layout
@@ -112,9 +111,14 @@ func (s *session) routes() string {
 
 // isOwnSource knows the source under another URL by its replication history.
 func (s *session) isOwnSource() bool {
-	return s.WithoutSource || s.state[fieldSource] == s.source.String() || slices.ContainsFunc(s.state.fields(positionPrefix), func(field string) bool {
-		at := replica.ParsePosition(s.state[field])
-		return at.Known() && slices.ContainsFunc(s.sourceInfo, func(info live.Info) bool { return at.ID == info["master_replid"] || at.ID == info["master_replid2"] })
+	histories := strings.Fields(s.state[fieldHistories])
+	for _, field := range s.state.fields(positionPrefix) {
+		if at := replica.ParsePosition(s.state[field]); at.Known() {
+			histories = append(histories, at.ID)
+		}
+	}
+	return s.WithoutSource || s.state[fieldSource] == s.source.String() || slices.ContainsFunc(s.sourceInfo, func(info live.Info) bool {
+		return slices.Contains(histories, info["master_replid"]) || slices.Contains(histories, info["master_replid2"])
 	})
 }
 
@@ -138,17 +142,21 @@ func (s *session) refuseOthersKeys() error {
 var errStateGone = fault.Dataf("the key %q has gone from the target: another client has removed it, or another sync has cut over", StateKey)
 
 // beginState marks the target as this sync's, before a copy.
-func (s *session) beginState() error {
+func (s *session) beginState(shards []*shardCopy) error {
 	if !s.state.exists() {
 		if err := s.control.remove(s.bookkeeping()); err != nil {
 			return err
 		}
 	}
-	var ids []string
+	var ids, histories []string
+	for _, shard := range shards {
+		histories = append(histories, shard.recording.start.ID)
+	}
 	for _, f := range s.feeds {
 		ids = append(ids, f.id())
 	}
-	err := s.control.setState(fieldSource, s.source.String(), fieldRoutes, s.routes(), fieldLedger, strconv.FormatBool(s.hasLedger),
+	err := s.control.setState(fieldSource, s.source.String(), fieldHistories, strings.Join(histories, " "),
+		fieldRoutes, s.routes(), fieldLedger, strconv.FormatBool(s.hasLedger),
 		fieldLedgers, strings.Join(s.allLedgers(), " "), fieldShards, strings.Join(ids, " "), fieldEvicted, strconv.FormatInt(s.evicted, 10), fieldReleased, "")
 	s.result.Unfinished = s.result.Unfinished || err == nil
 	return err
@@ -176,23 +184,19 @@ func (r *run) runSession(ctx context.Context) error {
 		r.retries = true
 	}
 	recordings, positions, err := s.copyWhatIsMissing(ctx)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case !s.Once:
-		if many, err := s.control.hasManyNames(); err != nil {
-			return err
-		} else if many {
-			if err := s.rewriteNames(ctx); err != nil {
-				return err
-			}
-		}
-		return s.stream(ctx, recordings, positions)
+	} else if s.Once {
+		return s.finishOnce(ctx, recordings, positions)
 	}
-	if err := cmp.Or(s.feeds[0].source.checkSlots(ctx), s.control.checkPlace(ctx)); err != nil {
+	many, err := s.control.hasManyNames()
+	if many && err == nil {
+		err = s.rewriteNames(ctx)
+	}
+	if err != nil {
 		return err
 	}
-	return s.finish()
+	return s.stream(ctx, recordings, positions)
 }
 
 func (s *session) finish() error {
@@ -232,14 +236,23 @@ func (s *session) copyWhatIsMissing(ctx context.Context) (recordings []*recordin
 		return nil, nil, s.unlessInFlux(ctx, err)
 	}
 	for _, shard := range missing {
-		if s.provesPositions && !s.Once {
-			if err := s.control.setState(positionPrefix+shard.id(), shard.recording.start.String()); err != nil {
+		if !s.Once {
+			if err := s.notePosition(s.control, shard.feed, shard.recording.start); err != nil {
 				return nil, nil, err
 			}
 		}
 		shard.copied(shard.recording)
 	}
 	return recordings, positions, nil
+}
+
+// notePosition is for a moment at which no write is on its way.
+func (s *session) notePosition(t *target, f *feed, at replica.Position) error {
+	text := at.String()
+	if !s.provesPositions {
+		text += " " + s.incarnation
+	}
+	return t.setState(positionPrefix+f.id(), text)
 }
 
 // unlessInFlux makes a refusal by the target worth another try, if the target is failing over or moving slots.
@@ -261,8 +274,7 @@ func (s *session) stream(parent context.Context, recordings []*recording, positi
 	defer stop(nil)
 	var fields []string
 	for i, f := range s.feeds {
-		from, _ := s.sourceInfo[i].Target() // one that is too old has no feature
-		a, err := s.newApplier(ctx, f, recordings[i], positions[i], release.Of(from))
+		a, err := s.newApplier(ctx, i, recordings[i], positions[i])
 		if err != nil {
 			return err
 		}

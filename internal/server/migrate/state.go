@@ -22,15 +22,16 @@ func isBookkeeping[T string | []byte](db int, key T) bool {
 
 // The fields of StateKey.
 const (
-	fieldSource   = "source"    // its URL
-	fieldRoutes   = "selection" // a hash of the selection and the renames
-	fieldLedger   = "ledger"    // whether there is one
-	fieldLedgers  = "ledgers"   // the names of all that there have been
-	fieldNames    = "names"     // how many are in the lists
-	fieldShards   = "shards"    // the IDs of the source's
-	fieldEvicted  = "evicted"   // the target's count before the copy
-	fieldReleased = "released"  // set once TTLs may be the real ones
-	fieldFence    = "fence"     // what lifts a fence that may be up
+	fieldSource    = "source"    // its URL
+	fieldHistories = "histories" // its replication IDs at the last copy
+	fieldRoutes    = "selection" // a hash of the selection and the renames
+	fieldLedger    = "ledger"    // whether there is one
+	fieldLedgers   = "ledgers"   // the names of all that there have been
+	fieldNames     = "names"     // how many are in the lists
+	fieldShards    = "shards"    // the IDs of the source's
+	fieldEvicted   = "evicted"   // the target's count before the copy
+	fieldReleased  = "released"  // set once TTLs may be the real ones
+	fieldFence     = "fence"     // what lifts a fence that may be up
 
 	// The ID of a shard of the source follows these.
 	positionPrefix = "position:"

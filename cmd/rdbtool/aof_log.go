@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -70,7 +71,7 @@ generation on.`,
 
 // listCommands prints the commands of an AOF that pass a filter, and says what it could not show.
 func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style) error {
-	if src.AOF == nil {
+	if src.Kind != source.AOF {
 		return &source.Error{Path: src.Path, Err: fmt.Errorf("only an AOF holds commands, and this is a %v file", src.Kind)}
 	}
 	listed, err := a.printCommands(ctx, src, read, filter, style, func(*aoflog.Row) {})
@@ -80,13 +81,13 @@ func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFl
 	if listed.rows == 0 {
 		a.say("There is no command to list.")
 	}
-	if src.AOF.HasSnapshot() {
+	if src.Each()[0].AOF.HasSnapshot() {
 		a.say("The AOF starts with an RDB, which keeps no trace of the commands before it.")
 	}
 	if listed.torn != nil {
 		a.say(fmt.Sprintf("%v. Listed up to there, as a server reads it.", listed.torn))
 	}
-	if listed.cut != nil {
+	if listed.cut != nil && src.Shards == nil {
 		a.say(fmt.Sprintf("Stopped before command %d.", listed.cut.Number))
 	}
 	return nil
@@ -101,13 +102,30 @@ type listedCommands struct {
 
 // printCommands prints the commands of a source's history that pass a filter, and shows each to see.
 func (a *app) printCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style, see func(*aoflog.Row)) (listedCommands, error) {
-	logs, cut, err := src.AOFs(ctx, read.replay, filter.From, filter.Since)
+	if src.Shards != nil && filter.From > 0 {
+		return listedCommands{}, usagef("each shard numbers its own commands: give --since, or the directory of one shard")
+	}
+	var all listedCommands
+	cuts, err := src.CutEach(ctx, read.replay)
+	for i := 0; i < len(cuts) && err == nil; i++ {
+		var own listedCommands
+		own, err = a.printShard(ctx, src, src.Each()[i], cuts[i], filter, style, see)
+		all = listedCommands{all.rows + own.rows, cmp.Or(all.torn, own.torn), own.cut}
+	}
+	return all, err
+}
+
+func (a *app) printShard(ctx context.Context, whole, src *source.Source, replay rewrite.Options, filter aoflog.Filter, style aoflog.Style, see func(*aoflog.Row)) (listedCommands, error) {
+	logs, cut, err := src.AOFs(ctx, replay, filter.From, filter.Since)
 	if err != nil {
 		return listedCommands{}, about(src, err)
 	}
 	printer := aoflog.NewPrinter(a.stdout, logs, style)
 	printer.Width = console.Width(a.stdout)
-	torn, err := aoflog.Each(ctx, logs, cut, read.replay, filter, func(row *aoflog.Row) error {
+	if src != whole {
+		printer.Shard = filepath.Base(src.Path)
+	}
+	torn, err := aoflog.Each(ctx, logs, cut, replay, filter, func(row *aoflog.Row) error {
 		see(row)
 		return printer.Print(row)
 	})

@@ -182,5 +182,5 @@ func (f *undoFlags) takesSource(cmd *cobra.Command, args []string) error {
 			idle = usagef("--%s needs --undo-flush, --undo-deletes or --undo-writes: a repair keeps every good command as it is", flag.Name)
 		}
 	})
-	return cmp.Or(idle, takes("SOURCE")(cmd, args))
+	return cmp.Or(idle, takes("SOURCE...")(cmd, args))
 }

@@ -142,13 +142,17 @@ func (a *app) open(ctx context.Context, paths []string, options source.Options) 
 		return nil, usagef("standard input can be given only once")
 	}
 	options.Stdin, options.Events = a.stdin, a.console.Events()
+	var err error
+	if options.CopyServer, err = a.serverReader(paths); err != nil {
+		return nil, err
+	}
 	var all sources
 	for _, path := range paths {
 		options.MeansAOF = ctx.Value(aofSource{}) == path
 		src, err := source.Open(ctx, path, options)
 		if err != nil {
 			all.close()
-			return nil, sourceError{error: err, path: path}
+			return nil, sourceError{error: err, path: source.PublicName(path)}
 		}
 		all = append(all, src)
 	}
@@ -207,20 +211,24 @@ func (f *readFlags) loadShown(ctx context.Context, src *source.Source) (*source.
 	if err != nil {
 		return nil, err
 	}
-	d := data[0]
+	return data[0].Map(f.settleModuleWork)
+}
+
+// settleModuleWork leaves out the keys that only a server with their modules can work out, or refuses.
+func (f *readFlags) settleModuleWork(d *source.Data) (*source.Data, error) {
 	picked := func(key rewrite.Key) bool { return f.selection.PicksName(key.DB, key.Name) }
 	switch work := d.ModuleWork(); {
 	case work == nil:
 		return d, nil
 	case len(work.Keys) == 0:
-		f.app.say(fmt.Sprintf("Passed over the commands %s of %q, which change no key.", strings.Join(work.Commands, ", "), src.Path))
+		f.app.say(fmt.Sprintf("Passed over the commands %s of %q, which change no key.", strings.Join(work.Commands, ", "), d.Path))
 		return d.WithoutModuleWork(), nil
 	case !f.selection.IsZero() && !slices.ContainsFunc(work.Keys, picked):
 		return d.WithoutModuleWork(), nil
 	case f.replay.AllowLoss:
 		return d.DropModuleWork(), nil
 	default:
-		return nil, fmt.Errorf("%q: %w", src.Path, &rewrite.ModuleError{Work: work})
+		return nil, fmt.Errorf("%q: %w", d.Path, &rewrite.ModuleError{Work: work})
 	}
 }
 

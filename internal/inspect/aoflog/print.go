@@ -40,6 +40,8 @@ const (
 type Printer struct {
 	// Rows counts those printed.
 	Rows int64
+	// Shard, if it is set, names the one of a cluster that the rows are from.
+	Shard string
 	// Width is that of the terminal, or 0. The style Brief fits its lines to it.
 	Width int
 
@@ -101,6 +103,9 @@ func (p *Printer) object(row *Row, part []byte, moment string) {
 		p.line = jsonl.AppendString(append(p.line, `,"generation":`...), []byte(filepath.Base(dir)))
 	}
 	p.line = fmt.Appendf(p.line, `,"offset":%d`, row.Offset)
+	if p.Shard != "" {
+		p.line = jsonl.AppendString(append(p.line, `,"shard":`...), []byte(p.Shard))
+	}
 	if row.NotBefore != 0 {
 		p.line = fmt.Appendf(p.line, `,"not_before":"%s"`, formatTime(row.NotBefore))
 	}
@@ -127,6 +132,9 @@ func appendArray(dst []byte, texts [][]byte) []byte {
 }
 
 func (p *Printer) tableRow(row *Row, part []byte, moment string) {
+	if p.Rows == 0 && p.Shard != "" {
+		p.line = append(appendWord(p.line, []byte(p.Shard)), ":\n"...)
+	}
 	if p.Rows == 0 {
 		p.appendPlace("NUMBER", "PART", "OFFSET", "TIME", "DB")
 		p.line = append(p.line, "COMMAND\n"...)

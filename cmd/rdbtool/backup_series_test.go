@@ -25,7 +25,11 @@ type shelf struct {
 
 func shelfOnDisk(t *testing.T) shelf {
 	dir := t.TempDir()
-	return shelf{dir, func(name string, data []byte) { writeFile(t, filepath.Join(dir, name), data) }, func() (names []string) {
+	put := func(name string, data []byte) {
+		succeed(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700))
+		writeFile(t, filepath.Join(dir, name), data)
+	}
+	return shelf{dir, put, func() (names []string) {
 		entries, err := os.ReadDir(dir)
 		succeed(t, err)
 		for _, e := range entries {
@@ -120,20 +124,21 @@ func testClusterRetention(t *testing.T, s shelf) {
 	nodes := testserver.StartCluster(t, testserver.Redis72, 3, syncAtOnce)
 	fillCluster(nodes, 30)
 	day := func(n int) string { return fmt.Sprintf("c-202001%02dT030000Z", n) }
-	for n := range 2 {
+	for n := range 3 {
 		rdbtool(t, "backup", urlOf(nodes[0]), "-o", s.dir+"/"+day(n+1)).exits(0)
 	}
+	s.put(day(1)+"/notes.txt", nil)
 	nodes[1].Do("FLUSHALL")
 	report := backUpAsJSON(t, urlOf(nodes[0]), "-o", s.dir+"/c-{time}/", "--keep", "1")
-	s.want(t, day(2), day(2)+".keep", filepath.Base(report.Path))
-	if len(report.Files) != 3 || !strings.Contains(report.Held[0].Reason, "shard-2.rdb") {
+	s.want(t, day(1), day(3), day(3)+".keep", filepath.Base(report.Path))
+	if len(report.Files) != 3 || !strings.Contains(report.Held[1].Reason, "shard-2.rdb") {
 		t.Errorf("%+v", report)
 	}
 	rdbtool(t, "diff", s.dir+"/c-{time}", report.Path).exits(0)
 
 	// --force keeps what it replaces, for the same reason.
-	kept := backUpAsJSON(t, urlOf(nodes[0]), "-o", s.dir+"/"+day(2), "--force").Held[0].Path
-	rdbtool(t, "diff", s.dir+"/"+day(2), report.Path).exits(0)
+	kept := backUpAsJSON(t, urlOf(nodes[0]), "-o", s.dir+"/"+day(3), "--force").Held[0].Path
+	rdbtool(t, "diff", s.dir+"/"+day(3), report.Path).exits(0)
 	rdbtool(t, "check", kept).exits(0)
 	rdbtool(t, "diff", kept, report.Path).exits(1)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -115,6 +116,8 @@ func (s *session) cutOver(ctx context.Context) error {
 	if err := s.feeds[0].source.checkSlots(ctx); err != nil {
 		return err
 	}
+	// The scans make garbage and keep little. On a small heap, to collect it so often would double the pause.
+	defer runtime.KeepAlive(make([]byte, 64<<20))
 	s.retries = false
 	s.enter("cutting over")
 	if !s.NoFence {

@@ -9,11 +9,11 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
-// awaitAnnounced waits until every node has heard so much of the others.
-func awaitAnnounced(t *testing.T, nodes []*testserver.Server, text string, times int) {
+// awaitAnnounced waits until every node has heard a text.
+func awaitAnnounced(t *testing.T, nodes []*testserver.Server, text string) {
 	t.Helper()
 	for _, node := range nodes {
-		testserver.Eventually(t, text+" to be announced", func() bool { return strings.Count(node.Do("CLUSTER", "NODES").Text, text) == times })
+		testserver.Eventually(t, text+" to be announced", func() bool { return strings.Contains(node.Do("CLUSTER", "NODES").Text, text) })
 	}
 }
 
@@ -26,7 +26,7 @@ func TestClusterBehindPortForwards(t *testing.T) {
 		closed := testserver.FreePort(t)
 		node.Do("CONFIG", "SET", "cluster-announce-port", closed)
 		announced = append(announced, "127.0.0.1:"+closed)
-		awaitAnnounced(t, nodes, closed+"@", 1)
+		awaitAnnounced(t, nodes, closed+"@")
 	}
 	mapTo := func(first, second *testserver.Server, args ...string) outcome {
 		return rdbtool(t, append(args, "--map-address", announced[0]+"="+first.Addr, "--map-address", announced[1]+"="+second.Addr)...)

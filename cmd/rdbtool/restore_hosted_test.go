@@ -96,10 +96,10 @@ func TestDryRunMakesEveryCheckAndWritesNothing(t *testing.T) {
 }
 
 // startPool starts twemproxy before the servers, and returns its URL.
-func startPool(t *testing.T, servers []*testserver.Server) string {
+func startPool(t *testing.T, servers []*testserver.Server, settings ...string) string {
 	t.Helper()
 	socket := filepath.Join(filepath.Dir(servers[0].Socket), "proxy")
-	lines := []string{"listen: " + socket, "redis: true", "servers:"}
+	lines := append(settings, "listen: "+socket, "redis: true", "servers:")
 	for i, server := range servers {
 		lines = append(lines, fmt.Sprintf(" - %s:1 s%d", server.Socket, i))
 	}
@@ -132,6 +132,21 @@ func TestRestoreThroughTwemproxy(t *testing.T) {
 			rdbtool(t, "restore", path, url, "--on-conflict", "replace").exits(0).says("Replaced 311 keys")
 			wantHeld(t, want, stateOfCluster(servers))
 		})
+	}
+}
+
+func TestTwemproxyWithAPassword(t *testing.T) {
+	t.Parallel()
+	server := startEmpty(t)
+	server.Do("CONFIG", "SET", "requirepass", "s3cret")
+	url, log := startPool(t, []*testserver.Server{server}, "redis_auth: s3cret"), writeAOF(t, "SET a 1")
+	with := func(password string) string { return strings.Replace(url, "://", "://:"+password+"@", 1) }
+	rdbtool(t, "restore", log, url).exits(2).says("needs a password")
+	rdbtool(t, "restore", log, with("wrong")).exits(2).says("password is wrong")
+	rdbtool(t, "backup", with("s3cret"), "-o", scratch(t, "dump.rdb")).exits(2).says("name the servers behind it")
+	rdbtool(t, "restore", log, with("s3cret"), "--rename-command", "WIPE=FLUSHALL").exits(0)
+	if got := server.Do("GET", "a").Text; got != "1" {
+		t.Errorf("the key is %q", got)
 	}
 }
 

@@ -35,6 +35,10 @@ var ErrNoInfo = errors.New("no answer to INFO")
 
 type noInfoError struct{ error }
 
+func (e noInfoError) Error() string {
+	return fmt.Sprintf("%v (%v); if it is a proxy, name the servers behind it", ErrNoInfo, e.error)
+}
+
 func (e noInfoError) Unwrap() []error { return []error{e.error, ErrNoInfo} }
 
 // Info connects and asks for INFO. It refuses a Sentinel, which holds no data.

@@ -34,13 +34,12 @@ type proxy struct {
 
 func (p *proxy) takesScripts() bool { return len(p.keys) > 0 }
 
-// isProxy reports whether a node that failed to answer INFO for this cause is a proxy.
-func isProxy(ctx context.Context, node live.Node, cause error) bool {
-	if !errors.Is(cause, live.ErrNoInfo) {
-		return false
+// confirmProxy returns nil if a node that has given no INFO, for a cause, is a proxy.
+func confirmProxy(ctx context.Context, node live.Node, cause error) error {
+	if _, err := node.AsProxy().Do(ctx, "PING"); err == nil || errors.Is(err, live.ErrLogin) {
+		return err
 	}
-	_, err := node.AsProxy().Do(ctx, "PING")
-	return err == nil
+	return cause
 }
 
 func appendScript[T string | []byte](wire []byte, key T, args ...T) []byte {

@@ -128,8 +128,8 @@ func (s *Server) findPrimaries(ctx context.Context, endpoint *live.Endpoint) ([]
 		return nil, err
 	}
 	info, err := node.Info(ctx)
-	if s.isProxy = isProxy(ctx, node, err); s.isProxy {
-		return []live.Node{node.AsProxy()}, nil
+	if s.isProxy = errors.Is(err, live.ErrNoInfo); s.isProxy {
+		return []live.Node{node.AsProxy()}, confirmProxy(ctx, node, err)
 	}
 	if err != nil || !info.InCluster() {
 		return []live.Node{node}, err

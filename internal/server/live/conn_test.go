@@ -20,7 +20,7 @@ func TestRepliesOfEachKind(t *testing.T) {
 	long := strings.Repeat("a\r\n", 50_000)
 	got, err := node.Do(t.Context(), "EVAL", `return {-7, ARGV[1], "", false, {ok="FINE"}, {err="NO way"}, {}, {1}}`, "0", long)
 	want := Reply{Number: 8, Items: []Reply{
-		{Number: -7}, {Number: int64(len(long)), Text: []byte(long)}, {Text: []byte{}}, {IsNull: true}, {}, {Failure: "NO way"},
+		{Number: -7}, {Number: int64(len(long)), Text: []byte(long)}, {Text: []byte{}}, {IsNull: true}, {Status: "FINE"}, {Failure: "NO way"},
 		{Items: []Reply{}}, {Number: 1, Items: []Reply{{Number: 1}}},
 	}}
 	if err != nil || !cmp.Equal(got, want) {

@@ -17,8 +17,10 @@ import (
 type ModuleWork struct {
 	// Keys are the keys that Rest lacks, by database and name.
 	Keys []Key
-	// Commands are the names of the module commands, sorted. Some, such as those of a search index, have no key.
+	// Commands are the names of the module commands, sorted.
 	Commands []string
+	// Keyless are those of them that change a search index and no key. The indexes in Rest are those of the base.
+	Keyless []string
 	// Cause is nil, or says why replay left out a command of a kind that it can run.
 	Cause error
 
@@ -37,7 +39,7 @@ func newModuleWork(result *Result) *ModuleWork {
 	if work == nil {
 		return nil
 	}
-	m := &ModuleWork{Commands: work.Commands, Cause: work.Cause, result: result, work: work}
+	m := &ModuleWork{Commands: work.Commands, Keyless: work.Keyless, Cause: work.Cause, result: result, work: work}
 	only := result.replay.only
 	for _, key := range work.Keys {
 		m.Keys = append(m.Keys, Key(key))

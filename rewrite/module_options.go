@@ -12,9 +12,10 @@ type ModuleOptions struct {
 	// JSON is the module that wrote the JSON commands. The default is the usual one of the server that
 	// wrote the base, and unknown if there is no base.
 	JSON JSONModule
-	// NoDefaults leaves in doubt a command that creates a key with settings from the module's configuration,
-	// as BF.ADD and TS.ADD can. No file holds those, so they are otherwise taken to be the standard ones.
-	NoDefaults bool
+	// BF.ADD, TS.ADD and their like can create a key with settings from the module's configuration, which no file holds.
+	// Defaults says that those were the standard ones. NoDefaults, which goes first, leaves all such commands in doubt.
+	// With neither, they are assumed only where no other setting would keep other items or samples.
+	Defaults, NoDefaults bool
 }
 
 // JSONModule names a JSON module. In a few cases they give one command different effects.
@@ -30,9 +31,12 @@ const (
 // ErrWhichJSONModule is the cause of a [ModuleError] that [ModuleOptions.JSON] can remove.
 var ErrWhichJSONModule error = modulecmd.ErrWhichJSON
 
+// ErrModuleSettings is the cause of a [ModuleError] that [ModuleOptions.Defaults] can remove.
+var ErrModuleSettings error = modulecmd.ErrSettings
+
 // server adds what the header of the base shows, which may be nil.
 func (o ModuleOptions) server(base *rdb.Header) modulecmd.Server {
-	server := modulecmd.Server{NoDefaults: o.NoDefaults}
+	server := modulecmd.Server{Defaults: o.Defaults, NoDefaults: o.NoDefaults}
 	switch {
 	case base == nil || base.Release == "" && base.Fork != rdb.Valkey:
 	case base.Fork == rdb.Valkey:

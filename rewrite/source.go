@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -167,6 +168,6 @@ func (s *source) passes(e *rdb.Entry, databaseAlive bool) bool {
 		// A replica that believed the base's replication offset would be sent the same commands again.
 		return !s.stale || !bytes.HasPrefix(e.Key, []byte("repl-"))
 	default:
-		return true
+		return !s.replay.ks.DroppedIndexes || !module.IsSearchData(e)
 	}
 }

@@ -33,6 +33,8 @@ func (f failure) outputAdvice() string {
 		return "If the server has the modules, add --keep-modules. To drop their data, add --strip-modules. To go on without all that is listed, add --allow-loss."
 	case errors.Is(err, rewrite.ErrWhichJSONModule) && f.hasFlag("json-module"):
 		return "To say which it was, add --json-module redisjson-2, redisjson-8 or valkey-json."
+	case errors.Is(err, rewrite.ErrModuleSettings) && f.hasFlag("module-defaults") && !f.isSet("no-module-defaults"):
+		return "If the server had no bf-, cf- or ts- setting and gave these modules no arguments, add --module-defaults. Or write an AOF, which keeps the commands."
 	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && f.hasFlag("allow-loss"):
 		return "To go on without that data, add --allow-loss."
 	case (is[*duplicate.Error](err) || is[*convert.ConflictError](err)) && f.hasFlag("on-conflict") && f.cmd.Name() != "restore":

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -61,9 +62,11 @@ func (d *differ) run(ctx context.Context, paths []string) error {
 		if hasAOF && src.Kind != source.AOF {
 			read.replay.Until, read.replay.Before, read.replay.BeforeFlush = time.Time{}, 0, false
 		}
-		data, err := read.loadShown(ctx, src)
+		data, unreplayed, err := read.loadShownWhole(ctx, src)
 		if err != nil {
 			return err
+		} else if len(unreplayed) > 0 {
+			return &source.Error{Path: src.Path, Err: errors.New("its search indexes cannot be compared: to compare only the keys, add --match '*'")}
 		}
 		sides[i] = diff.Source{Name: src.Path, Now: data.Now, Run: func(ctx context.Context, sink pipeline.Sink) error {
 			return read.show(ctx, data, sink)

@@ -106,9 +106,12 @@ func (d *dumper) commands(ctx context.Context, paths []string) error {
 func (d *dumper) text(ctx context.Context, out io.Writer, all sources) error {
 	w := dump.NewWriter(out, d.options)
 	for _, src := range all {
-		data, err := d.read.loadShown(ctx, src)
+		data, unreplayed, err := d.read.loadShownWhole(ctx, src)
 		if err == nil {
 			err = w.Write(data, func(sink pipeline.Sink) error { return d.read.show(ctx, data, sink) })
+		}
+		if err == nil {
+			err = w.MarkUnreplayed(unreplayed)
 		}
 		if err != nil {
 			if d.out.Path == dest.Stdout {

@@ -97,7 +97,9 @@ func (f *readFlags) addReplay(cmd *cobra.Command) {
 	cmd.Flags().Int64Var(&f.replay.ScriptLimit, "script-limit", 0, "let each logged script take this many `STEPS` (default 100 million)")
 	choiceFlag(cmd.Flags(), &f.replay.Modules.JSON, "json-module", "the `MODULE` that wrote an AOF's JSON commands: redisjson-2, redisjson-8 or valkey-json (default: by its base file)",
 		rewrite.RedisJSON2, rewrite.RedisJSON8, rewrite.ValkeyJSON)
-	cmd.Flags().BoolVar(&f.replay.Modules.NoDefaults, "no-module-defaults", false, "do not assume the standard settings of the Bloom and time series modules")
+	cmd.Flags().BoolVar(&f.replay.Modules.Defaults, "module-defaults", false, "the Bloom and time series modules that wrote an AOF had their standard settings")
+	cmd.Flags().BoolVar(&f.replay.Modules.NoDefaults, "no-module-defaults", false, "do not assume those settings even for the size of a filter")
+	cmd.MarkFlagsMutuallyExclusive("module-defaults", "no-module-defaults")
 }
 
 func (f *readFlags) addExpiry(cmd *cobra.Command) {
@@ -205,31 +207,19 @@ func (f *readFlags) loadFor(ctx context.Context, shape convert.Shape, options co
 	return f.load(ctx, all...)
 }
 
-// loadShown is load for a command that shows entries.
+// loadShown is load for a command that shows keys.
 func (f *readFlags) loadShown(ctx context.Context, src *source.Source) (*source.Data, error) {
-	data, err := f.load(ctx, src)
-	if err != nil {
-		return nil, err
-	}
-	return data[0].Map(f.settleModuleWork)
+	data, _, err := f.loadShownWhole(ctx, src)
+	return data, err
 }
 
-// settleModuleWork leaves out the keys that only a server with their modules can work out, or refuses.
-func (f *readFlags) settleModuleWork(d *source.Data) (*source.Data, error) {
-	picked := func(key rewrite.Key) bool { return f.selection.PicksName(key.DB, key.Name) }
-	switch work := d.ModuleWork(); {
-	case work == nil:
-		return d, nil
-	case len(work.Keys) == 0:
-		f.app.say(fmt.Sprintf("Passed over the commands %s of %q, which change no key.", strings.Join(work.Commands, ", "), d.Path))
-		return d.WithoutModuleWork(), nil
-	case !f.selection.IsZero() && !slices.ContainsFunc(work.Keys, picked):
-		return d.WithoutModuleWork(), nil
-	case f.replay.AllowLoss:
-		return d.DropModuleWork(), nil
-	default:
-		return nil, fmt.Errorf("%q: %w", d.Path, &rewrite.ModuleError{Work: work})
+// loadShownWhole is loadShown for a command whose result includes the search indexes. It names the commands whose effect those lack.
+func (f *readFlags) loadShownWhole(ctx context.Context, src *source.Source) (_ *source.Data, unreplayed []string, err error) {
+	data, err := f.load(ctx, src)
+	if err != nil {
+		return nil, nil, err
 	}
+	return data[0].ForShowing(&f.selection, f.replay.AllowLoss)
 }
 
 // show sends the selected entries of d to sink.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
@@ -85,13 +86,68 @@ func TestACommandInDoubtIsLeftToTheServer(t *testing.T) {
 	rdbtool(t, "get", kept, "k", "--decode", "--before", first).exits(0).prints(`"value":[1,2]}`)
 }
 
+func TestASettingThatDecidesDataIsNotAssumed(t *testing.T) {
+	t.Parallel()
+	for _, commands := range [][]string{
+		{"TS.ADD k 1 1"}, {"TS.CREATE k"}, {"BF.INSERT k NONSCALING ITEMS a"}, {"CF.ADD j a", "COPY j k", "CF.DEL k b"}, {"TS.ADD j 1 1", "DEL j"},
+	} {
+		log := writeAOF(t, commands...)
+		rdbtool(t, "dump", log).exits(1).says("depends on the module's settings", "add --module-defaults")
+		rdbtool(t, "convert", log, "-o", scratch(t, "x.rdb")).exits(1).says("add --module-defaults")
+		if o := rdbtool(t, "dump", log, "--module-defaults").exits(0); o.stderr != "" {
+			t.Errorf("%s: %s", commands, o.stderr)
+		}
+	}
+	flushed := writeAOF(t, "TS.ADD k 1 1", "FLUSHALL")
+	rdbtool(t, "aof", "repair", flushed, "--undo-flush", "-o", scratch(t, "x.rdb")).exits(1).says("add --module-defaults")
+}
+
+func TestAStaleSearchIndexReachesNoServer(t *testing.T) {
+	t.Parallel()
+	base := moduleRDB(t, "redis-8.8", moduleKeys{"doc": cborDocument}, modulevalue.SearchIndex())
+	stale, dropped := writeFile(t, scratch(t, "base.rdb"), base), aof.AppendCommand(base, "FT._DROPINDEXIFX", "idx", "_FORCEKEEPDOCS")
+	log := writeFile(t, scratch(t, "x.aof"), dropped)
+
+	for _, format := range []string{"jsonl", "json"} {
+		lines := rdbtool(t, "dump", log, "--format", format).exits(0).prints(`"key":"doc"`, `"unreplayed":"FT._DROPINDEXIFX"`).stdout
+		rdbtool(t, "convert", writeFile(t, scratch(t, "x."+format), []byte(lines)), "-o", scratch(t, "x.rdb")).exits(1).says("search indexes")
+	}
+	for _, flags := range [][]string{{"--match", "*"}, {"--allow-loss"}} {
+		lines := rdbtool(t, append([]string{"dump", log}, flags...)...).exits(0).stdout
+		converted(t, "x.rdb", writeFile(t, scratch(t, "x.jsonl"), []byte(lines)))
+	}
+	rdbtool(t, "diff", log, stale).exits(1).says("--match '*'")
+	rdbtool(t, "diff", log, stale, "--match", "*").exits(0)
+
+	withTopK := writeFile(t, scratch(t, "x.aof"), aof.AppendCommand(dropped, "TOPK.RESERVE", "top", "3"))
+	rdbtool(t, "convert", withTopK, "--exclude", "top", "-o", scratch(t, "x.rdb")).exits(1).says("FT._DROPINDEXIFX")
+}
+
+func TestAFlushDropsTheSearchIndexesUnlessItIsUndone(t *testing.T) {
+	t.Parallel()
+	hasIndex := func(path string) bool { return strings.Contains(rdbtool(t, "dump", path).exits(0).stdout, "ft_index0") }
+	base := moduleRDB(t, "redis-8.8", moduleKeys{"doc": cborDocument}, modulevalue.SearchIndex())
+	for _, flush := range []string{"FLUSHALL", "FLUSHDB"} {
+		log := aof.AppendCommand(bytes.Clone(base), "FT._ALIASADDIFNX", "name", "idx")
+		log = aof.AppendCommand(aof.AppendCommand(aof.AppendCommand(log, "SELECT", "1"), "SET", "k", "v"), flush)
+		path, undone := writeFile(t, scratch(t, "x.aof"), log), scratch(t, "undone")+"/"
+		if hasIndex(converted(t, "x.rdb", path)) {
+			t.Errorf("the index outlives %s", flush)
+		}
+		rdbtool(t, "aof", "repair", path, "--undo-flush", "-o", undone).exits(0)
+		if rdbtool(t, "aof", "log", undone).exits(0).prints("FT._ALIASADDIFNX"); !hasIndex(undone) {
+			t.Errorf("the undo of %s lacks the index", flush)
+		}
+	}
+}
+
 func TestARuleCarriesAWriteToKeysThatItDoesNotName(t *testing.T) {
 	t.Parallel()
 	padding := make([]byte, 2<<20) // A large base is loaded only in part.
 	_, _ = rand.Read(padding)
 	for _, command := range []string{"TS.ADD raw 1500 100", "RENAME raw moved"} {
 		base := moduleKeys{"raw": modulevalue.Series("raw", "", "avg"), "avg": modulevalue.Series("avg", "raw", ""), "plain": new(rdb.StringValue(padding))}
-		log := moduleAOF(t, "redis-8.8", base, command, "TS.ADD alone 1 1")
+		log := moduleAOF(t, "redis-8.8", base, command, "TS.CREATE alone RETENTION 0", "TS.ADD alone 1 1")
 		rdbtool(t, "get", log, "avg").exits(1).says(`"avg"`, "compaction rule")
 		rdbtool(t, "get", log, "alone").exits(0).prints("  1  1\n")
 		rdbtool(t, "convert", log, "-o", scratch(t, "x.rdb")).exits(1).says(`"avg"`)
@@ -129,7 +185,7 @@ func TestAFlushOfModuleKeysIsUndone(t *testing.T) {
 		"FLUSHALL", "JSON.SET both $ 2", "BF.ADD seen new")
 	for policy, kept := range map[string]string{"merge": "new", "old": "old"} {
 		out := scratch(t, "x.rdb")
-		rdbtool(t, "aof", "repair", log, "--undo-flush", "--on-conflict", policy, "-o", out).exits(0)
+		rdbtool(t, "aof", "repair", log, "--undo-flush", "--module-defaults", "--on-conflict", policy, "-o", out).exits(0)
 		wantDocument(t, out, "doc", `{"b":2,"a":[-1,2]}`, false)
 		wantDocument(t, out, "both", map[string]string{"new": "2", "old": "1"}[kept], false)
 		rdbtool(t, "get", out, "ts").exits(0).prints("  1  1\n")
@@ -187,8 +243,8 @@ func TestCorpusReplayEqualsTheModulesOwnRDB(t *testing.T) {
 		keys, left int
 	}{
 		"made-valkey-json":     {[]string{"--json-module", "valkey-json", "--exclude", "list"}, 11, 1},
-		"made-redisbloom":      {[]string{"--exclude", "topk:*", "--exclude", "td:*"}, 20, 5},
-		"made-redistimeseries": {[]string{"--exclude", "src", "--exclude", "agg:*"}, 32, 16},
+		"made-redisbloom":      {[]string{"--module-defaults", "--exclude", "topk:*", "--exclude", "td:*"}, 20, 5},
+		"made-redistimeseries": {[]string{"--module-defaults", "--exclude", "src", "--exclude", "agg:*"}, 32, 16},
 	} {
 		file := func(name string) string { return filepath.Join(corpus, folder, name) }
 		rdbtool(t, "diff", file("rewritten.aof"), file("dump.rdb")).exits(0).says(fmt.Sprintf("; %d the same", c.keys))

@@ -92,6 +92,10 @@ func TestEveryRowIsComplete(t *testing.T) {
 	for _, row := range rows {
 		words := strings.Fields(row.Name)
 		found := table.Lookup(workload.Args(words))
+		undoFlags := row.Flags
+		if row.Is(Module) && !row.Is(ReadOnly) {
+			undoFlags &^= IntoFirst | KeepsSources // All that an undo asks of a module's write is which keys it only reads.
+		}
 		switch isCoreWrite := !row.Is(ReadOnly | Module); {
 		case row.Name != strings.ToUpper(row.Name) || table.Unlisted(found) || found.Name != row.Name:
 			t.Errorf("%s is not found by its name", row.Name)
@@ -101,7 +105,7 @@ func TestEveryRowIsComplete(t *testing.T) {
 			t.Errorf("%s writes, and does not say to which keys", row.Name)
 		case row.Is(ReadOnly) && (row.since != 0 || row.options != nil || row.Is(Flush|RunsScript)):
 			t.Errorf("%s only reads, and has the columns of a write", row.Name)
-		case !isCoreWrite && (row.Flags >= Conditional || row.SameAs != ""), row.Is(KeepsSources) && !row.Is(IntoFirst|IntoLast):
+		case !isCoreWrite && (undoFlags >= Conditional || row.SameAs != ""), row.Is(KeepsSources) && !row.Is(IntoFirst|IntoLast):
 			t.Errorf("%s has a meaning in an undo that does not fit it", row.Name)
 		case row.SameAs != "" && table.Lookup(workload.Args([]string{row.SameAs})) == nil:
 			t.Errorf("%s is the same as %s, which has no row", row.Name, row.SameAs)

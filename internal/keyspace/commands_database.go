@@ -54,6 +54,7 @@ func flushCommand(all bool) func(*call) error {
 		if seen := c.ks.table.onFlush; seen != nil {
 			seen(c.db.number, all)
 		}
+		c.ks.dropIndexes()
 		if all {
 			c.flushAll()
 		} else {

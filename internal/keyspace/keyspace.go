@@ -23,6 +23,8 @@ type Keyspace struct {
 	Modules modulecmd.Server
 	// UsedDefaults counts the keys that were created with a module's standard settings.
 	UsedDefaults int64
+	// DroppedIndexes is set once a flush has taken away the search indexes and dictionaries of the base.
+	DroppedIndexes bool
 	// ScriptLimit is the most steps that one script may take. Zero means script.DefaultLimit.
 	ScriptLimit int64
 	// MaxSize is about the most memory, in bytes, that commands may make the data take. Zero is no limit.

@@ -56,6 +56,8 @@ type Undo struct {
 	builder  rdb.Builder
 	keys     [][]byte // scratch
 	seenKeys []seenKey
+	// undidFlush is set once a flush is undone. Its search indexes then stay, as its keys do.
+	undidFlush bool
 }
 
 // lostKeys holds what one database has lost. It follows the database through SWAPDB.
@@ -227,7 +229,10 @@ func (u *Undo) flush(c *call, all bool) error {
 	if !seen.Undone && len(u.lostHeld) == 0 {
 		u.ks.aside.flush(u.step.Number, c.db, all)
 	}
-	u.Flushes = append(u.Flushes, seen)
+	if !seen.Undone && !u.undidFlush {
+		u.ks.dropIndexes()
+	}
+	u.Flushes, u.undidFlush = append(u.Flushes, seen), u.undidFlush || seen.Undone
 	return c.replyOK()
 }
 

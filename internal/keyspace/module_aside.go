@@ -212,6 +212,16 @@ func (a *aside) flush(number int64, db *database, all bool) {
 	}
 }
 
+// dropIndexes does what RediSearch does at a flush of any database. The indexes of valkey-search each belong to one.
+func (ks *Keyspace) dropIndexes() {
+	ks.DroppedIndexes = true
+	for group := range ks.aside.groups {
+		if len(group.keys) == 0 && !ks.Modules.IsValkey {
+			ks.aside.forget(group)
+		}
+	}
+}
+
 // sortedKeys returns the keys set aside, by database and name.
 func (a *aside) sortedKeys() []*heldKey {
 	var keys []*heldKey

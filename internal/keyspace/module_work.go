@@ -17,6 +17,8 @@ type ModuleWork struct {
 	Keys []Key
 	// Commands are the names of the module commands among the steps, sorted.
 	Commands []string
+	// Keyless are those of them that change a search index and no key.
+	Keyless []string
 	// Steps are in the order in which they must run.
 	Steps []Step
 	// Cause is nil, or says why the first of them that replay has a function for was not applied.
@@ -45,16 +47,19 @@ func (ks *Keyspace) ModuleWork() *ModuleWork {
 			work.Keys = append(work.Keys, Key{key.db.number, []byte(key.name)})
 		}
 	}
-	names := map[string]bool{}
+	names, keyless := map[string]bool{}, map[string]bool{}
 	for group := range ks.aside.groups {
 		for _, step := range group.steps {
 			work.Steps = append(work.Steps, Step{step})
 			if step.deletes == nil && (step.command.Is(Module) || step.doubt != "") {
 				names[step.command.Name] = true
 			}
+			if len(group.keys) == 0 {
+				keyless[step.command.Name] = true
+			}
 		}
 	}
-	work.Commands = slices.Sorted(maps.Keys(names))
+	work.Commands, work.Keyless = slices.Sorted(maps.Keys(names)), slices.Sorted(maps.Keys(keyless))
 	slices.SortFunc(work.Steps, func(a, b Step) int {
 		if order := cmp.Or(cmp.Compare(a.Number(), b.Number()), cmp.Compare(a.held.phase, b.held.phase)); order != 0 || a.held.deletes == nil {
 			return order

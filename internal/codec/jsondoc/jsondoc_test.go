@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"reflect"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -107,6 +109,41 @@ func TestPaths(t *testing.T) {
 		}
 		if strings.Join(got, " ") != want {
 			t.Errorf("%s finds %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestMembersKeepTheirOrderAsOthersGo(t *testing.T) {
+	const count = 100
+	object, want := &Node{Kind: Object}, []string{}
+	add := func(name string) {
+		object.AddMember(name, &Node{Kind: Number, Text: []byte("0")})
+		want = append(want, `"`+name+`":0`)
+	}
+	for i := range count {
+		add(strconv.Itoa(i))
+	}
+	every, _ := ParsePath("$..*")
+	for i := range count {
+		name := strconv.Itoa(i * 37 % count)
+		object.RemoveMember(object.Member(name), true)
+		want = slices.DeleteFunc(want, func(member string) bool { return member == `"`+name+`":0` })
+		if i == 0 && len(object.Items) != count {
+			t.Error("the other members of a large object were moved")
+		}
+		if i%9 == 0 {
+			add("new" + name)
+		}
+		for _, n := range []*Node{object, object.Clone()} {
+			size, _ := n.Measure()
+			if got := string(n.Append(nil)); got != "{"+strings.Join(want, ",")+"}" || n.Len() != len(want) || size == 0 {
+				t.Fatalf("without %s it has %d members: %s", name, n.Len(), got)
+			}
+		}
+		if i%40 == 39 {
+			if matches, err := every.Find(object); len(matches) != len(want) || err != nil {
+				t.Fatalf("%d matches, want %d: %v", len(matches), len(want), err)
+			}
 		}
 	}
 }

@@ -29,11 +29,12 @@ type Node struct {
 	Name string
 	// Text is the literal of a null, boolean or number, or the unescaped bytes of a string.
 	Text []byte
-	// Items are the elements of an array or the members of an object. Only the methods may change an object's.
+	// Items are the elements of an array or the members of an object. Only the methods may change an object's,
+	// and RemoveMember may leave a nil among them.
 	Items []*Node
 
-	// place is where a member was last put among the items of its object. It may have moved since.
-	place int
+	// place is where a member is among the items of its object, and gaps is how many of an object's items are nil.
+	place, gaps int32
 	// byName is nil, or has every member of a large object.
 	byName map[string]*Node
 }
@@ -43,6 +44,9 @@ func (n *Node) IsContainer() bool { return n.Kind >= Array }
 
 // IsInteger reports whether n is a number that is written without a fraction or an exponent.
 func (n *Node) IsInteger() bool { return n.Kind == Number && !bytes.ContainsAny(n.Text, ".eE") }
+
+// Len returns how many elements or members n has.
+func (n *Node) Len() int { return len(n.Items) - int(n.gaps) }
 
 // Member returns the member of an object with this name, or nil.
 func (n *Node) Member(name string) *Node {
@@ -69,7 +73,7 @@ func (n *Node) Member(name string) *Node {
 
 // AddMember makes value the last member of an object that lacks the name.
 func (n *Node) AddMember(name string, value *Node) {
-	value.Name, value.place, n.Items = name, len(n.Items), append(n.Items, value)
+	value.Name, value.place, n.Items = name, int32(len(n.Items)), append(n.Items, value)
 	if n.byName != nil {
 		n.byName[name] = value
 	}
@@ -78,15 +82,29 @@ func (n *Node) AddMember(name string, value *Node) {
 // RemoveMember takes a member out of an object. Unless keepOrder is set, the last member moves into its place.
 func (n *Node) RemoveMember(member *Node, keepOrder bool) {
 	delete(n.byName, member.Name)
-	i, last := member.place, len(n.Items)-1
-	if i > last || n.Items[i] != member {
-		i = slices.Index(n.Items, member)
-	}
-	if !keepOrder {
+	i, last := member.place, int32(len(n.Items)-1)
+	if !keepOrder || i == last-1 {
 		n.Items[last].place = i
 		n.Items[i], i = n.Items[last], last
 	}
-	n.RemoveRange(i, i+1)
+	n.Items[i], n.gaps = nil, n.gaps+1
+	for len(n.Items) > 0 && n.Items[len(n.Items)-1] == nil {
+		n.Items, n.gaps = n.Items[:len(n.Items)-1], n.gaps-1
+	}
+	// A large object must not move all its members for each one that goes.
+	if n.byName == nil || int(n.gaps) > n.Len() {
+		n.closeGaps()
+	}
+}
+
+func (n *Node) closeGaps() {
+	if n.gaps == 0 {
+		return
+	}
+	n.Items, n.gaps = slices.DeleteFunc(n.Items, func(member *Node) bool { return member == nil }), 0
+	for i, member := range n.Items {
+		member.place = int32(i)
+	}
 }
 
 // RemoveRange takes the elements from i up to j out of an array.
@@ -108,10 +126,13 @@ func (n *Node) Replace(value *Node) {
 
 // Clone returns a copy that later changes to either side leave alone.
 func (n *Node) Clone() *Node {
-	clone := &Node{Kind: n.Kind, Name: n.Name, place: n.place, Text: slices.Clip(n.Text), Items: slices.Clone(n.Items)}
+	clone := &Node{Kind: n.Kind, Name: n.Name, place: n.place, gaps: n.gaps, Text: slices.Clip(n.Text), Items: slices.Clone(n.Items)}
 	for i, item := range clone.Items {
-		clone.Items[i] = item.Clone()
+		if item != nil {
+			clone.Items[i] = item.Clone()
+		}
 	}
+	clone.closeGaps()
 	return clone
 }
 
@@ -120,8 +141,10 @@ func (n *Node) Measure() (size int64, depth int) {
 	const nodeSize = 104
 	size = nodeSize + int64(len(n.Name)+len(n.Text))
 	for _, item := range n.Items {
-		itemSize, itemDepth := item.Measure()
-		size, depth = size+itemSize, max(depth, itemDepth)
+		if item != nil {
+			itemSize, itemDepth := item.Measure()
+			size, depth = size+itemSize, max(depth, itemDepth)
+		}
 	}
 	if n.IsContainer() {
 		depth++
@@ -137,8 +160,11 @@ func (n *Node) Append(dst []byte) []byte {
 		return append(dst, n.Text...)
 	}
 	dst = append(dst, "[{"[n.Kind-Array])
-	for i, item := range n.Items {
-		if i > 0 {
+	start := len(dst)
+	for _, item := range n.Items {
+		if item == nil {
+			continue
+		} else if len(dst) > start {
 			dst = append(dst, ',')
 		}
 		if n.Kind == Object {

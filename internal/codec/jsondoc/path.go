@@ -165,6 +165,9 @@ func (p Path) Find(root *Node) (matches []Match, err error) {
 
 func (s *step) find(dst []Match, in Match) (_ []Match, err error) {
 	child := func(n *Node, i int) Match { return Match{n, in.Node, i, in.Depth + 1} }
+	if s.descends || s.selector == byWildcard {
+		in.closeGaps()
+	}
 	if member := in.Member(s.name); member != nil && s.selector == byName {
 		dst = append(dst, child(member, 0))
 	}
@@ -215,6 +218,6 @@ func (p Path) Nested(matches []Match) bool {
 		matched[m.Node] = true
 	}
 	var isOrHolds func(n *Node) bool
-	isOrHolds = func(n *Node) bool { return matched[n] || slices.ContainsFunc(n.Items, isOrHolds) }
+	isOrHolds = func(n *Node) bool { return n != nil && (matched[n] || slices.ContainsFunc(n.Items, isOrHolds)) }
 	return slices.ContainsFunc(matches, func(m Match) bool { return slices.ContainsFunc(m.Items, isOrHolds) })
 }

@@ -146,7 +146,7 @@ func (r *Reader) findObject() bool {
 
 var lineShape = shape{"the line", 0, []string{
 	"db", "key", "type", "value", "expires_at_ms", "field_expires_at_ms", "idle_seconds", "freq", "meta",
-	"expired", "source", "encoding", "elements", "size", "memory_bytes", typeError, fieldDecoded,
+	"expired", "source", "encoding", "elements", "size", "memory_bytes", typeError, typeUnreplayed, fieldDecoded,
 }}
 
 func (r *Reader) object() {
@@ -203,6 +203,8 @@ func (r *Reader) attribute(name string) {
 		l.Freq, l.HasFreq = uint8(lx.uint(name, math.MaxUint8)), true
 	case typeError:
 		r.refuseFailedDump()
+	case typeUnreplayed:
+		r.refuseUnreplayed()
 	case fieldDecoded:
 		lx.failf("the value is a view from dump --decode, which cannot be read back: dump again without --decode")
 	case "meta":
@@ -220,6 +222,8 @@ func (r *Reader) setType(text []byte) {
 	switch l.typeName = strings.ToLower(string(text)); l.typeName {
 	case typeError:
 		r.refuseFailedDump()
+	case typeUnreplayed:
+		r.refuseUnreplayed()
 	case typeFunction:
 		l.Kind = rdb.KindFunction
 	case typeModuleAux:

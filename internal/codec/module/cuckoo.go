@@ -31,6 +31,9 @@ func (s CuckooSettings) isSound() bool {
 // Cuckoo is a cuckoo filter of RedisBloom.
 type Cuckoo struct {
 	CuckooSettings
+	// SizeIsAssumed is set by replay for a filter that it has created without knowing the server's settings.
+	SizeIsAssumed bool
+
 	items, deletes uint64
 	// tables are the sub-filters, oldest first, each of whole buckets.
 	tables [][]byte

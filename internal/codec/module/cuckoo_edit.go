@@ -118,7 +118,7 @@ func CuckooFromHeader(chunk []byte, allocate Allocator) (*Cuckoo, error) {
 	}
 	first, err := allocate(float64(head.Buckets) * float64(head.BucketSize))
 	settings := CuckooSettings{uint64(head.BucketSize), uint64(head.MaxIterations), uint64(head.Expansion)}
-	c := &Cuckoo{settings, head.Items, head.Deletes, [][]byte{first}}
+	c := &Cuckoo{CuckooSettings: settings, items: head.Items, deletes: head.Deletes, tables: [][]byte{first}}
 	for err == nil && uint64(len(c.tables)) < head.Tables {
 		err = c.addTable(allocate)
 	}

@@ -23,6 +23,8 @@ type Type struct {
 	Digest func(v *rdb.Value, yield func(sequence ...[]byte)) error
 	// Memory is set if a value takes far more in a server than in a file.
 	Memory func(v *rdb.Value, heap Heap) (int64, error)
+	// NotInDump names what an RDB has of such a value and DUMP leaves out, if anything.
+	NotInDump string
 
 	newestVersion int
 	isFilter      bool
@@ -39,7 +41,7 @@ var registry = []*Type{
 	{Name: countMinName, Label: "countmin", decode: byItems(decodeCountMin)},
 	{Name: "TopK-TYPE", Label: "topk", decode: byItems(decodeTopK)},
 	{Name: "TDIS-TYPE", Label: "tdigest", decode: byItems(decodeTDigest)},
-	{Name: seriesName, Label: "timeseries", newestVersion: newestSeries, decode: byItems(decodeSeries)},
+	{Name: seriesName, Label: "timeseries", NotInDump: "compaction rules of time series", newestVersion: newestSeries, decode: byItems(decodeSeries)},
 	{Name: "vectorset", Label: "vectorset", decode: decodeVectorSet, Digest: digestVectorSet, Memory: vectorSetMemory},
 }
 
@@ -55,15 +57,21 @@ func TypeOf(v *rdb.Value) *Type {
 	return t
 }
 
+// Named returns the row for every version of the type with this name. For an unknown one it is empty.
+func Named(name string) *Type {
+	if i := slices.IndexFunc(registry, func(t *Type) bool { return t.Name == name }); i >= 0 {
+		return registry[i]
+	}
+	return &opaque
+}
+
 func lookUp(v *rdb.Value) (_ *Type, version int) {
 	if v.Type() != rdb.TypeModule {
 		return &opaque, 0
 	}
 	name, version, err := v.Module()
-	for _, t := range registry {
-		if err == nil && t.Name == name && version <= t.newestVersion {
-			return t, version
-		}
+	if t := Named(name); err == nil && t != &opaque && version <= t.newestVersion {
+		return t, version
 	}
 	return &opaque, 0
 }

@@ -35,6 +35,12 @@ type IndexField struct {
 	Definition string
 }
 
+// IsSearchData reports whether an entry holds the indexes or the dictionaries of RediSearch.
+func IsSearchData(e *rdb.Entry) bool {
+	r, _ := auxReader(e)
+	return r != nil
+}
+
 // IsEmptySearchData reports whether an entry is the aux data that RediSearch writes when it has no index or dictionary.
 func IsEmptySearchData(e *rdb.Entry) bool {
 	r, name := auxReader(e)

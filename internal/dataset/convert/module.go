@@ -31,7 +31,7 @@ func (s *Stream) planModuleWork(shape Shape) error {
 		}
 		obstacle := s.obstacle(work, shape)
 		switch {
-		case len(work.Keys) > 0 && !slices.ContainsFunc(work.Keys, s.picksName):
+		case len(work.Keys) > 0 && len(work.Keyless) == 0 && !slices.ContainsFunc(work.Keys, s.picksName):
 			s.data[i] = d.WithoutModuleWork()
 		case obstacle == "" && !s.options.StripModules:
 			start := d.With(d.Header, func(context.Context) (rdb.Source, error) { return work.Start(), nil })

@@ -89,6 +89,15 @@ func (w *Writer) optionsFor(data *source.Data) jsonl.Options {
 	return options
 }
 
+// MarkUnreplayed follows the Write of a source that lacks the effect of these search commands. It keeps JSON that
+// could be converted back from passing for all of the data.
+func (w *Writer) MarkUnreplayed(commands []string) error {
+	if len(commands) == 0 || w.NoValues || !strings.HasPrefix(w.Format, "json") {
+		return nil
+	}
+	return jsonl.WriteUnreplayed(w.out, commands)
+}
+
 // MarkFailed ends JSON that cannot be taken back with an object that says so, in place of Close.
 func (w *Writer) MarkFailed(cause error) {
 	if strings.HasPrefix(w.Format, "json") {

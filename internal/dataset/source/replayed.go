@@ -29,7 +29,8 @@ func (s *Source) Replayed(result *rewrite.Result) *Data {
 			display.Count(failed.Count, "command"), failed.Name, failed.First))
 	}
 	if n := result.ModuleDefaults; n > 0 {
-		s.events.Say(fmt.Sprintf("Created %s with the module's standard settings, since an AOF does not hold them. If the server had others, add --no-module-defaults.",
+		s.events.Say(fmt.Sprintf("Created %s with the module's standard settings, since an AOF does not hold them. Every item and sample is there, "+
+			"but a filter's size or a series' duplicate policy may differ. If the server had other settings, add --no-module-defaults.",
 			display.Count(n, "key")))
 	}
 	s.saySkipped(result.Skipped)

@@ -13,6 +13,17 @@ const (
 	errTables      Unsure = "its filter has grown past the module's standard limit"
 )
 
+// filterReliance is that of a new filter. The size of one that cannot grow decides which items it turns away.
+func filterReliance(complete bool, expansion uint64) reliance {
+	switch {
+	case complete:
+		return onNothing
+	case expansion == 0:
+		return forData
+	}
+	return forLayout
+}
+
 // bloomSettings are those of a new filter. They are complete if the command gives them all.
 type bloomSettings struct {
 	errorRate           float64
@@ -38,10 +49,8 @@ func (c *Call) createBloom(s bloomSettings) (*module.Bloom, error) {
 		return nil, errValkeyBloom
 	}
 	// The limit on the error rate is not in every release, so it counts as a setting.
-	if !s.complete || s.errorRate > highestErrorRate {
-		if err := c.useDefaults(); err != nil {
-			return nil, err
-		}
+	if err := c.useDefaults(filterReliance(s.complete && s.errorRate <= highestErrorRate, s.expansion)); err != nil {
+		return nil, err
 	}
 	return create(c, func() (*module.Bloom, error) {
 		return module.NewBloom(min(s.errorRate, highestErrorRate), s.capacity, s.expansion, c.allocate)
@@ -143,12 +152,14 @@ func (c *Call) createCuckoo(capacity uint64, s module.CuckooSettings, complete b
 	if capacity < 2*s.BucketSize {
 		return nil, errArguments
 	}
-	if !complete {
-		if err := c.useDefaults(); err != nil {
-			return nil, err
-		}
+	if err := c.useDefaults(filterReliance(complete, s.Expansion)); err != nil {
+		return nil, err
 	}
-	return create(c, func() (*module.Cuckoo, error) { return module.NewCuckoo(capacity, s, c.allocate) })
+	filter, err := create(c, func() (*module.Cuckoo, error) { return module.NewCuckoo(capacity, s, c.allocate) })
+	if err == nil {
+		filter.SizeIsAssumed = c.UsedDefaults
+	}
+	return filter, err
 }
 
 func cuckooReserve(c *Call) error {
@@ -221,6 +232,10 @@ func (c *Call) addToCuckoo(items [][]byte, mode addMode, capacity uint64, mayCre
 }
 
 func cuckooDelete(c *Call) error {
+	// A delete may take the fingerprint of another item, and the filter's size decides of which.
+	if filter, _ := find[*module.Cuckoo](c, c.Args[1]); filter != nil && filter.SizeIsAssumed {
+		return ErrSettings
+	}
 	return c.editCuckoo(3, func(filter *module.Cuckoo) { filter.Delete(c.Args[2]) })
 }
 

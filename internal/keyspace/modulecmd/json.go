@@ -247,7 +247,7 @@ func jsonDelete(c *Call) error {
 	} else if path.Nested(p.matches) {
 		return errNested
 	}
-	left, groups := len(p.root.Items), byParent(p.matches)
+	left, groups := p.root.Len(), byParent(p.matches)
 	for _, group := range groups {
 		if group[0].Parent == p.root {
 			left -= len(group)

@@ -23,11 +23,12 @@ func (u Unsure) Error() string { return string(u) }
 const (
 	// ErrValue is for [Keys.Find] to return.
 	ErrValue Unsure = "its key holds another type, or a version that is not known"
+	// ErrSettings is for a command whose effect [Server.Defaults] would decide.
+	ErrSettings Unsure = "its effect depends on the module's settings, which no file holds"
 
 	errArguments Unsure = "its arguments are not known to work"
 	errMissing   Unsure = "its key is missing"
 	errExists    Unsure = "its key exists already"
-	errDefaults  Unsure = "its effect depends on the module's settings"
 )
 
 // JSONModule names the module that wrote the JSON commands. In a few cases they have different effects.
@@ -45,8 +46,9 @@ type Server struct {
 	JSON JSONModule
 	// IsValkey is set if the BF commands may be valkey-bloom's, and IsBeforeRedis8 if the modules are of a release before that.
 	IsValkey, IsBeforeRedis8 bool
-	// NoDefaults refuses to take the modules' settings, which no file holds, for the standard ones.
-	NoDefaults bool
+	// Defaults says that the modules had their standard settings, and NoDefaults, which goes first, that they may
+	// have had others. With neither, those are assumed only where no other setting would keep other items or samples.
+	Defaults, NoDefaults bool
 }
 
 // Keys is the selected database. Nothing that it is given is kept, apart from values.
@@ -68,7 +70,7 @@ type Call struct {
 	Keys
 	Server
 	Args [][]byte
-	// UsedDefaults is set by a command that has created a key with a module's standard settings.
+	// UsedDefaults is set by a command that has created a key with settings that are only assumed.
 	UsedDefaults bool
 }
 
@@ -123,12 +125,25 @@ func create[T module.Editable](c *Call, build func() (T, error)) (value T, err e
 	return value, err
 }
 
-// useDefaults must be called before a key is created with a setting that the command does not give.
-func (c *Call) useDefaults() error {
-	if c.NoDefaults {
-		return errDefaults
+// reliance says how a new key depends on settings that its command does not give.
+type reliance uint8
+
+const (
+	onNothing reliance = iota
+	// forLayout is for a key that keeps every item or sample of the AOF, whatever the settings are.
+	forLayout
+	forData
+)
+
+// useDefaults must be called before a key is created.
+func (c *Call) useDefaults(r reliance) error {
+	switch {
+	case r == onNothing || c.Defaults && !c.NoDefaults:
+	case r == forData || c.NoDefaults:
+		return ErrSettings
+	default:
+		c.UsedDefaults = true
 	}
-	c.UsedDefaults = true
 	return nil
 }
 

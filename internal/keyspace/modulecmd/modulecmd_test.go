@@ -285,21 +285,33 @@ var otherCases = [][2]string{
 
 func TestFiltersSketchesAndSeries(t *testing.T) {
 	for _, c := range otherCases {
-		if got := outcome(t, Server{}, c[0]); !strings.Contains(got, c[1]) {
+		if got := outcome(t, Server{Defaults: true}, c[0]); !strings.Contains(got, c[1]) {
 			t.Errorf("%.120s gives %s, want %s", c[0], got, c[1])
 		}
 	}
 }
 
-func TestNoDefaultsLeavesToTheServerWhatItsSettingsDecide(t *testing.T) {
-	for commands, replayed := range map[string]bool{
-		"BF.ADD k a": false, "BF.RESERVE k 0.1 5": false, "CF.ADD k a": false, "CF.RESERVE k 64": false, "TS.CREATE k RETENTION 5": false,
-		"TS.ADD k 1 1 RETENTION 5 DUPLICATE_POLICY MIN": false, "TS.CREATE k RETENTION 5 DUPLICATE_POLICY MIN; TS.ADD k 1 1": true,
-		"BF.RESERVE k 0.1 5 NONSCALING; BF.ADD k a": true, "CF.RESERVE k 64 BUCKETSIZE 2 MAXITERATIONS 9 EXPANSION 1; CF.ADD k a": true,
-		"CMS.INITBYDIM k 5 2": true, "JSON.SET k $ 1": true,
+func TestSettingsAreAssumedOnlyWhereTheyDecideNoData(t *testing.T) {
+	for commands, want := range map[string]reliance{
+		"JSON.SET k $ 1": onNothing, "CMS.INITBYDIM k 5 2": onNothing,
+
+		"BF.RESERVE k 0.1 5 NONSCALING; BF.ADD k a": onNothing,
+		"BF.ADD k a": forLayout, "BF.RESERVE k 0.1 5": forLayout,
+		"BF.INSERT k NONSCALING ITEMS a": forData, "BF.INSERT k ERROR 0.1 EXPANSION 0 ITEMS a": forData,
+
+		"CF.RESERVE k 64 BUCKETSIZE 2 MAXITERATIONS 9 EXPANSION 0; CF.ADD k a; CF.DEL k a": onNothing,
+		"CF.ADD k a": forLayout, "CF.RESERVE k 64": forLayout,
+		"CF.RESERVE k 64 EXPANSION 0": forData, "CF.ADD k a; CF.DEL k b": forData,
+
+		"TS.CREATE k RETENTION 5 DUPLICATE_POLICY MIN; TS.ADD k 1 1": onNothing,
+		"TS.CREATE k RETENTION 5; TS.ADD k 1 1":                      forLayout,
+		"TS.CREATE k DUPLICATE_POLICY MIN":                           forData, "TS.INCRBY k 1 TIMESTAMP 1": forData,
+		"TS.ADD k 1 1 RETENTION 5 DUPLICATE_POLICY MIN": forData,
 	} {
-		if got := outcome(t, Server{NoDefaults: true}, commands); (got != "unsure") != replayed {
-			t.Errorf("%s gives %s", commands, got)
+		for server, most := range map[Server]reliance{{NoDefaults: true}: onNothing, {}: forLayout, {Defaults: true}: forData} {
+			if err := newDatabase().run(t, server, commands); want <= most && err != nil || want > most && !errors.Is(err, ErrSettings) {
+				t.Errorf("%s with %+v: %v", commands, server, err)
+			}
 		}
 	}
 }
@@ -312,6 +324,6 @@ func FuzzCommands(f *testing.F) {
 		f.Add(uint8(0), c[0])
 	}
 	f.Fuzz(func(t *testing.T, dialect uint8, commands string) {
-		_ = newDatabase().run(t, Server{JSON: jsonModules[dialect%4]}, commands)
+		_ = newDatabase().run(t, Server{JSON: jsonModules[dialect%4], Defaults: true}, commands)
 	})
 }

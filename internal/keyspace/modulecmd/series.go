@@ -113,11 +113,9 @@ func (c *Call) findSeries(key []byte) (*module.Series, error) {
 	return s, nil
 }
 
-func (c *Call) createSeries(o *seriesOptions, complete bool) (*module.Series, error) {
-	if !complete {
-		if err := c.useDefaults(); err != nil {
-			return nil, err
-		}
+func (c *Call) createSeries(o *seriesOptions, r reliance) (*module.Series, error) {
+	if err := c.useDefaults(r); err != nil {
+		return nil, err
 	}
 	return create(c, func() (*module.Series, error) { return module.NewSeries(c.Args[1], o.SeriesSettings), nil })
 }
@@ -126,7 +124,7 @@ func (c *Call) createSeries(o *seriesOptions, complete bool) (*module.Series, er
 func (c *Call) seriesToAddTo(o *seriesOptions) (*module.Series, error) {
 	s, err := c.findSeries(c.Args[1])
 	if errors.Is(err, errMissing) {
-		return c.createSeries(o, false)
+		return c.createSeries(o, forData)
 	}
 	return s, err
 }
@@ -136,7 +134,15 @@ func seriesCreate(c *Call) error {
 	if err := o.read(c, c.arguments(), ""); err != nil {
 		return err
 	}
-	_, err := c.createSeries(&o, o.given["RETENTION"] && o.given["DUPLICATE_POLICY"] && (o.Policy != module.PolicyLast || o.given["IGNORE"]))
+	// Only accepted samples are logged, and a repeated time that the assumed policy would block is left to a server.
+	r := forLayout
+	switch {
+	case !o.given["RETENTION"]:
+		r = forData
+	case o.given["DUPLICATE_POLICY"] && (o.Policy != module.PolicyLast || o.given["IGNORE"]):
+		r = onNothing
+	}
+	_, err := c.createSeries(&o, r)
 	return err
 }
 

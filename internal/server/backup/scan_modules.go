@@ -7,6 +7,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -37,14 +38,14 @@ func (s *scanner) checkModules() error {
 
 func (s *scanner) hasModule(name string) bool { return slices.Contains(s.info.Modules(), name) }
 
-// checkModuleValue knows the one type of which DUMP gives less than an RDB has.
+// checkModuleValue looks for a type of which DUMP gives less than an RDB has.
 func (s *scanner) checkModuleValue(v *rdb.Value) error {
 	if v.Type() != rdb.TypeModule {
 		return nil
 	}
 	name, _, err := v.Module()
-	if err == nil && name == "TSDB-TYPE" {
-		return s.lose("any compaction rules of time series")
+	if lacks := module.Named(name).NotInDump; lacks != "" {
+		return s.lose("any " + lacks)
 	}
 	return err
 }

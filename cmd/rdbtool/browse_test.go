@@ -90,7 +90,7 @@ func TestBrowseAnRDB(t *testing.T) {
 	s.after("n", "KEY↑", `"Town 0"`)
 	s.after("G", "3,000 of 3,000", `"Town 2999"`)
 	s.after("k PPage", "2,980 of 3,000", `"Town 2979"`)
-	s.after("n", "KEY↓", " 1 of 3,000", `"Town 2999"`)
+	s.after("n j j", "KEY↓", " 3 of 3,000", `"Town 2997"`)
 
 	s.after("/ settings", "1 of 1", `"currency": "EUR",`, "TTL 7", "2100-01-01")
 	s.after("C-u queue:*", "list, 30000 items", `"job-1"`)
@@ -98,7 +98,7 @@ func TestBrowseAnRDB(t *testing.T) {
 	s.after("g", `"job-2"`, "rows 1-")
 	s.after("Left / C-u evil", `evil\x1b]2;owned\a`, `1b 5d 32 3b`)
 
-	s.after("C-u user:00[0-4]?:p* Enter", "1 of 50")
+	s.after("C-u user:00[0-4]?:p* Enter", "1 of 50", "/user:00[0-4]?:p* ")
 	s.after("S some.rdb Enter", `Wrote 50 keys to "some.rdb"`)
 	s.after("S some.rdb Enter", "exists")
 	s.after("s one.jsonl Enter", "Wrote 1 key")
@@ -232,4 +232,16 @@ func TestScreensUseTheTerminalsWidth(t *testing.T) {
 	if out := onTerminal(t, 80, "get", writeAOF(t, "SET k "+hostile), "k", "--raw"); !strings.Contains(out, "redirect it") || strings.Contains(out, "owned") {
 		t.Errorf("get --raw writes %q", out)
 	}
+}
+
+func TestBrowseAServer(t *testing.T) {
+	t.Parallel()
+	server := testserver.Start(t, testserver.Redis88, testserver.Options{Config: []string{"repl-diskless-sync-delay 0"}})
+	server.DoAll([][]string{{"SET", "greeting", "from db 0"}, {"SELECT", "3"}, {"SET", "greeting", "from db 3"}})
+	s := inTerminal(t, 80, `"$0" browse "$1"`, "unix://"+server.Socket)
+	s.after("", "2 keys", "greeting")
+	s.after("Enter", "DB", `"from db 0"`)
+	s.after("j", `"from db 3"`)
+	s.after("H", "Only an AOF")
+	s.ends("q", 0)
 }

@@ -83,6 +83,9 @@ The report ends with findings, each with its cure. These are their IDs:
 		case flags.Changed("html") && (i.html.Path == "" || i.html.Path == dest.Stdout):
 			return usagef("--html takes the name of a file")
 		}
+		for n, old := range i.against {
+			i.against[n] = storage.SessionOf(cmd.Context()).PublicName(old)
+		}
 		return i.run(cmd.Context(), args)
 	}
 	return cmd

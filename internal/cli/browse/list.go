@@ -48,9 +48,10 @@ type sorting struct {
 	reversed bool
 }
 
-// follow starts a list at its top again if the order has changed.
-func (s *sorting) follow(m *model, p *position) {
+// follow starts a list at its top again if the order has changed, and reports whether it has.
+func (s *sorting) follow(m *model, p *position) (changed bool) {
 	if now := (sorting{m.order, m.reversed}); now != *s {
-		*s, p.hasMoved = now, false
+		*s, p.hasMoved, changed = now, false, true
 	}
+	return changed
 }

@@ -27,6 +27,9 @@ type keyList struct {
 
 	name string
 	page *index.Page
+	// awaitsJump is set while the page at hand is not the one that the user has asked for. Moves are then pending.
+	awaitsJump bool
+	pending    int
 }
 
 func (l *keyList) title() string {
@@ -71,19 +74,23 @@ func (l *keyList) at(i int) *index.Row {
 }
 
 func (l *keyList) refresh(m *model) {
-	if l.follow(m, &l.position); l.page == nil {
-		l.hasMoved, l.cursor, l.length = false, 0, 0
+	if l.page == nil {
+		l.cursor, l.length = 0, 0
+	}
+	if l.follow(m, &l.position) || l.page == nil {
+		l.hasMoved, l.awaitsJump, l.pending = false, true, 0
 	}
 	l.show(m)
-	if l.hasMoved {
-		l.fetch(m, index.Anchor{Row: l.at(l.cursor)}, true)
+	if l.hasMoved && l.awaitsJump {
+		l.fetch(m, index.Anchor{End: true})
+	} else if l.hasMoved {
+		l.fetch(m, index.Anchor{Row: l.at(l.cursor)})
 	} else {
-		l.fetch(m, index.Anchor{}, false)
+		l.fetch(m, index.Anchor{})
 	}
 }
 
-// fetch gets the page around an anchor. The cursor stays on its key if it should and can, and else goes to the anchor.
-func (l *keyList) fetch(m *model, at index.Anchor, stays bool) {
+func (l *keyList) fetch(m *model, at index.Anchor) {
 	query, ok := l.query(m)
 	if !ok {
 		m.back()
@@ -97,39 +104,49 @@ func (l *keyList) fetch(m *model, at index.Anchor, stays bool) {
 		page, err := snapshot.Page(ctx, query, at, pageRows)
 		return func() {
 			if !m.fail(err) {
-				l.take(m, page, at, stays)
+				l.take(m, page, at)
 			}
 		}
 	})
 }
 
-func (l *keyList) take(m *model, page *index.Page, at index.Anchor, stays bool) {
+func (l *keyList) take(m *model, page *index.Page, at index.Anchor) {
 	i := 0
-	if was := l.at(l.cursor); stays && was != nil {
+	if was := l.at(l.cursor); l.hasMoved && !l.awaitsJump && was != nil {
 		i = slices.IndexFunc(page.Rows, func(row index.Row) bool { return row.ID == was.ID })
 	} else if at.End {
 		i = len(page.Rows) - 1
 	}
-	l.page, l.length = page, int(page.Keys)
-	if l.jumpTo(int(page.Skipped) + max(i, 0)); m.list() == list(l) {
+	pending := l.pending
+	l.page, l.length, l.awaitsJump, l.pending = page, int(page.Keys), false, 0
+	switch l.jumpTo(int(page.Skipped) + max(i, 0)); {
+	case m.list() != list(l):
+	case pending != 0:
+		l.move(m, pending)
+	default:
 		l.show(m)
 	}
 }
 
 func (l *keyList) move(m *model, rows int) {
-	if l.page == nil {
+	isFar := rows <= -far || rows >= far
+	if l.awaitsJump && !isFar {
+		l.pending += rows
 		return
 	}
-	first, end := int(l.page.Skipped), int(l.page.Skipped)+len(l.page.Rows)
-	if rows <= -far && first > 0 || rows >= far && end < l.length {
-		l.hasMoved, m.isSlow = rows > 0, true
-		l.fetch(m, index.Anchor{End: rows > 0}, false)
+	var first, end int
+	if l.page != nil {
+		first, end = int(l.page.Skipped), int(l.page.Skipped)+len(l.page.Rows)
+	}
+	if isFar && (l.awaitsJump || rows < 0 && first > 0 || rows > 0 && end < l.length) {
+		l.hasMoved, l.awaitsJump, l.pending, m.isSlow = rows > 0, true, 0, true
+		l.fetch(m, index.Anchor{End: rows > 0})
 		return
 	}
 	l.moveWithin(rows, first, end)
 	l.show(m)
 	if !l.loading.busy() && (first > 0 && l.cursor-first < pageRows/2 || end < l.length && end-l.cursor < pageRows/2) {
-		l.fetch(m, index.Anchor{Row: l.at(l.cursor)}, true)
+		l.fetch(m, index.Anchor{Row: l.at(l.cursor)})
 	}
 }
 

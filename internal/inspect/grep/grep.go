@@ -63,7 +63,7 @@ func (w *worker) Put(e *rdb.Entry) (err error) {
 		return nil
 	}
 	w.entry, w.typ, w.index = e, e.Value.Type(), 0
-	before := w.found
+	matches, unopened := w.found.Matches, w.found.Unopened
 	switch w.typ {
 	case rdb.TypeStream:
 		_, err = e.Value.Stream(w.onStreamEntry)
@@ -72,11 +72,11 @@ func (w *worker) Put(e *rdb.Entry) (err error) {
 	default:
 		err = e.Value.Elements(w.onElement)
 	}
-	if w.found.Matches > before.Matches {
+	if w.found.Matches > matches {
 		w.found.Keys++
 	}
 	if err != nil && errors.Is(err, errNameIsEnough) {
-		w.found.Unopened, w.found.FirstUnopened = before.Unopened, before.FirstUnopened
+		w.found.Unopened = unopened
 		return nil
 	}
 	return err
@@ -84,15 +84,17 @@ func (w *worker) Put(e *rdb.Entry) (err error) {
 
 // holds reports whether data has a match, and counts it if that cannot be told.
 func (w *worker) holds(data []byte) bool {
-	if w.finder.search(data) {
-		return true
+	found := w.finder.search(data)
+	if w.finder.err == nil {
+		return found
 	}
-	if w.finder.err != nil {
+	if !found {
 		if w.found.Unopened++; w.found.Unopened == 1 {
 			w.found.FirstUnopened = Unopened{bytes.Clone(w.entry.Key), w.finder.err}
 		}
 	}
-	return false
+	w.finder.err = nil
+	return found
 }
 
 func (w *worker) report(at place) error {
@@ -130,19 +132,23 @@ func (w *worker) element(el *rdb.Element) error {
 
 // pair searches a field and its value, of a hash or of the stream entry with an ID.
 func (w *worker) pair(id *rdb.StreamID, field, value []byte) error {
-	for i, data := range [...][]byte{field, value} {
-		if !w.holds(data) {
-			continue
-		}
-		at := place{kind: [...]placeKind{inFieldName, inField}[i], field: field}
-		if id != nil {
-			at.entry = id.Append(nil)
-		}
-		if err := w.report(at); err != nil {
+	if w.holds(field) {
+		if err := w.reportField(inFieldName, id, field); err != nil {
 			return err
 		}
 	}
+	if w.holds(value) {
+		return w.reportField(inField, id, field)
+	}
 	return nil
+}
+
+func (w *worker) reportField(kind placeKind, id *rdb.StreamID, field []byte) error {
+	at := place{kind: kind, field: field}
+	if id != nil {
+		at.entry = id.Append(nil)
+	}
+	return w.report(at)
 }
 
 func (w *worker) streamEntry(e *rdb.StreamEntry) error {

@@ -3,6 +3,7 @@ package grep
 import (
 	"bytes"
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"strconv"
 	"strings"
@@ -24,7 +25,7 @@ type finder struct {
 	formats    []unwrap.Format
 	text       []byte
 	start, end int
-	// err says why a part of the string could not be searched.
+	// err says why a part of the string could not be searched. The caller clears it.
 	err error
 }
 
@@ -32,8 +33,49 @@ var errTooDeep = fmt.Errorf("it is packed more than %d times over", unwrap.MaxDe
 
 // search reports whether data holds a match. What describes that is lent until the next call.
 func (f *finder) search(data []byte) bool {
-	f.formats, f.budget, f.err = f.formats[:0], unwrap.MaxExpanded, nil
+	if len(data) <= longestShort && f.shortLacksMatch(data) {
+		return false
+	}
+	f.formats, f.budget = f.formats[:0], unwrap.MaxExpanded
 	return f.searchAll(data)
+}
+
+const eachByte, highBits = 0x0101010101010101, 0x8080808080808080
+
+// between sets the high bit of each byte that lies in a range of ASCII, or does without its own high bit.
+func between(word uint64, from, to byte) uint64 {
+	word &^= highBits
+	return (word + uint64(0x80-from)*eachByte) &^ (word + uint64(0x7f-to)*eachByte) & highBits
+}
+
+// zeros is 0 unless a byte of the word is.
+func zeros(word uint64) uint64 { return (word - eachByte) &^ word & highBits }
+
+// mayHaveCapital looks at a word at a time, so data must have one. Without a capital, nothing is taken for base64.
+func mayHaveCapital(data []byte) bool {
+	seen := between(binary.LittleEndian.Uint64(data[len(data)-8:]), 'A', 'Z')
+	for ; len(data) > 8; data = data[8:] {
+		seen |= between(binary.LittleEndian.Uint64(data), 'A', 'Z')
+	}
+	return seen != 0
+}
+
+const longestShort = 24
+
+// shortLacksMatch settles most elements of most collections, with no loop: they lack a byte of the literal,
+// and any capital or backslash that could encode it.
+func (f *finder) shortLacksMatch(data []byte) bool {
+	literal := f.pattern.literal
+	if len(data) < 8 || len(literal) == 0 {
+		return len(data) < len(literal)
+	}
+	a, b, c := binary.LittleEndian.Uint64(data), binary.LittleEndian.Uint64(data[(len(data)-8)/2:]), binary.LittleEndian.Uint64(data[len(data)-8:])
+	lacks := func(wanted byte) bool {
+		all := uint64(wanted) * eachByte
+		return zeros(a^all)|zeros(b^all)|zeros(c^all) == 0
+	}
+	return between(a, 'A', '\\')|between(b, 'A', '\\')|between(c, 'A', '\\') == 0 && unwrap.Compression(data) == "" &&
+		(len(data) < len(literal) || (!f.pattern.folds || (a|b|c)&highBits == 0) && (lacks(literal[len(literal)-1]) || lacks(literal[0])))
 }
 
 func (f *finder) searchAll(data []byte) bool {
@@ -44,14 +86,19 @@ func (f *finder) searchAll(data []byte) bool {
 		f.text, f.start, f.end = data, start, end
 		return true
 	}
-	if len(data) < unwrap.ShortestBase64 || len(f.formats) == unwrap.MaxDepth {
+	switch {
+	case len(data) < unwrap.ShortestBase64 || len(f.formats) == unwrap.MaxDepth:
 		return false
-	}
-	room := &f.rooms[len(f.formats)]
-	if (data[0] == '"' || unwrap.StartsLikeDocument(data)) && bytes.IndexByte(data, '\\') >= 0 {
+	case (data[0] == '"' || unwrap.StartsLikeDocument(data)) && bytes.IndexByte(data, '\\') >= 0:
+		room := &f.rooms[len(f.formats)]
 		*room = appendUnescaped((*room)[:0], data)
 		return f.searchInside(unwrap.JSON, *room)
 	}
+	return mayHaveCapital(data) && f.searchBase64(data)
+}
+
+func (f *finder) searchBase64(data []byte) bool {
+	room := &f.rooms[len(f.formats)]
 	var isBase64 bool
 	if *room, isBase64 = unwrap.DecodeBase64((*room)[:0], data); isBase64 {
 		return f.searchInside(unwrap.Base64, *room)

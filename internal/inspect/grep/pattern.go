@@ -2,6 +2,7 @@ package grep
 
 import (
 	"bytes"
+	"encoding/binary"
 	"regexp"
 	"regexp/syntax"
 	"strings"
@@ -74,7 +75,7 @@ func (p *Pattern) find(text []byte, room *[]byte) (start, end int) {
 		if !mayHoldFolded(text, p.literal, room) {
 			return -1, -1
 		}
-	} else if start = bytes.Index(text, p.literal); start < 0 {
+	} else if start = index(text, p.literal); start < 0 {
 		return -1, -1
 	} else if p.expression == nil {
 		return start, start + len(p.literal)
@@ -83,6 +84,33 @@ func (p *Pattern) find(text []byte, room *[]byte) (start, end int) {
 		return bounds[0], bounds[1]
 	}
 	return -1, -1
+}
+
+// index is bytes.Index, and quicker on short text whose letters are common. It tests eight places at a time for the first and last byte.
+func index(text, literal []byte) int {
+	const mostMisses = 8
+	last := len(literal) - 1
+	if len(text) <= last {
+		return -1
+	}
+	i := 0
+	if last > 0 {
+		firsts, lasts := uint64(literal[0])*eachByte, uint64(literal[last])*eachByte
+		for misses := 0; i+last+8 <= len(text) && misses < mostMisses; i += 8 {
+			differs := (binary.LittleEndian.Uint64(text[i:]) ^ firsts) | (binary.LittleEndian.Uint64(text[i+last:]) ^ lasts)
+			if zeros(differs) == 0 {
+				continue
+			}
+			if at := bytes.Index(text[i:i+last+8], literal); at >= 0 {
+				return i + at
+			}
+			misses++
+		}
+	}
+	if at := bytes.Index(text[i:], literal); at >= 0 {
+		return i + at
+	}
+	return -1
 }
 
 func mayHoldFolded(text, lower []byte, room *[]byte) bool {
@@ -98,5 +126,5 @@ func mayHoldFolded(text, lower []byte, room *[]byte) bool {
 			(*room)[i] = b | 0x20
 		}
 	}
-	return bytes.Contains(*room, lower) || all >= utf8.RuneSelf && (bytes.Contains(text, []byte(kelvin)) || bytes.Contains(text, []byte(longS)))
+	return index(*room, lower) >= 0 || all >= utf8.RuneSelf && (bytes.Contains(text, []byte(kelvin)) || bytes.Contains(text, []byte(longS)))
 }

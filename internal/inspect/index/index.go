@@ -71,7 +71,11 @@ func New(options Options) (*Index, error) {
 }
 
 // Close removes the temporary file. Snapshots fail from then on.
-func (x *Index) Close() { _ = x.file.Close() } // nothing in it is needed any more
+func (x *Index) Close() {
+	x.mutex.Lock()
+	defer x.mutex.Unlock()
+	_, x.chunks = x.file.Close(), nil // nothing in it is needed any more
+}
 
 // A Snapshot is the keys that an index had at one moment. It is safe for concurrent use.
 type Snapshot struct {

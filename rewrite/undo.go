@@ -194,7 +194,7 @@ func (u *undoing) loadBackup(ctx context.Context) error {
 // claims is asked about each key of the base that no command names. It reports whether the key has to be
 // loaded all the same, and otherwise counts it.
 func (u *undoing) claims(e *rdb.Entry) bool {
-	if u.HasLost(e.DB, e.Key) || string(e.Key) == marker.Key {
+	if u.HasLost(e.DB, e.Key) || marker.IsKey(e.Key) {
 		return true
 	}
 	u.streamed++

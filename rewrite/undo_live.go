@@ -69,7 +69,7 @@ func (o *UndoOptions) renamed() marker.Kind {
 
 // markerData returns what a command adds to the marker, if it writes that. A rewrite makes a SET of it.
 func markerData(command *keyspace.Command, args [][]byte) []byte {
-	if len(args) == 3 && string(args[1]) == marker.Key && command != nil && (command.Name == "APPEND" || command.Name == "SET") {
+	if len(args) == 3 && marker.IsKey(args[1]) && command != nil && (command.Name == "APPEND" || command.Name == "SET") {
 		return args[2]
 	}
 	return nil
@@ -124,7 +124,7 @@ func (p *undoPlan) readBaseMarkers(ctx context.Context, w *walker, history *mark
 		return err
 	}
 	err = eachEntry(ctx, base, func(e *rdb.Entry) error {
-		if e.Kind != rdb.KindKey || string(e.Key) != marker.Key || e.Value.Type() != rdb.TypeString {
+		if e.Kind != rdb.KindKey || !marker.IsKey(e.Key) || e.Value.Type() != rdb.TypeString {
 			return nil
 		}
 		data, err := e.Value.AppendString(nil)

@@ -117,6 +117,9 @@ func TestAClusterIsRescuedAsOneServerIs(t *testing.T) {
 			c.reset()
 			c.do("1..40 SET k:# old & PFADD visits:# a; XADD events 1-1 f old; FLUSHALL; 1..40 PFADD visits:# b; XADD events 2-1 f new")
 			c.rescue(c.aofs(), "--undo-flush", c.into()...).exits(0).says("Restored 40 keys and merged 41")
+			alone := scratch(t, "alone.rdb") // One shard's AOF alone shows what has been applied, too.
+			c.rescue(c.aofs()[:1], "--undo-flush", "-o", alone).exits(0).prints("put back by an earlier --apply")
+			wantHeld(t, withoutOwnKeys(nodes[0].State()), withoutOwnKeys(testserver.StateOf(t, kind, alone)))
 			for _, node := range nodes { // Each step wrote to many slots in one transaction, which a node must load again.
 				want := node.State()
 				node.Do("DEBUG", "LOADAOF")

@@ -56,10 +56,12 @@ func (a *app) serverReader(paths []string) (_ source.CopyServer, err error) {
 		return nil, nil
 	}
 	f := a.serverFlags[i]
-	urls := slices.DeleteFunc(slices.Clone(f.cmd.Flags().Args()), func(arg string) bool { return !source.IsServerURL(arg) })
+	named := f.cmd.Flags().Args()
 	if f.connection.options.Side != "" {
-		urls = urls[:max(len(urls)-1, 0)]
+		named = named[:len(named)-1]
 	}
+	// One command may open its arguments one by one, and another a source that a flag names.
+	urls := slices.DeleteFunc(slices.Concat(named, paths), func(arg string) bool { return !source.IsServerURL(arg) })
 	f.own.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed && len(urls) == 0 {
 			err = usagef("--%s needs a SOURCE that is a URL", flag.Name)

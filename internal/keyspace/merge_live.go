@@ -62,7 +62,7 @@ type lostMarks struct {
 	applied dict[Mark]
 }
 
-func isMarker(key []byte) bool { return string(key) == marker.Key }
+func isMarker(key []byte) bool { return marker.IsKey(key) }
 
 // earlierMark returns what an earlier undo has recorded of the present command and a key.
 func (u *Undo) earlierMark(db *database, key []byte) (m Mark, found bool) {

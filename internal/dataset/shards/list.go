@@ -26,8 +26,8 @@ const (
 	largestList = 16 << 20
 )
 
-// IsName reports whether a file or directory is named as that of a shard.
-var IsName = regexp.MustCompile(`^shard-\d+((-[\w.-]+)?\.rdb(\.gz|\.zst)?)?$`).MatchString
+// IsName reports whether a file or directory is named as that of a shard, or of a server behind a proxy.
+var IsName = regexp.MustCompile(`^(shard-\d+|(shard-\d+(-[\w.-]+)?|server-\d+-[\w.-]+)\.rdb(\.gz|\.zst)?)$`).MatchString
 
 // Name returns that of the shard with an index, without an extension.
 func Name(index int) string { return fmt.Sprintf("shard-%d", index+1) }

@@ -149,7 +149,7 @@ func readShardList(tree fsys.Tree, dir string, entries []fs.DirEntry) ([]shards.
 		return shards.ReadList(tree, dir)
 	case has(func(name string) bool { return name == shards.FollowedFile }):
 		return shards.ReadFollowed(tree, dir)
-	case has(shards.IsName) && !hasOtherData && !has(func(name string) bool { return name == "nodes.conf" }):
+	case has(func(name string) bool { return shards.IsName(name) && strings.HasPrefix(name, "shard-") }) && !hasOtherData && !has(func(name string) bool { return name == "nodes.conf" }):
 		return nil, fault.Limitf("%q holds shards, but no %s to show that none is missing\nIf all are there, name them: %s/shard-*",
 			dir, shards.ListFile, display.Path(fsys.Join(dir)))
 	}

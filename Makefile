@@ -19,7 +19,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PACKAGES ?= ./...
 FUZZTIME ?= 1m
 
-.PHONY: build test race poison noasm fuzz demo servers linter lint golden fixtures bench dist
+.PHONY: build test race poison noasm fuzz demo servers linter lint golden fixtures bench pictures dist
 
 build:
 	go build -ldflags "-s -w" -o bin/rdbtool ./cmd/rdbtool
@@ -100,6 +100,10 @@ fixtures: servers
 bench: build servers
 	go run ./internal/dev/bench $(BENCHFLAGS)
 	$(if $(BENCHFLAGS),,go test ./aof -run '^$$' -bench StoreAppend)
+
+# Needs tmux and Chromium.
+pictures: build
+	go run ./internal/dev/pictures
 
 dist:
 	rm -rf dist

@@ -142,7 +142,7 @@ func TestInspectWritesThePageWholeOrNotAtAll(t *testing.T) {
 	wantNothingBeside(t, html)
 
 	rdbtool(t, "inspect", path, "--html", html).exits(0).prints("redis 7.4.7", "REDIS0012")
-	if !bytes.HasPrefix(readFile(t, html), []byte("<!DOCTYPE html>")) {
+	if !bytes.HasPrefix(readFile(t, html), []byte("<!doctype html>")) {
 		t.Error("that is no page")
 	}
 	rdbtool(t, "inspect", path, "--html", html).exits(2).says("--force")

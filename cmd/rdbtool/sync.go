@@ -103,6 +103,9 @@ func (a *app) sync(ctx context.Context, source, target *live.Endpoint, o migrate
 	default:
 		a.say(fmt.Sprintf("The target is ready for clients: both sides have %s.", keys))
 	}
+	if err == nil && result.Skipped > 0 {
+		a.say(fmt.Sprintf("Skipped %s for which the target has its own.", display.Count(result.Skipped, "key")))
+	}
 	if result.Fence != nil {
 		a.say("The source refuses writes. To lift that fence, add your login to this:")
 		_, _ = fmt.Fprintln(a.stdout, strings.Join(result.Fence.ShellLines(), "\n")) // standard error has shown it before

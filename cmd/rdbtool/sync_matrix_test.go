@@ -148,12 +148,15 @@ func TestSyncUnderLoadWithKillsAndCutLinks(t *testing.T) {
 		{"6.2 to 8.8", testserver.Redis62, testserver.Redis88, 1, 1, toNewest, mentions("GEORADIUS.*|GEOSEARCHSTORE"), ""},
 		{"7.2 to 6.2 with a ledger", testserver.Redis72, testserver.Redis62, 1, 1, alone &^ (workload.Sort | workload.Restore),
 			mentions("GEORADIUS.*|GEOSEARCHSTORE|ZRANGESTORE|SWAPDB"), "--on-conflict skip"},
-		{"8.8 to 8.8 with everything", testserver.Redis88, testserver.Redis88, 1, 1, workload.All, nothing, "--pass-flush"},
+		{"8.8 to 8.8 with everything", testserver.Redis88, testserver.Redis88, 1, 1, workload.All | workload.VectorSets, nothing, "--pass-flush"},
 		{"one server to three shards", testserver.Redis74, testserver.Valkey9, 1, 3, inCluster&^workload.Scripts | workload.Functions, crossesSlots(t), ""},
 		{"three shards to one server", testserver.Redis72, testserver.Redis88, 3, 1, inCluster, nothing, ""},
 		{"three shards to two", testserver.Valkey9, testserver.Redis88, 3, 2, inCluster | workload.Functions, mentions("BYPOLYGON|MSETEX"), ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			if testing.Short() && c.toShards > 1 {
+				t.Skip("a cluster takes seconds to form")
+			}
 			t.Parallel()
 			start := func(kind testserver.Kind, shards int) []*testserver.Server {
 				if shards == 1 {

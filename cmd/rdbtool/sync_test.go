@@ -21,6 +21,14 @@ func TestSyncOnceLeavesOnlyTheData(t *testing.T) {
 	wantHeld(t, source.State(), target.State())
 
 	source.DoAll(lines("SET later 1 EX 5000"))
+	shared := startSource(t, testserver.Redis88)
+	shared.DoAll(lines("SET later own"))
+	for _, end := range []string{"--once", "--cutover"} {
+		rdbtool(t, "sync", urlOf(source), urlOf(shared), end, "--match", "later", "--on-conflict", "skip").exits(0).says("Skipped 1 key")
+	}
+	if shared.Do("DBSIZE").Int != 1 || shared.Do("GET", "later").Text != "own" || shared.Do("TTL", "later").Int != -1 {
+		t.Errorf("the target has %+v", shared.State())
+	}
 	rdbtool(t, "sync", urlOf(source), urlOf(target), "--cutover").exits(exitData).says("not empty", "--on-conflict")
 	rdbtool(t, "sync", urlOf(source), urlOf(target), "--cutover", "--on-conflict", "replace").exits(0)
 	wantHeld(t, source.State(), target.State())

@@ -68,7 +68,8 @@ func (s *session) admitSource(ctx context.Context) error {
 	if s.result.Fence = parseFence(s.state[fieldFence]); s.result.Fence != nil {
 		s.report("an earlier cut-over did not finish")
 		if err := s.liftFence(ctx); err != nil {
-			s.report("%v", err)
+			s.report("%v; if it is still up, run:\n  %s", err, strings.Join(s.result.Fence.ShellLines(), "\n  "))
+			s.result.Fence = nil
 		}
 	}
 	if !s.Cutover {
@@ -216,6 +217,7 @@ func (*CountError) Is(target error) bool { return target == fault.ErrData }
 func (s *session) releaseAndCompare(ctx context.Context, conns sourceConns, trustsInfo bool) error {
 	var onTarget *census
 	onSource := newCensus()
+	s.skipped.Store(0)
 	counting := s.onEachShard(ctx, conns, func(ctx context.Context, f *feed, c *conn, t *target) error {
 		return s.countSource(ctx, f, c, t, onSource, trustsInfo)
 	})
@@ -244,7 +246,7 @@ func (s *session) releaseAndCompare(ctx context.Context, conns sourceConns, trus
 			return &CountError{db, want[db], got[db]}
 		}
 	}
-	s.result.Keys = total
+	s.result.Keys, s.result.Skipped = total, s.skipped.Load()
 	return nil
 }
 
@@ -286,6 +288,7 @@ func (s *session) written(f *feed, t *target, db int, all []string) (names []str
 			names, written = append(names, all[i]), append(written, keys[i])
 		}
 	}
+	s.skipped.Add(int64(len(all) - len(names)))
 	return names, written, err
 }
 

@@ -64,9 +64,9 @@ var rules = map[string]rule{
 	"GETEX": unexpected, "INCREX": unexpected, "HGETEX": unexpected, "HEXPIRE": unexpected, "HPEXPIRE": unexpected, "HEXPIREAT": unexpected,
 }
 
-func unexpected(*fitter, [][]byte) error {
-	return inexactf("sync does not know this form of the command")
-}
+var errUnknownForm = inexactf("sync does not know this form of the command")
+
+func unexpected(*fitter, [][]byte) error { return errUnknownForm }
 
 func deleteKey(f *fitter, args [][]byte) error { return f.emit(word("DEL"), args[1]) }
 
@@ -74,7 +74,7 @@ func deleteKey(f *fitter, args [][]byte) error { return f.emit(word("DEL"), args
 func (h hold) expiry(option, operand []byte) ([]byte, error) {
 	n, err := command.ParseInt(operand)
 	if err != nil {
-		return nil, unexpected(nil, nil)
+		return nil, errUnknownForm
 	}
 	if isAny(option, "EX", "EXAT") {
 		n *= 1000
@@ -99,7 +99,7 @@ func (h hold) ttlOptions(options [][]byte) (expiry []byte, keeps bool, err error
 			i++
 			expiry, err = h.expiry(option, options[i])
 		default:
-			err = unexpected(nil, nil)
+			err = errUnknownForm
 		}
 	}
 	return expiry, keeps, err
@@ -113,7 +113,7 @@ func (f *fitter) set(args [][]byte) error {
 func (f *fitter) setMany(args [][]byte) error {
 	n, err := command.ParseIntIn(args[1], 1, int64(len(args)-2)/2)
 	if err != nil {
-		return unexpected(f, args)
+		return errUnknownForm
 	}
 	return f.setPairs(args[2:2+2*n], args[2+2*n:])
 }
@@ -184,7 +184,7 @@ func cutList(args [][]byte, name string, width int) (items, options [][]byte, er
 			return args[i+2 : end], slices.Concat(args[:i], args[end:]), nil
 		}
 	}
-	return nil, nil, unexpected(nil, nil)
+	return nil, nil, errUnknownForm
 }
 
 func (f *fitter) emitFieldExpiry(key, expiry []byte, conditions, fields [][]byte) error {

@@ -52,7 +52,7 @@ func parseStreamOptions(args [][]byte) (o streamOptions) {
 func (f *fitter) trim(args [][]byte) error {
 	o := parseStreamOptions(args[2:])
 	if o.isApproximate {
-		return unexpected(f, args)
+		return errUnknownForm
 	}
 	return f.emit(slices.Concat(args[:2], o.trim, o.entry)...)
 }
@@ -64,7 +64,7 @@ func (f *fitter) add(args [][]byte) (err error) {
 	case o.producer != nil && len(o.entry) > 0 && isAny(o.entry[0], "*"): // a duplicate
 		return nil
 	case len(o.entry) < 3 || o.isApproximate || bytes.HasSuffix(o.entry[0], word("*")):
-		return unexpected(f, args)
+		return errUnknownForm
 	case o.producer == nil:
 		return f.emit(slices.Concat(args[:2], o.trim, o.entry)...)
 	case o.message == nil:

@@ -96,7 +96,7 @@ func (a *applier) writesPicked(spec *command.Spec, args [][]byte) (bool, error) 
 	}
 	keys := spec.AppendKeys(a.router.keys[:0], args)
 	if a.router.keys = keys; len(keys) == 0 {
-		return false, unexpected(nil, nil)
+		return false, errUnknownForm
 	}
 	switch last := keys[len(keys)-1]; {
 	case spec.Name == "MOVE":
@@ -149,19 +149,23 @@ func (a *applier) placeKnown(spec *command.Spec, args [][]byte) error {
 		}
 		return a.addToLane(spec, args, spec.AppendKeys(keys[:0], args))
 	}
-	for _, name := range keys {
+	a.note(keys)
+	return a.addToLane(spec, args, keys)
+}
+
+func (a *applier) note(names [][]byte) {
+	for _, name := range names {
 		if hash := hashOf(name); a.seen.add(hash) {
 			a.names.add(a.target.shardOf(name), hash)
 		}
 	}
-	return a.addToLane(spec, args, keys)
 }
 
 func (a *applier) addToLane(spec *command.Spec, args, keys [][]byte) error {
 	slot := noSlot
 	if a.target.inCluster() {
 		if len(keys) == 0 {
-			return unexpected(nil, nil)
+			return errUnknownForm
 		}
 		slot = checksum.Slot(keys[0])
 		if slices.ContainsFunc(keys[1:], func(name []byte) bool { return checksum.Slot(name) != slot }) {
@@ -258,6 +262,7 @@ func (a *applier) applyToServer(spec *command.Spec, args [][]byte) error {
 	case spec.Is(command.Module) && !a.picksDB(a.at.DB):
 		return nil
 	case spec.Is(command.Module) && a.router.whole:
+		a.note(args[1:]) // any of them may be a key
 		return a.addToLane(spec, args, nil)
 	}
 	bounds := replica.DroppedSlots(spec, args)

@@ -38,6 +38,8 @@ type session struct {
 	appliers []*applier
 	// fenced is set once the source must send nothing but expiries.
 	fenced atomic.Bool
+	// skipped counts the keys that a scan of the source has passed over, since the target has its own.
+	skipped atomic.Int64
 }
 
 // openSession connects to the target, and makes sure that it is this sync's to write to.

@@ -85,12 +85,13 @@ type reuseJSON struct {
 }
 
 type flushJSON struct {
-	Shard         string `json:"shard,omitempty"`
-	Number        int64  `json:"number"`
-	Command       string `json:"command"`
-	DB            *int   `json:"db,omitempty"`
-	Time          string `json:"time,omitempty"`
-	KeysDestroyed int64  `json:"keys_destroyed"`
+	Shard   string `json:"shard,omitempty"`
+	Number  int64  `json:"number"`
+	Command string `json:"command"`
+	DB      *int   `json:"db,omitempty"`
+	Time    string `json:"time,omitempty"`
+	// KeysDestroyed is nil where it is not known for one shard.
+	KeysDestroyed *int64 `json:"keys_destroyed,omitempty"`
 	Undone        bool   `json:"undone"`
 }
 
@@ -111,7 +112,7 @@ type keyNoteJSON struct {
 func flushesJSON(losses []rewrite.Loss) []flushJSON {
 	flushes := make([]flushJSON, len(losses))
 	for i, loss := range losses {
-		flushes[i] = flushJSON{Number: loss.Number, Command: "FLUSHALL", KeysDestroyed: loss.Keys, Undone: loss.Undone}
+		flushes[i] = flushJSON{Number: loss.Number, Command: "FLUSHALL", KeysDestroyed: &loss.Keys, Undone: loss.Undone}
 		if !loss.All {
 			flushes[i].Command, flushes[i].DB = "FLUSHDB", &loss.DB
 		}

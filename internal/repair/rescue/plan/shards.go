@@ -31,9 +31,10 @@ func (p *Plan) addShards() {
 		}
 		p.Shards = append(p.Shards, described)
 		for i, flush := range shard.Flushes {
-			own := flushesJSON([]rewrite.Loss{{Flush: flush, Undone: true}})[0]
-			if own.Shard = shard.Source.Path; i == 0 {
-				own.KeysDestroyed = shard.Keys
+			own := flushesJSON([]rewrite.Loss{{Flush: flush, Keys: shard.Keys, Undone: true}})[0]
+			own.Shard = shard.Source.Path
+			if i > 0 || o.Backup != nil {
+				own.KeysDestroyed = nil
 			}
 			p.Flushes = append(p.Flushes, own)
 		}

@@ -23,6 +23,9 @@ type ModuleWork struct {
 	Keyless []string
 	// Cause is nil, or says why replay left out a command of a kind that it can run.
 	Cause error
+	// StartIsAssumed is set if a value of Start has a size that replay has assumed, and that can decide what the
+	// commands do. To keep them, replay again with [ModuleOptions.Defaults] or [ModuleOptions.NoDefaults].
+	StartIsAssumed bool
 
 	result *Result
 	work   *keyspace.ModuleWork
@@ -39,7 +42,7 @@ func newModuleWork(result *Result) *ModuleWork {
 	if work == nil {
 		return nil
 	}
-	m := &ModuleWork{Commands: work.Commands, Keyless: work.Keyless, Cause: work.Cause, result: result, work: work}
+	m := &ModuleWork{Commands: work.Commands, Keyless: work.Keyless, Cause: work.Cause, StartIsAssumed: work.StartIsAssumed, result: result, work: work}
 	only := result.replay.only
 	for _, key := range work.Keys {
 		m.Keys = append(m.Keys, Key(key))

@@ -34,7 +34,7 @@ func (f failure) outputAdvice() string {
 	case errors.Is(err, rewrite.ErrWhichJSONModule) && f.hasFlag("json-module"):
 		return "To say which it was, add --json-module redisjson-2, redisjson-8 or valkey-json."
 	case errors.Is(err, rewrite.ErrModuleSettings) && f.hasFlag("module-defaults") && !f.isSet("no-module-defaults"):
-		return "If the server had no bf-, cf- or ts- setting and gave these modules no arguments, add --module-defaults. Or write an AOF, which keeps the commands."
+		return "If the server had no bf-, cf- or ts- setting and gave these modules no arguments, add --module-defaults. Or write an AOF with --no-module-defaults, which keeps the commands."
 	case (is[*rdb.LossError](err) || is[*rewrite.ModuleError](err)) && f.hasFlag("allow-loss"):
 		return "To go on without that data, add --allow-loss."
 	case (is[*duplicate.Error](err) || is[*convert.ConflictError](err)) && f.hasFlag("on-conflict") && f.cmd.Name() != "restore":

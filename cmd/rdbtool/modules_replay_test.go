@@ -98,6 +98,9 @@ func TestASettingThatDecidesDataIsNotAssumed(t *testing.T) {
 			t.Errorf("%s: %s", commands, o.stderr)
 		}
 	}
+	deleted := writeAOF(t, "CF.ADD k a", "CF.DEL k b")
+	rdbtool(t, "convert", deleted, "--match", "k", "-o", scratch(t, "x.aof")).exits(1).says("only assumed", "--no-module-defaults")
+	rdbtool(t, "aof", "log", converted(t, "x.aof", deleted, "--match", "k", "--no-module-defaults")).exits(0).prints("CF.ADD k a", "CF.DEL k b")
 	flushed := writeAOF(t, "TS.ADD k 1 1", "FLUSHALL")
 	rdbtool(t, "aof", "repair", flushed, "--undo-flush", "-o", scratch(t, "x.rdb")).exits(1).says("add --module-defaults")
 }
@@ -232,6 +235,22 @@ func TestBadWritesToModuleKeysAreUndoneAsWholeValues(t *testing.T) {
 	wantDocument(t, out, "k", `{"n":1}`, true)
 	refused, _ := undo(1, one("JSON.DEL k $[?(@>0)]"), nil)
 	refused.says("its path has a filter", "cannot be taken back")
+}
+
+// Vector sets are the one module that the test servers have.
+func TestAnAppliedUndoPutsAModuleValueBackWhole(t *testing.T) {
+	t.Parallel()
+	u := liveUndo{t, testserver.Start(t, testserver.Redis88, testserver.Options{AppendOnly: true})}
+	const vectors = "VADD v VALUES 2 1 0 east; VADD v VALUES 2 0 1 north; PEXPIREAT v 4102444800000"
+	u.DoAll(lines(vectors))
+	u.Rewrite()
+	for _, c := range [][2]string{{"SET v bad", "--undo-writes --since 1 --command set"}, {"FLUSHALL", "--undo-flush"}} {
+		u.DoAll(lines(c[0]))
+		u.apply("", c[1]).exits(0)
+		if count, expiry := u.Do("VCARD", "v").Int, u.Do("PEXPIRETIME", "v").Int; count != 2 || expiry != 4102444800000 {
+			t.Fatalf("after %s: %d vectors, expiry time %d", c[1], count, expiry)
+		}
+	}
 }
 
 // The modules themselves wrote these AOFs, and the RDB of the same moment.

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/keyspace/modulecmd"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -23,6 +24,8 @@ type ModuleWork struct {
 	Steps []Step
 	// Cause is nil, or says why the first of them that replay has a function for was not applied.
 	Cause error
+	// StartIsAssumed is set if the steps start from a value whose assumed size can decide what they do.
+	StartIsAssumed bool
 
 	starts []*database
 }
@@ -43,6 +46,7 @@ func (ks *Keyspace) ModuleWork() *ModuleWork {
 	}
 	work := &ModuleWork{starts: ks.aside.starts()}
 	for _, key := range ks.aside.sortedKeys() {
+		work.StartIsAssumed = work.StartIsAssumed || hasAssumedSize(key.start)
 		if !key.gone {
 			work.Keys = append(work.Keys, Key{key.db.number, []byte(key.name)})
 		}
@@ -71,6 +75,14 @@ func (ks *Keyspace) ModuleWork() *ModuleWork {
 		work.Cause = fmt.Errorf("command %d, %s: %w", step.number, step.command.Name, step.doubt)
 	}
 	return work
+}
+
+func hasAssumedSize(r *record) bool {
+	if r == nil {
+		return false
+	}
+	value, opened := r.value.(*moduleValue)
+	return opened && modulecmd.HasAssumedSize(value.content)
 }
 
 // Start returns a cursor on the values that the steps start from.

@@ -59,6 +59,8 @@ func (s *Stream) obstacle(work *rewrite.ModuleWork, shape Shape) string {
 	case len(s.data) > 1 || !o.ChangesNothing() || !o.Selection.ByNameOnly() ||
 		slices.ContainsFunc(work.Keys, func(key rewrite.Key) bool { return !s.picksName(key) }):
 		return "they can be kept only as they are: not merged, adjusted or partly selected"
+	case work.StartIsAssumed:
+		return "they would start from a filter whose size is only assumed"
 	case o.Target != rdb.Target{} && !o.KeepModules && (!onlyVectors || !o.Target.Has(rdb.FeatureVectorSets)):
 		return fmt.Sprintf("a plain %v has no such module", o.Target)
 	}

@@ -3,7 +3,6 @@
 package convert
 
 import (
-
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
 	"github.com/rdbtool/rdbtool/rdb"

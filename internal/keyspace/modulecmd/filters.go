@@ -231,9 +231,15 @@ func (c *Call) addToCuckoo(items [][]byte, mode addMode, capacity uint64, mayCre
 	return nil
 }
 
+// HasAssumedSize reports whether a value is a cuckoo filter that was created with assumed settings.
+// A delete may take the fingerprint of another item, and the filter's size decides of which.
+func HasAssumedSize(value module.Editable) bool {
+	filter, ok := value.(*module.Cuckoo)
+	return ok && filter.SizeIsAssumed
+}
+
 func cuckooDelete(c *Call) error {
-	// A delete may take the fingerprint of another item, and the filter's size decides of which.
-	if filter, _ := find[*module.Cuckoo](c, c.Args[1]); filter != nil && filter.SizeIsAssumed {
+	if value, _ := c.Find(c.Args[1]); HasAssumedSize(value) {
 		return ErrSettings
 	}
 	return c.editCuckoo(3, func(filter *module.Cuckoo) { filter.Delete(c.Args[2]) })

@@ -93,7 +93,7 @@ func TestBrowseAnRDB(t *testing.T) {
 	s.after("n j j", "KEY↓", " 3 of 3,000", `"Town 2997"`)
 
 	s.after("/ settings", "1 of 1", `"currency": "EUR",`, "TTL 7", "2100-01-01")
-	s.after("C-u queue:*", "list, 30000 items", `"job-1"`)
+	s.after("C-u queue:*", "/queue:*  ", "list, 30000 items", `"job-1"`)
 	s.after("Enter Enter G", `29999  "job-30000"`, "of 30,000")
 	s.after("g", `"job-2"`, "rows 1-")
 	s.after("Left / C-u evil", `evil\x1b]2;owned\a`, `1b 5d 32 3b`)

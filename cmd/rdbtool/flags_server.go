@@ -62,6 +62,9 @@ func (a *app) serverReader(paths []string) (_ source.CopyServer, err error) {
 	}
 	// One command may open its arguments one by one, and another a source that a flag names.
 	urls := slices.DeleteFunc(slices.Concat(named, paths), func(arg string) bool { return !source.IsServerURL(arg) })
+	if against, err := f.cmd.Flags().GetStringArray("against"); err == nil {
+		urls = append(urls, slices.DeleteFunc(against, func(path string) bool { return !source.IsServerURL(path) })...)
+	}
 	f.own.VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed && len(urls) == 0 {
 			err = usagef("--%s needs a SOURCE that is a URL", flag.Name)

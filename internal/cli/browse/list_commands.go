@@ -23,7 +23,7 @@ type commandList struct {
 func (m *model) listHistory() {
 	l, isKeys := m.list().(*keyList)
 	switch row := m.detail.row; {
-	case isKeys && l.filter != "" && l.page != nil && !l.hasMoved && l.namesMissingKey():
+	case isKeys && l.filter != "" && !l.hasMoved && l.namesMissingKey():
 		m.listCommands(&explore.Key{DB: explore.AnyDB, Names: keyname.Meanings(l.filter)})
 	case row != nil:
 		m.listCommands(&explore.Key{DB: row.DB, Names: [][]byte{row.Name}})

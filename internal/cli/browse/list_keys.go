@@ -62,8 +62,10 @@ func (l *keyList) hasWildcards() bool { return strings.ContainsAny(l.filter, "*?
 // namesMissingKey reports whether the filter is a whole name that no key has.
 func (l *keyList) namesMissingKey() bool {
 	first := l.at(0)
-	return first == nil || !l.hasWildcards() &&
-		!slices.ContainsFunc(keyname.Meanings(l.filter), func(name []byte) bool { return bytes.Equal(name, first.Name) })
+	if first == nil {
+		return l.page != nil || !l.hasWildcards()
+	}
+	return !l.hasWildcards() && !slices.ContainsFunc(keyname.Meanings(l.filter), func(name []byte) bool { return bytes.Equal(name, first.Name) })
 }
 
 func (l *keyList) at(i int) *index.Row {

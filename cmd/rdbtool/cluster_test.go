@@ -45,9 +45,9 @@ func (c cluster) do(text string) {
 func (c cluster) state() *testserver.State { return withoutOwnKeys(stateOfCluster(c.nodes)) }
 
 // addReplica gives a shard one, and waits until it has the data.
-func (c cluster) addReplica(shard int, config ...string) *testserver.Server {
+func (c cluster) addReplica(shard int) *testserver.Server {
 	c.Helper()
-	replica := testserver.StartClusterNode(c.T, c.nodes[0].Kind, 10+shard, append(config, syncAtOnce)...)
+	replica := testserver.StartClusterNode(c.T, c.nodes[0].Kind, 10+shard, syncAtOnce)
 	replica.Meet(c.nodes...)
 	id := c.nodes[shard].Do("CLUSTER", "MYID").Text
 	testserver.Eventually(c.T, "the replica to know its primary", func() bool { return replica.Pipeline([][]string{{"CLUSTER", "REPLICATE", id}})[0].Err == "" })

@@ -24,15 +24,14 @@ func fileOf(t *testing.T, name, contents string) string {
 }
 
 // wantConverted converts a source for Redis 7.4, and compares that with the result of commands.
-func wantConverted(t *testing.T, source string, flags []string, commands ...string) outcome {
+func wantConverted(t *testing.T, source string, flags []string, commands ...string) {
 	t.Helper()
 	out := scratch(t, "dump.rdb")
-	run := rdbtool(t, append([]string{"convert", source, "--target", "redis-7.4", "-o", out}, flags...)...).exits(0)
+	rdbtool(t, append([]string{"convert", source, "--target", "redis-7.4", "-o", out}, flags...)...).exits(0)
 	want := testserver.StateOf(t, testserver.Redis74, writeAOF(t, commands...))
 	if diff := testserver.Diff(want, testserver.StateOf(t, testserver.Redis74, out)); diff != "" {
 		t.Error(diff)
 	}
-	return run
 }
 
 func TestHashTemplates(t *testing.T) {

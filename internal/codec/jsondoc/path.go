@@ -50,14 +50,14 @@ func ParsePath(text string) (Path, error) {
 	case path.Legacy && !strings.HasPrefix(text, ".") && !strings.HasPrefix(text, "["):
 		rest = "." + text
 	}
-	for ok := true; rest != ""; {
-		var s step
-		if s, rest, ok = parseStep(rest); !ok && strings.Contains(text, "[?") {
+	for rest != "" {
+		s, after, ok := parseStep(rest)
+		if !ok && strings.Contains(text, "[?") {
 			return path, errFilter
 		} else if !ok || s.descends && path.descends() || len(path.steps) == MaxDepth {
 			return path, errPathSyntax
 		}
-		path.steps = append(path.steps, s)
+		path.steps, rest = append(path.steps, s), after
 	}
 	if path.Legacy && !path.IsDefinite() || !utf8.ValidString(text) || strings.Contains(text, "\x00") {
 		return path, errPathSyntax

@@ -28,8 +28,10 @@ var classes = func() (classes [256]uint8) {
 }()
 
 const (
-	// ShortestBase64 is the length from which a whole string is taken for base64, and ShortestRun a part of one.
-	ShortestBase64, ShortestRun = 8, 24
+	// ShortestBase64 is the length from which a whole string is taken for base64.
+	ShortestBase64 = 8
+	// ShortestRun is the same for a part of a string.
+	ShortestRun = 24
 )
 
 // DecodeBase64 appends what text stands for, in either alphabet, with or without padding and line breaks.

@@ -67,7 +67,7 @@ func (l *Lists) add(line string) error {
 	case bare == "":
 		return nil
 	case strings.IndexByte(line, 0) >= 0:
-		return errors.New("it holds a NUL byte, so this is no list of names; write a binary name as base64:...")
+		return errors.New("it holds a NUL byte, so this is no list of names; write a binary name as base64: and its base64")
 	case bare[0] == '{' && jsonLine.MatchString(bare):
 		return errors.New("it is JSON, not a name; jq -r .key gives the names")
 	}

@@ -42,10 +42,10 @@ func (f *finder) search(data []byte) bool {
 
 const eachByte, highBits = 0x0101010101010101, 0x8080808080808080
 
-// between sets the high bit of each byte that lies in a range of ASCII, or does without its own high bit.
-func between(word uint64, from, to byte) uint64 {
+// fromCapitalA sets the high bit of each byte that lies in ASCII from A up to another, or does without its own high bit.
+func fromCapitalA(word uint64, to byte) uint64 {
 	word &^= highBits
-	return (word + uint64(0x80-from)*eachByte) &^ (word + uint64(0x7f-to)*eachByte) & highBits
+	return (word + uint64(0x80-'A')*eachByte) &^ (word + uint64(0x7f-to)*eachByte) & highBits
 }
 
 // zeros is 0 unless a byte of the word is.
@@ -53,9 +53,9 @@ func zeros(word uint64) uint64 { return (word - eachByte) &^ word & highBits }
 
 // mayHaveCapital looks at a word at a time, so data must have one. Without a capital, nothing is taken for base64.
 func mayHaveCapital(data []byte) bool {
-	seen := between(binary.LittleEndian.Uint64(data[len(data)-8:]), 'A', 'Z')
+	seen := fromCapitalA(binary.LittleEndian.Uint64(data[len(data)-8:]), 'Z')
 	for ; len(data) > 8; data = data[8:] {
-		seen |= between(binary.LittleEndian.Uint64(data), 'A', 'Z')
+		seen |= fromCapitalA(binary.LittleEndian.Uint64(data), 'Z')
 	}
 	return seen != 0
 }
@@ -74,7 +74,7 @@ func (f *finder) shortLacksMatch(data []byte) bool {
 		all := uint64(wanted) * eachByte
 		return zeros(a^all)|zeros(b^all)|zeros(c^all) == 0
 	}
-	return between(a, 'A', '\\')|between(b, 'A', '\\')|between(c, 'A', '\\') == 0 && unwrap.Compression(data) == "" &&
+	return fromCapitalA(a, '\\')|fromCapitalA(b, '\\')|fromCapitalA(c, '\\') == 0 && unwrap.Compression(data) == "" &&
 		(len(data) < len(literal) || (!f.pattern.folds || (a|b|c)&highBits == 0) && (lacks(literal[len(literal)-1]) || lacks(literal[0])))
 }
 

@@ -188,7 +188,7 @@ func (c *cluster) spare(h *shardHistory, first, since time.Time) (shard joint.Sh
 	}
 	written, log := baseTime(shard.Source), shard.Source.AOF
 	isRewritten := log.Parts[0].Seq > 1 || log.ManifestPath == ""
-	isKnown = isKnown && !(isRewritten && written.After(since)) && (first.IsZero() || written.Unix() <= first.Unix())
+	isKnown = isKnown && (!isRewritten || !written.After(since)) && (first.IsZero() || written.Unix() <= first.Unix())
 	if shard.Spared = true; !isKnown && !c.Undo.AllowLoss {
 		return shard, ErrMayBeFlushed
 	} else if !isKnown || first.IsZero() {

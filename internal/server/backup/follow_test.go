@@ -18,7 +18,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/internal/server/live"
-	"github.com/rdbtool/rdbtool/internal/server/replica"
 	psync "github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
@@ -123,7 +122,7 @@ func caughtUp(primary *testserver.Server, dir string) func() bool {
 		defer func() { _ = log.Close() }()
 		text, _ := io.ReadAll(log.Parts[len(log.Parts)-1].Open())
 		marks := strings.Split(string(text), "#MARK:")
-		at := replica.ParsePosition(marks[len(marks)-1])
+		at := psync.ParsePosition(marks[len(marks)-1])
 		return at.Known() && (fresh || at.Offset > before)
 	}
 }

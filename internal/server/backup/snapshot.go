@@ -61,7 +61,7 @@ func NewJob(ctx context.Context, endpoint *live.Endpoint) (j *Job, err error) {
 // InCluster reports whether the job is for WriteShards rather than WriteFile or Spool.
 func (j *Job) InCluster() bool { return j.info.InCluster() }
 
-// A Snapshot describes a file that has been verified.
+// An RDB describes a file that has been verified.
 type RDB struct {
 	Name string // of the file, for a shard
 	From live.Node

@@ -14,7 +14,8 @@ type blob struct {
 	at          io.ReaderAt
 	start, size int64
 	temporary   *os.File
-	text        []byte // what at reads, for a borrowed string
+	text        []byte    // what at reads, for a borrowed string
+	once        io.Reader // in place of at, for bytes that pass and cannot be read again
 	holders     atomic.Int32
 }
 
@@ -32,7 +33,12 @@ func (b *blob) append(p []byte) error {
 	return err
 }
 
-func (b *blob) open() io.Reader { return io.NewSectionReader(b.at, b.start, b.size) }
+func (b *blob) open() io.Reader {
+	if b.once != nil {
+		return b.once
+	}
+	return io.NewSectionReader(b.at, b.start, b.size)
+}
 
 func (b *blob) retain() *blob {
 	b.holders.Add(1)

@@ -17,6 +17,9 @@ func (v *Value) Check() error {
 	if v.encoding == EncodingString && len(v.data) > 0 && v.data[0] != stringLZF && v.tail == nil {
 		return nil // its outline is all that there is to check
 	}
+	if v.tail != nil && v.tail.at == (dropped{}) {
+		return nil
+	}
 	if v.Type() == TypeStream {
 		return v.checkStream()
 	}
@@ -54,6 +57,10 @@ func (d *decoder) checkDistinct(v *Value) {
 	})
 	suspects := d.finder.Repeated()
 	if d.err != nil || len(suspects) == 0 {
+		return
+	}
+	if v.tail != nil && v.tail.once != nil { // With 10 million members, chance does this once in 370,000 passes.
+		d.stop(&FormatError{Offset: v.offset, Err: fmt.Errorf("the %v holds a member twice, to judge by their hashes", v.Type())})
 		return
 	}
 	slices.Sort(suspects)

@@ -37,6 +37,8 @@ type Reader struct {
 	large    int // how many records have stayed on disk
 	err      error
 
+	dropsLarge, checksLarge bool // see [access.DropLarge]
+
 	db         int
 	next       Entry // what the opcodes so far said about the next key
 	ended      bool

@@ -117,6 +117,10 @@ func (r *Reader) frameLargeValue(c *cursor, b *Batch, v *Value) {
 		v.tail = &blob{at: r.in.at, start: r.in.origin + v.offset, size: c.offset() - v.offset}
 		return
 	}
+	if r.dropsLarge {
+		r.dropValue(c, v)
+		return
+	}
 	tail, err := newTemporaryBlob()
 	if err != nil {
 		c.stop(err)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/internal/server/live"
@@ -167,6 +168,7 @@ func (j *Job) verify(ctx context.Context, s *RDB, f io.Reader, out io.Writer) er
 	s.counts = newKeyCounts(s.slots != nil)
 	r, err := rdb.NewReader(f)
 	if err == nil && j.Selection.IsZero() {
+		private.Take[private.Readers[rdb.Reader]]().DropLarge(r, true)
 		err = pipeline.Run(ctx, r, s.counts.sink(true))
 		s.Size = r.Offset()
 	} else if err == nil {

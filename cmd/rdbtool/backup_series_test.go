@@ -101,7 +101,7 @@ func testRetention(t *testing.T, s shelf) {
 	report := backUpAsJSON(t, urlOf(server), "-o", pattern, "--keep", "2")
 	held := append(others, day(2), day(2)+".keep", day(4), day(6), day(6)+".keep", day(8))
 	s.want(t, append(held, day(10), filepath.Base(report.Path))...)
-	if len(report.Removed) != 5 || len(report.Held) != 4 || report.Keys != 300 || !strings.Contains(report.Held[0].Reason, "database 1") {
+	if len(report.Removed) != 5 || len(report.Held) != 5 || report.Keys != 300 || !strings.Contains(report.Held[0].Reason, "dated later") || !strings.Contains(report.Held[1].Reason, "database 1") {
 		t.Errorf("%+v", report)
 	}
 	rdbtool(t, "diff", report.Path, server.Save()).exits(0)

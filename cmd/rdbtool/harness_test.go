@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 // asProgram makes the test binary act as rdbtool, for tests that need a real process.
@@ -18,6 +19,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asProgram) != "" {
 		main()
 	}
+	testserver.KeepFromAWS()
 	os.Exit(m.Run())
 }
 

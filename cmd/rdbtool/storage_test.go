@@ -167,6 +167,7 @@ func testSignedLinks(t *testing.T, s3 *testserver.S3) {
 		{0, []string{"get", aof, "https://x/?X-key", "--before", "3"}}, {0, []string{"aof", "repair", aof, "--json"}},
 		{0, []string{"aof", "repair", aof, "--undo-flush", "-o", scratch(t, "x.rdb")}}, {0, []string{"salvage", cut, "-o", scratch(t, "x.rdb")}},
 		{1, []string{"aof", "repair", aof, "--undo-flush", "--from", cut, "--json"}},
+		{1, []string{"aof", "repair", aof, "--undo-flush", "--from=" + cut, "--json"}},
 		{1, []string{"check", cut}}, {1, []string{"convert", cut, "-o", scratch(t, "x.rdb")}},
 		{2, []string{"check", rdb + "0"}}, {2, []string{"digest", rdb, aof}}, {2, []string{rdb}}, {2, []string{"backup", rdb, "-o", scratch(t, "x.rdb")}},
 		{2, []string{"convert", log, "-o", rdb}}, {2, []string{"convert", log, "--to", "rdb", "-o", rdb}}, {2, []string{"aof", "rewrite", aof, "--in-place"}},

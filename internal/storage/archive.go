@@ -66,7 +66,10 @@ func ReadArchive(ctx context.Context, name string, file *io.SectionReader) (*Arc
 		if end = offset; !m.sparse {
 			end += header.Size
 		}
-		if a.add(header, m); a.count > mostMembers || len(header.Name) > longestMemberName {
+		if len(header.Name) <= longestMemberName { // the work for a name grows with the square of its depth
+			a.add(header, m)
+		}
+		if a.count > mostMembers || len(header.Name) > longestMemberName {
 			return nil, fault.Dataf("%q: the limit for a tar archive is %d files, with names of %d bytes: unpack it, and give the directory", name, mostMembers, longestMemberName)
 		}
 	}

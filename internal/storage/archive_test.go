@@ -13,6 +13,14 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
+func TestAVeryDeepNameIsRefusedAtOnce(t *testing.T) {
+	var data bytes.Buffer
+	w := tar.NewWriter(&data)
+	must(t, w.WriteHeader(&tar.Header{Name: strings.Repeat("a/", 500_000) + "x"}), w.Close())
+	_, err := ReadArchive(t.Context(), "x.tar", io.NewSectionReader(bytes.NewReader(data.Bytes()), 0, int64(data.Len())))
+	wantError(t, err, "the limit for a tar archive")
+}
+
 // FuzzArchive takes the names apart from the bytes, since a mutated header seldom keeps its checksum.
 func FuzzArchive(f *testing.F) {
 	f.Add("data/dump.rdb", "data/a.aof", "data/dump.rdb", byte(tar.TypeLink), []byte{})

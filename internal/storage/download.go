@@ -54,6 +54,7 @@ type entry struct {
 	modTime       time.Time
 	isDir         bool
 	etag, version string
+	object        object // where it lies, if that is a bucket
 }
 
 func (e *entry) Name() string       { return e.name }

@@ -39,11 +39,11 @@ func (s *Session) PublicName(link string) string {
 	}
 }
 
-// Hide returns the public name of a link that has been given one, and any other word as it is.
+// Hide puts its public name in the place of a link that has been given one, alone or as in --flag=LINK. It returns any other word as it is.
 func (s *Session) Hide(word string) string {
 	for name, link := range s.links.Range {
-		if link == word {
-			return name.(string)
+		if flag, ok := strings.CutSuffix(word, link.(string)); ok && (flag == "" || strings.HasSuffix(flag, "=")) {
+			return flag + name.(string)
 		}
 	}
 	return word

@@ -90,6 +90,9 @@ func TestLinksThatDifferOnlyInTheQueryStayApart(t *testing.T) {
 	ctx, session := NewSession(t.Context())
 	for _, query := range []string{"id=1", "id=2", "id=1"} {
 		name := session.PublicName(base + "/get?" + query)
+		if word := session.Hide("--from=" + base + "/get?" + query); word != "--from="+name {
+			t.Errorf("a suggested command would have %q", word)
+		}
 		if got, err := readAll(ctx, name); err != nil || string(got) != query || strings.Contains(name, "id=") {
 			t.Errorf("%q gives %q, %v", name, got, err)
 		}

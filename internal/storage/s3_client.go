@@ -24,6 +24,7 @@ const instanceTimeout = 2 * time.Second
 type s3Client struct {
 	minio.Core
 	isAnonymous bool
+	pageSize    int // of a listing
 }
 
 // A profile is a section of the AWS config and credentials files.
@@ -74,7 +75,7 @@ func newS3Client(ctx context.Context, transport *http.Transport) (*s3Client, err
 	if err != nil {
 		return nil, fmt.Errorf("getting AWS credentials: %s", anyQuery.ReplaceAllString(err.Error(), "?***"))
 	}
-	client := &s3Client{isAnonymous: found == nil}
+	client := &s3Client{isAnonymous: found == nil, pageSize: 1000} // the most that S3 gives
 	if client.isAnonymous {
 		found = credentials.NewStatic("", "", "", credentials.SignatureAnonymous)
 	}

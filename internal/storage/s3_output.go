@@ -28,7 +28,8 @@ type s3Output struct {
 	object
 	isDir bool
 	// old is what is to be replaced: the object under the name "", or the files of the directory.
-	old map[string]*entry
+	old    map[string]*entry
+	spares []string // that earlier runs have left
 }
 
 func (o *s3Output) refuse(format string, args ...any) error {
@@ -49,7 +50,8 @@ func newS3Output(ctx context.Context, place Place, isDir bool) (o *s3Output, err
 	if err := o.checkApartFrom(place.Sources); err != nil {
 		return nil, err
 	}
-	if o.old, err = o.look(ctx); err != nil || len(o.old) == 0 {
+	o.old, err = o.look(ctx)
+	if o.spares = takeSpares(o.old); err != nil || len(o.old) == 0 {
 		return o, err
 	}
 	names := slices.DeleteFunc(slices.Collect(maps.Keys(o.old)), func(name string) bool { return name == unfinishedName })
@@ -125,19 +127,10 @@ func (o *s3Output) write(ctx context.Context, fill func(Folder) error) (err erro
 	if err := cmp.Or(err, t.parts.Wait(), ctx.Err()); err != nil {
 		return err
 	}
-	// Not every store heeds the condition of a write, so look as well.
-	now, err := o.look(ctx)
-	if err != nil {
-		return err
-	}
-	// From here on, an interrupt would do more harm than going on.
-	switch ctx := context.WithoutCancel(ctx); {
-	case !maps.EqualFunc(o.old, now, func(a, b *entry) bool { return a.etag == b.etag }):
-		err = errTaken
-	case o.isDir:
+	if o.isDir {
 		err = o.completeDir(ctx, t)
-	default:
-		err = t.uploads[0].complete(ctx, o.old[""])
+	} else if err = o.checkUnchanged(ctx); err == nil {
+		err = t.uploads[0].complete(context.WithoutCancel(ctx), o.old[""]) // An interrupt would leave the result unknown.
 	}
 	if errors.Is(err, errTaken) {
 		return o.refuse("appeared or changed while the output was being written, and was left as it is")
@@ -147,39 +140,19 @@ func (o *s3Output) write(ctx context.Context, fill func(Folder) error) (err erro
 		u := t.uploads[i]
 		o.client.abortAbandoned(ctx, u.object, func(key string) bool { return key == u.key })
 	}
+	if o.isDir && err == nil && len(o.old) > 0 {
+		o.client.abortUnder(ctx, o.child(sparePrefix), func(string) bool { return true })
+	}
 	return err
 }
 
-// completeDir makes the files appear. No store does that in one step, so a mark makes readers refuse the directory meanwhile.
-func (o *s3Output) completeDir(ctx context.Context, t *transfer) error {
-	mark := &upload{transfer: t, object: o.child(unfinishedName), buffer: []byte(t.run)}
-	if err := mark.complete(ctx, o.old[unfinishedName]); err != nil {
-		return err
+// checkUnchanged is needed since not every store heeds the condition of a write.
+func (o *s3Output) checkUnchanged(ctx context.Context) error {
+	now, err := o.look(ctx)
+	if takeSpares(now); err == nil && !maps.EqualFunc(o.old, now, func(a, b *entry) bool { return a.etag == b.etag }) {
+		return errTaken
 	}
-	var done []string
-	obsolete := maps.Clone(o.old)
-	for _, u := range t.uploads {
-		name := path.Base(u.key)
-		delete(obsolete, name)
-		switch err := u.complete(ctx, o.old[name]); {
-		case err != nil && len(o.old) == 0:
-			return errors.Join(err, o.client.removeFiles(ctx, o.object, done))
-		case err != nil:
-			return fmt.Errorf("%q is only partly replaced, and marked as unfinished; run the command again: %s", o.object, err.Error())
-		}
-		done = append(done, name)
-	}
-	return o.client.removeFiles(ctx, o.object, slices.Collect(maps.Keys(obsolete)))
-}
-
-// removeFiles removes files of a directory, and last its mark as unfinished.
-func (c *s3Client) removeFiles(ctx context.Context, dir object, names []string) error {
-	for _, name := range append(slices.DeleteFunc(names, func(name string) bool { return name == unfinishedName }), unfinishedName) {
-		if err := c.remove(ctx, dir.child(name)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 func (c *s3Client) remove(ctx context.Context, o object) error {
@@ -201,15 +174,7 @@ func removeFromS3(ctx context.Context, o object) error {
 	if !found.isDir {
 		return client.remove(ctx, o)
 	}
-	files, err := client.listAll(ctx, o)
-	if err != nil {
-		return err
-	}
-	mark := newTransfer(ctx, client).add(o.child(unfinishedName))
-	if err := mark.complete(ctx, files[unfinishedName]); err != nil {
-		return err
-	}
-	return client.removeFiles(context.WithoutCancel(ctx), o, slices.Collect(maps.Keys(files)))
+	return client.removeDir(ctx, o)
 }
 
 // copyOf writes what lies at path in a tree, byte for byte.

@@ -19,7 +19,6 @@ import (
 	"testing"
 
 	"github.com/minio/minio-go/v7"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
@@ -116,6 +115,8 @@ func TestS3(t *testing.T) {
 		"an upload replaces only what it saw":        testUploadRace,
 		"an upload outlasts a store's quirks":        testUploadQuirks,
 		"a directory is whole or marked":             testDirectory,
+		"a directory outlives a kill at any point":   testKilledDirectory,
+		"a series passes over killed runs":           testKilledInSeries,
 		"a verified output is uploaded only if good": testStaged,
 		"errors say what is wrong":                   testErrors,
 	} {
@@ -159,23 +160,18 @@ func testPinnedDownload(t *testing.T, s *testserver.S3) {
 }
 
 func testListing(t *testing.T, s *testserver.S3) {
-	var (
-		want []string
-		puts errgroup.Group
-	)
-	puts.SetLimit(8)
-	for i := range 1003 {
-		name := fmt.Sprintf("%04d é&", i)
-		want = append(want, name)
-		puts.Go(func() error {
-			_, err := s.PutObject(t.Context(), testserver.Bucket, "many/"+name, strings.NewReader("x"), 1, "", "", minio.PutObjectOptions{DisableContentSha256: true})
-			return err
-		})
+	ctx, session := NewSession(t.Context())
+	client, err := session.s3()
+	must(t, err)
+	client.pageSize = 3
+	var want []string
+	for i := range 7 {
+		want = append(want, fmt.Sprintf("%04d é&", i))
+		s.Put(t, "many/"+want[i], []byte("x"))
 	}
-	must(t, puts.Wait())
 	s.Put(t, "many/sub/x", nil)
 	s.Put(t, "many-more", nil)
-	entries, err := TreeOf(t.Context(), inBucket).ReadDir(inBucket + "many")
+	entries, err := TreeOf(ctx, inBucket).ReadDir(inBucket + "many")
 	must(t, err)
 	var got []string
 	for _, e := range entries {
@@ -291,12 +287,6 @@ func testDirectory(t *testing.T, s *testserver.S3) {
 	})
 	wantError(t, writeFiles(t.Context(), Place{Path: inBucket + "fresh"}, "a.1.base.rdb", "a.manifest"), "AccessDenied")
 	wantKeys("fresh/")
-	wantError(t, writeFiles(t.Context(), forced(dir), "a.3.base.rdb", "a.manifest"), "only partly replaced")
-	testserver.UseS3(t, s.URL)
-	_, err := TreeOf(t.Context(), dir).ReadDir(dir)
-	wantError(t, err, "has not finished")
-	must(t, writeFiles(t.Context(), forced(dir), "a.4.base.rdb", "a.manifest"))
-	wantKeys("dir/", "a.4.base.rdb", "a.manifest")
 }
 
 func testStaged(t *testing.T, s *testserver.S3) {

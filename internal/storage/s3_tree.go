@@ -17,13 +17,9 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
+	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
-
-// unfinishedName is an object that lies in a directory while its files are put in place or removed.
-const unfinishedName = ".rdbtool-unfinished"
-
-var errUnfinished = fault.Data(errors.New("a run that was writing or removing this directory has not finished, so its files may not belong together (" + unfinishedName + " is there)"))
 
 // An object is a key in a bucket.
 type object struct{ bucket, key string }
@@ -53,14 +49,13 @@ func (c *s3Client) head(ctx context.Context, o object) (*entry, error) {
 	if err != nil {
 		return nil, c.explain(err)
 	}
-	return &entry{name: path.Base(o.key), size: info.Size, modTime: info.LastModified, etag: info.ETag, version: info.VersionID}, nil
+	return &entry{name: path.Base(o.key), size: info.Size, modTime: info.LastModified, etag: info.ETag, version: info.VersionID, object: o}, nil
 }
 
 // list returns what lies directly in a directory, by name. It stops once it has most entries.
 func (c *s3Client) list(ctx context.Context, dir object, most int) (map[string]*entry, error) {
-	const pageSize = 1000 // the most that S3 gives
 	prefix, entries := dir.child("").key, map[string]*entry{}
-	for info := range c.ListObjectsIter(ctx, dir.bucket, minio.ListObjectsOptions{Prefix: prefix, MaxKeys: min(most+1, pageSize), FetchOwner: new(bool)}) {
+	for info := range c.ListObjectsIter(ctx, dir.bucket, minio.ListObjectsOptions{Prefix: prefix, MaxKeys: min(most+1, c.pageSize), FetchOwner: new(bool)}) {
 		if info.Err != nil {
 			return nil, c.explain(info.Err)
 		}
@@ -69,7 +64,7 @@ func (c *s3Client) list(ctx context.Context, dir object, most int) (map[string]*
 		if name == "" || name == "." || name == ".." || isDir && entries[name] != nil {
 			continue
 		}
-		entries[name] = &entry{name: name, size: info.Size, modTime: info.LastModified, isDir: isDir, etag: info.ETag}
+		entries[name] = &entry{name: name, size: info.Size, modTime: info.LastModified, isDir: isDir, etag: info.ETag, object: dir.child(name)}
 		if len(entries) >= most {
 			break
 		}
@@ -102,7 +97,7 @@ func (c *s3Client) stat(ctx context.Context, o object) (*entry, error) {
 	case err != nil:
 		return nil, err
 	case len(some) > 0 || o.key == "":
-		return &entry{name: path.Base(o.String()), isDir: true}, nil
+		return &entry{name: path.Base(o.String()), isDir: true, object: o}, nil
 	case headErr != nil && !errors.Is(headErr, fs.ErrNotExist):
 		return nil, headErr
 	}
@@ -152,6 +147,11 @@ func (b *buckets) find(name string) (*entry, error) {
 	defer b.mu.Unlock()
 	o := objectOf(name)
 	parent, base := path.Split(o.key)
+	if strings.HasSuffix(base, aofname.Manifest) { // Only a listing shows which files belong to it.
+		if _, err := askOnce(b, b.listings, object{o.bucket, parent}, (*s3Client).listFinished); errors.Is(err, errUnfinished) {
+			return nil, &fs.PathError{Op: "open", Path: o.String(), Err: err}
+		}
+	}
 	siblings := b.listings[object{o.bucket, parent}].value
 	found, err := siblings[base], b.failure
 	switch {
@@ -188,10 +188,7 @@ func (b *buckets) ReadDir(name string) (list []fs.DirEntry, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	dir := objectOf(name).child("")
-	entries, err := askOnce(b, b.listings, dir, (*s3Client).listAll)
-	if entries[unfinishedName] != nil {
-		err = errUnfinished
-	}
+	entries, err := askOnce(b, b.listings, dir, (*s3Client).listFinished)
 	if err != nil {
 		return nil, &fs.PathError{Op: "list", Path: dir.String(), Err: err}
 	}
@@ -210,17 +207,22 @@ func (b *buckets) Open(name string) (fs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	o, seen := objectOf(name), new(*info.(*entry)) // a copy, since reading fills in the version
-	return newDownload(b.ctx, o.String(), seen, func(ctx context.Context, offset int64) (io.ReadCloser, error) {
-		body, err := client.get(ctx, o, seen, offset, "")
+	return client.open(b.ctx, info.(*entry)), nil
+}
+
+// open reads the version of an object that e describes.
+func (c *s3Client) open(ctx context.Context, e *entry) *download {
+	seen := new(*e) // a copy, since reading fills in the version
+	return newDownload(ctx, e.object.String(), seen, func(ctx context.Context, offset int64) (io.ReadCloser, error) {
+		body, err := c.get(ctx, e.object, seen, offset, "")
 		// Asking for a version takes a right of its own, so that waits until the object has been replaced.
 		if errors.Is(err, errChanged) && seen.version != "" {
-			if body, err := client.get(ctx, o, seen, offset, seen.version); err == nil {
+			if body, err := c.get(ctx, e.object, seen, offset, seen.version); err == nil {
 				return body, nil
 			}
 		}
 		return body, err
-	}), nil
+	})
 }
 
 func (c *s3Client) get(ctx context.Context, o object, seen *entry, offset int64, version string) (io.ReadCloser, error) {

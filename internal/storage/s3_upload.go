@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 
 	"github.com/minio/minio-go/v7"
@@ -178,11 +179,26 @@ func (u *upload) put(ctx context.Context, options minio.PutObjectOptions) error 
 	return err
 }
 
-// abortAbandoned removes the unfinished uploads under a prefix whose keys match. Failing to is no reason to stop.
-func (c *s3Client) abortAbandoned(ctx context.Context, prefix object, match func(key string) bool) {
+// abortAbandoned removes the unfinished uploads under a prefix whose keys match, and returns how many it saw. Failing to is no reason to stop.
+func (c *s3Client) abortAbandoned(ctx context.Context, prefix object, match func(key string) bool) (seen int) {
 	for found := range c.ListIncompleteUploads(ctx, prefix.bucket, prefix.key, true) {
-		if found.Err == nil && match(found.Key) {
+		if found.Err != nil {
+			continue
+		}
+		if seen++; match(found.Key) {
 			_ = c.AbortMultipartUpload(ctx, prefix.bucket, found.Key, found.UploadID)
 		}
+	}
+	return seen
+}
+
+// abortUnder is abortAbandoned for all keys with a prefix, of which match gets the rest.
+func (c *s3Client) abortUnder(ctx context.Context, prefix object, match func(rest string) bool) {
+	matchKey := func(key string) bool {
+		rest, isUnder := strings.CutPrefix(key, prefix.key)
+		return isUnder && match(rest)
+	}
+	if c.abortAbandoned(ctx, prefix, matchKey) == 0 && prefix.key != "" { // MinIO lists them only for a key or a bucket.
+		c.abortAbandoned(ctx, object{prefix.bucket, ""}, matchKey)
 	}
 }

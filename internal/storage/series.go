@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"path/filepath"
@@ -8,13 +9,20 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 )
 
 // TimeField stands in a path for a moment.
 const TimeField = "{time}"
 
-const timeLayout = "20060102T150405Z"
+const (
+	timeLayout = "20060102T150405Z"
+	// longestRun spares the upload of a run that is still going, which may have the last copy of something.
+	longestRun = 12 * time.Hour
+	// clockSlack is how far the clock of the machine that wrote a backup may be ahead.
+	clockSlack = time.Hour
+)
 
 // A Series is the names in one directory that differ only in a time. They sort by it.
 type Series struct {
@@ -42,10 +50,38 @@ func (s *Series) At(t time.Time) string {
 
 // Has reports whether a name in the directory is of the series.
 func (s *Series) Has(name string) bool {
+	_, ok := s.timeOf(name)
+	return ok
+}
+
+func (s *Series) timeOf(name string) (time.Time, bool) {
 	rest, starts := strings.CutPrefix(name, s.before)
 	stamp, ends := strings.CutSuffix(rest, s.after)
 	at, err := time.Parse(timeLayout, stamp)
-	return starts && ends && err == nil && at.Format(timeLayout) == stamp
+	return at, starts && ends && err == nil && at.Format(timeLayout) == stamp
+}
+
+// AbortUploads removes what killed runs have left in a bucket, as far as it may. On the disk, each output does that for its directory.
+func (s *Series) AbortUploads(ctx context.Context, now time.Time) {
+	if !isS3(s.Dir) {
+		return
+	}
+	if client, err := SessionOf(ctx).s3(); err == nil {
+		client.abortUnder(ctx, objectOf(s.Dir).child(""), func(rest string) bool {
+			name, _, _ := strings.Cut(rest, "/")
+			at, ok := s.timeOf(name)
+			return ok && now.Sub(at) > longestRun
+		})
+	}
+}
+
+// IsUnfinished reports whether path is a directory in a bucket that a run has not finished writing or removing.
+func IsUnfinished(tree fsys.Tree, path string) bool {
+	if !isS3(path) {
+		return false
+	}
+	_, err := tree.ReadDir(path)
+	return errors.Is(err, errUnfinished)
 }
 
 // Newest returns the last of the series that a path stands for, or else the path itself.
@@ -62,7 +98,11 @@ func Newest(tree fsys.Tree, path string) (string, error) {
 		return "", err
 	}
 	for _, e := range slices.Backward(entries) {
-		if s.Has(e.Name()) {
+		switch at, ok := s.timeOf(e.Name()); {
+		case !ok || IsUnfinished(tree, fsys.Join(s.Dir, e.Name())):
+		case time.Until(at) > clockSlack:
+			return "", fault.Dataf("%q is dated in the future, so a clock is or was wrong, and it may not be the newest of its series: rename it, or name the backup to read", fsys.Join(s.Dir, e.Name()))
+		default:
 			return fsys.Join(s.Dir, e.Name()), nil
 		}
 	}

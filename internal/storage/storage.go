@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
-	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
@@ -59,21 +58,6 @@ func Remove(ctx context.Context, path string) error {
 		return removeFromS3(ctx, objectOf(path))
 	}
 	return publish.Discard(fsys.OS{}, path)
-}
-
-// AbortUploads removes what killed runs have left in a bucket for those names in dir that match, as far as it may.
-// On the disk, each output does that for its directory.
-func AbortUploads(ctx context.Context, dir string, match func(name string) bool) {
-	if !isS3(dir) {
-		return
-	}
-	if client, err := SessionOf(ctx).s3(); err == nil {
-		prefix := objectOf(dir).child("")
-		client.abortAbandoned(ctx, prefix, func(key string) bool {
-			name, _, _ := strings.Cut(strings.TrimPrefix(key, prefix.key), "/")
-			return match(name)
-		})
-	}
 }
 
 // Duplicate gives a file, or a directory of files, a second name that is free. It copies only what it cannot link.

@@ -60,19 +60,25 @@ func StartS3(t *testing.T) *S3 {
 }
 
 // UseS3 replaces every AWS setting of the environment, so that nothing but the endpoint can be reached.
-func UseS3(t *testing.T, endpoint string) {
+func UseS3(t *testing.T, endpoint string) { setAWS(t.Setenv, endpoint) }
+
+// KeepFromAWS is for TestMain. A test that names a bucket and sets no endpoint is then refused, before any connection.
+func KeepFromAWS() {
+	setAWS(func(name, value string) { _ = os.Setenv(name, value) }, "none") // the names are valid
+}
+
+func setAWS(set func(name, value string), endpoint string) {
 	for _, variable := range os.Environ() {
 		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "AWS_") {
-			t.Setenv(name, "")
+			set(name, "")
 		}
 	}
-	none := filepath.Join(t.TempDir(), "none")
 	for name, value := range map[string]string{
 		"AWS_ENDPOINT_URL": endpoint, "AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": S3Key, "AWS_SECRET_ACCESS_KEY": S3Secret,
-		"AWS_CONFIG_FILE": none, "AWS_SHARED_CREDENTIALS_FILE": none,
+		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
 		"AWS_EC2_METADATA_DISABLED": "true", "AWS_EC2_METADATA_SERVICE_ENDPOINT": endpoint,
 	} {
-		t.Setenv(name, value)
+		set(name, value)
 	}
 }
 

@@ -32,8 +32,6 @@ type Held struct {
 // It returns what it has done also with an error.
 func Prune(ctx context.Context, s *storage.Series, newest string, keep int, read ReadFunc) (Pruned, error) {
 	p := pruner{tree: storage.TreeOf(ctx, s.Dir), read: read, counted: map[string]*storedCounts{}}
-	isEarlier := func(name string) bool { return s.Has(name) && name < filepath.Base(newest) }
-	storage.AbortUploads(ctx, s.Dir, isEarlier)
 	entries, err := p.tree.ReadDir(s.Dir)
 	if err != nil {
 		return p.Pruned, err
@@ -41,8 +39,14 @@ func Prune(ctx context.Context, s *storage.Series, newest string, keep int, read
 	var paths []string
 	isDir := fsys.IsDir(p.tree, newest)
 	for _, e := range entries {
-		if isEarlier(e.Name()) && (isDir && e.IsDir() || !isDir && e.Type().IsRegular()) {
-			paths = append(paths, fsys.Join(s.Dir, e.Name()))
+		switch path := fsys.Join(s.Dir, e.Name()); {
+		case !s.Has(e.Name()) || e.Name() == filepath.Base(newest):
+		case e.Name() > filepath.Base(newest):
+			p.Held = append(p.Held, Held{path, "it is dated later than the new one"})
+		case storage.IsUnfinished(p.tree, path): // and so it is not one of those to keep
+			p.Held = append(p.Held, Held{path, "a run has not finished writing or removing it"})
+		case isDir && e.IsDir() || !isDir && e.Type().IsRegular():
+			paths = append(paths, path)
 		}
 	}
 	paths = append(paths, fsys.Join(newest))

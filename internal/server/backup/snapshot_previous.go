@@ -47,7 +47,7 @@ func FindPrevious(ctx context.Context, path string, read ReadFunc) *Previous {
 	if p.info, err = tree.Stat(path); err != nil || !p.info.IsDir() && p.info.Size() == 0 {
 		return nil
 	}
-	if entries, err := tree.ReadDir(path); err == nil && len(entries) == 0 {
+	if entries, err := tree.ReadDir(path); err == nil && len(entries) == 0 || storage.IsUnfinished(tree, path) {
 		return nil
 	}
 	return p

@@ -42,8 +42,11 @@ func Write(ctx context.Context, job *backup.Job, out dest.Options, keep int) (*R
 	if p := job.Previous; p != nil && p.KeptAs != "" {
 		r.Held = append(r.Held, backup.Held{Path: p.KeptAs, Reason: p.Why})
 	}
-	if err != nil || series == nil || keep == 0 {
+	if err != nil || series == nil {
 		return r, err
+	}
+	if series.AbortUploads(ctx, start); keep == 0 {
+		return r, nil
 	}
 	pruned, err := backup.Prune(ctx, series, out.Path, keep, readPrevious)
 	r.Removed, r.Held = append(r.Removed, pruned.Removed...), append(r.Held, pruned.Held...)
@@ -63,7 +66,7 @@ func readPrevious(ctx context.Context, path string, sink pipeline.Sink) error {
 	if err != nil {
 		return err
 	}
-	return data.WithoutModuleWork().Run(ctx, sink)
+	return data.WithoutModuleWork().ForNames().Run(ctx, sink)
 }
 
 func (r *Report) writeAsSent(ctx context.Context, job *backup.Job, out dest.Options) error {

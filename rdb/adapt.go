@@ -115,7 +115,7 @@ func (a *Adapter) keepModuleData(e *Entry) (bool, error) {
 		return false, err
 	}
 	kind, held := LossModuleValues, !a.hasTarget || a.options.KeepModules || a.options.Target.hasModule(name)
-	if isOpaque(name) {
+	if forkmeta.IsOwnType(name) {
 		held = name == forkmeta.ScheduledScript && !a.hasTarget && !a.options.Commands
 	}
 	if e.Kind == KindModuleAux {

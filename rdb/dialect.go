@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
-	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
@@ -132,10 +131,6 @@ func (cv *converter) built(c *cursor) Value {
 var opaqueNames = map[release.Layout]string{
 	release.Bloom: "DflyBloom", release.ChunkedBloom: "DflyBloom", release.CountMin: "Dfly-CMSk",
 	release.TopK: "Dfly-TopK", release.Cuckoo: "DflyCucko", release.ScheduledScript: forkmeta.ScheduledScript,
-}
-
-func isOpaque(module string) bool {
-	return module == forkmeta.ScheduledScript || strings.HasPrefix(module, "Dfly")
 }
 
 // moduleOfStrings returns a module value whose items are strings.

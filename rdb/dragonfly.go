@@ -13,7 +13,7 @@ import (
 )
 
 // isUnnamedDragonfly recognises the releases up to 1.25, which claim to be a certain Redis. Unlike
-// that, they store no key counts. Records are those after the auxiliary fields.
+// that, they store no key counts and no module data. Records are those after the auxiliary fields.
 func isUnnamedDragonfly(claimed string, records []byte) bool {
 	c := cursor{buf: records}
 	first := c.byte()
@@ -21,7 +21,7 @@ func isUnnamedDragonfly(claimed string, records []byte) bool {
 		c.length()
 		first = c.byte()
 	}
-	return (claimed == "6.2.11" || claimed == "999.999.999") && c.err == nil && first != opResizeDB && first != opEOF
+	return (claimed == "6.2.11" || claimed == "999.999.999") && c.err == nil && first != opResizeDB && first != opModuleAux && first != opEOF
 }
 
 // dragonflyTarget is the oldest server that holds Dragonfly's encodings and field TTLs.

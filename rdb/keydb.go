@@ -140,7 +140,7 @@ func (v *Value) opaqueName() string {
 }
 
 func (v *Value) nameIfOpaque() string {
-	if name, _, err := v.Module(); err == nil && isOpaque(name) {
+	if name, _, err := v.Module(); err == nil && forkmeta.IsOwnType(name) {
 		return name
 	}
 	return ""

@@ -3,6 +3,8 @@ package rdb
 import (
 	"errors"
 	"fmt"
+
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
 
 // The tags of the items that make up module data.
@@ -69,6 +71,9 @@ func (c *cursor) capture(read func()) (passed []byte) {
 	c.flushTee()
 	outer := c.tee
 	c.tee = func(p []byte) error {
+		if len(passed)+len(p) > MaxString {
+			return errTooLongToKeep
+		}
 		if passed = append(passed, p...); outer != nil {
 			return outer(p)
 		}
@@ -80,3 +85,5 @@ func (c *cursor) capture(read func()) (passed []byte) {
 	}
 	return passed
 }
+
+var errTooLongToKeep = fault.Limitf("a filter, sketch or the metadata of a key is above the limit of %d MiB", MaxString>>20)

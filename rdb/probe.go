@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
@@ -23,6 +24,9 @@ type prober struct {
 	file       *io.SectionReader // while a value reaches past the window
 	room       []byte
 	stringHook func()
+
+	// Many a byte of text would pass for a slot number, so those count only if one comes before the first key.
+	sawKey, hasSlots bool
 }
 
 func (access) NewProbe(v Version, e *Entry, r *private.Record) private.Probe {
@@ -30,6 +34,8 @@ func (access) NewProbe(v Version, e *Entry, r *private.Record) private.Probe {
 	p.reader.header.Version, p.reader.converter, p.stringHook = v, &converter{rereads: true}, p.skipString
 	return p.probe
 }
+
+const opSlotNumber = 121 // of Redis Enterprise
 
 var errNoRecord = &FormatError{Err: errors.New("no record starts here")}
 
@@ -47,7 +53,8 @@ func (p *prober) probe(file io.ReaderAt, window []byte, offset, limit int64) err
 	if c.err == nil && hasValue && isEmptyCollection(&p.entry.Value) {
 		rec.Role = private.RoleNone
 	}
-	if c.err == nil && hasValue && p.entry.Kind == KindKey && p.reader.header.mayBeKeyDB() {
+	isKey := c.err == nil && rec.Role == private.RoleEntry && p.entry.Kind == KindKey
+	if p.sawKey = p.sawKey || isKey; isKey && p.reader.header.mayBeKeyDB() {
 		p.memberTTLs(file, window[min(rec.End-offset, int64(len(window))):])
 	}
 	return c.err
@@ -80,6 +87,8 @@ func (p *prober) head() (encoding Encoding, hasValue bool) {
 		p.entry.Key = c.name(&r.room)
 		return encoding, true
 	case r.header.dialect() == release.AfterRedis14 && p.templateRecord(first):
+	case first == opCron && r.header.mayBeKeyDB():
+		p.scheduledScript()
 	case c.pos > 1:
 		c.stop(errNoRecord)
 	case first == opAux:
@@ -127,6 +136,12 @@ func (p *prober) opcode(opcode byte) {
 		if p.reader.frameDraftFunction(c, &p.batch, c.base); c.err == nil {
 			*p.entry = p.batch.Entries[0]
 		}
+	case opSlotNumber:
+		rec.Role = private.RoleNone
+		if c.length() >= checksum.Slots || !p.hasSlots && (p.sawKey || p.reader.header.Version == Version{}) {
+			c.stop(errNoRecord)
+		}
+		p.hasSlots = p.hasSlots || c.err == nil
 	case opEOF:
 		rec.Role = private.RoleEnd
 	default:
@@ -142,15 +157,33 @@ func (p *prober) templateRecord(first byte) bool {
 		p.record.Role = private.RoleNone
 		cv.addTemplate(c)
 	case release.PackedHashWithNames, release.PackedHashWithTemplate, release.HashWithNames, release.HashWithTemplate:
-		*p.entry = p.reader.next
-		if p.entry.Key = c.name(&p.room); c.err == nil {
-			p.record.ValueOffset = c.offset()
-			cv.value(c, p.entry, layout, first)
-		}
+		p.convertedKey(layout, first)
 	default:
 		return false
 	}
 	return true
+}
+
+func (p *prober) convertedKey(layout release.Layout, first byte) {
+	c := &p.cursor
+	*p.entry = p.reader.next
+	if p.entry.Key = c.name(&p.reader.room); c.err == nil {
+		p.record.ValueOffset = c.offset()
+		p.reader.converter.value(c, p.entry, layout, first)
+	}
+}
+
+// scheduledScript reads a key of KEYDB.CRON. No header announces KeyDB, so its start must be a time that a clock may show.
+func (p *prober) scheduledScript() {
+	const year2001, year2500 = 978307200000, 16725225600000
+	ahead := p.cursor
+	ahead.skipString()
+	ahead.skipString()
+	if start := ahead.int64(); start < year2001 || start > year2500 {
+		p.cursor.stop(errNoRecord)
+		return
+	}
+	p.convertedKey(release.ScheduledScript, opCron)
 }
 
 // memberTTLs makes KeyDB's TTLs part of the key's record, as far as they can be read. After has the first bytes that follow it.

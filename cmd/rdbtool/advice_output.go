@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/split"
@@ -50,5 +51,7 @@ func (f failure) outputAdvice() string {
 // losesModuleData reports whether err lists data that the server would hold if it had the module.
 func losesModuleData(err error) bool {
 	lost, ok := errors.AsType[*rdb.LossError](err)
-	return ok && slices.ContainsFunc(lost.Losses, func(l rdb.Loss) bool { return l.Module != "" || l.Kind == rdb.LossKeyMeta })
+	return ok && slices.ContainsFunc(lost.Losses, func(l rdb.Loss) bool {
+		return l.Module != "" && !forkmeta.IsOwnType(l.Module) || l.Kind == rdb.LossKeyMeta
+	})
 }

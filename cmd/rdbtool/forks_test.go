@@ -187,6 +187,41 @@ func TestDragonflysShardFilesAreOneSource(t *testing.T) {
 	rdbtool(t, "dump", dir).exits(2).says("name one")
 }
 
+func TestASummaryWithNoShardCountStopsTheRun(t *testing.T) {
+	start := "REDIS0009" + ff.Aux("redis-ver", "6.2.11") + ff.Aux("redis-bits", "64")
+	summary := fileOf(t, "dump-summary.dfs", start+"\xc8\xff"+ff.U64(0))
+	stem, out := strings.TrimSuffix(summary, "summary.dfs"), scratch(t, "dump.rdb")
+	first := writeFile(t, stem+"0000.dfs", []byte(start+"\xfe\x00\x00"+ff.Str("a", "1")+"\xff"+ff.U64(0)))
+	second := writeFile(t, stem+"0001.dfs", []byte(start+"\xfe\x00\x10"+ff.Str("h")+ff.Listpack("f", "v")+"\xff"+ff.U64(0)))
+	for _, source := range []string{summary, filepath.Dir(summary)} {
+		rdbtool(t, "convert", source, "-o", out).exits(1).says("does not say how many", "dump-[0-9]*.dfs")
+	}
+	rdbtool(t, "convert", first, second, "-o", out).exits(0)
+	wantConverted(t, out, nil, "SET a 1", "HSET h f v")
+}
+
+func TestNoModuleIsAdvisedForAForksOwnType(t *testing.T) {
+	path := fileOf(t, "dump.rdb", ff.Dragonfly("\x23"+ff.Str("cms")+"\x01\x01\x00"+ff.U64(0)))
+	if run := rdbtool(t, "convert", path, "-o", scratch(t, "out.rdb")).exits(1).says("--allow-loss"); strings.Contains(run.stderr, "--keep-modules") {
+		t.Error(run.stderr)
+	}
+}
+
+func TestSalvageReadsScheduledScriptsAndSlotNumbers(t *testing.T) {
+	job := "\x40" + ff.Str("job", "return 1") + ff.U64(year2100) + ff.U64(60000) + "\x00\x00" + ff.MemberTTL("job", year2100)
+	slots := "REDIS0011\xfe\x00"
+	for i := range 100 {
+		slots += "\x79" + ff.Len(i) + "\x00" + ff.Str(fmt.Sprint("key:", i), "value")
+	}
+	for _, start := range []string{"REDIS0009\xfe\x00" + job + "\x00" + ff.Str("plain", "v"), slots} {
+		whole, out := fileOf(t, "dump.rdb", ff.Sealed(start)), scratch(t, "salvaged.rdb")
+		rdbtool(t, "salvage", whole, "-o", out).exits(0).says("shows no damage")
+		rdbtool(t, "diff", whole, out).exits(0)
+		rdbtool(t, "salvage", fileOf(t, "cut.rdb", start+"\x00\x09cut"), "-o", out, "--force").exits(0)
+		rdbtool(t, "diff", whole, out).exits(0)
+	}
+}
+
 func TestOldDragonflyIsKnownByItsMissingKeyCounts(t *testing.T) {
 	start := "REDIS0009" + ff.Aux("redis-ver", "6.2.11") + ff.Aux("redis-bits", "64") + "\xfe\x00"
 	for _, end := range []string{"\xc8", "\xc8" + ff.U64(0)} {
@@ -194,6 +229,8 @@ func TestOldDragonflyIsKnownByItsMissingKeyCounts(t *testing.T) {
 		rdbtool(t, "dump", path).exits(0).prints(`"module":"ReJSON-RL","version":3`)
 	}
 	rdbtool(t, "check", fileOf(t, "dump.rdb", ff.Sealed(start+"\xfb\x01\x00\x00\x01k\x01v"))).exits(0).prints("written by redis 6.2.11")
+	withModule := strings.TrimSuffix(start, "\xfe\x00") + "\xf7\x81\x45\xe2\x52\x38\xdf\x91\x2c\x03\x02\x01\x00"
+	rdbtool(t, "check", fileOf(t, "dump.rdb", ff.Sealed(withModule+"\xfe\x00\xfb\x01\x00\x00\x01k\x01v"))).exits(0).prints("written by redis 6.2.11")
 }
 
 func TestKeyDBsMemberTTLs(t *testing.T) {

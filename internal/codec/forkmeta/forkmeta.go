@@ -14,12 +14,18 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strings"
 )
 
 const marker = 0xff
 
 // ScheduledScript is the module name under which a key made by KEYDB.CRON stands.
 const ScheduledScript = "KeyDBcron"
+
+// IsOwnType reports whether a module name stands for a type that only one fork has, and no module.
+func IsOwnType(module string) bool {
+	return module == ScheduledScript || strings.HasPrefix(module, "Dfly")
+}
 
 // Meta is the decoded form.
 type Meta struct {

@@ -69,7 +69,9 @@ func dragonflyMembers(summary, save string, files map[string]string) ([]member, 
 		aux := s.firstAux()
 		saveID = aux["snapshot-id"]
 		switch count, err := strconv.Atoi(aux["shard-count"]); {
-		case err != nil || count == len(files): // old releases do not say
+		case err != nil: // old releases do not say
+			return &Error{summary, uncountedShards(fsys.Join(fsys.Dir(summary), save), len(files), aux["search-index"] != "")}
+		case count == len(files):
 			return nil
 		case count > len(files):
 			return missing(len(files))
@@ -90,6 +92,14 @@ func dragonflyMembers(summary, save string, files map[string]string) ([]member, 
 		}})
 	}
 	return members, nil
+}
+
+func uncountedShards(save string, found int, hasIndexes bool) error {
+	advice := fmt.Sprintf("If all are there, join them: rdbtool convert %s-[0-9]*.dfs* -o dump.rdb", display.Path(save))
+	if hasIndexes {
+		advice += "\nThat leaves out the search indexes, which only the summary has"
+	}
+	return fmt.Errorf("it does not say how many shard files were saved, so more than the %d beside it may have been\n%s", found, advice)
 }
 
 // onlySummary returns "" if dir has none, and fails if it has other data too.
@@ -140,7 +150,7 @@ func (s *Source) checkDragonflyFile() error {
 	case bytes.Contains(s.head, []byte("df-ver")) && s.firstAux()["shard-count"] != "":
 		return &Error{s.Path, errors.New("this is the summary of a Dragonfly save, and holds no keys: give it as NAME-summary.dfs, beside its shard files")}
 	case part != "":
-		s.events.Say(fmt.Sprintf("%q is only one shard file of a Dragonfly save. For all of the data, give %q.", s.Path, save+"-summary.dfs"))
+		s.events.Say(fmt.Sprintf("%q is only one shard file of a Dragonfly save, whose summary is %q.", s.Path, save+"-summary.dfs"))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/dev/forkfiles"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 	"github.com/rdbtool/rdbtool/internal/repair/repairjob"
@@ -165,14 +166,22 @@ func TestDamagedRDBCannotBeRepaired(t *testing.T) {
 	server.Do("SET", "a", "1")
 	log := read(t, server.AOFPath())
 	headerless, checksumAt := strings.Repeat("\x00", 20)+log[20:], strings.Index(log, "*2\r\n$6\r\nSELECT")-8
-	for name, damaged := range map[string]string{
-		"flipped":    strings.Replace(log, "value", "valve", 1),
-		"headerless": headerless,
+	cases := map[string]string{
+		"a comment's mark, then a line end": "#\n" + log[2:],
+		"flipped":                           strings.Replace(log, "value", "valve", 1),
+		"headerless":                        headerless,
 		// One checksum in 256 starts with the byte of the end mark.
 		"headerless, checksum like an end mark": headerless[:checksumAt] + "\xff" + headerless[checksumAt+1:],
 		"headerless, checksum like a line end":  headerless[:checksumAt+6] + "\r\n" + headerless[checksumAt+8:],
 		"headerless, no checksum or commands":   headerless[:checksumAt] + strings.Repeat("\x00", 8),
-	} {
+	}
+	for codec, base := range forkfiles.Wrapped(log[:checksumAt+8]) {
+		commands := log[checksumAt+8:]
+		cases[codec+", no wrapper"] = "X" + base[1:] + commands
+		cases[codec+", no wrapper or commands"] = "X" + base[1:]
+		cases[codec+", no wrapper or frame header"] = strings.Repeat("\x00", 20) + base[20:] + commands
+	}
+	for name, damaged := range cases {
 		plan := inspectBytes(t, damaged)
 		if _, err := plan.Decide(skip); !errors.Is(err, aofrepair.ErrUnrepairable) || plan.Findings[0].Kind != aofrepair.DamagedRDB {
 			t.Errorf("%s: got %v, %+v", name, err, plan.Findings)

@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"io"
+	"regexp"
 
+	"github.com/rdbtool/rdbtool/internal/codec/frame"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
@@ -131,8 +133,28 @@ func (w *walk) followsRDB(offset int64) (bool, error) {
 			return !isArgument, err
 		}
 	}
-	return false, nil
+	return w.followsFrame(offset)
 }
+
+// followsFrame is followsRDB for an RDB that Valkey has compressed whole. That has no end mark, so
+// where its start is gone too, the sign is binary data up to what a server writes first after a base.
+func (w *walk) followsFrame(offset int64) (bool, error) {
+	const reach = 64
+	file := resp.Section(w.part.data, w.part.Size)
+	head, err := resp.Bytes(file, 0, reach)
+	if err != nil || frame.FollowsWrapper(head) || offset < reach {
+		return err == nil && frame.FollowsWrapper(head), err
+	}
+	around, err := resp.Bytes(file, offset-reach, 2*reach)
+	if err != nil {
+		return false, err
+	}
+	end, next := around[:reach], around[reach:]
+	compressed := isBinary(end, noiseBytes) && runAt(end, reach-1) < reach && !bytes.HasSuffix(end, []byte("\r\n"))
+	return compressed && firstAfterBase.Match(next), nil
+}
+
+var firstAfterBase = regexp.MustCompile(`^(#TS:|\*2\r\n\$6\r\nSELECT\r|\*1\r\n\$5\r\nMULTI\r)`)
 
 // endsArgument reports whether some length before end leads exactly there.
 func (c *cursor) endsArgument(end int64) (bool, error) {

@@ -189,7 +189,7 @@ func (w *walk) damage(ctx context.Context, err error) error {
 	if withPrevious {
 		from = w.previous
 	}
-	if w.index == 0 && from.offset == 0 {
+	if w.index == 0 && from.commands == 0 && w.part.snapshot.End == 0 {
 		// Skipping to the first command would drop a whole preamble.
 		if finding.Unrepairable, err = w.followsRDB(g.end); err != nil {
 			return err

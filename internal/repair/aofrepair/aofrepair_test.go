@@ -181,9 +181,10 @@ func TestDamagedRDBCannotBeRepaired(t *testing.T) {
 		cases[codec+", no wrapper or commands"] = "X" + base[1:]
 		cases[codec+", no wrapper or frame header"] = strings.Repeat("\x00", 20) + base[20:] + commands
 	}
+	isDamagedRDB := func(f aofrepair.Finding) bool { return f.Kind == aofrepair.DamagedRDB }
 	for name, damaged := range cases {
 		plan := inspectBytes(t, damaged)
-		if _, err := plan.Decide(skip); !errors.Is(err, aofrepair.ErrUnrepairable) || plan.Findings[0].Kind != aofrepair.DamagedRDB {
+		if _, err := plan.Decide(skip); !errors.Is(err, aofrepair.ErrUnrepairable) || !slices.ContainsFunc(plan.Findings, isDamagedRDB) {
 			t.Errorf("%s: got %v, %+v", name, err, plan.Findings)
 		}
 	}

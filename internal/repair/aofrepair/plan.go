@@ -153,6 +153,9 @@ type Plan struct {
 	files     []io.Closer
 }
 
+// Table returns the commands that the AOF was read with.
+func (p *Plan) Table() *command.Table { return p.table }
+
 // Healthy reports whether there is nothing to repair.
 func (p *Plan) Healthy() bool { return len(p.Findings) == 0 }
 

@@ -151,7 +151,7 @@ func (j *Job) WriteDir(ctx context.Context, m *aofrepair.Repair, out *storage.Ou
 func (j *Job) verify(ctx context.Context, m *aofrepair.Repair, then func() error) publish.Verify {
 	return func(path string) error {
 		written := &Job{Path: path}
-		if err := written.inspect(ctx, j.input.Table); err != nil {
+		if err := written.inspect(ctx, j.Table()); err != nil {
 			return fmt.Errorf("reading the result back: %w", err)
 		}
 		defer written.Close()

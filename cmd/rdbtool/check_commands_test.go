@@ -57,7 +57,7 @@ func TestCheckTargetAgreesWithServersOnPayloadsAndComments(t *testing.T) {
 }
 
 func TestCommandThatCannotBeReplayedNeedsAllowLoss(t *testing.T) {
-	for _, command := range []string{"PEXPIREMEMBERAT c a 4102444800000", "LPUSH a x"} {
+	for _, command := range []string{"NOSUCHWRITE c a", "LPUSH a x"} {
 		path, out := writeAOF(t, "SET a 1", command, command, "SET z 1"), scratch(t, "out.rdb")
 		name := strings.Fields(command)[0]
 		rdbtool(t, "convert", path, "-o", out).exits(1).says(name, "command 2")

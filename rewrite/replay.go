@@ -117,11 +117,8 @@ func newReplay(w *walker, options *Options) *replay {
 	r.ks.Writer, r.ks.Modules = w.writerOf(0), options.Modules.server(w.base)
 	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
 	r.ks.ScriptLimit = cmp.Or(options.ScriptLimit, DefaultScriptLimit)
-	for _, t := range []time.Time{w.modifiedAt(), options.Now} {
-		if !t.IsZero() {
-			r.undated = t.UnixMilli()
-		}
-	}
+	// Any earlier guess, such as the time of the base, could make a live key count as expired.
+	r.undated = cmp.Or(options.Now, w.fileDate(), time.Now()).UnixMilli()
 	if len(options.Keys) > 0 {
 		r.only = &keyspace.Names{}
 		for _, key := range options.Keys {

@@ -221,13 +221,22 @@ func (s *scanner) finish() *Summary {
 	return summary
 }
 
-// modifiedAt returns the time of the newest file, or failing that of the base.
-func (w *walker) modifiedAt() (newest time.Time) {
+// firstYear is that of Redis. Archives and images that keep no dates give their files an earlier one, such as 1970 or 1980.
+const firstYear = 2009
+
+// fileDate returns the time of the newest file, or zero if none has a date.
+func (w *walker) fileDate() (newest time.Time) {
 	for _, part := range w.log.Parts {
-		if part.ModTime.After(newest) {
+		if part.ModTime.After(newest) && part.ModTime.Year() >= firstYear {
 			newest = part.ModTime
 		}
 	}
+	return newest
+}
+
+// modifiedAt returns the time of the newest file, or failing that of the base.
+func (w *walker) modifiedAt() time.Time {
+	newest := w.fileDate()
 	if newest.IsZero() && w.base != nil {
 		return w.base.WrittenAt
 	}

@@ -3,9 +3,13 @@ package main
 import (
 	"bytes"
 	"compress/gzip"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
@@ -117,4 +121,26 @@ func TestDamageIsNotTakenForTypedCommands(t *testing.T) {
 	mixed := writeFile(t, scratch(t, "copy"), append([]byte(script), log...))
 	rdbtool(t, "dump", mixed).exits(1).says("line 301", "damaged at its start")
 	rdbtool(t, "aof", "repair", mixed).exits(1)
+}
+
+func TestTTLsOfAnUndatedAOFCountFromNow(t *testing.T) {
+	t.Parallel()
+	commands := aof.AppendCommand(aof.AppendCommand(nil, "SET", "a", "1", "EX", "100000"), "XADD", "s", "*", "f", "v")
+	path, archive := writeFile(t, scratch(t, "seed.resp"), commands), scratch(t, "seed.tar")
+	succeed(t, os.Chtimes(path, time.Time{}, time.Unix(0, 0)))
+	if out, err := shell(t, `tar -cf "$1" -C "$2" seed.resp`, archive, filepath.Dir(path)).CombinedOutput(); err != nil {
+		t.Fatal(err, string(out))
+	}
+	server := startEmpty(t)
+	for _, source := range []string{"-", path, archive} {
+		server.Do("FLUSHALL")
+		start := time.Now().UnixMilli()
+		rdbtoolWith(t, bytes.NewReader(commands), "restore", source, urlOf(server)).exits(0)
+		if ttl := server.Do("TTL", "a").Int; ttl < 90_000 || ttl > 100_000 {
+			t.Errorf("%s: the TTL is %d", source, ttl)
+		}
+		if older := server.Do("XTRIM", "s", "MINID", strconv.FormatInt(start, 10)).Int; older > 0 {
+			t.Errorf("%s: the message has an ID from the past", source)
+		}
+	}
 }

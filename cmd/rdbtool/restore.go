@@ -163,6 +163,7 @@ func describeRestore(r restore.Result, planned int64, server *restore.Server, op
 	if options.AllowEviction {
 		note(r.Evicted, "The server evicted %s; they may be restored keys or its own.", "key")
 	}
+	note(r.Missing, "Afterwards the servers lacked %s of those: they evict keys, and may have evicted their own too.", "key")
 	return lines
 }
 
@@ -176,6 +177,8 @@ func nextRestoreStep(err error) string {
 		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."
 	case refusal != nil && refusal.Cause == restore.NoRoom:
 		return "Raise maxmemory, or select fewer keys. To go on even so, add --allow-eviction."
+	case refusal != nil && refusal.Cause == restore.UnknownRoom:
+		return "If they have room, or their maxmemory-policy is noeviction, add --allow-eviction. Or use split --twemproxy, and restore into each server."
 	case refusal != nil && refusal.Cause == restore.NoRestore:
 		return "To leave such keys out, add --exclude or --type. If the server has RESTORE under another name, add --rename-command NAME=RESTORE."
 	case refusal != nil && refusal.Cause == restore.NoFunctions:

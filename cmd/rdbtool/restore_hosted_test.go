@@ -14,6 +14,7 @@ import (
 
 const (
 	noRestore  = `rename-command RESTORE ""`
+	noScripts  = `rename-command EVAL ""`
 	oneLibrary = "#!lua name=lib\nredis.register_function('f', function() return 1 end)"
 )
 
@@ -117,19 +118,22 @@ func TestRestoreThroughTwemproxy(t *testing.T) {
 		many = append(many, strconv.Itoa(i), strconv.Itoa(i))
 	}
 	path, want := rdbOf(t, testserver.Redis88, append(commands, many))
-	for name, c := range map[string]struct{ config, says []string }{
-		"as usual":   {nil, []string{"2 servers behind the proxy", "redis-6.2", "proto-max-bulk-len"}},
-		"no scripts": {[]string{`rename-command EVAL ""`}, []string{"the servers' release", "room under maxmemory", "evictions"}},
-		"no RESTORE": {[]string{noRestore}, []string{"plain commands"}},
+	for name, c := range map[string]struct {
+		config, says []string
+		evicts       bool
+	}{
+		"as usual":   {nil, []string{"2 servers behind the proxy", "redis-6.2", "proto-max-bulk-len"}, false},
+		"no scripts": {[]string{noScripts}, []string{"the servers' release", "room under maxmemory", "evictions"}, true},
+		"no RESTORE": {[]string{noRestore}, []string{"plain commands"}, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			servers := []*testserver.Server{startEmpty(t, c.config...), testserver.Start(t, testserver.Redis62, testserver.Options{Config: c.config})}
-			url := startPool(t, servers)
-			rdbtool(t, "restore", path, url).exits(0).says("Restored 311 keys", "could not be checked").says(c.says...)
+			url, flag := startPool(t, servers), "--allow-eviction="+strconv.FormatBool(c.evicts)
+			rdbtool(t, "restore", path, url, flag).exits(0).says("Restored 311 keys", "could not be checked").says(c.says...)
 			wantHeld(t, want, stateOfCluster(servers))
 			// The proxy finds each key, and so each is on the right server.
 			rdbtool(t, "restore", path, url).exits(1).says("already has 311 keys")
-			rdbtool(t, "restore", path, url, "--on-conflict", "replace").exits(0).says("Replaced 311 keys")
+			rdbtool(t, "restore", path, url, flag, "--on-conflict", "replace").exits(0).says("Replaced 311 keys")
 			wantHeld(t, want, stateOfCluster(servers))
 		})
 	}
@@ -173,4 +177,22 @@ func TestRestoreThroughTwemproxyRefusesBeforeItWrites(t *testing.T) {
 	rdbtool(t, "restore", large, url).exits(1).says("has a server that is a replica")
 	servers[1].Stop()
 	rdbtool(t, "restore", large, url).exits(1).says("has a server that does not answer", "Nothing was written")
+}
+
+func TestAProxyThatHidesEvictionsTakesKeysOnlyIfAsked(t *testing.T) {
+	t.Parallel()
+	server := startEmpty(t, noScripts, "maxmemory 3mb", "maxmemory-policy allkeys-lru")
+	url := startPool(t, []*testserver.Server{server})
+	large, _ := rdbOf(t, testserver.Redis72, noisyStrings(6000, 1000))
+	wantNoWrite(t, server, func() {
+		rdbtool(t, "restore", large, url).exits(1).says("would evict", "Nothing was written", "--allow-eviction")
+	})
+	o := rdbtool(t, "restore", large, url, "--allow-eviction").exits(0)
+	// The questions themselves take memory, so more keys may have gone since each was asked for.
+	_, rest, _ := strings.Cut(strings.ReplaceAll(o.stderr, ",", ""), "the servers lacked ")
+	var missing int64
+	_, err := fmt.Sscan(rest, &missing)
+	if lost := 6000 - server.Do("DBSIZE").Int; err != nil || missing < 3000 || missing > lost {
+		t.Errorf("the server lacks %d keys, and the summary is:\n%s", lost, o.stderr)
+	}
 }

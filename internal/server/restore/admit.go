@@ -30,6 +30,9 @@ func (sh *shard) admit(n *need, target rdb.Target, options Options) error {
 		return sh.refusal(Other, "takes no more than %s at once, and %s needs %s; raise its client-query-buffer-limit",
 			display.Size(sh.maxCommand), n.command.key, display.Size(n.command.size))
 	}
+	if sh.hidesEvictions() && !options.AllowEviction && len(n.databases) > 0 {
+		return sh.refusal(UnknownRoom, "is a proxy whose servers run no scripts, so nothing shows whether they would evict keys to make room")
+	}
 	if sh.hasMemoryLimit() && !options.AllowEviction && len(n.databases) > 0 {
 		if err := sh.admitMemory(n, target); err != nil {
 			return err

@@ -56,6 +56,7 @@ const (
 	Other Cause = iota
 	NoSuchDatabase
 	NoRoom
+	UnknownRoom
 	NoRestore
 	NoFunctions
 )

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/server/live"
@@ -33,6 +34,23 @@ type proxy struct {
 }
 
 func (p *proxy) takesScripts() bool { return len(p.keys) > 0 }
+
+func (sh *shard) hidesEvictions() bool { return sh.proxy != nil && !sh.proxy.takesScripts() }
+
+// countMissing asks for every key again, where that is the only sign of an eviction.
+func (p *Plan) countMissing(ctx context.Context) (int64, error) {
+	if !slices.ContainsFunc(p.server.shards, (*shard).hidesEvictions) {
+		return 0, nil
+	}
+	found, err := p.server.survey(ctx, p.data, Options{OnConflict: Skip})
+	if ctx.Err() != nil {
+		return 0, ctx.Err()
+	} else if err != nil {
+		// The survey's words are for a time before the first write.
+		return 0, fmt.Errorf("looking for the keys that were written: %s", strings.TrimSuffix(err.Error(), "\n"+nothingWasSet))
+	}
+	return found.forecast.Keys, nil
+}
 
 // confirmProxy returns nil if a node that has given no INFO, for a cause, is a proxy.
 func confirmProxy(ctx context.Context, node live.Node, cause error) error {

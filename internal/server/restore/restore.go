@@ -49,6 +49,8 @@ type Result struct {
 	Expired int64
 	// Evicted is the rise in the server's evicted_keys.
 	Evicted int64
+	// Missing counts the keys that were gone again at the end. They are looked for only where Evicted is unknown.
+	Missing int64
 	// Losses holds what was dropped beyond what the data itself reports.
 	Losses rdb.Losses
 }

@@ -91,7 +91,10 @@ func (p *Plan) Write(ctx context.Context) (Result, error) {
 	if err == nil && infoErr == nil && errors.Is(context.Cause(running), errGaveUp) {
 		err = &EvictionError{1} // its statistics were reset since
 	}
-	return result, cmp.Or(err, infoErr)
+	if err = cmp.Or(err, infoErr); err == nil {
+		result.Missing, err = p.countMissing(ctx)
+	}
+	return result, err
 }
 
 func (w *writing) run(ctx context.Context) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"regexp"
 	"strings"
 
@@ -30,8 +31,9 @@ var (
 type Lists struct {
 	// Names is nil until a file has been read.
 	Names *selection.List
-	// lines holds the text of each item of Names.
-	lines    []string
+	// files holds the lines of each file, and items counts them all: they are the items of Names.
+	files    []iter.Seq[string]
+	items    int
 	splitter inline.Splitter
 }
 
@@ -50,10 +52,19 @@ func (l *Lists) Read(r io.Reader) error {
 	if l.Names == nil {
 		l.Names = selection.NewList(min(strings.Count(text, lineEnd), len(text)/8))
 	}
+	defer l.Names.Settle()
+	lines := func(yield func(string) bool) {
+		for line := range strings.SplitSeq(text, lineEnd) {
+			if !yield(strings.TrimSuffix(line, "\r")) {
+				return
+			}
+		}
+	}
+	l.files = append(l.files, lines)
 	number := 0
-	for line := range strings.SplitSeq(text, lineEnd) {
-		number++
-		if err := l.add(strings.TrimSuffix(line, "\r")); err != nil {
+	for line := range lines {
+		number, l.items = number+1, l.items+1
+		if err := l.add(line); err != nil {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
 	}
@@ -83,8 +94,8 @@ func (l *Lists) add(line string) error {
 			names = append(names, string(meaning))
 		}
 	}
-	if l.Names.Add(names...) {
-		l.lines = append(l.lines, line)
+	for _, name := range names {
+		l.Names.Add(name, l.items-1)
 	}
 	return nil
 }
@@ -106,23 +117,30 @@ func (l *Lists) unquote(text string) []string {
 // Unmet says which of the names have selected no key. It returns "" if all have.
 func (l *Lists) Unmet() string {
 	const mostShown = 3
-	var unmet int64
+	var listed, unmet int64
 	var examples []string
-	for i, line := range l.lines {
-		if l.Names.Met(i) {
-			continue
-		}
-		if unmet++; unmet <= mostShown {
-			examples = append(examples, fmt.Sprintf("%.100q", line))
+	item := 0
+	for _, lines := range l.files {
+		for line := range lines {
+			isListed, isMet := l.Names.Item(item)
+			if item++; !isListed {
+				continue
+			}
+			if listed++; isMet {
+				continue
+			}
+			if unmet++; unmet <= mostShown {
+				examples = append(examples, fmt.Sprintf("%.100q", line))
+			}
 		}
 	}
 	switch {
-	case l.Names != nil && len(l.lines) == 0:
+	case l.Names != nil && listed == 0:
 		return "The list of names is empty, and selects no key."
 	case unmet == 0:
 		return ""
 	case unmet > mostShown:
 		examples = append(examples, "...")
 	}
-	return fmt.Sprintf("%s of the list's %s selected no key: %s", display.Number(unmet), display.Count(int64(len(l.lines)), "name"), strings.Join(examples, ", "))
+	return fmt.Sprintf("%s of the list's %s selected no key: %s", display.Number(unmet), display.Count(listed, "name"), strings.Join(examples, ", "))
 }

@@ -1,6 +1,8 @@
 package keylist
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 )
@@ -60,4 +62,24 @@ func FuzzRead(f *testing.F) {
 			t.Errorf("%q does not stand for itself", line)
 		}
 	})
+}
+
+func TestALongListAfterAShortOne(t *testing.T) {
+	const names = 50_000
+	var l Lists
+	var long strings.Builder
+	for i := range names {
+		fmt.Fprintf(&long, "user:%d\n", 2*i)
+	}
+	if err := errors.Join(l.Read(strings.NewReader("user:0\nabsent")), l.Read(strings.NewReader(long.String()))); err != nil {
+		t.Fatal(err)
+	}
+	for i := range 2*names - 2 {
+		if l.Names.Has(fmt.Appendf(nil, "user:%d", i)) != (i%2 == 0) {
+			t.Fatalf("wrong about user:%d", i)
+		}
+	}
+	if want := `2 of the list's 50,001 names selected no key: "absent", "user:99998"`; l.Unmet() != want {
+		t.Error(l.Unmet())
+	}
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
@@ -165,7 +166,26 @@ func TestAClusterBackupIsOneSource(t *testing.T) {
 	writeFile(t, filepath.Join(dir, "shard-4.rdb.zst"), own)
 	wantRefusedByAll(t, dir, `"shard-4.rdb.zst" is not one of its 3 shards`)
 	succeed(t, os.Remove(filepath.Join(dir, "shards.json")))
-	wantRefusedByAll(t, dir, "no shards.json")
+	rdbtool(t, "check", dir).exits(1).says("no shards.json", "both have keys of slot")
+	succeed(t, os.Remove(filepath.Join(dir, "shard-4.rdb.zst")))
+	rdbtool(t, "check", dir).exits(1).says("no shards.json", "of the 16,384 slots")
+
+	// With keys in every slot, the files themselves show that they are all.
+	full, named := scratch(t, "full"), map[int]bool{}
+	var commands [][]string
+	for i := 0; len(named) < checksum.Slots; i++ {
+		if slot := checksum.Slot([]byte(strconv.Itoa(i))); !named[slot] {
+			named[slot], commands = true, append(commands, []string{"SET", strconv.Itoa(i), "x"})
+		}
+	}
+	for _, node := range c.nodes {
+		node.Pipeline(commands)
+	}
+	rdbtool(t, "backup", c.url(), "-o", full, "--compress", "gzip").exits(0)
+	succeed(t, os.Remove(filepath.Join(full, "shards.json")))
+	rdbtool(t, "diff", full, c.url()).exits(0).says("16,506 the same")
+	succeed(t, os.Remove(filepath.Join(full, "shard-3.rdb.gz")))
+	rdbtool(t, "digest", full).exits(1).says("of the 16,384 slots")
 }
 
 func TestAClusterFollowersDirectoryIsOneSource(t *testing.T) {
@@ -190,6 +210,22 @@ func TestAClusterFollowersDirectoryIsOneSource(t *testing.T) {
 	rdbtool(t, "dump", dir, "--before", "5").exits(1).says("each shard numbers its own commands")
 
 	first, last := filepath.Join(dir, "shard-1"), filepath.Join(dir, "shard-3")
+	rdbtool(t, "aof", "repair", first, last, "--undo-flush").exits(1).says("has 3 shards")
+
+	// An older release leaves no list and no IDs, and a follower goes on there.
+	older := scratch(t, "older")
+	succeed(t, os.CopyFS(older, os.DirFS(dir)))
+	succeed(t, os.Remove(filepath.Join(older, "shards.json")))
+	for i := range 3 {
+		writeFile(t, filepath.Join(older, "shard-"+strconv.Itoa(i+1), ".rdbtool-follow"), nil)
+	}
+	rdbtool(t, "diff", older, dir).exits(0)
+	stop = startFollower(t, c.url(), "-o", older)
+	c.do("1..9 SET later:# x")
+	c.awaitFollower(older)
+	stop(os.Interrupt)
+	rdbtool(t, "diff", older, c.url()).exits(0)
+
 	succeed(t, os.RemoveAll(last))
 	wantRefusedByAll(t, dir, `"shard-3" is missing`)
 	rdbtool(t, "aof", "repair", dir, "--undo-flush").exits(1).says(`"shard-3" is missing`)

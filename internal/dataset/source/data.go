@@ -58,7 +58,7 @@ func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, erro
 		}
 		return s.Replayed(result), nil
 	case !options.Until.IsZero() || options.Before != 0 || options.BeforeFlush:
-		return nil, &Error{s.Path, fmt.Errorf("only an AOF can be read up to a time or a command, and this is a %v file", s.Kind)}
+		return nil, &Error{s.Path, fmt.Errorf("only an AOF can be read up to a time or a command, and its format is %v", s.Kind)}
 	case s.Kind == JSONLines:
 		return s.loadLines(ctx)
 	}

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
-	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/storage"
@@ -35,6 +34,8 @@ func (s *Source) refuseMembers() error {
 type member struct {
 	path  string
 	slots []shards.Range
+	// isUnlisted is set for the RDB of a shard that is known only by its name.
+	isUnlisted bool
 	// check, if it is set, is given the open member, and says why it does not belong to the others.
 	check func(*Source) error
 }
@@ -85,7 +86,9 @@ func (s *Source) openMembers(ctx context.Context, options Options) error {
 			meter(shard.AOF, s.events)
 		}
 	}
-	s.sumUpShards()
+	if s.sumUpShards(); s.members[0].isUnlisted {
+		return s.checkAllSlots(ctx)
+	}
 	return nil
 }
 
@@ -121,7 +124,10 @@ func findClusterShards(tree fsys.Tree, dir string) (members []member, err error)
 			return nil, &Error{dir, fmt.Errorf("the shard %q is missing, of %s\nTo use the others without it, name each of them", shard.File, display.Count(int64(len(list)), "shard"))}
 		}
 		name := names[max(0, slices.Index(names, shard.File))]
-		members = append(members, member{fsys.Join(dir, name), shard.Slots, func(src *Source) error { return src.checkID(shard.ID) }})
+		members = append(members, member{
+			path: fsys.Join(dir, name), slots: shard.Slots, isUnlisted: shard.ID == "" && strings.HasSuffix(shard.File, ".rdb"),
+			check: func(src *Source) error { return src.checkID(shard.ID) },
+		})
 		delete(present, plainName(shard.File))
 	}
 	for _, e := range entries {
@@ -150,8 +156,7 @@ func readShardList(tree fsys.Tree, dir string, entries []fs.DirEntry) ([]shards.
 	case has(func(name string) bool { return name == shards.FollowedFile }):
 		return shards.ReadFollowed(tree, dir)
 	case has(func(name string) bool { return shards.IsName(name) && strings.HasPrefix(name, "shard-") }) && !hasOtherData && !has(func(name string) bool { return name == "nodes.conf" }):
-		return nil, fault.Limitf("%q holds shards, but no %s to show that none is missing\nIf all are there, name them: %s/shard-*",
-			dir, shards.ListFile, display.Path(fsys.Join(dir)))
+		return listByNames(dir, entries)
 	}
 	return nil, nil
 }

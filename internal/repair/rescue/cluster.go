@@ -10,6 +10,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/repair/joint"
 	"github.com/rdbtool/rdbtool/internal/server/apply"
@@ -43,9 +44,14 @@ type MissingShardsError struct {
 	Given, Shards int
 	// Witness is the server or file that says so.
 	Witness string
+	// Unseen stands in for Shards and Witness if only slots with no keys show it.
+	Unseen shards.Range
 }
 
 func (e *MissingShardsError) Error() string {
+	if e.Witness == "" {
+		return fmt.Sprintf("none of the %d AOFs has a key in the slots %d to %d, so they are not all the shards of the cluster", e.Given, e.Unseen.First, e.Unseen.Last)
+	}
 	return fmt.Sprintf("%s has %s, and the rescue was given the AOFs of %d; a flush may have hit the others too, or a counter on one may name keys on another",
 		e.Witness, display.Count(int64(e.Shards), "shard"), e.Given)
 }
@@ -141,6 +147,11 @@ func (c *cluster) attempt() (err error) {
 	}
 	if err := c.join(); err != nil {
 		return err
+	}
+	if nodes == nil {
+		if err := c.checkNoneLeftOut(); err != nil {
+			return err
+		}
 	}
 	c.reusedByName = c.joint.Reused
 	if c.Overwritten = c.joint.Overwritten; len(c.Overwritten) > 0 && !c.Undo.AllowLoss {

@@ -30,13 +30,9 @@ func (c *cluster) readNodes() (nodes []split.Shard, err error) {
 	layout, witness := c.options.Nodes, "the list of nodes"
 	for i := 0; layout == nil && i < len(c.members); i++ {
 		src := c.members[i]
-		own := src.Location.Path
-		if src.AOF.ManifestPath != "" {
-			own = fsys.Dir(src.AOF.ManifestPath)
-		}
-		if file, _, err := fsys.OpenIn(src.Tree, fsys.Dir(own), nodesFile); err == nil {
+		if file, _, err := fsys.OpenIn(src.Tree, dataDir(src), nodesFile); err == nil {
 			layout, _ = split.ParseNodes(file) // a result that needs it says so
-			witness = fmt.Sprintf("the cluster in %q", fsys.Join(fsys.Dir(own), nodesFile))
+			witness = fmt.Sprintf("the cluster in %q", fsys.Join(dataDir(src), nodesFile))
 			_ = file.Close() // it was only read
 		}
 	}

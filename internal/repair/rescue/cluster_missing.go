@@ -1,0 +1,48 @@
+package rescue
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
+)
+
+// unlikelyGap is how many slots with keys a run of slots must lack before it cannot be chance: the odds are then about e to the minus this.
+const unlikelyGap = 25
+
+// dataDir returns the directory that holds the AOF of a shard: that of its node, or of a cluster's follower.
+func dataDir(src *source.Source) string {
+	if src.AOF.ManifestPath != "" {
+		return fsys.Dir(fsys.Dir(src.AOF.ManifestPath))
+	}
+	return fsys.Dir(src.Location.Path)
+}
+
+// checkNoneLeftOut looks for a further shard where no list of nodes and no running cluster says how many there are.
+func (c *cluster) checkNoneLeftOut() error {
+	if c.Undo.AllowLoss || c.options.Live != nil || c.given[0].Shards != nil {
+		return nil
+	}
+	for _, src := range c.members {
+		if followed, _ := shards.ReadFollowed(src.Tree, dataDir(src)); len(followed) > len(c.members) { // most AOFs are no follower's
+			return &MissingShardsError{Given: len(c.members), Shards: len(followed), Witness: fmt.Sprintf("the follower in %q", dataDir(src))}
+		}
+	}
+	// Names fall evenly on the slots, so each shard has keys in at least the share of its slots that the emptiest has of all slots.
+	held := make([]int, len(c.members))
+	var gap, widest shards.Range
+	for slot := range checksum.Slots {
+		if owner := c.joint.Owner(slot); owner >= 0 {
+			held[owner], gap.First = held[owner]+1, slot+1
+		} else if gap.Last = slot; gap.Last-gap.First > widest.Last-widest.First {
+			widest = gap
+		}
+	}
+	if (widest.Last-widest.First)*slices.Min(held) > unlikelyGap*checksum.Slots {
+		return &MissingShardsError{Given: len(c.members), Unseen: widest}
+	}
+	return nil
+}

@@ -72,7 +72,7 @@ generation on.`,
 // listCommands prints the commands of an AOF that pass a filter, and says what it could not show.
 func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style) error {
 	if src.Kind != source.AOF {
-		return &source.Error{Path: src.Path, Err: fmt.Errorf("only an AOF holds commands, and this is a %v file", src.Kind)}
+		return &source.Error{Path: src.Path, Err: fmt.Errorf("only an AOF holds commands, and its format is %v", src.Kind)}
 	}
 	listed, err := a.printCommands(ctx, src, read, filter, style, func(*aoflog.Row) {})
 	if err != nil {

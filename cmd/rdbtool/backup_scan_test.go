@@ -253,3 +253,11 @@ func TestScanOutlastsAShortTimeoutOnASlowLink(t *testing.T) {
 	path, _ := scanTo(t, 0, url)
 	wantBackedUp(t, want, server.Kind, path)
 }
+
+// Redis 6.2 gives only the time that is left.
+func TestScanOfAnOldServerHasExactExpiryTimes(t *testing.T) {
+	t.Parallel()
+	server := testserver.Start(t, testserver.Redis62, testserver.Options{})
+	server.DoAll(lines("1..10000 SET k:# x EX 100000"))
+	rdbtool(t, "diff", server.Save(), urlOf(server), "--scan").exits(0).says("10,000 the same")
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/diff"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 )
 
 type differ struct {
@@ -35,7 +36,8 @@ Any two sources are compared by content, whatever their version, encoding or
 order: values, the times of key and field TTLs, consumer groups and functions.
 Idle times, stream counters and consumers' clocks are not data, and are ignored.
 
---until and --before cut whichever of the two are AOFs.`,
+--until and --before cut whichever of the two are AOFs. If one is a URL, what
+has expired is left out of both, unless --keep-expired is given.`,
 		Example: `  rdbtool diff monday.rdb tuesday.rdb
   rdbtool diff dump.rdb appendonlydir --before flush --match 'user:*'
   rdbtool diff old.rdb new.rdb --json | jq -r 'select(.change == "removed").key'`,
@@ -55,6 +57,10 @@ func (d *differ) run(ctx context.Context, paths []string) error {
 	}
 	defer all.close()
 	d.read.now = cmp.Or(d.read.now, d.read.replay.Until, time.Now()) // one moment for both
+	// A server drops what expires, also between its copy and the other's.
+	if !d.read.keepExpired && d.read.selection.TTL != selection.ExpiredTTL && (all[0].IsServer || all[1].IsServer) {
+		d.read.skipExpired = true
+	}
 	hasAOF := slices.ContainsFunc(all, func(src *source.Source) bool { return src.Kind == source.AOF })
 	var sides [2]diff.Source
 	for i, src := range all {

@@ -134,7 +134,7 @@ func (g *getter) absent(data *source.Data) error {
 // listHistory reports whether any command names the key.
 func (g *getter) listHistory(ctx context.Context, src *source.Source) (named bool, err error) {
 	if src.Kind != source.AOF {
-		return false, &source.Error{Path: src.Path, Err: fmt.Errorf("only an AOF has a history, and this is a %v file", src.Kind)}
+		return false, &source.Error{Path: src.Path, Err: fmt.Errorf("only an AOF has a history, and its format is %v", src.Kind)}
 	}
 	style := aoflog.Brief
 	if g.json {

@@ -100,3 +100,24 @@ func TestAServerUnderSentinelIsBackedUpFromItsReplica(t *testing.T) {
 	stop(os.Interrupt)
 	wantHeld(t, primary.State(), testserver.StateOf(t, primary.Kind, dir))
 }
+
+func TestWhatExpiresBetweenTwoCopiesIsNoDifference(t *testing.T) {
+	t.Parallel()
+	// The first still has what the second has dropped, as a copy does that was taken earlier.
+	earlier, later := testserver.Start(t, testserver.Redis74, testserver.Options{Config: []string{syncAtOnce}}), startEmpty(t, syncAtOnce)
+	later.Do("HSET", "h", "stays", "1")
+	earlier.DoAll(lines("DEBUG SET-ACTIVE-EXPIRE 0; SET gone 1 PX 1; HSET h stays 1 goes 2; HPEXPIRE h 1 FIELDS 1 goes; DEBUG SLEEP 0.01"))
+	rdbtool(t, "diff", urlOf(earlier), urlOf(later)).exits(0).says("1 the same")
+	rdbtool(t, "diff", urlOf(earlier), urlOf(later), "--keep-expired").exits(1).prints(`"gone"`)
+	earlier.Do("SET", "lost", "1", "EX", "100000")
+	rdbtool(t, "diff", urlOf(earlier), urlOf(later)).exits(1).says("1 removed, 0 changed")
+}
+
+func TestAMistypedURLKeepsItsPassword(t *testing.T) {
+	t.Parallel()
+	for _, url := range []string{"redis:/:s3cret@127.0.0.1:1", "redis//:s3cret@127.0.0.1:1", ":s3cret@127.0.0.1:1", "app:s3cret@localhost:1"} {
+		if o := rdbtool(t, "check", url, "--json").exits(2); strings.Contains(o.stdout+o.stderr, "s3cret") {
+			t.Errorf("the password is in:\n%s%s", o.stdout, o.stderr)
+		}
+	}
+}

@@ -16,19 +16,46 @@ import (
 
 const (
 	noTTL, keyGone = -1, -2 // as PTTL and PEXPIRETIME say it
-	// maxRereads bounds the tries to read, without a transaction, a key whose TTL keeps changing.
+	// maxRereads bounds the tries to read a key's exact TTL.
 	maxRereads = 20
 )
 
 // appendRead adds the commands that read a key's TTL and value, and returns their number.
 func (s *scanner) appendRead(key []byte) int {
-	s.appendTTL(key)
-	s.wire = aof.AppendCommand(s.wire, []byte("DUMP"), key)
+	count := 2
 	if s.hasExpiryTimes {
-		return 2
+		s.appendTTL(key)
+	} else {
+		s.wire = aof.AppendCommand(s.wire, "TIME")
+		s.appendTTL(key)
+		s.wire, count = aof.AppendCommand(s.wire, "TIME"), 4
 	}
-	s.wire = aof.AppendCommand(s.wire, "TIME")
-	return 3
+	s.wire = aof.AppendCommand(s.wire, []byte("DUMP"), key)
+	return count
+}
+
+// ttlOf picks the answer about the TTL from the replies to what appendRead asks.
+func (s *scanner) ttlOf(read []live.Reply) int64 {
+	if s.hasExpiryTimes {
+		return read[0].Number
+	}
+	return read[1].Number
+}
+
+// isExact reports whether those replies give the expiry time to the millisecond, which takes a clock that has not moved around PTTL.
+func (s *scanner) isExact(read []live.Reply) bool {
+	if s.hasExpiryTimes || s.ttlOf(read) < 0 {
+		return true
+	}
+	before, _ := millisecondOf(read[0]) // write reports a wrong answer
+	after, _ := millisecondOf(read[2])
+	return before == after
+}
+
+func millisecondOf(clock live.Reply) (int64, error) {
+	seconds, secondsErr := strconv.ParseInt(string(clock.Item(0).Text), 10, 64)
+	micros, microsErr := strconv.ParseInt(string(clock.Item(1).Text), 10, 64)
+	return seconds*1000 + micros/1000, cmp.Or(secondsErr, microsErr)
 }
 
 func (s *scanner) appendTTL(key []byte) {
@@ -47,8 +74,15 @@ func (s *scanner) ask(count int) ([]live.Reply, error) {
 	return s.replies, s.link.Drain()
 }
 
-// copyKeys reads each key in a transaction of its own, since one may not span slots.
-func (s *scanner) copyKeys(keys [][]byte) error {
+func (s *scanner) copyKeys(keys [][]byte) (err error) {
+	for tries := 1; len(keys) > 0 && err == nil; tries++ {
+		keys, err = s.tryKeys(keys, tries == maxRereads)
+	}
+	return err
+}
+
+// tryKeys reads each key in a transaction of its own, since one may not span slots. It returns those to read again.
+func (s *scanner) tryKeys(keys [][]byte, isLastTry bool) (again [][]byte, _ error) {
 	var each int
 	for _, key := range keys {
 		s.wire = aof.AppendCommand(s.wire, "MULTI")
@@ -57,7 +91,7 @@ func (s *scanner) copyKeys(keys [][]byte) error {
 	}
 	answers, err := s.ask(each * len(keys))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	defer clear(answers) // lets go of the values
 	for i, key := range keys {
@@ -69,21 +103,24 @@ func (s *scanner) copyKeys(keys [][]byte) error {
 			read = own
 		} else if len(read) != each-2 {
 			err = errors.New("the answer to EXEC is incomplete")
+		} else if !s.isExact(read) && !isLastTry {
+			again = append(again, key)
+			continue
 		}
 		if err == nil {
 			err = s.write(key, read)
 		}
 		if err != nil {
-			return fmt.Errorf("key %.200q: %w", key, err)
+			return nil, fmt.Errorf("key %.200q: %w", key, err)
 		}
 	}
-	return nil
+	return again, nil
 }
 
 // readWhileFull is for older servers, which take no transaction above maxmemory.
 // They take no SET then either, so the same TTL before and after belongs to the value.
 func (s *scanner) readWhileFull(key []byte) ([]live.Reply, error) {
-	for range maxRereads {
+	for tries := range maxRereads {
 		count, start := s.appendRead(key), time.Now()
 		s.appendTTL(key)
 		read, err := s.link.AskRaw(s.wire, count+1) // the caller still needs the replies of ask
@@ -91,10 +128,10 @@ func (s *scanner) readWhileFull(key []byte) ([]live.Reply, error) {
 		if err != nil {
 			return nil, err
 		}
-		before, after := read[0].Number, read[count].Number
+		before, after := s.ttlOf(read), read[count].Number
 		ranDown := !s.hasExpiryTimes && after >= 0 && before > after && before-after <= time.Since(start).Milliseconds()+1
-		if before == after || ranDown {
-			return read, nil
+		if (before == after || ranDown) && (s.isExact(read) || tries == maxRereads-1) {
+			return read[:count], nil
 		}
 	}
 	return nil, fault.Dataf("its TTL keeps changing, and the server is too full for a transaction; raise its maxmemory")
@@ -109,7 +146,7 @@ func (s *scanner) write(key []byte, read []live.Reply) error {
 			return r.Err()
 		}
 	}
-	expiry, dump := read[0].Number, read[1]
+	expiry, dump := s.ttlOf(read), read[len(read)-1]
 	if dump.IsNull || expiry == keyGone {
 		return nil
 	}
@@ -119,12 +156,11 @@ func (s *scanner) write(key []byte, read []live.Reply) error {
 	}
 	if e.DB, e.Key, e.HasExpiry = s.db, key, expiry != noTTL; e.HasExpiry {
 		if e.ExpiresAt = expiry; !s.hasExpiryTimes {
-			seconds, secondsErr := strconv.ParseInt(string(read[2].Item(0).Text), 10, 64)
-			micros, microsErr := strconv.ParseInt(string(read[2].Item(1).Text), 10, 64)
-			if err := cmp.Or(secondsErr, microsErr); err != nil {
+			now, err := millisecondOf(read[2])
+			if err != nil {
 				return fmt.Errorf("the answer to TIME: %w", err)
 			}
-			e.ExpiresAt += seconds*1000 + micros/1000
+			e.ExpiresAt += now
 		}
 	}
 	if err := s.checkModuleValue(&e.Value); err != nil {

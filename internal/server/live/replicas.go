@@ -72,6 +72,8 @@ func (n Node) awaitOffsetOf(ctx context.Context, primary Info) error {
 		cancel()
 		behind := primary.Int("master_repl_offset") - info.Int("master_repl_offset")
 		switch {
+		case errors.Is(err, context.DeadlineExceeded):
+			return fmt.Errorf("%s gives no answer in %v", n, replicaTimeout)
 		case err != nil:
 			return err
 		case info.IsPrimary() || info.IsCutOff() || info["master_replid"] != primary["master_replid"]:

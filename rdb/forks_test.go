@@ -88,6 +88,8 @@ func TestRecordsThatTheirServerRefusesAreDamage(t *testing.T) {
 		"is not a time":      ff.Dragonfly("\x20\x01s\x01" + ff.Str("m", "soon")),
 		"in the pieces":      ff.Dragonfly(ff.Piece(1, "\x00\x01k\x05ab")),
 		"more than one key":  ff.Dragonfly(ff.Piece(1, "\x00\x01k\x01v"), ff.Piece(1, "\x00\x01l\x01v")),
+		"hold no key":        ff.Dragonfly(ff.Piece(1, "\xfc"+ff.U64(1))),
+		"follow its frame":   ff.Dragonfly("\xca" + ff.Str(ff.LZ4("\x00\x01k\x01v")+ff.LZ4("\x00\x01l\x01v"))),
 		"inside another":     ff.Dragonfly(block(block("\x00\x01k\x01v"))),
 		"compressed block":   ff.Dragonfly(block("\x00\x01k\x01")),
 		"frame is damaged":   ff.Dragonfly(strings.Replace(block("\x00\x01k\x01v"), "\x01v", "\x01w", 1)),
@@ -96,6 +98,24 @@ func TestRecordsThatTheirServerRefusesAreDamage(t *testing.T) {
 		_, err := keysIn(file)
 		if _, damaged := errors.AsType[*rdb.FormatError](err); !damaged || !strings.Contains(err.Error(), says) {
 			t.Errorf("want damage that says %q, got %v", says, err)
+		}
+	}
+}
+
+func TestPiecesOfAnySizeAreJoined(t *testing.T) {
+	text := strings.Repeat("0123456789", 1<<20)
+	record := "\x00" + ff.Str("large", text)
+	pieces := ff.Piece(1, record[:3]) + ff.Piece(2, "\x00\x01k\x01v") + ff.Piece(1, record[3:9<<20]) + ff.Piece(1, record[9<<20:])
+	for _, file := range []string{ff.Dragonfly(pieces), ff.Dragonfly("\xc9" + ff.Str(ff.Zstd(pieces)))} {
+		got := map[string]string{}
+		must(0, eachEntry(strings.NewReader(file), func(e *rdb.Entry) error {
+			if e.Kind == rdb.KindKey {
+				got[string(e.Key)] = string(must(e.Value.AppendString(nil)))
+			}
+			return nil
+		}))
+		if !maps.Equal(got, map[string]string{"large": text, "k": "v"}) {
+			t.Errorf("got %d keys, and %d bytes of the large one", len(got), len(got["large"]))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/codec/frame"
 )
 
@@ -21,14 +22,25 @@ type nesting struct {
 	spool  *blob
 	values []*splitValue
 	byID   map[int32]*splitValue
+	runs   int // of pieces that lie together in the spool
+	// block has the stored bytes of a compressed block that the frame has not taken.
+	block bytes.Reader
 }
+
+// mostRuns bounds the memory for the places of pieces, of which a small compressed block can hold any number.
+const mostRuns = 2_000_000
+
+var errTooManyPieces = fault.Limitf("its large values come in more than the limit of 2,000,000 separate pieces")
 
 // A splitValue is one record, in pieces.
 type splitValue struct {
 	offset int64 // of the first
 	db     int
-	pieces []io.Reader
+	runs   []run
 }
+
+// A run is pieces of one value that follow each other in the spool.
+type run struct{ start, end int64 }
 
 // A container is what an inner reader reads.
 type container uint8
@@ -97,7 +109,8 @@ func (r *Reader) frameBlock(c *cursor, start int64, codec frame.Codec) {
 		c.fail(errors.New("a compressed block lies inside another record"))
 	}
 	if stored := c.ownedText(); c.err == nil {
-		r.shared().frame.Reset(codec, bytes.NewReader(stored))
+		r.shared().block.Reset(stored)
+		r.nesting.frame.Reset(codec, &r.nesting.block)
 		r.openRecords(unpacked{&r.nesting.frame, start}, inBlock, start, r.db)
 	}
 }
@@ -107,26 +120,40 @@ func (r *Reader) framePiece(c *cursor, start int64) {
 	if id == 0 || size == 0 || r.container == inPieces {
 		c.fail(errors.New("a piece of a large value has no ID or no size, or lies inside another"))
 	}
-	piece, n := c.take(uint64(size)), r.shared()
-	if c.err != nil {
+	n := r.shared()
+	if n.spoolPiece(c, uint64(size)); c.err != nil {
 		return
 	}
-	var err error
-	if n.spool == nil {
-		n.spool, err = newTemporaryBlob()
+	v, piece := n.byID[id], run{n.spool.size - int64(size), n.spool.size}
+	if v == nil {
+		v = &splitValue{offset: cmp.Or(r.start, start), db: r.db}
+		n.byID[id], n.values = v, append(n.values, v)
 	}
-	if err == nil {
-		err = n.spool.append(piece)
+	if last := len(v.runs) - 1; last >= 0 && v.runs[last].end == piece.start {
+		v.runs[last].end = piece.end
+	} else if v.runs, n.runs = append(v.runs, piece), n.runs+1; n.runs > mostRuns {
+		c.stop(errTooManyPieces)
 	}
-	if err != nil {
-		c.stop(err)
-		return
+}
+
+// spoolPiece copies size bytes to the spool. A piece that may be tried again fits a window, so it goes whole or not at all.
+func (n *nesting) spoolPiece(c *cursor, size uint64) {
+	for size > 0 {
+		part := c.take(min(size, largestWindow))
+		if c.err != nil {
+			return
+		}
+		var err error
+		if n.spool == nil {
+			n.spool, err = newTemporaryBlob()
+		}
+		if err == nil {
+			err = n.spool.append(part)
+		}
+		if size -= uint64(len(part)); err != nil {
+			c.stop(err)
+		}
 	}
-	if n.byID[id] == nil {
-		n.byID[id] = &splitValue{offset: cmp.Or(r.start, start), db: r.db}
-		n.values = append(n.values, n.byID[id])
-	}
-	n.byID[id].pieces = append(n.byID[id].pieces, io.NewSectionReader(n.spool.at, n.spool.size-int64(size), int64(size)))
 }
 
 // joinPieces hands over to the next value that came in pieces. It reports false if there is none.
@@ -136,7 +163,11 @@ func (r *Reader) joinPieces() bool {
 	}
 	v := r.nesting.values[0]
 	r.nesting.values = r.nesting.values[1:]
-	r.openRecords(io.MultiReader(v.pieces...), inPieces, v.offset, v.db)
+	pieces := make([]io.Reader, len(v.runs))
+	for i, run := range v.runs {
+		pieces[i] = io.NewSectionReader(r.nesting.spool.at, run.start, run.end-run.start)
+	}
+	r.openRecords(io.MultiReader(pieces...), inPieces, v.offset, v.db)
 	return true
 }
 
@@ -148,7 +179,14 @@ func (r *Reader) readInner(b *Batch) {
 		b.Reset()
 		err = &FormatError{Err: errors.New("they hold more than one key")}
 	}
-	r.seenInner += len(b.Entries)
+	if r.seenInner += len(b.Entries); errors.Is(err, io.EOF) {
+		switch {
+		case inner.container == inPieces && r.seenInner == 0 && inner.traits.EmptyKeys == 0:
+			err = &FormatError{Err: errors.New("they hold no key")}
+		case inner.container == inBlock && r.nesting.block.Len() > 0:
+			err = &FormatError{Err: errors.New("bytes follow its frame")}
+		}
+	}
 	if inner.container != inWrapper {
 		for i := range b.Entries {
 			b.Entries[i].Offset, b.Entries[i].Value.offset = inner.start, inner.start

@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -9,6 +10,8 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/codec/filekind"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 )
@@ -80,6 +83,9 @@ func Repair(ctx context.Context, w io.Writer, path string, options RepairOptions
 		}
 		defer func() { _ = log.Close() }()
 		in.File = &log.Parts[0]
+		if err := refuseOtherKinds(in.File); err != nil {
+			return nil, err
+		}
 	}
 	plan, err := aofrepair.Inspect(ctx, in)
 	if err != nil {
@@ -108,4 +114,16 @@ func Repair(ctx context.Context, w io.Writer, path string, options RepairOptions
 		return nil, err
 	}
 	return &Repaired{faults, repair.Kept, repair.Lost}, nil
+}
+
+// refuseOtherKinds keeps the commands that show through an archive from passing for all of its AOF.
+func refuseOtherKinds(file *aof.Part) error {
+	head, err := resp.Bytes(resp.Section(file.Data, file.Size), 0, filekind.HeadSize)
+	if err != nil || resp.IsRDB(head) || bytes.HasPrefix(head, []byte("*")) {
+		return err
+	}
+	if what := filekind.Of(head); what != "" {
+		return &RepairError{Err: fmt.Errorf("%q is no AOF: it looks like %s", file.Path, what)}
+	}
+	return nil
 }

@@ -1,12 +1,16 @@
 package rewrite_test
 
 import (
+	"archive/tar"
 	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
+	"testing/fstest"
 
+	"github.com/rdbtool/rdbtool/internal/dev/forkfiles"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -33,5 +37,22 @@ func TestRepairJoinsADamagedDirectoryIntoAFileThatLoads(t *testing.T) {
 	server.Do("DEL", "lost")
 	if diff := testserver.Diff(server.State(), testserver.StateOf(t, testserver.Redis74, path)); diff != "" || !bytes.Contains(dropped.Bytes(), hole) {
 		t.Errorf("%s; dropped %q", diff, dropped.Bytes())
+	}
+}
+
+func TestRepairRefusesAnArchiveOrACompressedFile(t *testing.T) {
+	const commands = "*2\r\n$6\r\nSELECT\r\n$1\r\n0\r\n*3\r\n$3\r\nSET\r\n$1\r\na\r\n$1\r\n1\r\n"
+	var archive bytes.Buffer
+	w := tar.NewWriter(&archive)
+	must(0, w.AddFS(fstest.MapFS{"appendonly.aof": {Data: []byte(commands)}}))
+	must(0, w.Close())
+	for _, contents := range []string{archive.String(), forkfiles.Zstd(commands)} {
+		path := filepath.Join(t.TempDir(), "copy")
+		must(0, os.WriteFile(path, []byte(contents), 0o600))
+		var out bytes.Buffer
+		_, err := rewrite.Repair(t.Context(), &out, path, rewrite.RepairOptions{OnDamage: rewrite.SkipDamage})
+		if refusal, ok := errors.AsType[*rewrite.RepairError](err); !ok || !strings.Contains(refusal.Error(), "unpack it first") || out.Len() > 0 {
+			t.Errorf("got %v, and %d bytes", err, out.Len())
+		}
 	}
 }

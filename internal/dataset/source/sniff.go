@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/rdbtool/rdbtool/internal/codec/filekind"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -78,31 +79,16 @@ func isText(b []byte) bool {
 	return !slices.ContainsFunc(b, func(c byte) bool { return c < '\t' })
 }
 
+// binaryKind is for what is left once a source has been unpacked.
 func binaryKind(head []byte) string {
-	has := func(prefixes ...string) bool {
-		return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(head, []byte(prefix)) })
-	}
-	switch {
-	case len(head) > 262 && string(head[257:262]) == "ustar":
+	switch what := filekind.Of(head); {
+	case what == filekind.Tar:
 		return "a tar archive that is damaged, or lies inside another; unpack it first"
-	case has("PK\x03\x04", "PK\x05\x06"):
-		return "a zip archive; unpack it first"
-	case has("Rar!\x1a", "070701", "070702", "070707", "!<arch>"):
-		return "a RAR, cpio or ar archive; unpack it first"
-	case has("BZh", "\xfd7zXZ\x00", "\x04\x22\x4d\x18", "7z\xbc\xaf"), compressionOf(head) != "":
+	case what == filekind.Compressed:
 		return "a file compressed twice, or with bzip2, xz, lz4 or 7-Zip; unpack it first"
-	case has("Salted__", "age-encryption.org/", "-----BEGIN PGP"):
-		return "an encrypted file; decrypt it first"
-	case has("\xff\xfe", "\xfe\xff") && bytes.Contains(head[:min(len(head), 4)], []byte{0}):
-		return "UTF-16 text, which PowerShell's > makes of any output; copy the file again, byte for byte"
-	case has("PAR1"):
-		return "a Parquet file"
-	case has("SQLite format 3", "PGDMP"):
-		return "the file of another database"
-	case has("\x7fELF", "%PDF-", "\x89PNG", "GIF87a", "GIF89a", "\xff\xd8\xff\xe0", "\xff\xd8\xff\xe1"):
-		return "a program, document or image"
+	default:
+		return what
 	}
-	return ""
 }
 
 func textKind(head []byte) string {

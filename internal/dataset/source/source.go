@@ -20,6 +20,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/codec/filekind"
 	"github.com/rdbtool/rdbtool/internal/codec/frame"
 	"github.com/rdbtool/rdbtool/internal/codec/inline"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
@@ -311,7 +312,7 @@ func (s *Source) openBytes(ctx context.Context, input io.Reader) (err error) {
 		err = s.startStream(ctx, meteredReader{input, s.events}, "")
 		input = s.unread
 	}
-	if s.Compression = compressionOf(s.head); err != nil || s.Compression == "" {
+	if s.Compression = filekind.Compression(s.head); err != nil || s.Compression == "" {
 		return err
 	}
 	s.storedAs = s.Compression

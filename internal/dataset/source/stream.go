@@ -2,7 +2,6 @@ package source
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,17 +19,6 @@ import (
 // maxZstdWindow is the memory that a zstd file may ask for. It covers every
 // level of the zstd program, and --long up to 28.
 const maxZstdWindow = 256 << 20
-
-func compressionOf(head []byte) string {
-	var frame zstd.Header
-	switch {
-	case bytes.HasPrefix(head, []byte{0x1f, 0x8b}):
-		return "gzip"
-	case frame.Decode(head) == nil:
-		return "zstd"
-	}
-	return ""
-}
 
 // A stream reads ahead on a goroutine of its own. So decompression gets a
 // core, and an interrupt ends the wait for a silent pipe.

@@ -12,7 +12,7 @@ import (
 // writeSelected writes an RDB of the selected keys and of all that is no key, and returns its size. It shows those entries to also.
 func (j *Job) writeSelected(ctx context.Context, r *rdb.Reader, out io.Writer, also pipeline.Sink) (size int64, err error) {
 	h, now := r.Header(), time.Now().UnixMilli()
-	w, err := rdb.NewWriter(counted{out, func(n int) { size += int64(n) }}, rdb.WriterOptions{Version: h.Version, Fork: h.Fork, Release: h.Release, WrittenAt: h.WrittenAt})
+	w, err := rdb.NewWriter(counted{out, func(n int) { size += int64(n) }}, rdb.WriterOptions{Version: r.Version(), Fork: h.Fork, Release: h.Release, WrittenAt: h.WrittenAt})
 	if err != nil {
 		return 0, err
 	}

@@ -35,10 +35,12 @@ type transfer struct {
 	run     string
 	mu      sync.Mutex
 	uploads []*upload
+	// free has the buffers of parts that have been sent. On a busy machine, garbage of that size outruns the collector.
+	free chan []byte
 }
 
 func newTransfer(ctx context.Context, client *s3Client) *transfer {
-	t := &transfer{s3Client: client, run: rand.Text()}
+	t := &transfer{s3Client: client, run: rand.Text(), free: make(chan []byte, partsAtOnce+1)}
 	t.parts, t.ctx = errgroup.WithContext(ctx)
 	t.parts.SetLimit(partsAtOnce)
 	return t
@@ -46,6 +48,17 @@ func newTransfer(ctx context.Context, client *s3Client) *transfer {
 
 func (t *transfer) options() minio.PutObjectOptions {
 	return minio.PutObjectOptions{UserMetadata: map[string]string{runField: t.run}, DisableContentSha256: true}
+}
+
+func (t *transfer) newBuffer(size int64) []byte {
+	select {
+	case buffer := <-t.free:
+		if int64(cap(buffer)) >= size {
+			return buffer[:0]
+		}
+	default:
+	}
+	return make([]byte, 0, size)
 }
 
 func (t *transfer) add(o object) *upload {
@@ -93,7 +106,7 @@ func (u *upload) Write(p []byte) (n int, err error) {
 			if err := u.sendPart(); err != nil {
 				return n, err
 			}
-			u.buffer = make([]byte, 0, partSize(len(u.sent)))
+			u.buffer = u.newBuffer(partSize(len(u.sent)))
 			continue
 		}
 		fits := int(min(int64(len(p)-n), size-int64(len(u.buffer))))
@@ -125,8 +138,15 @@ func (u *upload) sendPart() (err error) {
 	u.parts.Go(func() error {
 		stored, err := u.PutObjectPart(u.ctx, u.bucket, u.key, u.id, part.PartNumber, bytes.NewReader(data), int64(len(data)),
 			minio.PutObjectPartOptions{Md5Base64: contentMD5(data), DisableContentSha256: true})
+		if err != nil {
+			return u.failed(err)
+		}
 		part.ETag = stored.ETag
-		return u.failed(err)
+		select {
+		case u.free <- data:
+		default:
+		}
+		return nil
 	})
 	return nil
 }

@@ -139,7 +139,9 @@ func testClusterRetention(t *testing.T, s shelf) {
 	// --force keeps what it replaces, for the same reason.
 	kept := backUpAsJSON(t, urlOf(nodes[0]), "-o", s.dir+"/"+day(3), "--force").Held[0].Path
 	rdbtool(t, "diff", s.dir+"/"+day(3), report.Path).exits(0)
-	rdbtool(t, "check", kept).exits(0)
+	if rdbtool(t, "check", kept).exits(0); !strings.Contains(kept, ".kept-2") {
+		t.Errorf("%q does not have the backup's date", kept)
+	}
 	rdbtool(t, "diff", kept, report.Path).exits(1)
 }
 

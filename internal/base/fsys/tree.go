@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strconv"
+	"time"
 )
 
 // ErrNotPlain marks a name in an AOF's directory that must not be read.
@@ -51,6 +52,20 @@ func (Disk) ReadFile(path string) ([]byte, error) { return os.ReadFile(path) }
 func IsDir(tree fs.FS, path string) bool {
 	info, err := fs.Stat(tree, path)
 	return err == nil && info.IsDir()
+}
+
+// LastWritten returns the date of a file, or that of the newest entry of a directory.
+func LastWritten(tree Tree, path string) (newest time.Time) {
+	entries, err := tree.ReadDir(path)
+	if info, statErr := tree.Stat(path); err != nil && statErr == nil {
+		return info.ModTime()
+	}
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && info.ModTime().After(newest) {
+			newest = info.ModTime()
+		}
+	}
+	return newest
 }
 
 // Resolve returns path with no symbolic links.

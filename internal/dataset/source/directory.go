@@ -41,7 +41,7 @@ func (s *Source) openAOFDir(options Options) error {
 	if s.Unlisted != nil && !options.AsAOF {
 		return s.Unlisted
 	}
-	s.Kind, s.Size, s.ModTime = AOF, s.AOF.Size(), lastWritten(s.Tree, fsys.Dir(s.AOF.ManifestPath))
+	s.Kind, s.Size, s.ModTime = AOF, s.AOF.Size(), fsys.LastWritten(s.Tree, fsys.Dir(s.AOF.ManifestPath))
 	s.mentionOtherData()
 	return nil
 }

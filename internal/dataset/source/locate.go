@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/aofname"
@@ -153,7 +152,9 @@ func choose(dir string, paths []string, usual string) (string, error) {
 }
 
 func describeChoice(tree fsys.Tree, chosen Location, all []string) string {
-	dated := func(path string) string { return fmt.Sprintf("%q (%s)", path, display.Time(lastWritten(tree, path))) }
+	dated := func(path string) string {
+		return fmt.Sprintf("%q (%s)", path, display.Time(fsys.LastWritten(tree, path)))
+	}
 	var others []string
 	for _, path := range all {
 		if path != chosen.Path && len(others) < 5 {
@@ -165,17 +166,4 @@ func describeChoice(tree fsys.Tree, chosen Location, all []string) string {
 		kind = "RDB"
 	}
 	return fmt.Sprintf("Reading the %s %s, and not %s.", kind, dated(chosen.Path), strings.Join(others, " or "))
-}
-
-func lastWritten(tree fsys.Tree, path string) (newest time.Time) {
-	entries, err := tree.ReadDir(path)
-	if info, statErr := tree.Stat(path); err != nil && statErr == nil {
-		return info.ModTime()
-	}
-	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && info.ModTime().After(newest) {
-			newest = info.ModTime()
-		}
-	}
-	return newest
 }

@@ -71,7 +71,7 @@ func (s *Source) generations() (found []Neighbour) {
 			continue
 		}
 		if log, err := aof.OpenFS(s.Tree, path); err == nil {
-			found = append(found, Neighbour{path, "an older generation of this AOF", log.Size(), lastWritten(s.Tree, path)})
+			found = append(found, Neighbour{path, "an older generation of this AOF", log.Size(), fsys.LastWritten(s.Tree, path)})
 			_ = log.Close() // it was only read
 		}
 		if len(found) == mostNeighbours {

@@ -81,7 +81,11 @@ func (p *Previous) keptName(ctx context.Context) (string, error) {
 		cut := len(p.path) - len(extension+compression)
 		stem, ending = p.path[:cut], p.path[cut:]
 	}
-	return storage.FreeName(ctx, stem, ".kept-"+p.info.ModTime().UTC().Format(generation.TimeLayout), ending)
+	at := p.info.ModTime()
+	if at.IsZero() { // A prefix in a bucket has no date of its own.
+		at = fsys.LastWritten(storage.TreeOf(ctx, p.path), p.path)
+	}
+	return storage.FreeName(ctx, stem, ".kept-"+at.UTC().Format(generation.TimeLayout), ending)
 }
 
 // KeepIfLarger gives the previous backup a second name, if the fresh one is

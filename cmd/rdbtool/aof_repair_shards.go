@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"errors"
+	"path/filepath"
+	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
@@ -21,7 +23,7 @@ func (f *repairFlags) repairEach(ctx context.Context, paths []string) (worst err
 		err = f.repair(ctx, path)
 		release()
 		if many, ok := errors.AsType[*source.ShardsError](err); ok {
-			if err = f.repairEach(ctx, many.Paths); err == nil && !f.inPlace {
+			if err = f.repairEach(ctx, many.Paths); err == nil && !f.inPlace && !strings.Contains(filepath.Base(many.Paths[0]), ".rdb") {
 				f.app.say("For any undo, give the whole directory, so that its shards are rescued together: " + f.commandFor(path) + " --undo-flush")
 			}
 		}

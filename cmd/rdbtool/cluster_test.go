@@ -205,6 +205,7 @@ func TestAClusterFollowersDirectoryIsOneSource(t *testing.T) {
 	c.nodes[2].Do("FLUSHALL")
 	c.awaitFollower(dir)
 	stop(os.Interrupt)
+	rdbtool(t, "inspect", dir, "--json").exits(0).prints("aof repair " + dir + " --undo-flush -o")
 	rdbtool(t, "convert", dir, "--before", "flush", "-o", before).exits(0)
 	wantHeld(t, want, testserver.StateOf(t, testserver.Valkey9, before))
 	rdbtool(t, "dump", dir, "--before", "5").exits(1).says("each shard numbers its own commands")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 
@@ -52,4 +53,15 @@ other:
 	for i, name := range []string{"server-1-west.rdb", "server-2-east.rdb", "server-3-..-north.rdb"} {
 		wantHeld(t, servers[i].State(), testserver.StateOf(t, testserver.Redis72, filepath.Join(dir, name)))
 	}
+}
+
+func TestASplitForTwemproxyIsOneSource(t *testing.T) {
+	t.Parallel()
+	path, _ := rdbOf(t, testserver.Redis72, noisyStrings(50, 10))
+	dir := scratch(t, "servers")
+	config := writeFile(t, scratch(t, "pool.yml"), []byte("pool:\n  listen: 127.0.0.1:1\n  redis: true\n  servers:\n   - 127.0.0.1:2:1 a\n   - 127.0.0.1:3:1 b\n"))
+	rdbtool(t, "split", path, "--twemproxy", config, "-o", dir).exits(0)
+	rdbtool(t, "diff", dir, path).exits(0).says("50 the same")
+	succeed(t, os.Remove(filepath.Join(dir, "server-2-b.rdb")))
+	rdbtool(t, "check", dir).exits(1).says(`"server-2-b.rdb" is missing`)
 }

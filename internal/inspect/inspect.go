@@ -34,7 +34,7 @@ func Add(ctx context.Context, builder *report.Builder, data *source.Data, o Opti
 	src := data.Source
 	described := &report.Source{
 		Name: src.Path, Format: formatOfKind[src.Kind], Size: src.Size, WrittenAt: data.WrittenAt().UTC(), Now: data.Now,
-		Target: report.Target{Target: cmp.Or(o.Target, data.Target)}, Followed: src.IsFollowed(),
+		Target: report.Target{Target: cmp.Or(o.Target, data.Target)}, Followed: src.IsFollowed(), ShardOf: src.ShardOf(),
 	}
 	if hidden := src.HiddenRDB; hidden != nil {
 		described.HiddenRDB = &report.HiddenRDB{Path: hidden.RDB, Reason: hidden.Reason}

@@ -63,6 +63,14 @@ func (s *Source) Each() []*Source {
 	return s.Shards
 }
 
+// ShardOf returns the directory that was given, for the AOF of one of its shards, or else "".
+func (s *Source) ShardOf() string {
+	if !s.Location.isMember || s.AOF == nil || s.AOF.ManifestPath == "" {
+		return ""
+	}
+	return fsys.Dir(fsys.Dir(s.AOF.ManifestPath))
+}
+
 func (s *Source) openMembers(ctx context.Context, options Options) error {
 	options.Rereads = false // they are files
 	for _, m := range s.members {

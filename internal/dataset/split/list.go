@@ -33,9 +33,6 @@ func ByOwner(files []string, owner func(slot int) int) *Layout {
 
 // WriteListed is [Layout.Write], and adds the list that makes the directory one source.
 func (l *Layout) WriteListed(ctx context.Context, folder storage.Folder, stream *convert.Stream, options rdb.WriterOptions) error {
-	if l.pool != nil { // which has no slots to list
-		return l.Write(ctx, folder, stream, options)
-	}
 	list, byFile := make([]shards.Shard, len(l.Shards)), map[string]*shards.Shard{}
 	for i, shard := range l.Shards {
 		list[i].File, byFile[shard.File] = shard.File, &list[i]

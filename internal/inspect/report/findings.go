@@ -269,8 +269,13 @@ func (j judge) flushes() (findings []Finding) {
 		if len(flushes) == 0 {
 			continue
 		}
-		last, flag := flushes[len(flushes)-1], "--undo-flush"
-		if len(source.AOF.Flushes) > 1 {
+		last, given, flag := flushes[len(flushes)-1], j.arguments(source), "--undo-flush"
+		if source.ShardOf != "" { // Shards are rescued together, and each numbers its own commands.
+			given = display.Path(source.ShardOf)
+			if slices.ContainsFunc(j.sources, func(s *Source) bool { return s.AOF != nil && len(s.AOF.Flushes) > 1 }) {
+				flag += "=last"
+			}
+		} else if len(source.AOF.Flushes) > 1 {
 			flag += "=" + strconv.FormatInt(last.Number, 10)
 		}
 		evidence := last.describe() + " destroyed data that " + j.aofName(source) + " still holds."
@@ -285,7 +290,7 @@ func (j judge) flushes() (findings []Finding) {
 			Evidence: evidence,
 			Examples: last.examples,
 			Cure:     cure,
-			Command:  "rdbtool aof repair " + j.arguments(source) + " " + flag + " -o rescued/",
+			Command:  "rdbtool aof repair " + given + " " + flag + " -o rescued/",
 		})
 	}
 	return findings

@@ -73,6 +73,8 @@ type Source struct {
 	AOF *AOF `json:"log,omitempty"`
 	// Followed is set for the AOF of a follower, whose rewrites keep the old AOF for a while.
 	Followed bool `json:"-"`
+	// ShardOf is the directory of its cluster, if that was given.
+	ShardOf string `json:"-"`
 
 	// HiddenRDB is set for the AOF of a data directory, if it may not stand for the RDB there.
 	HiddenRDB *HiddenRDB `json:"-"`

@@ -199,7 +199,7 @@ func (f *follower) Follow(ctx context.Context, stream replica.Stream) error {
 	tasks.Go(func() { f.progress.watchSyncs(ctx, f.store) })
 	r := recorder{
 		store: f.store, saver: f.saver, logged: &f.logged, sent: stream.Sent,
-		progress: &f.progress, dir: f.dir.path, table: table, report: f.report, unknown: map[string]bool{},
+		progress: &f.progress, dir: f.dir.path, isShard: f.shard != "", table: table, report: f.report, unknown: map[string]bool{},
 	}
 	stream.End(r.record(ctx, stream, stream.Start))
 	tasks.Wait()

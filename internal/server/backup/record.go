@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -42,8 +43,10 @@ type recorder struct {
 	sent     int64
 	progress *progress
 	dir      string
-	table    *cmdtable.Table
-	report   func(format string, args ...any)
+	// isShard is set if dir is that of one shard of a cluster.
+	isShard bool
+	table   *cmdtable.Table
+	report  func(format string, args ...any)
 
 	read     tail // logged, with the batch
 	marked   replica.Position
@@ -135,7 +138,11 @@ func (r *recorder) reportFlush(name string) {
 	if r.flushSaidAt = time.Now(); name == "FLUSHDB" {
 		name = fmt.Sprintf("FLUSHDB of database %d", r.read.DB)
 	}
-	r.report("the server ran %s. This backup keeps the data from before it; for how to get that back: rdbtool inspect %s", name, display.Path(r.dir))
+	whole := r.dir
+	if r.isShard {
+		whole = filepath.Dir(r.dir)
+	}
+	r.report("the server ran %s. This backup keeps the data from before it; for how to get that back: rdbtool inspect %s", name, display.Path(whole))
 }
 
 // Flush writes the batch, or a mark alone if the stream has moved far, or has ended.

@@ -32,11 +32,11 @@ func (g *getter) print(entries []rdb.Entry, now int64) error {
 		return get.PrintJSON(g.stdout, entries, jsonl.Options{Now: now, Decode: g.decode})
 	}
 	width := console.Width(g.stdout)
-	options := get.Options{Now: now, Width: cmp.Or(width, usualWidth)}
+	options := get.Options{Now: now, Width: cmp.Or(width, usualWidth), WholeBinary: true}
 	if g.limit != nil {
-		options.Limit, options.WholeBinary = *g.limit, true
-	} else if width > 0 {
-		options.Limit = linesOnTerminal
+		options.Limit = *g.limit
+	} else if console.IsTerminal(g.stdout) {
+		options.Limit, options.WholeBinary = linesOnTerminal, false
 	}
 	isCut, err := get.Print(g.stdout, entries, options)
 	if isCut && entries[0].Value.Type() == rdb.TypeString {

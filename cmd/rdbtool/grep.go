@@ -68,9 +68,11 @@ func (a *app) grep(ctx context.Context, search *grep.Search, read *readFlags, pa
 	case err == nil && search.Style.Silent:
 		_, err = fmt.Fprintln(a.stdout, search.Matches)
 	}
-	if err == nil && search.Unopened > 0 {
-		first := search.FirstUnopened
-		unopened := fmt.Sprintf("%s could not be opened and searched in full, the first in the key %q: %v", display.Count(search.Unopened, "value"), first.Key, first.Err)
+	if cut := search.CutShort; err == nil && cut.Count > 0 {
+		a.say(fmt.Sprintf("Searched %s up to where the data inside breaks off, the first in the key %q: %v.", display.Count(cut.Count, "value"), cut.Key, cut.Err))
+	}
+	if first := search.Unopened; err == nil && first.Count > 0 {
+		unopened := fmt.Sprintf("%s could not be opened and searched in full, the first in the key %q: %v", display.Count(first.Count, "value"), first.Key, first.Err)
 		if !read.replay.AllowLoss {
 			return fault.Dataf("%s\nTo accept that matches may be missing, add --allow-loss.", unopened)
 		}

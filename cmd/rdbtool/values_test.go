@@ -7,6 +7,8 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
+	"math/rand/v2"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -42,10 +44,11 @@ func TestGetOpensValues(t *testing.T) {
 	image := "\x89PNG\r\n\x1a\n" + strings.Repeat("\x00\xfe", 50_000)
 	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
 	server.DoAll([][]string{
-		{"SET", "json", document}, {"SET", "image", image}, {"SET", "like zlib", "x^2 + y^2 = 1"},
+		{"SET", "json", document}, {"SET", "image", image}, {"RPUSH", "images", image}, {"SET", "like zlib", "x^2 + y^2 = 1"},
 		{"SET", "cut", packedWith(t, "gzip", strings.Repeat(document, 9))[:30]},
 		{"HSET", "hash", "plain", "7", "packed", packedWith(t, "zlib", document)},
 		{"EVAL", "redis.call('SET', 'msgpack', cmsgpack.pack({'ann', -300, 1.5, true, {id = 70000}}))", "0"},
+		{"EVAL", "for i = 1, 50001 do redis.call('ZADD', 'ranking', i, 'm' .. i) end", "0"},
 		{"EVAL", "for i = 1, 5000 do redis.call('PFADD', 'visitors', i); redis.call('RPUSH', 'list', i) end", "0"},
 	})
 	formats := []string{"gzip", "zlib", "zstd", "LZ4"}
@@ -60,14 +63,15 @@ func TestGetOpensValues(t *testing.T) {
 		rdbtool(t, "get", path, format).exits(0).prints("Opened "+format, indented)
 	}
 	rdbtool(t, "get", path, "msgpack").exits(0).prints("MessagePack", "  -300,\n  1.5,\n  true,\n", `"id": 70000`)
-	rdbtool(t, "get", path, "visitors").exits(0).prints("HyperLogLog, count " + count)
+	rdbtool(t, "get", path, "visitors").exits(0).prints("HyperLogLog, count "+count, "|HYLL")
 	rdbtool(t, "get", path, "like zlib").exits(0).prints("\n\n\"x^2 + y^2 = 1\"")
 	rdbtool(t, "get", path, "cut").exits(0).prints("Not opened: gzip", "1f 8b 08")
 	rdbtool(t, "get", path, "hash").exits(0).prints(`"packed"  (zlib, JSON) {"b":[1,{},"x\"y\u202e"]`)
-	if o := rdbtool(t, "get", path, "image").exits(0).prints("89 50 4e 47", "|.PNG", "(99752 more bytes)").says("--raw"); len(o.stdout) > 2000 {
-		t.Errorf("the hex dump takes %d bytes", len(o.stdout))
+	if o := rdbtool(t, "get", path, "image").exits(0).prints("89 50 4e 47", "|.PNG", "186a0  00 fe 00 fe 00 fe 00 fe  "); o.stderr != "" {
+		t.Errorf("into a pipe it says %q", o.stderr)
 	}
-	rdbtool(t, "get", path, "image", "--limit", "0").exits(0).prints("186a0  00 fe 00 fe 00 fe 00 fe  ")
+	rdbtool(t, "get", path, "images").exits(0).prints(strconv.Quote(image))
+	rdbtool(t, "get", path, "ranking", "--limit", "2").exits(0).prints("\n\n1      \"m1\"\n2      \"m2\"\n")
 	if o := rdbtool(t, "get", path, "image", "--raw").exits(0); o.stdout != image {
 		t.Errorf("--raw writes %d other bytes", len(o.stdout))
 	}
@@ -167,4 +171,65 @@ func TestGrep(t *testing.T) {
 	path = server.Save()
 	rdbtool(t, "grep", "-cF", mail, path).exits(exitData).prints(fmt.Sprintln(len(want))).says("2 values could not be opened", "--allow-loss")
 	rdbtool(t, "grep", "-F", mail, path, "--allow-loss", "--exclude", "cut").exits(0).says("1 value", `"bomb"`, "64 MiB")
+}
+
+func TestGrepFindsTextInEveryEncoding(t *testing.T) {
+	t.Parallel()
+	const number = "-31337"
+	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
+	filler, noise := strings.Repeat("filler ", 30), make([]byte, 9<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	commands := [][]string{
+		{"SET", "integer", number}, {"SET", "lzf", filler + number + filler}, {"SADD", "intset", "1", number}, {"SADD", "packed set", "a", number},
+		{"SADD", "set", filler, number}, {"RPUSH", "list", filler, number}, {"HSET", "packed field", number, "v"}, {"HSET", "packed hash", "f", number},
+		{"HSET", "hash", "long", filler, "f", number}, {"HSETEX", "field TTL", "EX", "9999", "FIELDS", "1", "f", number},
+		{"ZADD", "packed zset", "1", number}, {"ZADD", "zset", "1", filler, "2", number}, {"ARSET", "array", "3", number},
+		{"XADD", "stream field", "1-1", number, "v"}, {"XADD", "stream value", "1-1", "f", number},
+		{"SET", "huge", string(noise[:8<<20-3]) + number + string(noise[8<<20:])},
+		{"SET", "huge lzf", strings.Repeat("x", 8<<20-3) + number + filler},
+	}
+	server.DoAll(commands)
+	found := rdbtool(t, "grep", "-lF", "--", number, server.Save()).exits(0)
+	for _, command := range commands {
+		if !strings.Contains("\n"+found.stdout, "\n"+command[1]+"\n") {
+			t.Errorf("%q is not among:\n%s", command[1], found.stdout)
+		}
+	}
+}
+
+func TestGrepSucceedsAmongNoiseAndCutBase64(t *testing.T) {
+	t.Parallel()
+	const mail = "ann@example.com"
+	random := rand.NewChaCha8([32]byte{})
+	noise := func(size int) string {
+		data := make([]byte, size)
+		_, _ = random.Read(data)
+		return string(data)
+	}
+	push := []string{"RPUSH", "noise"}
+	for range 5000 {
+		push = append(push, "\x78\x9c"+noise(62), "\x78\x01"+noise(600))
+	}
+	for range 200 {
+		push = append(push, "\x1f\x8b\x08"+noise(13))
+	}
+	text := "to " + mail + fmt.Sprintf(" %x", noise(2000))
+	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
+	server.DoAll([][]string{push, {"SET", "short zlib", packedWith(t, "zlib", "a letter to "+mail+" and the others")[:38]}})
+	if o := rdbtool(t, "grep", "-lF", mail, server.Save()).exits(0); o.stdout != "short zlib\n" || o.stderr != "" {
+		t.Errorf("it prints %q and %q", o.stdout, o.stderr)
+	}
+
+	for size := 400; size < 404; size++ {
+		for _, inside := range []string{text, packedWith(t, "gzip", text)} {
+			server.Do("RPUSH", "log", "sent "+packedWith(t, "base64", inside)[:size]+"...")
+		}
+	}
+	server.Do("SET", "plain", "bo@example.com")
+	path := server.Save()
+	rdbtool(t, "grep", "-cF", mail, path, "--match", "log").exits(0).prints("8\n")
+	rdbtool(t, "grep", "-lF", "bo@example.com", path).exits(0).prints("plain").says("Searched 4 values", `"log"`)
+
+	server.Do("SET", "cut zlib", packedWith(t, "zlib", text)[:1000])
+	rdbtool(t, "grep", "-lF", "bo@example.com", server.Save()).exits(exitData).says("1 value could not be opened", `"cut zlib"`)
 }

@@ -53,7 +53,16 @@ func DecodeBase64(dst, text []byte) ([]byte, bool) {
 	if seen&urlOnly != 0 {
 		encoding = base64.RawURLEncoding
 	}
-	out, err := encoding.AppendDecode(dst, text[:end])
+	// Text that was cut short may end in one character too many for whole bytes.
+	digits := bytes.TrimRight(text[:end], "\r\n")
+	count := len(digits)
+	if seen&lineBreak != 0 {
+		count -= bytes.Count(digits, []byte("\r")) + bytes.Count(digits, []byte("\n"))
+	}
+	if count%4 == 1 {
+		digits = digits[:len(digits)-1]
+	}
+	out, err := encoding.AppendDecode(dst, digits)
 	if err != nil || isNoise(out[len(dst):]) {
 		return dst, false
 	}

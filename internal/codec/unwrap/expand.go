@@ -33,11 +33,15 @@ func Compression(data []byte) Format {
 
 var (
 	errTooLarge = fmt.Errorf("it expands to more than %d MiB", MaxExpanded>>20)
-	errChance   = errors.New("it only starts like zlib")
+	errChance   = errors.New("it only starts like compressed data")
+	errDamaged  = errors.New("it is damaged or cut short")
 )
 
 // IsChance reports whether an error of Expand means that the data was never compressed.
 func IsChance(err error) bool { return errors.Is(err, errChance) }
+
+// IsDamage reports whether it means that the data itself breaks off, so that no other reader would get more.
+func IsDamage(err error) bool { return errors.Is(err, errDamaged) }
 
 // An Expander decompresses. It keeps its decoders for the next use, so each goroutine needs its own.
 type Expander struct {
@@ -50,8 +54,6 @@ type Expander struct {
 
 // Expand appends at most limit plain bytes to dst. With an error, it appends what came before that.
 func (x *Expander) Expand(dst, data []byte, format Format, limit int) ([]byte, error) {
-	// Two bytes mark zlib, and other data with that start is seldom valid for long.
-	const longestChance = 256
 	out := bytes.NewBuffer(dst)
 	x.input.Reset(data)
 	r, err := x.reader(format)
@@ -63,10 +65,25 @@ func (x *Expander) Expand(dst, data []byte, format Format, limit int) ([]byte, e
 		return out.Bytes()[:len(dst)+limit], fmt.Errorf("%s: %w", format, errTooLarge)
 	case err == nil:
 		return out.Bytes(), nil
-	case format == Zlib && (size < longestChance || data[0] != 0x78 || IsText(data)):
-		return dst, errChance
+	case format == Zlib && !isSurelyZlib(data[:len(data)-x.input.Len()]), format == Gzip && !hasUsualGzipHeader(data):
+		return out.Bytes(), errChance
+	case errors.Is(err, zstd.ErrUnknownDictionary), errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
+		return out.Bytes(), fmt.Errorf("%s: %w", format, err)
 	}
-	return out.Bytes(), fmt.Errorf("%s: it is damaged or cut short (%w)", format, err)
+	return out.Bytes(), fmt.Errorf("%s: %w (%w)", format, errDamaged, err)
+}
+
+// isSurelyZlib judges the bytes that inflated before an error. One random value in 2,000 starts like zlib,
+// and a few bytes of it may inflate to hundreds, but it does not stay valid for long.
+func isSurelyZlib(valid []byte) bool {
+	const longestChance = 256
+	return len(valid) > longestChance && valid[0] == 0x78 && !IsText(valid)
+}
+
+// hasUsualGzipHeader tests the flags and the system, since one random value in 17 million starts with gzip's three bytes.
+func hasUsualGzipHeader(data []byte) bool {
+	const size, reservedFlags, fastestOrBest, lastSystem, unknownSystem = 10, 0xe0, 2 | 4, 19, 255
+	return len(data) >= size && data[3]&reservedFlags == 0 && data[8]&^fastestOrBest == 0 && (data[9] <= lastSystem || data[9] == unknownSystem)
 }
 
 func (x *Expander) reader(format Format) (_ io.Reader, err error) {

@@ -33,7 +33,7 @@ type Options struct {
 // Key writes a key and its value, and reports whether it left out any of that.
 func Key(out io.Writer, e *rdb.Entry, options Options) (isCut bool, err error) {
 	buffered := bufio.NewWriter(out)
-	p := &printer{out: buffered, Options: options, inPart: options.Limit > 0}
+	p := &printer{out: buffered, Options: options}
 	if err := p.heading(e); err != nil {
 		return false, err
 	}

@@ -20,7 +20,10 @@ const shortBinary = 256
 func (p *printer) text(data []byte) error {
 	if sketch, err := hll.Open(data); err == nil {
 		if count, err := sketch.Count(); err == nil {
-			return p.line("HyperLogLog, count %d", count)
+			if p.printf("HyperLogLog, count %d\n", count); !p.WholeBinary {
+				return p.err
+			}
+			return p.hexDump(data)
 		}
 	}
 	content := p.expander.Open(data)

@@ -20,15 +20,23 @@ type Search struct {
 
 	// Matches counts the places that hold a match, and Keys the keys. Where only names are wanted, a key has one match.
 	Matches, Keys int64
-	// Unopened counts the places without a match that could not be searched to their end.
-	Unopened      int64
-	FirstUnopened Unopened
+	// Unopened has the places without a match that could not be searched to their end. CutShort has instead
+	// those with base64 of compressed data that breaks off, of which all that is there was searched.
+	Unopened, CutShort Failures
 }
 
-// Unopened says why a part of a key could not be searched.
-type Unopened struct {
-	Key []byte
-	Err error
+// Failures counts places, and describes the first.
+type Failures struct {
+	Count int64
+	Key   []byte
+	Err   error
+}
+
+func (f *Failures) add(more Failures) {
+	if f.Count == 0 {
+		f.Key, f.Err = bytes.Clone(more.Key), more.Err
+	}
+	f.Count += more.Count
 }
 
 // Sink returns the sink for a source, which writes the matches to out. If source is set, each line names it.
@@ -63,7 +71,7 @@ func (w *worker) Put(e *rdb.Entry) (err error) {
 		return nil
 	}
 	w.entry, w.typ, w.index = e, e.Value.Type(), 0
-	matches, unopened := w.found.Matches, w.found.Unopened
+	matches, unopened, cutShort := w.found.Matches, w.found.Unopened.Count, w.found.CutShort.Count
 	switch w.typ {
 	case rdb.TypeStream:
 		_, err = e.Value.Stream(w.onStreamEntry)
@@ -76,7 +84,7 @@ func (w *worker) Put(e *rdb.Entry) (err error) {
 		w.found.Keys++
 	}
 	if err != nil && errors.Is(err, errNameIsEnough) {
-		w.found.Unopened = unopened
+		w.found.Unopened.Count, w.found.CutShort.Count = unopened, cutShort
 		return nil
 	}
 	return err
@@ -88,10 +96,12 @@ func (w *worker) holds(data []byte) bool {
 	if w.finder.err == nil {
 		return found
 	}
+	failures := &w.found.Unopened
+	if errors.Is(w.finder.err, errCutInBase64) {
+		failures = &w.found.CutShort
+	}
 	if !found {
-		if w.found.Unopened++; w.found.Unopened == 1 {
-			w.found.FirstUnopened = Unopened{bytes.Clone(w.entry.Key), w.finder.err}
-		}
+		failures.add(Failures{1, w.entry.Key, w.finder.err})
 	}
 	w.finder.err = nil
 	return found
@@ -208,10 +218,9 @@ func (w *worker) flush() (err error) {
 
 func (w *worker) Commit() error {
 	s := w.search
-	if s.Unopened == 0 {
-		s.FirstUnopened = w.found.FirstUnopened
-	}
-	s.Matches, s.Keys, s.Unopened = s.Matches+w.found.Matches, s.Keys+w.found.Keys, s.Unopened+w.found.Unopened
+	s.Matches, s.Keys = s.Matches+w.found.Matches, s.Keys+w.found.Keys
+	s.Unopened.add(w.found.Unopened)
+	s.CutShort.add(w.found.CutShort)
 	w.found = Search{}
 	w.finder.shrink()
 	return w.flush()

@@ -2,9 +2,10 @@ package grep
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf16"
@@ -28,6 +29,9 @@ type finder struct {
 	// err says why a part of the string could not be searched. The caller clears it.
 	err error
 }
+
+// errCutInBase64 is for text such as a log line, which holds only the start of something compressed.
+var errCutInBase64 = errors.New("base64")
 
 var errTooDeep = fmt.Errorf("it is packed more than %d times over", unwrap.MaxDepth)
 
@@ -114,16 +118,32 @@ func (f *finder) searchBase64(data []byte) bool {
 
 func (f *finder) searchCompressed(data []byte, format unwrap.Format) bool {
 	if len(f.formats) == unwrap.MaxDepth {
-		f.err = errTooDeep
+		f.fail(errTooDeep)
 		return false
 	}
 	room := &f.rooms[len(f.formats)]
 	plain, err := f.expander.Expand((*room)[:0], data, format, f.budget)
-	if unwrap.IsChance(err) {
-		return false
+	switch *room, f.budget = plain, f.budget-len(plain); {
+	case err == nil:
+	case unwrap.IsChance(err):
+		// It may also be the start of the real thing, and noise seldom inflates to text.
+		const shortestText = 16
+		if len(plain) < shortestText || !unwrap.IsText(plain[:shortestText]) {
+			return false
+		}
+	case unwrap.IsDamage(err) && slices.Contains(f.formats, unwrap.Base64):
+		f.fail(fmt.Errorf("%w, %w", errCutInBase64, err))
+	default:
+		f.fail(err)
 	}
-	*room, f.budget, f.err = plain, f.budget-len(plain), cmp.Or(f.err, err)
 	return f.searchInside(format, plain)
+}
+
+// fail keeps the first of the worst errors.
+func (f *finder) fail(err error) {
+	if f.err == nil || errors.Is(f.err, errCutInBase64) {
+		f.err = err
+	}
 }
 
 func (f *finder) searchInside(format unwrap.Format, plain []byte) bool {

@@ -15,9 +15,16 @@ import (
 // Compression returns the format that data starts like, or "". LZ4 is its frame format: a bare block has no mark.
 func Compression(data []byte) Format {
 	const shortest = 8
-	if len(data) < shortest {
+	// Most data is settled by its first byte, here, where no call is needed.
+	if len(data) < shortest || !startsCompression[data[0]] {
 		return ""
 	}
+	return compression(data)
+}
+
+var startsCompression = [256]bool{0x04: true, 0x08: true, 0x18: true, 0x1f: true, 0x28: true, 0x38: true, 0x48: true, 0x58: true, 0x68: true, 0x78: true}
+
+func compression(data []byte) Format {
 	switch first := data[0]; {
 	case first == 0x1f && data[1] == 0x8b && data[2] == 8:
 		return Gzip

@@ -18,7 +18,7 @@ import (
 type finder struct {
 	pattern  *Pattern
 	expander unwrap.Expander
-	folded   []byte
+	scanner  scanner
 	rooms    [unwrap.MaxDepth][]byte
 	budget   int
 
@@ -58,7 +58,11 @@ func zeros(word uint64) uint64 { return (word - eachByte) &^ word & highBits }
 // mayHaveCapital looks at a word at a time, so data must have one. Without a capital, nothing is taken for base64.
 func mayHaveCapital(data []byte) bool {
 	seen := fromCapitalA(binary.LittleEndian.Uint64(data[len(data)-8:]), 'Z')
-	for ; len(data) > 8; data = data[8:] {
+	for ; len(data) > 32 && seen == 0; data = data[32:] {
+		seen = fromCapitalA(binary.LittleEndian.Uint64(data), 'Z') | fromCapitalA(binary.LittleEndian.Uint64(data[8:]), 'Z') |
+			fromCapitalA(binary.LittleEndian.Uint64(data[16:]), 'Z') | fromCapitalA(binary.LittleEndian.Uint64(data[24:]), 'Z')
+	}
+	for ; len(data) > 8 && seen == 0; data = data[8:] {
 		seen |= fromCapitalA(binary.LittleEndian.Uint64(data), 'Z')
 	}
 	return seen != 0
@@ -86,7 +90,7 @@ func (f *finder) searchAll(data []byte) bool {
 	if format := unwrap.Compression(data); format != "" && f.searchCompressed(data, format) {
 		return true
 	}
-	if start, end := f.pattern.find(data, &f.folded); start >= 0 {
+	if start, end := f.pattern.find(data, &f.scanner); start >= 0 {
 		f.text, f.start, f.end = data, start, end
 		return true
 	}
@@ -162,8 +166,8 @@ func (f *finder) shrink() {
 			f.rooms[i] = nil
 		}
 	}
-	if f.text = nil; cap(f.folded) > mostKept {
-		f.folded = nil
+	if f.text = nil; cap(f.scanner.folded) > mostKept {
+		f.scanner.folded = nil
 	}
 }
 

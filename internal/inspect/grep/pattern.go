@@ -69,13 +69,20 @@ func isASCII(text []byte) bool {
 	return bytes.IndexFunc(text, func(r rune) bool { return r >= utf8.RuneSelf }) < 0
 }
 
-// find returns the bounds of the first match, or -1 and -1. Room is scratch space.
-func (p *Pattern) find(text []byte, room *[]byte) (start, end int) {
+// A scanner is what one goroutine needs to look for a literal.
+type scanner struct {
+	folded []byte
+	// rare is the position of a byte of the literal that the last texts lacked.
+	rare int
+}
+
+// find returns the bounds of the first match, or -1 and -1.
+func (p *Pattern) find(text []byte, s *scanner) (start, end int) {
 	if p.folds {
-		if !mayHoldFolded(text, p.literal, room) {
+		if !s.mayHoldFolded(text, p.literal) {
 			return -1, -1
 		}
-	} else if start = index(text, p.literal); start < 0 {
+	} else if start = s.index(text, p.literal); start < 0 {
 		return -1, -1
 	} else if p.expression == nil {
 		return start, start + len(p.literal)
@@ -86,8 +93,9 @@ func (p *Pattern) find(text []byte, room *[]byte) (start, end int) {
 	return -1, -1
 }
 
-// index is bytes.Index, and quicker on short text whose letters are common. It tests eight places at a time for the first and last byte.
-func index(text, literal []byte) int {
+// index is bytes.Index, and quicker on short text whose letters are common. It skips to the rare byte, which
+// is fastest, and from there tests eight places at a time for the first and last byte.
+func (s *scanner) index(text, literal []byte) int {
 	const mostMisses = 8
 	last := len(literal) - 1
 	if len(text) <= last {
@@ -95,6 +103,12 @@ func index(text, literal []byte) int {
 	}
 	i := 0
 	if last > 0 {
+		if i = bytes.IndexByte(text[s.rare:], literal[s.rare]); i < 0 {
+			return -1
+		}
+		if s.rare++; s.rare > last {
+			s.rare = 0
+		}
 		firsts, lasts := uint64(literal[0])*eachByte, uint64(literal[last])*eachByte
 		for misses := 0; i+last+8 <= len(text) && misses < mostMisses; i += 8 {
 			differs := (binary.LittleEndian.Uint64(text[i:]) ^ firsts) | (binary.LittleEndian.Uint64(text[i+last:]) ^ lasts)
@@ -113,18 +127,19 @@ func index(text, literal []byte) int {
 	return -1
 }
 
-func mayHoldFolded(text, lower []byte, room *[]byte) bool {
+func (s *scanner) mayHoldFolded(text, lower []byte) bool {
 	// These fold to k and s, and no other character does to one in ASCII.
 	const kelvin, longS = "\u212a", "\u017f"
 	if len(text) < len(lower) {
 		return false
 	}
-	*room = append((*room)[:0], text...)
-	var all byte
-	for i, b := range *room {
-		if all |= b; b-'A' < 26 {
-			(*room)[i] = b | 0x20
-		}
+	const word = 8
+	s.folded = append(append(s.folded[:0], text...), make([]byte, word)...)
+	var all uint64
+	for rest := s.folded; len(rest) >= word; rest = rest[word:] {
+		letters := binary.LittleEndian.Uint64(rest)
+		all |= letters
+		binary.LittleEndian.PutUint64(rest, letters|(fromCapitalA(letters, 'Z')&^letters)>>2)
 	}
-	return index(*room, lower) >= 0 || all >= utf8.RuneSelf && (bytes.Contains(text, []byte(kelvin)) || bytes.Contains(text, []byte(longS)))
+	return s.index(s.folded[:len(text)], lower) >= 0 || all&highBits != 0 && (bytes.Contains(text, []byte(kelvin)) || bytes.Contains(text, []byte(longS)))
 }

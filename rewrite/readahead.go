@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/crash"
 	"github.com/rdbtool/rdbtool/internal/base/poison"
 	"github.com/rdbtool/rdbtool/internal/base/prefetch"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
@@ -72,8 +73,7 @@ func (r *replay) applyAll(ctx context.Context) (*Summary, error) {
 	}
 	var summary *Summary
 	var readErr, applyErr error
-	go func() {
-		defer close(filled)
+	read := func() {
 		run := <-emptied
 		summary, readErr = r.scan(reading, func(logged *aof.Command, row *keyspace.Command) error {
 			if run.add(logged, row); !run.full() {
@@ -84,6 +84,11 @@ func (r *replay) applyAll(ctx context.Context) (*Summary, error) {
 			return reading.Err()
 		})
 		filled <- run
+	}
+	var caught *crash.Panic
+	go func() {
+		defer close(filled)
+		caught = crash.Catch(read)
 	}()
 	for run := range filled {
 		if applyErr == nil {
@@ -93,6 +98,9 @@ func (r *replay) applyAll(ctx context.Context) (*Summary, error) {
 		}
 		run.reset()
 		emptied <- run
+	}
+	if caught != nil {
+		panic(caught)
 	}
 	if applyErr != nil {
 		return nil, applyErr

@@ -8,6 +8,7 @@ package pipeline
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -16,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/crash"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -37,7 +39,7 @@ type Worker interface {
 // MostWorkers is where one framing core stops keeping up, and bounds memory.
 const MostWorkers = 10
 
-// Run sends all the entries of src to sink.
+// Run sends all the entries of src to sink. A panic in either goes on in the goroutine that called Run.
 func Run(ctx context.Context, src rdb.Source, sink Sink) error {
 	r := &run{src: src}
 	r.turnChanged.L = &r.turnMutex
@@ -48,11 +50,16 @@ func Run(ctx context.Context, src rdb.Source, sink Sink) error {
 		turns[i].run = r
 		workers[i] = sink.NewWorker(&turns[i])
 	}
-	var group sync.WaitGroup
+	ended := make(chan *crash.Panic, len(workers))
 	for i, w := range workers {
-		group.Go(func() { r.work(ctx, w, &turns[i]) })
+		go func() { ended <- crash.Catch(func() { r.work(ctx, w, &turns[i]) }) }()
 	}
-	group.Wait()
+	for range workers {
+		if caught := <-ended; caught != nil {
+			r.endTurn(caught)
+			panic(caught) // at once, since the others may wait for a lock that it held
+		}
+	}
 	return r.err
 }
 
@@ -108,12 +115,16 @@ func (r *run) work(ctx context.Context, w Worker, turn *Turn) {
 		} else if e != nil {
 			blame(e, err)
 		}
-		r.turnMutex.Lock()
-		r.committed.Add(1)
-		r.err = err
-		r.turnMutex.Unlock()
-		r.turnChanged.Broadcast()
+		r.endTurn(err)
 	}
+}
+
+func (r *run) endTurn(err error) {
+	r.turnMutex.Lock()
+	r.committed.Add(1)
+	r.err = cmp.Or(r.err, err)
+	r.turnMutex.Unlock()
+	r.turnChanged.Broadcast()
 }
 
 var errDrained = errors.New("no batch is left")

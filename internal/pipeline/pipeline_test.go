@@ -8,8 +8,10 @@ import (
 	"io"
 	"runtime"
 	"strconv"
+	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/base/crash"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -107,5 +109,20 @@ func TestCancelStopsAnEndlessSource(t *testing.T) {
 	}))
 	if !errors.Is(err, context.Canceled) {
 		t.Error(err)
+	}
+}
+
+func TestAWorkersPanicReachesTheCaller(t *testing.T) {
+	caught := crash.Catch(func() {
+		err := pipeline.Run(t.Context(), &counter{end: 1000, err: io.EOF}, pipeline.Serial(func(e *rdb.Entry) error {
+			if string(e.Key) == "500" {
+				panic("at key 500")
+			}
+			return nil
+		}))
+		t.Errorf("Run returns %v", err)
+	})
+	if caught == nil || !strings.Contains(caught.Error(), "at key 500") || !strings.Contains(caught.Error(), "(*run).work") {
+		t.Errorf("the panic is %v", caught)
 	}
 }

@@ -6,13 +6,12 @@ package browse
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"io"
-	"runtime/debug"
 	"sync"
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/rdbtool/rdbtool/internal/base/crash"
 	"github.com/rdbtool/rdbtool/internal/dataset/explore"
 )
 
@@ -54,21 +53,17 @@ func (s *slot) stop() {
 // A change is a message that alters the model.
 type change func()
 
-// A crash is a panic in a job, which must not leave the terminal unusable.
-type crash struct{ error }
-
 // start ends the job in a slot, and runs work there. What that returns is applied unless the job was ended meanwhile.
 func (j *jobs) start(s *slot, work func(ctx context.Context) change) {
 	s.stop()
 	ctx, cancel := context.WithCancel(j.ctx)
 	s.cancel = cancel
 	j.running.Go(func() {
-		defer func() {
-			if cause := recover(); cause != nil {
-				j.send(crash{fmt.Errorf("a bug in rdbtool: %v\n%s", cause, debug.Stack())})
-			}
-		}()
-		apply := work(ctx)
+		var apply change
+		if caught := crash.Catch(func() { apply = work(ctx) }); caught != nil {
+			j.send(caught)
+			return
+		}
 		j.send(change(func() {
 			if ctx.Err() == nil {
 				s.stop()

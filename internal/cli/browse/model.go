@@ -7,6 +7,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/rdbtool/rdbtool/internal/base/crash"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/dataset/explore"
 	"github.com/rdbtool/rdbtool/internal/inspect/index"
@@ -111,8 +112,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 		}
 	case change:
 		msg()
-	case crash:
-		m.failure, m.quits = msg.error, true
+	case *crash.Panic:
+		m.failure, m.quits = fmt.Errorf("a bug in rdbtool: %w", msg), true
 	case redraw:
 		if m.isRedrawing, m.isSlow = false, m.isBusy(); m.state().reading.busy() && !m.list().base().loading.busy() {
 			m.takeSnapshot(m.state())

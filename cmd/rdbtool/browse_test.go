@@ -13,6 +13,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/creack/pty"
 
@@ -136,6 +137,46 @@ func TestBrowseAnAOF(t *testing.T) {
 	s.ends("C-c", 0)
 }
 
+func TestBrowseAFollowersGenerations(t *testing.T) {
+	t.Parallel()
+	f := newFollowed(t)
+	f.DoAll([][]string{{"RPUSH", "list", "first"}, {"RPUSH", "list", "second"}})
+	f.rewrite()
+	f.DoAll([][]string{{"SET", "lost", "v"}, {"FLUSHALL"}, {"RPUSH", "list", "third"}})
+	f.rewrite()
+	f.Do("RPUSH", "list", "fourth")
+	f.awaitSeen(time.Now().Add(time.Second))
+	f.kill()
+
+	s := inTerminal(t, 120, `"$0" browse "$1"`, f.dir)
+	s.after("", "Indexed", "1 key", `1  "fourth"`)
+	s.after("H", "5 of 5", "RPUSH list first", "list, 1 item", `0  "third"`)
+	s.after("k k", "3 of 5", "list, 2 items", `1  "second"`)
+	s.after("k", "2 of 5", "list, 1 item", `0  "first"`)
+	s.after("G", "5 of 5", `0  "third"`)
+	s.after("F", "Flushes", "1 of 1")
+	s.after("Enter", "The data before FLUSHALL", "2 keys", "lost")
+	s.ends("q", 0)
+}
+
+func TestBrowseAClustersFollower(t *testing.T) {
+	t.Parallel()
+	c, dir := startCluster(t, testserver.Valkey9), scratch(t, "backup")
+	stop := startFollower(t, c.url(), "-o", dir)
+	c.awaitFollower(dir)
+	c.do("SET {b}old one; SET {a}old three; SET {a}more three; FLUSHALL; SET {c}new two")
+	c.awaitFollower(dir)
+	stop(os.Interrupt)
+
+	s := inTerminal(t, 120, `"$0" browse "$1"`, dir)
+	s.after("", "3 flushes", "1 key")
+	s.after("/ {b}old Enter", "There are none.")
+	s.after("H", "2 of 2", "shard-1  FLUSHALL", "of shard-1", `"one"`)
+	s.after("F", "Flushes", "3 of 3", "shard-2  FLUSHALL")
+	s.after("Enter", "The data of shard-3 before FLUSHALL", "2 keys")
+	s.ends("q", 0)
+}
+
 // The pipe stays open, so the screen must fill before the source has ended.
 func TestBrowseAPipeUntilASignal(t *testing.T) {
 	t.Parallel()
@@ -175,8 +216,11 @@ func onTerminal(t *testing.T, columns uint16, args ...string) string {
 	succeed(t, err)
 	out, _ := io.ReadAll(file) // Linux ends it with an error
 	_, _ = cmd.Wait(), file.Close()
-	return strings.ReplaceAll(string(out), "\r\n", "\n")
+	return progressBar.ReplaceAllString(strings.ReplaceAll(string(out), "\r\n", "\n"), "")
 }
+
+// A progressBar is drawn only if the machine is slow enough.
+var progressBar = regexp.MustCompile(`\r[^\r\n]*\x1b\[K`)
 
 var colours = regexp.MustCompile(`\x1b\[[0-9;]*m`)
 
@@ -184,7 +228,7 @@ func TestOtherCommandsAskTheTerminalNothing(t *testing.T) {
 	t.Parallel()
 	demo := fixtures.Demo.Path(t)
 	for _, args := range [][]string{{"--version"}, {"browse", "--help"}, {"inspect", demo}, {"grep", "mug", demo}, {"get", demo, "cart:guest"}} {
-		out := strings.ReplaceAll(colours.ReplaceAllString(onTerminal(t, 80, args...), ""), "\x1b[K", "") // which erases a progress bar
+		out := colours.ReplaceAllString(onTerminal(t, 80, args...), "")
 		if out == "" || strings.Contains(out, "\x1b") {
 			t.Errorf("%q writes %q", args, out)
 		}
@@ -213,7 +257,7 @@ func TestScreensUseTheTerminalsWidth(t *testing.T) {
 	path := writeAOF(t, "SET "+key+" "+strings.Repeat("v", 50_000), "HSET user:1 city Leeds street Briggate")
 	widest := func(text string) (width int) {
 		for line := range strings.Lines(colours.ReplaceAllString(text, "")) {
-			width = max(width, len([]rune(strings.TrimSuffix(line[strings.LastIndex(line, "\x1b[K")+1:], "\n"))))
+			width = max(width, len([]rune(strings.TrimSuffix(line, "\n"))))
 		}
 		return width
 	}
@@ -228,6 +272,10 @@ func TestScreensUseTheTerminalsWidth(t *testing.T) {
 	}
 	if out := onTerminal(t, 80, "get", path, key); strings.Count(out, "v") > 100*80+10 || !strings.Contains(out, "--limit 0") {
 		t.Errorf("get writes %d bytes, ending in %q", len(out), out[len(out)-100:])
+	}
+	image := writeAOF(t, "SET k \x89PNG"+strings.Repeat("\xfe", 100_000))
+	if out := onTerminal(t, 80, "get", image, "k"); len(out) > 2000 || !strings.Contains(out, "(99748 more bytes)") || !strings.Contains(out, "--raw") {
+		t.Errorf("get writes %d bytes of an image, ending in %q", len(out), out[len(out)-100:])
 	}
 	if out := onTerminal(t, 80, "get", writeAOF(t, "SET k "+hostile), "k", "--raw"); !strings.Contains(out, "redirect it") || strings.Contains(out, "owned") {
 		t.Errorf("get --raw writes %q", out)

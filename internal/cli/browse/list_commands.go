@@ -68,23 +68,36 @@ func (l *commandList) title() string {
 	return title
 }
 
+func commandName(c *explore.Command) string { return fmt.Sprintf("command %d%s", c.Number, ofShard(c)) }
+
+func ofShard(c *explore.Command) string {
+	if c.Shard == "" {
+		return ""
+	}
+	return " of " + display.Escape(c.Shard)
+}
+
 func (l *commandList) refresh(m *model) {
 	if l.length == 0 {
 		m.detail.clear()
 		return
 	}
 	command := &l.commands[l.cursor]
-	title, facts := fmt.Sprintf("Before command %d", command.Number), []string{command.Text}
+	title, facts := "Before "+commandName(command), []string{command.Text}
 	if !command.Time.IsZero() {
 		title += ", " + display.Time(command.Time)
 	}
 	m.detail.load(m, fmt.Sprintf("%p", command), "", title, facts, func(ctx context.Context) (content, error) {
 		if l.key == nil {
-			return content{title: title, facts: append(facts, "", "Enter opens the data as it was then.")}, nil
+			return content{title: title, facts: append(facts, "", "Enter opens the data"+ofShard(command)+" as it was then.")}, nil
 		}
 		e, now, err := m.session.KeyBefore(ctx, command, l.key)
 		if err != nil || e == nil {
-			return content{title: title, facts: append(facts, "", "The key did not exist.")}, err
+			absent := "The key did not exist."
+			if command.Shard != "" {
+				absent = "The key was not in this shard."
+			}
+			return content{title: title, facts: append(facts, "", absent)}, err
 		}
 		c, err := describe(e, now)
 		c.title, c.facts = title, append(append(facts, ""), c.facts...)
@@ -141,8 +154,12 @@ func (l *commandList) row(m *model, i, width int) []cell {
 	if command.Flushes {
 		style = &m.styles.warning
 	}
+	text := command.Text
+	if command.Shard != "" {
+		text = display.Escape(command.Shard) + "  " + text
+	}
 	return []cell{
 		{padLeft(strconv.FormatInt(command.Number, 10), number) + padLeft(moment, clock) + "  ", &m.styles.quiet},
-		{pad(command.Text, width-number-clock-2), style},
+		{pad(text, width-number-clock-2), style},
 	}
 }

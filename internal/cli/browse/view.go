@@ -57,7 +57,7 @@ func (m *model) titleBar() string {
 	totals := fmt.Sprintf("%s  %s ", display.Count(s.snapshot.Root.Keys, "key"), display.Size(s.snapshot.Root.Memory))
 	about := ""
 	if s.before != nil {
-		style, about = m.styles.past, fmt.Sprintf("before command %d", s.before.Number)
+		style, about = m.styles.past, "before "+commandName(s.before)
 	} else if s.view != nil {
 		about = display.Escape(s.view.Description)
 	}
@@ -132,7 +132,7 @@ func (m *model) status() string {
 	case m.isSlow:
 		return "Reading…"
 	case s.before != nil:
-		return m.styles.quiet.Render("The data before " + s.before.Text)
+		return m.styles.quiet.Render("The data" + ofShard(s.before) + " before " + s.before.Text)
 	case len(notes) > 0:
 		return m.styles.warning.Render(oneLine(notes[len(notes)-1]))
 	case s.view != nil && s.view.Flushes > 0:

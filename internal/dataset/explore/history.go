@@ -3,6 +3,7 @@ package explore
 import (
 	"bytes"
 	"context"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -35,6 +36,8 @@ type Command struct {
 	// Text is escaped, and cut if it is long.
 	Text    string
 	Flushes bool
+	// Shard is the name of the one whose AOF has the command, in a cluster. Numbers and earlier data are that shard's alone.
+	Shard string
 
 	src *source.Source
 	db  int
@@ -60,7 +63,11 @@ func (s *Session) Commands(ctx context.Context, key *Key) (commands []Command, e
 				if len(commands) == 2*mostCommands {
 					commands, earlier = slices.Delete(commands, 0, mostCommands), earlier+mostCommands
 				}
-				commands = append(commands, commandOf(row, src))
+				command := commandOf(row, src)
+				if s.src.Shards != nil {
+					command.Shard = filepath.Base(src.Path)
+				}
+				commands = append(commands, command)
 				return nil
 			})
 			if err != nil {
@@ -69,7 +76,21 @@ func (s *Session) Commands(ctx context.Context, key *Key) (commands []Command, e
 		}
 		return nil
 	})
+	if key != nil {
+		commands = withoutOtherShards(commands)
+	}
 	return commands, earlier, err
+}
+
+// withoutOtherShards leaves out the shards that only have flushes, if the commands of another show that the key lives there.
+func withoutOtherShards(commands []Command) []Command {
+	namesKey := map[string]bool{}
+	for i := range commands {
+		if !commands[i].Flushes {
+			namesKey[commands[i].Shard] = true
+		}
+	}
+	return slices.DeleteFunc(commands, func(c Command) bool { return len(namesKey) > 0 && !namesKey[c.Shard] })
 }
 
 func commandOf(row *aoflog.Row, src *source.Source) Command {

@@ -124,9 +124,12 @@ func (w *worker) report(at place) error {
 
 func (w *worker) element(el *rdb.Element) error {
 	w.index++
-	if w.typ == rdb.TypeHash {
+	switch isHash := w.typ == rdb.TypeHash; {
+	case w.finder.shortLacksMatch(el.Data) && (!isHash || w.finder.shortLacksMatch(el.Field)): // saves three calls
+		return nil
+	case isHash:
 		return w.pair(nil, el.Field, el.Data)
-	} else if !w.holds(el.Data) {
+	case !w.holds(el.Data):
 		return nil
 	}
 	switch w.typ {

@@ -37,7 +37,7 @@ var errTooDeep = fmt.Errorf("it is packed more than %d times over", unwrap.MaxDe
 
 // search reports whether data holds a match. What describes that is lent until the next call.
 func (f *finder) search(data []byte) bool {
-	if len(data) <= longestShort && f.shortLacksMatch(data) {
+	if f.shortLacksMatch(data) {
 		return false
 	}
 	f.formats, f.budget = f.formats[:0], unwrap.MaxExpanded
@@ -68,22 +68,25 @@ func mayHaveCapital(data []byte) bool {
 	return seen != 0
 }
 
-const longestShort = 24
-
-// shortLacksMatch settles most elements of most collections, with no loop: they lack a byte of the literal,
+// shortLacksMatch settles most elements of most collections: they lack the literal,
 // and any capital or backslash that could encode it.
 func (f *finder) shortLacksMatch(data []byte) bool {
+	const longest = 24
 	literal := f.pattern.literal
 	if len(data) < 8 || len(literal) == 0 {
 		return len(data) < len(literal)
+	} else if len(data) > longest {
+		return false
 	}
 	a, b, c := binary.LittleEndian.Uint64(data), binary.LittleEndian.Uint64(data[(len(data)-8)/2:]), binary.LittleEndian.Uint64(data[len(data)-8:])
+	if fromCapitalA(a, '\\')|fromCapitalA(b, '\\')|fromCapitalA(c, '\\') != 0 || unwrap.Compression(data) != "" || f.pattern.folds && (a|b|c)&highBits != 0 {
+		return false
+	}
 	lacks := func(wanted byte) bool {
 		all := uint64(wanted) * eachByte
 		return zeros(a^all)|zeros(b^all)|zeros(c^all) == 0
 	}
-	return fromCapitalA(a, '\\')|fromCapitalA(b, '\\')|fromCapitalA(c, '\\') == 0 && unwrap.Compression(data) == "" &&
-		(len(data) < len(literal) || (!f.pattern.folds || (a|b|c)&highBits == 0) && (lacks(literal[len(literal)-1]) || lacks(literal[0])))
+	return lacks(literal[len(literal)-1]) || lacks(literal[0]) || !bytes.Contains(data, literal)
 }
 
 func (f *finder) searchAll(data []byte) bool {

@@ -96,19 +96,19 @@ func (p *Pattern) find(text []byte, s *scanner) (start, end int) {
 // index is bytes.Index, and quicker on short text whose letters are common. It skips to the rare byte, which
 // is fastest, and from there tests eight places at a time for the first and last byte.
 func (s *scanner) index(text, literal []byte) int {
-	const mostMisses = 8
+	const mostMisses, shortestSkipped = 8, 64
 	last := len(literal) - 1
 	if len(text) <= last {
 		return -1
 	}
 	i := 0
-	if last > 0 {
+	if last > 0 && len(text) >= shortestSkipped {
 		if i = bytes.IndexByte(text[s.rare:], literal[s.rare]); i < 0 {
 			return -1
 		}
-		if s.rare++; s.rare > last {
-			s.rare = 0
-		}
+		s.rare = (s.rare + 1) % len(literal)
+	}
+	if last > 0 {
 		firsts, lasts := uint64(literal[0])*eachByte, uint64(literal[last])*eachByte
 		for misses := 0; i+last+8 <= len(text) && misses < mostMisses; i += 8 {
 			differs := (binary.LittleEndian.Uint64(text[i:]) ^ firsts) | (binary.LittleEndian.Uint64(text[i+last:]) ^ lasts)

@@ -38,8 +38,8 @@ func (a *app) getCommand() *cobra.Command {
 Exit 1 if there is none. Nothing is shown until the checksum has matched.
 
 JSON is indented, compressed and MessagePack values are opened, a HyperLogLog is
-counted, and other binary data gets a short hex dump. On a terminal, a long value
-is cut. --limit 0 shows everything, and --raw writes a string's exact bytes.
+counted, and other binary data gets a hex dump. Only on a terminal is a long or
+binary value cut: --limit 0 shows it all. --raw writes a string's exact bytes.
 
 Give a binary key as it was printed: with escapes such as \xff, or as base64:
 and its base64. Put -- before a key that starts with a dash.

@@ -12,6 +12,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/crash"
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
@@ -32,7 +33,11 @@ func newStream(ctx context.Context, raw io.Reader, compression string, name stri
 	stop := context.AfterFunc(ctx, func() { w.CloseWithError(ctx.Err()) })
 	go func() {
 		defer stop()
-		err := decompress(w, raw, compression)
+		var err error
+		if caught := crash.Catch(func() { err = decompress(w, raw, compression) }); caught != nil {
+			w.CloseWithError(caught)
+			return
+		}
 		_, failedToRead := errors.AsType[*fs.PathError](err)
 		switch {
 		case errors.Is(err, errZstdWindow):

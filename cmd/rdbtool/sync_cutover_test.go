@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -70,11 +71,10 @@ func TestTheRunAfterAKilledCutOverLiftsTheFence(t *testing.T) {
 	t.Parallel()
 	source, target := startSource(t, testserver.Redis72), startEmpty(t)
 	source.DoAll(lines("SET counted 1 EX 5000"))
-	// The cut-over hangs at its SCAN of the source. The first only tries the right.
-	var scans atomic.Int32
+	// The cut-over hangs when it checks that the fence still stands.
 	resume := make(chan struct{})
 	relay := source.Relay(func(replies string) string {
-		if strings.Contains(replies, "*1\r\n$7\r\ncounted") && scans.Add(1) == 2 {
+		if strings.Contains(replies, "$7\r\n1000000\r\n") {
 			<-resume
 		}
 		return replies
@@ -82,7 +82,9 @@ func TestTheRunAfterAKilledCutOverLiftsTheFence(t *testing.T) {
 	args := []string{"redis://" + relay, urlOf(target)}
 	func() {
 		defer close(resume)
-		startSync(t, append(args, "--cutover")...).await("counting the keys").kill()
+		startSync(t, append(args, "--cutover")...).await("CONFIG SET min-replicas-to-write 0").until("the fence", func() bool {
+			return source.Do("CONFIG", "GET", "min-replicas-to-write").Array[1].Text != "0"
+		}).kill()
 	}()
 	if takesWrites(t, source) {
 		t.Error("the fence is down")
@@ -92,6 +94,36 @@ func TestTheRunAfterAKilledCutOverLiftsTheFence(t *testing.T) {
 	p.awaitValue(target, "later", "1").stop()
 	startSync(t, append(args, "--cutover")...).exits(0)
 	wantHeld(t, source.State(), target.State())
+}
+
+func TestCutOverScansBeforeTheFenceAndMissesNoLaterKey(t *testing.T) {
+	t.Parallel()
+	const group = "XADD @ 1 f v; XGROUP CREATE @ g 0; XREADGROUP GROUP g ann STREAMS @ >; XREADGROUP GROUP g ann STREAMS @ 0"
+	for _, swap := range []string{"PING", "SWAPDB 0 3"} {
+		source, target := startSource(t, testserver.Redis74), startSource(t, testserver.Valkey9)
+		source.DoAll(lines("1..2500 SET k# 1 EX 5000; SET plain 1; HSET h a 1 b 2; HEXPIRE h 5000 FIELDS 1 a; " +
+			strings.ReplaceAll(group, "@", "s1") + "; " + strings.ReplaceAll(group, "@", "s2") + "; XADD s3 1 f v"))
+		// These writes come between the scans and the fence, when sync reads the setting for the second time.
+		late := lines("SET new 1 EX 5000; EXPIRE plain 5000; RENAME k1 renamed; COPY k2 copy DB 1; MOVE k3 2; PERSIST k4; DEL k5; " +
+			"HSET h2 a 1; HEXPIRE h2 5000 FIELDS 1 a; RENAME h h3; RENAME s1 moved; SET s3 1; " + strings.ReplaceAll(group, "@", "s4") + "; " + swap)
+		writer, err := testserver.Dial("unix", source.Socket)
+		succeed(t, err)
+		var reads atomic.Int32
+		relay := source.Relay(func(replies string) string {
+			if strings.Contains(replies, "min-replicas-max-lag") && reads.Add(1) == 2 {
+				_, err := writer.Pipeline(append(late, []string{"CONFIG", "RESETSTAT"}))
+				if err = errors.Join(err, writer.Close()); err != nil {
+					t.Error(err)
+				}
+			}
+			return replies
+		})
+		rdbtool(t, "sync", "redis://"+relay, urlOf(target), "--cutover").exits(0).says("both sides have 2,508 keys")
+		if stats := source.Do("INFO", "commandstats").Text; swap == "PING" && strings.Contains(stats, "cmdstat_scan:") {
+			t.Errorf("the source was scanned behind the fence:\n%s", stats)
+		}
+		wantHeld(t, source.State(), target.State())
+	}
 }
 
 func TestCutOverCopiesWhatNoReplicaIsToldOfAGroup(t *testing.T) {

@@ -42,14 +42,11 @@ func (l *load) run(t *testing.T, servers ...*testserver.Server) (stop func()) {
 		stopped atomic.Bool
 		running sync.WaitGroup
 	)
-	// A fenced server still takes PFCOUNT, which caches its result in the value.
-	counts := mentions("PFCOUNT")
-	leavesOut := func(args []string) bool { return counts(args) || l.leavesOut(args) }
 	running.Go(func() {
 		for !stopped.Load() {
 			var random [][]string
 			if used := l.used.Load(); used < l.seeds.Load() {
-				random = slices.DeleteFunc(workload.Random(l.kind, l.seed+uint64(used), 600, l.groups), leavesOut)
+				random = slices.DeleteFunc(workload.Random(l.kind, l.seed+uint64(used), 600, l.groups), l.leavesOut)
 			}
 			// The random keys are soon overwritten. These would keep a write that was lost or doubled, or a TTL that ran out.
 			lasting := lines("MULTI; INCR {n}:a; RPUSH {n}:log " + strconv.FormatInt(l.steps.Load(), 10) + "; EXEC; 1..6 INCR count:#; " +
@@ -243,7 +240,8 @@ func TestSyncThroughSentinelFailoversOnBothSides(t *testing.T) {
 	t.Parallel()
 	source, target := startSentinelGroup(t, testserver.Redis74), startSentinelGroup(t, testserver.Valkey9)
 	_, seed := soak()
-	l := &load{kind: source.primary.Kind, seed: seed, groups: workload.All &^ (workload.Flushes | workload.Databases | workload.Sort), leavesOut: mentions("")}
+	// The random commands may outlast the cut-over, and a fenced server still takes PFCOUNT, which caches its result in the value.
+	l := &load{kind: source.primary.Kind, seed: seed, groups: workload.All &^ (workload.Flushes | workload.Databases | workload.Sort), leavesOut: mentions("PFCOUNT")}
 	l.seeds.Add(20)
 	stopLoad := l.run(t, source.primary, source.replica)
 	p := startSync(t, source.url, target.url).await(inSync)

@@ -187,6 +187,46 @@ func TestSyncSparesKeysThatCameLaterToAnEmptyTarget(t *testing.T) {
 	}
 }
 
+func TestSyncStopsAtAKeyThatAnotherClientMadeUnderANameOfTheSource(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis72), startEmpty(t)
+	source.DoAll(lines("SET copied 1; RPUSH old a"))
+	args := []string{urlOf(source), urlOf(target), "--pass-flush"}
+	startSync(t, args...).await(inSync).stop()
+	target.DoAll(lines("RPUSH list own; RPUSH second own; SELECT 5; SET copied own; SELECT 0"))
+	source.DoAll(lines("RPUSH old b; RPUSH list new"))
+	for range 2 { // in the stream, and then in a copy
+		startSync(t, append(args, "--cutover")...).exits(exitData).says(`"list"`, "has its own")
+		if got := target.Do("LRANGE", "list", "0", "-1").Strings(); !slices.Equal(got, []string{"own"}) {
+			t.Errorf("the target's list is %q", got)
+		}
+	}
+	p := startSync(t, append(args, "--on-conflict", "replace")...).await(inSync)
+	source.DoAll(lines("RPUSH second new; SET last 1"))
+	p.awaitValue(target, "last", "1")
+	if got := target.Do("LRANGE", "second", "0", "-1").Strings(); !slices.Equal(got, []string{"new"}) {
+		t.Errorf("the replaced list is %q", got)
+	}
+	source.DoAll(lines("FLUSHALL; SET last 2"))
+	p.awaitValue(target, "last", "2").stop()
+	wantKeys(t, target, "last")
+	if target.Do("SELECT", "5"); target.Do("GET", "copied").Text != "own" {
+		t.Error("a key of another database has been removed")
+	}
+}
+
+func TestNoPartOfATransactionIsMadeReadyForClients(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis72), startEmpty(t)
+	source.DoAll(lines("SET a 1"))
+	args := []string{"sync", urlOf(source), urlOf(target)}
+	p := startSync(t, args[1:]...).await(inSync)
+	// The FUNCTION command cuts the transaction in two, and the flush stops the second half.
+	source.DoAll(lines("MULTI; INCR a; FUNCTION FLUSH; INCR b; FLUSHALL; EXEC"))
+	p.exits(exitData).says("FLUSHALL")
+	rdbtool(t, append(args, "--cutover", "--without-source")...).exits(exitData).says("only a part")
+}
+
 func TestSyncRenamesAsConvertDoes(t *testing.T) {
 	t.Parallel()
 	source, target := startSource(t, testserver.Redis74), startSource(t, testserver.Redis88)

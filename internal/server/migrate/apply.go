@@ -40,6 +40,9 @@ type applier struct {
 	// names are those of the batch that have not been noted, if there is no ledger.
 	names newNames
 	seen  nameSet
+	// unchecked are those of them that are new to the target, and swapped the databases in which that cannot be known.
+	unchecked []key
+	swapped   []int
 
 	// at is where the stream has been read to, noted where the target's position stands, and done what it has confirmed.
 	at, noted, done replica.Position
@@ -56,6 +59,9 @@ type applier struct {
 
 func (s *session) newApplier(ctx context.Context, shard int, r *recording, from replica.Position) (*applier, error) {
 	f := s.feeds[shard]
+	if err := s.loadFilter(); err != nil {
+		return nil, err
+	}
 	t, err := s.control.connect(ctx)
 	if err != nil {
 		return nil, err
@@ -63,7 +69,7 @@ func (s *session) newApplier(ctx context.Context, shard int, r *recording, from 
 	a := &applier{
 		session: s, ctx: ctx, feed: f, recording: r, target: t, at: from, noted: from, done: from,
 		names: make(newNames, len(t.conns)), seen: nameSet{limit: rememberedNames / len(s.feeds)},
-		building: newBatch(len(t.conns)), sent: newBatch(len(t.conns)),
+		swapped: s.state.swapped(), building: newBatch(len(t.conns)), sent: newBatch(len(t.conns)),
 	}
 	a.fitter = s.newFitter(lineOf(s.sourceInfo[shard]), a.place)
 	a.router = s.newRouter(f)
@@ -244,6 +250,10 @@ func (a *applier) commit(always bool) error {
 
 func (a *applier) claimKeys() error {
 	if len(a.building.keys) == 0 {
+		err := a.makeWay(a.target, a.unchecked)
+		if a.unchecked = a.unchecked[:0]; err != nil {
+			return err
+		}
 		return a.target.noteNames(a.names)
 	}
 	claims := make([]claim, 0, len(a.building.keys))

@@ -100,13 +100,9 @@ func (s *session) countOwn(ctx context.Context, t *target, in scope, releases bo
 		return counted, s.eachOwn(ctx, t, in, visit)
 	}
 	// The target was to have no keys of its own, so any that it has are a difference.
-	bookkeeping := map[*conn]int64{}
-	for _, name := range s.bookkeeping() {
-		r, err := t.onKey("EXISTS", name)
-		if err != nil {
-			return nil, err
-		}
-		bookkeeping[t.connOf(name)] += r.Number
+	bookkeeping, err := s.countBookkeeping(t)
+	if err != nil {
+		return nil, err
 	}
 	return counted, s.eachSelected(ctx, t, in, func(c *conn, db int) bool {
 		but := bookkeeping[c]
@@ -115,6 +111,19 @@ func (s *session) countOwn(ctx context.Context, t *target, in scope, releases bo
 		}
 		return s.picksEveryName() && counted.addAtOnce(c, db, but)
 	}, visit)
+}
+
+// countBookkeeping returns how many keys the sync keeps for itself on each shard.
+func (s *session) countBookkeeping(t *target) (map[*conn]int64, error) {
+	counts := map[*conn]int64{}
+	for _, name := range s.bookkeeping() {
+		r, err := t.onKey("EXISTS", name)
+		if err != nil {
+			return nil, err
+		}
+		counts[t.connOf(name)] += r.Number
+	}
+	return counts, nil
 }
 
 // An expiryReader finds out when the keys of one database will be gone.
@@ -126,17 +135,29 @@ type expiryReader struct {
 	// namesExist is set if the server has just listed the names.
 	namesExist bool
 	releasing  request
+	// isHeld tells of each name that was read whether its key or a field has a held time.
+	isHeld []bool
+}
+
+// heldOf takes the names that were read.
+func (r *expiryReader) heldOf(names []string) (held []string) {
+	for i, name := range names {
+		if r.isHeld[i] {
+			held = append(held, name)
+		}
+	}
+	return held
 }
 
 func (r *expiryReader) read(names []string) (expiries []int64, err error) {
-	if r.namesExist && !r.hasKeyTTLs(r.db) {
+	if r.isHeld = make([]bool, len(names)); r.namesExist && !r.hasKeyTTLs(r.db) {
 		expiries = slices.Repeat([]int64{never}, len(names))
 	} else if expiries, err = r.keyExpiries(names); err != nil {
 		return nil, err
 	}
 	for i, expiry := range expiries {
 		if r.onTarget && keyHold.holds(expiry) {
-			expiries[i] = keyHold.release(expiry)
+			expiries[i], r.isHeld[i] = keyHold.release(expiry), true
 			r.releasing.add("PEXPIREAT", names[i], strconv.FormatInt(expiries[i], 10))
 		}
 	}
@@ -240,7 +261,7 @@ func (r *expiryReader) readPages(names []string, hashes []hashScan) error {
 		for j, reply := range times[n].Items {
 			expiry := expiryOf(reply, 0)
 			if r.onTarget && fieldHold.holds(expiry) {
-				expiry = fieldHold.release(expiry)
+				expiry, r.isHeld[hashes[i].index] = fieldHold.release(expiry), true
 				r.releasing.add("HPEXPIREAT", names[hashes[i].index], strconv.FormatInt(expiry, 10), "FIELDS", "1", string(pages[i].Item(1).Item(j).Text))
 			}
 			hashes[i].last = max(hashes[i].last, expiry)

@@ -299,18 +299,28 @@ func (c *copying) claimAll() pipeline.Sink {
 	})
 }
 
-// noteAll notes every name.
+// noteAll notes every name. The target was empty just before the first copy, but may have got keys of its own before a later one.
 func (c *copying) noteAll() pipeline.Sink {
 	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
 		names := make(newNames, len(c.control.conns))
+		var unchecked []key
 		return pipeline.Funcs{
 			OnPut: func(e *rdb.Entry) error {
 				if e.Kind == rdb.KindKey {
-					names.add(c.control.shardOf(e.Key), hashOf(e.Key))
+					names.add(c.control.shardOf(e.Key), hashOf(e.DB, e.Key))
+					if c.state.exists() && c.OnConflict != restore.Replace {
+						unchecked = append(unchecked, key{e.DB, string(e.Key)})
+					}
 				}
 				return nil
 			},
-			OnCommit: func() error { return c.control.noteNames(names) },
+			OnCommit: func() error {
+				err := c.makeWay(c.control, unchecked)
+				if unchecked = unchecked[:0]; err != nil {
+					return err
+				}
+				return c.control.noteNames(names)
+			},
 		}
 	})
 }

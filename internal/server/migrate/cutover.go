@@ -108,6 +108,13 @@ func (s *session) cutOver(ctx context.Context) error {
 		return err
 	}
 	defer conns.close()
+	// The scans make garbage and keep little. On a small heap, to collect it so often would double their time.
+	defer runtime.KeepAlive(make([]byte, 64<<20))
+	s.enter("looking for TTLs and streams")
+	lists := s.newShortlists(conns)
+	if err := s.fillShortlists(ctx, conns, lists); err != nil {
+		return err
+	}
 	for began := (time.Time{}); time.Since(began) > caughtUp; {
 		began = time.Now()
 		if err := s.drain(ctx, conns); err != nil {
@@ -117,8 +124,6 @@ func (s *session) cutOver(ctx context.Context) error {
 	if err := s.feeds[0].source.checkSlots(ctx); err != nil {
 		return err
 	}
-	// The scans make garbage and keep little. On a small heap, to collect it so often would double the pause.
-	defer runtime.KeepAlive(make([]byte, 64<<20))
 	s.retries = false
 	s.enter("cutting over")
 	if !s.NoFence {
@@ -142,10 +147,10 @@ func (s *session) cutOver(ctx context.Context) error {
 	if err := cmp.Or(s.compareLibraries(conns), s.onEachShard(ctx, conns, s.copyGroups).Wait()); err != nil {
 		return err
 	}
-	for try := 1; ; try++ {
-		if err = s.releaseAndCompare(ctx, conns, try == 1); !is[*CountError](err) || try == countTries {
-			break
-		}
+	isDone, err := s.releaseShortlisted(ctx, conns, lists)
+	for try := 1; !isDone && try <= countTries && (err == nil || is[*CountError](err)); try++ {
+		err = s.releaseAndCompare(ctx, conns, try == 1)
+		isDone = err == nil
 	}
 	if err != nil {
 		return err
@@ -222,7 +227,7 @@ func (s *session) releaseAndCompare(ctx context.Context, conns sourceConns, trus
 		return s.countSource(ctx, f, c, t, onSource, trustsInfo)
 	})
 	var err error
-	if slices.ContainsFunc(conns, func(c *conn) bool { return sendsTTLs(c.line) }) {
+	if conns.sendTTLs() {
 		err = cmp.Or(counting.Wait(), s.drain(ctx, conns))
 	}
 	if err == nil {
@@ -252,6 +257,10 @@ func (s *session) releaseAndCompare(ctx context.Context, conns sourceConns, trus
 
 // sendsTTLs is true of a server whose stream says how long a key has to live, and not until when.
 func sendsTTLs(line release.Line) bool { return !line.Has(release.ExpireTime) }
+
+func (conns sourceConns) sendTTLs() bool {
+	return slices.ContainsFunc(conns, func(c *conn) bool { return sendsTTLs(c.line) })
+}
 
 // countSource adds the selected keys of a shard to a census, and gives the target the expiry times that the stream did not.
 func (s *session) countSource(ctx context.Context, f *feed, c *conn, t *target, counted *census, trustsInfo bool) error {

@@ -36,32 +36,36 @@ type groupCopier struct {
 	whole map[string]key
 }
 
-func (s *session) copyGroups(ctx context.Context, f *feed, c *conn, t *target) (err error) {
-	if !c.line.Has(release.CreateConsumer) || !release.Of(s.release).Has(release.CreateConsumer) {
+func (s *session) scanStreams(ctx context.Context, c *conn, visit func(db int, names []string) error) error {
+	if !s.copiesGroups(c) {
 		return nil
 	}
-	if c.info, err = c.Info(); err != nil {
-		return err
-	}
-	for _, db := range slices.DeleteFunc(c.info.Databases(), func(db int) bool { return !s.picksDB(db) }) {
+	return c.eachKey(ctx, func(db int) bool { return !s.picksDB(db) }, visit, "TYPE", "stream")
+}
+
+func (s *session) copiesGroups(source *conn) bool {
+	return source.line.Has(release.CreateConsumer) && release.Of(s.release).Has(release.CreateConsumer)
+}
+
+func (s *session) copyGroups(ctx context.Context, f *feed, c *conn, t *target) error {
+	visit := func(db int, names []string) error {
+		names, keys, err := s.written(f, t, db, names)
+		if err != nil {
+			return err
+		}
 		g := groupCopier{source: c, db: db, target: t, whole: map[string]key{}}
-		err := c.scan(ctx, db, []string{"SCAN"}, func(names []string) error {
-			names, keys, err := s.written(f, t, db, names)
-			if err != nil {
-				return err
-			}
-			return g.copy(names, keys)
-		}, "TYPE", "stream")
+		err = g.copy(names, keys)
 		for name, onTarget := range g.whole {
 			if err == nil {
 				err = s.copyStream(c, db, name, t, onTarget)
 			}
 		}
-		if err != nil {
-			return err
-		}
+		return err
 	}
-	return nil
+	if lists := s.shortlists.Load(); s.copiesGroups(c) && !lists.isVoid.Load() {
+		return lists.streams[f].each(ctx, visit)
+	}
+	return s.scanStreams(ctx, c, visit)
 }
 
 // copyStream replaces a stream on the target by the source's.
@@ -93,14 +97,25 @@ func ask[T any](g *groupCopier, items []T, command func(T) []string) ([]live.Rep
 	return g.source.run(g.db, r)
 }
 
+// copy passes over keys that are no streams.
 func (g *groupCopier) copy(streams []string, keys []key) error {
-	lists, err := ask(g, streams, func(stream string) []string { return []string{"XINFO", "GROUPS", stream} })
+	types, err := g.source.each(g.db, "TYPE", streams)
+	if err != nil {
+		return err
+	}
+	var indexes []int
+	for i, reply := range types {
+		if reply.Status == "stream" {
+			indexes = append(indexes, i)
+		}
+	}
+	lists, err := ask(g, indexes, func(i int) []string { return []string{"XINFO", "GROUPS", streams[i]} })
 	if err != nil {
 		return err
 	}
 	var groups []*group
-	for i, list := range lists {
-		for _, item := range list.Items {
+	for n, i := range indexes {
+		for _, item := range lists[n].Items {
 			groups = append(groups, &group{stream: streams[i], name: string(item.Field("name").Text), onTarget: keys[i], from: "-"})
 		}
 	}

@@ -124,7 +124,7 @@ func (s *session) claim(t *target, claims []claim, inCopy bool) (skipped []key, 
 		case s.OnConflict == restore.Skip && inCopy:
 			fresh[i].skipped, skipped = true, append(skipped, c.key)
 		default:
-			return nil, fmt.Errorf("the source has written to %v, and %w", c.key, ErrConflict)
+			return nil, errWrittenOnBoth(c.key)
 		}
 	}
 	if err = t.byPlace(replaced, unlink); err == nil {

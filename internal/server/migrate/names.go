@@ -11,7 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// A sync with no ledger notes only a hash of each name before it writes that, in a list on the key's shard. That costs the target
+// A sync with no ledger notes only a hash of each name and database before it writes that, in a list on the key's shard. That costs the target
 // 8 bytes a key and almost no time. It is enough to spare another client's keys when the sync's own are removed.
 
 const (
@@ -27,7 +27,7 @@ const (
 var errManyNames = errors.New("the list of names on the target has grown")
 
 // hashOf never returns 0.
-func hashOf(name []byte) uint64 { return max(xxh3.Hash(name), 1) }
+func hashOf(db int, name []byte) uint64 { return max(xxh3.HashSeed(name, uint64(db)), 1) }
 
 // newNames holds, by shard of the target, the hashes that are yet to be noted.
 type newNames [][]byte
@@ -55,34 +55,57 @@ func (t *target) noteNames(names newNames) error {
 	return err
 }
 
-// A nameList is hashes in order.
-type nameList []uint64
+// A nameList is all that has been noted.
+type nameList struct {
+	hashes []uint64 // in order
+	// swapped are the databases whose keys may have been noted under another of them.
+	swapped []int
+}
 
-func (l nameList) has(name string) bool {
-	_, found := slices.BinarySearch(l, hashOf([]byte(name)))
-	return found
+func (l nameList) has(db int, name string) bool {
+	isNoted := func(db int) bool {
+		_, found := slices.BinarySearch(l.hashes, hashOf(db, []byte(name)))
+		return found
+	}
+	return isNoted(db) || slices.Contains(l.swapped, db) && slices.ContainsFunc(l.swapped, isNoted)
 }
 
 // readNames also returns how many items of each list it has read.
 func (s *session) readNames(t *target) (names nameList, items map[string]int, err error) {
+	st, err := t.readState()
+	if err != nil {
+		return names, nil, err
+	}
+	names.swapped = st.swapped()
+	items, err = s.eachNoted(t, func(hash uint64) { names.hashes = append(names.hashes, hash) })
+	slices.Sort(names.hashes)
+	return names, items, err
+}
+
+func (s *session) eachNoted(t *target, visit func(hash uint64)) (items map[string]int, _ error) {
 	const page = 64
 	items = map[string]int{}
 	for _, list := range s.allLedgers() {
 		for more := true; more; {
 			r, err := t.onKey("LRANGE", list, strconv.Itoa(items[list]), strconv.Itoa(items[list]+page-1))
 			if err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 			for _, item := range r.Items {
 				for hashes := item.Text; len(hashes) >= hashSize; hashes = hashes[hashSize:] {
-					names = append(names, binary.LittleEndian.Uint64(hashes))
+					visit(binary.LittleEndian.Uint64(hashes))
 				}
 			}
 			items[list], more = items[list]+len(r.Items), len(r.Items) == page
 		}
 	}
-	slices.Sort(names)
-	return names, items, nil
+	return items, nil
+}
+
+func (t *target) countNames() (int64, error) {
+	r, err := t.onKey("HGET", StateKey, fieldNames)
+	names, _ := strconv.ParseInt(string(r.Text), 10, 64) // there may be none
+	return names, err
 }
 
 // hasManyNames reports whether most of the names that are noted are repeats, or of keys that are gone.
@@ -91,8 +114,7 @@ func (t *target) hasManyNames() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	r, err := t.onKey("HGET", StateKey, fieldNames)
-	names, _ := strconv.ParseInt(string(r.Text), 10, 64) // there may be none
+	names, err := t.countNames()
 	return names > 2*keys+spareNames, err
 }
 
@@ -105,12 +127,12 @@ func (s *session) rewriteNames(ctx context.Context) error {
 	}
 	var mu sync.Mutex
 	kept := make(newNames, len(t.conns))
-	err = s.eachSelected(ctx, t, everything, nil, func(_ *conn, _ int, page []string) error {
+	err = s.eachSelected(ctx, t, everything, nil, func(_ *conn, db int, page []string) error {
 		mu.Lock()
 		defer mu.Unlock()
 		for _, name := range page {
-			if names.has(name) {
-				kept.add(t.shardOf([]byte(name)), hashOf([]byte(name)))
+			if names.has(db, name) {
+				kept.add(t.shardOf([]byte(name)), hashOf(db, []byte(name)))
 			}
 		}
 		return nil

@@ -92,7 +92,7 @@ func (s *session) eachOwn(ctx context.Context, t *target, in scope, visit visito
 		return err
 	}
 	return s.eachSelected(ctx, t, in, nil, func(c *conn, db int, names []string) error {
-		return visit(c, db, slices.DeleteFunc(names, func(name string) bool { return !noted.has(name) && !restore.IsPartial(name) }))
+		return visit(c, db, slices.DeleteFunc(names, func(name string) bool { return !noted.has(db, name) && !restore.IsPartial(name) }))
 	})
 }
 
@@ -114,7 +114,7 @@ func (s *session) eachSelected(ctx context.Context, t *target, in scope, skips f
 }
 
 // eachKey scans the databases of a server.
-func (c *conn) eachKey(ctx context.Context, skips func(db int) bool, visit func(db int, names []string) error) (err error) {
+func (c *conn) eachKey(ctx context.Context, skips func(db int) bool, visit func(db int, names []string) error, options ...string) (err error) {
 	if c.info, err = c.Info(); err != nil {
 		return err
 	}
@@ -122,7 +122,7 @@ func (c *conn) eachKey(ctx context.Context, skips func(db int) bool, visit func(
 		if skips(db) {
 			continue
 		}
-		if err := c.scan(ctx, db, []string{"SCAN"}, func(names []string) error { return visit(db, names) }); err != nil {
+		if err := c.scan(ctx, db, []string{"SCAN"}, func(names []string) error { return visit(db, names) }, options...); err != nil {
 			return err
 		}
 	}

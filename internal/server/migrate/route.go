@@ -142,6 +142,9 @@ func (a *applier) placeKnown(spec *command.Spec, args [][]byte) error {
 	if err := a.fitter.checkNeed(spec, args); err != nil {
 		return err
 	}
+	if err := a.shortlist(spec, args, keys, lastDB); err != nil {
+		return err
+	}
 	if a.hasLedger {
 		var err error
 		if args, err = a.rename(spec, args, lastDB); err != nil {
@@ -149,16 +152,26 @@ func (a *applier) placeKnown(spec *command.Spec, args [][]byte) error {
 		}
 		return a.addToLane(spec, args, spec.AppendKeys(keys[:0], args))
 	}
-	a.note(keys)
+	for i, name := range keys {
+		db := a.at.DB
+		if i == len(keys)-1 {
+			db = lastDB
+		}
+		if a.note(db, name) && !slices.Contains(a.swapped, db) {
+			a.unchecked = append(a.unchecked, key{db, string(name)})
+		}
+	}
 	return a.addToLane(spec, args, keys)
 }
 
-func (a *applier) note(names [][]byte) {
-	for _, name := range names {
-		if hash := hashOf(name); a.seen.add(hash) {
-			a.names.add(a.target.shardOf(name), hash)
-		}
+// note reports whether the sync has never written the key.
+func (a *applier) note(db int, name []byte) bool {
+	hash := hashOf(db, name)
+	if !a.seen.add(hash) {
+		return false
 	}
+	a.names.add(a.target.shardOf(name), hash)
+	return a.notedNames.add(hash)
 }
 
 func (a *applier) addToLane(spec *command.Spec, args, keys [][]byte) error {
@@ -262,7 +275,9 @@ func (a *applier) applyToServer(spec *command.Spec, args [][]byte) error {
 	case spec.Is(command.Module) && !a.picksDB(a.at.DB):
 		return nil
 	case spec.Is(command.Module) && a.router.whole:
-		a.note(args[1:]) // any of them may be a key
+		for _, arg := range args[1:] { // any of them may be a key
+			a.note(a.at.DB, arg)
+		}
 		return a.addToLane(spec, args, nil)
 	}
 	bounds := replica.DroppedSlots(spec, args)
@@ -314,6 +329,17 @@ func (a *applier) swap(args [][]byte) error {
 	other := max(first, second)
 	if err := a.target.conns[0].needDatabase(other); err != nil {
 		return err
+	}
+	for _, db := range []int{first, second} {
+		if !slices.Contains(a.swapped, db) {
+			if err := a.target.setState(swappedPrefix+strconv.Itoa(db), ""); err != nil {
+				return err
+			}
+			a.swapped = append(a.swapped, db)
+		}
+	}
+	if lists := a.shortlists.Load(); lists != nil {
+		lists.isVoid.Store(true)
 	}
 	l, err := a.lane(other, noSlot)
 	if err != nil {

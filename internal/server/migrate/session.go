@@ -36,6 +36,10 @@ type session struct {
 	// claiming orders the shards' changes to the ledger and the libraries.
 	claiming sync.Mutex
 	appliers []*applier
+	// notedNames is nil if there is a ledger.
+	notedNames nameFilter
+	// shortlists is nil until a cut-over.
+	shortlists atomic.Pointer[shortlists]
 	// fenced is set once the source must send nothing but expiries.
 	fenced atomic.Bool
 	// skipped counts the keys that a scan of the source has passed over, since the target has its own.
@@ -312,6 +316,9 @@ func (s *session) stream(parent context.Context, recordings []*recording, positi
 		stop(cmp.Or(s.cutOver(ctx), errStopped))
 	}
 	tasks.Wait()
+	if lists := s.shortlists.Load(); lists != nil {
+		lists.close()
+	}
 
 	// What an applier meets while it stops may weigh more than the reason to stop.
 	err = context.Cause(ctx)

@@ -36,6 +36,9 @@ const (
 	// The ID of a shard of the source follows these.
 	positionPrefix = "position:"
 	libraryPrefix  = "library:" // and then a colon and a name
+
+	// swappedPrefix and a number mark a database that has been in a SWAPDB.
+	swappedPrefix = "swapped:"
 )
 
 // A state is the fields of StateKey.
@@ -84,6 +87,14 @@ func (s state) exists() bool { return s[fieldRoutes] != "" }
 
 func (s state) fields(prefix string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(field string) bool { return !strings.HasPrefix(field, prefix) })
+}
+
+func (s state) swapped() (dbs []int) {
+	for _, field := range s.fields(swappedPrefix) {
+		db, _ := strconv.Atoi(strings.TrimPrefix(field, swappedPrefix)) // as swap wrote it
+		dbs = append(dbs, db)
+	}
+	return dbs
 }
 
 // position returns how far a shard's writes are proven to be on the target. One that was noted apart

@@ -1,0 +1,262 @@
+package migrate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/command"
+)
+
+// Clients wait while the source is fenced. So a cut-over scans for streams and TTLs before that,
+// and behind the fence visits only the keys that it has found, and those that writes have added since.
+
+const (
+	shortlistPage = 1000
+	// quietTries is how often a cut-over looks for a moment in which nothing expires on the source.
+	quietTries = 20
+)
+
+// A shortlist keeps names on the disk. It is safe for concurrent use.
+type shortlist struct {
+	mu    sync.Mutex
+	pages spool
+	// open has, by database, the names that do not fill a page yet.
+	open   map[int][]string
+	recent nameSet
+}
+
+func newShortlist() *shortlist {
+	return &shortlist{pages: spool{segmentSize: math.MaxInt64}, open: map[int][]string{}, recent: nameSet{limit: 1 << 18}}
+}
+
+func (l *shortlist) add(db int, names []string) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.extend(db, names...)
+}
+
+// addOnce is for a name that may come again and again.
+func (l *shortlist) addOnce(db int, name []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.recent.add(hashOf(db, name)) {
+		return nil
+	}
+	return l.extend(db, string(name))
+}
+
+func (l *shortlist) extend(db int, names ...string) error {
+	if l.open[db] = append(l.open[db], names...); len(l.open[db]) < shortlistPage {
+		return nil
+	}
+	_, err := l.pages.Write(aof.AppendCommand(nil, append(l.open[db], strconv.Itoa(db))...))
+	delete(l.open, db)
+	return err
+}
+
+// each is for when no more names come. One may be there twice, or be of no key.
+func (l *shortlist) each(ctx context.Context, visit func(db int, names []string) error) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for db, names := range l.open {
+		if err := visit(db, slices.Clone(names)); err != nil {
+			return err
+		}
+	}
+	_, end, _ := l.pages.bounds()
+	for pages := resp.New(io.LimitReader(&spoolReader{ctx: ctx, spool: &l.pages}, end)); ; {
+		if err := pages.Next(); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		names := make([]string, len(pages.Args)-1)
+		for i := range names {
+			names[i] = string(pages.Args[i])
+		}
+		db, _ := strconv.Atoi(string(pages.Args[len(names)])) // as extend wrote it
+		if err := visit(db, names); err != nil {
+			return err
+		}
+	}
+}
+
+// shortlists are those of one cut-over.
+type shortlists struct {
+	// streams has the names on the source of keys that may have consumer groups.
+	streams map[*feed]*shortlist
+	// held has, by shard of the target, the keys that may have held times. It is nil if the counting needs a scan anyway.
+	held []*shortlist
+	// isVoid is set once databases have been swapped.
+	isVoid atomic.Bool
+}
+
+func (s *session) newShortlists(conns sourceConns) *shortlists {
+	lists := &shortlists{streams: map[*feed]*shortlist{}}
+	for _, f := range s.feeds {
+		lists.streams[f] = newShortlist()
+	}
+	if s.picksEveryName() && !s.hasLedger && s.OnConflict == "" && !conns.sendTTLs() {
+		for range s.control.conns {
+			lists.held = append(lists.held, newShortlist())
+		}
+	}
+	return lists
+}
+
+func (l *shortlists) close() {
+	for _, list := range slices.AppendSeq(slices.Clone(l.held), maps.Values(l.streams)) {
+		list.pages.close()
+	}
+}
+
+// shortlist adds the keys to which a fitted command may bring a consumer group or a held time.
+func (a *applier) shortlist(spec *command.Spec, args, keys [][]byte, lastDB int) (err error) {
+	lists := a.shortlists.Load()
+	if lists == nil {
+		return nil
+	}
+	var bringsGroup, bringsTime bool
+	switch spec.Name {
+	case "RESTORE", "RENAME", "RENAMENX", "COPY", "MOVE":
+		bringsGroup, bringsTime = true, true
+	case "XGROUP CREATE":
+		bringsGroup = true
+	case "PEXPIREAT", "HPEXPIREAT":
+		bringsTime = true
+	case "SET":
+		bringsTime = len(args) > 4
+	}
+	if bringsGroup {
+		err = lists.streams[a.feed].addOnce(lastDB, keys[len(keys)-1])
+	}
+	if bringsTime && lists.held != nil && err == nil {
+		name := keys[len(keys)-1]
+		err = lists.held[a.target.shardOf(name)].addOnce(lastDB, name)
+	}
+	return err
+}
+
+// fillShortlists scans both sides while the source still takes writes.
+func (s *session) fillShortlists(ctx context.Context, conns sourceConns, lists *shortlists) error {
+	s.shortlists.Store(lists)
+	// The scan of the target must see every write that the appliers have not listed.
+	if err := s.drain(ctx, conns); err != nil {
+		return err
+	}
+	scans, ctx := errgroup.WithContext(ctx)
+	for i, c := range conns {
+		scans.Go(func() error { return s.scanStreams(ctx, c, lists.streams[s.feeds[i]].add) })
+	}
+	for i, list := range lists.held {
+		c := s.control.conns[i]
+		scans.Go(func() error {
+			skips := func(db int) bool { return !s.picksDB(db) || !c.hasKeyTTLs(db) && !c.hasFieldTTLs(db) }
+			return c.eachKey(ctx, skips, func(db int, names []string) error {
+				r := expiryReader{conn: c, db: db, onTarget: true, namesExist: true}
+				if _, err := r.read(names); err != nil {
+					return err
+				}
+				return list.add(db, r.heldOf(names))
+			})
+		})
+	}
+	return scans.Wait()
+}
+
+// A size is what INFO says of a database.
+type size struct{ keys, expiring int64 }
+
+// sizes adds up the selected databases of some servers, less a number of keys in database 0.
+func (s *session) sizes(conns []*conn, but int64) (_ map[int]size, err error) {
+	sizes := map[int]size{}
+	if s.picksDB(0) {
+		sizes[0] = size{keys: -but}
+	}
+	for _, c := range conns {
+		if c.info, err = c.Info(); err != nil {
+			return nil, err
+		}
+		for _, db := range c.info.Databases() {
+			if field := fmt.Sprint("db", db); s.picksDB(db) {
+				sizes[db] = size{sizes[db].keys + c.info.Part(field, "keys"), sizes[db].expiring + c.info.Part(field, "expires")}
+			}
+		}
+	}
+	return sizes, nil
+}
+
+func (s *session) targetSizes() (map[int]size, error) {
+	bookkeeping, err := s.countBookkeeping(s.control)
+	if err != nil {
+		return nil, err
+	}
+	var but int64
+	for _, n := range bookkeeping {
+		but += n
+	}
+	return s.sizes(s.control.conns, but)
+}
+
+// haveSameSizes needs no scan: while its TTLs are held, the target loses a key only when the source does.
+// The source is fenced, so it has not changed between two looks that agree.
+func (s *session) haveSameSizes(ctx context.Context, conns sourceConns) (bool, error) {
+	before, err := s.sizes(conns, 0)
+	for try := 0; try < quietTries && err == nil; try++ {
+		var onTarget, after map[int]size
+		if err = s.drain(ctx, conns); err == nil {
+			onTarget, err = s.targetSizes()
+		}
+		if err == nil {
+			after, err = s.sizes(conns, 0)
+		}
+		if err == nil && maps.Equal(before, after) {
+			return maps.Equal(after, onTarget), nil
+		}
+		before = after
+	}
+	return false, err
+}
+
+// releaseShortlisted gives the target's keys their real TTLs if INFO proves the counts equal, and reports whether it has.
+func (s *session) releaseShortlisted(ctx context.Context, conns sourceConns, lists *shortlists) (bool, error) {
+	if lists.held == nil || lists.isVoid.Load() {
+		return false, nil
+	}
+	if same, err := s.haveSameSizes(ctx, conns); !same {
+		return false, err
+	}
+	shards, shardCtx := errgroup.WithContext(ctx)
+	for i, c := range s.control.conns {
+		shards.Go(func() error {
+			return lists.held[i].each(shardCtx, func(db int, names []string) error {
+				_, err := (&expiryReader{conn: c, db: db, onTarget: true, releases: true}).read(names)
+				return err
+			})
+		})
+	}
+	if err := shards.Wait(); err != nil {
+		return false, err
+	}
+	sizes, err := s.targetSizes()
+	if err != nil {
+		return false, err
+	}
+	s.result.Keys = 0
+	for _, db := range sizes {
+		s.result.Keys += db.keys
+	}
+	return true, s.drain(ctx, conns)
+}

@@ -148,6 +148,7 @@ func TestSyncUnderLoadWithKillsAndCutLinks(t *testing.T) {
 		{"8.8 to 8.8 with everything", testserver.Redis88, testserver.Redis88, 1, 1, workload.All | workload.VectorSets, nothing, "--pass-flush"},
 		{"one server to three shards", testserver.Redis74, testserver.Valkey9, 1, 3, inCluster&^workload.Scripts | workload.Functions, crossesSlots(t), ""},
 		{"three shards to one server", testserver.Redis72, testserver.Redis88, 3, 1, inCluster, nothing, ""},
+		// Valkey 9.1 takes MSETEX for keys outside a node's slots, which sync leaves out.
 		{"three shards to two", testserver.Valkey9, testserver.Redis88, 3, 2, inCluster | workload.Functions, mentions("BYPOLYGON|MSETEX"), ""},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -16,7 +16,8 @@ import (
 func stallAtCopy(target *testserver.Server) (url string, release func()) {
 	resume := make(chan struct{})
 	return "redis://" + target.Relay(func(replies string) string {
-		if strings.HasSuffix(replies, "+OK\r\n:8\r\n") {
+		// The answer to a heartbeat may follow, and a list of clients follows an ID of 8.
+		if strings.Contains(replies, "+OK\r\n:8\r\n") && !strings.Contains(replies, " addr=") {
 			<-resume
 		}
 		return replies
@@ -73,6 +74,19 @@ func TestSyncKeepsTakingTheStreamWhileTheTargetStalls(t *testing.T) {
 	startSync(t, append(args, "--cutover")...).exits(0)
 	wantHeld(t, source.State(), target.State())
 	wantFullSyncs(t, source, "1")
+}
+
+func TestACopyThatIsKilledIsMadeAgain(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis72), startEmpty(t)
+	source.DoAll(lines("1..2000 RPUSH k# a & EXPIRE k# 5000"))
+	args := []string{"sync", urlOf(source), urlOf(target)}
+	p := startSync(t, append(args[1:], "--rate", "5")...)
+	p.until("the first keys", func() bool { return len(target.Do("KEYS", "k*").Array) > 0 }).kill()
+	source.Do("DEL", target.Do("KEYS", "k*").Array[0].Text)
+	rdbtool(t, append(args, "--cutover", "--without-source")...).exits(exitData).says("only a part")
+	rdbtool(t, append(args, "--cutover")...).exits(0)
+	wantHeld(t, source.State(), target.State())
 }
 
 func TestSyncCopiesAgainWhereItCannotProveItsPosition(t *testing.T) {

@@ -5,6 +5,7 @@ package main
 import (
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -20,15 +21,16 @@ func TestSyncOnceLeavesOnlyTheData(t *testing.T) {
 	rdbtool(t, "sync", urlOf(source), urlOf(target), "--once").exits(0).says("ready for clients")
 	wantHeld(t, source.State(), target.State())
 
-	source.DoAll(lines("SET later 1 EX 5000"))
-	shared := startSource(t, testserver.Redis88)
+	small, shared := startSource(t, testserver.Redis74), startSource(t, testserver.Redis88)
+	small.DoAll(lines("SET later 1 EX 5000; SET other 1"))
 	shared.DoAll(lines("SET later own"))
 	for _, end := range []string{"--once", "--cutover"} {
-		rdbtool(t, "sync", urlOf(source), urlOf(shared), end, "--match", "later", "--on-conflict", "skip").exits(0).says("Skipped 1 key")
+		rdbtool(t, "sync", urlOf(small), urlOf(shared), end, "--match", "later", "--on-conflict", "skip").exits(0).says("Skipped 1 key")
 	}
 	if shared.Do("DBSIZE").Int != 1 || shared.Do("GET", "later").Text != "own" || shared.Do("TTL", "later").Int != -1 {
 		t.Errorf("the target has %+v", shared.State())
 	}
+	source.DoAll(lines("SET later 1 EX 5000"))
 	rdbtool(t, "sync", urlOf(source), urlOf(target), "--cutover").exits(exitData).says("not empty", "--on-conflict")
 	rdbtool(t, "sync", urlOf(source), urlOf(target), "--cutover", "--on-conflict", "replace").exits(0)
 	wantHeld(t, source.State(), target.State())
@@ -61,6 +63,18 @@ func TestSyncRefusesWithNothingWritten(t *testing.T) {
 	}
 	source.Do("CONFIG", "SET", "min-replicas-to-write", "1")
 	wantNoWrite(t, older, func() { rdbtool(t, "sync", urlOf(source), urlOf(older)).exits(exitData).says("--count-as-replica") })
+}
+
+func TestSyncCountsItsLedgerAgainstMaxmemory(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis72), startEmpty(t)
+	source.DoAll(lines("1..10000 SET " + strings.Repeat("n", 400) + "# 1"))
+	used, err := strconv.Atoi(target.Info("used_memory"))
+	succeed(t, err)
+	target.Do("CONFIG", "SET", "maxmemory", strconv.Itoa(used+8<<20))
+	args := []string{"sync", urlOf(source), urlOf(target), "--once"}
+	wantNoWrite(t, target, func() { rdbtool(t, append(args, "--on-conflict", "skip")...).exits(exitData).says("maxmemory") })
+	rdbtool(t, args...).exits(0)
 }
 
 func TestSyncKeepsATargetToItself(t *testing.T) {
@@ -120,8 +134,12 @@ func TestSyncStopsWhenTheSourceComesBackEmpty(t *testing.T) {
 
 func TestSyncFlushesOnlyTheKeysOfOneShard(t *testing.T) {
 	t.Parallel()
+	sources := testserver.StartCluster(t, testserver.Redis72, 2, syncAtOnce)
 	for _, flags := range []string{"--pass-flush", "--pass-flush --on-conflict skip"} {
-		sources, target := testserver.StartCluster(t, testserver.Redis72, 2, syncAtOnce), startEmpty(t)
+		target := startEmpty(t)
+		for _, source := range sources {
+			source.DoAll(lines("CONFIG SET min-replicas-to-write 0; FLUSHALL"))
+		}
 		fillCluster(sources, 50)
 		args := append(strings.Fields(flags), urlOf(sources[0]), urlOf(target))
 		p := startSync(t, args...).await(inSync)
@@ -328,6 +346,18 @@ func TestSyncStopsWhenTheTargetEvicts(t *testing.T) {
 	p.exits(exitData).says("evicted")
 	startSync(t, urlOf(source), urlOf(target), "--cutover").exits(0)
 	wantHeld(t, source.State(), target.State())
+}
+
+func TestSyncTellsOfKeysThatAShardHoldsOutsideItsSlots(t *testing.T) {
+	t.Parallel()
+	sources, target := testserver.StartCluster(t, testserver.Valkey9, 2, syncAtOnce), startEmpty(t)
+	// Valkey 9.1 takes MSETEX on any node, though no client can then read the key there.
+	sources[0].DoAll(lines("MSETEX 2 a stray b 1"))
+	sources[1].DoAll(lines("SET a 2"))
+	rdbtool(t, "sync", urlOf(sources[0]), urlOf(target), "--cutover").exits(0).says("holds 1 key outside its slots", "both sides have 2 keys")
+	if a, b := target.Do("GET", "a").Text, target.Do("GET", "b").Text; a != "2" || b != "1" {
+		t.Errorf("a is %q, and b is %q", a, b)
+	}
 }
 
 func TestSyncCopiesAgainAfterSlotsHaveMoved(t *testing.T) {

@@ -30,6 +30,7 @@ type shardCopy struct {
 	// What the latest pass has found. keys counts by the database of the target.
 	keys      map[int]int64
 	libraries []string
+	strays    atomic.Int64
 }
 
 func (c *shardCopy) scope(_, slot int) bool { return c.hasSlot(slot) }
@@ -42,11 +43,20 @@ type copying struct {
 	skipped map[key]bool
 	// expiresSoon is set by a pass that holds no TTL, if one could run out during the copy.
 	expiresSoon atomic.Bool
+	// gathered has the hashes of the names by shard of the target, from the check until they are noted.
+	gathered []spool
 }
 
 // copy checks all that it can before its first write.
 func (s *session) copy(ctx context.Context, server *restore.Server, shards []*shardCopy) error {
 	c := &copying{session: s, shards: shards, skipped: map[key]bool{}}
+	if !s.hasLedger {
+		c.gathered = make([]spool, len(s.control.conns))
+		for i := range c.gathered {
+			c.gathered[i].segmentSize = segmentSize
+			defer c.gathered[i].close()
+		}
+	}
 	s.enter("checking the data")
 	plan, err := c.check(ctx, server)
 	if err != nil {
@@ -56,15 +66,12 @@ func (s *session) copy(ctx context.Context, server *restore.Server, shards []*sh
 	if err := c.clear(ctx); err != nil {
 		return err
 	}
-	s.enter("copying " + display.Count(c.stream.Tally.Keys, "key"))
-	sink := c.noteAll()
-	if s.hasLedger {
-		sink = c.claimAll()
-	}
 	for _, shard := range shards {
-		if err := c.read(ctx, shard, sink); err != nil {
-			return err
-		}
+		s.reportStrays(shard.feed, shard.strays.Load())
+	}
+	s.enter("copying " + display.Count(c.stream.Tally.Keys, "key"))
+	if err := c.claimKeys(ctx); err != nil {
+		return err
 	}
 	result, err := plan.Write(ctx)
 	if err != nil {
@@ -80,6 +87,12 @@ func (s *session) copy(ctx context.Context, server *restore.Server, shards []*sh
 		s.report("skipped %s that the target has", display.Count(int64(len(c.skipped)), "key"))
 	}
 	return nil
+}
+
+func (s *session) reportStrays(f *feed, count int64) {
+	if count > 0 {
+		s.report("%v holds %s outside its slots, where no client can read; sync leaves that out", f, display.Count(count, "key"))
+	}
 }
 
 func (c *copying) check(ctx context.Context, server *restore.Server) (*restore.Plan, error) {
@@ -102,8 +115,8 @@ func (c *copying) check(ctx context.Context, server *restore.Server) (*restore.P
 	if err != nil {
 		return nil, err
 	}
-	// The keys that are in the way are the sync's own, or are dealt with by claimAll.
-	plan, err := server.Check(ctx, c, restore.Options{OnConflict: restore.Replace, Rate: c.Rate})
+	// The keys that are in the way are the sync's own, or are dealt with by claimKeys.
+	plan, err := server.Check(ctx, c, restore.Options{OnConflict: restore.Replace, Rate: c.Rate, Overhead: c.overhead})
 	if err != nil {
 		return nil, err
 	}
@@ -127,6 +140,18 @@ func (c *copying) check(ctx context.Context, server *restore.Server) (*restore.P
 	return plan, c.refuseOthersKeys()
 }
 
+// overhead is what a name takes in a list or a ledger. A later copy frees as much as it takes.
+func (c *copying) overhead(name []byte) int64 {
+	const inList, inLedger = 10, 88
+	switch {
+	case c.state.exists():
+		return 0
+	case c.hasLedger:
+		return inLedger + int64(len(name))*5/4 // an allocator rounds up
+	}
+	return inList
+}
+
 // read sends the selected entries of a shard to sink.
 func (c *copying) read(ctx context.Context, shard *shardCopy, sink pipeline.Sink) error {
 	r, err := rdb.NewReader(shard.data.readAll(ctx))
@@ -138,6 +163,7 @@ func (c *copying) read(ctx context.Context, shard *shardCopy, sink pipeline.Sink
 		libraries []string
 	}
 	var workers []*found
+	shard.strays.Store(0)
 	err = pipeline.Run(ctx, r, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
 		own, db, count := &found{keys: map[int]*int64{}}, rdb.NoDB, new(int64)
 		workers = append(workers, own)
@@ -151,7 +177,10 @@ func (c *copying) read(ctx context.Context, shard *shardCopy, sink pipeline.Sink
 				return true, nil
 			case isBookkeeping(e.DB, e.Key):
 				return false, errChained
-			case !shard.has(e.Key) || !c.Selection.PicksName(e.DB, e.Key):
+			case !c.Selection.PicksName(e.DB, e.Key):
+				return false, nil
+			case !shard.has(e.Key):
+				shard.strays.Add(1)
 				return false, nil
 			case e.DB != db:
 				if db = e.DB; own.keys[db] == nil {
@@ -188,6 +217,9 @@ var errChained = fault.Dataf("the source has the key %q, so it is itself the tar
 
 // Run sends the keys as they are to be written.
 func (c *copying) Run(ctx context.Context, sink pipeline.Sink) error {
+	if c.gathered != nil {
+		sink = pipeline.Tee(c.gatherNames(), sink)
+	}
 	soon := c.start.Add(longestCopy).UnixMilli()
 	return c.stream.Run(ctx, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
 		var fields selection.FieldEditor
@@ -271,56 +303,4 @@ func (c *copying) clear(ctx context.Context) error {
 		}
 	}
 	return err
-}
-
-// claimAll enters every key in the ledger, and finds those that are to be skipped.
-func (c *copying) claimAll() pipeline.Sink {
-	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		var (
-			claims  []claim
-			scratch []byte
-		)
-		return pipeline.Funcs{
-			OnPut: func(e *rdb.Entry) error {
-				if e.Kind == rdb.KindKey {
-					claims = append(claims, claim{key{c.Adjustments.DB(e.DB), string(c.Adjustments.Name(&scratch, e.Key))}, originOf(e.DB, e.Key)})
-				}
-				return nil
-			},
-			OnCommit: func() error {
-				skipped, err := c.claim(c.control, claims, true)
-				for _, k := range skipped {
-					c.skipped[k] = true
-				}
-				claims = claims[:0]
-				return err
-			},
-		}
-	})
-}
-
-// noteAll notes every name. The target was empty just before the first copy, but may have got keys of its own before a later one.
-func (c *copying) noteAll() pipeline.Sink {
-	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		names := make(newNames, len(c.control.conns))
-		var unchecked []key
-		return pipeline.Funcs{
-			OnPut: func(e *rdb.Entry) error {
-				if e.Kind == rdb.KindKey {
-					names.add(c.control.shardOf(e.Key), hashOf(e.DB, e.Key))
-					if c.state.exists() && c.OnConflict != restore.Replace {
-						unchecked = append(unchecked, key{e.DB, string(e.Key)})
-					}
-				}
-				return nil
-			},
-			OnCommit: func() error {
-				err := c.makeWay(c.control, unchecked)
-				if unchecked = unchecked[:0]; err != nil {
-					return err
-				}
-				return c.control.noteNames(names)
-			},
-		}
-	})
 }

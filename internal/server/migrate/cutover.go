@@ -267,7 +267,14 @@ func (s *session) countSource(ctx context.Context, f *feed, c *conn, t *target, 
 	skips := func(db int) bool {
 		return !s.picksDB(db) || trustsInfo && s.picksEveryName() && !s.hasLedger && counted.addAtOnce(c, db, 0)
 	}
+	var strays int64
+	defer func() { s.reportStrays(f, strays) }()
 	return c.eachKey(ctx, skips, func(db int, names []string) error {
+		for _, name := range names {
+			if !f.has([]byte(name)) && s.Selection.PicksName(db, []byte(name)) {
+				strays++
+			}
+		}
 		names, keys, err := s.written(f, t, db, names)
 		if err != nil {
 			return err

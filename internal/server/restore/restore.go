@@ -32,6 +32,8 @@ type Options struct {
 	KeepLibraries bool
 	// AllowLoss leaves out the libraries that a proxy cannot take.
 	AllowLoss bool
+	// Overhead, if it is set, gives the memory that the caller will take on the server for a key, beside the key's own.
+	Overhead func(name []byte) int64
 }
 
 // Data sends the same entries, fitted to [Server.Target], on every run.

@@ -65,7 +65,9 @@ func (w *surveyor) key(e *rdb.Entry) error {
 		if size, err = w.estimators[i].Estimate(e); err != nil {
 			return err
 		}
-		n.memory += size.Bytes
+		if n.memory += size.Bytes; w.options.Overhead != nil {
+			n.memory += w.options.Overhead(e.Key)
+		}
 		n.largest = max(n.largest, size.Bytes)
 	}
 	if err := w.noteWrite(sh, n, e); err != nil {

@@ -1,0 +1,118 @@
+package migrate
+
+import (
+	"context"
+	"io"
+
+	"github.com/rdbtool/rdbtool/internal/pipeline"
+	"github.com/rdbtool/rdbtool/internal/server/restore"
+	"github.com/rdbtool/rdbtool/rdb"
+)
+
+// claimKeys marks the keys of a copy as the sync's own, before any is written.
+func (c *copying) claimKeys(ctx context.Context) error {
+	if c.hasLedger {
+		return c.readAll(ctx, c.claimAll())
+	}
+	// The target was empty just before the first copy, but may have got keys of its own before a later one.
+	if c.state.exists() && c.OnConflict != restore.Replace {
+		if err := c.readAll(ctx, c.checkAllFree()); err != nil {
+			return err
+		}
+	}
+	return c.noteGathered(ctx)
+}
+
+func (c *copying) readAll(ctx context.Context, sink pipeline.Sink) error {
+	for _, shard := range c.shards {
+		if err := c.read(ctx, shard, sink); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// claimAll enters every key in the ledger, and finds those that are to be skipped.
+func (c *copying) claimAll() pipeline.Sink {
+	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+		var (
+			claims  []claim
+			scratch []byte
+		)
+		return pipeline.Funcs{
+			OnPut: func(e *rdb.Entry) error {
+				if e.Kind == rdb.KindKey {
+					claims = append(claims, claim{key{c.Adjustments.DB(e.DB), string(c.Adjustments.Name(&scratch, e.Key))}, originOf(e.DB, e.Key)})
+				}
+				return nil
+			},
+			OnCommit: func() error {
+				skipped, err := c.claim(c.control, claims, true)
+				for _, k := range skipped {
+					c.skipped[k] = true
+				}
+				claims = claims[:0]
+				return err
+			},
+		}
+	})
+}
+
+func (c *copying) checkAllFree() pipeline.Sink {
+	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+		var keys []key
+		return pipeline.Funcs{
+			OnPut: func(e *rdb.Entry) error {
+				if e.Kind == rdb.KindKey {
+					keys = append(keys, key{e.DB, string(e.Key)})
+				}
+				return nil
+			},
+			OnCommit: func() error {
+				err := c.makeWay(c.control, keys)
+				keys = keys[:0]
+				return err
+			},
+		}
+	})
+}
+
+// gatherNames takes only keys. It is a part of the check, which saves a pass while the target waits.
+func (c *copying) gatherNames() pipeline.Sink {
+	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+		names := make(newNames, len(c.gathered))
+		return pipeline.Funcs{
+			OnPut: func(e *rdb.Entry) error {
+				names.add(c.control.shardOf(e.Key), hashOf(e.DB, e.Key))
+				return nil
+			},
+			OnCommit: func() error {
+				for shard, hashes := range names {
+					if _, err := c.gathered[shard].Write(hashes); err != nil {
+						return err
+					}
+					names[shard] = hashes[:0]
+				}
+				return nil
+			},
+		}
+	})
+}
+
+func (c *copying) noteGathered(ctx context.Context) error {
+	gathered, names, page := c.gathered, make(newNames, len(c.gathered)), make([]byte, 8*chunkNames*hashSize)
+	c.gathered = nil
+	for shard := range gathered {
+		hashes := &spoolReader{ctx: ctx, spool: &gathered[shard]}
+		for _, left, _ := hashes.spool.bounds(); left > 0; left -= int64(len(page)) {
+			names[shard] = page[:min(left, int64(len(page)))]
+			if _, err := io.ReadFull(hashes, names[shard]); err != nil {
+				return err
+			}
+			if err := c.control.noteNames(names); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

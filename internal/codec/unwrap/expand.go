@@ -2,6 +2,7 @@ package unwrap
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -52,6 +53,7 @@ func IsDamage(err error) bool { return errors.Is(err, errDamaged) }
 
 // An Expander decompresses. It keeps its decoders for the next use, so each goroutine needs its own.
 type Expander struct {
+	data  []byte
 	input bytes.Reader
 	gzip  gzip.Reader
 	zlib  io.Reader
@@ -62,6 +64,7 @@ type Expander struct {
 // Expand appends at most limit plain bytes to dst. With an error, it appends what came before that.
 func (x *Expander) Expand(dst, data []byte, format Format, limit int) ([]byte, error) {
 	out := bytes.NewBuffer(dst)
+	x.data = data
 	x.input.Reset(data)
 	r, err := x.reader(format)
 	if err == nil {
@@ -84,7 +87,12 @@ func (x *Expander) Expand(dst, data []byte, format Format, limit int) ([]byte, e
 // and a few bytes of it may inflate to hundreds, but it does not stay valid for long.
 func isSurelyZlib(valid []byte) bool {
 	const longestChance = 256
-	return len(valid) > longestChance && valid[0] == 0x78 && !IsText(valid)
+	if len(valid) <= longestChance || valid[0] != 0x78 || IsText(valid) {
+		return false
+	}
+	// Any bytes are valid within a stored block, and they are plain.
+	const blockType, storedStart = 0b110, 7
+	return valid[2]&blockType != 0 || len(valid) > storedStart+int(binary.LittleEndian.Uint16(valid[3:]))+longestChance
 }
 
 // hasUsualGzipHeader tests the flags and the system, since one random value in 17 million starts with gzip's three bytes.
@@ -93,10 +101,28 @@ func hasUsualGzipHeader(data []byte) bool {
 	return len(data) >= size && data[3]&reservedFlags == 0 && data[8]&^fastestOrBest == 0 && (data[9] <= lastSystem || data[9] == unknownSystem)
 }
 
+// gzipMembers reads one member after another. A line break or zeros may follow the last.
+type gzipMembers struct{ x *Expander }
+
+func (g gzipMembers) Read(p []byte) (int, error) {
+	x := g.x
+	n, err := x.gzip.Read(p)
+	if errors.Is(err, io.EOF) && len(bytes.TrimLeft(x.data[len(x.data)-x.input.Len():], "\x00\r\n")) > 0 {
+		err = x.startGzipMember()
+	}
+	return n, err
+}
+
+func (x *Expander) startGzipMember() error {
+	err := x.gzip.Reset(&x.input)
+	x.gzip.Multistream(false)
+	return err
+}
+
 func (x *Expander) reader(format Format) (_ io.Reader, err error) {
 	switch format {
 	case Gzip:
-		return &x.gzip, x.gzip.Reset(&x.input)
+		return gzipMembers{x}, x.startGzipMember()
 	case Zlib:
 		if resetter, ok := x.zlib.(zlib.Resetter); ok {
 			return x.zlib, resetter.Reset(&x.input, nil)

@@ -1,8 +1,11 @@
 package unwrap
 
 import (
+	"bytes"
+	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 )
@@ -39,6 +42,27 @@ func TestARunGoesOnAfterAFullLine(t *testing.T) {
 	text := "a short_word, then " + run + "\nand more"
 	if start, end := NextRun([]byte(text)); start < 0 || text[start:end] != run {
 		t.Errorf("the run is from %d to %d", start, end)
+	}
+}
+
+func TestWhatFollowsAGzipMember(t *testing.T) {
+	var member bytes.Buffer
+	w := gzip.NewWriter(&member)
+	if _, err := w.Write([]byte("text")); errors.Join(err, w.Close()) != nil {
+		t.Fatal(err)
+	}
+	var x Expander
+	for after, want := range map[string]string{"\n": "text", "\x00\x00": "text", member.String() + "\r\n": "texttext", "x": "", member.String()[:15]: ""} {
+		if c := x.Open([]byte(member.String() + after)); (c.Err == nil) != (want != "") || c.Err == nil && string(c.Data) != want {
+			t.Errorf("with %q it gives %q (%v)", after, c.Data, c.Err)
+		}
+	}
+}
+
+func TestTheHeadOfAStoredBlockMayBeChance(t *testing.T) {
+	data := []byte("\x78\x9c\x01\x34\x12\xcb\xed" + strings.Repeat("\xfe", 1000))
+	if _, err := new(Expander).Expand(nil, data, Zlib, MaxExpanded); !IsChance(err) {
+		t.Error(err)
 	}
 }
 

@@ -140,6 +140,17 @@ func TestCutOverCopiesWhatNoReplicaIsToldOfAGroup(t *testing.T) {
 	wantHeld(t, source.State(), target.State())
 }
 
+func TestCutOverCopiesAVectorThatNoReplicaIsToldOf(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis88), startSource(t, testserver.Redis88)
+	source.DoAll(lines("VADD v VALUES 3 1 0 0 a; VADD v VALUES 3 0 1 0 b; EXPIRE v 5000"))
+	p := startSync(t, urlOf(source), urlOf(target)).await(inSync)
+	source.DoAll(lines(`VADD v VALUES 3 0 0 1 a SETATTR {"n":1}`))
+	p.stop()
+	startSync(t, urlOf(source), urlOf(target), "--cutover").exits(0)
+	wantHeld(t, source.State(), target.State())
+}
+
 func TestCutOverNeedsOneVersionOfALibrary(t *testing.T) {
 	t.Parallel()
 	sources, target := testserver.StartCluster(t, testserver.Redis72, 2, syncAtOnce), startEmpty(t)

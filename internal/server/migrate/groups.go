@@ -12,9 +12,13 @@ import (
 
 // A server does not tell its replicas of a consumer that has got nothing yet, nor of a consumer's second read of its pending
 // entries, and releases differ in what a claim does to a deleted entry. So the cut-over reads the consumer groups of both
-// sides, and gives the target what it lacks.
+// sides, and gives the target what it lacks. Nor does it tell them of a VADD that replaces a vector, so vector sets are copied again.
 
-const pendingPage = 200
+const (
+	pendingPage = 200
+	// vectorSet is the name of the type, and of the module that is built in for it.
+	vectorSet = "vectorset"
+)
 
 // A group is a consumer group whose pending entries are being compared.
 type group struct {
@@ -32,15 +36,21 @@ type groupCopier struct {
 	target *target
 	// fixes are yet to be sent.
 	fixes []keyCommand
-	// whole has, by their names on the source, the streams that no command can put right.
+	// whole has, by their names on the source, the keys that no command can put right.
 	whole map[string]key
 }
 
-func (s *session) scanStreams(ctx context.Context, c *conn, visit func(db int, names []string) error) error {
+// scanUntold visits the keys that can change with no word to replicas.
+func (s *session) scanUntold(ctx context.Context, c *conn, visit func(db int, names []string) error) error {
 	if !s.copiesGroups(c) {
 		return nil
 	}
-	return c.eachKey(ctx, func(db int) bool { return !s.picksDB(db) }, visit, "TYPE", "stream")
+	skips := func(db int) bool { return !s.picksDB(db) }
+	err := c.eachKey(ctx, skips, visit, "TYPE", "stream")
+	if err == nil && slices.Contains(c.info.Modules(), vectorSet) {
+		err = c.eachKey(ctx, skips, visit, "TYPE", vectorSet)
+	}
+	return err
 }
 
 func (s *session) copiesGroups(source *conn) bool {
@@ -57,19 +67,19 @@ func (s *session) copyGroups(ctx context.Context, f *feed, c *conn, t *target) e
 		err = g.copy(names, keys)
 		for name, onTarget := range g.whole {
 			if err == nil {
-				err = s.copyStream(c, db, name, t, onTarget)
+				err = s.copyWhole(c, db, name, t, onTarget)
 			}
 		}
 		return err
 	}
 	if lists := s.shortlists.Load(); s.copiesGroups(c) && !lists.isVoid.Load() {
-		return lists.streams[f].each(ctx, visit)
+		return lists.untold[f].each(ctx, visit)
 	}
-	return s.scanStreams(ctx, c, visit)
+	return s.scanUntold(ctx, c, visit)
 }
 
-// copyStream replaces a stream on the target by the source's.
-func (s *session) copyStream(c *conn, db int, name string, t *target, onTarget key) error {
+// copyWhole replaces a key on the target by the source's.
+func (s *session) copyWhole(c *conn, db int, name string, t *target, onTarget key) error {
 	expiries, err := (&expiryReader{conn: c, db: db}).keyExpiries([]string{name})
 	if err != nil {
 		return err
@@ -97,26 +107,29 @@ func ask[T any](g *groupCopier, items []T, command func(T) []string) ([]live.Rep
 	return g.source.run(g.db, r)
 }
 
-// copy passes over keys that are no streams.
-func (g *groupCopier) copy(streams []string, keys []key) error {
-	types, err := g.source.each(g.db, "TYPE", streams)
+// copy passes over keys of other types.
+func (g *groupCopier) copy(names []string, keys []key) error {
+	types, err := g.source.each(g.db, "TYPE", names)
 	if err != nil {
 		return err
 	}
 	var indexes []int
 	for i, reply := range types {
-		if reply.Status == "stream" {
+		switch reply.Status {
+		case "stream":
 			indexes = append(indexes, i)
+		case vectorSet:
+			g.whole[names[i]] = keys[i]
 		}
 	}
-	lists, err := ask(g, indexes, func(i int) []string { return []string{"XINFO", "GROUPS", streams[i]} })
+	lists, err := ask(g, indexes, func(i int) []string { return []string{"XINFO", "GROUPS", names[i]} })
 	if err != nil {
 		return err
 	}
 	var groups []*group
 	for n, i := range indexes {
 		for _, item := range lists[n].Items {
-			groups = append(groups, &group{stream: streams[i], name: string(item.Field("name").Text), onTarget: keys[i], from: "-"})
+			groups = append(groups, &group{stream: names[i], name: string(item.Field("name").Text), onTarget: keys[i], from: "-"})
 		}
 	}
 	consumers, err := ask(g, groups, func(of *group) []string { return []string{"XINFO", "CONSUMERS", of.stream, of.name} })

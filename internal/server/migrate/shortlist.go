@@ -95,8 +95,8 @@ func (l *shortlist) each(ctx context.Context, visit func(db int, names []string)
 
 // shortlists are those of one cut-over.
 type shortlists struct {
-	// streams has the names on the source of keys that may have consumer groups.
-	streams map[*feed]*shortlist
+	// untold has the names on the source of keys that may have consumer groups, or be vector sets.
+	untold map[*feed]*shortlist
 	// held has, by shard of the target, the keys that may have held times. It is nil if the counting needs a scan anyway.
 	held []*shortlist
 	// isVoid is set once databases have been swapped.
@@ -104,9 +104,9 @@ type shortlists struct {
 }
 
 func (s *session) newShortlists(conns sourceConns) *shortlists {
-	lists := &shortlists{streams: map[*feed]*shortlist{}}
+	lists := &shortlists{untold: map[*feed]*shortlist{}}
 	for _, f := range s.feeds {
-		lists.streams[f] = newShortlist()
+		lists.untold[f] = newShortlist()
 	}
 	if s.picksEveryName() && !s.hasLedger && s.OnConflict == "" && !conns.sendTTLs() {
 		for range s.control.conns {
@@ -117,30 +117,30 @@ func (s *session) newShortlists(conns sourceConns) *shortlists {
 }
 
 func (l *shortlists) close() {
-	for _, list := range slices.AppendSeq(slices.Clone(l.held), maps.Values(l.streams)) {
+	for _, list := range slices.AppendSeq(slices.Clone(l.held), maps.Values(l.untold)) {
 		list.pages.close()
 	}
 }
 
-// shortlist adds the keys to which a fitted command may bring a consumer group or a held time.
+// shortlist adds the keys to which a fitted command may bring a consumer group, a vector set or a held time.
 func (a *applier) shortlist(spec *command.Spec, args, keys [][]byte, lastDB int) (err error) {
 	lists := a.shortlists.Load()
 	if lists == nil {
 		return nil
 	}
-	var bringsGroup, bringsTime bool
+	var isUntold, bringsTime bool
 	switch spec.Name {
 	case "RESTORE", "RENAME", "RENAMENX", "COPY", "MOVE":
-		bringsGroup, bringsTime = true, true
-	case "XGROUP CREATE":
-		bringsGroup = true
+		isUntold, bringsTime = true, true
+	case "XGROUP CREATE", "VADD":
+		isUntold = true
 	case "PEXPIREAT", "HPEXPIREAT":
 		bringsTime = true
 	case "SET":
 		bringsTime = len(args) > 4
 	}
-	if bringsGroup {
-		err = lists.streams[a.feed].addOnce(lastDB, keys[len(keys)-1])
+	if isUntold {
+		err = lists.untold[a.feed].addOnce(lastDB, keys[len(keys)-1])
 	}
 	if bringsTime && lists.held != nil && err == nil {
 		name := keys[len(keys)-1]
@@ -158,7 +158,7 @@ func (s *session) fillShortlists(ctx context.Context, conns sourceConns, lists *
 	}
 	scans, ctx := errgroup.WithContext(ctx)
 	for i, c := range conns {
-		scans.Go(func() error { return s.scanStreams(ctx, c, lists.streams[s.feeds[i]].add) })
+		scans.Go(func() error { return s.scanUntold(ctx, c, lists.untold[s.feeds[i]].add) })
 	}
 	for i, list := range lists.held {
 		c := s.control.conns[i]

@@ -70,7 +70,8 @@ func TestSyncKeepsTakingTheStreamWhileTheTargetStalls(t *testing.T) {
 	release()
 	p.await("copied")
 	cutSyncLinks(target)
-	p.awaitValue(target, "n", "40").stop()
+	source.Do("SET", "last", "write") // the small backlog holds only what follows this
+	p.awaitValue(target, "last", "write").stop()
 	startSync(t, append(args, "--cutover")...).exits(0)
 	wantHeld(t, source.State(), target.State())
 	wantFullSyncs(t, source, "1")

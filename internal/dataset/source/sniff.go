@@ -81,10 +81,10 @@ func isText(b []byte) bool {
 
 // binaryKind is for what is left once a source has been unpacked.
 func binaryKind(head []byte) string {
-	switch what := filekind.Of(head); {
-	case what == filekind.Tar:
+	switch what := filekind.Of(head); what {
+	case filekind.Tar:
 		return "a tar archive that is damaged, or lies inside another; unpack it first"
-	case what == filekind.Compressed:
+	case filekind.Compressed:
 		return "a file compressed twice, or with bzip2, xz, lz4 or 7-Zip; unpack it first"
 	default:
 		return what

@@ -50,7 +50,7 @@ func keysOf(t *testing.T, src rdb.Source) (keys []string, err error) {
 		}
 		var value bytes.Buffer
 		_, err := e.Value.WriteTo(&value)
-		keys = append(keys, fmt.Sprint(e.DB, string(e.Key), e.HasExpiry, e.ExpiresAt, e.HasIdle, e.Idle, e.HasFreq, e.Freq, e.Meta, e.Value.Encoding())+value.String())
+		keys = append(keys, fmt.Sprint(e.DB, string(e.Key), e.HasExpiry, e.ExpiresAt, e.HasIdle, e.Idle, e.HasFreq, e.Freq, string(e.Meta), e.Value.Encoding())+value.String())
 		return err
 	}))
 	return keys, err

@@ -119,6 +119,13 @@ func wantEqualSides(t *testing.T, sources, targets []*testserver.Server) {
 	wantHeld(t, stateOf(sources), stateOf(targets))
 }
 
+// levelLibraries gives all nodes those of the first: one refuses a whole transaction if that has a key of another.
+func levelLibraries(nodes []*testserver.Server) {
+	for _, node := range nodes[1:] {
+		node.Do("FUNCTION", "RESTORE", nodes[0].Do("FUNCTION", "DUMP").Text, "FLUSH")
+	}
+}
+
 func TestSyncUnderLoadWithKillsAndCutLinks(t *testing.T) {
 	t.Parallel()
 	const (
@@ -142,7 +149,8 @@ func TestSyncUnderLoadWithKillsAndCutLinks(t *testing.T) {
 		{"Valkey 9.1 to Redis 7.4", testserver.Valkey9, testserver.Redis74, 1, 1, alone, mentions("BYPOLYGON"), ""},
 		{"8.8 to 7.2", testserver.Redis88, testserver.Redis72, 1, 1, alone &^ workload.FieldTTLs,
 			mentions("DELREF|ACKED|IDMP|IDMPAUTO|XNACK|XCFGSET|XIDMPRECORD|DIFF|DIFF1|ANDOR|ONE|AGGREGATE"), ""},
-		{"6.2 to 8.8", testserver.Redis62, testserver.Redis88, 1, 1, toNewest, mentions("GEORADIUS.*|GEOSEARCHSTORE"), ""},
+		// Later servers refuse an XSETID below an entry that was deleted, if that was after the copy.
+		{"6.2 to 8.8", testserver.Redis62, testserver.Redis88, 1, 1, toNewest, mentions("GEORADIUS.*|GEOSEARCHSTORE|XSETID"), ""},
 		{"7.2 to 6.2 with a ledger", testserver.Redis72, testserver.Redis62, 1, 1, alone &^ (workload.Sort | workload.Restore),
 			mentions("GEORADIUS.*|GEOSEARCHSTORE|ZRANGESTORE|SWAPDB"), "--on-conflict skip"},
 		{"8.8 to 8.8 with everything", testserver.Redis88, testserver.Redis88, 1, 1, workload.All | workload.VectorSets, nothing, "--pass-flush"},
@@ -191,6 +199,7 @@ func TestSyncUnderLoadWithKillsAndCutLinks(t *testing.T) {
 			}
 			// A fence in the middle of the FUNCTION commands would leave the shards with different libraries.
 			p.await(inSync).until("the last random command", func() bool { return l.used.Load() == l.seeds.Load() }).stop()
+			levelLibraries(sources)
 			startSync(t, append(args, "--cutover")...).exits(0).says("ready for clients")
 			stopLoad()
 			wantEqualSides(t, sources, targets)

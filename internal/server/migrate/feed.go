@@ -181,7 +181,12 @@ func (f *feed) FullSync(_ context.Context, data *bufio.Reader, at replica.Positi
 	f.onTarget.Reset()
 	f.mu.Unlock()
 
-	_, err := data.WriteTo(rdb)
+	// A server sends small pieces, each of which would cost a write and wake the check.
+	pieces := bufio.NewWriterSize(rdb, 1<<20)
+	_, err := data.WriteTo(pieces)
+	if err == nil {
+		err = pieces.Flush()
+	}
 	if rdb.finish(cmp.Or(err, io.EOF)); err == nil {
 		received()
 		return nil

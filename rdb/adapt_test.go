@@ -75,8 +75,8 @@ func loadabilityOf(t *testing.T, path string) *loadability.Survey {
 		n++
 		return halves[n%2].Observe(e)
 	})
-	halves[1].ObserveFile(r.Version(), r.Traits())
 	halves[0].Merge(&halves[1])
+	halves[0].ObserveFile(r.Version(), r.Traits())
 	return &halves[0]
 }
 

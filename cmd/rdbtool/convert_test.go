@@ -78,7 +78,7 @@ func TestCorpusGoesThroughEveryCommand(t *testing.T) {
 				return
 			case name == "future_v19.rdb", name == "redis_ent_opcode_ram_lru.rdb":
 				rdbtool(t, "check", path).exits(0).prints("No known server")
-				loadable = converted(t, "x.rdb", path)
+				loadable = converted(t, "x.rdb", path, "--target", "redis-8.8")
 			case name == "stream_listpacks_1.rdb":
 				rdbtool(t, "check", path, "--target", "redis-8.8").exits(1).says("stored length")
 				loadable = converted(t, "x.rdb", path, "--target", "redis-8.8")

@@ -25,9 +25,10 @@ build:
 	go build -ldflags "-s -w" -o bin/rdbtool ./cmd/rdbtool
 
 # Tests that need a server are skipped until "make servers" has run. The last lines count them.
+# Many wait for a server, so more run at once than there are cores.
 test:
 	@go build -o bin/testsummary ./internal/dev/testsummary
-	bin/testsummary $(TESTFLAGS) $(PACKAGES)
+	bin/testsummary -parallel 6 $(TESTFLAGS) $(PACKAGES)
 
 race:
 	CGO_ENABLED=1 go test -race -timeout 60m $(TESTFLAGS) $(PACKAGES)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -114,4 +115,13 @@ func wantNothingBeside(t *testing.T, path string) {
 	if entries, err := os.ReadDir(filepath.Dir(filepath.Clean(path))); err != nil || len(entries) > 0 {
 		t.Errorf("a failed run left %v (%v)", entries, err)
 	}
+}
+
+// shell runs a script in which "$0" is the program.
+func shell(t *testing.T, script string, args ...string) *exec.Cmd {
+	self, err := os.Executable()
+	succeed(t, err)
+	cmd := exec.CommandContext(t.Context(), "bash", append([]string{"-c", script, self}, args...)...)
+	cmd.Env = append(os.Environ(), asProgram+"=1")
+	return cmd
 }

@@ -6,7 +6,6 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
 	"strconv"
@@ -15,15 +14,6 @@ import (
 	"testing"
 	"time"
 )
-
-// shell runs a script in which "$0" is the program.
-func shell(t *testing.T, script string, args ...string) *exec.Cmd {
-	self, err := os.Executable()
-	succeed(t, err)
-	cmd := exec.CommandContext(t.Context(), "bash", append([]string{"-c", script, self}, args...)...)
-	cmd.Env = append(os.Environ(), asProgram+"=1")
-	return cmd
-}
 
 // bulkyRDB is more than a pipe holds.
 func bulkyRDB(t *testing.T) string {

@@ -153,3 +153,13 @@ func TestSyncTakesRenamedCommands(t *testing.T) {
 		t.Errorf("n is %q", n)
 	}
 }
+
+func TestSyncAsksAgainIfTheSourceDropsItsFirstRDB(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis72, "repl-diskless-sync no", "rdb-key-save-delay 1000000"), startEmpty(t)
+	source.DoAll(lines("1..600 SET k# v"))
+	p := startSync(t, urlOf(source), urlOf(target)).await("full sync from")
+	// FLUSHALL kills the process that writes the RDB, and the server then closes the link.
+	source.DoAll(lines("CONFIG SET rdb-key-save-delay 0; FLUSHALL; SET after 1"))
+	p.awaitValue(target, "after", "1").stop()
+}

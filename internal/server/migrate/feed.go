@@ -48,7 +48,6 @@ func (r *recording) close() {
 type feed struct {
 	*sourceShard
 	startFollower func(retries bool) (stop func())
-	follower      *replica.Follower
 	stop          func()
 
 	mu sync.Mutex
@@ -172,7 +171,6 @@ func (f *feed) FullSync(_ context.Context, data *bufio.Reader, at replica.Positi
 	r, rdb := newRecording(at), &spool{segmentSize: math.MaxInt64}
 	r.rdb = rdb
 	f.fullSyncs.Add(1)
-	f.follower.Retries = true // the source allows it
 	f.mu.Lock()
 	if last := f.latest(); last != nil {
 		last.commands.finish(errFullSync)

@@ -207,10 +207,9 @@ func (r *run) newFeed(ctx context.Context, shard *sourceShard, fail context.Canc
 	f.startFollower = func(retries bool) (stop func()) {
 		follower := &replica.Follower{
 			Locate: shard.primary, Sink: f, Progress: &f.received, Name: "sync", Report: report, Poll: pollInterval,
-			Retries: retries, AllowEviction: r.AllowEviction,
+			Retries: retries, RetriesFirstRDB: true, AllowEviction: r.AllowEviction,
 			MayCount: func(ctx context.Context, node live.Node) bool { return r.CountAsReplica || hasOnlyFence(ctx, node) },
 		}
-		f.follower = follower
 		ctx, cancel := context.WithCancel(ctx)
 		var running sync.WaitGroup
 		running.Go(func() {

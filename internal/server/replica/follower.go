@@ -58,6 +58,8 @@ type Follower struct {
 	AllowEviction bool
 	// Retries makes it try again after a failure. The first link sets it.
 	Retries bool
+	// RetriesFirstRDB sets Retries as soon as the server has accepted PSYNC, before an RDB has arrived.
+	RetriesFirstRDB bool
 	// Poll replaces DefaultPoll.
 	Poll time.Duration
 
@@ -137,6 +139,7 @@ func (f *Follower) attach(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	f.Retries = f.Retries || f.RetriesFirstRDB
 	keepAlive := func() { tasks.Go(func() { l.KeepAlive(ctx) }) }
 	if full {
 		f.report("full sync from %s", node)

@@ -5,6 +5,8 @@ import (
 	"encoding/binary"
 	"hash/crc32"
 	"math/bits"
+
+	"github.com/rdbtool/rdbtool/internal/base/murmur"
 )
 
 // hashes holds the functions by their names in a configuration. Several differ from the published
@@ -105,21 +107,7 @@ func hsieh(key []byte) (h uint32) {
 	return h
 }
 
-func murmur2(key []byte) uint32 {
-	const factor = 0x5bd1e995
-	h := 0xdeadbeef*uint32(len(key)) ^ uint32(len(key))
-	for ; len(key) >= 4; key = key[4:] {
-		word := binary.LittleEndian.Uint32(key) * factor
-		h = h*factor ^ (word^word>>24)*factor
-	}
-	if len(key) > 0 {
-		var tail [4]byte
-		copy(tail[:], key)
-		h = (h ^ binary.LittleEndian.Uint32(tail[:])) * factor
-	}
-	h = (h ^ h>>13) * factor
-	return h ^ h>>15
-}
+func murmur2(key []byte) uint32 { return murmur.Sum32(key, 0xdeadbeef*uint32(len(key))) }
 
 // lookup3 is Jenkins's hashlittle with the seed 13.
 func lookup3(key []byte) uint32 {

@@ -34,6 +34,8 @@ var (
 	churn = &dataSet{name: "churn", keys: churnKeys, isAOF: true, fill: func(f *feeder) { f.churn(5_000_000, "") }}
 	tail  = &dataSet{name: "tail", keys: mixedKeys, isAOF: true, from: mixed, fill: func(f *feeder) { f.churn(500_000, "") }}
 
+	changed = &dataSet{name: "changed", keys: mixedKeys, from: mixed, fill: (*feeder).changeTTLs}
+
 	flushedTail = &dataSet{name: "flushed-tail", keys: mixedKeys, isAOF: true, from: tail, fill: func(f *feeder) {
 		f.send("FLUSHALL")
 		f.churn(5_000, "new:")
@@ -60,7 +62,7 @@ func hugeKey(name string, add func(n, text string) []string) *dataSet {
 func (b *bench) scaled(n int) int { return int(float64(n) * b.scale) }
 
 func (b *bench) home(d *dataSet) string {
-	return filepath.Join(b.dir, fmt.Sprint("x", b.scale), d.name)
+	return filepath.Join(b.dir, fmt.Sprint([]string{"x", "second-x"}[b.variant], b.scale), d.name)
 }
 
 // path returns the data set's RDB or AOF directory.
@@ -107,14 +109,14 @@ func (b *bench) prepare(d *dataSet) error {
 func (b *bench) write(d *dataSet, server *testserver.Process) error {
 	if d.isAOF {
 		// If the AOF is not on yet, this makes what is loaded its base.
-		if _, err := server.Client.Do("CONFIG", "SET", "appendonly", "yes"); err != nil {
+		if _, err := server.Client.Do("CONFIG", "SET", "aof-timestamp-enabled", []string{"no", "yes"}[b.variant], "appendonly", "yes"); err != nil {
 			return err
 		}
 		if err := server.AwaitRewrite(); err != nil {
 			return err
 		}
 	}
-	f := &feeder{Rand: rand.New(rand.NewPCG(1, 2)), client: server.Client, scaled: b.scaled}
+	f := &feeder{Rand: rand.New(rand.NewPCG(uint64(1+b.variant), 2)), client: server.Client, scaled: b.scaled, variant: b.variant}
 	d.fill(f)
 	if f.flush(); f.err != nil || d.isAOF {
 		return f.err

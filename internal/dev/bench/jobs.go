@@ -70,6 +70,7 @@ var jobs = []job{
 	},
 	{name: "restore", args: "restore SOURCE SERVER", data: mixed, peer: pipeCommands, target: 1, memory: bound{fixed: modest.fixed, perKey: 8}},
 	{name: "restore", args: "restore SOURCE SERVER", data: tiny, peer: pipeCommands, target: 1, memory: bound{fixed: modest.fixed, perKey: 8}},
+	{name: "check", args: "check SOURCE", data: changed},
 	firstCopy,
 	underLoad,
 }

@@ -25,6 +25,8 @@ type bench struct {
 	dir   string // holds a folder for each scale, with a data directory for each data set
 	scale float64
 	runs  int
+	// variant picks the data sets: see [feeder].
+	variant int
 	// grows is set to compare each job with itself on larger data, and not with its peer.
 	grows bool
 }
@@ -35,6 +37,7 @@ func main() {
 	flag.StringVar(&b.tool, "tool", "bin/rdbtool", "the `program` to time")
 	flag.StringVar(&b.dir, "dir", ".bench", "the `folder` in which data sets are kept between runs")
 	flag.Float64Var(&b.scale, "scale", 1, "the size of the data sets, as a multiple of the standard size")
+	flag.IntVar(&b.variant, "variant", 0, "1 for the second data sets")
 	flag.IntVar(&b.runs, "runs", 3, "report the best of this many runs")
 	selection := flag.String("jobs", "", "run the jobs whose \"NAME on DATA\" matches this `regexp`")
 	memory := flag.Bool("memory", false, "run the jobs on huge keys, pipes and zstd files, which have no peer")

@@ -242,7 +242,8 @@ func (s *Store) appendTo(part ManifestEntry, size int64) error {
 func (s *Store) setManifest(entries []ManifestEntry) error {
 	next := Manifest{Entries: entries}
 	out := publish.OwnFile(s.opts.fs, s.path(s.opts.manifestName()), s.perm)
-	if s.fail(out.WriteFile(context.Background(), publish.Bytes(next.MarshalText()), nil)); s.err == nil {
+	s.fail(out.WriteFile(context.Background(), publish.Bytes(next.MarshalText()), nil))
+	if s.err == nil {
 		s.manifest = next
 	}
 	return s.err

@@ -208,7 +208,8 @@ func (c *crashTest) run(actions ...func() error) error {
 				c.durable = max(c.durable, l.acked)
 			}
 		}
-		if c.crash(); err != nil {
+		c.crash()
+		if err != nil {
 			return err
 		}
 	}
@@ -278,7 +279,8 @@ func TestStoreSurvivesACrashAtEveryCall(t *testing.T) {
 					return c
 				}
 				c := start()
-				if noErrors(t, c.life()); c.fault != nil {
+				noErrors(t, c.life())
+				if c.fault != nil {
 					return c.fault
 				}
 				c = start()

@@ -159,7 +159,8 @@ func (s *Store) findMark(part *Part) error {
 			r.AfterMark++
 		}
 	}
-	if r.Mark = string(bytes.TrimRight(mark, "\r\n")); r.AfterMark == 0 {
+	r.Mark = string(bytes.TrimRight(mark, "\r\n"))
+	if r.AfterMark == 0 {
 		s.mark = r.Mark
 	}
 	return nil

@@ -9,7 +9,8 @@ func (a *Adapter) adaptForkMeta(e *Entry) error {
 	if meta.KeyDB && !a.hasTarget && !a.options.Commands {
 		return nil
 	}
-	if e.Meta = nil; meta.Flags != 0 {
+	e.Meta = nil
+	if meta.Flags != 0 {
 		a.losses.Add(LossKeyFlags, e)
 	}
 	switch {

@@ -68,7 +68,8 @@ func (t *textCompressor) append(dst, text []byte) []byte {
 		return appendText(dst, text)
 	}
 	compressed, ok := t.lzf.Append(t.room[:0], text, len(text)-leastSaving)
-	if t.room = compressed; !ok {
+	t.room = compressed
+	if !ok {
 		return appendText(dst, text)
 	}
 	dst = slices.Grow(dst, len(compressed)+19)

@@ -53,7 +53,8 @@ func (b *Builder) Begin(t Type, target Target) {
 	case TypeHash:
 		b.encoding = EncodingHash
 	case TypeArray:
-		if b.encoding = EncodingArray; !target.Has(FeatureArrays) {
+		b.encoding = EncodingArray
+		if !target.Has(FeatureArrays) {
 			b.err = target.unsupported("arrays")
 		}
 	case TypeStream:
@@ -77,11 +78,13 @@ func (b *Builder) Add(el *Element) {
 	case EncodingString, EncodingList, EncodingSet:
 		b.buf = appendText(b.buf, el.Data)
 	case EncodingSortedSet:
-		if b.buf = appendInt64(appendText(b.buf, el.Data), int64(math.Float64bits(el.Score))); math.IsNaN(el.Score) {
+		b.buf = appendInt64(appendText(b.buf, el.Data), int64(math.Float64bits(el.Score)))
+		if math.IsNaN(el.Score) {
 			b.err = errNaN
 		}
 	case EncodingArray:
-		if b.buf = appendText(append(appendLength(b.buf, el.Index), arrayText), el.Data); el.Index == math.MaxUint64 {
+		b.buf = appendText(append(appendLength(b.buf, el.Index), arrayText), el.Data)
+		if el.Index == math.MaxUint64 {
 			b.err = errors.New("an array index is out of range")
 		}
 	case EncodingHash, EncodingHashTTL, EncodingHashTTLValkey:
@@ -125,7 +128,8 @@ func (b *Builder) recodeHash(to Encoding) {
 		b.Add(el)
 		return b.err
 	})
-	if b.err = err; old.tail != nil {
+	b.err = err
+	if old.tail != nil {
 		old.tail.release()
 	}
 }

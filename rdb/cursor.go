@@ -116,7 +116,8 @@ func (c *cursor) take(n uint64) []byte {
 func (c *cursor) skip(n uint64) {
 	for n > uint64(len(c.buf)-c.pos) {
 		n -= uint64(len(c.buf) - c.pos)
-		if c.pos = len(c.buf); !c.refill(1) {
+		c.pos = len(c.buf)
+		if !c.refill(1) {
 			return
 		}
 	}

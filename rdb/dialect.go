@@ -72,16 +72,19 @@ func (r *Reader) frameDialect(c *cursor, b *Batch, start int64, first byte) bool
 func (r *Reader) frameConverted(c *cursor, b *Batch, start int64, layout release.Layout, first byte) {
 	e := r.next
 	e.DB, e.Offset = r.db, cmp.Or(e.Offset, start)
-	if e.Key = c.name(&r.room); c.err != nil {
+	e.Key = c.name(&r.room)
+	if c.err != nil {
 		return
 	}
-	if r.converter.value(c, &e, layout, first); c.err != nil {
+	r.converter.value(c, &e, layout, first)
+	if c.err != nil {
 		if damage, ok := errors.AsType[*FormatError](c.err); ok {
 			damage.Key = bytes.Clone(e.Key)
 		}
 		return
 	}
-	if r.next = (Entry{}); e.Value.Size() == 0 {
+	r.next = (Entry{})
+	if e.Value.Size() == 0 {
 		r.traits.EmptyKeys++
 		return
 	}

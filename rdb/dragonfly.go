@@ -107,7 +107,8 @@ func (cv *converter) dragonflySet(c *cursor, e *Entry) {
 	cv.builder.Begin(TypeSet, dragonflyTarget)
 	for range c.times {
 		cv.element = Element{Data: c.text(&cv.dataRoom)}
-		if cv.dragonflyExpiry(c); cv.element.HasExpiry {
+		cv.dragonflyExpiry(c)
+		if cv.element.HasExpiry {
 			meta.Expiry[string(cv.element.Data)] = cv.element.ExpiresAt
 		}
 		cv.builder.Add(&cv.element)
@@ -123,7 +124,8 @@ func (c *cursor) skipOpaque(layout release.Layout) {
 		c.skip(2 * 8)
 		c.skipLengths(3)
 		for range c.times {
-			if c.length(); layout == release.Bloom {
+			c.length()
+			if layout == release.Bloom {
 				c.skipString()
 			} else {
 				c.skipChunks()
@@ -131,7 +133,8 @@ func (c *cursor) skipOpaque(layout release.Layout) {
 		}
 	case release.CountMin:
 		width, depth := c.length(), c.length()
-		if c.length(); max(width, depth) > math.MaxUint32 || width*depth > math.MaxUint64/8 {
+		c.length()
+		if max(width, depth) > math.MaxUint32 || width*depth > math.MaxUint64/8 {
 			c.fail(errors.New("a count-min sketch claims too many counters"))
 		}
 		c.skip(8 * width * depth)

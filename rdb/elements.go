@@ -159,7 +159,8 @@ func (d *decoder) hashElements(e Encoding, yield func(*Element) error) {
 }
 
 func (el *Element) setExpiry(at int64, has bool) {
-	if el.ExpiresAt, el.HasExpiry = 0, has; has {
+	el.ExpiresAt, el.HasExpiry = 0, has
+	if has {
 		el.ExpiresAt = at
 	}
 }
@@ -209,7 +210,8 @@ func (d *decoder) packedElements(e Encoding, yield func(*Element) error) {
 			if !d.nextItem() {
 				return
 			}
-			if el.Score = float64(items.Int); !items.IsInt {
+			el.Score = float64(items.Int)
+			if !items.IsInt {
 				el.Score = d.parseScore(items.Text())
 			}
 		default:

@@ -74,13 +74,15 @@ func (c *cursor) capture(read func()) (passed []byte) {
 		if len(passed)+len(p) > MaxString {
 			return errTooLongToKeep
 		}
-		if passed = append(passed, p...); outer != nil {
+		passed = append(passed, p...)
+		if outer != nil {
 			return outer(p)
 		}
 		return nil
 	}
 	read()
-	if c.flushTee(); c.err == nil {
+	c.flushTee()
+	if c.err == nil {
 		c.tee = outer
 	}
 	return passed

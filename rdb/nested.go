@@ -121,7 +121,8 @@ func (r *Reader) framePiece(c *cursor, start int64) {
 		c.fail(errors.New("a piece of a large value has no ID or no size, or lies inside another"))
 	}
 	n := r.shared()
-	if n.spoolPiece(c, uint64(size)); c.err != nil {
+	n.spoolPiece(c, uint64(size))
+	if c.err != nil {
 		return
 	}
 	v, piece := n.byID[id], run{n.spool.size - int64(size), n.spool.size}
@@ -150,7 +151,8 @@ func (n *nesting) spoolPiece(c *cursor, size uint64) {
 		if err == nil {
 			err = n.spool.append(part)
 		}
-		if size -= uint64(len(part)); err != nil {
+		size -= uint64(len(part))
+		if err != nil {
 			c.stop(err)
 		}
 	}
@@ -179,7 +181,8 @@ func (r *Reader) readInner(b *Batch) {
 		b.Reset()
 		err = &FormatError{Err: errors.New("they hold more than one key")}
 	}
-	if r.seenInner += len(b.Entries); errors.Is(err, io.EOF) {
+	r.seenInner += len(b.Entries)
+	if errors.Is(err, io.EOF) {
 		switch {
 		case inner.container == inPieces && r.seenInner == 0 && inner.traits.EmptyKeys == 0:
 			err = &FormatError{Err: errors.New("they hold no key")}
@@ -213,7 +216,8 @@ func (r *Reader) leaveInner() {
 		return
 	}
 	inner.traits.Compression, inner.traits.Checksummed = r.traits.Compression, inner.traits.Checksummed || r.nesting.frame.Checksummed()
-	if r.traits, r.err = inner.traits, io.EOF; !r.preamble {
+	r.traits, r.err = inner.traits, io.EOF
+	if !r.preamble {
 		r.err = r.checkTrailing()
 	}
 }

@@ -10,7 +10,8 @@ import (
 func init() { private.Offer[private.Readers[Reader]](access{}) }
 
 func (access) DropLarge(r *Reader, check bool) {
-	if r.dropsLarge, r.checksLarge = true, check; r.inner != nil {
+	r.dropsLarge, r.checksLarge = true, check
+	if r.inner != nil {
 		r.inner.dropsLarge, r.inner.checksLarge = true, check
 	}
 }

@@ -54,7 +54,8 @@ func (p *prober) probe(file io.ReaderAt, window []byte, offset, limit int64) err
 		rec.Role = private.RoleNone
 	}
 	isKey := c.err == nil && rec.Role == private.RoleEntry && p.entry.Kind == KindKey
-	if p.sawKey = p.sawKey || isKey; isKey && p.reader.header.mayBeKeyDB() {
+	p.sawKey = p.sawKey || isKey
+	if isKey && p.reader.header.mayBeKeyDB() {
 		p.memberTTLs(file, window[min(rec.End-offset, int64(len(window))):])
 	}
 	return c.err
@@ -119,7 +120,8 @@ func (p *prober) opcode(opcode byte) {
 	switch opcode {
 	case opSelectDB:
 		db := c.length()
-		if rec.Role, p.entry.DB = private.RoleSelect, int(db); db > MaxDB {
+		rec.Role, p.entry.DB = private.RoleSelect, int(db)
+		if db > MaxDB {
 			c.stop(errNoRecord)
 		}
 	case opResizeDB:
@@ -133,7 +135,8 @@ func (p *prober) opcode(opcode byte) {
 		p.reader.skipSlotImport(c)
 	case opFunctionDraft:
 		p.batch.Reset()
-		if p.reader.frameDraftFunction(c, &p.batch, c.base); c.err == nil {
+		p.reader.frameDraftFunction(c, &p.batch, c.base)
+		if c.err == nil {
 			*p.entry = p.batch.Entries[0]
 		}
 	case opSlotNumber:
@@ -167,7 +170,8 @@ func (p *prober) templateRecord(first byte) bool {
 func (p *prober) convertedKey(layout release.Layout, first byte) {
 	c := &p.cursor
 	*p.entry = p.reader.next
-	if p.entry.Key = c.name(&p.reader.room); c.err == nil {
+	p.entry.Key = c.name(&p.reader.room)
+	if c.err == nil {
 		p.record.ValueOffset = c.offset()
 		p.reader.converter.value(c, p.entry, layout, first)
 	}

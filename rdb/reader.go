@@ -197,10 +197,12 @@ func (r *Reader) frameWindow(b *Batch, size int) bool {
 	used := 0
 	for r.paused = false; !r.ended && !r.paused && len(b.Entries) < mostEntries; {
 		r.frameCommon(&c, b)
-		if used = c.pos; len(b.Entries) == mostEntries {
+		used = c.pos
+		if len(b.Entries) == mostEntries {
 			break
 		}
-		if r.frameRecord(&c, b); c.err != nil {
+		r.frameRecord(&c, b)
+		if c.err != nil {
 			break
 		}
 		used = c.pos

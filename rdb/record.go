@@ -63,18 +63,21 @@ func (r *Reader) frameKey(c *cursor, b *Batch, start int64, encoding Encoding) {
 	b.Entries = append(roomFor(b.Entries, 1), r.next)
 	last := len(b.Entries) - 1
 	e := &b.Entries[last]
-	if e.DB = r.db; e.Offset == 0 {
+	e.DB = r.db
+	if e.Offset == 0 {
 		e.Offset = start
 	}
 	inPlace := c.src == nil && c.pos < len(c.buf) && c.buf[c.pos] < stringInt8
-	if e.Key = c.name(&r.room); !inPlace {
+	e.Key = c.name(&r.room)
+	if !inPlace {
 		e.Key = b.keep(e.Key)
 	}
 	if c.err != nil {
 		b.Entries = b.Entries[:last]
 		return
 	}
-	if r.frameValue(c, b, &e.Value, encoding); c.err != nil {
+	r.frameValue(c, b, &e.Value, encoding)
+	if c.err != nil {
 		var damage *FormatError
 		if errors.As(c.err, &damage) {
 			damage.Key = bytes.Clone(e.Key)
@@ -92,7 +95,8 @@ func (r *Reader) frameKey(c *cursor, b *Batch, start int64, encoding Encoding) {
 }
 
 func (r *Reader) frameOther(c *cursor, b *Batch, e Entry, encoding Encoding) {
-	if r.frameValue(c, b, &e.Value, encoding); c.err == nil {
+	r.frameValue(c, b, &e.Value, encoding)
+	if c.err == nil {
 		e.DB = r.db
 		b.Entries = append(b.Entries, e)
 	}

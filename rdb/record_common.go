@@ -47,7 +47,8 @@ func (r *Reader) frameCommon(c *cursor, b *Batch) {
 		}
 		name := at + 2
 		value := name + nameSize
-		if at = value; !isOneString[encoding] {
+		at = value
+		if !isOneString[encoding] {
 			if encoding != EncodingListQuicklist || head[at%commonHead] != 1 || head[(at+1)%commonHead] != nodePacked {
 				break
 			}

@@ -61,7 +61,8 @@ func (b *Builder) AddStreamEntry(e *StreamEntry) {
 		if s.entries == 0 {
 			s.openNode(e, b.target.backLength())
 		}
-		if s.add(e); s.entries == nodeEntries || s.body.Size() >= nodeBytes {
+		s.add(e)
+		if s.entries == nodeEntries || s.body.Size() >= nodeBytes {
 			b.closeNode()
 		}
 	}

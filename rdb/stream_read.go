@@ -175,7 +175,8 @@ func (s *streamDecoder) group(info *StreamInfo) StreamGroup {
 	}
 	for range s.times {
 		consumer := StreamConsumer{Name: s.ownedText(), SeenAt: s.int64()}
-		if consumer.ActiveAt = consumer.SeenAt; s.encoding >= EncodingStream3 {
+		consumer.ActiveAt = consumer.SeenAt
+		if s.encoding >= EncodingStream3 {
 			consumer.ActiveAt = s.int64()
 		}
 		consumer.Pending = s.rawIDs()

@@ -104,7 +104,8 @@ func (cv *converter) templateHash(c *cursor, layout release.Layout) Value {
 // addPackedValues reads a listpack of a template's ID and the values. The ID counts only if there are no names yet.
 func (cv *converter) addPackedValues(c *cursor, names [][]byte) {
 	items := &cv.items
-	if items.Reset(packed.Listpack, c.text(&cv.dataRoom)); !items.Next() || !items.IsInt {
+	items.Reset(packed.Listpack, c.text(&cv.dataRoom))
+	if !items.Next() || !items.IsInt {
 		cv.endItems(c)
 		c.fail(errors.New("a packed hash does not start with the ID of its template"))
 	} else if names == nil {
@@ -115,7 +116,8 @@ func (cv *converter) addPackedValues(c *cursor, names [][]byte) {
 		cv.builder.Add(&cv.element)
 	}
 	more := c.err == nil && len(names) == 0 && items.Next()
-	if cv.endItems(c); more || len(names) > 0 {
+	cv.endItems(c)
+	if more || len(names) > 0 {
 		c.fail(errors.New("a hash does not have one value for each field of its template"))
 	}
 }

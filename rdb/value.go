@@ -42,7 +42,8 @@ func NewValue(e Encoding, encoded []byte) (Value, error) {
 		return Value{}, &FormatError{Err: fmt.Errorf("unknown encoding %d", uint8(e))}
 	}
 	c := cursor{buf: encoded}
-	if c.skipValue(e); c.pos < len(encoded) {
+	c.skipValue(e)
+	if c.pos < len(encoded) {
 		c.fail(errors.New("bytes follow the value"))
 	}
 	return Value{data: encoded, encoding: e}, c.err

@@ -71,7 +71,8 @@ func (s *Speller) Flush() error { return s.out.flush() }
 // Encode writes a key or a function library, and skips an aux field. After an
 // error, the output may hold a part of the key.
 func (s *Speller) Encode(e *rdb.Entry) (err error) {
-	switch s.entry = e; e.Kind {
+	s.entry = e
+	switch e.Kind {
 	case rdb.KindKey:
 		err = s.key()
 	case rdb.KindFunction:

@@ -62,7 +62,8 @@ func (s *Speller) addField(el *rdb.Element) error {
 		if s.target.Fork() == rdb.Redis && el.ExpiresAt > rdb.MaxRedisFieldExpiry {
 			return s.unsupported(rdb.LossFarFieldTTLs)
 		}
-		if s.timed.total += len(el.Field) + len(s.timedValue(el)) + elementOverhead; s.target.Has(rdb.FeatureHashSetWithDeadline) {
+		s.timed.total += len(el.Field) + len(s.timedValue(el)) + elementOverhead
+		if s.target.Has(rdb.FeatureHashSetWithDeadline) {
 			return nil
 		}
 	}
@@ -94,7 +95,8 @@ func (s *Speller) writeTimed() {
 		s.out.word("FIELDS")
 		s.out.int(int64(len(run)))
 		for _, field := range run {
-			if s.out.arg(t.text[field.name:field.value]); withValues {
+			s.out.arg(t.text[field.name:field.value])
+			if withValues {
 				s.out.arg(t.text[field.value:field.end])
 			}
 		}

@@ -169,7 +169,8 @@ func (s *streamWriter) addEntry(e *rdb.StreamEntry) error {
 var standInFields = [][]byte{{'x'}, {'y'}}
 
 func (s *streamWriter) addStandIn(id rdb.StreamID) {
-	if s.xadd(id, standInFields); s.live == 0 {
+	s.xadd(id, standInFields)
+	if s.live == 0 {
 		s.leading++
 	} else {
 		s.holes = append(s.holes, id)

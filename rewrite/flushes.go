@@ -29,7 +29,8 @@ func (access) ScriptFlushes(ctx context.Context, log *aof.Log, options Options) 
 		return nil, err
 	}
 	_, err = w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
-		if script = nil; command != nil && command.MayHideFlush() {
+		script = nil
+		if command != nil && command.MayHideFlush() {
 			script = logged
 		}
 		err := r.apply(logged, command)

@@ -76,7 +76,8 @@ func (r *replay) applyAll(ctx context.Context) (*Summary, error) {
 	read := func() {
 		run := <-emptied
 		summary, readErr = r.scan(reading, func(logged *aof.Command, row *keyspace.Command) error {
-			if run.add(logged, row); !run.full() {
+			run.add(logged, row)
+			if !run.full() {
 				return nil
 			}
 			filled <- run

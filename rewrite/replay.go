@@ -142,7 +142,8 @@ func (r *replay) apply(logged *aof.Command, command *keyspace.Command) error {
 	if r.base == nil && r.ks.Writer != release.Unknown && (logged.Time != 0 || command != nil && r.ks.Writer.Lacks(command.Need(logged.Args).Feature)) {
 		r.ks.Writer = release.Unknown
 	}
-	if r.ks.Now = logged.Time * 1000; logged.Time == 0 {
+	r.ks.Now = logged.Time * 1000
+	if logged.Time == 0 {
 		r.ks.Now = r.undated
 	}
 	if err := r.execute(logged, command); err != nil {
@@ -186,7 +187,8 @@ func (r *replay) judge(logged *aof.Command, command *keyspace.Command, err error
 	if !mayGoOn {
 		return stop
 	}
-	if r.skipped.add(name, stop.Place); len(r.skipCauses) < len(r.skipped.list) {
+	r.skipped.add(name, stop.Place)
+	if len(r.skipCauses) < len(r.skipped.list) {
 		r.skipCauses = append(r.skipCauses, stop)
 	}
 	return nil

@@ -50,7 +50,8 @@ func nearLimits(kind testserver.Kind, random *rand.Rand, count int) (commands []
 				words[i] = strconv.Itoa(random.IntN(2000) - 1000)
 			}
 		}
-		if commands = append(commands, words); random.IntN(50) == 0 {
+		commands = append(commands, words)
+		if random.IntN(50) == 0 {
 			commands = append(commands, []string{"COPY", words[1], words[1] + " copy", "REPLACE"})
 		}
 	}

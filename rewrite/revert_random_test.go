@@ -27,7 +27,8 @@ func revertTraffic(server *testserver.Server, seed uint64, n int, without worklo
 func TestUndoWritesEqualsAServerThatNeverGotThem(t *testing.T) {
 	workload.EachSeed(t, 2, func(t *testing.T, kind testserver.Kind, seed uint64) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
-		if revertTraffic(server, seed, 800, 0); seed%2 == 0 {
+		revertTraffic(server, seed, 800, 0)
+		if seed%2 == 0 {
 			server.Rewrite()
 		}
 		server.Do("SET", "marker", "before")
@@ -159,7 +160,8 @@ func TestUndoWritesIsLinear(t *testing.T) {
 			var start, end runtime.MemStats
 			runtime.ReadMemStats(&start)
 			rescue := noError(Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: span}, Select: keysStarting("k"), OnConflict: KeepOld}))(t)
-			if runtime.ReadMemStats(&end); rescue.Reverted < int64(n) {
+			runtime.ReadMemStats(&end)
+			if rescue.Reverted < int64(n) {
 				t.Errorf("%q: %d of %d were taken back", round, rescue.Reverted, n)
 			}
 			return end.TotalAlloc - start.TotalAlloc

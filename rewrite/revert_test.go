@@ -184,7 +184,8 @@ func (g *revertGroup) check(t *testing.T, kind testserver.Kind) {
 	server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Config: config})
 	play := func(n int) int64 {
 		commands, _ := g.part(n)
-		if server.DoAll(commands); n == 0 {
+		server.DoAll(commands)
+		if n == 0 {
 			server.Rewrite()
 		}
 		return nextNumber(t, server)

@@ -129,7 +129,8 @@ func (w *walker) scan(ctx context.Context, also visitor) (*Summary, error) {
 	s.summary = Summary{Base: w.base, Cut: w.cut, ByName: map[string]int64{}}
 	var err error
 	s.summary.Torn, err = w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
-		if s.visit(logged, command); also != nil {
+		s.visit(logged, command)
+		if also != nil {
 			return also(logged, command)
 		}
 		return nil

@@ -173,13 +173,15 @@ func TestUndoMergesEachKeyByWhatLaterCommandsDid(t *testing.T) {
 				return commands
 			}
 			before, after, want = append(before, named(c.before)...), append(after, named(c.after)...), append(want, named(c.want)...)
-			if cases[key] = c; c.outcome != "" {
+			cases[key] = c
+			if c.outcome != "" {
 				saved = append(saved, named(c.before)...)
 			}
 		}
 		for _, inBase := range []bool{false, true} {
 			server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
-			if server.DoAll(before); inBase {
+			server.DoAll(before)
+			if inBase {
 				server.Rewrite()
 			}
 			server.Do("FLUSHALL")

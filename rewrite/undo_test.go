@@ -249,7 +249,8 @@ func TestUndoScenarios(t *testing.T) {
 				server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Config: s.config})
 				options := s.play(t, server)
 				log := aofAt(t, server.AOFPath())
-				switch options.Now = undoNow; {
+				options.Now = undoNow
+				switch {
 				case s.nthFlush > 0:
 					options.Flush = FlushChoice(noError(Scan(t.Context(), log, Options{}))(t).Flushes[s.nthFlush-1].Number)
 				case s.since != "":

@@ -23,7 +23,8 @@ func (w *walker) unwrap(outer *aof.Command, visit visitor, depth int) error {
 	inner := *outer
 	if len(outer.Args) > 3 {
 		db, err := command.ParseDB(outer.Args[3])
-		if inner.DB = db; err != nil {
+		inner.DB = db
+		if err != nil {
 			return refuse("it names no database")
 		}
 	}

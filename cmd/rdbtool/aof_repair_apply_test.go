@@ -179,7 +179,8 @@ func TestOfflineAndLiveRescuesAgree(t *testing.T) {
 				server := testserver.Start(t, kind, testserver.Options{AppendOnly: true})
 				server.DoAll(lines(c.before + ";" + cmp.Or(c.accident, "FLUSHALL")))
 				source, result := copyOf(t, server), scratch(t, "rescued.rdb")
-				if server.DoAll(lines(c.after)); !isStale {
+				server.DoAll(lines(c.after))
+				if !isStale {
 					source = copyOf(t, server)
 				}
 				live := []string{"--apply", urlOf(server), "--save-in", t.TempDir()}

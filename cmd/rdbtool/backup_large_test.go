@@ -23,7 +23,8 @@ func TestABackupOfLargeValuesNeedsNoTemporaryDirectory(t *testing.T) {
 	t.Setenv("TMPDIR", filepath.Join(dir, "missing"))
 	rdbtool(t, "backup", urlOf(server), "-o", old).exits(0).says("verified")
 	report := backUpAsJSON(t, urlOf(server), "-o", filepath.Join(dir, "{time}.rdb.zst"), "--keep", "1")
-	if t.Setenv("TMPDIR", temp); len(report.Removed) != 1 || report.Keys != 4 {
+	t.Setenv("TMPDIR", temp)
+	if len(report.Removed) != 1 || report.Keys != 4 {
 		t.Errorf("%+v", report)
 	}
 	rdbtool(t, "diff", report.Path, server.Save()).exits(0)

@@ -112,7 +112,8 @@ func testRetention(t *testing.T, s shelf) {
 		o = rdbtool(t, "backup", urlOf(server), "-o", pattern, "--keep", "1")
 		return o.code == 0
 	})
-	if o.says("Removed", "is kept as"); len(s.names()) != len(held)+1 || slices.ContainsFunc(held, func(name string) bool { return !slices.Contains(s.names(), name) }) {
+	o.says("Removed", "is kept as")
+	if len(s.names()) != len(held)+1 || slices.ContainsFunc(held, func(name string) bool { return !slices.Contains(s.names(), name) }) {
 		t.Errorf("the directory holds %q", s.names())
 	}
 	if strings.Contains(o.stderr, "stop the server") {
@@ -139,7 +140,8 @@ func testClusterRetention(t *testing.T, s shelf) {
 	// --force keeps what it replaces, for the same reason.
 	kept := backUpAsJSON(t, urlOf(nodes[0]), "-o", s.dir+"/"+day(3), "--force").Held[0].Path
 	rdbtool(t, "diff", s.dir+"/"+day(3), report.Path).exits(0)
-	if rdbtool(t, "check", kept).exits(0); !strings.Contains(kept, ".kept-2") {
+	rdbtool(t, "check", kept).exits(0)
+	if !strings.Contains(kept, ".kept-2") {
 		t.Errorf("%q does not have the backup's date", kept)
 	}
 	rdbtool(t, "diff", kept, report.Path).exits(1)

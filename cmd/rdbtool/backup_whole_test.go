@@ -115,7 +115,8 @@ func TestForcedBackupKeepsAPreviousOneWithFarMoreKeys(t *testing.T) {
 		}
 		backUp()
 		server.DoAll([][]string{{"SELECT", "5"}, {"FLUSHDB"}})
-		if backUp(); keptBeside(t, path) != "" {
+		backUp()
+		if keptBeside(t, path) != "" {
 			t.Errorf("%s was kept for the loss of 3 keys", name)
 		}
 		before := server.State()
@@ -143,7 +144,8 @@ func TestForcedBackupKeepsThePreviousOneForAFlushedShard(t *testing.T) {
 	fillCluster(nodes, 20)
 	backUp()
 	fillCluster(nodes, 30)
-	if backUp(); keptBeside(t, dir) != "" {
+	backUp()
+	if keptBeside(t, dir) != "" {
 		t.Error("a smaller backup was kept")
 	}
 	before := nodes[1].State()

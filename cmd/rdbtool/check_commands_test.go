@@ -64,7 +64,8 @@ func TestCommandThatCannotBeReplayedNeedsAllowLoss(t *testing.T) {
 		wantNothingBeside(t, out)
 		rdbtool(t, "convert", path, "-o", out, "--allow-loss").exits(0).says(`Skipped 2 commands "` + name)
 		keys := testserver.Start(t, testserver.Redis72, testserver.Options{Load: out}).Do("KEYS", "*").Strings()
-		if slices.Sort(keys); !slices.Equal(keys, []string{"a", "z"}) {
+		slices.Sort(keys)
+		if !slices.Equal(keys, []string{"a", "z"}) {
 			t.Errorf("past %s the server has %q", name, keys)
 		}
 	}

@@ -31,7 +31,8 @@ type serverFlags struct {
 // addServerFlags adds them to the commands under parent that take a URL.
 func (a *app) addServerFlags(parent *cobra.Command) {
 	for _, cmd := range parent.Commands() {
-		if a.addServerFlags(cmd); !slices.Contains(takeServers, cmd.Name()) {
+		a.addServerFlags(cmd)
+		if !slices.Contains(takeServers, cmd.Name()) {
 			continue
 		}
 		side := ""

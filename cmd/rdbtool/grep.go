@@ -57,7 +57,8 @@ func (a *app) grep(ctx context.Context, search *grep.Search, read *readFlags, pa
 		a.streamResults()
 	}
 	width := console.Width(a.stdout)
-	if search.Style.Context = max((width-besideContext)/2, narrowContext); width > 0 {
+	search.Style.Context = max((width-besideContext)/2, narrowContext)
+	if width > 0 {
 		style := lipgloss.NewRenderer(a.stdout).NewStyle()
 		search.Style.Key, search.Style.Match = style.Foreground(lipgloss.Color("32")).Render, style.Foreground(lipgloss.Color("166")).Bold(true).Render
 	}

@@ -70,7 +70,8 @@ func TestAServerInAnotherPIDNamespaceIsSeen(t *testing.T) {
 					runs.Go(func() { rdbtoolUnder(t, wrapper, args...).says("is in use") })
 				}
 			}
-			if runs.Wait(); simdisk.Capture(t, server.Dir).String() != before {
+			runs.Wait()
+			if simdisk.Capture(t, server.Dir).String() != before {
 				t.Error("the files were changed")
 			}
 			server.Do("SET", "later", "1")

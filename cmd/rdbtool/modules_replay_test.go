@@ -138,7 +138,8 @@ func TestAFlushDropsTheSearchIndexesUnlessItIsUndone(t *testing.T) {
 			t.Errorf("the index outlives %s", flush)
 		}
 		rdbtool(t, "aof", "repair", path, "--undo-flush", "-o", undone).exits(0)
-		if rdbtool(t, "aof", "log", undone).exits(0).prints("FT._ALIASADDIFNX"); !hasIndex(undone) {
+		rdbtool(t, "aof", "log", undone).exits(0).prints("FT._ALIASADDIFNX")
+		if !hasIndex(undone) {
 			t.Errorf("the undo of %s lacks the index", flush)
 		}
 	}

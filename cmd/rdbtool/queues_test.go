@@ -123,7 +123,8 @@ func (a *queueApp) wantEachRunOnce(oldDB, oldVariant string) {
 	if len(runs) < 70 {
 		a.Fatalf("only %d jobs were made", len(runs))
 	}
-	if maps.DeleteFunc(runs, func(_ string, n int) bool { return n == 1 }); len(runs) > 0 {
+	maps.DeleteFunc(runs, func(_ string, n int) bool { return n == 1 })
+	if len(runs) > 0 {
 		a.Errorf("%d jobs did not run once: %v", len(runs), runs)
 	}
 }

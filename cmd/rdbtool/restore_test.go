@@ -108,7 +108,8 @@ func TestRestoreSendsHugeKeysInPiecesAndShowsThemWhole(t *testing.T) {
 		pushes := 0
 		for _, logged := range server.Do("SLOWLOG", "GET", "10000").Array {
 			if args := logged.Array[3].Strings(); args[0] == "RPUSH" {
-				if pushes++; args[1] == "list" {
+				pushes++
+				if args[1] == "list" {
 					t.Error("a client could have seen a part of the list")
 				}
 			}

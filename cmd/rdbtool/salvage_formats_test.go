@@ -43,7 +43,8 @@ func TestANewerFormatIsNotDamage(t *testing.T) {
 			rdbtoolWith(t, bytes.NewBuffer(c.file), "dump", "-", "--no-values"),
 			rdbtool(t, "salvage", path, "-o", out),
 		} {
-			if run.exits(1).says("newer or foreign format", c.says); strings.Contains(run.stderr, "rdbtool salvage") {
+			run.exits(1).says("newer or foreign format", c.says)
+			if strings.Contains(run.stderr, "rdbtool salvage") {
 				t.Errorf("%q advises salvage: %s", run.args, run.stderr)
 			}
 		}

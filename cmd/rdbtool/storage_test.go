@@ -140,7 +140,8 @@ func testKilledUpload(t *testing.T, s3 *testserver.S3) {
 		}
 	}
 	rdbtoolWith(t, bytes.NewReader(data), "convert", "-", "--force", "-o", dest).exits(0)
-	if wantBackedUp(t, server.State(), server.Kind, fetched(t, s3, key)); s3.Unfinished(t, key) != 0 {
+	wantBackedUp(t, server.State(), server.Kind, fetched(t, s3, key))
+	if s3.Unfinished(t, key) != 0 {
 		t.Error("the next run left the parts of the killed one")
 	}
 }

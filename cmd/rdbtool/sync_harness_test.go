@@ -32,7 +32,8 @@ func startSync(t *testing.T, args ...string) *syncProcess {
 	succeed(t, p.cmd.Start())
 	go func() { _ = p.cmd.Wait(); close(p.ended) }()
 	t.Cleanup(func() {
-		if p.kill(); t.Failed() {
+		p.kill()
+		if t.Failed() {
 			t.Logf("%q:\n%s", args, p.said())
 		}
 	})
@@ -134,7 +135,8 @@ func wantFullSyncs(t *testing.T, source *testserver.Server, want string) {
 func wantKeys(t *testing.T, server *testserver.Server, want string) {
 	t.Helper()
 	names := slices.DeleteFunc(server.Do("KEYS", "*").Strings(), func(name string) bool { return strings.Contains(name, "rdbtool") })
-	if slices.Sort(names); strings.Join(names, " ") != want {
+	slices.Sort(names)
+	if strings.Join(names, " ") != want {
 		t.Errorf("the target has %q, want %q", names, want)
 	}
 }

@@ -228,7 +228,8 @@ func TestSyncStopsAtAKeyThatAnotherClientMadeUnderANameOfTheSource(t *testing.T)
 	source.DoAll(lines("FLUSHALL; SET last 2"))
 	p.awaitValue(target, "last", "2").stop()
 	wantKeys(t, target, "last")
-	if target.Do("SELECT", "5"); target.Do("GET", "copied").Text != "own" {
+	target.Do("SELECT", "5")
+	if target.Do("GET", "copied").Text != "own" {
 		t.Error("a key of another database has been removed")
 	}
 }

@@ -5,7 +5,8 @@ func (c *Spec) KeyIndexes(args [][]byte) []int {
 	// A key is known by the address of its first byte, for which an empty argument needs room too.
 	marked, places := make([][]byte, len(args)), make(map[*byte]int, len(args))
 	for i, arg := range args {
-		if marked[i] = arg; len(arg) == 0 || places[&arg[0]] > 0 {
+		marked[i] = arg
+		if len(arg) == 0 || places[&arg[0]] > 0 {
 			marked[i] = append(make([]byte, 0, len(arg)+1), arg...)
 		}
 		places[&marked[i][:1][0]] = i

@@ -45,7 +45,8 @@ func (e *write) followWholeDocument(k *writtenKey, s *shadow, actual *record) {
 	case actual == nil || s.absent() || json == modulecmd.ValkeyJSON || s.expiry == actual.expiry && s.doubt != undecidedExpiry:
 		e.setShadow(k, nil)
 	default:
-		if s.value, s.parted = actual.value.clone(), false; s.doubt == undecidedModule {
+		s.value, s.parted = actual.value.clone(), false
+		if s.doubt == undecidedModule {
 			s.doubt = ""
 		}
 	}

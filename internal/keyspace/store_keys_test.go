@@ -48,7 +48,8 @@ func requireKeys(t *testing.T, step int, table *keyTable, model map[string]model
 	want := slices.SortedFunc(maps.Keys(model), func(a, b string) int { return model[a].created - model[b].created })
 	var got []string
 	for name, r := range table.inOrder() {
-		if got = append(got, string(name)); !model[string(name)].matches(r) {
+		got = append(got, string(name))
+		if !model[string(name)].matches(r) {
 			t.Fatalf("step %d: %.20q has another value", step, name)
 		}
 	}

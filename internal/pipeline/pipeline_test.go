@@ -43,7 +43,8 @@ type lineEncoder struct {
 
 func (l *lineEncoder) Encode(e *rdb.Entry) error {
 	runtime.Gosched()
-	if l.buf = fmt.Appendf(l.buf, "%s\n", e.Key); bytes.HasSuffix(e.Key, []byte("3")) {
+	l.buf = fmt.Appendf(l.buf, "%s\n", e.Key)
+	if bytes.HasSuffix(e.Key, []byte("3")) {
 		return l.Flush()
 	}
 	return nil
@@ -78,7 +79,8 @@ func TestEarliestErrorWinsAndNamesItsKey(t *testing.T) {
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(8))
 	sink := pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
 		return pipeline.Funcs{OnPut: func(e *rdb.Entry) error {
-			if runtime.Gosched(); len(e.Key) == 3 {
+			runtime.Gosched()
+			if len(e.Key) == 3 {
 				return &rdb.FormatError{Err: rdb.ErrTruncated}
 			}
 			return nil

@@ -63,7 +63,8 @@ func ReadArchive(ctx context.Context, name string, file *io.SectionReader) (*Arc
 			return nil, DamagedArchive(name, err)
 		}
 		m := &member{FileInfo: header.FileInfo(), offset: offset, sparse: isSparse(header)}
-		if end = offset; !m.sparse {
+		end = offset
+		if !m.sparse {
 			end += header.Size
 		}
 		if len(header.Name) <= longestMemberName { // the work for a name grows with the square of its depth
@@ -183,7 +184,8 @@ func (a *Archive) Start(isDataName func(string) bool) string {
 		if m.IsDir() {
 			continue
 		}
-		if files = append(files, path); isDataName(m.Name()) {
+		files = append(files, path)
+		if isDataName(m.Name()) {
 			data = append(data, path)
 		}
 	}

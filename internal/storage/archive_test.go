@@ -34,7 +34,8 @@ func FuzzArchive(f *testing.F) {
 			_, _ = w.Write([]byte("first"))
 		}
 		_ = w.WriteHeader(&tar.Header{Name: second, Linkname: target, Typeflag: kind}) // it refuses some
-		if _ = w.Flush(); len(rest) == 0 {
+		_ = w.Flush()
+		if len(rest) == 0 {
 			_ = w.Close()
 		}
 		data.Write(rest)
@@ -59,7 +60,8 @@ func FuzzArchive(f *testing.F) {
 			must(t, err)
 			for _, e := range entries {
 				path := fsys.Join(dir, e.Name())
-				if wantInside(path); e.IsDir() {
+				wantInside(path)
+				if e.IsDir() {
 					walk(path)
 				} else if content, err := fs.ReadFile(a, path); err == nil && !bytes.Contains(data.Bytes(), content) {
 					t.Fatalf("%q holds bytes from elsewhere", path)

@@ -73,12 +73,14 @@ func TestALinkGivesOneVersionOrAnError(t *testing.T) {
 			link := serveTLS(t, func(w http.ResponseWriter, r *http.Request) { c.handle(w, r, !asked.Swap(true)) }) + "/x.rdb?sig=SECRET"
 			got, err := readAll(t.Context(), link)
 			if c.refusal == "" {
-				if must(t, err); !bytes.Equal(got, data) {
+				must(t, err)
+				if !bytes.Equal(got, data) {
 					t.Fatal("the bytes differ")
 				}
 				return
 			}
-			if wantError(t, err, c.refusal); strings.Contains(err.Error(), "SECRET") || errors.Is(err, io.ErrUnexpectedEOF) {
+			wantError(t, err, c.refusal)
+			if strings.Contains(err.Error(), "SECRET") || errors.Is(err, io.ErrUnexpectedEOF) {
 				t.Fatal(err)
 			}
 		})

@@ -97,7 +97,8 @@ func (o *s3Output) completeDir(ctx context.Context, t *transfer) error {
 		err = o.checkUnchanged(ctx)
 	}
 	// From here on, an interrupt would do more harm than going on.
-	if ctx = context.WithoutCancel(ctx); err != nil {
+	ctx = context.WithoutCancel(ctx)
+	if err != nil {
 		return errors.Join(err, o.client.removeSpares(ctx, o.object, ownSpare))
 	}
 	mark := &upload{transfer: t, object: o.child(unfinishedName), buffer: []byte(t.run + " " + spare)}

@@ -51,7 +51,8 @@ func newS3Output(ctx context.Context, place Place, isDir bool) (o *s3Output, err
 		return nil, err
 	}
 	o.old, err = o.look(ctx)
-	if o.spares = takeSpares(o.old); err != nil || len(o.old) == 0 {
+	o.spares = takeSpares(o.old)
+	if err != nil || len(o.old) == 0 {
 		return o, err
 	}
 	names := slices.DeleteFunc(slices.Collect(maps.Keys(o.old)), func(name string) bool { return name == unfinishedName })
@@ -111,7 +112,8 @@ func (o *s3Output) write(ctx context.Context, fill func(Folder) error) (err erro
 	err = fill(func(name string, fill func(io.Writer) error) error {
 		target := o.object
 		if o.isDir {
-			if target = o.child(name); !fs.ValidPath(name) || path.Base(name) != name {
+			target = o.child(name)
+			if !fs.ValidPath(name) || path.Base(name) != name {
 				return &publish.RefusedError{Path: name, Reason: "is not a plain file name"}
 			}
 		}
@@ -149,7 +151,8 @@ func (o *s3Output) write(ctx context.Context, fill func(Folder) error) (err erro
 // checkUnchanged is needed since not every store heeds the condition of a write.
 func (o *s3Output) checkUnchanged(ctx context.Context) error {
 	now, err := o.look(ctx)
-	if takeSpares(now); err == nil && !maps.EqualFunc(o.old, now, func(a, b *entry) bool { return a.etag == b.etag }) {
+	takeSpares(now)
+	if err == nil && !maps.EqualFunc(o.old, now, func(a, b *entry) bool { return a.etag == b.etag }) {
 		return errTaken
 	}
 	return err

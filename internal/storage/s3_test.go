@@ -74,7 +74,8 @@ type cutting struct {
 
 func (c *cutting) Write(p []byte) (int, error) {
 	n, err := c.ResponseWriter.Write(p[:min(len(p), c.left)])
-	if c.left -= n; n < len(p) {
+	c.left -= n
+	if n < len(p) {
 		_ = http.NewResponseController(c.ResponseWriter).Flush()
 		panic(http.ErrAbortHandler)
 	}
@@ -136,7 +137,8 @@ func testCutDownload(t *testing.T, s *testserver.S3) {
 		store.ServeHTTP(&cutting{w, 1<<20 + 3}, r)
 	})
 	got, err := readAll(t.Context(), path)
-	if must(t, err); !bytes.Equal(got, data) || requests.Load() < 4 {
+	must(t, err)
+	if !bytes.Equal(got, data) || requests.Load() < 4 {
 		t.Fatalf("got %d bytes in %d requests, and they are the same: %v", len(got), requests.Load(), bytes.Equal(got, data))
 	}
 }
@@ -150,7 +152,8 @@ func testPinnedDownload(t *testing.T, s *testserver.S3) {
 		file, _, err := fsys.AsInput(TreeOf(t.Context(), path).Open(path))
 		must(t, err, writeObject(t.Context(), forced(path), publish.Bytes(noise(1<<20, 2), nil)))
 		got := make([]byte, 100)
-		if _, err = file.ReadAt(got, 600_000); bucket != versioned {
+		_, err = file.ReadAt(got, 600_000)
+		if bucket != versioned {
 			wantError(t, err, "was replaced")
 		} else if must(t, err); !bytes.Equal(got, first[600_000:][:100]) {
 			t.Error("the bytes are of the later version")
@@ -205,7 +208,8 @@ func testUpload(t *testing.T, s *testserver.S3) {
 	for _, end := range []func() error{func() error { return io.ErrClosedPipe }, func() error { interrupt(); return nil }} {
 		err := writeObject(ctx, forced(path), func(w io.Writer) error {
 			_, err := w.Write(data[:firstPartSize+1])
-			if must(t, err); s.Unfinished(t, key) != 1 {
+			must(t, err)
+			if s.Unfinished(t, key) != 1 {
 				t.Error("the upload has not begun")
 			}
 			return end()
@@ -215,7 +219,8 @@ func testUpload(t *testing.T, s *testserver.S3) {
 		}
 	}
 	for _, size := range []int{0, firstPartSize, len(data)} {
-		if must(t, writeObject(t.Context(), forced(path), publish.Bytes(data[:size], nil))); !bytes.Equal(s.Get(t, key), data[:size]) {
+		must(t, writeObject(t.Context(), forced(path), publish.Bytes(data[:size], nil)))
+		if !bytes.Equal(s.Get(t, key), data[:size]) {
 			t.Errorf("%d bytes were not stored as they are", size)
 		}
 	}
@@ -252,7 +257,8 @@ func testUploadQuirks(t *testing.T, s *testserver.S3) {
 		}
 	})
 	for _, key := range []string{"quirks/answer-lost", "quirks/unconditional"} {
-		if must(t, writeObject(t.Context(), Place{Path: inBucket + key}, publish.Bytes([]byte("new"), nil))); string(s.Get(t, key)) != "new" {
+		must(t, writeObject(t.Context(), Place{Path: inBucket + key}, publish.Bytes([]byte("new"), nil)))
+		if string(s.Get(t, key)) != "new" {
 			t.Errorf("%s is not stored", key)
 		}
 	}

@@ -205,7 +205,8 @@ func (c *s3Client) abortAbandoned(ctx context.Context, prefix object, match func
 		if found.Err != nil {
 			continue
 		}
-		if seen++; match(found.Key) {
+		seen++
+		if match(found.Key) {
 			_ = c.AbortMultipartUpload(ctx, prefix.bucket, found.Key, found.UploadID)
 		}
 	}

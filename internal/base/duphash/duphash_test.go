@@ -41,7 +41,8 @@ func TestRepeatedLooksAcrossSetsOnDiskOrWithout(t *testing.T) {
 		var want []uint64
 		for i := range 5 * heldBlocks * blockLen / 2 {
 			h := random.Uint64()
-			if large.Add(h); i%1000 == 0 {
+			large.Add(h)
+			if i%1000 == 0 {
 				[]*SpillingSet{large, small}[random.IntN(2)].Add(h)
 				want = append(want, h)
 			}
@@ -51,7 +52,8 @@ func TestRepeatedLooksAcrossSetsOnDiskOrWithout(t *testing.T) {
 		}
 		got, err := Repeated([]*SpillingSet{large, small})
 		slices.Sort(got)
-		if slices.Sort(want); err != nil || !slices.Equal(got, want) || len(large.runs) != c.runs {
+		slices.Sort(want)
+		if err != nil || !slices.Equal(got, want) || len(large.runs) != c.runs {
 			t.Errorf("%s: found %d repeats of %d, in %d runs: %v", name, len(got), len(want), len(large.runs), err)
 		}
 		large.Close()
@@ -71,14 +73,16 @@ func TestSetFindsRepeatsInACrowdedBucket(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range 3 * fewHashes {
 		h := random.Uint64() >> bucketBits
-		if s.Add(h); i%7 == 0 {
+		s.Add(h)
+		if i%7 == 0 {
 			s.Add(h)
 			want = append(want, h)
 		}
 	}
 	got := s.Repeated()
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("found %d repeats, want %d", len(got), len(want))
 	}
 }

@@ -14,7 +14,8 @@ func TestAHashThatComesOverAndOverIsKeptAndReportedOnce(t *testing.T) {
 		}
 	}
 	got := s.Repeated()
-	if slices.Sort(got); !slices.Equal(got, []uint64{7, 100}) || s.blocks > 0 {
+	slices.Sort(got)
+	if !slices.Equal(got, []uint64{7, 100}) || s.blocks > 0 {
 		t.Errorf("repeated %v, in %d full blocks", got[:min(len(got), 9)], s.blocks)
 	}
 }

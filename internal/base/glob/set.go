@@ -66,7 +66,8 @@ func (s *Set) Add(text string) {
 		s.withoutText = append(s.withoutText, pattern)
 		return
 	}
-	if best.patterns = append(best.patterns, pattern); isInner {
+	best.patterns = append(best.patterns, pattern)
+	if isInner {
 		s.withInner = append(s.withInner, pattern)
 	}
 }

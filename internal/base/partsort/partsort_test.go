@@ -18,7 +18,8 @@ func TestRangeAgreesWithAFullSort(t *testing.T) {
 		want := slices.Sorted(slices.Values(s))
 		from := rng.IntN(len(s))
 		to := from + 1 + rng.IntN(len(s)-from)
-		if Range(s, from, to, cmp.Compare); !slices.Equal(s[from:to], want[from:to]) {
+		Range(s, from, to, cmp.Compare)
+		if !slices.Equal(s[from:to], want[from:to]) {
 			t.Fatalf("elements %d to %d are %v, want %v", from, to, s[from:to], want[from:to])
 		}
 	}

@@ -58,7 +58,8 @@ func (d *detail) load(m *model, subject, edition, title string, facts []string, 
 	m.jobs.start(&d.loading, func(ctx context.Context) change {
 		c, err := read(ctx)
 		return func() {
-			if d.err = err; err == nil {
+			d.err = err
+			if err == nil {
 				d.paging.stop()
 				d.content, d.window, d.top = c, nil, 0
 			}

@@ -106,7 +106,8 @@ type prompt struct {
 }
 
 func (p *prompt) set(text string) {
-	if p.text = text; p.edit != nil {
+	p.text = text
+	if p.edit != nil {
 		p.edit(text)
 	}
 }
@@ -116,11 +117,13 @@ func (p *prompt) add(text string) { p.set(p.text + strings.TrimRight(text, "\r\n
 func (m *model) edit(key tea.KeyPressMsg) {
 	switch p, name := m.prompt, key.String(); {
 	case name == "esc", name == "enter" && p.text == "":
-		if m.prompt = nil; p.cancel != nil {
+		m.prompt = nil
+		if p.cancel != nil {
 			p.cancel()
 		}
 	case name == "enter":
-		if m.prompt = nil; p.accept != nil {
+		m.prompt = nil
+		if p.accept != nil {
 			p.accept(p.text)
 		}
 	case name == "backspace", name == "ctrl+h":

@@ -50,7 +50,8 @@ func (m *model) listCommands(key *explore.Key) {
 		return func() {
 			m.fail(err)
 			l.commands, l.earlier = commands, earlier
-			if l.length, l.cursor = len(commands), max(len(commands)-1, 0); m.list() == list(l) {
+			l.length, l.cursor = len(commands), max(len(commands)-1, 0)
+			if m.list() == list(l) {
 				l.refresh(m)
 			}
 		}
@@ -126,11 +127,13 @@ func (l *commandList) selection(m *model, _ bool) (explore.Selection, string) {
 
 func (l *commandList) columns(width int) (number, clock int) {
 	const roomy = 64
-	if number = len("  NUMBER"); l.length == 0 {
+	number = len("  NUMBER")
+	if l.length == 0 {
 		return number, 0
 	}
 	last := &l.commands[l.length-1]
-	if clock = len("  15:04:05"); last.Time.IsZero() {
+	clock = len("  15:04:05")
+	if last.Time.IsZero() {
 		clock = 0
 	} else if width >= roomy {
 		clock = len("  2006-01-02 15:04:05")

@@ -163,7 +163,8 @@ func (l *groupList) selection(m *model, all bool) (explore.Selection, string) {
 // groupColumns returns the widths of the name and of each bar, and that of the TTL column if there is room for it.
 func groupColumns(width int) (name, bar, ttl int) {
 	const roomy = 64
-	if bar = max(width/9, 4); width >= roomy {
+	bar = max(width/9, 4)
+	if width >= roomy {
 		ttl = len("  100%")
 	}
 	return width - len("  ") - countWidth - sizeWidth - 2*(bar+2) - ttl, bar, ttl

@@ -98,7 +98,8 @@ func (l *keyList) fetch(m *model, at index.Anchor) {
 		m.back()
 		return
 	}
-	if l.name = "All keys"; query.Group != nil {
+	l.name = "All keys"
+	if query.Group != nil {
 		l.name = groupName(query.Group)
 	}
 	snapshot := m.state().snapshot
@@ -121,7 +122,8 @@ func (l *keyList) take(m *model, page *index.Page, at index.Anchor) {
 	}
 	pending := l.pending
 	l.page, l.length, l.awaitsJump, l.pending = page, int(page.Keys), false, 0
-	switch l.jumpTo(int(page.Skipped) + max(i, 0)); {
+	l.jumpTo(int(page.Skipped) + max(i, 0))
+	switch {
 	case m.list() != list(l):
 	case pending != 0:
 		l.move(m, pending)

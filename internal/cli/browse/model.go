@@ -76,7 +76,8 @@ func (m *model) read(before *explore.Command) {
 		}
 		return func() {
 			s.took, s.err = time.Since(start), err
-			if m.takeSnapshot(s); before == nil {
+			m.takeSnapshot(s)
+			if before == nil {
 				m.failure, m.quits = err, err != nil && s.snapshot.Root.Keys == 0
 			}
 		}
@@ -115,7 +116,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	case *crash.Panic:
 		m.failure, m.quits = fmt.Errorf("a bug in rdbtool: %w", msg), true
 	case redraw:
-		if m.isRedrawing, m.isSlow = false, m.isBusy(); m.state().reading.busy() && !m.list().base().loading.busy() {
+		m.isRedrawing, m.isSlow = false, m.isBusy()
+		if m.state().reading.busy() && !m.list().base().loading.busy() {
 			m.takeSnapshot(m.state())
 		}
 	}
@@ -124,7 +126,8 @@ func (m *model) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 	}
 	m.list().base().keepInSight(m.listRows())
 	m.detail.fetch(m)
-	if m.isSlow = m.isSlow && m.isBusy(); m.isRedrawing || !m.isBusy() {
+	m.isSlow = m.isSlow && m.isBusy()
+	if m.isRedrawing || !m.isBusy() {
 		return m, nil
 	}
 	m.isRedrawing = true

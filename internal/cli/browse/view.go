@@ -36,7 +36,8 @@ func (m *model) detailWidth() int {
 // View implements tea.Model.
 func (m *model) View() tea.View {
 	view := tea.NewView("")
-	if view.AltScreen = true; m.width < leastWidth || m.height < leastHeight {
+	view.AltScreen = true
+	if m.width < leastWidth || m.height < leastHeight {
 		view.Content = ansi.Wrap("The window is too small. Enlarge it, or press q.", m.width, "")
 		return view
 	}
@@ -76,7 +77,8 @@ func (m *model) body() []string {
 	copy(right, m.detail.lines(m))
 	left, gap := m.listLines(), m.styles.quiet.Render(divider)
 	for i := range lines {
-		if lines[i] = pad(right[i], m.detailWidth()); m.zoomed {
+		lines[i] = pad(right[i], m.detailWidth())
+		if m.zoomed {
 			lines[i] = " " + lines[i]
 		} else {
 			lines[i] = pad(left[i], m.listWidth()) + gap + lines[i]

@@ -99,7 +99,8 @@ func (c *Console) Begin(label string, total int64) (end func()) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	s := &step{cmp.Or(c.label, label), total, time.Now()}
-	if c.done.Store(0); c.bars {
+	c.done.Store(0)
+	if c.bars {
 		c.step = s
 		time.AfterFunc(firstDraw, func() { c.draw(s) })
 	}

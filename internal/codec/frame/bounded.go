@@ -49,7 +49,8 @@ func (b *bounded) Read(p []byte) (n int, err error) {
 }
 
 func (b *bounded) fail(err error) {
-	if b.err = err; errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	b.err = err
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		b.err = &Error{b.codec, io.ErrUnexpectedEOF}
 	}
 }
@@ -76,7 +77,8 @@ func (b *bounded) readHeader() {
 		const repeatedByte = 1
 		head := b.take(3)
 		word := int64(head[0]) | int64(head[1])<<8 | int64(head[2])<<16
-		if b.left = word >> 3; word>>1&3 == repeatedByte {
+		b.left = word >> 3
+		if word>>1&3 == repeatedByte {
 			b.left = 1
 		}
 		if b.last = word&1 != 0; b.last {

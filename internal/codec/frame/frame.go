@@ -64,7 +64,8 @@ func (r *Reader) Reset(codec Codec, src io.Reader) {
 		// With a concurrency of 1 the decoder starts no goroutine, and so needs no Close.
 		r.zstd, r.err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxWindow))
 	}
-	if r.plain = r.zstd; r.err == nil {
+	r.plain = r.zstd
+	if r.err == nil {
 		r.err = r.zstd.Reset(&r.stored)
 	}
 }

@@ -96,7 +96,8 @@ func ToRESP(w io.Writer, r io.Reader, now time.Time) (_ *Lines, size int64, err 
 			lines.shifts = append(lines.shifts, shift{commands, line - commands})
 		}
 		n, err := out.Write(aof.AppendCommand(out.AvailableBuffer(), words...))
-		if size += int64(n); err != nil {
+		size += int64(n)
+		if err != nil {
 			return nil, 0, err
 		}
 	}

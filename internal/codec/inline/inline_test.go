@@ -39,7 +39,8 @@ func TestLinesAreSplitAsAServerDoes(t *testing.T) {
 		}
 		words, err := splitter.Split([]byte(line))
 		if answer[0] == '-' {
-			if refused++; err == nil {
+			refused++
+			if err == nil {
 				t.Errorf("%q gives %q, and the server says %s", line, words, answer)
 			}
 		} else if want := server.Do("LRANGE", strconv.Itoa(i), "0", "-1").Strings(); err != nil ||

@@ -26,7 +26,8 @@ var errCBOR = errors.New("the CBOR is not that of a JSON document")
 func FromCBOR(data []byte) (text []byte, narrow bool, err error) {
 	// CBOR libraries give a map without its order, which is part of a document.
 	d := cborReader{rest: data}
-	if d.value(0); d.failed || len(d.rest) > 0 {
+	d.value(0)
+	if d.failed || len(d.rest) > 0 {
 		return nil, false, errCBOR
 	}
 	return d.text, d.narrow, nil

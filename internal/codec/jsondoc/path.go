@@ -107,7 +107,8 @@ func parseBrackets(s step, text string) (_ step, rest string, ok bool) {
 	case !isSlice:
 		s.selector, s.from = byIndex, index(inside)
 	default:
-		if s.selector, s.open = bySlice, to == ""; from != "" {
+		s.selector, s.open = bySlice, to == ""
+		if from != "" {
 			s.from = index(from)
 		}
 		if !s.open {

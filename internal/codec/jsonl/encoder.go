@@ -151,7 +151,8 @@ func (enc *Encoder) contents(e *rdb.Entry) error {
 	if len(e.Meta) > 0 {
 		enc.text(`,"meta":`, e.Meta)
 	}
-	if enc.opensElements = false; enc.options.Decode && e.Kind == rdb.KindKey {
+	enc.opensElements = false
+	if enc.options.Decode && e.Kind == rdb.KindKey {
 		if done, err := enc.view(&e.Value); done || err != nil {
 			return err
 		}

@@ -138,7 +138,8 @@ func (r *Reader) finish() error {
 		r.need(rdb.FeatureFieldTTLs)
 	}
 	if len(l.Meta) > 0 && !forkmeta.Valid(l.Meta) {
-		if r.need(rdb.FeatureKeyMeta); !validMeta(l.Meta) {
+		r.need(rdb.FeatureKeyMeta)
+		if !validMeta(l.Meta) {
 			return errors.New(`"meta" is not as dump wrote it`)
 		}
 	}

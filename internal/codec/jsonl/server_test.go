@@ -132,7 +132,8 @@ func moduleData(path string) (stored []string) {
 	r := must(rdb.NewReader(bytes.NewReader(must(os.ReadFile(path)))))
 	for e, err := r.Next(); err == nil; e, err = r.Next() {
 		data := bytes.NewBuffer(slices.Concat(e.Key, e.Meta))
-		if must(e.Value.WriteTo(data)); e.Value.Type() == rdb.TypeModule {
+		must(e.Value.WriteTo(data))
+		if e.Value.Type() == rdb.TypeModule {
 			stored = append(stored, data.String())
 		}
 	}

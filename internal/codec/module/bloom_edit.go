@@ -99,7 +99,8 @@ func BloomFromHeader(chunk []byte, allocate Allocator) (*Bloom, error) {
 			return nil, err
 		}
 		l := bloomLayer{layer.Capacity, layer.Items, uint64(layer.Hashes), layer.Bits, uint64(layer.Log2Bits), layer.ErrorRate, layer.BitsPerItem, array}
-		if b.layers = append(b.layers, l); !l.isSound() {
+		b.layers = append(b.layers, l)
+		if !l.isSound() {
 			return nil, ErrHeader
 		}
 	}

@@ -43,7 +43,8 @@ func corpusFile(t *testing.T, name string) (keys map[string]*rdb.Value, aux []*r
 			t.Fatal(err)
 		}
 		for _, e := range batch.Entries {
-			if e.Value = must(e.Value.Clone()); e.Kind == rdb.KindModuleAux {
+			e.Value = must(e.Value.Clone())
+			if e.Kind == rdb.KindModuleAux {
 				aux = append(aux, &e)
 			} else if e.Value.Type() == rdb.TypeModule {
 				keys[string(e.Key)] = &e.Value

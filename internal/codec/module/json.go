@@ -38,7 +38,8 @@ func decodeDocument(r *reader) Content {
 	case jsonAsNodes:
 		d.text = appendStoredNode(nil, r, 0)
 	case jsonAsPreview:
-		if d.text = r.text(); r.uint() != 0 {
+		d.text = r.text()
+		if r.uint() != 0 {
 			r.text()
 			r.text()
 		}

@@ -98,7 +98,8 @@ func decodeIndex(r *reader) Index {
 	}
 	r.float() // the default score and language
 	r.uint()
-	if r.uintSince(24, 0); flags&hasStopWords != 0 {
+	r.uintSince(24, 0)
+	if flags&hasStopWords != 0 {
 		for range r.count() {
 			r.text()
 		}
@@ -203,7 +204,8 @@ func decodeVectorOptions(outer *reader) []string {
 		word(algorithm, "FLAT", "HNSW", "", "SVS-VAMANA"), "TYPE", word(r.uint(), "FLOAT32", "FLOAT64", "BFLOAT16", "FLOAT16", "INT8", "UINT8"),
 		"DIM", word(r.uint()), "DISTANCE_METRIC", word(r.uint(), "L2", "IP", "COSINE"),
 	}
-	if r.uintSince(21, 0); algorithm == hnsw {
+	r.uintSince(21, 0)
+	if algorithm == hnsw {
 		if r.version <= 24 {
 			r.uint() // the initial capacity
 		}

@@ -94,7 +94,8 @@ func decodeSeriesHead(r *reader) (s *Series, lastTime uint64) {
 		lastTime, _, _ = r.uint(), r.float(), r.uint() // with its value, and how many there are
 		policy := r.uintSince(seriesWithPolicy, 0)
 		r.require(policy < uint64(len(PolicyNames)))
-		if s.Policy = Policy(policy); r.uint() != 0 {
+		s.Policy = Policy(policy)
+		if r.uint() != 0 {
 			s.source = r.linkedKey()
 		}
 	}
@@ -150,7 +151,8 @@ func decodeRule(r *reader) rule {
 	r.float()
 	switch u.aggregator {
 	case "min", "max", "range":
-		if r.float(); r.version < seriesWithAlignment {
+		r.float()
+		if r.version < seriesWithAlignment {
 			r.text()
 		}
 	case "avg":
@@ -265,7 +267,8 @@ func (s *Series) Encode() (rdb.Value, error) {
 	const uncompressed, compressed = 1, 2
 	var w writer
 	w.text(s.name)
-	if w.uint(s.Retention, s.ChunkSize); s.Uncompressed {
+	w.uint(s.Retention, s.ChunkSize)
+	if s.Uncompressed {
 		w.uint(uncompressed)
 	} else {
 		w.uint(compressed)
@@ -273,10 +276,12 @@ func (s *Series) Encode() (rdb.Value, error) {
 	lastTime, lastValue, _ := s.Samples.Max()
 	w.uint(lastTime)
 	w.float(lastValue)
-	if w.uint(uint64(s.Samples.Len())); version >= seriesWithPolicy {
+	w.uint(uint64(s.Samples.Len()))
+	if version >= seriesWithPolicy {
 		w.uint(uint64(s.Policy))
 	}
-	if w.uint(0); version >= seriesWithIgnore { // no source
+	w.uint(0)
+	if version >= seriesWithIgnore { // no source
 		w.uint(s.IgnoreTime)
 		w.float(s.IgnoreValue)
 	}

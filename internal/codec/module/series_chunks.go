@@ -80,7 +80,8 @@ func (c *chunk) readSample() bool {
 	}
 	unused := 64 - stepWidths[class]
 	c.step += uint64(int64(c.read(stepWidths[class])<<unused) >> unused)
-	if c.time += c.step; c.read(1) == 0 {
+	c.time += c.step
+	if c.read(1) == 0 {
 		return true
 	}
 	if c.read(1) == 1 {

@@ -16,7 +16,8 @@ func seriesNames(v *rdb.Value) (items []rdb.ModuleItem, r *reader, err error) {
 	}
 	r, err = newReader(v, version)
 	items = r.items
-	if decodeSeriesHead(r); err != nil || r.failed {
+	decodeSeriesHead(r)
+	if err != nil || r.failed {
 		return nil, nil, err
 	}
 	return items, r, nil

@@ -159,7 +159,8 @@ func (r *vectorReader) take(item rdb.ModuleItem) error {
 	case wantProjection:
 		r.set.projection = append(r.set.projection, item.Text...)
 	case wantName:
-		if el.name = append(el.name[:0], item.Text...); r.flags&hasAttributes == 0 {
+		el.name = append(el.name[:0], item.Text...)
+		if r.flags&hasAttributes == 0 {
 			next = wantVector
 		}
 	case wantAttributes:

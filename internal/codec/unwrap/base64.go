@@ -77,7 +77,8 @@ func isNoise(data []byte) bool {
 	}
 	run := 0
 	for _, b := range data {
-		if run++; b < ' ' || b > '~' {
+		run++
+		if b < ' ' || b > '~' {
 			run = 0
 		} else if run == shortestText {
 			return false

@@ -25,7 +25,8 @@ type only struct{ entry *rdb.Entry }
 func (*only) Version() rdb.Version { return rdb.Version{} }
 
 func (o *only) ReadBatch(b *rdb.Batch) error {
-	if b.Reset(); o.entry == nil {
+	b.Reset()
+	if o.entry == nil {
 		return io.EOF
 	}
 	b.Add(o.entry)

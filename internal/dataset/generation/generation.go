@@ -255,7 +255,8 @@ func (g Generation) KnownUntil() time.Time {
 			if err != nil {
 				return err
 			}
-			if known = max(known, c.NotBefore); c.NotBefore == 0 {
+			known = max(known, c.NotBefore)
+			if c.NotBefore == 0 {
 				known = max(known, c.Time)
 			}
 		}

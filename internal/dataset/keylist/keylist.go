@@ -123,10 +123,12 @@ func (l *Lists) Unmet() string {
 	for _, lines := range l.files {
 		for line := range lines {
 			isListed, isMet := l.Names.Item(item)
-			if item++; !isListed {
+			item++
+			if !isListed {
 				continue
 			}
-			if listed++; isMet {
+			listed++
+			if isMet {
 				continue
 			}
 			if unmet++; unmet <= mostShown {

@@ -50,7 +50,8 @@ func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, erro
 		s.AOF = over.AOF
 		end := s.BeginReplay()
 		result, err := rewrite.Replay(ctx, s.AOF, options)
-		if end(); err != nil {
+		end()
+		if err != nil {
 			return nil, s.WithLine(err)
 		}
 		if !options.Until.IsZero() && result.Cut == nil && !s.IsFollowed() && !result.LastTime.IsZero() {

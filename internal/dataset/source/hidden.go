@@ -61,7 +61,8 @@ func (s *Source) refuseHiddenRDB(ctx context.Context, dir string, options Option
 	if reason == "" || err != nil {
 		return err
 	}
-	if s.HiddenRDB = (&HiddenRDBError{s.Location.Path, s.Location.Passed, reason}); options.ReportsHiddenRDB {
+	s.HiddenRDB = (&HiddenRDBError{s.Location.Path, s.Location.Passed, reason})
+	if options.ReportsHiddenRDB {
 		return nil
 	}
 	return &Error{dir, s.HiddenRDB}
@@ -251,7 +252,8 @@ func (c *comparison) firstOfLastWrites(ctx context.Context, lastWrites map[strin
 			continue
 		}
 		spec := table.Lookup(logged.Args)
-		if keys = keys[:0]; spec != nil && !spec.ReachesUnnamed(logged.Args) {
+		keys = keys[:0]
+		if spec != nil && !spec.ReachesUnnamed(logged.Args) {
 			keys = spec.AppendKeys(keys, logged.Args)
 		}
 		if len(keys) == 0 {

@@ -98,7 +98,8 @@ func (s *Source) history(ctx context.Context) (History, error) {
 func (s *Source) Over(stretch Stretch) (*Source, error) {
 	logs := make([]*aof.Log, len(stretch.Generations))
 	for i, g := range stretch.Generations {
-		if logs[i] = s.AOF; g.End.IsZero() {
+		logs[i] = s.AOF
+		if g.End.IsZero() {
 			continue
 		}
 		log, err := aof.OpenFS(s.Tree, g.Path)

@@ -41,7 +41,8 @@ func (s *Source) saySkipped(skipped []rewrite.Skip) {
 	const mostListed = 20
 	var total int64
 	for i, skip := range skipped {
-		if total += skip.Count; i < mostListed {
+		total += skip.Count
+		if i < mostListed {
 			s.events.Say(fmt.Sprintf("Skipped %s %q, the first at %v.", display.Count(skip.Count, "command"), skip.Name, skip.Cause))
 		}
 	}

@@ -77,7 +77,8 @@ func (s *Source) openMembers(ctx context.Context, options Options) error {
 		shard := &Source{Tree: s.Tree, Slots: m.slots, archive: s.archive, events: s.events}
 		s.Shards = append(s.Shards, shard)
 		err := shard.goToOne(ctx, m.path, nil)
-		if shard.Location.isMember = true; err == nil && m.check != nil {
+		shard.Location.isMember = true
+		if err == nil && m.check != nil {
 			err = m.check(shard)
 		}
 		if err == nil {
@@ -94,7 +95,8 @@ func (s *Source) openMembers(ctx context.Context, options Options) error {
 			meter(shard.AOF, s.events)
 		}
 	}
-	if s.sumUpShards(); s.members[0].isUnlisted {
+	s.sumUpShards()
+	if s.members[0].isUnlisted {
 		return s.checkAllSlots(ctx)
 	}
 	return nil
@@ -103,7 +105,8 @@ func (s *Source) openMembers(ctx context.Context, options Options) error {
 func (s *Source) sumUpShards() {
 	s.Kind = s.Shards[0].Kind
 	for _, shard := range s.Shards {
-		if s.Size, s.Unlisted = s.Size+shard.Size, cmp.Or(s.Unlisted, shard.Unlisted); shard.ModTime.After(s.ModTime) {
+		s.Size, s.Unlisted = s.Size+shard.Size, cmp.Or(s.Unlisted, shard.Unlisted)
+		if shard.ModTime.After(s.ModTime) {
 			s.ModTime = shard.ModTime
 		}
 	}

@@ -147,7 +147,8 @@ func Open(ctx context.Context, path string, options Options) (*Source, error) {
 		s.Close()
 		return nil, err
 	}
-	if s.Location.announce(s.events); s.AOF != nil {
+	s.Location.announce(s.events)
+	if s.AOF != nil {
 		meter(s.AOF, s.events)
 	}
 	return s, nil
@@ -180,11 +181,13 @@ func (s *Source) find(ctx context.Context, path string, stdin io.Reader) error {
 	if s.archive, err = storage.ReadArchive(ctx, s.Path, file); err != nil {
 		return err
 	}
-	if s.Tree = s.archive; outer == path {
+	s.Tree = s.archive
+	if outer == path {
 		path = s.archive.Start(isDataName)
 	}
 	err = s.goTo(ctx, path, nil)
-	if s.Compression = cmp.Or(s.Compression, "tar"); outer == Stdin {
+	s.Compression = cmp.Or(s.Compression, "tar")
+	if outer == Stdin {
 		s.Path = Stdin
 	}
 	return err
@@ -214,7 +217,8 @@ func (s *Source) goToOne(ctx context.Context, path string, stdin io.Reader) (err
 	if s.Location, err = locate(s.Tree, path); err != nil {
 		return err
 	}
-	if s.Path, s.Compression = s.Location.Path, ""; s.isAOFDir() {
+	s.Path, s.Compression = s.Location.Path, ""
+	if s.isAOFDir() {
 		return nil
 	}
 	return s.openBytes(ctx, stdin)
@@ -262,7 +266,8 @@ func (s *Source) open(options Options) (err error) {
 	}
 	s.Kind = AOF
 	if s.AOF, err = aof.NewLog(s.Path, file, file.Size()); err == nil {
-		if s.AOF.Parts[0].ModTime = s.ModTime; s.lines != nil {
+		s.AOF.Parts[0].ModTime = s.ModTime
+		if s.lines != nil {
 			s.AOF.Parts[0].ModTime = typedAt()
 		}
 	}

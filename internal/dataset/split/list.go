@@ -19,7 +19,8 @@ func ByOwner(files []string, owner func(slot int) int) *Layout {
 	}
 	for slot := range checksum.Slots {
 		i := owner(slot)
-		if l.owners[slot] = int16(i + 1); i < 0 {
+		l.owners[slot] = int16(i + 1)
+		if i < 0 {
 			continue
 		}
 		if own := l.Shards[i].Slots; len(own) > 0 && own[len(own)-1].Last == slot-1 {

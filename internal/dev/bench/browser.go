@@ -36,7 +36,8 @@ func measureBrowser(keys []string, program string, args ...string) (spent cost, 
 		}
 	}()
 	err = awaitIndex(drawn)
-	if spent.time = time.Since(start); err == nil && len(keys) > 0 {
+	spent.time = time.Since(start)
+	if err == nil && len(keys) > 0 {
 		spent.time, err = slowestAnswer(terminal, drawn, keys)
 	}
 	const controlC = "\x03"

@@ -118,7 +118,8 @@ func (b *bench) write(d *dataSet, server *testserver.Process) error {
 	}
 	f := &feeder{Rand: rand.New(rand.NewPCG(uint64(1+b.variant), 2)), client: server.Client, scaled: b.scaled, variant: b.variant}
 	d.fill(f)
-	if f.flush(); f.err != nil || d.isAOF {
+	f.flush()
+	if f.err != nil || d.isAOF {
 		return f.err
 	}
 	_, err := server.Save()

@@ -69,7 +69,8 @@ func (p *Printer) Print(row *Row) error {
 	if row.Time != 0 {
 		moment = formatTime(row.Time)
 	}
-	if p.line = p.line[:0]; p.style == JSON {
+	p.line = p.line[:0]
+	if p.style == JSON {
 		p.object(row, part, moment)
 	} else {
 		p.tableRow(row, part, moment)
@@ -83,7 +84,8 @@ func formatTime(seconds int64) string { return time.Unix(seconds, 0).UTC().Forma
 
 func appendRemarks(dst []byte, row *Row) []byte {
 	for _, flush := range row.Flushes {
-		if dst = fmt.Appendf(dst, "  (runs %s", flushName(flush)); !flush.All {
+		dst = fmt.Appendf(dst, "  (runs %s", flushName(flush))
+		if !flush.All {
 			dst = fmt.Appendf(dst, " in db %d", flush.DB)
 		}
 		dst = append(dst, ')')

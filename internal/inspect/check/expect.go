@@ -45,7 +45,8 @@ func (c *checker) judgeAge(src *source.Source) error {
 	// The times count in whole seconds.
 	age := c.options.Now.Truncate(time.Second).Sub(at).Truncate(time.Second)
 	var err error
-	switch c.report.AsOf = at.UTC(); {
+	c.report.AsOf = at.UTC()
+	switch {
 	case at.IsZero():
 		err = errors.New("nothing says when it was written, so its age is unknown")
 	case age < -mostSkew:

@@ -26,7 +26,8 @@ func shards(ctx context.Context, src *source.Source, options Options) (*Report, 
 		}
 		report.Shards, report.Whole = append(report.Shards, own), report.Whole && own.Whole
 		report.Keys, report.Parts, report.Commands = report.Keys+own.Keys, report.Parts+own.Parts, report.Commands+own.Commands
-		if report.Stale = report.Stale || own.Stale; report.AsOf.IsZero() || !own.AsOf.IsZero() && own.AsOf.Before(report.AsOf) {
+		report.Stale = report.Stale || own.Stale
+		if report.AsOf.IsZero() || !own.AsOf.IsZero() && own.AsOf.Before(report.AsOf) {
 			report.AsOf = own.AsOf
 		}
 	}

@@ -97,7 +97,8 @@ func TestFindsTheKeysThatTheServerSaysDiffer(t *testing.T) {
 					want = append(want, fmt.Sprintf("added %q", key.Name))
 				}
 			}
-			if slices.Sort(got); len(want) == 0 || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
+			slices.Sort(got)
+			if len(want) == 0 || !slices.Equal(got, slices.Sorted(slices.Values(want))) {
 				t.Errorf("seed %d: got %s\nwant %s", seed, got, want)
 			}
 			a, before = b, after

@@ -91,7 +91,8 @@ type splitter struct {
 func (s *splitter) split(e *rdb.Entry) error {
 	s.attributes(e)
 	v := &e.Value
-	switch s.index = 0; v.Type() {
+	s.index = 0
+	switch v.Type() {
 	case rdb.TypeString:
 		summary, err := summarise(v)
 		if summary == nil && err == nil {
@@ -189,7 +190,8 @@ func (s *splitter) scoredMember(el *rdb.Element) error {
 }
 
 func (s *splitter) field(el *rdb.Element) error {
-	if s.yield(PartField, el.Field, el.Data); el.HasExpiry {
+	s.yield(PartField, el.Field, el.Data)
+	if el.HasExpiry {
 		s.number(PartFieldExpiry, el.Field, el.ExpiresAt)
 	}
 	return nil

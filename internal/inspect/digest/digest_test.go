@@ -68,7 +68,8 @@ func TestEqualsTheServers(t *testing.T) {
 				commands = append(commands, []string{"ZADD", "doubles", text, text, "-0", "zero"}, []string{"ZADD", "few" + strconv.Itoa(i%50), text, text})
 			}
 		}
-		if server.DoAll(commands); kind.HasVectorSets() {
+		server.DoAll(commands)
+		if kind.HasVectorSets() {
 			server.Do("VADD", "reduced", "REDUCE", "2", "VALUES", "3", "1", "2", "3", "a", "NOQUANT")
 		}
 		dropSparseArrays(server)

@@ -98,7 +98,8 @@ func (w *worker) sortedSet(v *rdb.Value) error {
 		count, longest = count+1, max(longest, len(el.Data))
 		w.room = score.Append(w.room[:0], el.Score)
 		s := pair(el.Data, w.room)
-		if w.key.xor(s[:]); el.Score == 0 && math.Signbit(el.Score) {
+		w.key.xor(s[:])
+		if el.Score == 0 && math.Signbit(el.Score) {
 			zero := pair(el.Data, []byte("0"))
 			ifPacked.xor(s[:])
 			ifPacked.xor(zero[:])
@@ -180,7 +181,8 @@ func (w *worker) module(v *rdb.Value) error {
 			all.xor(s[:])
 		})
 	}
-	if w.key.xor(all[:]); !errors.Is(err, module.ErrOpaque) {
+	w.key.xor(all[:])
+	if !errors.Is(err, module.ErrOpaque) {
 		return err
 	}
 	name, _, err := v.Module()

@@ -37,7 +37,8 @@ func Key(out io.Writer, e *rdb.Entry, options Options) (isCut bool, err error) {
 	if err := p.heading(e); err != nil {
 		return false, err
 	}
-	if p.printf("\n"); options.Limit > 0 {
+	p.printf("\n")
+	if options.Limit > 0 {
 		p.out = limitRows(buffered, options.Width, options.Limit)
 	}
 	if err = p.value(&e.Value); errors.Is(err, errEnough) {

@@ -78,7 +78,8 @@ func TestEachType(t *testing.T) {
 		}
 		_, err = Key(&out, e, Options{Now: 4102444800001, Width: 80})
 		got := regexp.MustCompile("seen .*").ReplaceAllString(out.String(), "seen TODAY")
-		if shown++; err != nil || !strings.HasSuffix(got, want[string(e.Key)]) {
+		shown++
+		if err != nil || !strings.HasSuffix(got, want[string(e.Key)]) {
 			t.Errorf("%v: got\n%s\nwant it to end in\n%s", err, got, want[string(e.Key)])
 		}
 	}

@@ -20,7 +20,8 @@ const shortBinary = 256
 func (p *printer) text(data []byte) error {
 	if sketch, err := hll.Open(data); err == nil {
 		if count, err := sketch.Count(); err == nil {
-			if p.printf("HyperLogLog, count %d\n", count); !p.WholeBinary {
+			p.printf("HyperLogLog, count %d\n", count)
+			if !p.WholeBinary {
 				return p.err
 			}
 			return p.hexDump(data)
@@ -101,7 +102,8 @@ func (p *printer) document(text []byte) error {
 			breakLine(-1)
 		}
 		justOpened = b == '{' || b == '['
-		switch line = append(line, b); b {
+		line = append(line, b)
+		switch b {
 		case ',':
 			breakLine(0)
 		case ':':

@@ -110,7 +110,8 @@ func (w *worker) holds(data []byte) bool {
 func (w *worker) report(at place) error {
 	const mostHeld = 1 << 20
 	w.found.Matches++
-	if w.printer.add(w.entry, at, &w.finder); w.search.Style.NamesOnly {
+	w.printer.add(w.entry, at, &w.finder)
+	if w.search.Style.NamesOnly {
 		return errNameIsEnough
 	}
 	if len(w.printer.lines) < mostHeld {

@@ -130,7 +130,8 @@ func (f *finder) searchCompressed(data []byte, format unwrap.Format) bool {
 	}
 	room := &f.rooms[len(f.formats)]
 	plain, err := f.expander.Expand((*room)[:0], data, format, f.budget)
-	switch *room, f.budget = plain, f.budget-len(plain); {
+	*room, f.budget = plain, f.budget-len(plain)
+	switch {
 	case err == nil:
 	case unwrap.IsChance(err):
 		// It may also be the start of the real thing, and noise seldom inflates to text.
@@ -154,7 +155,8 @@ func (f *finder) fail(err error) {
 }
 
 func (f *finder) searchInside(format unwrap.Format, plain []byte) bool {
-	if f.formats = append(f.formats, format); f.searchAll(plain) {
+	f.formats = append(f.formats, format)
+	if f.searchAll(plain) {
 		return true
 	}
 	f.formats = f.formats[:len(f.formats)-1]
@@ -169,7 +171,8 @@ func (f *finder) shrink() {
 			f.rooms[i] = nil
 		}
 	}
-	if f.text = nil; cap(f.scanner.folded) > mostKept {
+	f.text = nil
+	if cap(f.scanner.folded) > mostKept {
 		f.scanner.folded = nil
 	}
 }

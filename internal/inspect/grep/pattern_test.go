@@ -24,7 +24,8 @@ func TestShortcutsFindWhatTheExpressionFinds(t *testing.T) {
 				}
 				want := append(oracle.FindIndex(text), -1, -1)
 				f.start, f.end, f.formats = -1, -1, nil
-				if f.search(text); len(f.formats) == 0 && (f.start != want[0] || f.end != want[1]) {
+				f.search(text)
+				if len(f.formats) == 0 && (f.start != want[0] || f.end != want[1]) {
 					t.Fatalf("%s in %q: from %d to %d, want %v", oracle, text, f.start, f.end, want[:2])
 				}
 			}
@@ -39,7 +40,8 @@ func TestACapitalIsSeenAnywhere(t *testing.T) {
 			t.Errorf("%s has one", text)
 		}
 		for i := range text {
-			if text[i] = 'Z'; !mayHaveCapital(text) {
+			text[i] = 'Z'
+			if !mayHaveCapital(text) {
 				t.Errorf("%s has none", text)
 			}
 			text[i] = 'a'

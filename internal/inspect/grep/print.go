@@ -93,7 +93,8 @@ func (p *printer) text(e *rdb.Entry, at place, f *finder) {
 	if at.entry != nil {
 		p.lines = fmt.Appendf(p.lines, "entry %s ", at.entry)
 	}
-	switch p.lines = append(p.lines, at.kind...); at.kind {
+	p.lines = append(p.lines, at.kind...)
+	switch at.kind {
 	case inItem:
 		p.lines = fmt.Appendf(p.lines, " %s", at.index)
 	case inField:
@@ -114,11 +115,13 @@ func (p *printer) object(e *rdb.Entry, at place, f *finder) {
 	}
 	p.lines = fmt.Appendf(p.lines, `{"db":%d`, e.DB)
 	member("key", e.Key)
-	if member("type", []byte(e.Value.Type().String())); p.source != "" {
+	member("type", []byte(e.Value.Type().String()))
+	if p.source != "" {
 		member("source", []byte(p.source))
 	}
 	if !p.NamesOnly {
-		if member("place", []byte(at.kind)); at.index != nil {
+		member("place", []byte(at.kind))
+		if at.index != nil {
 			p.lines = fmt.Appendf(p.lines, `,"index":%s`, at.index)
 		}
 		if at.entry != nil {

@@ -30,7 +30,8 @@ func (s *Snapshot) Entry(row *Row) (*rdb.Entry, error) {
 	if errors.Is(err, io.EOF) || err == nil && (record.Role != private.RoleEntry || !bytes.Equal(e.Key, row.Name)) {
 		err = errChanged
 	}
-	if e.DB = row.DB; err != nil {
+	e.DB = row.DB
+	if err != nil {
 		return nil, fmt.Errorf("read the key %q again: %w", row.Name, err)
 	}
 	return e, nil

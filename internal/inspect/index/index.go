@@ -151,7 +151,8 @@ func parseLabel(label []byte) (db int, typ rdb.Type, name []byte) {
 // Write receives the bytes of a copy.
 func (w *worker) Write(p []byte) (int, error) {
 	const mostHeld = 1 << 20
-	if w.copied += int64(len(p)); len(w.copies)+len(p) <= mostHeld {
+	w.copied += int64(len(p))
+	if len(w.copies)+len(p) <= mostHeld {
 		w.copies = append(w.copies, p...)
 		return len(p), nil
 	}
@@ -190,7 +191,8 @@ func (w *worker) Commit() error {
 	x.tree.Take(w.prefixes)
 	for i := range c.keys {
 		k := &c.keys[i]
-		if k.leaf = w.prefixes.Leaf(int(k.leaf)); k.record < 0 {
+		k.leaf = w.prefixes.Leaf(int(k.leaf))
+		if k.record < 0 {
 			k.record = ^(c.labelsAt - w.copied + ^k.record)
 		}
 	}

@@ -118,7 +118,8 @@ func TestGroupsHoldTheKeysThatTheyCount(t *testing.T) {
 	var walk func(g *prefix.Group)
 	walk = func(g *prefix.Group) {
 		page, err := s.Page(t.Context(), Query{Group: g}, Anchor{}, 3)
-		if check(t, err); page.Totals != g.Totals || !glob.Match([]byte(g.Prefix+"*"), page.Rows[0].Name) {
+		check(t, err)
+		if page.Totals != g.Totals || !glob.Match([]byte(g.Prefix+"*"), page.Rows[0].Name) {
 			t.Errorf("%s counts %+v, and holds %+v, such as %s", g.Prefix, g.Totals, page.Totals, page.Rows[0].Name)
 		}
 		for i := range min(len(g.Children), 20) {
@@ -137,7 +138,8 @@ func TestPagesFollowEachOther(t *testing.T) {
 	} {
 		q := Query{Order: order, Globs: [][]byte{[]byte("x:*0")}}
 		all, err := s.Page(t.Context(), q, Anchor{}, 20_000)
-		if check(t, err); len(all.Rows) != 667 || !slices.IsSortedFunc(all.Rows, compare) {
+		check(t, err)
+		if len(all.Rows) != 667 || !slices.IsSortedFunc(all.Rows, compare) {
 			t.Fatalf("order %d: %d rows, or not sorted", order, len(all.Rows))
 		}
 		for at, want := range map[Anchor][2]int{{}: {0, 50}, {Row: &all.Rows[20]}: {0, 70}, {Row: &all.Rows[400]}: {350, 450}, {End: true}: {617, 667}} {

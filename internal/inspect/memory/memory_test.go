@@ -234,7 +234,8 @@ func quiet(kind testserver.Kind) []string {
 func checkError(t *testing.T, what string, estimate, growth int64) {
 	t.Helper()
 	off := 100 * float64(estimate-growth) / float64(growth)
-	if t.Logf("%s: %+.1f%% of %d bytes", what, off, growth); math.Abs(off) > 10 {
+	t.Logf("%s: %+.1f%% of %d bytes", what, off, growth)
+	if math.Abs(off) > 10 {
 		t.Errorf("%s: estimated %d bytes, but the server grew by %d", what, estimate, growth)
 	}
 }
@@ -245,7 +246,8 @@ func TestTotalIsWithinATenthOfTheServersGrowth(t *testing.T) {
 		writer := testserver.Start(t, kind, testserver.Options{})
 		for _, set := range dataSets {
 			f := &filler{Rand: rand.New(rand.NewPCG(1, 2)), kind: kind}
-			if set.fill(f); len(f.commands) == 0 {
+			set.fill(f)
+			if len(f.commands) == 0 {
 				continue
 			}
 			writer.Do("FLUSHALL")

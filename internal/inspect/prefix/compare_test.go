@@ -30,14 +30,16 @@ func TestFoldingIsNoChange(t *testing.T) {
 	var walk func([]Compared)
 	walk = func(groups []Compared) {
 		for _, g := range groups {
-			if walk(g.Children); g.Pair[Old] != g.Pair[New] {
+			walk(g.Children)
+			if g.Pair[Old] != g.Pair[New] {
 				t.Errorf("%s: %+v", g.Prefix, g.Pair)
 			} else if len(g.Children) == 0 {
 				keys += g.Pair[New].Keys
 			}
 		}
 	}
-	if walk(c.Groups()); keys != 40_000 {
+	walk(c.Groups())
+	if keys != 40_000 {
 		t.Errorf("the groups have %d keys", keys)
 	}
 }

@@ -64,7 +64,8 @@ func (r *Rules) appendPattern(dst, key []byte) []byte {
 	}
 	separator := r.Separator
 	if len(separator) == 0 {
-		if separator = colon; bytes.IndexByte(key, ':') < 0 {
+		separator = colon
+		if bytes.IndexByte(key, ':') < 0 {
 			// Ids such as UUIDs and dates hold the other separators, so fold before splitting.
 			return appendFolded(dst, key[:min(len(key), longestWhole)])
 		}
@@ -117,7 +118,8 @@ func appendFolded(dst, text []byte) []byte {
 			dst, end = appendWildcard(dst, start), i+uuidLength
 		default:
 			name := nameLength(word, seen)
-			if dst = append(dst, word[:name]...); name < len(word) {
+			dst = append(dst, word[:name]...)
+			if name < len(word) {
 				dst = appendWildcard(dst, start)
 			}
 		}
@@ -132,7 +134,8 @@ func gbkWord(text []byte, start int) (end int, seen uint8) {
 	var common, rare int
 	for end = start; end < len(text) && classes[text[end]] != 0; end++ {
 		first := text[end]
-		if seen |= classes[first]; first < utf8.RuneSelf {
+		seen |= classes[first]
+		if first < utf8.RuneSelf {
 			continue
 		}
 		if end++; end == len(text) || first == 0x80 || first == 0xff || text[end] < '@' || text[end] == 0x7f || text[end] == 0xff {

@@ -39,7 +39,8 @@ func treeOf(rules Rules, n int, key func(i int) string) *Tree {
 	tree := NewTree(rules)
 	batch := tree.NewBatch()
 	for i := range n {
-		if batch.Add([]byte(key(i)), Totals{Keys: 1, Memory: 100}); i%1000 == 999 {
+		batch.Add([]byte(key(i)), Totals{Keys: 1, Memory: 100})
+		if i%1000 == 999 {
 			tree.Take(batch)
 		}
 	}
@@ -129,7 +130,8 @@ func TestMemoryIsBoundedAndResultsRepeat(t *testing.T) {
 			t.Fatalf("%d nodes, counted as %d, with a fan-out of %d", nodes, tree.nodes, tree.fanOut)
 		}
 		groups := tree.Groups()
-		if outline(t, groups); first != nil && !reflect.DeepEqual(first, groups) {
+		outline(t, groups)
+		if first != nil && !reflect.DeepEqual(first, groups) {
 			t.Error("two runs differ")
 		}
 		first = groups

@@ -92,7 +92,8 @@ func (t *Tree) add(pattern []byte, totals Totals) (leaf Leaf) {
 			child = t.newChild(n, string(name), string(ending))
 		}
 		child.Add(totals)
-		if n = child; len(ending) == 0 {
+		n = child
+		if len(ending) == 0 {
 			break
 		}
 	}

@@ -113,7 +113,8 @@ func (b *browser) eval(expression string) string {
 		Result           struct{ Value string }
 		ExceptionDetails json.RawMessage
 	}
-	if b.call("Runtime.evaluate", fmt.Sprintf(`{"expression":%q,"awaitPromise":true}`, expression), &reply); reply.ExceptionDetails != nil {
+	b.call("Runtime.evaluate", fmt.Sprintf(`{"expression":%q,"awaitPromise":true}`, expression), &reply)
+	if reply.ExceptionDetails != nil {
 		b.t.Fatalf("%s: %s", expression, reply.ExceptionDetails)
 	}
 	return reply.Result.Value

@@ -128,7 +128,8 @@ func (b *Builder) Report() *Report {
 	if sum(t.frequency[:]).Keys > 0 {
 		r.Frequency = t.frequency.bins()
 	}
-	if r.Grouping = b.groups.grouping(); b.side == prefix.New {
+	r.Grouping = b.groups.grouping()
+	if b.side == prefix.New {
 		r.Growth = b.growth(r)
 	}
 	r.Findings = judge{b, r}.findings()

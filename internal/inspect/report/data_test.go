@@ -38,7 +38,8 @@ type data struct {
 func (*data) Version() rdb.Version { return target.Version() }
 
 func (d *data) ReadBatch(b *rdb.Batch) error {
-	if b.Reset(); len(d.entries) == 0 {
+	b.Reset()
+	if len(d.entries) == 0 {
 		return io.EOF
 	}
 	for ; len(d.entries) > 0 && len(b.Entries) < 500; d.entries = d.entries[1:] {

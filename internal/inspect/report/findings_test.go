@@ -16,7 +16,8 @@ func expect(t *testing.T, r *report.Report, ids, example string) {
 	t.Helper()
 	var got []string
 	for _, f := range r.Findings {
-		if got = append(got, f.ID); f.Evidence == "" || f.Cure == "" || f.Command == "" {
+		got = append(got, f.ID)
+		if f.Evidence == "" || f.Cure == "" || f.Command == "" {
 			t.Errorf("a part is missing from %+v", f)
 		}
 	}

@@ -21,7 +21,8 @@ func TestGrowthInABrowser(t *testing.T) {
 	builder := report.NewOldBuilder(options)
 	for _, d := range []*data{old, current} {
 		source := &report.Source{Name: "dump.rdb", Format: "snapshot", WrittenAt: written, Now: now, Target: report.Target{Target: target}}
-		if check(t, pipeline.Run(t.Context(), d, builder.Add(source))); d == old {
+		check(t, pipeline.Run(t.Context(), d, builder.Add(source)))
+		if d == old {
 			builder = builder.Next()
 		}
 	}

@@ -18,7 +18,8 @@ func draw(r *report.Report) string { return screen.Draw(lipgloss.NewRenderer(io.
 func columns(text string) int {
 	n := 0
 	for _, r := range text {
-		if n++; r >= 0x4E00 && r <= 0x9FFF {
+		n++
+		if r >= 0x4E00 && r <= 0x9FFF {
 			n++
 		}
 	}

@@ -28,7 +28,8 @@ func sketchByDimensions(c *Call) error {
 func sketchByProbability(c *Call) error {
 	a := c.arguments()
 	width, probability := math.Ceil(2/a.fraction()), a.fraction()
-	if a.require(width < 1<<53 && probability > 1e-30); a.end() != nil {
+	a.require(width < 1<<53 && probability > 1e-30)
+	if a.end() != nil {
 		return errArguments
 	}
 	// The module divides two logarithms in single precision.
@@ -76,7 +77,8 @@ func sketchMerge(c *Call) error {
 	}
 	weighted := a.accept("WEIGHTS")
 	for i := range weights {
-		if weights[i] = 1; weighted {
+		weights[i] = 1
+		if weighted {
 			weights[i] = uint32(a.uint(0, math.MaxUint32))
 		}
 	}

@@ -60,7 +60,8 @@ func (c *Call) createBloom(s bloomSettings) (*module.Bloom, error) {
 func bloomReserve(c *Call) error {
 	a, s := c.arguments(), standardBloom
 	s.errorRate, s.capacity = a.fraction(), a.uint(1, 1<<53)
-	if s.readOptions(a); a.end() != nil {
+	s.readOptions(a)
+	if a.end() != nil {
 		return errArguments
 	}
 	_, err := c.createBloom(s)

@@ -114,7 +114,8 @@ func jsonSet(c *Call) error {
 	a := c.arguments()
 	path, text := a.next(), a.next()
 	cond := condition{nx: a.accept("NX")}
-	if cond.xx = !cond.nx && a.accept("XX"); a.end() != nil {
+	cond.xx = !cond.nx && a.accept("XX")
+	if a.end() != nil {
 		return errArguments
 	}
 	apply, err := c.planSet(c.Args[1], path, text, cond)

@@ -177,7 +177,8 @@ func (a *arguments) end() error {
 }
 
 func (a *arguments) next() (arg []byte) {
-	if a.require(len(a.rest) > 0); !a.failed {
+	a.require(len(a.rest) > 0)
+	if !a.failed {
 		arg, a.rest = a.rest[0], a.rest[1:]
 	}
 	return arg
@@ -241,7 +242,8 @@ func (a *arguments) options(known ...option) (given map[string]bool) {
 				if given == nil {
 					given = map[string]bool{}
 				}
-				if given[o.word], found = true, true; o.read != nil {
+				given[o.word], found = true, true
+				if o.read != nil {
 					o.read()
 				}
 			}

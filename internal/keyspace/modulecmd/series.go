@@ -167,7 +167,8 @@ func seriesAlter(c *Call) error {
 }
 
 func readSample(a *arguments) (time uint64, value float64) {
-	if time = a.uint(0, math.MaxInt64); a.accept("NAN") {
+	time = a.uint(0, math.MaxInt64)
+	if a.accept("NAN") {
 		return time, module.NaN
 	}
 	return time, a.float()

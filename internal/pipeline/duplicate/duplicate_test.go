@@ -25,7 +25,8 @@ func TestWorkersOfEveryPassFindRepeatsSideBySide(t *testing.T) {
 		for range count {
 			// The last key of each worker is the first of the next.
 			w, first := f.NewWorker(nil), next
-			if workers[w.(*worker).set], next = w, first+keys; first > 0 {
+			workers[w.(*worker).set], next = w, first+keys
+			if first > 0 {
 				want[Key{Name: strconv.Itoa(first)}] = 2
 			}
 			group.Go(func() {
@@ -36,7 +37,8 @@ func TestWorkersOfEveryPassFindRepeatsSideBySide(t *testing.T) {
 				}
 			})
 		}
-		if group.Wait(); len(workers) != count {
+		group.Wait()
+		if len(workers) != count {
 			t.Fatalf("%d workers share %d sets", count, len(workers))
 		}
 		for _, w := range workers {

@@ -70,7 +70,8 @@ func (a *adjuster) expire(e *rdb.Entry) (bool, error) {
 	}
 	if e.Value.Encoding().HasFieldTTLs() || len(e.Meta) > 0 {
 		left, gone, err := a.fields.Edit(e, a.fieldExpiry)
-		if a.tally.ExpiredFields += gone; !left || err != nil {
+		a.tally.ExpiredFields += gone
+		if !left || err != nil {
 			a.tally.Expired++
 			return false, err
 		}

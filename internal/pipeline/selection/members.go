@@ -21,7 +21,8 @@ func (f *FieldEditor) editMembers(e *rdb.Entry, edit func(int64) (int64, FieldFa
 			expired[member] = true
 		}
 	}
-	if e.Meta = meta.Bytes(); len(expired) == 0 {
+	e.Meta = meta.Bytes()
+	if len(expired) == 0 {
 		return true, 0, nil
 	}
 	f.builder.Begin(t, rdb.Targets()[0])

@@ -95,7 +95,8 @@ func (p *Plan) Decide(choice Choice) (*Repair, error) {
 		}
 		d, from := drop{start: f.Start, end: f.End}, f.CommandsBefore-m.Lost+m.added+1
 		if f.DatabaseUnknown && len(databases) > 0 {
-			if f.Database = databases[0]; len(databases) > 1 {
+			f.Database = databases[0]
+			if len(databases) > 1 {
 				databases = databases[1:]
 			}
 		}

@@ -60,7 +60,8 @@ func TestInPlaceStoppedAtAnyStep(t *testing.T) {
 		examples := map[string]simdisk.Image{}
 		for _, image := range append(crashes, disk.Crashes()...) {
 			left := logIn(image, name)
-			if examples[left] = image; left != old && left != repaired {
+			examples[left] = image
+			if left != old && left != repaired {
 				t.Fatalf("a crash can leave\n%v", image)
 			}
 		}

@@ -128,7 +128,8 @@ func (w *walk) followsRDB(offset int64) (bool, error) {
 		if err != nil || resp.EndsLikeRDB(trailer) {
 			return err == nil, err
 		}
-		if trailer[resp.TrailerSize-1] = 0; resp.EndsLikeRDB(trailer) {
+		trailer[resp.TrailerSize-1] = 0
+		if resp.EndsLikeRDB(trailer) {
 			isArgument, err := w.cursor.endsArgument(end)
 			return !isArgument, err
 		}

@@ -43,12 +43,14 @@ func (c *cursor) advance() (err error) {
 	for began := false; ; {
 		if c.logged, err = c.reader.Next(); err != nil {
 			torn, isTorn := errors.AsType[*aof.TornError](err)
-			if c.shard.Torn = torn; isTorn || errors.Is(err, io.EOF) {
+			c.shard.Torn = torn
+			if isTorn || errors.Is(err, io.EOF) {
 				return nil
 			}
 			return err
 		}
-		if began = began || c.logged.Kind == aof.KindMulti; c.logged.Kind != aof.KindPlain || c.logged.Number < c.shard.First {
+		began = began || c.logged.Kind == aof.KindMulti
+		if c.logged.Kind != aof.KindPlain || c.logged.Number < c.shard.First {
 			continue
 		}
 		c.keys, c.continues = c.keys[:0], c.logged.InTransaction && !began
@@ -117,7 +119,8 @@ func (j *AOF) survey(ctx context.Context, index int, options Options) error {
 				return err
 			}
 		}
-		if j.hasOtherDatabases = j.hasOtherDatabases || c.logged.DB != 0; !shard.Spared {
+		j.hasOtherDatabases = j.hasOtherDatabases || c.logged.DB != 0
+		if !shard.Spared {
 			j.noteIncrement(c)
 		}
 	}

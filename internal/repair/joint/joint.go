@@ -197,7 +197,8 @@ func (w *baseWriter) addShard(ctx context.Context, index int) error {
 	options.Before = shard.First
 	end := shard.Source.BeginReplay()
 	result, err := rewrite.Replay(ctx, shard.Source.AOF, options)
-	if end(); err != nil {
+	end()
+	if err != nil {
 		return err
 	}
 	result.Cut, result.Torn = nil, nil // neither is news
@@ -211,7 +212,8 @@ func (w *baseWriter) addShard(ctx context.Context, index int) error {
 
 func (w *baseWriter) addKey(index int, e *rdb.Entry) (err error) {
 	shard := w.shards[index]
-	if shard.Keys++; marker.IsKey(e.Key) && e.Value.Type() == rdb.TypeString {
+	shard.Keys++
+	if marker.IsKey(e.Key) && e.Value.Type() == rdb.TypeString {
 		if shard.First > 0 {
 			w.markers[e.DB], err = e.Value.AppendString(w.markers[e.DB])
 		}
@@ -220,10 +222,12 @@ func (w *baseWriter) addKey(index int, e *rdb.Entry) (err error) {
 	if err := w.own(index, e.Key); err != nil {
 		return err
 	}
-	if w.objects[shard.Spared].held(e.DB, e.Key); shard.Spared {
+	w.objects[shard.Spared].held(e.DB, e.Key)
+	if shard.Spared {
 		return nil
 	}
-	if w.hasOtherDatabases = w.hasOtherDatabases || e.DB != 0; w.options.OnKey != nil {
+	w.hasOtherDatabases = w.hasOtherDatabases || e.DB != 0
+	if w.options.OnKey != nil {
 		w.options.OnKey(e.DB, e.Key)
 	}
 	if err := w.noteOldValues(e); err != nil {

@@ -82,7 +82,8 @@ func (j *Job) inspect(ctx context.Context, table *command.Table) (err error) {
 		if j.file, data, err = source.OpenFiles(ctx, j.Path, j.options.Options); err != nil {
 			return err
 		}
-		if in.Tree, in.Path, in.CutShort = j.file.Tree, j.file.Location.Path, j.file.CutShort; data != nil {
+		in.Tree, in.Path, in.CutShort = j.file.Tree, j.file.Location.Path, j.file.CutShort
+		if data != nil {
 			in.File = &aof.Part{Path: j.file.Path, Size: data.Size(), ModTime: j.file.ModTime, Data: data}
 			in.File.Name = filepath.Base(in.Path)
 		}

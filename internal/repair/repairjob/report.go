@@ -152,7 +152,8 @@ func (r *Report) choiceLines(command string) (lines []string) {
 		if c.NeedsDatabase {
 			words = append(words, "--assume-db", "N")
 		}
-		if lines = append(lines, "  "+strings.Join(slices.Concat([]string{command}, words, output), " ")); c.NeedsDatabase {
+		lines = append(lines, "  "+strings.Join(slices.Concat([]string{command}, words, output), " "))
+		if c.NeedsDatabase {
 			lines = append(lines, fmt.Sprintf("  N is the database of the commands after the damage; the AOF uses %v. Give one, or a list of %d.",
 				r.Databases[:min(len(r.Databases), mostListed)], len(r.Doubts())))
 		}

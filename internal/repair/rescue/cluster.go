@@ -100,7 +100,8 @@ func (c *cluster) openShards() error {
 	c.given, c.members, c.size = nil, nil, 0
 	for _, path := range c.paths {
 		src, err := c.opened, error(nil)
-		if c.opened = nil; src == nil {
+		c.opened = nil
+		if src == nil {
 			src, err = c.open(path, source.Options{AsAOF: true})
 		}
 		if err == nil {

@@ -53,7 +53,8 @@ func (c *cluster) findAccidents() (err error) {
 		if err != nil {
 			return err
 		}
-		if c.sources = append(c.sources, backup); backup.Shards == nil && len(c.members) > 1 && !c.Undo.AllowLoss {
+		c.sources = append(c.sources, backup)
+		if backup.Shards == nil && len(c.members) > 1 && !c.Undo.AllowLoss {
 			return fault.Dataf("%q is one file, and may be the backup of only one shard: give the directory of the cluster's backup", backup.Path)
 		}
 		if err := c.loadBackup(backup); err != nil {
@@ -147,7 +148,8 @@ func (c *cluster) startAtFlushes(histories []*shardHistory) (err error) {
 		for _, undone := range h.flushes {
 			shard.Flushes = append(shard.Flushes, undone.Flush)
 		}
-		if shard.First = flush.Number; first.IsZero() || flush.Time.Before(first) && !flush.Time.IsZero() {
+		shard.First = flush.Number
+		if first.IsZero() || flush.Time.Before(first) && !flush.Time.IsZero() {
 			first = flush.Time
 		}
 		if written := baseTime(shard.Source); written.After(notBefore) {
@@ -189,7 +191,8 @@ func (c *cluster) spare(h *shardHistory, first, since time.Time) (shard joint.Sh
 	written, log := baseTime(shard.Source), shard.Source.AOF
 	isRewritten := log.Parts[0].Seq > 1 || log.ManifestPath == ""
 	isKnown = isKnown && (!isRewritten || !written.After(since)) && (first.IsZero() || written.Unix() <= first.Unix())
-	if shard.Spared = true; !isKnown && !c.Undo.AllowLoss {
+	shard.Spared = true
+	if !isKnown && !c.Undo.AllowLoss {
 		return shard, ErrMayBeFlushed
 	} else if !isKnown || first.IsZero() {
 		return shard, nil

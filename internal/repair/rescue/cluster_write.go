@@ -95,7 +95,8 @@ func (c *cluster) learnFromBackup(owners []int) {
 				own, seen[owners[slot]] = append(own, slot), true
 			}
 		}
-		if delete(seen, -1); len(seen) != 1 {
+		delete(seen, -1)
+		if len(seen) != 1 {
 			continue
 		}
 		for owner := range seen {

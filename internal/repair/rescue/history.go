@@ -220,7 +220,8 @@ func (r *run) findFlush(history source.History, backup *source.Source, selected 
 	case backup == nil || len(flushes) > 1:
 		return present, fault.Data(&BreakError{Break: flush.from.Ended, Generation: flush.from.Generations[0].Path, Flush: flush.Number})
 	}
-	if r.Undo.Flush = rewrite.EarlierFlush; !flush.All && len(selected.DBs) == 0 {
+	r.Undo.Flush = rewrite.EarlierFlush
+	if !flush.All && len(selected.DBs) == 0 {
 		selected.DBs = []int{flush.DB}
 	}
 	if !isOwn {

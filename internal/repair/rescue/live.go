@@ -63,7 +63,8 @@ func (r *run) applyLive() error {
 			return len(o.RenumberIDs) == 0 || slices.Contains(slices.Collect(maps.Values(o.MapDB)), db)
 		},
 		Checked: func() error {
-			if first = r.Rescue; r.Applied != nil {
+			first = r.Rescue
+			if r.Applied != nil {
 				return nil // An earlier attempt has saved them.
 			}
 			// A place that cannot be written must show before the first write, also with no conflict so far.

@@ -154,7 +154,8 @@ func (r *run) open(path string, options source.Options) (*source.Source, error) 
 
 // attempt repairs the AOF first only if it proves damaged, which saves a pass over a sound one.
 func (r *run) attempt() error {
-	if r.close(); r.options.Repair.OnDamage != "" {
+	r.close()
+	if r.options.Repair.OnDamage != "" {
 		return r.undoRepaired()
 	}
 	src, err := r.open(r.path, source.Options{AsAOF: true})
@@ -188,7 +189,8 @@ func (r *run) undoRepaired() (err error) {
 		return fault.Data(&DamageError{r.job.Report(), err})
 	}
 	if !r.job.Healthy() {
-		if r.Repair = r.job.Report(); r.options.InPlace {
+		r.Repair = r.job.Report()
+		if r.options.InPlace {
 			return fault.Dataf("%q needs repair too: write the result elsewhere, or first repair it in place with no undo", r.job.Path)
 		}
 	}
@@ -278,7 +280,8 @@ func (r *run) replay(live *apply.Shown) (_ *source.Data, err error) {
 	}
 	end := r.Source.BeginReplay()
 	rescue, err := rewrite.Undo(r.ctx, r.Source.AOF, options)
-	if end(); err != nil {
+	end()
+	if err != nil {
 		return nil, err
 	}
 	if r.Backup != nil && rescue.Restored()+rescue.Applied == 0 && len(rescue.LeftOut()) == 0 {

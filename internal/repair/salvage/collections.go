@@ -56,7 +56,8 @@ func (w *walk) runsThrough(start int64, m mark) (reaches bool, last int64) {
 	for at := start; ; {
 		rec, err := w.read(at, w.seeking.limit(at))
 		next := markOf(rec)
-		if w.seeking.spend(next.size()); err != nil || isNULs(rec) || next.role == private.RoleEnd {
+		w.seeking.spend(next.size())
+		if err != nil || isNULs(rec) || next.role == private.RoleEnd {
 			return false, last
 		}
 		if w.keyProfile.credible(next) {
@@ -89,7 +90,8 @@ func (w *walk) leapsOverRecords(offset int64) bool {
 		if err != nil || m.sealed || w.keyProfile.knows(m) {
 			break
 		}
-		if offset = m.End; m.size() >= holeSize && w.holdsRecords(m) {
+		offset = m.End
+		if m.size() >= holeSize && w.holdsRecords(m) {
 			return true
 		}
 	}

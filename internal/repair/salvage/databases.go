@@ -80,7 +80,8 @@ func (w *walk) place() (doubts []Doubt, missing int64, counted bool) {
 			likely := !overflows && (!known || !several && s.familiar) && (!unsure || doubts[len(doubts)-1].Likely)
 			doubts, unsure = append(doubts, Doubt{Range: s.Range, Keys: s.keys, Database: db, Likely: likely, stretch: i}), true
 		}
-		if s.db = db; left >= s.keys {
+		s.db = db
+		if left >= s.keys {
 			left -= s.keys
 		} else {
 			missing, left, counted = missing+max(left, 0), -1, counted && s.keys == 0
@@ -110,7 +111,8 @@ func (w *walk) isOrdered() bool {
 		if s.selected && (s.db <= db || short) {
 			return false
 		}
-		if short = s.selected && s.keys < s.declared; s.selected {
+		short = s.selected && s.keys < s.declared
+		if s.selected {
 			db = s.db
 		}
 	}
@@ -121,7 +123,8 @@ func (w *walk) isOrdered() bool {
 func (w *walk) nextSelected() []int {
 	next, db := make([]int, len(w.stretches)), -1
 	for i, s := range slices.Backward(w.stretches) {
-		if next[i] = db; s.selected {
+		next[i] = db
+		if s.selected {
 			db = s.db
 		}
 	}

@@ -85,7 +85,8 @@ func (w *walk) skipFields(start int64, h *damagedHash) int64 {
 		} else if likeAKey && !w.leadsToTTL(f, h) {
 			break
 		}
-		if undecided = append(undecided, f); !isField {
+		undecided = append(undecided, f)
+		if !isField {
 			continue
 		}
 		for _, earlier := range undecided {

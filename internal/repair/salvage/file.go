@@ -54,7 +54,8 @@ var records = private.Take[private.Records[rdb.Entry, rdb.Version]]()
 func (f *file) readAs(v rdb.Version) {
 	const sinceTemplates, lastTemplateType = 15, 32
 	f.version, f.probe = v, records.NewProbe(v, &f.record.Entry, &f.record.Record)
-	if f.lastType = byte(rdb.EncodingArray); v.Fork == rdb.Redis && v.Number >= sinceTemplates {
+	f.lastType = byte(rdb.EncodingArray)
+	if v.Fork == rdb.Redis && v.Number >= sinceTemplates {
 		f.lastType = lastTemplateType
 	}
 }

@@ -147,7 +147,8 @@ func smallKeys(n int) [][]string {
 			{"ZADD", "zset:" + id, "0", long, "1.5", "m"},
 			{"XADD", "stream:" + id, "1-1", "f", number},
 		}[random.IntN(11)]
-		if commands = append(commands, command); i%4 == 0 {
+		commands = append(commands, command)
+		if i%4 == 0 {
 			commands = append(commands, []string{"PEXPIREAT", command[1], strconv.Itoa(4102444800000 + i)})
 		}
 	}

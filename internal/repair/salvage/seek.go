@@ -128,7 +128,8 @@ func (w *walk) canLead(first mark) bool {
 	}
 	if !w.keyProfile.knows(first) {
 		r := w.follow(first.Start, neighbours)
-		if w.seeking.spend(r.size()); !r.recurs {
+		w.seeking.spend(r.size())
+		if !r.recurs {
 			return false
 		}
 	}
@@ -160,11 +161,13 @@ func (w *walk) follow(start int64, records int) run {
 		if !m.isKey {
 			continue
 		}
-		if r.keys++; m.Start == start {
+		r.keys++
+		if m.Start == start {
 			firstShape = m.shape
 		} else if m.shape == firstShape {
 			// The small numbers inside a stream or listpack read as names of one byte.
-			if r.recurs = true; m.shape != binaryShape|1 {
+			r.recurs = true
+			if m.shape != binaryShape|1 {
 				r.credible++
 			}
 		}

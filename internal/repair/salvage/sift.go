@@ -31,7 +31,8 @@ func (r *reading) next() *record {
 			r.err = errChanged
 		}
 		// The auxiliary fields would let a replica resume as if it had every key.
-		if r.offset, rec.DB = rec.End, s.db; err == nil && rec.Role == private.RoleEntry && rec.Kind != rdb.KindAux {
+		r.offset, rec.DB = rec.End, s.db
+		if err == nil && rec.Role == private.RoleEntry && rec.Kind != rdb.KindAux {
 			return rec
 		}
 	}
@@ -106,7 +107,8 @@ func (s *Salvage) sift(w *walk) {
 			continue
 		}
 		if n := (name{rec.DB, string(rec.Key)}); seen[n] {
-			if s.omit(keyOf(rec, Repeated)); len(s.Omitted) > mostOmitted {
+			s.omit(keyOf(rec, Repeated))
+			if len(s.Omitted) > mostOmitted {
 				w.err = errRepeats
 			}
 		} else {

@@ -68,7 +68,8 @@ func walkFrom(f *file, start int64, verified bool) *walk {
 			if w.flood.Times(uint64(m.shape), 0, rec.Key) > mostOmitted && m.isKey {
 				f.err = errRepeats
 			}
-			if m.suspect = !verified && w.isSuspect(rec, m); !verified && w.swallows(m) {
+			m.suspect = !verified && w.isSuspect(rec, m)
+			if !verified && w.swallows(m) {
 				offset = w.bridge(w.examine(m, true, nil))
 				continue
 			}
@@ -110,7 +111,8 @@ func (w *walk) swallows(m mark) bool {
 		at, n := from+int64(i), 0
 		for ; at < m.End && w.seeking > 0; n++ {
 			rec, err := w.frame(at, m.End+reach)
-			if w.seeking.spend(rec.End - at); err != nil {
+			w.seeking.spend(rec.End - at)
+			if err != nil {
 				break
 			}
 			at = rec.End

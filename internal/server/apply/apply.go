@@ -147,7 +147,8 @@ func (s *Server) Apply(ctx context.Context, job *Job, result *Result) error {
 		return err
 	}
 	// No ID is given out twice from here on, but some may have been since the last look.
-	if r.countersMoved = true; len(r.restarts) > 0 {
+	r.countersMoved = true
+	if len(r.restarts) > 0 {
 		if err := r.look(); err != nil {
 			return err
 		}
@@ -312,7 +313,8 @@ func (n needs) Run(ctx context.Context, sink pipeline.Sink) error {
 	}
 	var more Entries
 	for _, change := range n.plan.changes {
-		if keys.Add(1); change.Result != nil && change.Result != change.Had {
+		keys.Add(1)
+		if change.Result != nil && change.Result != change.Had {
 			e := *change.Result
 			e.Key = n.server.beside(e.Key, stagedSuffix)
 			more = append(more, e)
@@ -334,7 +336,8 @@ func (*Entries) Version() rdb.Version { return rdb.Version{} }
 // ReadBatch implements rdb.Source.
 func (e *Entries) ReadBatch(b *rdb.Batch) error {
 	const perBatch = 256
-	if b.Reset(); len(*e) == 0 {
+	b.Reset()
+	if len(*e) == 0 {
 		return io.EOF
 	}
 	n := min(len(*e), perBatch)

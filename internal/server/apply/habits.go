@@ -78,7 +78,8 @@ func (h *habits) read(ctx context.Context, from Commands, table *command.Table, 
 		case command == nil || !command.Accepts(len(c.Args)) || len(c.Args) < 2:
 		case command.Name == "APPEND" && marker.IsKey(c.Args[1]):
 			for r := range marker.Records(c.Args[2]) {
-				if byUndo = r.Kind == marker.Begin; r.Kind == marker.Piece {
+				byUndo = r.Kind == marker.Begin
+				if r.Kind == marker.Piece {
 					h.pieces[r.Subject]++
 				}
 			}

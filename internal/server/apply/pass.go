@@ -121,7 +121,8 @@ func (r *run) try() (*pass, error) {
 }
 
 func (r *run) write(chosen phase) error {
-	if r.finished = chosen + 1; r.absent[chosen] {
+	r.finished = chosen + 1
+	if r.absent[chosen] {
 		return nil
 	}
 	p := &pass{run: r, write: true}
@@ -226,7 +227,8 @@ func (p *pass) addProbe(change Change) error {
 
 func (p *pass) flushProbes() error {
 	probes := p.probes
-	if p.probes, p.probed = p.probes[:0], 0; len(probes) == 0 {
+	p.probes, p.probed = p.probes[:0], 0
+	if len(probes) == 0 {
 		return nil
 	}
 	for _, to := range p.server.primaries {
@@ -367,7 +369,8 @@ func (p *pass) take(it item, s status) {
 		p.metExisting(it.Change)
 		return
 	case gone:
-		if it.Had = nil; p.job.Revives {
+		it.Had = nil
+		if p.job.Revives {
 			p.revived = append(p.revived, it.Change)
 		} else if !p.job.KeepsNewer {
 			p.unknown = append(p.unknown, it.Key)

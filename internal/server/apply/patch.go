@@ -77,7 +77,8 @@ func elementsOf(e *rdb.Entry) (all []element, err error) {
 		next := element{value: own(el.Data)}
 		switch e.Value.Type() {
 		case rdb.TypeHash:
-			if next.name = own(el.Field); el.HasExpiry {
+			next.name = own(el.Field)
+			if el.HasExpiry {
 				next.expiry = max(el.ExpiresAt, 1)
 			}
 		case rdb.TypeSet:
@@ -245,7 +246,8 @@ func (p *patcher) collection(t rdb.Type, had, want []element) (patches []patch) 
 	}
 	for _, e := range want {
 		before, found := old[string(e.name)]
-		if delete(old, string(e.name)); !found || !before.equal(e) {
+		delete(old, string(e.name))
+		if !found || !before.equal(e) {
 			edit(e.name, before, e)
 		}
 	}

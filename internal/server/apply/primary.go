@@ -115,7 +115,8 @@ func (s *primary) existing(db int, keys [][]byte) (positions []int, err error) {
 	}
 	replies, err := s.link.AskRaw(each, len(keys))
 	for i, r := range replies {
-		if err = cmp.Or(err, r.Err()); r.Number > 0 {
+		err = cmp.Or(err, r.Err())
+		if r.Number > 0 {
 			positions = append(positions, i)
 		}
 	}

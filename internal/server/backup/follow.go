@@ -123,7 +123,8 @@ func (f *follower) run(ctx context.Context, dir string) (err error) {
 	}
 	start := time.Now()
 	defer f.Metrics.Add(f.shard, func() metrics.Status { return f.progress.status(f.link.Connected(), start) })()
-	if err = f.link.Run(ctx); ctx.Err() != nil && f.dir.hasAOF() {
+	err = f.link.Run(ctx)
+	if ctx.Err() != nil && f.dir.hasAOF() {
 		return nil
 	}
 	return err
@@ -154,7 +155,8 @@ func (f *follower) openStore() (err error) {
 func (f *follower) closeStore() error {
 	store := f.store
 	f.progress.appends.Store(0)
-	if f.store = nil; store == nil {
+	f.store = nil
+	if store == nil {
 		return nil
 	}
 	return store.Close()

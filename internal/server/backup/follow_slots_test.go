@@ -149,7 +149,8 @@ func TestCommandsWithNoDataAreLeftOut(t *testing.T) {
 	want.Do("MSET", "{x}b", "2", "c", "3")
 	dir, said := record("SELECT 0", "opinfo 1", "SET {x}a 1", "MULTI", "OPINFO 2", "CLUSTER FLUSHSLOT 16287 ASYNC", "SET {x}b 2", "EXEC",
 		"CLUSTER SETSLOT 1 STABLE", "cluster syncslots finish", "SET c 3")
-	if wantLoadedQuietly(t, want, dir); said != "" {
+	wantLoadedQuietly(t, want, dir)
+	if said != "" {
 		t.Errorf("the follower said %q", said)
 	}
 	if _, said := record("wipe a", "WIPE b"); strings.Count(said, `unknown command "WIPE"`) != 1 {

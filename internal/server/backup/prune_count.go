@@ -35,7 +35,8 @@ func countStored(ctx context.Context, tree fsys.Tree, read ReadFunc, path string
 	}
 	var names []string
 	for _, e := range entries {
-		if names = append(names, e.Name()); !e.Type().IsRegular() {
+		names = append(names, e.Name())
+		if !e.Type().IsRegular() {
 			return nil, errForeignFiles
 		}
 	}

@@ -135,7 +135,8 @@ func (r *recorder) reportFlush(name string) {
 	if time.Since(r.flushSaidAt) < time.Second {
 		return
 	}
-	if r.flushSaidAt = time.Now(); name == "FLUSHDB" {
+	r.flushSaidAt = time.Now()
+	if name == "FLUSHDB" {
 		name = fmt.Sprintf("FLUSHDB of database %d", r.read.DB)
 	}
 	whole := r.dir

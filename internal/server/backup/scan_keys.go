@@ -21,7 +21,8 @@ func (s *scanner) readKeys(w io.Writer, keys [][]byte) error {
 		_, _ = s.link.Ask("CLIENT", "NO-TOUCH", "ON") // Without the right, one key counts as used.
 	}
 	size, err := s.link.Ask("MEMORY", "USAGE", string(keys[0]))
-	if s.hasSizes = !size.Failed(); err != nil {
+	s.hasSizes = !size.Failed()
+	if err != nil {
 		return err
 	}
 	if err := s.startRDB(w, target); err != nil {

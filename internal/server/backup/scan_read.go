@@ -155,7 +155,8 @@ func (s *scanner) write(key []byte, read []live.Reply) error {
 		return err
 	}
 	if e.DB, e.Key, e.HasExpiry = s.db, key, expiry != noTTL; e.HasExpiry {
-		if e.ExpiresAt = expiry; !s.hasExpiryTimes {
+		e.ExpiresAt = expiry
+		if !s.hasExpiryTimes {
 			now, err := millisecondOf(read[2])
 			if err != nil {
 				return fmt.Errorf("the answer to TIME: %w", err)

@@ -39,7 +39,8 @@ func (c *keyCounts) sink(check bool) pipeline.Sink {
 				if len(runs) == 0 || runs[len(runs)-1].db != e.DB {
 					runs = append(runs, run{db: e.DB})
 				}
-				if runs[len(runs)-1].keys++; c.bySlot != nil {
+				runs[len(runs)-1].keys++
+				if c.bySlot != nil {
 					slots = append(slots, checksum.Slot(e.Key))
 				}
 				if check {

@@ -14,7 +14,8 @@ func Copy(ctx context.Context, job *backup.Job, name string, events *events.Sink
 	job.OnReceive, job.Report = events.Advance, events.Say
 	end := events.Begin("Receiving", 0)
 	files, rdbs, err := job.SpoolAll(ctx)
-	if end(); err != nil {
+	end()
+	if err != nil {
 		return source.ServerCopy{}, err
 	}
 	copied := source.ServerCopy{Name: name}

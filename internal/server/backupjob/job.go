@@ -29,7 +29,8 @@ func Write(ctx context.Context, job *backup.Job, out dest.Options, keep int) (*R
 	if series != nil {
 		out.Path = series.At(start)
 	}
-	if r.Path = out.Path; out.Force && out.Path != dest.Stdout {
+	r.Path = out.Path
+	if out.Force && out.Path != dest.Stdout {
 		job.Previous = backup.FindPrevious(ctx, out.Path, readPrevious)
 	}
 	write := r.writeConverted
@@ -45,7 +46,8 @@ func Write(ctx context.Context, job *backup.Job, out dest.Options, keep int) (*R
 	if err != nil || series == nil {
 		return r, err
 	}
-	if series.AbortUploads(ctx, start); keep == 0 {
+	series.AbortUploads(ctx, start)
+	if keep == 0 {
 		return r, nil
 	}
 	pruned, err := backup.Prune(ctx, series, out.Path, keep, readPrevious)

@@ -45,7 +45,8 @@ func (e noInfoError) Unwrap() []error { return []error{e.error, ErrNoInfo} }
 func (n Node) Info(ctx context.Context) (info Info, err error) {
 	err = n.Use(ctx, func(conn *Conn) error {
 		r, err := conn.Do("INFO")
-		if info = ParseInfo(string(r.Text)); r.IsUnknownCommand() || hungUp(err) {
+		info = ParseInfo(string(r.Text))
+		if r.IsUnknownCommand() || hungUp(err) {
 			return noInfoError{err}
 		}
 		if info.mode() == "sentinel" {

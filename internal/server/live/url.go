@@ -96,7 +96,8 @@ func (e *Endpoint) takeLogin(rest string) string {
 	e.login.password = e.options.password()
 	at := strings.LastIndex(rest, "@")
 	if e.scheme == "unix" {
-		if at = strings.LastIndex(rest, "@/"); strings.HasPrefix(rest, "/") {
+		at = strings.LastIndex(rest, "@/")
+		if strings.HasPrefix(rest, "/") {
 			at = -1
 		}
 	}
@@ -141,7 +142,8 @@ func (e *Endpoint) parseServer(rest string) error {
 func (e *Endpoint) parseSentinels(rest string) error {
 	hosts, path, _ := strings.Cut(rest, "/")
 	name, db, _ := strings.Cut(path, "/")
-	if e.service = unescape(name); name == "" || db != "" && db != "0" {
+	e.service = unescape(name)
+	if name == "" || db != "" && db != "0" {
 		return errors.New("the URL must end in the name of the primary, as in redis+sentinel://host:26379/mymaster")
 	}
 	for host := range strings.SplitSeq(hosts, ",") {

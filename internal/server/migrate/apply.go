@@ -149,14 +149,16 @@ func (a *applier) Append(c *aof.Command) error {
 		a.transaction = a.at
 		return nil
 	case aof.KindExec:
-		if a.transaction = (replica.Position{}); a.target.inCluster() {
+		a.transaction = (replica.Position{})
+		if a.target.inCluster() {
 			for i := range a.building.lanes {
 				a.building.lanes[i].exec()
 			}
 		}
 		return nil
 	}
-	if a.building.size += len(c.Raw); a.isRestartDue {
+	a.building.size += len(c.Raw)
+	if a.isRestartDue {
 		a.restart, a.isRestartDue = cmp.Or(a.transaction, a.at), false
 	}
 	err := a.apply(c.Args)
@@ -203,11 +205,13 @@ func (a *applier) lane(db, slot int) (*lane, error) {
 		if l.inMulti && (slot != l.slot || db != l.db) {
 			l.exec()
 		}
-		if l.use(db); !l.inMulti && a.transaction.Known() {
+		l.use(db)
+		if !l.inMulti && a.transaction.Known() {
 			l.multi(slot)
 		}
 	case !l.inMulti:
-		if l.multi(noSlot); a.provesPositions {
+		l.multi(noSlot)
+		if a.provesPositions {
 			l.use(0)
 			l.add("EVAL", beginScript, "1", StateKey, positionPrefix+a.feed.id())
 		}
@@ -223,7 +227,8 @@ func (a *applier) commit(always bool) error {
 	}
 	b := a.building
 	a.at.ID = a.feed.historyOf(a.recording)
-	if b.end = a.at; a.transaction.Known() {
+	b.end = a.at
+	if a.transaction.Known() {
 		b.end = replica.Position{}
 	}
 	if err := a.claimKeys(); err != nil {
@@ -251,7 +256,8 @@ func (a *applier) commit(always bool) error {
 func (a *applier) claimKeys() error {
 	if len(a.building.keys) == 0 {
 		err := a.makeWay(a.target, a.unchecked)
-		if a.unchecked = a.unchecked[:0]; err != nil {
+		a.unchecked = a.unchecked[:0]
+		if err != nil {
 			return err
 		}
 		return a.target.noteNames(a.names)

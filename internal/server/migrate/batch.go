@@ -106,7 +106,8 @@ func (l *lane) multi(slot int) {
 }
 
 func (l *lane) exec() {
-	if l.endGroup(); l.inMulti {
+	l.endGroup()
+	if l.inMulti {
 		l.add("EXEC")
 		l.inMulti = false
 	}

@@ -150,7 +150,8 @@ func (r *expiryReader) heldOf(names []string) (held []string) {
 }
 
 func (r *expiryReader) read(names []string) (expiries []int64, err error) {
-	if r.isHeld = make([]bool, len(names)); r.namesExist && !r.hasKeyTTLs(r.db) {
+	r.isHeld = make([]bool, len(names))
+	if r.namesExist && !r.hasKeyTTLs(r.db) {
 		expiries = slices.Repeat([]int64{never}, len(names))
 	} else if expiries, err = r.keyExpiries(names); err != nil {
 		return nil, err

@@ -134,7 +134,8 @@ func (s *session) cutOver(ctx context.Context) error {
 	if err := s.drain(ctx, conns); err != nil {
 		return err
 	}
-	if s.fenced.Store(true); s.NoFence {
+	s.fenced.Store(true)
+	if s.NoFence {
 		retry.Sleep(ctx, quietTime)
 	}
 	if err := s.drain(ctx, conns); err != nil {
@@ -280,7 +281,8 @@ func (s *session) countSource(ctx context.Context, f *feed, c *conn, t *target, 
 			return err
 		}
 		expiries, err := (&expiryReader{conn: c, db: db, namesExist: true}).read(names)
-		if counted.add(s.Adjustments.DB(db), expiries); err != nil || !sendsTTLs(c.line) {
+		counted.add(s.Adjustments.DB(db), expiries)
+		if err != nil || !sendsTTLs(c.line) {
 			return err
 		}
 		return t.setExpiries(keys, expiries)

@@ -39,7 +39,8 @@ func newRecording(start replica.Position) *recording {
 }
 
 func (r *recording) close() {
-	if r.commands.close(); r.rdb != nil {
+	r.commands.close()
+	if r.rdb != nil {
 		r.rdb.close()
 	}
 }
@@ -185,7 +186,8 @@ func (f *feed) FullSync(_ context.Context, data *bufio.Reader, at replica.Positi
 	if err == nil {
 		err = pieces.Flush()
 	}
-	if rdb.finish(cmp.Or(err, io.EOF)); err == nil {
+	rdb.finish(cmp.Or(err, io.EOF))
+	if err == nil {
 		received()
 		return nil
 	}

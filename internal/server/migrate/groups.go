@@ -169,7 +169,8 @@ func (g *groupCopier) comparePage(groups []*group) error {
 		return err
 	}
 	for i, of := range groups {
-		if of.from = ""; want[i].Failed() {
+		of.from = ""
+		if want[i].Failed() {
 			continue
 		}
 		if !slices.EqualFunc(want[i].Items, got[i].Items, func(a, b live.Reply) bool { return slices.Equal(texts(a)[:2], texts(b)[:2]) }) {

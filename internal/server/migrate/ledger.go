@@ -163,7 +163,8 @@ func (s *session) scanLedger(ctx context.Context, t *target, in scope, visit fun
 				digits, name, _ := strings.Cut(pair[0], ":")
 				db, _ := strconv.Atoi(digits) // as field wrote it
 				if o := parseOrigin(pair[len(pair)-1]); in(o.db, o.slot) {
-					if fields = append(fields, pair[0]); !o.skipped {
+					fields = append(fields, pair[0])
+					if !o.skipped {
 						written = append(written, key{db, name})
 					}
 				}

@@ -123,7 +123,8 @@ func noSource(err error) error {
 func (r *run) report(format string, args ...any) { r.Report(fmt.Sprintf(format, args...)) }
 
 func (r *run) enter(phase string) {
-	if r.phase.Store(&phase); phase != "" {
+	r.phase.Store(&phase)
+	if phase != "" {
 		r.Report(phase)
 	}
 }
@@ -139,7 +140,8 @@ func (r *run) awaitRest(ctx context.Context, earlier *topology) *topology {
 		if err == nil && before != nil && slices.EqualFunc(before.shards, now.shards, sameSlots) {
 			return now
 		}
-		if before = now; !errors.Is(err, live.ErrResharding) && failures.IsNews(err) {
+		before = now
+		if !errors.Is(err, live.ErrResharding) && failures.IsNews(err) {
 			r.report("%v; trying again", err)
 		}
 	}

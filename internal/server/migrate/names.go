@@ -175,7 +175,8 @@ func (s *nameSet) add(hash uint64) bool {
 
 func (s *nameSet) makeRoom() {
 	old := s.slots
-	if s.used = 0; len(old) > 0 && 2*len(old) > s.limit {
+	s.used = 0
+	if len(old) > 0 && 2*len(old) > s.limit {
 		clear(old)
 		return
 	}

@@ -95,7 +95,8 @@ func (a *applier) writesPicked(spec *command.Spec, args [][]byte) (bool, error) 
 		return true, nil
 	}
 	keys := spec.AppendKeys(a.router.keys[:0], args)
-	if a.router.keys = keys; len(keys) == 0 {
+	a.router.keys = keys
+	if len(keys) == 0 {
 		return false, errUnknownForm
 	}
 	switch last := keys[len(keys)-1]; {
@@ -345,7 +346,8 @@ func (a *applier) swap(args [][]byte) error {
 	if err != nil {
 		return err
 	}
-	if l.write(args); min(first, second) == 0 {
+	l.write(args)
+	if min(first, second) == 0 {
 		for _, name := range a.bookkeeping() {
 			l.add("MOVE", name, "0")
 		}

@@ -28,7 +28,8 @@ func TestASpoolGivesBackWhatWasWrittenAndFreesWhatWasRead(t *testing.T) {
 	r := &spoolReader{ctx: t.Context(), spool: s, offset: start}
 	for {
 		_, err := io.CopyN(&got, r, 777)
-		if s.trim(r.offset); errors.Is(err, errFullSync) {
+		s.trim(r.offset)
+		if errors.Is(err, errFullSync) {
 			break
 		} else if err != nil {
 			t.Fatal(err)

@@ -46,7 +46,8 @@ func discover(ctx context.Context, endpoint *live.Endpoint, earlier *topology) (
 		return nil, err
 	}
 	t := &topology{endpoint: endpoint, shards: []live.Shard{{Nodes: []live.Node{node}}}}
-	if t.witness.Store(&node); !info.InCluster() {
+	t.witness.Store(&node)
+	if !info.InCluster() {
 		return t, nil
 	}
 	if t.shards, err = node.SteadyShards(ctx); err != nil {
@@ -85,7 +86,8 @@ func (t *topology) presentShards(ctx context.Context) (shards []live.Shard, err 
 	for _, node := range nodes {
 		brief, cancel := context.WithTimeout(ctx, topologyTimeout)
 		shards, err = node.Shards(brief)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			t.witness.Store(&node)
 			break
 		}

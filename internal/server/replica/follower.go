@@ -185,7 +185,8 @@ func (f *Follower) takeRDB(ctx context.Context, l *Link, at Position, received f
 	if err != nil {
 		return at, err
 	}
-	if at.DB = stated.DB; !at.Known() {
+	at.DB = stated.DB
+	if !at.Known() {
 		if at = stated; !at.Known() {
 			return at, l.failed(fmt.Errorf("%w: it answers PSYNC as SYNC, and gives no place in its stream", ErrForbidden))
 		}

@@ -77,7 +77,8 @@ func (p *Progress) Lag(start time.Time) (age time.Duration, bytes int64) {
 	const fresh = 5 * infoInterval
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if age = time.Since(p.seen); p.seen.IsZero() {
+	age = time.Since(p.seen)
+	if p.seen.IsZero() {
 		age = time.Since(start)
 	} else if len(p.pending) == 0 && age < fresh {
 		age = 0

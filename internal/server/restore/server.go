@@ -216,7 +216,8 @@ func (sh *shard) look() (err error) {
 	}
 	sh.maxArgument = sh.setting("proto-max-bulk-len", defaultMaxArgument)
 	sh.maxCommand = sh.setting("client-query-buffer-limit", defaultMaxCommand)
-	if sh.packing = memory.DefaultPacking; sh.hasMemoryLimit() {
+	sh.packing = memory.DefaultPacking
+	if sh.hasMemoryLimit() {
 		sh.readPacking()
 	}
 	return sh.findWays()

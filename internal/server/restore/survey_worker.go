@@ -65,7 +65,8 @@ func (w *surveyor) key(e *rdb.Entry) error {
 		if size, err = w.estimators[i].Estimate(e); err != nil {
 			return err
 		}
-		if n.memory += size.Bytes; w.options.Overhead != nil {
+		n.memory += size.Bytes
+		if w.options.Overhead != nil {
 			n.memory += w.options.Overhead(e.Key)
 		}
 		n.largest = max(n.largest, size.Bytes)

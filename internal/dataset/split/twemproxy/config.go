@@ -76,7 +76,8 @@ func newPool(settings map[string]yaml.Node) (*Pool, error) {
 			return nil, fmt.Errorf("line %d: twemproxy 0.5 has no such setting, and it may change where keys lie", settings[name].Line)
 		}
 	}
-	switch p.DB = int(db); {
+	p.DB = int(db)
+	switch {
 	case !strings.EqualFold(speaksRedis, "true"):
 		return nil, errors.New(`it lacks "redis: true", and so is a pool of memcached servers`)
 	case p.hash == nil:

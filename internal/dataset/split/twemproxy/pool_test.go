@@ -20,7 +20,8 @@ func testKeys() []string {
 	for i := range 1500 {
 		key := make([]byte, 1+i%40)
 		for j := range key {
-			if key[j] = "abc:{}$012"[r.IntN(10)]; i%2 == 0 && runtime.GOARCH == "amd64" {
+			key[j] = "abc:{}$012"[r.IntN(10)]
+			if i%2 == 0 && runtime.GOARCH == "amd64" {
 				key[j] = byte(r.Uint32())
 			}
 		}
@@ -85,7 +86,8 @@ func TestKeysLieWhereTheProxyPutsThem(t *testing.T) {
 			t.Fatal(err)
 		}
 		answers, err := client.DoAll(questions)
-		if _ = client.Close(); err != nil {
+		_ = client.Close()
+		if err != nil {
 			t.Fatal(err)
 		}
 		for k, key := range keys {

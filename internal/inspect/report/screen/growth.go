@@ -141,13 +141,15 @@ func (s screen) prefixChanges(top []report.Change) {
 			}
 		}
 	}
-	if list(top, ""); len(rows) == 0 {
+	list(top, "")
+	if len(rows) == 0 {
 		s.line("")
 		s.line("No prefix has changed in size.")
 	} else if len(rest) > 0 {
 		rows = append(rows, s.changeRow("", new(report.Sum(rest))))
 	}
-	if s.table(s.changeColumns("Prefixes"), rows); approximate {
+	s.table(s.changeColumns("Prefixes"), rows)
+	if approximate {
 		s.line(indent + s.quiet.Render(approximateNote))
 	}
 }

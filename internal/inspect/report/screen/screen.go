@@ -23,7 +23,8 @@ type screen struct {
 // Width is that of the terminal, or 0. A report on growth shows that in the place of the usual tables.
 func Draw(renderer *lipgloss.Renderer, r *report.Report, top, width int) string {
 	s := screen{newCanvas(renderer, width), r, top}
-	if s.heading(); r.Growth != nil {
+	s.heading()
+	if r.Growth != nil {
 		s.growth(r.Growth)
 		s.findings()
 		return s.String()

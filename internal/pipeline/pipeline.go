@@ -8,16 +8,9 @@ package pipeline
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"errors"
-	"io"
-	"runtime"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/rdbtool/rdbtool/internal/base/crash"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -36,121 +29,56 @@ type Worker interface {
 	Commit() error
 }
 
-// MostWorkers is where one framing core stops keeping up, and bounds memory.
-const MostWorkers = 10
-
 // Run sends all the entries of src to sink. A panic in either goes on in the goroutine that called Run.
 func Run(ctx context.Context, src rdb.Source, sink Sink) error {
-	r := &run{src: src}
-	r.turnChanged.L = &r.turnMutex
-	// One more than the cores, to use the time that another spends waiting.
-	turns := make([]Turn, min(runtime.GOMAXPROCS(0)+1, MostWorkers))
-	workers := make([]Worker, len(turns))
-	for i := range turns {
-		turns[i].run = r
-		workers[i] = sink.NewWorker(&turns[i])
+	var (
+		jobs  []*entryJob
+		taken int64
+	)
+	err := RunJobs(ctx, func(turn *Turn) Job {
+		job := &entryJob{src: src, taken: &taken, turn: turn}
+		turn.position = &job.position
+		job.Worker, jobs = sink.NewWorker(turn), append(jobs, job)
+		return job
+	})
+	for _, job := range jobs {
+		job.batch.Reset()
 	}
-	ended := make(chan *crash.Panic, len(workers))
-	for i, w := range workers {
-		go func() { ended <- crash.Catch(func() { r.work(ctx, w, &turns[i]) }) }()
-	}
-	for range workers {
-		if caught := <-ended; caught != nil {
-			r.endTurn(caught)
-			panic(caught) // at once, since the others may wait for a lock that it held
-		}
-	}
-	return r.err
-}
-
-type run struct {
-	sourceMutex sync.Mutex
-	src         rdb.Source
-	taken       int64
-	drained     bool
-
-	turnMutex   sync.Mutex
-	turnChanged sync.Cond
-	committed   atomic.Int64
-	err         error
-}
-
-// Turn is a worker's place in the order of batches.
-type Turn struct {
-	run   *run
-	batch int64
-}
-
-// Wait returns once every earlier batch is committed, after which the worker
-// has shared state to itself until its own commit ends. It fails if an earlier batch did.
-func (t *Turn) Wait() error {
-	r := t.run
-	spinUntil(func() bool { return r.committed.Load() >= t.batch })
-	r.turnMutex.Lock()
-	defer r.turnMutex.Unlock()
-	for r.committed.Load() < t.batch && r.err == nil {
-		r.turnChanged.Wait()
-	}
-	return r.err
-}
-
-func (r *run) work(ctx context.Context, w Worker, turn *Turn) {
-	var batch rdb.Batch
-	defer batch.Reset()
-	for {
-		err := r.take(ctx, &batch, turn)
-		if errors.Is(err, errDrained) {
-			return
-		}
-		var e *rdb.Entry
-		for i := 0; err == nil && i < len(batch.Entries); i++ {
-			e = &batch.Entries[i]
-			err = w.Put(e)
-		}
-		if turn.Wait() != nil {
-			return
-		}
-		if err == nil {
-			err = w.Commit()
-		} else if e != nil {
-			blame(e, err)
-		}
-		r.endTurn(err)
-	}
-}
-
-func (r *run) endTurn(err error) {
-	r.turnMutex.Lock()
-	r.committed.Add(1)
-	r.err = cmp.Or(r.err, err)
-	r.turnMutex.Unlock()
-	r.turnChanged.Broadcast()
-}
-
-var errDrained = errors.New("no batch is left")
-
-func (r *run) take(ctx context.Context, batch *rdb.Batch, turn *Turn) error {
-	if !spinUntil(r.sourceMutex.TryLock) {
-		r.sourceMutex.Lock()
-	}
-	defer r.sourceMutex.Unlock()
-	r.turnMutex.Lock()
-	failed := r.err != nil
-	r.turnMutex.Unlock()
-	if r.drained || failed {
-		return errDrained
-	}
-	err := ctx.Err()
-	if err == nil {
-		err = r.src.ReadBatch(batch)
-	}
-	r.drained = err != nil
-	if errors.Is(err, io.EOF) {
-		return errDrained
-	}
-	turn.batch = r.taken
-	r.taken++
 	return err
+}
+
+// Position returns how many entries of the source come before the one that is being put.
+func (t *Turn) Position() int64 { return *t.position }
+
+type entryJob struct {
+	Worker
+	src rdb.Source
+	// taken counts the entries of all jobs.
+	taken    *int64
+	position int64
+	turn     *Turn
+	batch    rdb.Batch
+}
+
+func (j *entryJob) Take() error {
+	err := j.src.ReadBatch(&j.batch)
+	j.position = *j.taken
+	*j.taken += int64(len(j.batch.Entries))
+	return err
+}
+
+func (j *entryJob) Work() error {
+	for i := range j.batch.Entries {
+		e := &j.batch.Entries[i]
+		if err := j.Put(e); err != nil {
+			if j.turn.Wait() == nil { // or else err may be another job's
+				blame(e, err)
+			}
+			return err
+		}
+		j.position++
+	}
+	return nil
 }
 
 // blame adds the key to an error about its value.
@@ -166,20 +94,4 @@ func blame(e *rdb.Entry, err error) {
 	case errors.As(err, &unsupported) && unsupported.Key == nil:
 		unsupported.Key = bytes.Clone(e.Key)
 	}
-}
-
-// spinFor is about the time that a batch of small keys takes. To sleep and be woken takes longer.
-const spinFor = 60 * time.Microsecond
-
-// spinUntil reports whether ready came true within spinFor.
-func spinUntil(ready func() bool) bool {
-	if ready() {
-		return true
-	}
-	for start := time.Now(); time.Since(start) < spinFor; runtime.Gosched() {
-		if ready() {
-			return true
-		}
-	}
-	return false
 }

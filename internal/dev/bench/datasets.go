@@ -36,10 +36,14 @@ var (
 
 	changed = &dataSet{name: "changed", keys: mixedKeys, from: mixed, fill: (*feeder).changeTTLs}
 
-	flushedTail = &dataSet{name: "flushed-tail", keys: mixedKeys, isAOF: true, from: tail, fill: func(f *feeder) {
-		f.send("FLUSHALL")
-		f.churn(5_000, "new:")
+	flushedTail = &dataSet{name: "flushed-tail", keys: mixedKeys, isAOF: true, from: tail, fill: (*feeder).flushAll}
+
+	tenth = &dataSet{name: "tenth", keys: mixedKeys / 10, fill: func(f *feeder) {
+		scaled := f.scaled
+		f.scaled = func(n int) int { return scaled(n / 10) }
+		f.mixed()
 	}}
+	flushedTenth = &dataSet{name: "flushed-tenth", keys: tenth.keys, isAOF: true, from: tenth, fill: (*feeder).flushAll}
 
 	hugeList   = hugeKey("huge-list", func(_, text string) []string { return []string{"RPUSH", "k", text} })
 	hugeHash   = hugeKey("huge-hash", func(n, text string) []string { return []string{"HSET", "k", n, text} })

@@ -165,3 +165,9 @@ func (f *feeder) churn(commands int, prefix string) {
 		}
 	}
 }
+
+// flushAll flushes, and then writes a few new keys.
+func (f *feeder) flushAll() {
+	f.send("FLUSHALL")
+	f.churn(5_000, "new:")
+}

@@ -21,7 +21,7 @@ var growthHeads = []string{"Job", "Data", "Time", "At ten times the size", "Time
 // growthRow runs a job by turns ten times at b's scale and once at that of large. It compares means:
 // the best of many short runs would catch a quiet moment of the machine, which a long run cannot.
 func (b *bench) growthRow(large *bench, j job) ([]string, error) {
-	if err := errors.Join(warm(b.path(j.data)), warm(large.path(j.data))); err != nil {
+	if err := errors.Join(b.warm(j), large.warm(j)); err != nil {
 		return nil, err
 	}
 	var smallTime, largeTime time.Duration

@@ -4,7 +4,7 @@
 package main
 
 import (
-	"cmp"
+	"context"
 	"errors"
 	"flag"
 	"fmt"
@@ -14,84 +14,111 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
-
-	"github.com/dustin/go-humanize"
 )
 
-// A bench is one run of the program.
+// A bench runs jobs on the data sets of one variant and scale.
 type bench struct {
 	tool  string
-	dir   string // holds a folder for each scale, with a data directory for each data set
+	dir   string // holds a folder for each variant and scale, with a data directory for each data set
 	scale float64
 	runs  int
 	// variant picks the data sets: see [feeder].
-	variant int
-	// grows is set to compare each job with itself on larger data, and not with its peer.
-	grows bool
+	variant  int
+	column   string // the heading of its ratios
+	lastPeer peerRun
+}
+
+// A table is a way to measure jobs and to show the results.
+type table struct {
+	method string
+	heads  []string
+	sets   []*bench
+	row    func(job) ([]string, error)
 }
 
 func main() {
 	log.SetFlags(0)
-	var b bench
+	b := bench{column: "Times as fast"}
 	flag.StringVar(&b.tool, "tool", "bin/rdbtool", "the `program` to time")
 	flag.StringVar(&b.dir, "dir", ".bench", "the `folder` in which data sets are kept between runs")
 	flag.Float64Var(&b.scale, "scale", 1, "the size of the data sets, as a multiple of the standard size")
 	flag.IntVar(&b.variant, "variant", 0, "1 for the second data sets")
 	flag.IntVar(&b.runs, "runs", 3, "report the best of this many runs")
 	selection := flag.String("jobs", "", "run the jobs whose \"NAME on DATA\" matches this `regexp`")
+	everySet := flag.Bool("every-set", false, "also run on the second data sets, and on those at a hundredth of their size")
 	memory := flag.Bool("memory", false, "run the jobs on huge keys, pipes and zstd files, which have no peer")
-	flag.BoolVar(&b.grows, "growth", false, "compare the time per key with that on data of ten times the size")
+	grows := flag.Bool("growth", false, "compare the time per key with that on data of ten times the size")
 	keys := flag.Bool("keys", false, "time the browser's answers to key presses")
+	callName := flag.String("call", "", "only make this `call` of the library, on the file that follows")
 	flag.Parse()
-	all := jobs
+
+	var err error
+	b.dir, err = filepath.Abs(b.dir)
+	jobs := allJobs()
 	if *keys {
-		all = keyJobs
+		jobs = keyJobs
 	}
 	if *memory {
-		all, b.runs = memoryJobs(), 1
+		jobs, b.runs = memoryJobs(), 1
 	}
-	if err := b.run(all, *selection); err != nil {
+	switch {
+	case err != nil:
+	case calls[*callName] != nil:
+		err = calls[*callName](context.Background(), flag.Arg(0))
+	case b.scale < 0.001 || b.runs < 1 || b.variant != 0 && b.variant != 1:
+		err = errors.New("-scale must be at least 0.001, -runs at least 1, and -variant 0 or 1")
+	case *grows:
+		err = b.growthTable().print(jobs, *selection)
+	default:
+		err = b.raceTable(*everySet).print(jobs, *selection)
+	}
+	if err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
 
-func (b *bench) run(jobs []job, selection string) error {
-	if b.scale < 0.001 || b.runs < 1 {
-		return errors.New("-scale must be at least 0.001, and -runs at least 1")
+func (b *bench) raceTable(everySet bool) table {
+	sets := []*bench{b}
+	if everySet {
+		second, small := *b, *b
+		second.variant, second.column = 1, "Second set"
+		small.variant, small.column, small.scale, small.runs = 1, "Small set", b.scale/100, 3*b.runs
+		sets = append(sets, &second, &small)
 	}
+	return table{"best of", raceHeads(sets), sets, func(j job) ([]string, error) { return raceRow(sets, j) }}
+}
+
+func (b *bench) growthTable() table {
+	large := *b
+	large.scale *= growth
+	return table{"mean of at least", growthHeads, []*bench{b, &large}, func(j job) ([]string, error) { return b.growthRow(&large, j) }}
+}
+
+func (t table) print(jobs []job, selection string) error {
 	pattern, err := regexp.Compile(selection)
 	if err != nil {
 		return err
 	}
-	if b.dir, err = filepath.Abs(b.dir); err != nil {
-		return err
+	jobs = slices.DeleteFunc(jobs, func(j job) bool { return !pattern.MatchString(j.String()) })
+	if len(jobs) == 0 {
+		return fmt.Errorf("no job matches %q", selection)
 	}
-	heads, row, method, sizes := raceHeads, b.raceRow, "best of", []*bench{b}
-	if b.grows {
-		large := *b
-		large.scale *= growth
-		heads, method, sizes = growthHeads, "mean of at least", append(sizes, &large)
-		row = func(j job) ([]string, error) { return b.growthRow(&large, j) }
-	}
-	chosen := slices.DeleteFunc(slices.Clone(jobs), func(j job) bool { return !pattern.MatchString(j.String()) })
-	for _, j := range chosen {
-		for _, size := range sizes {
-			if err := size.prepare(j.data); err != nil {
-				return err
+	for _, j := range jobs {
+		for _, set := range t.sets {
+			for _, data := range j.dataSets() {
+				if err := set.prepare(data); err != nil {
+					return err
+				}
 			}
 		}
 	}
-	if len(chosen) == 0 {
-		return fmt.Errorf("no job matches %q", selection)
-	}
 
-	fmt.Printf("Scale %g, %s %d, %d cores, %s/%s\n\n", b.scale, method, b.runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
-	printRow(heads)
-	fmt.Println("|" + strings.Repeat("---|", len(heads)))
+	fmt.Printf("Scale %g, %s %d, %d cores, %s/%s\n\n", t.sets[0].scale, t.method, t.sets[0].runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)
+	printRow(t.heads)
+	fmt.Println("|" + strings.Repeat("---|", len(t.heads)))
 	var failures []error
-	for _, j := range chosen {
-		cells, err := row(j)
+	for _, j := range jobs {
+		cells, err := t.row(j)
 		if err != nil {
 			failures = append(failures, fmt.Errorf("%s: %w", j, err))
 			continue
@@ -99,61 +126,6 @@ func (b *bench) run(jobs []job, selection string) error {
 		printRow(cells)
 	}
 	return errors.Join(failures...)
-}
-
-// race runs a job and its peer by turns, so that both meet the same conditions.
-func (b *bench) race(j job) (ours, theirs cost, err error) {
-	if err := errors.Join(warm(b.path(j.data)), warm(b.path(j.peerData()))); err != nil {
-		return ours, theirs, err
-	}
-	for range b.runs {
-		own, err := b.runTool(j)
-		if err != nil {
-			return ours, theirs, err
-		}
-		ours = ours.merge(own)
-		if j.peer.run == nil {
-			continue
-		}
-		other, err := j.peer.run(b, b.path(j.peerData()))
-		if err != nil {
-			return ours, theirs, err
-		}
-		theirs = theirs.merge(other)
-	}
-	return ours, theirs, nil
-}
-
-var raceHeads = []string{"Job", "Data", "Time", "Peer", "Its time", "Times as fast", "Target", "Peak memory", "Bound", "Result"}
-
-func (b *bench) raceRow(j job) ([]string, error) {
-	ours, theirs, err := b.race(j)
-	if err != nil {
-		return nil, err
-	}
-	ratio := theirs.time.Seconds() / ours.time.Seconds()
-	bound := j.memory.bytes(b.scaled(j.data.keys), theirs.peak)
-	against := make([]string, 4)
-	if j.peer.run != nil {
-		against = []string{j.peer.name, seconds(theirs.time), fmt.Sprintf("%.2f", ratio), fmt.Sprintf("%.2g", j.target)}
-	}
-	return slices.Concat(
-		[]string{j.name, j.dataName(), seconds(ours.time)}, against,
-		[]string{humanize.IBytes(ours.peak), humanize.IBytes(bound), verdict(ratio < j.target || j.within > 0 && ours.time > j.within, ours.peak > bound)},
-	), nil
-}
-
-func seconds(d time.Duration) string { return fmt.Sprintf("%.3f s", d.Seconds()) }
-
-func verdict(tooSlow, tooLarge bool) string {
-	var misses []string
-	if tooSlow {
-		misses = append(misses, "too slow")
-	}
-	if tooLarge {
-		misses = append(misses, "too large")
-	}
-	return cmp.Or(strings.Join(misses, ", "), "ok")
 }
 
 func printRow(cells []string) { fmt.Println("| " + strings.Join(cells, " | ") + " |") }

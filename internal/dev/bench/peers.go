@@ -22,6 +22,7 @@ var (
 	checkAOF     = checker("check-aof", "appendonly.aof.manifest")
 	inspect      = peer{name: "rdbtool inspect", run: func(b *bench, source string) (cost, error) { return measure(nil, b.tool, "inspect", source) }}
 	loadAndSave  = peer{name: "start the server, SAVE", run: runServer}
+	fetchRDB     = peer{name: "redis-cli --rdb", run: runFetch}
 	pipeCommands = peer{name: "redis-cli --pipe", run: runPipe}
 )
 
@@ -62,12 +63,27 @@ func runPipe(b *bench, source string) (cost, error) {
 	if err != nil {
 		return cost{}, err
 	}
-	spent, err := withServer(func(socket string) (cost, error) { return measure(commands, cli, "-s", socket, "--pipe") })
+	spent, err := withServer("", func(socket string) (cost, error) { return measure(commands, cli, "-s", socket, "--pipe") })
 	return spent, errors.Join(err, commands.Close())
 }
 
-func withServer(run func(socket string) (cost, error)) (cost, error) {
-	server, err := testserver.Launch(peerKind, testserver.Options{})
+// runFetch has redis-cli take an RDB from a server.
+func runFetch(b *bench, source string) (cost, error) {
+	cli, err := peerKind.Program("cli")
+	if err != nil {
+		return cost{}, err
+	}
+	copied := filepath.Join(b.dir, "fetched.rdb")
+	spent, err := withServer(source, func(socket string) (cost, error) { return measure(nil, cli, "-s", socket, "--rdb", copied) })
+	return spent, errors.Join(err, os.Remove(copied))
+}
+
+// sendAtOnce keeps a server from waiting for more replicas before it sends an RDB.
+var sendAtOnce = []string{"repl-diskless-sync-delay 0"}
+
+// withServer starts a server, which is empty if there is nothing to load.
+func withServer(load string, run func(socket string) (cost, error)) (cost, error) {
+	server, err := testserver.Launch(peerKind, testserver.Options{Load: load, Config: sendAtOnce})
 	if err != nil {
 		return cost{}, err
 	}

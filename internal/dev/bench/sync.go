@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -20,8 +21,9 @@ var setLoad = &dataSet{name: "set-load", keys: 1, fill: func(f *feeder) { f.send
 const loadSets = 10_000_000
 
 var (
-	firstCopy = syncJob("sync, first copy", mixed, 1/1.2, timeFirstCopy)
-	underLoad = syncJob("sync, redis-benchmark", setLoad, 0.7, timeLoad)
+	firstCopy    = replicaJob("sync, first copy", mixed, 1/1.2, followBySync, timeFirstCopy)
+	syncedLoad   = replicaJob("sync, redis-benchmark", setLoad, 0.7, followBySync, timeLoadAndLag)
+	followedLoad = replicaJob("backup --follow, redis-benchmark", setLoad, 0, followByBackup, timeLoad)
 )
 
 // A follower attaches a target to a source, and returns once that has the data. Its stop returns its peak memory.
@@ -30,11 +32,11 @@ type follower func(b *bench, source, target *testserver.Process) (stop func() (u
 // A trial times a source and a target, which it joins by calling attach.
 type trial func(b *bench, source, target *testserver.Process, attach func() error) (time.Duration, error)
 
-// syncJob runs one trial with sync and with a real replica.
-func syncJob(name string, data *dataSet, target float64, run trial) job {
-	with := func(follow follower) func(*bench, string) (cost, error) {
+// replicaJob runs one trial with a follower of ours and with a real replica.
+func replicaJob(name string, data *dataSet, target float64, ours follower, run trial) job {
+	using := func(follow follower) func(*bench, string) (cost, error) {
 		return func(b *bench, path string) (spent cost, err error) {
-			source, err := testserver.Launch(peerKind, testserver.Options{Load: path, TCP: true, Config: []string{"repl-diskless-sync-delay 0"}})
+			source, err := testserver.Launch(peerKind, testserver.Options{Load: path, TCP: true, Config: sendAtOnce})
 			if err != nil {
 				return cost{}, err
 			}
@@ -56,7 +58,7 @@ func syncJob(name string, data *dataSet, target float64, run trial) job {
 			return spent, err
 		}
 	}
-	return job{name: name, data: data, run: with(followBySync), peer: peer{"a real replica", with(followAsReplica)}, target: target, memory: modest}
+	return job{name: name, data: data, run: using(ours), peer: peer{"a real replica", using(followAsReplica)}, target: target, memory: bound{fixed: 128 << 20}}
 }
 
 func timeFirstCopy(_ *bench, _, _ *testserver.Process, attach func() error) (time.Duration, error) {
@@ -65,13 +67,18 @@ func timeFirstCopy(_ *bench, _, _ *testserver.Process, attach func() error) (tim
 	return time.Since(start), err
 }
 
-// timeLoad fails if the target lacks the last write a second after the load.
-func timeLoad(b *bench, source, target *testserver.Process, attach func() error) (time.Duration, error) {
+func timeLoad(b *bench, source, _ *testserver.Process, attach func() error) (time.Duration, error) {
 	program, err := peerKind.Program("benchmark")
 	if err := errors.Join(err, attach()); err != nil {
 		return 0, err
 	}
 	load, err := measure(nil, program, "-h", "127.0.0.1", "-p", source.Port(), "-t", "set", "-P", "64", "-q", "-n", strconv.Itoa(b.scaled(loadSets)))
+	return load.time, err
+}
+
+// timeLoadAndLag fails if the target lacks the last write a second after the load.
+func timeLoadAndLag(b *bench, source, target *testserver.Process, attach func() error) (time.Duration, error) {
+	spent, err := timeLoad(b, source, target, attach)
 	if err == nil {
 		_, err = source.Client.Do("SET", "last", "1")
 	}
@@ -83,7 +90,7 @@ func timeLoad(b *bench, source, target *testserver.Process, attach func() error)
 	if err == nil && last.Nil {
 		err = errors.New("the target is still behind a second after the load")
 	}
-	return load.time, err
+	return spent, err
 }
 
 func followAsReplica(_ *bench, source, target *testserver.Process) (func() (uint64, error), error) {
@@ -95,7 +102,17 @@ func followAsReplica(_ *bench, source, target *testserver.Process) (func() (uint
 }
 
 func followBySync(b *bench, source, target *testserver.Process) (func() (uint64, error), error) {
-	cmd := exec.Command(b.tool, "sync", "redis://"+source.Addr, "redis://"+target.Addr)
+	const interrupted = 130
+	return startUntil(" copied ", interrupted, exec.Command(b.tool, "sync", "redis://"+source.Addr, "redis://"+target.Addr))
+}
+
+// followByBackup writes into the folder of the target, which stays idle.
+func followByBackup(b *bench, source, target *testserver.Process) (func() (uint64, error), error) {
+	return startUntil("ollowing", 0, exec.Command(b.tool, "backup", "redis://"+source.Addr, "--follow", "-o", filepath.Join(target.Dir, "follower")))
+}
+
+// startUntil starts a command, and returns once it has said that. When it is stopped, it must exit with that code.
+func startUntil(saying string, code int, cmd *exec.Cmd) (stop func() (uint64, error), err error) {
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -104,16 +121,15 @@ func followBySync(b *bench, source, target *testserver.Process) (func() (uint64,
 		return nil, err
 	}
 	said := ""
-	for lines := bufio.NewScanner(stderr); !strings.Contains(said, " copied "); said += lines.Text() + "\n" {
+	for lines := bufio.NewScanner(stderr); !strings.Contains(said, saying); said += lines.Text() + "\n" {
 		if !lines.Scan() {
 			return nil, fmt.Errorf("%s: %w\n%s", cmd, cmd.Wait(), said)
 		}
 	}
 	return func() (uint64, error) {
-		const interrupted = 130
 		_ = cmd.Process.Signal(os.Interrupt) // its exit code shows if it has ended
 		rest, _ := io.ReadAll(stderr)
-		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != interrupted {
+		if err := cmd.Wait(); cmd.ProcessState.ExitCode() != code {
 			return 0, fmt.Errorf("%s: %w\n%s%s", cmd, err, said, rest)
 		}
 		return peakMemory(cmd.ProcessState), nil

@@ -5,7 +5,11 @@ import (
 	"io"
 	"os"
 	"strings"
+
+	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
+
+const bucketURL = "s3://" + testserver.Bucket
 
 // runTool runs rdbtool once.
 func (b *bench) runTool(j job) (spent cost, err error) {
@@ -17,13 +21,25 @@ func (b *bench) runTool(j job) (spent cost, err error) {
 		return cost{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
-	source, stdin := b.path(j.data), io.Reader(nil)
-	switch j.input {
-	case plainFile:
-	case zstdFile:
-		if source, err = b.converted(source, ".rdb.zst"); err != nil {
+	source, err := b.inForm(j.input, b.path(j.data), scratch)
+	if err != nil {
+		return cost{}, err
+	}
+	if j.input == inBucket || strings.Contains(j.args, "BUCKET") {
+		store, err := testserver.LaunchS3(scratch)
+		if err != nil {
 			return cost{}, err
 		}
+		defer store.Stop()
+		store.UseInProcess()
+	}
+	var stdin io.Reader
+	switch j.input {
+	case inBucket:
+		if _, err := measure(nil, b.tool, "convert", source, "-o", bucketURL+"/source.rdb"); err != nil {
+			return cost{}, err
+		}
+		source = bucketURL + "/source.rdb"
 	case piped:
 		file, err := os.Open(source)
 		if err != nil {
@@ -33,29 +49,24 @@ func (b *bench) runTool(j job) (spent cost, err error) {
 		source, stdin = "-", io.MultiReader(file) // anything but a file makes a pipe
 	}
 	run := func(socket string) (cost, error) {
-		places := strings.NewReplacer("SOURCE", source, "SCRATCH", scratch, "SERVER", "unix://"+socket)
-		args := strings.Fields(j.args)
+		places := []string{"SOURCE", source, "SCRATCH", scratch, "SERVER", "unix://" + socket, "LIVE", "unix://" + socket, "BUCKET", bucketURL}
+		if j.other != nil {
+			places = append(places, "OTHER", b.path(j.other))
+		}
+		args, replacer := strings.Fields(j.args), strings.NewReplacer(places...)
 		for i, arg := range args {
-			args[i] = places.Replace(arg)
+			args[i] = replacer.Replace(arg)
 		}
 		if args[0] == "browse" {
 			return measureBrowser(j.keys, b.tool, args...)
 		}
-		return measure(stdin, b.tool, args...)
+		return measureExit(j.exit, stdin, b.tool, args...)
 	}
-	if strings.Contains(j.args, "SERVER") {
-		return withServer(run)
+	switch {
+	case strings.Contains(j.args, "SERVER"):
+		return withServer("", run)
+	case strings.Contains(j.args, "LIVE"):
+		return withServer(source, run)
 	}
 	return run("")
-}
-
-// converted returns an RDB in another form, in the page cache. It is kept for later runs.
-func (b *bench) converted(snapshot, extension string) (string, error) {
-	path := strings.TrimSuffix(snapshot, ".rdb") + extension
-	if _, err := os.Stat(path); err != nil {
-		if _, err := measure(nil, b.tool, "convert", snapshot, "-o", path); err != nil {
-			return "", err
-		}
-	}
-	return path, warm(path)
 }

@@ -3,13 +3,18 @@ package testserver
 import (
 	"bytes"
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -26,46 +31,68 @@ const (
 type S3 struct {
 	minio.Core
 	URL string
+	cmd *exec.Cmd
 }
 
 // StartS3 starts the minio that "make servers" installs, or skips or fails the test as [Require] does.
 // It points the environment at that server alone, so the test cannot be a parallel one.
 func StartS3(t *testing.T) *S3 {
 	t.Helper()
-	root, _ := ModuleRoot() // the program is then not found
-	program := filepath.Join(cmp.Or(os.Getenv("RDBTOOL_SERVERS"), filepath.Join(root, ".servers")), "minio", "bin", "minio")
-	if _, err := os.Stat(program); err != nil && os.Getenv("RDBTOOL_REQUIRE_SERVERS") == "" {
+	s, err := LaunchS3(t.TempDir())
+	if errors.Is(err, fs.ErrNotExist) && os.Getenv("RDBTOOL_REQUIRE_SERVERS") == "" {
 		t.Skipf("MinIO is %v", ErrNotInstalled)
 	}
-	address, dir := "127.0.0.1:"+FreePort(t), t.TempDir()
-	cmd := exec.Command(program, "server", "--quiet", "--address", address, filepath.Join(dir, "data"))
-	cmd.Env = []string{"HOME=" + dir, "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_ROOT_USER=" + S3Key, "MINIO_ROOT_PASSWORD=" + S3Secret}
-	cmd.SysProcAttr = dieWithParent()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-
-	s := &S3{URL: "http://" + address}
-	var err error
-	s.Client, err = minio.New(address, &minio.Options{
-		Creds: credentials.NewStaticV4(S3Key, S3Secret, ""), Region: "us-east-1", Transport: &http.Transport{}, MaxRetries: 1,
-	})
 	if err != nil {
 		t.Fatal(err)
 	}
-	Eventually(t, "MinIO to start", func() bool { return s.MakeBucket(t.Context(), Bucket, minio.MakeBucketOptions{}) == nil })
+	t.Cleanup(s.Stop)
 	UseS3(t, s.URL)
 	return s
 }
+
+// LaunchS3 starts a server that keeps its files in dir.
+func LaunchS3(dir string) (*S3, error) {
+	root, _ := ModuleRoot() // the program is then not found
+	program := filepath.Join(cmp.Or(os.Getenv("RDBTOOL_SERVERS"), filepath.Join(root, ".servers")), "minio", "bin", "minio")
+	port, err := claimPort()
+	if err != nil {
+		return nil, err
+	}
+	address := "127.0.0.1:" + port
+	s := &S3{URL: "http://" + address, cmd: exec.Command(program, "server", "--quiet", "--address", address, filepath.Join(dir, "data"))}
+	s.cmd.Env = []string{"HOME=" + dir, "MINIO_UPDATE=off", "MINIO_BROWSER=off", "MINIO_ROOT_USER=" + S3Key, "MINIO_ROOT_PASSWORD=" + S3Secret}
+	s.cmd.SysProcAttr = dieWithParent()
+	s.Client, err = minio.New(address, &minio.Options{
+		Creds: credentials.NewStaticV4(S3Key, S3Secret, ""), Region: "us-east-1", Transport: &http.Transport{}, MaxRetries: 1,
+	})
+	if err == nil {
+		err = s.cmd.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	for giveUp := time.Now().Add(time.Minute); time.Now().Before(giveUp); time.Sleep(10 * time.Millisecond) {
+		if err = s.MakeBucket(context.Background(), Bucket, minio.MakeBucketOptions{}); err == nil {
+			return s, nil
+		}
+	}
+	s.Stop()
+	return nil, fmt.Errorf("MinIO did not start: %w", err)
+}
+
+// Stop ends the server.
+func (s *S3) Stop() { _, _ = s.cmd.Process.Kill(), s.cmd.Wait() }
+
+// UseInProcess is [UseS3] for a program that is no test.
+func (s *S3) UseInProcess() { setAWS(setenv, s.URL) }
 
 // UseS3 replaces every AWS setting of the environment, so that nothing but the endpoint can be reached.
 func UseS3(t *testing.T, endpoint string) { setAWS(t.Setenv, endpoint) }
 
 // KeepFromAWS is for TestMain. A test that names a bucket and sets no endpoint is then refused, before any connection.
-func KeepFromAWS() {
-	setAWS(func(name, value string) { _ = os.Setenv(name, value) }, "none") // the names are valid
-}
+func KeepFromAWS() { setAWS(setenv, "none") }
+
+func setenv(name, value string) { _ = os.Setenv(name, value) } // the names are valid
 
 func setAWS(set func(name, value string), endpoint string) {
 	for _, variable := range os.Environ() {

@@ -5,16 +5,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/command"
 )
 
-var databaseCommands = handlers{
-	"SELECT":            selectCommand,
-	"SWAPDB":            swapdb,
-	"FLUSHDB":           flushCommand(false),
-	"FLUSHALL":          flushCommand(true),
-	"TRIMSLOTS":         trimslots,
-	"CLUSTER FLUSHSLOT": flushslot,
-	"DBSIZE":            dbsize,
-}
-
 func selectCommand(c *call) error {
 	db, err := c.ks.parseDatabase(c.args[1])
 	if err != nil {
@@ -155,3 +145,13 @@ func flushslot(c *call) error {
 	c.ks.dropSlots(slot, slot)
 	return c.replyOK()
 }
+
+func ping(c *call) error {
+	if len(c.args) == 1 {
+		return c.replyStatus("PONG")
+	}
+	return c.replyBulk(c.args[1])
+}
+
+// publish answers as a loading server does, which has no subscribers.
+func publish(c *call) error { return c.replyInt(0) }

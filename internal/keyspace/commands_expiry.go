@@ -132,16 +132,6 @@ func (e expiryCondition) allows(expires bool, current, next int64) bool {
 	return !e.nx && (!e.gt || next > current) && (!e.lt || next < current)
 }
 
-var expiryCommands = handlers{
-	"EXPIRE":    expire(inSeconds),
-	"PEXPIRE":   expire(inMilliseconds),
-	"EXPIREAT":  expire(atSecond),
-	"PEXPIREAT": expire(atMillisecond),
-	"PERSIST":   persist,
-	"TTL":       ttl(inSeconds),
-	"PTTL":      ttl(inMilliseconds),
-}
-
 func expire(form timeForm) func(*call) error {
 	return func(c *call) error {
 		var condition expiryCondition

@@ -5,13 +5,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var functionCommands = handlers{
-	"FUNCTION LOAD":    functionLoad,
-	"FUNCTION DELETE":  functionDelete,
-	"FUNCTION FLUSH":   functionFlush,
-	"FUNCTION RESTORE": functionRestore,
-}
-
 const (
 	errLibraryHeader Failure = "ERR the library does not start with #!engine name=library"
 	errLibraryExists Failure = "ERR the library exists"

@@ -7,11 +7,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var keyDBCommands = handlers{
-	"PEXPIREMEMBERAT": expireMember,
-	"RREPLAY":         func(*call) error { return nil }, // the commands in it follow
-}
-
 // A memberChange gives a member a TTL, or takes it away. Copies of a key share the list of them, newest first.
 type memberChange struct {
 	member string

@@ -8,19 +8,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var keyCommands = handlers{
-	"DEL":      del,
-	"UNLINK":   del,
-	"RENAME":   rename,
-	"RENAMENX": renamenx,
-	"COPY":     copyCommand,
-	"MOVE":     move,
-	"EXISTS":   exists,
-	"TOUCH":    exists,
-	"TYPE":     typeCommand,
-	"KEYS":     keysCommand,
-}
-
 func del(c *call) error {
 	before := c.db.keys.len()
 	for _, key := range c.args[1:] {

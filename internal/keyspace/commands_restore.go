@@ -8,11 +8,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var restoreCommands = handlers{
-	"RESTORE":        restore,
-	"RESTORE-ASKING": restore,
-}
-
 const (
 	errKeyExists  Failure = "BUSYKEY the key exists"
 	errBadPayload Failure = "ERR the payload is damaged"

@@ -11,13 +11,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
 
-var scriptCommands = handlers{
-	"EVAL":         eval,
-	"EVALSHA":      evalsha,
-	"SCRIPT LOAD":  scriptLoad,
-	"SCRIPT FLUSH": scriptFlush,
-}
-
 // scripts is what a server keeps between scripts.
 type scripts struct {
 	machine  *script.Machine

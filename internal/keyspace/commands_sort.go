@@ -11,10 +11,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var sortCommands = handlers{
-	"SORT": sortCommand,
-}
-
 type sortQuery struct{ command.Sort }
 
 func sortCommand(c *call) error {

@@ -106,9 +106,9 @@ func (c *call) run(command *Command, args [][]byte) error {
 			return err
 		}
 		return nil
-	case command.Is(Module) && (c.wantsReply || c.ks.table.handlers[command.ID] == nil):
+	case command.Is(Module) && (c.wantsReply || c.ks.table.functions[command.ID].apply == nil):
 		return errModule
-	case c.ks.table.handlers[command.ID] == nil:
+	case c.ks.table.functions[command.ID].apply == nil:
 		return errNoReplay
 	}
 	c.args = args
@@ -119,7 +119,7 @@ func (c *call) run(command *Command, args [][]byte) error {
 }
 
 // apply runs a command's own function, which an undo does not see.
-func (c *call) apply(command *Command) error { return c.ks.table.handlers[command.ID](c) }
+func (c *call) apply(command *Command) error { return c.ks.table.functions[command.ID].apply(c) }
 
 // nested returns a call through which a script runs commands with ask. It starts in c's database,
 // and a SELECT in it leaves c alone.

@@ -60,7 +60,7 @@ func requireWhole(t *testing.T, ks *Keyspace, kind testserver.Kind) {
 }
 
 func TestMangledCommandsLeaveWholeValues(t *testing.T) {
-	table := withHandlers(command.Standard())
+	table := withFunctions(command.Standard())
 	for seed := range uint64(8) {
 		kind := []testserver.Kind{testserver.Redis88, testserver.Valkey9}[seed%2]
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {

@@ -146,7 +146,7 @@ func (u *Undo) watch(c *call, command *Command) error {
 	if len(u.seenKeys) == 0 {
 		return c.apply(command)
 	}
-	w, inPlace := watchers[command.Name]
+	w := cmp.Or(c.ks.table.functions[command.ID].watch, wholeKeys)
 	for i := range u.seenKeys {
 		if s := &u.seenKeys[i]; !s.superseded {
 			s.had = s.length()
@@ -161,7 +161,7 @@ func (u *Undo) watch(c *call, command *Command) error {
 	for i := range u.seenKeys {
 		s := &u.seenKeys[i]
 		after := s.lostKeys.db.keys.pin(s.key)
-		replaced := after != s.live && (!inPlace || w.replaces)
+		replaced := after != s.live && w.replaces
 		s.superseded = s.superseded || replaced || after != nil && after.value.kind() != s.old.value.kind()
 		s.written, s.live = s.written || after != nil, after
 		if w.after != nil && after != nil && !s.superseded {

@@ -19,48 +19,12 @@ type watcher struct {
 	replaces bool
 }
 
-var watchers = byName(map[string]watcher{
-	"DEL,UNLINK":                      {before: watchDelete, replaces: true},
-	"SET":                             {before: watchSet, replaces: true},
-	"SETEX,PSETEX,GETSET,MSET,MSETEX": {before: overwrite, replaces: true},
-	"INCRBYFLOAT,INCREX":              {before: watchFloat, replaces: true},
-	"INCR,DECR,INCRBY,DECRBY":         {before: usedFor(counting)},
-	"APPEND":                          {before: usedFor(appending)},
-	"PFADD,PFMERGE":                   {before: usedFor(sketching)},
-	"SETRANGE,SETBIT,BITFIELD":        {before: usedFor(patching), after: patchOld},
-
-	"LPUSH,LPUSHX":                       {after: watchLeftPush},
-	"LPOP,RPOP,BLPOP,BRPOP,LMPOP,BLMPOP": {after: watchPop},
-	"RPOPLPUSH,BRPOPLPUSH,LMOVE,BLMOVE":  {before: watchMove},
-	"LINSERT":                            {before: watchInsert},
-	"LREM":                               {before: watchListRemoval},
-	"LTRIM":                              {before: watchTrim},
-
-	"SADD":           {before: markEvery(2, 1)},
-	"SMOVE":          {before: watchSetMove},
-	"HSET,HMSET":     {before: watchFields},
-	"HSETNX":         {before: watchNewField},
-	"HSETEX":         {before: watchTimedFields},
-	"HINCRBY":        {before: watchFieldIncrement},
-	"HINCRBYFLOAT":   {before: func(s *seenKey) { s.mark(s.args[2], setToNumber) }},
-	"ZADD":           {before: watchScores},
-	"ZINCRBY":        {before: func(s *seenKey) { s.increment(s.args[3]) }},
-	"GEOADD":         {after: watchPlaces},
-	"SREM,ZREM,HDEL": {before: watchRemoval},
-
-	"XADD":                  {after: watchEntry},
-	"XGROUP DESTROY":        {before: func(s *seenKey) { s.mark(groupMark(s.args[3]), written) }},
-	"XGROUP DELCONSUMER":    {before: func(s *seenKey) { s.mark(consumerMark(s.args[3], s.args[4]), written) }},
-	"ARSET,ARMSET,ARINSERT": {after: watchItems},
-	// A ring moves its items about, so their indexes say nothing of the old ones.
-	"ARRING": {before: func(s *seenKey) { s.undecided = true }},
-
-	// These make or empty a key, but only touch what needs no mark or has one.
-	"RPUSH,SPOP,HGETDEL,XGROUP CREATE,ARDEL,ARDELRANGE":                                              {},
-	"ZPOPMIN,ZPOPMAX,BZPOPMIN,BZPOPMAX,ZMPOP,BZMPOP,ZREMRANGEBYRANK,ZREMRANGEBYSCORE,ZREMRANGEBYLEX": {},
-	// These add to a module value, and so do not supersede the old one. The two are never joined.
-	"BF.ADD,BF.MADD,BF.INSERT,CF.ADD,CF.ADDNX,CF.INSERT,CF.INSERTNX,TS.ADD,TS.INCRBY,TS.DECRBY": {},
-})
+var (
+	// wholeKeys stands in for a command that has no watcher.
+	wholeKeys = &watcher{replaces: true}
+	// needsNoMark is for one that makes or empties a key, but only touches what needs no mark or has one.
+	needsNoMark = &watcher{}
+)
 
 func watchDelete(s *seenKey) {
 	switch {
@@ -267,3 +231,14 @@ func watchItems(s *seenKey, _ *call, command *Command) {
 		s.mark(itemMark(first+i), written)
 	}
 }
+
+func watchFieldFloat(s *seenKey) { s.mark(s.args[2], setToNumber) }
+
+func watchScoreIncrement(s *seenKey) { s.increment(s.args[3]) }
+
+func watchGroupRemoval(s *seenKey) { s.mark(groupMark(s.args[3]), written) }
+
+func watchConsumerRemoval(s *seenKey) { s.mark(consumerMark(s.args[3], s.args[4]), written) }
+
+// watchRing gives up: a ring moves its items about, so their indexes say nothing of the old ones.
+func watchRing(s *seenKey) { s.undecided = true }

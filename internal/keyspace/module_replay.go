@@ -10,25 +10,21 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var moduleCommands = func() handlers {
-	all := handlers{}
-	for name, apply := range modulecmd.Commands {
-		all[name] = func(c *call) error {
-			mc := &modulecmd.Call{Keys: moduleKeys{c}, Server: c.ks.Modules, Args: c.args}
-			err := apply(mc)
-			if err == nil && mc.UsedDefaults {
-				c.ks.UsedDefaults++
-			}
-			return err
+func inModule(apply func(*modulecmd.Call) error) func(*call) error {
+	return func(c *call) error {
+		mc := &modulecmd.Call{Keys: moduleKeys{c}, Server: c.ks.Modules, Args: c.args}
+		err := apply(mc)
+		if err == nil && mc.UsedDefaults {
+			c.ks.UsedDefaults++
 		}
+		return err
 	}
-	return all
-}()
+}
 
 // ApplyModule must see each command before SetAside does. It applies a module's command whose effect is
 // certain, and then reports true.
 func (ks *Keyspace) ApplyModule(db int, command *Command, args [][]byte) (bool, error) {
-	if command == nil || !command.Is(Module) || ks.table.handlers[command.ID] == nil || !command.Accepts(len(args)) {
+	if command == nil || !command.Is(Module) || ks.table.functions[command.ID].apply == nil || !command.Accepts(len(args)) {
 		return false, nil
 	}
 	if held := ks.database(db).held; len(held) > 0 {

@@ -38,7 +38,7 @@ func newWriteUndo(u *Undo) *writeUndo {
 	w.marks = writeMarks{byKey: map[marker.Subject][]int64{}, byNumber: map[int64][]marker.Subject{}, widening: map[marker.Subject]widenedKey{}}
 	w.workDB.keys = &keyTable{scratch: &w.scratch}
 	for id := range u.ks.table.Len() {
-		w.rules = append(w.rules, ruleFor(u.ks.table.ByID(id)))
+		w.rules = append(w.rules, u.ks.table.ruleFor(id))
 	}
 	return w
 }

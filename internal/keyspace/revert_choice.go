@@ -45,7 +45,7 @@ func writesNamed(table *Table, name string) ([]*Command, error) {
 		return nil, fmt.Errorf("%s must be undone as a flush", command.Name)
 	case command.Is(RunsScript):
 		return nil, fmt.Errorf("the AOF holds the writes of a script, and not %s: name those instead", command.Name)
-	case command.Is(Module) && moduleCommands[command.Name] == nil || !writes[0].HasKeys():
+	case command.Is(Module) && table.functions[command.ID].apply == nil || !writes[0].HasKeys():
 		return nil, fmt.Errorf("%s cannot be taken back", command.Name)
 	}
 	return writes, nil
@@ -54,41 +54,27 @@ func writesNamed(table *Table, name string) ([]*Command, error) {
 // An aofTest looks at a logged command before it is applied.
 type aofTest func(*call, *Command) bool
 
-// loggedForms says what servers log in place of the typed commands, and how far that can be told from other uses.
-var loggedForms = []struct {
-	typed, logged string
-	test          aofTest
-}{
-	{"SETEX,PSETEX", "SET", func(c *call, _ *Command) bool { return len(c.args) == 5 && string(c.args[3]) == "PXAT" }},
-	{"GETSET", "SET", hasWords(3)},
-	{"INCRBYFLOAT", "SET", func(c *call, _ *Command) bool { return len(c.args) == 4 && isLoggedSum(c) }},
-	{"INCREX", "SET", func(c *call, _ *Command) bool { return isLoggedSum(c) }},
-	{"GETDEL,DELEX,DELIFEQ", "DEL,UNLINK", isAbout(rdb.TypeString, 2)},
-	{"GETEX", "PEXPIREAT", isAbout(rdb.TypeString, 3)},
-	{"GETEX", "PERSIST", isAbout(rdb.TypeString, 2)},
-	{"MIGRATE", "DEL", nil},
-	{"BLPOP", "LPOP", hasWords(2)},
-	{"BRPOP", "RPOP", hasWords(2)},
-	{"LMPOP,BLMPOP", "LPOP,RPOP", hasWords(3)},
-	{"BRPOPLPUSH", "RPOPLPUSH", nil},
-	{"BLMOVE", "LMOVE", nil},
-	{"SPOP", "SREM", nil},
-	{"SPOP", "DEL,UNLINK", isAbout(rdb.TypeSet, 2)},
-	{"BZPOPMIN", "ZPOPMIN", hasWords(2)},
-	{"BZPOPMAX", "ZPOPMAX", hasWords(2)},
-	{"ZMPOP,BZMPOP", "ZPOPMIN,ZPOPMAX", hasWords(3)},
-	{"GEOADD", "ZADD", func(c *call, _ *Command) bool { return isGeoScore(c.args[len(c.args)-2]) }},
-	{"HINCRBYFLOAT", "HSET,HSETEX", isLoggedFieldSum},
-	{"HINCRBY", "HSETEX", func(c *call, command *Command) bool {
-		return len(c.args) == 8 && isLoggedFieldSum(c, command) && !bytes.ContainsRune(c.args[7], '.')
-	}},
-	{"HGETEX", "HPEXPIREAT,HPERSIST", nil},
-	{"HGETDEL", "HDEL", nil},
-	{"XREADGROUP", "XCLAIM", func(c *call, _ *Command) bool { return !claimsPending(c) }},
-	{"XREADGROUP", "XGROUP SETID", movesGroupOn},
-	{"XREADGROUP", "XGROUP CREATECONSUMER", nil},
-	{"XCLAIM,XAUTOCLAIM", "XCLAIM", func(c *call, _ *Command) bool { return claimsPending(c) }},
+// forms has the commands that servers log in place of a typed one, as lists parted by commas. Each has a test for as far as
+// that can be told from its other uses, or nil.
+type forms map[string]aofTest
+
+func isSetWithExpiry(c *call, _ *Command) bool {
+	return len(c.args) == 5 && string(c.args[3]) == "PXAT"
 }
+
+func isFloatSum(c *call, _ *Command) bool { return len(c.args) == 4 && isLoggedSum(c) }
+
+func isAnySum(c *call, _ *Command) bool { return isLoggedSum(c) }
+
+func addsPlace(c *call, _ *Command) bool { return isGeoScore(c.args[len(c.args)-2]) }
+
+func isIntegerFieldSum(c *call, command *Command) bool {
+	return len(c.args) == 8 && isLoggedFieldSum(c, command) && !bytes.ContainsRune(c.args[7], '.')
+}
+
+func isDelivery(c *call, _ *Command) bool { return !claimsPending(c) }
+
+func isClaim(c *call, _ *Command) bool { return claimsPending(c) }
 
 // mayBeRewritten reports whether a server may have made up a command, which it does in capitals and under the standard name.
 func mayBeRewritten(command *Command, args [][]byte) bool {
@@ -175,22 +161,24 @@ func newChooser(u *Undo) *chooser {
 	if len(choice.Commands) == 0 {
 		return ch
 	}
-	// named has the chosen commands, and meant those that an operator means by them.
-	named, meant := map[string]bool{}, map[string]bool{}
+	// named has the IDs of the chosen commands, and meant those that an operator means by them.
+	named, meant := map[int]bool{}, map[string]bool{}
 	for _, name := range choice.Commands {
 		writes, _ := writesNamed(table, name) // Check has seen it
 		for _, command := range writes {
-			named[command.Name], meant[cmp.Or(command.SameAs, command.Name)] = true, true
+			named[command.ID], meant[cmp.Or(command.SameAs, command.Name)] = true, true
 		}
 	}
-	isNamed := func(name string) bool { return named[name] }
 	ch.picked = make([]pickedCommand, table.Len())
 	for id := range ch.picked {
-		command, p := table.ByID(id), &ch.picked[id]
-		p.named = meant[cmp.Or(command.SameAs, command.Name)]
-		for _, form := range loggedForms {
-			if slices.Contains(strings.Split(form.logged, ","), command.Name) && slices.ContainsFunc(strings.Split(form.typed, ","), isNamed) {
-				p.forms = append(p.forms, form.test)
+		command := table.ByID(id)
+		ch.picked[id].named = meant[cmp.Or(command.SameAs, command.Name)]
+	}
+	for typed := range named {
+		for names, test := range table.functions[typed].logged {
+			for name := range strings.SplitSeq(names, ",") {
+				p := &ch.picked[table.Lookup(bytes.Fields([]byte(name))).ID]
+				p.forms = append(p.forms, test)
 			}
 		}
 	}

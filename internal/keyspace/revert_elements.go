@@ -119,22 +119,23 @@ func (k *writtenKey) note(t touch, names [][]byte, step int) {
 	}
 }
 
-var elementNotes = byName(map[string]func(*write, *call, *writtenKey){
-	"HSET,HMSET,HSETNX": func(e *write, c *call, k *writtenKey) {
-		k.note(touch{mayAdd: !e.typed && isLoggedFieldSum(c, e.command)}, e.args[2:], 2)
-	},
-	"HSETEX":                                noteTimedFields,
-	"HEXPIRE,HPEXPIRE,HEXPIREAT,HPEXPIREAT": noteFieldTTLs,
-	"HPERSIST,HGETEX":                       noteFieldTTLs,
-	"HGETDEL":                               func(e *write, _ *call, k *writtenKey) { k.note(touch{action: deletesByName}, e.args[4:], 1) },
-	"HDEL,SREM,ZREM":                        func(e *write, _ *call, k *writtenKey) { k.note(touch{action: deletesByName}, e.args[2:], 1) },
-	"HINCRBY,HINCRBYFLOAT":                  func(e *write, _ *call, k *writtenKey) { k.note(touch{action: adds}, e.args[2:3], 1) },
-	"SADD":                                  func(e *write, _ *call, k *writtenKey) { k.note(touch{}, e.args[2:], 1) },
-	"SMOVE":                                 noteSetMove,
-	"ZADD,GEOADD":                           noteScores,
-	"ZINCRBY":                               func(e *write, _ *call, k *writtenKey) { k.note(touch{action: adds, amount: e.args[2]}, e.args[3:], 1) },
-	"SPOP,ZPOPMIN,ZPOPMAX,BZPOPMIN,BZPOPMAX,ZMPOP,BZMPOP,ZREMRANGEBYRANK,ZREMRANGEBYSCORE,ZREMRANGEBYLEX": notePops,
-})
+func noteFields(e *write, c *call, k *writtenKey) {
+	k.note(touch{mayAdd: !e.typed && isLoggedFieldSum(c, e.command)}, e.args[2:], 2)
+}
+
+func noteFieldIncrement(e *write, _ *call, k *writtenKey) {
+	k.note(touch{action: adds}, e.args[2:3], 1)
+}
+
+func noteMembers(e *write, _ *call, k *writtenKey) { k.note(touch{}, e.args[2:], 1) }
+
+func noteScoreIncrement(e *write, _ *call, k *writtenKey) {
+	k.note(touch{action: adds, amount: e.args[2]}, e.args[3:], 1)
+}
+
+func noteRemovalFrom(first int) func(*write, *call, *writtenKey) {
+	return func(e *write, _ *call, k *writtenKey) { k.note(touch{action: deletesByName}, e.args[first:], 1) }
+}
 
 func noteTimedFields(e *write, c *call, k *writtenKey) {
 	var o hsetexOptions

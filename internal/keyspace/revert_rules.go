@@ -3,7 +3,6 @@ package keyspace
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/command"
@@ -35,35 +34,17 @@ func (e *write) destination() int {
 // isWhole reports whether the present command replaces or removes whole keys.
 func (e *write) isWhole() bool { return e.command.Is(command.Replaces | command.Removes) }
 
-// byName makes a map of one whose keys are lists of names, parted by commas.
-func byName[T any](lists map[string]T) map[string]T {
-	all := map[string]T{}
-	for names, value := range lists {
-		for name := range strings.SplitSeq(names, ",") {
-			all[name] = value
-		}
-	}
-	return all
+var onList = writeRule{note: noteList, follow: followList, seesChosen: true}
+
+func byField(note func(*write, *call, *writtenKey)) writeRule {
+	return writeRule{note: note, follow: followElements, seesChosen: true}
 }
 
-var writeRules = byName(map[string]writeRule{
-	"RENAME,RENAMENX,MOVE":  {note: noteRename, follow: followMove},
-	"COPY":                  {follow: followMove},
-	"PFCOUNT,PFDEBUG":       {follow: followUpkeep},
-	"XADD,XTRIM":            {note: noteStream, follow: followAddAndTrim},
-	"XDEL,XDELEX,XACKDEL":   {note: noteStream, follow: followEntryRemoval},
-	"XCLAIM,XGROUP SETID":   {note: noteGroup, follow: followDelivery},
-	"XREADGROUP,XAUTOCLAIM": {follow: followUnknown},
-	"ARINSERT,ARRING":       {note: noteArray, follow: followArrayInsert},
-	"ARDEL,ARDELRANGE":      {note: noteArray, follow: followArrayRemoval},
-})
-
 // ruleFor returns a command's rule. One that has none of its own does the same to any value, as INCR, SETBIT and XACK do.
-func ruleFor(row *Command) *writeRule {
-	if rule, found := writeRules[row.Name]; found {
-		return &rule
-	}
-	switch {
+func (t *Table) ruleFor(id int) *writeRule {
+	switch row, own := t.ByID(id), &t.functions[id].undo; {
+	case own.follow != nil:
+		return own
 	case row.Is(Module):
 		return &writeRule{follow: followModule, seesChosen: true}
 	case row.Is(command.Removes):
@@ -74,10 +55,6 @@ func ruleFor(row *Command) *writeRule {
 		return &writeRule{note: noteSet, follow: followSet}
 	case row.Is(command.TTLOnly):
 		return &writeRule{note: noteTTL, follow: followTTL}
-	case row.Is(command.ByField):
-		return &writeRule{note: elementNotes[row.Name], follow: followElements, seesChosen: true}
-	case listCommands[row.Name] != nil:
-		return &writeRule{note: noteList, follow: followList, seesChosen: true}
 	}
 	return &writeRule{follow: followByRepeating}
 }

@@ -1,21 +1,22 @@
 package keyspace
 
 import (
-	"maps"
+	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/command"
+	"github.com/rdbtool/rdbtool/internal/keyspace/modulecmd"
 )
 
-// handlers maps the names of commands to the functions that apply them. Each must check everything
-// before it changes anything, and must copy any argument that it keeps.
-type handlers map[string]func(*call) error
-
-var allHandlers = []handlers{
-	keyCommands, restoreCommands, databaseCommands, expiryCommands, stringCommands, counterCommands, listCommands, setCommands,
-	hashCommands, fieldExpiryCommands, zsetCommands, zsetRangeCommands, zsetAlgebraCommands,
-	bitmapCommands, hyperLogLogCommands, geoCommands, sortCommands,
-	streamCommands, streamGroupCommands, streamDeliveryCommands, idempotencyCommands, arrayCommands, functionCommands, scriptCommands,
-	serverCommands, moduleCommands, keyDBCommands,
+// functions are what replay and the undos do with one command.
+type functions struct {
+	// apply is nil if replay cannot run it. It must check everything before it changes anything, and must copy any argument that it keeps.
+	apply func(*call) error
+	// watch traces it on a key that a flush or a delete has destroyed.
+	watch *watcher
+	// undo is for an undo of writes. If it is not set, the command's flags choose a rule.
+	undo writeRule
+	// logged is what servers log in its place.
+	logged forms
 }
 
 // Command is a row of the command table.
@@ -24,9 +25,8 @@ type Command = command.Spec
 // Table is the command table with the functions that apply its rows. It is safe for concurrent use.
 type Table struct {
 	*command.Table
-	// handlers is by ID, and has nil for a command that replay cannot run.
-	handlers []func(*call) error
-	onFlush  func(db int, all bool)
+	functions []functions // by ID
+	onFlush   func(db int, all bool)
 }
 
 // NewTable is [command.NewTable] for a replay.
@@ -35,17 +35,23 @@ func NewTable(renames map[string]string) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return withHandlers(rows), nil
+	return withFunctions(rows), nil
 }
 
-func withHandlers(rows *command.Table) *Table {
-	all := handlers{}
-	for _, some := range allHandlers {
-		maps.Copy(all, some)
+func withFunctions(rows *command.Table) *Table {
+	byName := map[string]functions{}
+	for names, row := range functionRows {
+		for name := range strings.SplitSeq(names, ",") {
+			byName[name] = row
+		}
 	}
 	t := &Table{Table: rows}
 	for id := range rows.Len() {
-		t.handlers = append(t.handlers, all[rows.ByID(id).Name])
+		row := byName[rows.ByID(id).Name]
+		if apply := modulecmd.Commands[rows.ByID(id).Name]; apply != nil {
+			row.apply = inModule(apply)
+		}
+		t.functions = append(t.functions, row)
 	}
 	return t
 }

@@ -10,16 +10,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var arrayCommands = handlers{
-	"ARSET":      arset,
-	"ARMSET":     armset,
-	"ARINSERT":   arinsert,
-	"ARRING":     arring,
-	"ARSEEK":     arseek,
-	"ARDEL":      ardel(1),
-	"ARDELRANGE": ardel(2),
-}
-
 // array is a sparse array. Its items are never changed in place.
 type array struct {
 	items btree.Map[uint64, []byte]

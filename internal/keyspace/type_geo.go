@@ -10,18 +10,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/keyspace/geo"
 )
 
-var geoCommands = handlers{
-	"GEOADD":               geoaddCommand,
-	"GEORADIUS":            georadiusCommand,
-	"GEORADIUSBYMEMBER":    georadiusByMemberCommand,
-	"GEOSEARCHSTORE":       geosearchStoreCommand,
-	"GEORADIUS_RO":         withoutStore("GEORADIUS", georadiusCommand),
-	"GEORADIUSBYMEMBER_RO": withoutStore("GEORADIUSBYMEMBER", georadiusByMemberCommand),
-	"GEOSEARCH":            geosearchCommand,
-	"GEODIST":              geodistCommand,
-	"GEOPOS":               reading(geoposCommand),
-}
-
 // withoutStore makes the read-only form of a command whose only key after the first is a destination.
 func withoutStore(writer string, apply func(*call) error) func(*call) error {
 	return func(c *call) error {

@@ -101,23 +101,6 @@ func (h *hash) hasExpiries() bool {
 	return false
 }
 
-var hashCommands = handlers{
-	"HSET":         hset,
-	"HMSET":        hmset,
-	"HSETNX":       hsetnx,
-	"HDEL":         hdel,
-	"HINCRBY":      hincrby,
-	"HINCRBYFLOAT": hincrbyfloat,
-	"HGET":         reading(hget),
-	"HMGET":        reading(hmget),
-	"HEXISTS":      reading(hexists),
-	"HSTRLEN":      reading(hstrlen),
-	"HLEN":         lengthOf[*hash],
-	"HKEYS":        showHash(true, false),
-	"HVALS":        showHash(false, true),
-	"HGETALL":      showHash(true, true),
-}
-
 // setFields does the work of HSET and returns the number of new fields.
 func (c *call) setFields() (int, error) {
 	if len(c.args)%2 != 0 {

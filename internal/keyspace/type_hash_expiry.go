@@ -5,17 +5,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var fieldExpiryCommands = handlers{
-	"HEXPIRE":    hexpire(inSeconds),
-	"HPEXPIRE":   hexpire(inMilliseconds),
-	"HEXPIREAT":  hexpire(atSecond),
-	"HPEXPIREAT": hexpire(atMillisecond),
-	"HPERSIST":   changeFields(func(h *hash, name []byte) { h.setExpiry(name, noExpiry) }),
-	"HSETEX":     hsetex,
-	"HGETEX":     hgetex,
-	"HGETDEL":    changeFields((*hash).remove),
-}
-
 // parseFields finds "FIELDS n ..." among args, with width arguments to a field. Redis 8 takes options
 // on either side of it. They go to option, which returns how many arguments it took, or 0 to refuse.
 func parseFields(args [][]byte, width int, option func([][]byte) int) (fields [][]byte, err error) {

@@ -6,31 +6,6 @@ import (
 	"math"
 )
 
-var listCommands = handlers{
-	"LPUSH":      listPush(left),
-	"RPUSH":      listPush(right),
-	"LPUSHX":     ifExists(listPush(left)),
-	"RPUSHX":     ifExists(listPush(right)),
-	"LPOP":       listPop(left),
-	"RPOP":       listPop(right),
-	"BLPOP":      blockingPop[*list](left),
-	"BRPOP":      blockingPop[*list](right),
-	"LMPOP":      mpop[*list]("LEFT", "RIGHT"),
-	"BLMPOP":     blocking(1, mpop[*list]("LEFT", "RIGHT")),
-	"RPOPLPUSH":  lmove,
-	"BRPOPLPUSH": blocking(-1, lmove),
-	"LMOVE":      lmove,
-	"BLMOVE":     blocking(-1, lmove),
-	"LINSERT":    linsert,
-	"LSET":       lset,
-	"LREM":       lrem,
-	"LTRIM":      ltrim,
-	"LLEN":       lengthOf[*list],
-	"LINDEX":     lindex,
-	"LRANGE":     lrange,
-	"LPOS":       lpos,
-}
-
 func listPush(to side) func(*call) error {
 	return func(c *call) error {
 		l, err := lookupOrCreate[list](c, c.args[1])

@@ -20,23 +20,6 @@ func (s *set) has(member []byte) bool {
 
 func (s *set) insert(member []byte) { s.put(member, 0) }
 
-var setCommands = handlers{
-	"SADD":        sadd,
-	"SREM":        srem,
-	"SMOVE":       smove,
-	"SPOP":        spop,
-	"SINTERSTORE": storeSets(intersectSets),
-	"SUNIONSTORE": storeSets(uniteSets),
-	"SDIFFSTORE":  storeSets(subtractSets),
-	"SINTER":      showSets(intersectSets),
-	"SUNION":      showSets(uniteSets),
-	"SDIFF":       showSets(subtractSets),
-	"SMEMBERS":    showSets(uniteSets),
-	"SCARD":       lengthOf[*set],
-	"SISMEMBER":   reading(sismember),
-	"SMISMEMBER":  reading(smismember),
-}
-
 func sadd(c *call) error {
 	s, err := lookupOrCreate[set](c, c.args[1])
 	if err != nil {

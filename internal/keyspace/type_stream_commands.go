@@ -9,18 +9,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var streamCommands = handlers{
-	"XADD":      xadd,
-	"XTRIM":     xtrim,
-	"XDEL":      xdel,
-	"XDELEX":    xdelex,
-	"XACKDEL":   xackdel,
-	"XSETID":    xsetid,
-	"XLEN":      xlen,
-	"XRANGE":    xrange(left),
-	"XREVRANGE": xrange(right),
-}
-
 const errIDTooLow Failure = "ERR the ID is too low for the stream"
 
 // existingStream is lookup for the commands that fail on a missing key.

@@ -8,13 +8,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// A server logs every delivery as an XCLAIM. The other two come from scripts and hand-written AOFs.
-var streamDeliveryCommands = handlers{
-	"XCLAIM":     xclaim,
-	"XAUTOCLAIM": xautoclaim,
-	"XREADGROUP": xreadgroup,
-}
-
 // claim hands pending entries to a consumer.
 type claim struct {
 	ks       *Keyspace

@@ -8,16 +8,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var streamGroupCommands = handlers{
-	"XGROUP CREATE":         xgroupCreate,
-	"XGROUP SETID":          xgroupSetID,
-	"XGROUP DESTROY":        xgroupDestroy,
-	"XGROUP CREATECONSUMER": xgroupCreateConsumer,
-	"XGROUP DELCONSUMER":    xgroupDeleteConsumer,
-	"XACK":                  xack,
-	"XNACK":                 xnack,
-}
-
 const (
 	errNoGroup     Failure = "NOGROUP no such key or consumer group"
 	errGroupExists Failure = "BUSYGROUP the consumer group exists"

@@ -7,11 +7,6 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-var idempotencyCommands = handlers{
-	"XCFGSET":     xcfgset,
-	"XIDMPRECORD": xidmprecord,
-}
-
 // idempotency is a stream's memory of what producers have sent. Records never age here: a server
 // drops the old ones when it loads them.
 type idempotency struct {

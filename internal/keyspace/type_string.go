@@ -67,28 +67,6 @@ func (s *str) bytes() []byte {
 
 func (s *str) digest() []byte { return fmt.Appendf(nil, "%016x", xxh3.Hash(s.data)) }
 
-var stringCommands = handlers{
-	"SET":      setCommand,
-	"SETNX":    msetnx,
-	"SETEX":    setex(inSeconds),
-	"PSETEX":   setex(inMilliseconds),
-	"MSET":     mset,
-	"MSETNX":   msetnx,
-	"MSETEX":   msetex,
-	"GETSET":   getset,
-	"GETDEL":   getdel,
-	"GETEX":    getex,
-	"DELEX":    delex,
-	"DELIFEQ":  delifeq,
-	"APPEND":   appendCommand,
-	"SETRANGE": setrange,
-	"GET":      getCommand,
-	"MGET":     mget,
-	"STRLEN":   strlen,
-	"GETRANGE": getrange,
-	"SUBSTR":   getrange,
-}
-
 // setString makes a key a string, whatever it held.
 func (db *database) setString(key, data []byte, ttl *ttlChange) {
 	next := expiryAt(ttl.expiresAt, ttl.timed())

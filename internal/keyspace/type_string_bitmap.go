@@ -5,16 +5,6 @@ import (
 	"math/bits"
 )
 
-var bitmapCommands = handlers{
-	"SETBIT":      setbitCommand,
-	"BITOP":       bitopCommand,
-	"BITFIELD":    bitfieldCommand,
-	"BITFIELD_RO": bitfieldReadCommand,
-	"GETBIT":      getbitCommand,
-	"BITCOUNT":    bitcountCommand,
-	"BITPOS":      bitposCommand,
-}
-
 // bitmap numbers the bits of a string from the top bit of its first byte.
 type bitmap []byte
 

@@ -9,15 +9,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/release"
 )
 
-var counterCommands = handlers{
-	"INCR":        func(c *call) error { return c.increment(1) },
-	"DECR":        func(c *call) error { return c.increment(-1) },
-	"INCRBY":      incrby(1),
-	"DECRBY":      incrby(-1),
-	"INCRBYFLOAT": incrbyfloat,
-	"INCREX":      increx,
-}
-
 func incrby(sign int64) func(*call) error {
 	return func(c *call) error {
 		by, err := parseInt(c.args[2])

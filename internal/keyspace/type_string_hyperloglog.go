@@ -2,13 +2,6 @@ package keyspace
 
 import "github.com/rdbtool/rdbtool/internal/codec/hll"
 
-var hyperLogLogCommands = handlers{
-	"PFADD":   pfaddCommand,
-	"PFMERGE": pfmergeCommand,
-	"PFCOUNT": pfcountCommand,
-	"PFDEBUG": pfdebugCommand,
-}
-
 const (
 	errNotSketch     Failure = "WRONGTYPE the key does not hold a HyperLogLog"
 	errDamagedSketch Failure = "INVALIDOBJ the HyperLogLog is damaged"

@@ -7,15 +7,6 @@ import (
 	"slices"
 )
 
-var zsetAlgebraCommands = handlers{
-	"ZUNIONSTORE": storeZsets(union),
-	"ZINTERSTORE": storeZsets(intersection),
-	"ZDIFFSTORE":  storeZsets(difference),
-	"ZUNION":      showZsets(union),
-	"ZINTER":      showZsets(intersection),
-	"ZDIFF":       showZsets(difference),
-}
-
 type zsetOperation uint8
 
 const (

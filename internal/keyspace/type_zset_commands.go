@@ -2,23 +2,6 @@ package keyspace
 
 import "math"
 
-var zsetCommands = handlers{
-	"ZADD":     zaddCommand,
-	"ZINCRBY":  zincrby,
-	"ZREM":     zrem,
-	"ZPOPMIN":  zpop(left),
-	"ZPOPMAX":  zpop(right),
-	"BZPOPMIN": blockingPop[*zset](left),
-	"BZPOPMAX": blockingPop[*zset](right),
-	"ZMPOP":    mpop[*zset]("MIN", "MAX"),
-	"BZMPOP":   blocking(1, mpop[*zset]("MIN", "MAX")),
-	"ZCARD":    lengthOf[*zset],
-	"ZSCORE":   zscore(false),
-	"ZMSCORE":  zscore(true),
-	"ZRANK":    zrank(left),
-	"ZREVRANK": zrank(right),
-}
-
 type zaddOptions struct{ nx, xx, gt, lt, ch, incr bool }
 
 // parseZaddOptions also returns the arguments after the options.

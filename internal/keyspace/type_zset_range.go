@@ -6,21 +6,6 @@ import (
 	"slices"
 )
 
-var zsetRangeCommands = handlers{
-	"ZREMRANGEBYRANK":  zremrange(byRank),
-	"ZREMRANGEBYSCORE": zremrange(byScore),
-	"ZREMRANGEBYLEX":   zremrange(byLex),
-	"ZRANGESTORE":      zrangestore,
-	"ZRANGE":           zrange(zsetQuery{open: true}),
-	"ZREVRANGE":        zrange(zsetQuery{reverse: true}),
-	"ZRANGEBYSCORE":    zrange(zsetQuery{by: byScore}),
-	"ZREVRANGEBYSCORE": zrange(zsetQuery{by: byScore, reverse: true}),
-	"ZRANGEBYLEX":      zrange(zsetQuery{by: byLex}),
-	"ZREVRANGEBYLEX":   zrange(zsetQuery{by: byLex, reverse: true}),
-	"ZCOUNT":           zcount(byScore),
-	"ZLEXCOUNT":        zcount(byLex),
-}
-
 type rangeKind uint8
 
 const (

@@ -82,6 +82,7 @@ type follower struct {
 	saver    *rdb.Saver
 	logged   tail
 	progress progress
+	vectors  vectorWatch
 
 	saveFailures retry.Streak
 	rewriteDelay time.Duration
@@ -97,6 +98,7 @@ func newFollower(opts FollowOptions, locate func(context.Context) (live.Node, er
 	f.link = replica.Follower{
 		Locate: locate, Sink: f, Progress: &f.progress.Progress, Name: "backup", Report: opts.Report, Poll: opts.poll,
 		MayCount: func(context.Context, live.Node) bool { return opts.CountAsReplica }, AllowEviction: opts.AllowEviction,
+		Linked: f.vectors.linked,
 	}
 	return f
 }
@@ -122,12 +124,20 @@ func (f *follower) run(ctx context.Context, dir string) (err error) {
 		}
 	}
 	start := time.Now()
-	defer f.Metrics.Add(f.shard, func() metrics.Status { return f.progress.status(f.link.Connected(), start) })()
+	defer f.Metrics.Add(f.shard, func() metrics.Status { return f.status(start) })()
 	err = f.link.Run(ctx)
 	if ctx.Err() != nil && f.dir.hasAOF() {
-		return nil
+		return f.checkVectors()
 	}
 	return err
+}
+
+func (f *follower) status(start time.Time) metrics.Status {
+	status := f.progress.status(f.link.Connected(), start)
+	if since := f.vectors.missed(); !since.IsZero() {
+		status.Lag = max(status.Lag, time.Since(since))
+	}
+	return status
 }
 
 func (f *follower) storeOptions() aof.StoreOptions {
@@ -180,6 +190,7 @@ func (f *follower) FullSync(ctx context.Context, data *bufio.Reader, at replica.
 	}, at.String(), f.storeOptions())
 	if err == nil {
 		f.logged = tail{Position: at}
+		f.vectors.synced()
 	}
 	return err
 }
@@ -198,10 +209,11 @@ func (f *follower) Follow(ctx context.Context, stream replica.Stream) error {
 	}
 	var tasks sync.WaitGroup
 	tasks.Go(func() { stream.End(f.maintain(ctx)) })
+	tasks.Go(func() { stream.End(f.watchVectors(ctx, stream.Node)) })
 	tasks.Go(func() { f.progress.watchSyncs(ctx, f.store) })
 	r := recorder{
 		store: f.store, saver: f.saver, logged: &f.logged, sent: stream.Sent,
-		progress: &f.progress, dir: f.dir.path, isShard: f.shard != "", table: table, report: f.report, unknown: map[string]bool{},
+		progress: &f.progress, vectors: &f.vectors, dir: f.dir.path, isShard: f.shard != "", table: table, report: f.report, unknown: map[string]bool{},
 	}
 	stream.End(r.record(ctx, stream, stream.Start))
 	tasks.Wait()

@@ -42,6 +42,7 @@ type recorder struct {
 	// sent is an offset that the server had reached before this connection.
 	sent     int64
 	progress *progress
+	vectors  *vectorWatch
 	dir      string
 	// isShard is set if dir is that of one shard of a cluster.
 	isShard bool
@@ -100,6 +101,8 @@ func (r *recorder) addData(command *cmdtable.Spec, args [][]byte) error {
 	} else if command.Flushes(args) {
 		r.progress.flushes.Add(1)
 		r.reportFlush(command.Name)
+	} else if command.Name == "VADD" {
+		r.vectors.receive(r.read.Offset)
 	}
 	// Slots go one by one, and each search reads the whole AOF, so it waits for a command that may depend on it.
 	if r.dropped != nil && r.mayTouchDropped(command, args) {

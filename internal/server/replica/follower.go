@@ -34,6 +34,7 @@ type Sink interface {
 // A Stream is the commands of one link.
 type Stream struct {
 	io.Reader
+	Node  live.Node
 	Start Position
 	// AfterFullSync is set if an RDB came first.
 	AfterFullSync bool
@@ -54,6 +55,8 @@ type Follower struct {
 	Report func(line string)
 	// MayCount reports whether a primary that has min-replicas-to-write set is accepted.
 	MayCount func(context.Context, live.Node) bool
+	// Linked, unless it is nil, is called as soon as a server has answered PSYNC.
+	Linked func(ctx context.Context, node live.Node, info live.Info, fullSync bool)
 	// AllowEviction accepts a primary that has no room for a replication backlog.
 	AllowEviction bool
 	// Retries makes it try again after a failure. The first link sets it.
@@ -139,6 +142,9 @@ func (f *Follower) attach(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if f.Linked != nil {
+		f.Linked(ctx, node, info, full)
+	}
 	f.Retries = f.Retries || f.RetriesFirstRDB
 	keepAlive := func() { tasks.Go(func() { l.KeepAlive(ctx) }) }
 	if full {
@@ -153,7 +159,7 @@ func (f *Follower) attach(ctx context.Context) (err error) {
 	f.Retries, f.delay, f.failures = true, retry.Delay{}, retry.Streak{}
 	f.connected.Store(true)
 	f.report("following %s from offset %d", node, start.Offset)
-	return f.Sink.Follow(ctx, Stream{Reader: l, Start: start, AfterFullSync: full, Sent: info.Int("master_repl_offset"), End: cancel})
+	return f.Sink.Follow(ctx, Stream{Reader: l, Node: node, Start: start, AfterFullSync: full, Sent: info.Int("master_repl_offset"), End: cancel})
 }
 
 // admit fails if a link would harm the server.

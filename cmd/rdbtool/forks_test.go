@@ -200,6 +200,22 @@ func TestASummaryWithNoShardCountStopsTheRun(t *testing.T) {
 	wantConverted(t, out, nil, "SET a 1", "HSET h f v")
 }
 
+func TestASummaryIsKnownUnderAnyName(t *testing.T) {
+	old, scripts := "REDIS0009"+ff.Aux("redis-ver", "6.2.11")+ff.Aux("redis-bits", "64"), ff.Aux("lua", strings.Repeat("-- long\n", 1000))
+	for _, summary := range []string{
+		old + "\xc8\xff" + ff.U64(0), old + "\xff" + ff.U64(0), old + scripts + "\xc8" + ff.U64(0) + "\xff" + ff.U64(0),
+		ff.Dragonfly(scripts), ff.Dragonfly(scripts, ff.Aux("shard-count", "2")),
+	} {
+		for _, source := range []string{"-", fileOf(t, "dump.rdb", summary)} {
+			rdbtoolWith(t, strings.NewReader(summary), "dump", source).exits(1).says("holds no keys", "summary of a Dragonfly save")
+		}
+	}
+	for _, empty := range []string{ff.Sealed(old), ff.Dragonfly(ff.Aux("shard-id", "1"))} {
+		rdbtoolWith(t, strings.NewReader(empty), "check", "-").exits(0)
+	}
+	rdbtoolWith(t, strings.NewReader(ff.Dragonfly(scripts, "\xfe\x00\x00"+ff.Str("k", "v"))), "dump", "-").exits(0).prints(`"k"`)
+}
+
 func TestNoModuleIsAdvisedForAForksOwnType(t *testing.T) {
 	path := fileOf(t, "dump.rdb", ff.Dragonfly("\x23"+ff.Str("cms")+"\x01\x01\x00"+ff.U64(0)))
 	if run := rdbtool(t, "convert", path, "-o", scratch(t, "out.rdb")).exits(1).says("--allow-loss"); strings.Contains(run.stderr, "--keep-modules") {

@@ -1,6 +1,7 @@
 package source
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"errors"
@@ -66,7 +67,7 @@ func dragonflyMembers(summary, save string, files map[string]string) ([]member, 
 	}
 	var saveID string
 	members := []member{{path: summary, check: func(s *Source) error {
-		aux := s.firstAux()
+		aux, _ := s.readStart()
 		saveID = aux["snapshot-id"]
 		switch count, err := strconv.Atoi(aux["shard-count"]); {
 		case err != nil: // old releases do not say
@@ -85,7 +86,7 @@ func dragonflyMembers(summary, save string, files map[string]string) ([]member, 
 			return nil, missing(i)
 		}
 		members = append(members, member{path: path, check: func(s *Source) error {
-			if aux := s.firstAux(); len(aux) > 0 && (aux["snapshot-id"] != saveID || aux["shard-id"] != "" && aux["shard-id"] != strconv.Itoa(i)) {
+			if aux, _ := s.readStart(); len(aux) > 0 && (aux["snapshot-id"] != saveID || aux["shard-id"] != "" && aux["shard-id"] != strconv.Itoa(i)) {
 				return &Error{path, fmt.Errorf("it comes from another save than %q, or from another shard", summary)}
 			}
 			return nil
@@ -119,38 +120,62 @@ func onlySummary(tree fsys.Tree, dir string) (summary string, err error) {
 	return summary, nil
 }
 
-// firstAux returns the auxiliary fields that an RDB starts with. Of a pipe or a compressed file, it has those in the first bytes.
-func (s *Source) firstAux() map[string]string {
+// largestSummary is how far a pipe or a compressed file is read ahead. A summary has all the scripts of its server.
+const largestSummary = 16 << 20
+
+// readStart returns the auxiliary fields that an RDB starts with. If nothing else follows, it also returns the reader, at its end.
+func (s *Source) readStart() (aux map[string]string, ended *rdb.Reader) {
 	var start io.Reader = bytes.NewReader(s.head)
-	if s.stored != nil && s.storedAs == "" {
+	if s.unread != nil {
+		s.unread.Reader = bufio.NewReaderSize(s.unread.Reader, largestSummary)
+		ahead, _ := s.unread.Peek(largestSummary) // the pipe repeats any error
+		start = bytes.NewReader(ahead)
+	} else if s.stored != nil && s.storedAs == "" {
 		start = io.NewSectionReader(s.stored, 0, s.stored.Size())
 	}
-	aux := map[string]string{}
+	aux = map[string]string{}
 	r, err := rdb.NewReader(start)
 	if err != nil {
-		return aux // reading it reports the damage
+		return aux, nil // reading it reports the damage
 	}
 	for e, err := range rdb.Entries(context.Background(), r) {
 		if err != nil || e.Kind != rdb.KindAux {
-			break
+			return aux, nil
 		}
 		if e.Value.Size() < headSize {
 			value, _ := e.Value.AppendString(nil)
 			aux[string(e.Key)] = string(value)
 		}
 	}
-	return aux
+	return aux, r
 }
 
 // checkDragonflyFile keeps one file of a save from passing for all of it.
 func (s *Source) checkDragonflyFile() error {
 	save, part := parseDFSName(filepath.Base(s.Location.Path))
 	switch {
-	case s.Location.isMember:
-	case bytes.Contains(s.head, []byte("df-ver")) && s.firstAux()["shard-count"] != "":
-		return &Error{s.Path, errors.New("this is the summary of a Dragonfly save, and holds no keys: give it as NAME-summary.dfs, beside its shard files")}
+	case s.Location.isMember, s.IsServer:
 	case part != "":
 		s.events.Say(fmt.Sprintf("%q is only one shard file of a Dragonfly save, whose summary is %q.", s.Path, save+"-summary.dfs"))
+	case dragonflySign.Match(s.head):
+		return s.refuseSummary()
+	}
+	return nil
+}
+
+// dragonflySign finds Dragonfly's version, or one of the two that its old releases claim.
+var dragonflySign = regexp.MustCompile(`^REDIS0009(?s:.*)(df-ver|redis-ver.(6\.2\.11|999\.999\.999))`)
+
+// refuseSummary knows a summary by its content. That of an old release looks like a save with no keys.
+func (s *Source) refuseSummary() error {
+	aux, r := s.readStart()
+	switch {
+	case aux["shard-count"] != "":
+		return &Error{s.Path, errors.New("this is the summary of a Dragonfly save, and holds no keys: give it as NAME-summary.dfs, beside its shard files")}
+	case r == nil || aux["shard-id"] != "" || aux["redis-bits"] == "" && aux["df-ver"] == "":
+	case r.Header().Fork == rdb.Dragonfly || !r.Traits().Checksummed && !r.Header().InLog:
+		return &Error{s.Path, errors.New("it holds no keys, and may be the summary of a Dragonfly save, whose keys are in the shard files\n" +
+			"To join those: rdbtool convert NAME-[0-9]*.dfs -o dump.rdb")}
 	}
 	return nil
 }

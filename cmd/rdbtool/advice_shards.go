@@ -26,7 +26,8 @@ func (f failure) shardsAdvice() string {
 	case is[*rescue.OverwrittenError](err):
 		return "Nothing was written. To save the old objects, use rdbtool dump with --before flush and --match. To go on without them, add --allow-loss."
 	case is[*rescue.MissingShardsError](err):
-		return "Nothing was written. Give one AOF of each shard, flushed or not. To go on with these alone, add --allow-loss."
+		return "Nothing was written. Give one AOF of each shard, flushed or not. To show that these are all, add --nodes and a nodes.conf, or the output of CLUSTER NODES.\n" +
+			"To go on with these alone, add --allow-loss."
 	case is[*split.SlotError](err) && f.cmd.Name() == "repair":
 		return "To say which shard has that slot, add --nodes and a nodes.conf, or the output of CLUSTER NODES."
 	case isAOFDamage(err) && f.isSet("undo-flush") && f.cmd.Flags().NArg() > 1:

@@ -228,3 +228,17 @@ func TestOtherAccidentsOfACluster(t *testing.T) {
 	c.wantRefused("--undo-flush=last", "cannot show whether", "--from")
 	c.wantRescued(stateAfter(t, kind, users+"; 1..9 SET later:# x"), "--undo-flush=last --from "+backup)
 }
+
+func TestAShardWithFewKeysIsNotLeftOutUnnoticed(t *testing.T) {
+	t.Parallel()
+	c := cluster{t, startCluster(t, testserver.Redis74, withAOF).nodes}
+	c.do("1..20 SET k:# old; FLUSHALL")
+	copies, nodes := c.copies(), filepath.Join(c.nodes[0].Dir, "nodes.conf")
+	for _, given := range [][]string{copies[:2], copies[1:], copies} {
+		c.rescue(given, "--undo-flush", "-o", scratch(t, "rescued")).exits(1).says("nothing shows that", "--nodes")
+	}
+	c.rescue(copies, "--undo-flush", "-o", scratch(t, "rescued"), "--nodes", nodes).exits(0)
+	writeFile(t, filepath.Join(filepath.Dir(copies[1]), "nodes-6379.conf"), readFile(t, nodes))
+	c.rescue(copies[:2], "--undo-flush").exits(1).says("nodes-6379.conf", "has 3 shards")
+	c.rescue(copies, "--undo-flush").exits(0).prints("20")
+}

@@ -46,9 +46,14 @@ type MissingShardsError struct {
 	Witness string
 	// Unseen stands in for Shards and Witness if only slots with no keys show it.
 	Unseen shards.Range
+	// InDoubt is set if the AOFs have so few keys that this may be chance.
+	InDoubt bool
 }
 
 func (e *MissingShardsError) Error() string {
+	if e.InDoubt {
+		return fmt.Sprintf("nothing shows that the %d AOFs are all the shards of the cluster: none has a key in the slots %d to %d, which another may own", e.Given, e.Unseen.First, e.Unseen.Last)
+	}
 	if e.Witness == "" {
 		return fmt.Sprintf("none of the %d AOFs has a key in the slots %d to %d, so they are not all the shards of the cluster", e.Given, e.Unseen.First, e.Unseen.Last)
 	}

@@ -13,6 +13,9 @@ import (
 // unlikelyGap is how many slots with keys a run of slots must lack before it cannot be chance: the odds are then about e to the minus this.
 const unlikelyGap = 25
 
+// narrowestShare is the longest run of slots that a shard is taken to have at least, however many shards there are.
+const narrowestShare = 16
+
 // dataDir returns the directory that holds the AOF of a shard: that of its node, or of a cluster's follower.
 func dataDir(src *source.Source) string {
 	if src.AOF.ManifestPath != "" {
@@ -26,9 +29,14 @@ func (c *cluster) checkNoneLeftOut() error {
 	if c.Undo.AllowLoss || c.options.Live != nil || c.given[0].Shards != nil {
 		return nil
 	}
+	if c.Backup != nil && c.Backup.Source.Shards != nil && len(c.Backup.Source.Shards) == len(c.members) {
+		return nil
+	}
 	for _, src := range c.members {
 		if followed, _ := shards.ReadFollowed(src.Tree, dataDir(src)); len(followed) > len(c.members) { // most AOFs are no follower's
 			return &MissingShardsError{Given: len(c.members), Shards: len(followed), Witness: fmt.Sprintf("the follower in %q", dataDir(src))}
+		} else if len(followed) == len(c.members) {
+			return nil
 		}
 	}
 	// Names fall evenly on the slots, so each shard has keys in at least the share of its slots that the emptiest has of all slots.
@@ -43,6 +51,10 @@ func (c *cluster) checkNoneLeftOut() error {
 	}
 	if (widest.Last-widest.First)*slices.Min(held) > unlikelyGap*checksum.Slots {
 		return &MissingShardsError{Given: len(c.members), Unseen: widest}
+	}
+	// A shard that is added to n takes a share of 1/(n+1) from each. Half of that allows for uneven clusters.
+	if n := len(c.members); widest.Last-widest.First >= max(checksum.Slots/(2*n*(n+1)), narrowestShare) {
+		return &MissingShardsError{Given: n, Unseen: widest, InDoubt: true}
 	}
 	return nil
 }

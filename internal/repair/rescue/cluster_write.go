@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -22,17 +23,27 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// nodesFile is where a cluster node keeps the slots of all shards, in its data directory.
-const nodesFile = "nodes.conf"
+// nodesFile returns the name under which a cluster node keeps the slots of all shards in its data directory.
+// That is nodes.conf, or often one with a port, such as nodes-6379.conf. Of several, only the first kind is surely this node's.
+func nodesFile(src *source.Source) string {
+	entries, _ := src.Tree.ReadDir(dataDir(src)) // the file is optional
+	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool {
+		return !strings.HasPrefix(e.Name(), "nodes") || !strings.HasSuffix(e.Name(), ".conf")
+	})
+	if len(entries) == 1 {
+		return entries[0].Name()
+	}
+	return "nodes.conf"
+}
 
 // readNodes returns the slots of each shard of the cluster, if anything lists them, and refuses too few AOFs.
 func (c *cluster) readNodes() (nodes []split.Shard, err error) {
 	layout, witness := c.options.Nodes, "the list of nodes"
 	for i := 0; layout == nil && i < len(c.members); i++ {
-		src := c.members[i]
-		if file, _, err := fsys.OpenIn(src.Tree, dataDir(src), nodesFile); err == nil {
+		src, name := c.members[i], nodesFile(c.members[i])
+		if file, _, err := fsys.OpenIn(src.Tree, dataDir(src), name); err == nil {
 			layout, _ = split.ParseNodes(file) // a result that needs it says so
-			witness = fmt.Sprintf("the cluster in %q", fsys.Join(dataDir(src), nodesFile))
+			witness = fmt.Sprintf("the cluster in %q", fsys.Join(dataDir(src), name))
 			_ = file.Close() // it was only read
 		}
 	}

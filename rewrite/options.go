@@ -21,8 +21,10 @@ type Options struct {
 	// Renames maps the new name of each command that the server renamed to its standard name.
 	Renames map[string]string
 	// Now is the moment from which relative TTLs count where the AOF has no timestamp.
-	// The default is the date of the AOF's newest file, or the present if it has none.
+	// The default is the date of the AOF's newest file for those that a server may have logged, and LoadedAt for the others.
 	Now time.Time
+	// LoadedAt stands for the present, so that several replays can agree.
+	LoadedAt time.Time
 	// MaxData is about the most memory, in bytes, that commands which pad or copy values may make the
 	// data take. The default is 520 MiB, which holds a server's longest string, and 32 times the AOF's size.
 	MaxData int64

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/release"
@@ -57,8 +56,7 @@ type replay struct {
 	// undo is nil in a plain replay.
 	undo *undoing
 
-	// undated is what relative times count from before the first timestamp, in Unix milliseconds.
-	undated int64
+	undated undatedClock
 	part    int
 	failed  findings
 	keys    [][]byte // scratch
@@ -117,8 +115,7 @@ func newReplay(w *walker, options *Options) *replay {
 	r.ks.Writer, r.ks.Modules = w.writerOf(0), options.Modules.server(w.base)
 	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
 	r.ks.ScriptLimit = cmp.Or(options.ScriptLimit, DefaultScriptLimit)
-	// Any earlier guess, such as the time of the base, could make a live key count as expired.
-	r.undated = cmp.Or(options.Now, w.fileDate(), time.Now()).UnixMilli()
+	r.undated = newUndatedClock(w, options)
 	if len(options.Keys) > 0 {
 		r.only = &keyspace.Names{}
 		for _, key := range options.Keys {
@@ -144,7 +141,7 @@ func (r *replay) apply(logged *aof.Command, command *keyspace.Command) error {
 	}
 	r.ks.Now = logged.Time * 1000
 	if logged.Time == 0 {
-		r.ks.Now = r.undated
+		r.ks.Now = r.undated.at(command)
 	}
 	if err := r.execute(logged, command); err != nil {
 		return r.judge(logged, command, err)

@@ -92,6 +92,7 @@ func (f *readFlags) addRenames(cmd *cobra.Command) {
 }
 
 func (f *readFlags) addReplay(cmd *cobra.Command) {
+	f.replay.LoadedAt = time.Now() // once, for all sources
 	f.addRenames(cmd)
 	parsedFlag(cmd.Flags(), &f.replay.MaxData, "max-data", "let an AOF's padding and copying commands build this `SIZE` of data", units.Size)
 	cmd.Flags().Int64Var(&f.replay.ScriptLimit, "script-limit", 0, "let each logged script take this many `STEPS` (default 100 million)")

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -121,6 +122,30 @@ func TestDamageIsNotTakenForTypedCommands(t *testing.T) {
 	mixed := writeFile(t, scratch(t, "copy"), append([]byte(script), log...))
 	rdbtool(t, "dump", mixed).exits(1).says("line 301", "damaged at its start")
 	rdbtool(t, "aof", "repair", mixed).exits(1)
+}
+
+func TestTTLsOfAnOldMassInsertFileCountFromNow(t *testing.T) {
+	t.Parallel()
+	server := testserver.Start(t, testserver.Redis74, testserver.Options{})
+	server.Do("SET", "a", "1")
+	typed := "SELECT 0\nSET a 1 EX 100000\nSETEX b 100000 1\nHSET c f v\nPEXPIRE c 100000000\nHSET h f v\nHEXPIRE h 100000 FIELDS 1 f"
+	commands := readFile(t, writeAOF(t, strings.Split(typed, "\n")...))
+	restores := aof.AppendCommand(bytes.Clone(commands), "RESTORE", "r", "100000000", server.Do("DUMP", "a").Text)
+	for name, text := range map[string][]byte{"seed.txt": []byte(typed), "seed.aof": commands, "seed.resp": restores} {
+		path := writeFile(t, scratch(t, name), text)
+		succeed(t, os.Chtimes(path, time.Time{}, time.Now().AddDate(-1, 0, 0)))
+		server.Do("FLUSHALL")
+		rdbtool(t, "restore", path, urlOf(server)).exits(0)
+		ttls := []int64{server.Do("TTL", "a").Int, server.Do("TTL", "b").Int, server.Do("TTL", "c").Int}
+		if name == "seed.resp" {
+			ttls = append(ttls, server.Do("TTL", "r").Int)
+		}
+		if slices.Min(ttls) < 90_000 || slices.Max(ttls) > 100_000 || server.Do("HGET", "h", "f").Text != "v" {
+			t.Errorf("%s: the TTLs are %d", name, ttls)
+		}
+		rdbtool(t, "diff", path, path).exits(0)
+		rdbtool(t, "check", path, "--max-age", "30d").exits(1).prints("STALE")
+	}
 }
 
 func TestTTLsOfAnUndatedAOFCountFromNow(t *testing.T) {

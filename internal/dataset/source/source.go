@@ -267,9 +267,6 @@ func (s *Source) open(options Options) (err error) {
 	s.Kind = AOF
 	if s.AOF, err = aof.NewLog(s.Path, file, file.Size()); err == nil {
 		s.AOF.Parts[0].ModTime = s.ModTime
-		if s.lines != nil {
-			s.AOF.Parts[0].ModTime = typedAt()
-		}
 	}
 	return err
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -14,9 +13,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
-
-// typedAt is when typed commands count as sent. It is one moment for all sources, so that they can be compared.
-var typedAt = sync.OnceValue(time.Now)
 
 // isTyped reports whether a file holds commands as they are typed. One that is named as
 // an AOF never does: no server loads those from one, so they can only be damage there.
@@ -37,7 +33,7 @@ func (s *Source) convertTyped() error {
 		return err
 	}
 	s.closers = append(s.closers, file)
-	lines, size, err := inline.ToRESP(file, text, typedAt())
+	lines, size, err := inline.ToRESP(file, text, time.Now())
 	if _, ok := errors.AsType[*inline.LineError](err); ok {
 		return &Error{s.Path, err}
 	} else if err != nil {

@@ -13,7 +13,7 @@ import (
 )
 
 func repair(ctx context.Context, path string, out io.Writer) error {
-	done, err := rewrite.Repair(ctx, out, path, rewrite.RepairOptions{OnDamage: rewrite.SkipDamage})
+	done, err := rewrite.Repair(ctx, out, path, rewrite.RepairOptions{OnDamage: rewrite.SkipDamage, AssumeDB: []int{0}})
 	if err != nil {
 		return err
 	}

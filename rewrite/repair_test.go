@@ -31,7 +31,7 @@ func TestRepairJoinsADamagedDirectoryIntoAFileThatLoads(t *testing.T) {
 	if refusal, ok := errors.AsType[*rewrite.RepairError](err); !ok || len(refusal.Faults) != 2 || refusal.Faults[1].LostByCut != 1 || out.Len() > 0 {
 		t.Fatalf("with no choice: %#v, and %d bytes", err, out.Len())
 	}
-	must(rewrite.Repair(t.Context(), &out, dir, rewrite.RepairOptions{OnDamage: rewrite.SkipDamage, Dropped: &dropped}))
+	must(rewrite.Repair(t.Context(), &out, dir, rewrite.RepairOptions{OnDamage: rewrite.SkipDamage, AssumeDB: []int{0}, Dropped: &dropped}))
 	path := filepath.Join(t.TempDir(), "appendonly.aof")
 	must(0, os.WriteFile(path, out.Bytes(), 0o600))
 	server.Do("DEL", "lost")

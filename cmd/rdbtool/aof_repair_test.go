@@ -142,7 +142,8 @@ func TestRepairNeedsAChoiceAtDamage(t *testing.T) {
 			t.Fatalf("got %+v", plan)
 		}
 
-		rdbtool(t, "aof", "repair", s.log, "--on-damage", "skip", "-o", out).exits(0).says("database [0]", "To put it into service")
+		rdbtool(t, "aof", "repair", s.log, "--on-damage", "skip", "-o", out).exits(1).prints("--on-damage skip --assume-db 0").says("SELECT")
+		rdbtool(t, "aof", "repair", s.log, "--on-damage", "skip", "--assume-db", "0", "-o", out).exits(0).says("database [0]", "To put it into service")
 		s.wantMost(t, kind, out, 14)
 		if hole := plan.Findings[0]; !bytes.Equal(readFile(t, out+".dropped"), readFile(t, s.last)[hole.Start:hole.End]) {
 			t.Error("the dropped bytes were not saved")

@@ -119,7 +119,7 @@ func TestUndoInADamagedAOFNeedsAChoice(t *testing.T) {
 	writeFile(t, log, []byte(strings.Replace(string(readFile(t, log)), "$4\r\nlost", "\x00\x00\x00\x00\x00\x00\x00\x00", 1)))
 	rdbtool(t, "aof", "repair", log, "--undo-flush", "-o", path).exits(1)
 	wantNothingBeside(t, path)
-	rdbtool(t, "aof", "repair", log, "--undo-flush", "--on-damage", "skip", "-o", path).exits(0)
+	rdbtool(t, "aof", "repair", log, "--undo-flush", "--on-damage", "skip", "--assume-db", "0", "-o", path).exits(0)
 	wantLoadsAs(t, path, "SET a 1", "SET b 3", "SET c 4")
 }
 
@@ -131,7 +131,7 @@ func TestUndoKnowsADamagedAOFsFlushesByThePlansNumbers(t *testing.T) {
 	rdbtool(t, "aof", "repair", log).exits(1).prints("FLUSHALL, command 7", "FLUSHALL, command 10")
 	for flush, want := range map[string]string{"7": "SET a 1", "10": "SET f 2"} {
 		dest := scratch(t, "rescued.aof")
-		rdbtool(t, "aof", "repair", log, "--on-damage", "skip", "--undo-flush="+flush, "-o", dest).exits(0).prints("command 7:", "command 10:")
+		rdbtool(t, "aof", "repair", log, "--on-damage", "skip", "--assume-db", "0", "--undo-flush="+flush, "-o", dest).exits(0).prints("command 7:", "command 10:")
 		wantLoadsAs(t, dest, want, "SET g 1")
 	}
 	rdbtool(t, "aof", "repair", log, "--on-damage", "cut", "--undo-flush").exits(1).says("repair drops")

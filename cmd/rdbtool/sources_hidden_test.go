@@ -67,7 +67,7 @@ func TestAnAOFThatAgreesOrIsAheadNeedsNoChoice(t *testing.T) {
 		server.DoAll(append(numberedSets(0, 50), []string{"INCR", "n"}, []string{"EXPIRE", "key:9", "9000"}, []string{"SAVE"}))
 		for _, later := range [][][]string{
 			{{"PING"}},
-			{{"SET", "new", "1"}, {"DEL", "key:1"}, {"MULTI"}, {"INCR", "n"}, {"RENAME", "key:2", "key:3"}, {"EXEC"}},
+			append(numberedSets(50, 150), lines("SET new 1; DEL key:1; MULTI; INCR n; RENAME key:2 key:3; EXEC")...),
 			slices.Repeat([][]string{{"INCR", "n"}}, 30),
 			{{"FLUSHDB"}},
 		} {
@@ -80,6 +80,19 @@ func TestAnAOFThatAgreesOrIsAheadNeedsNoChoice(t *testing.T) {
 		server.Rewrite()
 		wantConvertsTo(t, kind, server.Dir, server.State())
 	})
+}
+
+func TestAServerMayHaveComeBackToAnEarlierStateOfItsAOF(t *testing.T) {
+	t.Parallel()
+	for _, later := range []string{"DEL lock", "FLUSHALL"} {
+		server := testserver.Start(t, testserver.Redis74, testserver.Options{AppendOnly: true})
+		server.DoAll(append(numberedSets(0, 200), lines("SAVE; SET lock 1")...))
+		server.AOFPath()
+		wantConvertsTo(t, server.Kind, server.Dir, server.State()) // its own dates show that the AOF is ahead
+		server.DoAll(lines("CONFIG SET appendonly no; " + later + "; SAVE"))
+		rdbtool(t, "dump", copiedLater(t, server.Dir)).exits(1).says("no date shows", "rdbtool diff")
+		rdbtool(t, "dump", server.Dir).exits(1).says("rdbtool diff")
+	}
 }
 
 func TestAnEmptyAOFDoesNotHideAFullRDB(t *testing.T) {

@@ -33,6 +33,8 @@ const (
 	comparedSize = 16 << 20
 	// The search for the RDB's moment in the AOF takes leastRounds, and more while they fit in searchedBytes.
 	leastRounds, searchedBytes, roundOverhead = 4, 64 << 20, 128 << 10
+	// No server happens to take back fewWrites commands exactly.
+	fewWrites = 100
 )
 
 // refuseHiddenRDB lets the AOF of a data directory pass if it agrees with the RDB there, or goes on from it.
@@ -110,8 +112,12 @@ func (c *comparison) judge(ctx context.Context) (reason string, err error) {
 			return saved + " may be the newer of the two, but is damaged", nil
 		case err != nil && round == 0 && isAOFError(err):
 			return "", ctx.Err()
-		case err != nil || len(differing) == 0:
+		case err != nil:
 			return "", err
+		case len(differing) == 0 && c.mayHaveReturned(ctx, summary, before):
+			return saved + " holds the data of an earlier moment of the AOF, and no date shows whether the AOF went on from there or the server came back to it", nil
+		case len(differing) == 0:
+			return "", nil
 		}
 		if before, err = c.firstOfLastWrites(ctx, differing, before); err != nil {
 			return "", err
@@ -124,6 +130,16 @@ func (c *comparison) judge(ctx context.Context) (reason string, err error) {
 		return "", nil
 	}
 	return saved + " holds other data, and nothing shows which of the two is the newer", nil
+}
+
+// mayHaveReturned is for an RDB with the data that the AOF had before a command. With appendonly turned off, a
+// server can have come back to that by taking back a few writes, or by a flush.
+func (c *comparison) mayHaveReturned(ctx context.Context, summary *rewrite.Summary, before int64) bool {
+	later := summary.Commands + 1 - before
+	if later == 0 || c.trustsFileDates() && !c.lastAppend().Before(c.saved.ModTime) {
+		return false
+	}
+	return later < fewWrites || len(summary.Flushes) == 0 && !c.rdbHasData(ctx)
 }
 
 // isAOFError reports whether reading the AOF will report err, with the advice that goes with it.
@@ -172,8 +188,12 @@ func (c *comparison) rewrittenJustAfter() bool {
 	return base != nil && base.Header().WrittenAt.Equal(c.saved.WrittenAt()) && c.log.AOF.Parts[0].ModTime.After(c.saved.ModTime) && !isEmpty(base)
 }
 
-// aheadByFileDates trusts the dates only if those of the RDB and of a base file show no copy since the save.
 func (c *comparison) aheadByFileDates() bool {
+	return c.trustsFileDates() && c.lastAppend().After(c.saved.ModTime)
+}
+
+// trustsFileDates reports whether those of the RDB and of a base file show no copy since the save.
+func (c *comparison) trustsFileDates() bool {
 	const slowestSave = 5 << 20 // bytes a second
 	isOwnDate := func(date, inside time.Time, size int64) bool {
 		return date.Sub(inside) <= time.Duration(2+size/slowestSave)*time.Second
@@ -183,7 +203,7 @@ func (c *comparison) aheadByFileDates() bool {
 		!isOwnDate(parts[0].ModTime, base.Header().WrittenAt, parts[0].Size) {
 		return false
 	}
-	return isOwnDate(c.saved.ModTime, savedAt, c.saved.Size) && c.lastAppend().After(c.saved.ModTime)
+	return isOwnDate(c.saved.ModTime, savedAt, c.saved.Size)
 }
 
 // differences returns the names that differ between the RDB and the AOF before a command, each with the value 0.

@@ -116,10 +116,11 @@ func TestLostSelect(t *testing.T) {
 	hole := strings.Repeat("\x00", 512)
 	for name, log := range map[string]string{
 		"another database is in use":    encoded("SELECT 3", "SET x 1", "SELECT 0", "SET a 1") + hole + encoded("SET b 2"),
+		"only the lost one is another":  encoded("SELECT 0", "SET a 1") + hole + encoded("SET b 2"),
 		"the AOF comes back to its own": encoded("SELECT 0", "SET a 1") + hole + encoded("SET b 2", "SELECT 0", "SET c 3"),
 	} {
 		plan := inspectBytes(t, log)
-		if _, err := plan.Decide(skip); !errors.Is(err, aofrepair.ErrNeedsDatabase) {
+		if _, err := plan.Decide(aofrepair.Choice{OnDamage: aofrepair.Skip}); !errors.Is(err, aofrepair.ErrNeedsDatabase) {
 			t.Errorf("%s: got %v", name, err)
 		}
 		path := publishCopy(t, plan, aofrepair.Choice{OnDamage: aofrepair.Skip, Databases: []int{5}})
@@ -128,10 +129,6 @@ func TestLostSelect(t *testing.T) {
 		}
 	}
 
-	plan := inspectBytes(t, encoded("SELECT 0", "SET a 1")+hole+encoded("SET b 2"))
-	if m, err := plan.Decide(skip); err != nil || !slices.Equal(m.Databases, []int{0}) {
-		t.Errorf("an AOF of one database must say what it assumes: %+v, %v", m, err)
-	}
 	if plan := inspectBytes(t, encoded("SELECT 1", "SET a 1")+hole+encoded("SELECT 2", "SET b 2")); len(plan.Doubts()) > 0 {
 		t.Errorf("a SELECT follows at once, yet: %+v", plan.Doubts())
 	}

@@ -23,7 +23,7 @@ var (
 	table, _   = command.NewTable(nil) // only renames can fail
 
 	cut  = aofrepair.Choice{OnDamage: aofrepair.Cut}
-	skip = aofrepair.Choice{OnDamage: aofrepair.Skip}
+	skip = aofrepair.Choice{OnDamage: aofrepair.Skip, Databases: []int{0}}
 )
 
 func eachServer(t *testing.T, test func(*testing.T, testserver.Kind)) {

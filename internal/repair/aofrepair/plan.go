@@ -91,9 +91,7 @@ type Finding struct {
 	// DatabaseUnknown says that the range may have held a SELECT on which the
 	// commands after it depend.
 	DatabaseUnknown bool `json:"database_unknown,omitempty"`
-	// DatabaseLikely says that nothing in the AOF points to any but Database.
-	// Skip then goes on in it, and the operator must be told. Otherwise it needs
-	// [Choice.Databases].
+	// DatabaseLikely says that nothing in the AOF points to any but Database. That is no proof.
 	DatabaseLikely bool `json:"database_likely,omitempty"`
 	// Database is the last one that the AOF shows to be selected.
 	Database int `json:"database"`
@@ -171,7 +169,7 @@ func (p *Plan) Doubts() []Finding {
 
 // NeedsDatabases reports whether Skip takes [Choice.Databases].
 func (p *Plan) NeedsDatabases() bool {
-	return slices.ContainsFunc(p.Findings, func(f Finding) bool { return f.DatabaseUnknown && !f.DatabaseLikely })
+	return len(p.Doubts()) > 0
 }
 
 func (p *Plan) size() (size int64) {

@@ -3,6 +3,7 @@ package repairjob
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
@@ -124,7 +125,7 @@ func describeFinding(f aofrepair.Finding) []string {
 	note(f.LostBySkip > 0, "The range includes %s, which cannot be kept without the rest of it.", display.Count(f.LostBySkip, "readable command"))
 	note(f.Unproven > 0, "It also has %s that may lie inside a value, and will not be taken.", display.Count(f.Unproven, "command"))
 	note(f.MaySplitTransaction, "The commands after it may be the rest of a transaction; skip keeps them.")
-	note(f.DatabaseLikely, "A SELECT may have been lost there. The AOF shows only database %d, so skip goes on in that.", f.Database)
+	note(f.DatabaseLikely, "A SELECT may have been lost there. The rest of the AOF shows only database %d.", f.Database)
 	note(f.DatabaseUnknown && !f.DatabaseLikely, "A SELECT may have been lost there. The database before it was %d.", f.Database)
 	return lines
 }
@@ -149,11 +150,16 @@ func (r *Report) choiceLines(command string) (lines []string) {
 		default:
 			lines, words = append(lines, "A repair "+cost+":"), nil
 		}
-		if c.NeedsDatabase {
+		isLikely := !slices.ContainsFunc(r.Doubts(), func(f aofrepair.Finding) bool { return !f.DatabaseLikely })
+		if c.NeedsDatabase && isLikely {
+			words = append(words, "--assume-db", strconv.Itoa(r.Databases[0]))
+		} else if c.NeedsDatabase {
 			words = append(words, "--assume-db", "N")
 		}
 		lines = append(lines, "  "+strings.Join(slices.Concat([]string{command}, words, output), " "))
-		if c.NeedsDatabase {
+		if c.NeedsDatabase && isLikely {
+			lines = append(lines, "  That is right unless a client began to use another database just there.")
+		} else if c.NeedsDatabase {
 			lines = append(lines, fmt.Sprintf("  N is the database of the commands after the damage; the AOF uses %v. Give one, or a list of %d.",
 				r.Databases[:min(len(r.Databases), mostListed)], len(r.Doubts())))
 		}
@@ -188,7 +194,7 @@ func (r *Result) Losses() []string {
 		lines = append(lines, fmt.Sprintf("The dropped bytes are saved in %q.", r.DroppedTo))
 	}
 	if databases := slices.Compact(slices.Clone(r.Databases)); len(databases) > 0 {
-		lines = append(lines, fmt.Sprintf("A SELECT may have been lost. The commands after the damage were put in database %v; --assume-db chooses another.",
+		lines = append(lines, fmt.Sprintf("The commands after the damage were put in database %v.",
 			databases[:min(len(databases), mostListed)]))
 	}
 	return lines

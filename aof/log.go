@@ -132,7 +132,7 @@ func openManifest(files fs.FS, path string) (*Log, error) {
 	}
 	for {
 		log := &Log{
-			History:      m.OfType(History),
+			History:      m.ofType(History),
 			Prefix:       strings.TrimSuffix(filepath.Base(path), ManifestSuffix),
 			ManifestPath: path,
 		}

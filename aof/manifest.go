@@ -45,11 +45,11 @@ type Manifest struct {
 
 // Live returns the entries that a server loads, in the order that it does.
 func (m *Manifest) Live() []ManifestEntry {
-	return append(m.OfType(Base), m.OfType(Incremental)...)
+	return append(m.ofType(Base), m.ofType(Incremental)...)
 }
 
-// OfType returns the entries of one type, in listed order.
-func (m *Manifest) OfType(t PartType) []ManifestEntry {
+// ofType returns the entries of one type, in listed order.
+func (m *Manifest) ofType(t PartType) []ManifestEntry {
 	var entries []ManifestEntry
 	for _, e := range m.Entries {
 		if e.Type == t {
@@ -98,7 +98,7 @@ func ParseManifest(r io.Reader) (*Manifest, error) {
 
 func parseManifestLine(line string) (ManifestEntry, error) {
 	var e ManifestEntry
-	words, err := splitWords(line)
+	words, err := new(resp.Splitter).Split([]byte(line))
 	switch {
 	case strings.HasPrefix(line, resp.ByteOrderMark):
 		return e, resp.ErrByteOrderMark
@@ -112,7 +112,7 @@ func parseManifestLine(line string) (ManifestEntry, error) {
 		return e, errors.New("an odd number of words")
 	}
 	for ; len(words) > 0; words = words[2:] {
-		switch value := words[1]; strings.ToLower(words[0]) {
+		switch value := string(words[1]); strings.ToLower(string(words[0])) {
 		case "file":
 			e.Name = value
 		case "seq":
@@ -197,4 +197,23 @@ func (r *manifestRules) finish() error {
 
 func isFileName(name string) bool {
 	return name != "." && filepath.IsLocal(name) && !strings.ContainsAny(name, "/\\\x00")
+}
+
+// quoteWord is the reverse of [resp.Splitter].
+func quoteWord(word string) string {
+	const escapedBytes, escapeLetters = "\n\r\t\a\b\"\\", `nrtab"\`
+	var text []byte
+	for _, c := range []byte(word) {
+		if i := strings.IndexByte(escapedBytes, c); i >= 0 {
+			text = append(text, '\\', escapeLetters[i])
+		} else if c < ' ' || c > '~' {
+			text = fmt.Appendf(text, `\x%02x`, c)
+		} else {
+			text = append(text, c)
+		}
+	}
+	if len(text) == len(word) && !strings.ContainsAny(word, " '") {
+		return word
+	}
+	return `"` + string(text) + `"`
 }

@@ -217,7 +217,7 @@ func (s *Store) nextFile(t PartType) ManifestEntry {
 }
 
 func (s *Store) lastSeq(t PartType) (seq int64) {
-	for _, e := range s.manifest.OfType(t) {
+	for _, e := range s.manifest.ofType(t) {
 		seq = e.Seq
 	}
 	return seq

@@ -12,6 +12,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -36,11 +37,14 @@ type StateFunc func(cut func() error) (snapshot func(io.Writer) error, err error
 // while other goroutines go on appending. The old files are removed only after
 // the RDB has been read back whole and a durable manifest names it.
 // If writing the RDB fails, the AOF stays as complete as it was, and usable.
-func (s *Store) Rewrite(ctx context.Context) error { return s.RewriteFrom(ctx, s.opts.State) }
+func (s *Store) Rewrite(ctx context.Context) error { return access{}.RewriteFrom(ctx, s, s.opts.State) }
 
-// RewriteFrom is Rewrite for a program that leaves StoreOptions.State unset and
-// chooses the moment itself, perhaps by [Store.RewriteDue].
-func (s *Store) RewriteFrom(ctx context.Context, state StateFunc) error {
+// access has the methods that only this module's own packages may call.
+type access struct{}
+
+func init() { private.Offer[private.Stores[Store, StateFunc]](access{}) }
+
+func (access) RewriteFrom(ctx context.Context, s *Store, state StateFunc) error {
 	switch {
 	case state == nil:
 		return errors.New("a rewrite needs a StateFunc")
@@ -180,7 +184,7 @@ func (s *Store) adoptBase(c cutPoint, size int64) ([]string, error) {
 // obsolete needs s.mu. It does not trust an edited manifest to keep history apart
 // from what is still needed.
 func (s *Store) obsolete() (names []string) {
-	for _, e := range s.manifest.OfType(History) {
+	for _, e := range s.manifest.ofType(History) {
 		if !s.isLive(e.Name) && s.isAOFFileName(e.Name) {
 			names = append(names, e.Name)
 		}
@@ -197,9 +201,7 @@ func (s *Store) remove(names []string) error {
 	return nil
 }
 
-// RewriteDue reports whether the AOF has grown enough for a rewrite, by
-// RewritePercentage and RewriteMinSize.
-func (s *Store) RewriteDue() bool {
+func (access) RewriteDue(s *Store) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	size := s.sealedSize + s.size
@@ -214,7 +216,7 @@ func (s *Store) rewriteWhenDue() {
 		notBefore time.Time
 	)
 	every(rewriteCheckInterval, s.closing.Done(), func() {
-		if time.Now().Before(notBefore) || !s.RewriteDue() {
+		if time.Now().Before(notBefore) || !(access{}).RewriteDue(s) {
 			return
 		}
 		err := s.Rewrite(s.closing)

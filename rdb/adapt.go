@@ -114,7 +114,7 @@ func (a *Adapter) keepModuleData(e *Entry) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	kind, held := LossModuleValues, !a.hasTarget || a.options.KeepModules || a.options.Target.hasModule(name)
+	kind, held := LossModuleValues, !a.hasTarget || a.options.KeepModules || a.options.Target.line.HasModule(name)
 	if forkmeta.IsOwnType(name) {
 		held = name == forkmeta.ScheduledScript && !a.hasTarget && !a.options.Commands
 	}
@@ -127,8 +127,6 @@ func (a *Adapter) keepModuleData(e *Entry) (bool, error) {
 	a.losses.add(Loss{Kind: kind, Module: name, Stripped: a.options.StripModules}, e)
 	return false, nil
 }
-
-func (t Target) hasModule(name string) bool { return name == "vectorset" && t.Has(FeatureVectorSets) }
 
 func (a *Adapter) adaptValue(e *Entry) error {
 	v, target := &e.Value, a.options.Target

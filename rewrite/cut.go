@@ -61,10 +61,7 @@ func (r lateRun) finish(ctx context.Context, log *aof.Log) error {
 
 var errInsideGap = errors.New("the time lies where commands were dated late")
 
-// FindTime returns the number of the first command that ran in the second of t or later, or that after
-// the last if there is none. A span of time is so turned into one of commands. It is a [*CutError] if a
-// follower was away then, or if commands without a timestamp may lie on either side.
-func FindTime(ctx context.Context, log *aof.Log, t time.Time) (int64, error) {
+func (access) FindTime(ctx context.Context, log *aof.Log, t time.Time) (int64, error) {
 	options := &Options{Until: time.Unix(t.Unix()-1, 0)}
 	w, err := newWalker(ctx, log, &Options{})
 	if err != nil {
@@ -98,8 +95,7 @@ func (w *walker) search(ctx context.Context, options *Options) (*cutSearch, int6
 	return s, last, err
 }
 
-// FindCut returns the first command that the options leave out of an AOF, or nil if they keep it all.
-func FindCut(ctx context.Context, log *aof.Log, options Options) (*Place, error) {
+func (access) FindCut(ctx context.Context, log *aof.Log, options Options) (*Place, error) {
 	w, err := newWalker(ctx, log, &options)
 	if err != nil {
 		return nil, err

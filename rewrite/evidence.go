@@ -23,7 +23,7 @@ func (w *walker) candidates() []rdb.Target {
 func (s *scanner) evidence() rdb.Target {
 	candidates := s.candidates()
 	for _, t := range candidates {
-		if s.summary.Refusal(t) == "" {
+		if (access{}).Refusal(&s.summary, t) == "" {
 			return t
 		}
 	}

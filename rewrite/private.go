@@ -10,6 +10,6 @@ import (
 type access struct{}
 
 func init() {
-	private.Offer[private.Scripts[aof.Log, Options, Flush]](access{})
+	private.Offer[private.Replays[aof.Log, Options, Place, Flush, Summary, rdb.Target]](access{})
 	private.Offer[private.LiveUndos[UndoOptions, Rescue, Key, Counter, rdb.Entry]](access{})
 }

@@ -22,9 +22,7 @@ func (s *Summary) addNeed(need command.Need, name string, number int64) {
 	}
 }
 
-// Refusal says why t would refuse the AOF's layout or a command's name, or would pass over a command for
-// an option or payload that it lacks. It returns "" if t takes them all. It does not judge the base.
-func (s *Summary) Refusal(t rdb.Target) string {
+func (access) Refusal(s *Summary, t rdb.Target) string {
 	if (s.isMultiPart || !s.FirstTime.IsZero()) && !t.Has(rdb.FeatureLogDirectory) {
 		return "it reads neither an AOF directory nor timestamps"
 	}

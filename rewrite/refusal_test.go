@@ -56,7 +56,7 @@ func TestRefusalNamesTheCommand(t *testing.T) {
 	for kind, want := range map[testserver.Kind]string{
 		testserver.Redis74: "it has no SET with IFEQ (command 2)", testserver.Redis88: "", testserver.Valkey9: "",
 	} {
-		if got := summary.Refusal(targetOfKind(t, kind)); got != want {
+		if got := (access{}).Refusal(summary, targetOfKind(t, kind)); got != want {
 			t.Errorf("%s: got %q, want %q", kind, got, want)
 		}
 	}

@@ -20,6 +20,8 @@ func (f failure) backupAdvice() string {
 		return "Back up a replica, or raise maxmemory. For a full cache that evicts by itself, add --allow-eviction."
 	case errors.Is(f.err, backup.ErrRejection):
 		return "Back up a replica, or raise maxmemory. To go over maxmemory all the same, add --allow-eviction."
+	case errors.Is(f.err, replica.ErrWouldCount):
+		return "Follow one of its replicas instead, or accept that with --count-as-replica."
 	case errors.Is(f.err, backup.ErrModuleData):
 		return "Leave out --scan, or use the provider's export. To back up the keys without that data, add --allow-loss."
 	}

@@ -22,11 +22,11 @@ func (f failure) outputAdvice() string {
 		}
 		return advice
 	}
+	wrong, isInWrongDB := errors.AsType[*split.PoolDatabaseError](f.err)
 	switch err := f.err; {
 	case is[*rdb.UnknownRecordError](err):
 		return "Nothing shows damage, so keep the file as it is: the server that wrote it can load it."
-	case is[*split.PoolDatabaseError](err):
-		wrong, _ := errors.AsType[*split.PoolDatabaseError](err)
+	case isInWrongDB:
 		return fmt.Sprintf("To move that database, add --map-db %d=%d. To leave others out, add --db N.", wrong.DB, wrong.Want)
 	case is[*split.DatabaseError](err):
 		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."

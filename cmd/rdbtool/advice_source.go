@@ -54,6 +54,8 @@ func (f failure) replayAdvice() string {
 		return "If the server had renamed the command, add --rename-command NEW=OLD. " + stopShort
 	case is[*rewrite.CommandError](err):
 		return stopShort
+	case is[*rewrite.CutError](err):
+		return "For the numbers of the commands, which --before takes: rdbtool aof log " + f.path
 	}
 	return ""
 }

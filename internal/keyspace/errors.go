@@ -3,6 +3,7 @@ package keyspace
 import (
 	"errors"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/keyspace/script"
 )
@@ -19,10 +20,7 @@ func (e LateScriptError) Unwrap() error { return e.Failure }
 // IsCommandFault reports whether an error from Apply is about that command alone, so that the next
 // can be applied. Damage in a stored value is not.
 func IsCommandFault(err error) bool {
-	_, failed := errors.AsType[Failure](err)
-	_, unsupported := errors.AsType[Unsupported](err)
-	_, refused := errors.AsType[script.Refusal](err)
-	return failed || unsupported || refused || errors.Is(err, ErrTooLarge)
+	return fault.Has[Failure](err) || fault.Has[Unsupported](err) || fault.Has[script.Refusal](err) || errors.Is(err, ErrTooLarge)
 }
 
 // Unsupported says why replay cannot do what a server would do with a command.

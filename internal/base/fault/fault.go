@@ -33,7 +33,10 @@ func Limitf(format string, args ...any) error {
 }
 
 // IsLimit reports whether err, or an error that it wraps, is from Limitf.
-func IsLimit(err error) bool {
-	_, ok := errors.AsType[limitError](err)
+func IsLimit(err error) bool { return Has[limitError](err) }
+
+// Has reports whether err, or an error that it wraps, is an E.
+func Has[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
 	return ok
 }

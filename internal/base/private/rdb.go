@@ -111,3 +111,16 @@ type Overwriter interface {
 	// Overwrite replaces bytes, starting so many before the end.
 	Overwrite(p []byte, beforeEnd int64) error
 }
+
+// FileValues makes values that stay in a file until they are decoded.
+type FileValues[Value, Encoding any] interface {
+	// ValueIn returns the value that WriteTo wrote to all of file.
+	ValueIn(e Encoding, file *io.SectionReader) Value
+}
+
+// Readers sets an rdb.Reader up for a pass that has no use for values.
+type Readers[Reader any] interface {
+	// DropLarge keeps r from copying a large value to a temporary file, so that one cannot be read.
+	// With check, r checks it as it passes. Either way, the value's own Check then finds nothing.
+	DropLarge(r *Reader, check bool)
+}

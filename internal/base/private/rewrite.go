@@ -1,9 +1,21 @@
 package private
 
-import "context"
+import (
+	"context"
+	"time"
+)
 
-// Scripts looks inside the Lua scripts of an AOF.
-type Scripts[Log, Options, Flush any] interface {
+// Replays answers questions about the commands of an AOF.
+type Replays[Log, Options, Place, Flush, Summary, Target any] interface {
+	// FindTime returns the number of the first command that ran in the second of t or later, or that after
+	// the last if there is none. A span of time is so turned into one of commands. It is a *rewrite.CutError if a
+	// follower was away then, or if commands without a timestamp may lie on either side.
+	FindTime(ctx context.Context, log *Log, t time.Time) (int64, error)
+	// FindCut returns the first command that the options leave out of an AOF, or nil if they keep it all.
+	FindCut(ctx context.Context, log *Log, options Options) (*Place, error)
+	// Refusal says why t would refuse the AOF's layout or a command's name, or would pass over a command for
+	// an option or payload that it lacks. It returns "" if t takes them all. It does not judge the base.
+	Refusal(s *Summary, t Target) string
 	// ScriptFlushes returns the flushes that scripts make, by the number of the command that runs the script.
 	// A scan cannot see them: this takes a replay, which goes on past commands that it cannot run.
 	// It ignores the cuts of the options. With an error, it returns what it found before that.
@@ -31,4 +43,11 @@ type LiveUndos[Options, Rescue, Key, Counter, Entry any] interface {
 	AppendMarks(r *Rescue, dst []byte, db int, key []byte) []byte
 	// FinalMark returns what to add to the marker once all keys are written, or nil.
 	FinalMark(r *Rescue) []byte
+}
+
+// Stores is for a program that leaves aof.StoreOptions.State unset, and chooses the moment of a rewrite itself.
+type Stores[Store, StateFunc any] interface {
+	// RewriteDue reports whether the AOF has grown enough, by RewritePercentage and RewriteMinSize.
+	RewriteDue(s *Store) bool
+	RewriteFrom(ctx context.Context, s *Store, state StateFunc) error
 }

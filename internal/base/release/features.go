@@ -64,3 +64,6 @@ var (
 	BucketTables    = Since(Valkey81)
 	WideStrings     = Since(Valkey91) // an object holds a string over its pointer, up to 128 bytes in all
 )
+
+// HasModule reports whether a plain server of the line has the module data type of this name built in.
+func (l Line) HasModule(name string) bool { return name == "vectorset" && l.Has(VectorSets) }

@@ -8,6 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/keyname"
 	"github.com/rdbtool/rdbtool/internal/dataset/explore"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -122,7 +123,7 @@ func (l *commandList) selection(m *model, _ bool) (explore.Selection, string) {
 	if e == nil {
 		return nil, ""
 	}
-	return func() rdb.Source { return explore.Only(e) }, "the key as it was"
+	return func() rdb.Source { return &pipeline.Entries{*e} }, "the key as it was"
 }
 
 func (l *commandList) columns(width int) (number, clock int) {

@@ -1,3 +1,4 @@
+// Package inline reads commands that are typed one to a line, as a server takes them from redis-cli --pipe.
 package inline
 
 import (
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/command"
 )
 
@@ -72,7 +74,7 @@ func ToRESP(w io.Writer, r io.Reader, now time.Time) (_ *Lines, size int64, err 
 	in, out := bufio.NewScanner(r), bufio.NewWriterSize(w, 256<<10)
 	in.Buffer(make([]byte, 256<<10), longestLine)
 	var (
-		splitter       Splitter
+		splitter       resp.Splitter
 		lines          Lines
 		line, commands int64
 	)
@@ -113,7 +115,7 @@ func checkStart(text []byte, words [][]byte) error {
 		return ErrRESP
 	case bytes.HasPrefix(words[0], []byte("#")):
 		return errors.New("a server takes no comments; remove the lines that start with #")
-	case bytes.IndexByte(bytes.Trim(text, spaces), '\r') >= 0:
+	case bytes.IndexByte(bytes.Trim(text, resp.Spaces), '\r') >= 0:
 		return errors.New(`it holds a CR, which ends no line for a server; end lines with LF or CRLF, and write one in a value as "\r"`)
 	}
 	return nil

@@ -14,13 +14,14 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
 func TestLinesAreSplitAsAServerDoes(t *testing.T) {
 	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
 	r, pieces := rand.New(rand.NewPCG(1, 2)), []string{" ", " ", " ", `"`, `"`, `'`, `'`, `\`, `\`, `\x`, "4", "a", "F", "n", "r", "t", "b", "g", "\t", "\r", "\v", "\f", "\xa0", "\x85", "é", `""`}
-	var splitter Splitter
+	var splitter resp.Splitter
 	refused := 0
 	const lines = 3000
 	for i := range lines {

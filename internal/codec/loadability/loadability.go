@@ -135,11 +135,10 @@ func (l *Survey) Refusal(t rdb.Target) string {
 		}
 	}
 	line, foreign := release.Of(t), &l.facts[shortForm]
-	builtIn := func(module string) bool { return module == "vectorset" && line.Has(release.VectorSets) }
 	if line.Has(release.ShortBackLength) {
 		foreign = &l.facts[longForm]
 	}
-	switch missing := slices.DeleteFunc(slices.Clone(l.modules), builtIn); {
+	switch missing := slices.DeleteFunc(slices.Clone(l.modules), line.HasModule); {
 	case l.facts[memberTTLs].seen:
 		return "it would ignore KeyDB's member TTLs, such as those of key " + l.facts[memberTTLs].String()
 	case l.traits.EnterpriseLRU:

@@ -72,5 +72,5 @@ func (s *Stream) ShutsOut() (rdb.Target, bool) {
 	}
 	targets := rdb.Targets()
 	valkey := targets[len(targets)-1]
-	return valkey, !valkey.Loads(s.Header.Version) && (d.Replay == nil || d.Replay.Refusal(valkey) == "")
+	return valkey, !valkey.Loads(s.Header.Version) && (d.Replay == nil || source.Replays.Refusal(&d.Replay.Summary, valkey) == "")
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
-	"github.com/rdbtool/rdbtool/rdb"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -56,12 +56,6 @@ func countKeys(ctx context.Context, log *aof.Log) (keys int64, err error) {
 	if snapshot == nil {
 		return 0, err
 	}
-	for e, err := range rdb.Entries(ctx, snapshot) {
-		if err != nil {
-			return 0, err
-		} else if e.Kind == rdb.KindKey {
-			keys++
-		}
-	}
-	return keys, nil
+	err = pipeline.Run(ctx, snapshot, pipeline.TotalKeys(&keys))
+	return keys, err
 }

@@ -17,23 +17,6 @@ import (
 // A Selection starts a pass over some keys.
 type Selection func() rdb.Source
 
-// Only returns one entry as a source.
-func Only(e *rdb.Entry) rdb.Source { return &only{e} }
-
-type only struct{ entry *rdb.Entry }
-
-func (*only) Version() rdb.Version { return rdb.Version{} }
-
-func (o *only) ReadBatch(b *rdb.Batch) error {
-	b.Reset()
-	if o.entry == nil {
-		return io.EOF
-	}
-	b.Add(o.entry)
-	o.entry = nil
-	return nil
-}
-
 // Save writes keys to a new file, whose name says its format, and counts them. What has expired is saved too, as it is shown.
 func (v *View) Save(ctx context.Context, path string, keys Selection) (int64, error) {
 	place := storage.Place{Path: path}

@@ -19,6 +19,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -167,10 +168,7 @@ func Number(ctx context.Context, tree fsys.Tree, present *aof.Log) ([]Generation
 
 // IsMissingOrDamaged reports whether an error lies in the files of a generation, and not in reading them.
 func IsMissingOrDamaged(err error) bool {
-	_, inAOF := errors.AsType[*aof.FormatError](err)
-	_, inBase := errors.AsType[*rdb.FormatError](err)
-	_, torn := errors.AsType[*aof.TornError](err)
-	return inAOF || inBase || torn || errors.Is(err, aof.ErrNoManifest) || errors.Is(err, fs.ErrNotExist)
+	return fault.Has[*aof.FormatError](err) || fault.Has[*rdb.FormatError](err) || fault.Has[*aof.TornError](err) || errors.Is(err, aof.ErrNoManifest) || errors.Is(err, fs.ErrNotExist)
 }
 
 // Read opens its AOF for as long as use runs.

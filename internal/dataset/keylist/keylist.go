@@ -14,8 +14,8 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/keyname"
-	"github.com/rdbtool/rdbtool/internal/codec/inline"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 )
 
@@ -34,7 +34,7 @@ type Lists struct {
 	// files holds the lines of each file, and items counts them all: they are the items of Names.
 	files    []iter.Seq[string]
 	items    int
-	splitter inline.Splitter
+	splitter resp.Splitter
 }
 
 // Read adds the names of a file. Empty lines are passed over.

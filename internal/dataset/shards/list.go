@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strconv"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
@@ -131,4 +132,11 @@ func readJSON[T any](tree fsys.Tree, dir, name string, into *T) error {
 		return fault.Dataf("%q is damaged: %w", fsys.Join(dir, name), err)
 	}
 	return nil
+}
+
+func (r Range) String() string {
+	if r.First == r.Last {
+		return strconv.Itoa(r.First)
+	}
+	return fmt.Sprintf("%d-%d", r.First, r.Last)
 }

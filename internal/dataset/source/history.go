@@ -178,7 +178,7 @@ func (h History) FromCommand(number int64) (Stretch, error) {
 
 // FromTime returns the end of a stretch, from the last generation whose base is of the second of t or
 // earlier. For an earlier time than any it returns the oldest stretch. A time between two stretches is
-// a [*rewrite.CutError]; for one when the follower was away inside a stretch, see [rewrite.FindTime].
+// a [*rewrite.CutError]; for one when the follower was away inside a stretch, see FindTime of [Replays].
 func (h History) FromTime(t time.Time) (Stretch, error) {
 	i, from := h.lastThat(func(g Generation) bool { return g.Start.Unix() <= t.Unix() })
 	if i < 0 {

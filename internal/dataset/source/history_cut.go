@@ -10,9 +10,14 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
+
+// Replays has what rewrite offers only to our own packages.
+var Replays = private.Take[private.Replays[aof.Log, rewrite.Options, rewrite.Place, rewrite.Flush, rewrite.Summary, rdb.Target]]()
 
 // reach returns the stretch of the history in which the options cut, from the last base before the cut,
 // and the options for it. Without a cut that is the source itself.
@@ -144,7 +149,7 @@ func (s *Source) AOFs(ctx context.Context, options rewrite.Options, from int64, 
 	}
 	over, options, err := s.reach(ctx, options)
 	if err == nil {
-		cut, err = rewrite.FindCut(ctx, over.AOF, options)
+		cut, err = Replays.FindCut(ctx, over.AOF, options)
 	}
 	if err != nil {
 		return nil, nil, err

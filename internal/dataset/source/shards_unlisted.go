@@ -55,14 +55,12 @@ func (s *Source) checkAllSlots(ctx context.Context) error {
 			return err
 		}
 		held := make([]atomic.Bool, checksum.Slots)
-		err = data.Run(ctx, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
-			return func(e *rdb.Entry) (bool, error) {
-				if slot := &held[checksum.Slot(e.Key)]; e.Kind == rdb.KindKey && !slot.Load() {
-					slot.Store(true)
-				}
-				return false, nil
+		err = data.Run(ctx, pipeline.EachKey(func(_ *struct{}, e *rdb.Entry) error {
+			if slot := &held[checksum.Slot(e.Key)]; !slot.Load() {
+				slot.Store(true)
 			}
-		}, pipeline.Discard))
+			return nil
+		}, nil))
 		if err != nil {
 			return err
 		}

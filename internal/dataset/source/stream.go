@@ -38,11 +38,10 @@ func newStream(ctx context.Context, raw io.Reader, compression string, name stri
 			w.CloseWithError(caught)
 			return
 		}
-		_, failedToRead := errors.AsType[*fs.PathError](err)
 		switch {
 		case errors.Is(err, errZstdWindow):
 			err = fault.Limitf("%q: %w", name, err) // not an Error, which would pass for damage
-		case err != nil && compression != "" && !failedToRead && ctx.Err() == nil:
+		case err != nil && compression != "" && !fault.Has[*fs.PathError](err) && ctx.Err() == nil:
 			err = &Error{name, fmt.Errorf("the %s data is damaged or cut short: %w", compression, err)}
 		}
 		w.CloseWithError(err)

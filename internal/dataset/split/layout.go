@@ -13,32 +13,20 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/dataset/split/twemproxy"
 )
 
 // MaxShards is the most primaries that the servers' makers advise for one cluster.
 const MaxShards = 1000
 
-// Range is a run of slots, with both ends included.
-type Range struct {
-	First int `json:"first"`
-	Last  int `json:"last"`
-}
-
-func (r Range) String() string {
-	if r.First == r.Last {
-		return strconv.Itoa(r.First)
-	}
-	return fmt.Sprintf("%d-%d", r.First, r.Last)
-}
-
 // Shard is one primary. Node and Address are set only if it comes from a list of nodes.
 type Shard struct {
-	File    string  `json:"file"`
-	Node    string  `json:"node,omitempty"`
-	Address string  `json:"address,omitempty"`
-	Slots   []Range `json:"slots"`
-	Keys    int64   `json:"keys"`
+	File    string         `json:"file"`
+	Node    string         `json:"node,omitempty"`
+	Address string         `json:"address,omitempty"`
+	Slots   []shards.Range `json:"slots"`
+	Keys    int64          `json:"keys"`
 }
 
 // Layout says which shard owns each slot.
@@ -55,18 +43,18 @@ func Even(n int) (*Layout, error) {
 	if n < 1 || n > MaxShards {
 		return nil, fmt.Errorf("the number of shards must be from 1 to %d, not %d", MaxShards, n)
 	}
-	shards := make([]Shard, n)
+	all := make([]Shard, n)
 	// Its sums are in single precision, which moves some boundaries by a slot.
 	share, cursor, first := checksum.Slots/float32(n), float32(0), 0
-	for i := range shards {
+	for i := range all {
 		cursor += share
 		last := int(math.Round(float64(cursor - 1)))
 		if i == n-1 {
 			last = checksum.Slots - 1
 		}
-		shards[i].Slots, first = []Range{{first, last}}, last+1
+		all[i].Slots, first = []shards.Range{{first, last}}, last+1
 	}
-	return newLayout(shards)
+	return newLayout(all)
 }
 
 // largestNodeList is far above a list that names every slot on its own.
@@ -85,23 +73,23 @@ func ParseNodes(r io.Reader) (*Layout, error) {
 	if strings.HasPrefix(text, "\xff\xfe") || strings.HasPrefix(text, "\xfe\xff") {
 		return nil, errors.New("it is in UTF-16: save it as UTF-8")
 	}
-	var shards []Shard
+	var all []Shard
 	for i, line := range strings.Split(text, "\n") {
 		shard, isPrimary, err := parseNode(strings.Fields(line))
 		if err != nil {
 			return nil, fmt.Errorf("line %d: %w", i+1, err)
 		}
 		if isPrimary {
-			shards = append(shards, shard)
+			all = append(all, shard)
 		}
 	}
 	switch {
-	case !slices.ContainsFunc(shards, func(s Shard) bool { return len(s.Slots) > 0 }):
+	case !slices.ContainsFunc(all, func(s Shard) bool { return len(s.Slots) > 0 }):
 		return nil, errors.New("it lists no primary that has slots")
-	case len(shards) > MaxShards:
-		return nil, fmt.Errorf("it lists %d primaries, above the limit of %d", len(shards), MaxShards)
+	case len(all) > MaxShards:
+		return nil, fmt.Errorf("it lists %d primaries, above the limit of %d", len(all), MaxShards)
 	}
-	return newLayout(shards)
+	return newLayout(all)
 }
 
 var (
@@ -118,7 +106,7 @@ func parseNode(words []string) (shard Shard, isPrimary bool, err error) {
 	if len(words) < fixedWords || !nodeID.MatchString(words[0]) {
 		return shard, false, errors.New("it is not a line of nodes.conf or CLUSTER NODES, which has a node ID and 7 more words")
 	}
-	shard.Node, shard.Slots = words[0], []Range{}
+	shard.Node, shard.Slots = words[0], []shards.Range{}
 	// A node that has met no other does not know its own address.
 	if address, _, _ := strings.Cut(words[1], "@"); address != ":0" {
 		shard.Address = address
@@ -134,7 +122,7 @@ func parseNode(words []string) (shard Shard, isPrimary bool, err error) {
 		}
 		shard.Slots = append(shard.Slots, slots)
 	}
-	slices.SortFunc(shard.Slots, func(a, b Range) int { return a.First - b.First })
+	slices.SortFunc(shard.Slots, func(a, b shards.Range) int { return a.First - b.First })
 	flags := strings.Split(words[2], ",")
 	has := func(names ...string) bool {
 		return slices.ContainsFunc(flags, func(flag string) bool { return slices.Contains(names, flag) })
@@ -143,7 +131,7 @@ func parseNode(words []string) (shard Shard, isPrimary bool, err error) {
 	return shard, has("master", "primary") && !isGone, nil
 }
 
-func parseRange(word string) (Range, error) {
+func parseRange(word string) (shards.Range, error) {
 	from, to, isRange := strings.Cut(word, "-")
 	if !isRange {
 		to = from
@@ -151,28 +139,28 @@ func parseRange(word string) (Range, error) {
 	first, errFirst := strconv.ParseUint(from, 10, 16)
 	last, errLast := strconv.ParseUint(to, 10, 16)
 	if errFirst != nil || errLast != nil || first > last || last >= checksum.Slots {
-		return Range{}, fmt.Errorf("%.40q is not a slot or a range of slots from 0 to %d", word, checksum.Slots-1)
+		return shards.Range{}, fmt.Errorf("%.40q is not a slot or a range of slots from 0 to %d", word, checksum.Slots-1)
 	}
-	return Range{int(first), int(last)}, nil
+	return shards.Range{int(first), int(last)}, nil
 }
 
-func newLayout(shards []Shard) (*Layout, error) {
+func newLayout(all []Shard) (*Layout, error) {
 	lowest := func(s Shard) int {
 		if len(s.Slots) == 0 {
 			return checksum.Slots
 		}
 		return s.Slots[0].First
 	}
-	slices.SortFunc(shards, func(a, b Shard) int { return cmp.Or(lowest(a)-lowest(b), cmp.Compare(a.Node, b.Node)) })
-	l := &Layout{Shards: shards}
-	for i := range shards {
-		shard := &shards[i]
-		name := fmt.Sprintf("shard-%0*d-%s", len(strconv.Itoa(len(shards))), i+1, shard.Address)
+	slices.SortFunc(all, func(a, b Shard) int { return cmp.Or(lowest(a)-lowest(b), cmp.Compare(a.Node, b.Node)) })
+	l := &Layout{Shards: all}
+	for i := range all {
+		shard := &all[i]
+		name := fmt.Sprintf("shard-%0*d-%s", len(strconv.Itoa(len(all))), i+1, shard.Address)
 		shard.File = strings.Trim(notForName.ReplaceAllString(name, "-"), "-") + ".rdb"
 		for _, slots := range shard.Slots {
 			for slot := slots.First; slot <= slots.Last; slot++ {
 				if other := l.owners[slot]; other != 0 {
-					return nil, fmt.Errorf("slot %d is listed twice, for nodes %s and %s", slot, shards[other-1].Node, shard.Node)
+					return nil, fmt.Errorf("slot %d is listed twice, for nodes %s and %s", slot, all[other-1].Node, shard.Node)
 				}
 				l.owners[slot] = int16(i + 1)
 			}

@@ -26,7 +26,7 @@ func ByOwner(files []string, owner func(slot int) int) *Layout {
 		if own := l.Shards[i].Slots; len(own) > 0 && own[len(own)-1].Last == slot-1 {
 			own[len(own)-1].Last = slot
 		} else {
-			l.Shards[i].Slots = append(own, Range{slot, slot})
+			l.Shards[i].Slots = append(own, shards.Range{slot, slot})
 		}
 	}
 	return l
@@ -36,10 +36,7 @@ func ByOwner(files []string, owner func(slot int) int) *Layout {
 func (l *Layout) WriteListed(ctx context.Context, folder storage.Folder, stream *convert.Stream, options rdb.WriterOptions) error {
 	list, byFile := make([]shards.Shard, len(l.Shards)), map[string]*shards.Shard{}
 	for i, shard := range l.Shards {
-		list[i].File, byFile[shard.File] = shard.File, &list[i]
-		for _, slots := range shard.Slots {
-			list[i].Slots = append(list[i].Slots, shards.Range(slots))
-		}
+		list[i].File, list[i].Slots, byFile[shard.File] = shard.File, shard.Slots, &list[i]
 	}
 	identifying := func(name string, fill func(io.Writer) error) error {
 		return folder(name, byFile[name].Identifying(fill))

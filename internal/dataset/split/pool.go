@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/dataset/split/twemproxy"
 )
 
@@ -23,7 +24,7 @@ func OfPool(pool *twemproxy.Pool) (*Layout, error) {
 		label := cmp.Or(server.Name, server.Address)
 		name := fmt.Sprintf("server-%0*d-%.*s", len(strconv.Itoa(len(pool.Servers))), i+1, longestLabel, label)
 		file := strings.Trim(notForName.ReplaceAllString(name, "-"), "-") + ".rdb"
-		l.Shards = append(l.Shards, Shard{File: file, Node: server.Name, Address: server.Address, Slots: []Range{}})
+		l.Shards = append(l.Shards, Shard{File: file, Node: server.Name, Address: server.Address, Slots: []shards.Range{}})
 	}
 	return l, nil
 }

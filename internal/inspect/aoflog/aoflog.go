@@ -14,6 +14,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/command"
+	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -98,7 +99,7 @@ func (l *lister) list(ctx context.Context, log *aof.Log) (err error) {
 		}
 		l.undated = row.Time == 0
 		if row.NotBefore != 0 && row.NotBefore < since.Unix() && row.Time >= since.Unix() {
-			if _, err := rewrite.FindTime(ctx, log, since); err != nil {
+			if _, err := replays.FindTime(ctx, log, since); err != nil {
 				return err
 			}
 			since = time.Time{}
@@ -111,7 +112,7 @@ func (l *lister) list(ctx context.Context, log *aof.Log) (err error) {
 		if wantsFlushes && spec != nil && spec.MayHideFlush() {
 			if scripted == nil {
 				// Damage among the commands ends this pass too, once what precedes it is listed.
-				if scripted, err = scripts.ScriptFlushes(ctx, log, l.options); scripted == nil {
+				if scripted, err = replays.ScriptFlushes(ctx, log, l.options); scripted == nil {
 					return err
 				}
 			}
@@ -171,4 +172,4 @@ func (f *Filter) passes(row *Row, spec *command.Spec) bool {
 	return f.DB(row.DB) || leaves && f.DB(to)
 }
 
-var scripts = private.Take[private.Scripts[aof.Log, rewrite.Options, rewrite.Flush]]()
+var replays = private.Take[private.Replays[aof.Log, rewrite.Options, rewrite.Place, rewrite.Flush, rewrite.Summary, rdb.Target]]()

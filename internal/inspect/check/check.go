@@ -113,7 +113,7 @@ func (c *checker) refusal(t rdb.Target) string {
 			return fmt.Sprintf("it needs a module for %.100q (command %d)", f.Name, f.First.Number)
 		}
 	}
-	return cmp.Or(c.commands.Refusal(t), c.payloads.refusal(t))
+	return cmp.Or(source.Replays.Refusal(c.commands, t), c.payloads.refusal(t))
 }
 
 func (c *checker) file(ctx context.Context, src *source.Source) error {

@@ -11,7 +11,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
-	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -74,34 +73,16 @@ func (c *checker) countKeys(ctx context.Context, src *source.Source) error {
 	if err != nil {
 		return err
 	}
-	var counters []*keyCounter
-	err = data.WithoutModuleWork().Run(ctx, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		counters = append(counters, new(keyCounter))
-		return counters[len(counters)-1]
-	}))
-	if err != nil {
+	var keys int64
+	if err := data.WithoutModuleWork().Run(ctx, pipeline.TotalKeys(&keys)); err != nil {
 		return err
 	}
-	c.report.FinalKeys = new(int64)
-	for _, counter := range counters {
-		*c.report.FinalKeys += counter.keys
-	}
+	c.report.FinalKeys = &keys
 	if work := data.ModuleWork(); work != nil {
 		c.report.Notes.Count(int64(len(work.Keys)), "The count of keys leaves out %s that only a module can replay.", "key")
 	}
 	return nil
 }
-
-type keyCounter struct{ keys int64 }
-
-func (k *keyCounter) Put(e *rdb.Entry) error {
-	if e.Kind == rdb.KindKey {
-		k.keys++
-	}
-	return nil
-}
-
-func (*keyCounter) Commit() error { return nil }
 
 // judgeKeys fails if the keys have been counted, and are too few.
 func (r *Report) judgeKeys(least int64) error {

@@ -49,11 +49,8 @@ type Report struct {
 // SetError records why the source did not pass.
 func (r *Report) SetError(err error) {
 	r.Error = err.Error()
-	_, damagedRDB := errors.AsType[*rdb.FormatError](err)
-	_, damagedAOF := errors.AsType[*aof.FormatError](err)
-	_, torn := errors.AsType[*aof.TornError](err)
 	switch unknown, isUnknown := errors.AsType[*rdb.UnknownRecordError](err); {
-	case r.Whole, damagedRDB, damagedAOF, torn:
+	case r.Whole, fault.Has[*rdb.FormatError](err), fault.Has[*aof.FormatError](err), fault.Has[*aof.TornError](err):
 	case isUnknown:
 		r.Unsupported = fmt.Sprintf("a newer or foreign format (%s)", cmp.Or(unknown.Format, fmt.Sprint("record type ", unknown.Record)))
 	case fault.IsLimit(err):

@@ -39,7 +39,7 @@ func (l *AOF) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.S
 	}
 	a := &activity{AOF: l, counts: writeCounts{byKey: map[keyID]*WrittenKey{}}, occupied: map[int][]Name{}}
 	if holdsScripts(table, summary) {
-		if a.scripted, err = scripts.ScriptFlushes(ctx, log, rewrite.Options{Renames: renames}); a.scripted == nil {
+		if a.scripted, err = replays.ScriptFlushes(ctx, log, rewrite.Options{Renames: renames}); a.scripted == nil {
 			return err // damage among the commands may lie after the cut
 		}
 	}
@@ -260,4 +260,4 @@ func (c *writeCounts) hot(ranked []WrittenKey) map[keyID]int64 {
 	return hot
 }
 
-var scripts = private.Take[private.Scripts[aof.Log, rewrite.Options, rewrite.Flush]]()
+var replays = private.Take[private.Replays[aof.Log, rewrite.Options, rewrite.Place, rewrite.Flush, rewrite.Summary, rdb.Target]]()

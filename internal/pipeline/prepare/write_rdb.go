@@ -37,30 +37,5 @@ func (s *Stream) WriteRDB(ctx context.Context, out io.Writer, options rdb.Writer
 // countKeysFirst makes a pass over the stream, for an output in which the counts cannot be filled in afterwards.
 func (s *Stream) countKeysFirst(ctx context.Context) (map[int]private.KeyCount, error) {
 	counts := map[int]private.KeyCount{}
-	return counts, s.Run(ctx, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		type run struct {
-			db int
-			private.KeyCount
-		}
-		var runs []run
-		return pipeline.Funcs{
-			OnPut: func(e *rdb.Entry) error {
-				if e.Kind != rdb.KindKey {
-					return nil
-				}
-				if len(runs) == 0 || runs[len(runs)-1].db != e.DB {
-					runs = append(runs, run{db: e.DB})
-				}
-				runs[len(runs)-1].Add(e.HasExpiry)
-				return nil
-			},
-			OnCommit: func() error {
-				for _, r := range runs {
-					counts[r.db] = counts[r.db].Plus(r.KeyCount)
-				}
-				runs = runs[:0]
-				return nil
-			},
-		}
-	}))
+	return counts, s.Run(ctx, pipeline.CountKeys(func(db int, count private.KeyCount) { counts[db] = counts[db].Plus(count) }))
 }

@@ -89,7 +89,7 @@ func (c *cursor) advanceToJoint() error {
 func (j *AOF) survey(ctx context.Context, index int, options Options) error {
 	shard := j.shards[index]
 	if shard.First > 0 { // A transaction is never cut in two.
-		cut, err := rewrite.FindCut(ctx, shard.Source.AOF, rewrite.Options{Before: shard.First, Renames: options.Replay.Renames})
+		cut, err := source.Replays.FindCut(ctx, shard.Source.AOF, rewrite.Options{Before: shard.First, Renames: options.Replay.Renames})
 		if err != nil {
 			return err
 		} else if cut != nil {

@@ -135,7 +135,7 @@ func (r *run) findSpan(history source.History, span *rewrite.Span) (stretch sour
 	}
 	first := span.First
 	if !span.Since.IsZero() {
-		if first, err = rewrite.FindTime(r.ctx, over.AOF, span.Since); err != nil {
+		if first, err = source.Replays.FindTime(r.ctx, over.AOF, span.Since); err != nil {
 			return stretch, err
 		}
 	}
@@ -143,7 +143,7 @@ func (r *run) findSpan(history source.History, span *rewrite.Span) (stretch sour
 		return stretch, fault.Data(&BreakError{Break: stretch.Ended, Generation: stretch.Generations[0].Path, First: first})
 	}
 	if !span.Until.IsZero() {
-		_, err = rewrite.FindTime(r.ctx, over.AOF, span.Until.Add(time.Second))
+		_, err = source.Replays.FindTime(r.ctx, over.AOF, span.Until.Add(time.Second))
 	}
 	return stretch, err
 }

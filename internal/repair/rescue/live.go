@@ -13,6 +13,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/apply"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/storage"
@@ -98,7 +99,7 @@ func (r *run) applyLive() error {
 
 // saveKept saves the old versions of the keys that the application wrote after the AOF was read.
 func (r *run) saveKept(beside string, kept []apply.Change) (err error) {
-	var entries apply.Entries
+	var entries pipeline.Entries
 	for _, change := range kept {
 		if change.Result != nil {
 			entries = append(entries, *change.Result)

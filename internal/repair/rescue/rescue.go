@@ -174,9 +174,7 @@ func (r *run) attempt() error {
 }
 
 func isDamage(err error) bool {
-	_, damaged := errors.AsType[*aof.FormatError](err)
-	_, torn := errors.AsType[*aof.TornError](err)
-	return damaged || torn || errors.Is(err, aof.ErrNoManifest)
+	return fault.Has[*aof.FormatError](err) || fault.Has[*aof.TornError](err) || errors.Is(err, aof.ErrNoManifest)
 }
 
 func (r *run) undoRepaired() (err error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -100,9 +101,7 @@ func (f *file) frame(offset, limit int64) (*record, error) {
 
 // sift keeps a failure to read from passing for damage.
 func (f *file) sift(err error) error {
-	_, damage := errors.AsType[*rdb.FormatError](err)
-	_, tooLong := errors.AsType[*rdb.UnsupportedError](err)
-	if err != nil && !damage && !tooLong && f.err == nil {
+	if err != nil && !fault.Has[*rdb.FormatError](err) && !fault.Has[*rdb.UnsupportedError](err) && f.err == nil {
 		f.err = err
 	}
 	return err

@@ -9,7 +9,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -311,7 +310,7 @@ func (n needs) Run(ctx context.Context, sink pipeline.Sink) error {
 	if err := n.plan.Missing.Run(ctx, count); err != nil {
 		return err
 	}
-	var more Entries
+	var more pipeline.Entries
 	for _, change := range n.plan.changes {
 		keys.Add(1)
 		if change.Result != nil && change.Result != change.Had {
@@ -325,27 +324,4 @@ func (n needs) Run(ctx context.Context, sink pipeline.Sink) error {
 		more = append(more, rdb.Entry{Key: []byte(p.marker + stagedSuffix), Value: rdb.StringValue(make([]byte, share*marker.Size))})
 	}
 	return more.Run(ctx, sink)
-}
-
-// Entries are keys in memory. As a source they are used up.
-type Entries []rdb.Entry
-
-// Version implements rdb.Source.
-func (*Entries) Version() rdb.Version { return rdb.Version{} }
-
-// ReadBatch implements rdb.Source.
-func (e *Entries) ReadBatch(b *rdb.Batch) error {
-	const perBatch = 256
-	b.Reset()
-	if len(*e) == 0 {
-		return io.EOF
-	}
-	n := min(len(*e), perBatch)
-	b.Entries, *e = append(b.Entries, (*e)[:n]...), (*e)[n:]
-	return nil
-}
-
-// Run implements restore.Data.
-func (e Entries) Run(ctx context.Context, sink pipeline.Sink) error {
-	return pipeline.Run(ctx, &e, sink)
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/restore"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -256,7 +257,7 @@ func (p *pass) flushProbes() error {
 // stage builds a huge key under another name, in commands that each hold the server up for a moment only.
 func (p *pass) stage(e rdb.Entry) (name []byte, err error) {
 	e.Key, e.HasExpiry, e.ExpiresAt = p.server.beside(e.Key, stagedSuffix), true, time.Now().Add(stagedLife).UnixMilli()
-	plan, err := p.server.checker.Check(p.ctx, Entries{e}, restore.Options{OnConflict: restore.Replace, AllowEviction: p.job.AllowEviction})
+	plan, err := p.server.checker.Check(p.ctx, pipeline.Entries{e}, restore.Options{OnConflict: restore.Replace, AllowEviction: p.job.AllowEviction})
 	if err == nil {
 		_, err = plan.Write(p.ctx)
 	}

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
@@ -20,6 +22,8 @@ const (
 	tidyInterval     = time.Minute
 )
 
+var stores = private.Take[private.Stores[aof.Store, aof.StateFunc]]()
+
 var errCannotReplay = replica.LinkError{Err: errors.New("only a server can replay the AOF")}
 
 // maintain rewrites the AOF and removes old generations. It runs only while the
@@ -30,7 +34,7 @@ func (f *follower) maintain(ctx context.Context) error {
 		reported  int
 	)
 	for ; ctx.Err() == nil; retry.Sleep(ctx, maintainInterval) {
-		if f.store.RewriteDue() && time.Now().After(f.rewriteAfter) {
+		if stores.RewriteDue(f.store) && time.Now().After(f.rewriteAfter) {
 			if err := f.rewrite(ctx); errors.Is(err, errCannotReplay) {
 				return fmt.Errorf("%w; %w", err, replica.ErrFullSync)
 			}
@@ -55,7 +59,7 @@ func (f *follower) maintain(ctx context.Context) error {
 
 // rewrite replays the AOF on this machine, which costs the primary nothing.
 func (f *follower) rewrite(ctx context.Context) error {
-	err := f.store.RewriteFrom(ctx, func(cut func() error) (func(io.Writer) error, error) {
+	err := stores.RewriteFrom(ctx, f.store, func(cut func() error) (func(io.Writer) error, error) {
 		err := cut()
 		cutAt := time.Now()
 		return func(w io.Writer) error {
@@ -130,9 +134,7 @@ func replay(ctx context.Context, log *aof.Log, options rewrite.Options) (result 
 	if result, err = rewrite.Replay(ctx, log, options); err == nil {
 		source, err = result.Source()
 	}
-	_, command := errors.AsType[*rewrite.CommandError](err)
-	_, module := errors.AsType[*rewrite.ModuleError](err)
-	if command || module {
+	if fault.Has[*rewrite.CommandError](err) || fault.Has[*rewrite.ModuleError](err) {
 		err = fmt.Errorf("%w: %w", errCannotReplay, err)
 	}
 	return result, source, err

@@ -65,7 +65,10 @@ func (k *slotKeys) addCommand(db int, args [][]byte) {
 	for _, name := range names {
 		if command != nil && command.Deletes() {
 			delete(k.names[db], string(name))
-		} else if k.add(db, name); to != db {
+			continue
+		}
+		k.add(db, name)
+		if to != db {
 			k.add(to, name)
 		}
 	}
@@ -74,14 +77,10 @@ func (k *slotKeys) addCommand(db int, args [][]byte) {
 func (k *slotKeys) addAOF(ctx context.Context, log *aof.Log) error {
 	base, err := log.Snapshot()
 	if base != nil {
-		err = pipeline.Run(ctx, base, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-			return pipeline.Funcs{OnPut: func(e *rdb.Entry) error {
-				if e.Kind == rdb.KindKey {
-					k.add(e.DB, e.Key)
-				}
-				return nil
-			}}
-		}))
+		err = pipeline.Run(ctx, base, pipeline.EachKey(func(_ *struct{}, e *rdb.Entry) error {
+			k.add(e.DB, e.Key)
+			return nil
+		}, nil))
 	}
 	for commands := log.Commands(); err == nil; {
 		var c *aof.Command

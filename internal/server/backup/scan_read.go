@@ -141,7 +141,7 @@ func (s *scanner) readWhileFull(key []byte) ([]live.Reply, error) {
 func (s *scanner) write(key []byte, read []live.Reply) error {
 	for _, r := range read {
 		if r.FailedWith("MOVED") || r.FailedWith("ASK") || r.FailedWith("TRYAGAIN") {
-			return ErrResharding
+			return live.ErrResharding
 		} else if r.Failed() {
 			return r.Err()
 		}

@@ -23,9 +23,6 @@ import (
 
 const copyBuffer = 256 << 10
 
-// ErrResharding is the cause of a refusal to copy a cluster whose keys are on the move.
-var ErrResharding = live.ErrResharding
-
 // A Job copies the data of a server or a cluster once.
 type Job struct {
 	// Scan uses SCAN and DUMP in place of replication, and so gives no single moment.
@@ -180,7 +177,7 @@ func (j *Job) verify(ctx context.Context, s *RDB, f io.Reader, out io.Writer) er
 	s.Header, s.Keys, s.HasChecksum = r.Header(), s.counts.total, r.Traits().Checksummed
 	// A move that began and was cancelled between the two looks at the cluster shows only here.
 	if r.Traits().SlotImport {
-		return fmt.Errorf("%s: %w", s.From, ErrResharding)
+		return fmt.Errorf("%s: %w", s.From, live.ErrResharding)
 	}
 	if s.slots != nil && s.counts.inSlots(s.slots) != s.Keys {
 		return fault.Dataf("%s holds keys of slots that it does not serve (%d), as a move of slots leaves them; "+

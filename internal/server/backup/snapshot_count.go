@@ -2,6 +2,7 @@ package backup
 
 import (
 	"github.com/rdbtool/rdbtool/checksum"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -25,42 +26,26 @@ func newKeyCounts(inCluster bool) *keyCounts {
 
 // sink adds to the counts, and decodes every value if check is set.
 func (c *keyCounts) sink(check bool) pipeline.Sink {
-	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		type run struct{ db, keys int }
-		var (
-			runs  []run
-			slots []int
-		)
-		return pipeline.Funcs{
-			OnPut: func(e *rdb.Entry) error {
-				if e.Kind != rdb.KindKey {
-					return nil
-				}
-				if len(runs) == 0 || runs[len(runs)-1].db != e.DB {
-					runs = append(runs, run{db: e.DB})
-				}
-				runs[len(runs)-1].keys++
-				if c.bySlot != nil {
-					slots = append(slots, checksum.Slot(e.Key))
-				}
-				if check {
-					return e.Value.Check()
-				}
-				return nil
-			},
-			OnCommit: func() error {
-				for _, r := range runs {
-					c.byDB[r.db] += int64(r.keys)
-					c.total += int64(r.keys)
-				}
-				for _, slot := range slots {
-					c.bySlot[slot]++
-				}
-				runs, slots = runs[:0], slots[:0]
-				return nil
-			},
-		}
-	})
+	sinks := []pipeline.Sink{pipeline.CountKeys(func(db int, count private.KeyCount) {
+		c.byDB[db] += count.Keys
+		c.total += count.Keys
+	})}
+	if c.bySlot != nil {
+		sinks = append(sinks, pipeline.EachKey(func(slots *[]int, e *rdb.Entry) error {
+			*slots = append(*slots, checksum.Slot(e.Key))
+			return nil
+		}, func(slots *[]int) error {
+			for _, slot := range *slots {
+				c.bySlot[slot]++
+			}
+			*slots = (*slots)[:0]
+			return nil
+		}))
+	}
+	if check {
+		sinks = append(sinks, pipeline.CheckValues)
+	}
+	return pipeline.Tee(sinks...)
 }
 
 func (c *keyCounts) inSlots(ranges []live.SlotRange) (keys int64) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
+	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -139,7 +140,7 @@ func TestClusterGivesARDBForEachShard(t *testing.T) {
 		}
 	}
 	nodes[0].Do("CLUSTER", "SETSLOT", "0", "MIGRATING", nodes[1].Do("CLUSTER", "MYID").Text)
-	if _, err := write(false); !errors.Is(err, ErrResharding) {
+	if _, err := write(false); !errors.Is(err, live.ErrResharding) {
 		t.Errorf("while a slot moves: %v", err)
 	}
 }

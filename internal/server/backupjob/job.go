@@ -13,7 +13,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/backup"
 	"github.com/rdbtool/rdbtool/internal/storage"
-	"github.com/rdbtool/rdbtool/rewrite"
 )
 
 // Write takes the backup. Its report is of use also together with an error. If the path has
@@ -59,15 +58,11 @@ func Write(ctx context.Context, job *backup.Job, out dest.Options, keep int) (*R
 }
 
 func readPrevious(ctx context.Context, path string, sink pipeline.Sink) error {
-	src, err := source.Open(ctx, path, source.Options{})
+	data, err := source.OpenData(ctx, path, source.Options{})
 	if err != nil {
 		return err
 	}
-	defer src.Close()
-	data, err := src.Load(ctx, rewrite.Options{})
-	if err != nil {
-		return err
-	}
+	defer data.Close()
 	return data.WithoutModuleWork().ForNames().Run(ctx, sink)
 }
 
@@ -110,15 +105,11 @@ func (r *Report) writeConverted(ctx context.Context, job *backup.Job, out dest.O
 		return err
 	}
 	defer func() { _ = spooled.Close() }()
-	src, err := source.Open(ctx, source.Stdin, source.Options{Stdin: spooled})
+	data, err := source.OpenData(ctx, source.Stdin, source.Options{Stdin: spooled})
 	if err != nil {
 		return err
 	}
-	defer src.Close()
-	data, err := src.Load(ctx, rewrite.Options{})
-	if err != nil {
-		return err
-	}
+	defer data.Close()
 	data.Now = time.Now().UnixMilli()
 	if err := job.Previous.KeepIfLarger(ctx, s); err != nil {
 		return err

@@ -3,6 +3,7 @@ package live
 import (
 	"cmp"
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/gomodule/redigo/redis"
@@ -73,3 +74,8 @@ func newReply(value any) Reply {
 	}
 	return Reply{IsNull: value == nil}
 }
+
+var unknownCommand = regexp.MustCompile(`(?i)unknown (redis )?command|unsupported command|command.* not (supported|allowed|available)`)
+
+// IsUnknownCommand reports whether this is an error reply that says that there is no such command, as servers and proxies word it.
+func (r Reply) IsUnknownCommand() bool { return unknownCommand.MatchString(r.Failure) }

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -167,3 +168,6 @@ func (w *writing) reveal(l *link, e *rdb.Entry, name string) (renamed bool, err 
 	n, err := must(l.askAbout(e.Key, "RENAMENX", name, string(e.Key)))
 	return n == 1, err
 }
+
+// IsPartial reports whether a name is one under which a huge key is built.
+func IsPartial(name string) bool { return strings.Contains(name, partialMark) }

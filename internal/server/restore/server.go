@@ -161,9 +161,6 @@ func (s *Server) checkLayout(ctx context.Context) error {
 	return nil
 }
 
-// IsProxy reports whether the server is a proxy such as twemproxy, which takes only commands about one key.
-func (s *Server) IsProxy() bool { return s.isProxy }
-
 // Close ends the connections.
 func (s *Server) Close() {
 	for _, sh := range s.shards {

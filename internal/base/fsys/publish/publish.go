@@ -169,8 +169,7 @@ func (o *Output) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	var pathErr *fs.PathError
-	if errors.As(err, &pathErr) && strings.Contains(pathErr.Path, tempPrefix) {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && strings.Contains(pathErr.Path, tempPrefix) {
 		return &fs.PathError{Op: pathErr.Op, Path: o.name, Err: pathErr.Err}
 	}
 	return fmt.Errorf("writing %q: %w", o.name, err)

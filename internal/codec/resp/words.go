@@ -1,5 +1,4 @@
-// Package inline reads commands that are typed one to a line, as a server takes them from redis-cli --pipe.
-package inline
+package resp
 
 import (
 	"bytes"
@@ -8,11 +7,8 @@ import (
 	"strings"
 )
 
-const (
-	// A server skips more kinds of space between words than those that end a word.
-	spaces     = " \t\r\n\v\f"
-	separators = " \t\r\n"
-)
+// Spaces are skipped between words. They are more kinds than those that end a word.
+const Spaces = " \t\r\n\v\f"
 
 var (
 	errOpenQuote  = errors.New("a quote is not closed")
@@ -33,7 +29,7 @@ func (s *Splitter) Split(line []byte) (_ [][]byte, err error) {
 		return nil, errNUL
 	}
 	s.text, s.words = s.text[:0], s.words[:0]
-	for line = bytes.TrimLeft(line, spaces); len(line) > 0; line = bytes.TrimLeft(line, spaces) {
+	for line = bytes.TrimLeft(line, Spaces); len(line) > 0; line = bytes.TrimLeft(line, Spaces) {
 		end := 0
 		for end < len(line) && !endsPlainText[line[end]] {
 			end++
@@ -52,7 +48,7 @@ func (s *Splitter) Split(line []byte) (_ [][]byte, err error) {
 }
 
 var endsPlainText = func() (table [256]bool) {
-	for _, c := range []byte(separators + `"'`) {
+	for _, c := range []byte(" \t\r\n\"'") {
 		table[c] = true
 	}
 	return table
@@ -64,7 +60,7 @@ func appendQuoted(dst, line []byte) (_, rest []byte, err error) {
 	for rest = line[1:]; len(rest) > 0; {
 		c, width := rest[0], 1
 		switch {
-		case c == quote && len(rest) > 1 && strings.IndexByte(spaces, rest[1]) < 0:
+		case c == quote && len(rest) > 1 && strings.IndexByte(Spaces, rest[1]) < 0:
 			return dst, nil, errAfterQuote
 		case c == quote:
 			return dst, rest[1:], nil

@@ -1,11 +1,13 @@
 package diff
 
 import (
+	"bytes"
 	"fmt"
-	"regexp"
+	"slices"
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -16,14 +18,14 @@ func (v Verb) sign() byte { return "+-~"[v] }
 func (c *Change) AppendText(dst []byte) []byte {
 	dst = append(dst, c.Verb.sign())
 	if c.Kind == rdb.KindKey {
-		dst = fmt.Appendf(dst, " db %d", c.DB)
+		dst = appendNumber(dst, " db ", c.DB)
 	}
-	dst = fmt.Appendf(dst, " %s %q", c.Type, c.Name)
+	dst = display.AppendQuoted(append(append(append(dst, ' '), c.Type...), ' '), c.Name)
 	if c.Expired {
 		dst = append(dst, " (expired)"...)
 	}
-	for _, d := range c.Details {
-		dst = d.appendText(append(dst, "\n    "...))
+	for i := range c.Details {
+		dst = c.Details[i].appendText(append(dst, "\n    "...))
 	}
 	if c.Unlisted > 0 {
 		dst = fmt.Appendf(dst, "\n    and %d more", c.Unlisted)
@@ -32,7 +34,7 @@ func (c *Change) AppendText(dst []byte) []byte {
 }
 
 func (d *Detail) appendText(dst []byte) []byte {
-	dst = fmt.Appendf(dst, "%c %v", d.Verb.sign(), d.Part)
+	dst = append(append(dst, d.Verb.sign(), ' '), d.Part.String()...)
 	if d.Part.named() {
 		dst = appendExcerpt(append(dst, ' '), d.Name, 0)
 	}
@@ -49,21 +51,32 @@ func (d *Detail) appendText(dst []byte) []byte {
 	return dst
 }
 
-var numberOrID = regexp.MustCompile(`^-?[0-9][0-9.e+-]*$`)
+func appendNumber(dst []byte, before string, n int) []byte {
+	return strconv.AppendInt(append(dst, before...), int64(n), 10)
+}
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func isNumberOrID(text []byte) bool {
+	text = bytes.TrimPrefix(text, []byte("-"))
+	return len(text) > 0 && isDigit(text[0]) &&
+		!slices.ContainsFunc(text, func(c byte) bool { return !isDigit(c) && c != '.' && c != 'e' && c != '+' && c != '-' })
+}
 
 // appendExcerpt quotes text or, if it is long, the part from a little before focus.
 func appendExcerpt(dst, text []byte, focus int) []byte {
 	const longest, lead = 100, 20
 	switch {
 	case len(text) > longest:
-	case numberOrID.Match(text):
+	case isNumberOrID(text):
 		return append(dst, text...)
 	default:
-		return strconv.AppendQuote(dst, string(text))
+		return display.AppendQuoted(dst, text)
 	}
 	start := runeStart(text, max(focus-lead, 0))
 	end := runeStart(text, min(start+longest, len(text)))
-	return fmt.Appendf(dst, "%q (bytes %d to %d of %d)", text[start:end], start, end, len(text))
+	dst = appendNumber(display.AppendQuoted(dst, text[start:end]), " (bytes ", start)
+	return append(appendNumber(appendNumber(dst, " to ", end), " of ", len(text)), ')')
 }
 
 // runeStart moves i back to the start of the character that it is in.
@@ -76,19 +89,20 @@ func runeStart(text []byte, i int) int {
 
 // AppendJSON appends the change as one line of JSON, whose strings are as in a dump.
 func (c *Change) AppendJSON(dst []byte) []byte {
-	dst = fmt.Appendf(dst, `{"change":"%v"`, c.Verb)
+	dst = appendWord(dst, `{"change":"`, c.Verb.String())
 	if c.Kind == rdb.KindKey {
-		dst = appendField(fmt.Appendf(dst, `,"db":%d`, c.DB), "key", c.Name)
+		dst = appendField(appendNumber(dst, `,"db":`, c.DB), "key", c.Name)
 	} else {
 		dst = appendField(dst, "name", c.Name)
 	}
-	dst = appendField(dst, "type", []byte(c.Type))
+	dst = appendWord(dst, `,"type":"`, c.Type)
 	if c.Expired {
 		dst = append(dst, `,"expired":true`...)
 	}
 	opening := `,"details":[`
 	for _, d := range c.Details {
-		dst, opening = fmt.Appendf(dst, `%s{"change":"%v","part":"%v"`, opening, d.Verb, d.Part), ","
+		dst, opening = appendWord(append(dst, opening...), `{"change":"`, d.Verb.String()), ","
+		dst = appendWord(dst, `,"part":"`, d.Part.String())
 		if d.Part.named() {
 			dst = appendField(dst, "name", d.Name)
 		}
@@ -110,5 +124,10 @@ func (c *Change) AppendJSON(dst []byte) []byte {
 }
 
 func appendField(dst []byte, name string, text []byte) []byte {
-	return jsonl.AppendString(fmt.Appendf(dst, `,"%s":`, name), text)
+	return jsonl.AppendString(append(appendWord(dst, `,"`, name), ':'), text)
+}
+
+// appendWord ends a string that opening has begun, with a word that needs no escapes.
+func appendWord(dst []byte, opening, word string) []byte {
+	return append(append(append(dst, opening...), word...), '"')
 }

@@ -57,8 +57,9 @@ type Stream struct {
 	options           Options
 	adapt             rdb.AdaptOptions
 
-	repeats duplicate.Repeats
-	copies  map[shared]int
+	// overruled has for each input the keys that lose a conflict.
+	overruled []*pipeline.Marks
+	copies    map[shared]int
 	// distinct is set once it is known that no key comes out twice.
 	distinct bool
 }
@@ -133,13 +134,13 @@ func (s *Stream) Run(ctx context.Context, sink pipeline.Sink) (err error) {
 		s.distinct = true
 	}
 	var finder *duplicate.Finder
-	var names pipeline.Sink
+	var names nameSink
 	if !s.distinct {
 		if finder, err = duplicate.NewFinder(!s.Rereadable()); err != nil {
 			return err
 		}
 		defer finder.Close()
-		names = finder
+		names = forAllInputs(finder)
 	}
 	if s.Tally, err = s.pass(ctx, s.newMerger(), names, sink); err != nil {
 		return err
@@ -161,6 +162,20 @@ func (s *Stream) Run(ctx context.Context, sink pipeline.Sink) (err error) {
 	return s.Tally.Losses.Err(s.Target.String())
 }
 
+func (s *Stream) confirm(ctx context.Context, finder *duplicate.Finder) (duplicate.Repeats, error) {
+	return finder.Repeats(func(sink pipeline.Sink) error {
+		_, err := s.pass(ctx, s.newMerger(), forAllInputs(sink), nil)
+		return err
+	})
+}
+
+// A nameSink is a sink that is told which input a worker is for.
+type nameSink func(input int, turn *pipeline.Turn) pipeline.Worker
+
+func forAllInputs(sink pipeline.Sink) nameSink {
+	return func(_ int, turn *pipeline.Turn) pipeline.Worker { return sink.NewWorker(turn) }
+}
+
 func (s *Stream) blame(err error) error {
 	if len(s.inputs) == 1 && s.inputs[0].Name != "" {
 		return fmt.Errorf("%q: %w", s.inputs[0].Name, err)
@@ -169,40 +184,47 @@ func (s *Stream) blame(err error) error {
 }
 
 // pass reads every source once. If names is set, it gets the entries before expiry is judged: a key
-// that has expired still conflicts with an older one, which must not come back unnoticed.
-func (s *Stream) pass(ctx context.Context, merge *merger, names, sink pipeline.Sink) (Tally, error) {
-	var workers []*worker
-	run := func(d Input, options *Options) error {
+// that has expired still conflicts with an older one, which must not come back unnoticed. Without a sink, they go no further.
+func (s *Stream) pass(ctx context.Context, merge *merger, names nameSink, sink pipeline.Sink) (Tally, error) {
+	var total Tally
+	for i, d := range slices.Concat(s.inputs, s.unchanged) {
+		options := &s.options
+		if i >= len(s.inputs) {
+			options = &Options{KeepExpired: true}
+		}
+		var workers []*worker
 		merge.nextSource()
-		verify := !d.HasChecksum
-		return d.Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
-			w := &worker{merge: merge, turn: turn, verify: verify, adapter: rdb.NewAdapter(s.adapt), out: sink.NewWorker(turn)}
+		err := d.Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
+			w := &worker{merge: merge, turn: turn, verify: !d.HasChecksum, adapter: rdb.NewAdapter(s.adapt)}
 			w.adjuster = adjuster{Options: options, now: d.Now, tally: &w.tally}
 			if s.adapt.Target != (rdb.Target{}) {
 				w.target = &s.adapt.Target
 			}
 			w.dropsEmptySearchData = w.target != nil || s.adapt.Commands || len(s.inputs) > 1
+			if s.overruled != nil {
+				w.overruled = s.overruled[i]
+			}
+			if sink != nil {
+				w.out = sink.NewWorker(turn)
+			}
 			if names != nil {
-				w.names = names.NewWorker(turn)
+				w.names = names(i, turn)
 			}
 			workers = append(workers, w)
 			return w
 		}))
-	}
-	for _, d := range s.inputs {
-		if err := run(d, &s.options); err != nil {
+		var proofs uint64
+		for _, w := range workers {
+			w.tally.Losses.Merge(w.adapter.Losses())
+			total.add(&w.tally)
+			proofs += w.proofs
+		}
+		if err == nil && s.overruled != nil {
+			err = s.overruled[i].Verify(proofs)
+		}
+		if err != nil {
 			return Tally{}, err
 		}
-	}
-	for _, d := range s.unchanged {
-		if err := run(d, &Options{KeepExpired: true}); err != nil {
-			return Tally{}, err
-		}
-	}
-	var total Tally
-	for _, w := range workers {
-		w.tally.Losses.Merge(w.adapter.Losses())
-		total.add(&w.tally)
 	}
 	return total, nil
 }

@@ -13,10 +13,14 @@ type worker struct {
 	adjuster adjuster
 	merge    *merger
 	turn     *pipeline.Turn
+	// overruled is nil, or marks the keys that another of their name replaces. Proofs sums up those that were met.
+	overruled *pipeline.Marks
+	proofs    uint64
+	identity  []byte
 	// verify decodes each value. Without a checksum, damage would otherwise be copied and given one.
 	verify     bool
 	adapter    *rdb.Adapter
-	names, out pipeline.Worker // names may be nil
+	names, out pipeline.Worker // either may be nil
 	tally      Tally
 	// target is nil if the entries stay in their own version.
 	target *rdb.Target
@@ -32,11 +36,17 @@ func (w *worker) Put(e *rdb.Entry) error {
 	if keep, err := w.adjuster.pick(e); !keep || err != nil {
 		return err
 	}
-	if keep, err := w.merge.keeps(e, w.turn, &w.tally); !keep || err != nil {
+	if position := w.turn.Position(); w.overruled != nil && w.overruled.Has(position) {
+		w.identity = pipeline.AppendIdentity(w.identity[:0], e.Kind, e.DB, e.Key)
+		w.proofs += pipeline.Proof(position, w.identity)
+		w.tally.Overruled++
+		return nil
+	}
+	if keep, err := w.merge.keeps(e, w.turn); !keep || err != nil {
 		return err
 	}
 	if w.names != nil {
-		if err := w.names.Put(e); err != nil {
+		if err := w.names.Put(e); err != nil || w.out == nil {
 			return err
 		}
 	}
@@ -65,7 +75,7 @@ func (w *worker) Put(e *rdb.Entry) error {
 
 func (w *worker) Commit() error {
 	if w.names != nil {
-		if err := w.names.Commit(); err != nil {
+		if err := w.names.Commit(); err != nil || w.out == nil {
 			return err
 		}
 	}

@@ -106,7 +106,7 @@ const mostRepeats = 1000
 
 func (c *comparison) takeNotes(ctx context.Context, side int) error {
 	return c.sources[side].Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
-		t := &noteTaker{comparison: c, side: side, turn: turn}
+		t := &noteTaker{comparison: c, side: side, turn: turn, parts: splitter{forHash: true}}
 		t.parts.yield = func(part Part, name, content []byte) {
 			t.note.content += fold(hashName(uint64(part), name), hashContent(content))
 		}

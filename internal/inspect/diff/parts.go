@@ -2,8 +2,10 @@ package diff
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"hash/maphash"
+	"math"
 	"math/bits"
 	"strconv"
 
@@ -86,6 +88,8 @@ type splitter struct {
 	yield         func(part Part, name, content []byte)
 	name, content []byte
 	index         uint64
+	// forHash gives indexes and scores as eight bytes, since nobody reads them.
+	forHash bool
 }
 
 func (s *splitter) split(e *rdb.Entry) error {
@@ -169,7 +173,11 @@ func (s *splitter) listItem(el *rdb.Element) error {
 }
 
 func (s *splitter) item(index uint64, text []byte) {
-	s.name = strconv.AppendUint(s.name[:0], index, 10)
+	if s.forHash {
+		s.name = binary.LittleEndian.AppendUint64(s.name[:0], index)
+	} else {
+		s.name = strconv.AppendUint(s.name[:0], index, 10)
+	}
 	s.yield(PartItem, s.name, text)
 }
 
@@ -180,11 +188,18 @@ func (s *splitter) member(el *rdb.Element) error {
 
 // scoredMember takes -0 for 0, since servers keep the sign in some encodings only.
 func (s *splitter) scoredMember(el *rdb.Element) error {
-	if whole := int64(el.Score); float64(whole) == el.Score && whole > -1<<53 && whole < 1<<53 {
-		s.number(PartMember, el.Data, whole)
-		return nil
+	value := el.Score
+	if value == 0 {
+		value = 0
 	}
-	s.content = score.Append(s.content[:0], el.Score)
+	switch whole := int64(value); {
+	case s.forHash:
+		s.content = binary.LittleEndian.AppendUint64(s.content[:0], math.Float64bits(value))
+	case float64(whole) == value && whole > -1<<53 && whole < 1<<53:
+		s.content = strconv.AppendInt(s.content[:0], whole, 10)
+	default:
+		s.content = score.Append(s.content[:0], value)
+	}
 	s.yield(PartMember, el.Data, s.content)
 	return nil
 }

@@ -59,7 +59,7 @@ func TestExamplesInTheREADME(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	succeed(t, os.CopyFS(filepath.Join(dir, "testdata", "demo"), os.DirFS(inModule(t, "testdata/demo"))))
-	for _, line := range shellLines(t, "README.md", "Examples") {
+	for _, line := range slices.Concat(shellLines(t, "README.md", "A rescue"), shellLines(t, "README.md", "More examples")) {
 		runLine(t, dir, "", line)
 	}
 }

@@ -16,7 +16,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/simdisk"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/rdb"
 )

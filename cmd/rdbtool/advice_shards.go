@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/rdbtool/rdbtool/internal/dataset/split"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 	"github.com/rdbtool/rdbtool/internal/repair/rescue"
 	"github.com/rdbtool/rdbtool/internal/server/backup"
 	"github.com/rdbtool/rdbtool/internal/server/live"
@@ -30,7 +31,7 @@ func (f failure) shardsAdvice() string {
 			"To go on with these alone, add --allow-loss."
 	case is[*split.SlotError](err) && f.cmd.Name() == "repair":
 		return "To say which shard has that slot, add --nodes and a nodes.conf, or the output of CLUSTER NODES."
-	case isAOFDamage(err) && f.isSet("undo-flush") && f.cmd.Flags().NArg() > 1:
+	case aofrepair.IsDamage(err) && f.isSet("undo-flush") && f.cmd.Flags().NArg() > 1:
 		return "Repair that shard alone first, with rdbtool aof repair and no undo, and give its result in the place of its AOF."
 	}
 	return ""

@@ -7,6 +7,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -27,7 +28,7 @@ func (f failure) sourceAdvice() string {
 	case errors.Is(err, rdb.ErrCommandsFollow):
 		return "Save it as a plain file, and give its path."
 	case f.cmd.Name() == "repair" || f.cmd.Name() == "salvage":
-	case isAOFDamage(err), f.isAOF && is[*rdb.FormatError](err):
+	case aofrepair.IsDamage(err), f.isAOF && is[*rdb.FormatError](err):
 		return "To see what can be repaired: rdbtool aof repair " + f.path
 	case is[*rdb.FormatError](err) && !errors.Is(err, rdb.ErrNotSnapshot):
 		return fmt.Sprintf("To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", f.path)

@@ -11,7 +11,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
-	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
 	"github.com/rdbtool/rdbtool/internal/repair/rescue"
 	"github.com/rdbtool/rdbtool/internal/repair/rescue/plan"
 	"github.com/rdbtool/rdbtool/internal/server/apply"
@@ -179,7 +178,7 @@ func (a *undoAdvice) onChoice(e *rewrite.ChoiceError) {
 	case len(e.LeftOut) > 0:
 		a.say("To merge those keys into the running server, give --apply URL in place of --only-restored and -o.")
 	case len(e.Reused) > 0:
-		a.offerFlags("To give the old objects new IDs, so that they join the new ones:", slices.Concat(renumberFlags(e.Reused), redeliver)...)
+		a.offerFlags("To give the old objects new IDs, so that they join the new ones:", slices.Concat(plan.RenumberFlags(e.Reused), redeliver)...)
 	default:
 		a.offerFlags("To append them under new IDs:", redeliver...)
 	}
@@ -187,42 +186,7 @@ func (a *undoAdvice) onChoice(e *rewrite.ChoiceError) {
 		a.offerFlags("To bring the old data back whole in another database, for a second worker to drain:", mapDB...)
 	}
 	if len(e.Reused) > 0 {
-		a.offerFlags("Or under other names:", slices.Concat([]string{"--rename-prefix", otherPrefix(e.Reused)}, redeliver)...)
+		a.offerFlags("Or under other names:", slices.Concat([]string{"--rename-prefix", plan.OtherPrefix(e.Reused)}, redeliver)...)
 	}
 	a.offerFlags("To go on without that data:", "--allow-loss")
-}
-
-// renumberFlags folds the patterns if there are many, as there are with a counter for each user.
-func renumberFlags(reused []rewrite.Reuse) (flags []string) {
-	const mostLiteral = 8
-	var globs []string
-	for _, ids := range reused {
-		globs = append(globs, ids.Globs...)
-	}
-	for i := 0; i < len(globs) && len(globs) > mostLiteral; i++ {
-		globs[i] = prefix.Pattern([]byte(globs[i]))
-	}
-	slices.Sort(globs)
-	for _, glob := range slices.Compact(globs) {
-		flags = append(flags, "--renumber", glob)
-	}
-	return flags
-}
-
-// otherPrefix returns OLD=NEW for the namespace that the counters share with their objects, such as q:=q-old:.
-func otherPrefix(reused []rewrite.Reuse) string {
-	shared := string(reused[0].Counter.Name)
-	for _, ids := range reused {
-		for _, name := range append([]string{string(ids.Counter.Name)}, ids.Globs...) {
-			for !strings.HasPrefix(name, shared) {
-				shared = shared[:len(shared)-1]
-			}
-		}
-	}
-	end := strings.LastIndexAny(shared, ":/|.#_-")
-	if end < 0 {
-		return "=old:"
-	}
-	escaped := strings.ReplaceAll(shared[:end], "=", `\=`)
-	return fmt.Sprintf("%[1]s%[2]c=%[1]s-old%[2]c", escaped, shared[end])
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/simdisk"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 

@@ -37,11 +37,7 @@ func (f *undoFlags) rescueOptions(ctx context.Context, paths []string) (o rescue
 		Repair: f.choice, InPlace: f.inPlace, Convert: f.changes.with(f.read), ShardsDest: f.out.Options, Events: f.app.console.Events(),
 		OpenDamaged: func(path string) (*repairjob.Job, error) { return f.open(ctx, path) },
 		Open: func(path string, options source.Options) (*source.Source, error) {
-			all, err := f.app.open(ctx, []string{path}, options)
-			if err != nil {
-				return nil, err
-			}
-			return all[0], nil
+			return f.app.openOne(ctx, path, options)
 		},
 	}
 	o.Convert.Selection = selection.Selection{}                // It limits what comes back, and must remove nothing else.

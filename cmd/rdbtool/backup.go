@@ -127,12 +127,7 @@ func newFollowFlags() (*pflag.FlagSet, *backup.FollowOptions) {
 		o.RewriteMinSize = max(size, 1) // zero would mean the default
 		return err
 	})
-	flags.Func("keep-for", "keep an older generation for this `DURATION` after its end (default 24h)", func(text string) (err error) {
-		if o.KeepFor, err = units.Duration(text); o.KeepFor < 0 {
-			return errors.New("the time cannot be negative")
-		}
-		return err
-	})
+	parsedFlag(flags, &o.KeepFor, "keep-for", "keep an older generation for this `DURATION` after its end (default 24h)", durationFrom(0, "the time cannot be negative"))
 	flags.BoolVar(&o.CountAsReplica, "count-as-replica", false, "follow a primary although its min-replicas-to-write will count this backup")
 	return flags, o
 }

@@ -1,8 +1,7 @@
 package main
 
 import (
-	"errors"
-	"strconv"
+	"math"
 
 	"github.com/spf13/cobra"
 
@@ -17,13 +16,7 @@ type seriesFlags struct {
 }
 
 func (f *seriesFlags) add(cmd *cobra.Command) {
-	parsedFlag(cmd.Flags(), &f.keep, "keep", "with {time} in DEST, remove all but the last `N` backups of that pattern", func(text string) (int, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < 1 {
-			return 0, errors.New("give a number from 1 up")
-		}
-		return n, nil
-	})
+	parsedFlag(cmd.Flags(), &f.keep, "keep", "with {time} in DEST, remove all but the last `N` backups of that pattern", between(1, math.MaxInt, "give a number from 1 up"))
 	cmd.Flags().BoolVar(&f.asJSON, "json", false, "print the report as JSON")
 }
 

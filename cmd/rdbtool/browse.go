@@ -50,11 +50,7 @@ func (a *app) browse(ctx context.Context, path, name string, read *readFlags, pr
 	notes, err := browse.Run(ctx, a.stdout, name, explore.Options{
 		Open: func(ctx context.Context, sink *events.Sink) (*source.Source, error) {
 			a.console.Divert(sink)
-			all, err := a.open(ctx, []string{path}, source.Options{})
-			if err != nil {
-				return nil, err
-			}
-			return all[0], nil
+			return a.openOne(ctx, path, source.Options{})
 		},
 		Load: func(ctx context.Context, src *source.Source, options rewrite.Options) (*source.Data, error) {
 			changed := *read

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
+	"math"
 	"strings"
 	"time"
 
@@ -15,7 +15,6 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
-	"github.com/rdbtool/rdbtool/internal/base/units"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/check"
 )
@@ -48,8 +47,8 @@ with its server, and a cluster's backup as its oldest shard.`,
 	read.addRenames(cmd)
 	targetFlag(cmd.Flags(), &options.Target, "exit 1 unless this server loads the source as it is")
 	server.addDatabases(cmd)
-	parsedFlag(cmd.Flags(), &options.MaxAge, "max-age", "exit 1 if the data is older than this `DURATION`, such as 26h", parseMaxAge)
-	parsedFlag(cmd.Flags(), &options.MinKeys, "min-keys", "exit 1 if there are fewer than `N` keys; replays an AOF", parseMinKeys)
+	parsedFlag(cmd.Flags(), &options.MaxAge, "max-age", "exit 1 if the data is older than this `DURATION`, such as 26h", durationFrom(1, "the age must be above zero"))
+	parsedFlag(cmd.Flags(), &options.MinKeys, "min-keys", "exit 1 if there are fewer than `N` keys; replays an AOF", between[int64](0, math.MaxInt64, "give a whole number from 0 up"))
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object for each source")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		worst := 0
@@ -67,22 +66,6 @@ with its server, and a cluster's backup as its oldest shard.`,
 		return []error{nil, errReported, errors.New("not every source could be checked")}[worst]
 	}
 	return cmd
-}
-
-func parseMaxAge(text string) (time.Duration, error) {
-	age, err := units.Duration(text)
-	if err == nil && age <= 0 {
-		err = errors.New("the age must be above zero")
-	}
-	return age, err
-}
-
-func parseMinKeys(text string) (int64, error) {
-	n, err := strconv.ParseUint(text, 10, 63)
-	if err != nil {
-		return 0, errors.New("give a whole number from 0 up")
-	}
-	return int64(n), nil
 }
 
 // check returns a report unless the source could not be read, and an error unless it passed.

@@ -62,8 +62,10 @@ func (d *digester) run(ctx context.Context, paths []string) error {
 		return err
 	}
 	sum := digest.New(digest.Options{Fork: cmp.Or(d.target, data.Target).Fork(), MaxGaps: d.maxGaps, Now: data.Now})
-	if err := d.sumDistinct(ctx, data, sum); err != nil {
-		return err
+	// Two equal keys would cancel out.
+	run := func(sink pipeline.Sink) error { return d.read.show(ctx, data, sink) }
+	if err := duplicate.Refuse(data.Path, data.Rereadable(), run, sum); err != nil {
+		return about(data.Source, err)
 	}
 	if n := sum.Expired(); n > 0 {
 		d.say(fmt.Sprintf("This includes %s, which a server drops. To leave them out, add --skip-expired.", display.Count(n, "expired key")))
@@ -75,22 +77,5 @@ func (d *digester) run(ctx context.Context, paths []string) error {
 		}{sum.Sum().String(), sum.Expired()})
 	}
 	_, err = fmt.Fprintln(d.stdout, sum.Sum())
-	return err
-}
-
-// sumDistinct refuses a key that is there twice, since two equal ones would cancel out.
-func (d *digester) sumDistinct(ctx context.Context, data *source.Data, sum *digest.Digester) error {
-	finder, err := duplicate.NewFinder(!data.Rereadable())
-	if err != nil {
-		return err
-	}
-	defer finder.Close()
-	if err := d.read.show(ctx, data, pipeline.Tee(finder, sum)); err != nil {
-		return err
-	}
-	repeats, err := finder.Repeats(func(sink pipeline.Sink) error { return d.read.show(ctx, data, sink) })
-	if err == nil && len(repeats) > 0 {
-		err = about(data.Source, fmt.Errorf("%q: %w", data.Path, &duplicate.Error{Repeats: repeats}))
-	}
 	return err
 }

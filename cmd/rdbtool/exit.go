@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
@@ -64,10 +63,6 @@ func about(src *source.Source, err error) error {
 func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok
-}
-
-func isAOFDamage(err error) bool {
-	return is[*aof.FormatError](err) || is[*aof.TornError](err) || errors.Is(err, aof.ErrNoManifest)
 }
 
 // report prints an error with what to try next, and returns the exit code.

@@ -1,8 +1,8 @@
 package main
 
 import (
-	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -38,10 +38,4 @@ func (f *readFlags) addCuts(cmd *cobra.Command) {
 	})
 }
 
-func parseCommandNumber(text string) (int64, error) {
-	n, err := strconv.ParseInt(text, 10, 64)
-	if err != nil || n < 1 {
-		return 0, errors.New("give a command's number, from 1, as \"rdbtool aof log\" shows it")
-	}
-	return n, nil
-}
+var parseCommandNumber = between[int64](1, math.MaxInt64, `give a command's number, from 1, as "rdbtool aof log" shows it`)

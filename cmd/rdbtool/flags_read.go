@@ -17,6 +17,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/units"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -162,6 +163,15 @@ func (a *app) open(ctx context.Context, paths []string, options source.Options) 
 	return all, nil
 }
 
+// openOne is open for one path.
+func (a *app) openOne(ctx context.Context, path string, options source.Options) (*source.Source, error) {
+	all, err := a.open(ctx, []string{path}, options)
+	if err != nil {
+		return nil, err
+	}
+	return all[0], nil
+}
+
 func (all sources) close() {
 	for _, src := range all {
 		src.Close()
@@ -226,4 +236,14 @@ func (f *readFlags) loadShownWhole(ctx context.Context, src *source.Source) (_ *
 // show sends the selected entries of d to sink.
 func (f *readFlags) show(ctx context.Context, d *source.Data, sink pipeline.Sink) error {
 	return about(d.Source, d.Run(ctx, f.selection.Shown(d.Now, f.skipExpired, sink)))
+}
+
+// addPrefixFlags adds the flags that say how keys are grouped.
+func addPrefixFlags(cmd *cobra.Command, depth int) *prefix.Rules {
+	rules, flags := &prefix.Rules{Depth: depth}, cmd.Flags()
+	parsedFlag(flags, &rules.Depth, "depth", fmt.Sprintf("group keys by their first `N` parts (default %d)", depth), between(1, 16, "give a number from 1 to 16"))
+	parsedFlag(flags, &rules.Separator, "separator", "split keys at this `TEXT` (default: a colon, or else the first of / | . # _ -)", func(text string) ([]byte, error) {
+		return []byte(text), nil
+	})
+	return rules
 }

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -70,4 +72,26 @@ func (a *app) parseTime(text string) (time.Time, error) {
 
 func targetFlag(flags *pflag.FlagSet, target *rdb.Target, usage string) {
 	parsedFlag(flags, target, "target", usage+", a `SERVER` such as redis-7.2 or valkey-9.0", rdb.ParseTarget)
+}
+
+// between makes a parser of whole numbers, which answers any other text with the advice.
+func between[T int | int64](least, most T, advice string) func(string) (T, error) {
+	return func(text string) (T, error) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		if err != nil || n < int64(least) || n > int64(most) {
+			return 0, errors.New(advice)
+		}
+		return T(n), nil
+	}
+}
+
+// durationFrom makes a parser of durations, which answers a shorter one with the advice.
+func durationFrom(least time.Duration, advice string) func(string) (time.Duration, error) {
+	return func(text string) (time.Duration, error) {
+		d, err := units.Duration(text)
+		if err == nil && d < least {
+			err = errors.New(advice)
+		}
+		return d, err
+	}
 }

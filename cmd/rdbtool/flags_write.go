@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"strconv"
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/base/units"
 	"github.com/rdbtool/rdbtool/internal/cli/console"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/internal/storage"
@@ -44,13 +46,8 @@ func (a *app) addDestFlags(cmd *cobra.Command) *destFlags {
 }
 
 func (f *destFlags) addDatabases(cmd *cobra.Command) {
-	parsedFlag(cmd.Flags(), &f.Databases, "databases", "the server that will run the commands has `N` databases (default 16)", func(text string) (int, error) {
-		n, err := strconv.Atoi(text)
-		if err != nil || n < 1 {
-			return 0, errors.New("give the server's databases setting, a number from 1 up")
-		}
-		return n, nil
-	})
+	parsedFlag(cmd.Flags(), &f.Databases, "databases", "the server that will run the commands has `N` databases (default 16)",
+		between(1, math.MaxInt, "give the server's databases setting, a number from 1 up"))
 }
 
 // addForm adds --to, and --databases for the forms that hold commands.
@@ -153,12 +150,7 @@ func (f *convertFlags) addAdjustments(cmd *cobra.Command) {
 	flags, o := cmd.Flags(), &f.options
 	f.addRenaming(cmd)
 	parsedFlag(flags, &o.Shift, "ttl-shift", "move every expiry time by this `DURATION`, such as 36h, 7d or -10m", units.Duration)
-	flags.Func("ttl-jitter", "delay each key's expiry time by up to this `DURATION`, the same on every run", func(text string) (err error) {
-		if o.Jitter, err = units.Duration(text); o.Jitter < 0 {
-			return errors.New("a delay cannot be negative")
-		}
-		return err
-	})
+	parsedFlag(flags, &o.Jitter, "ttl-jitter", "delay each key's expiry time by up to this `DURATION`, the same on every run", durationFrom(0, "a delay cannot be negative"))
 	flags.BoolVar(&o.DropTTL, "drop-ttl", false, "remove the TTLs of keys and fields; add --keep-expired to revive expired ones")
 	cmd.MarkFlagsMutuallyExclusive("drop-ttl", "ttl-jitter")
 }
@@ -180,4 +172,26 @@ func (f *convertFlags) with(read *readFlags) convert.Options {
 	options.Selection, options.AllowLoss = read.selection, read.replay.AllowLoss
 	options.KeepExpired = read.keepExpired || read.selection.TTL == selection.ExpiredTTL && !read.skipExpired
 	return options
+}
+
+const serverStoppedFlag = "server-stopped"
+
+// addServerStopped is for a command that can replace an AOF.
+func addServerStopped(cmd *cobra.Command) {
+	stopped := cmd.Flags().Bool(serverStoppedFlag, false, "replace an AOF even where there is no way to tell that no server is writing to it")
+	cmd.PreRun = func(cmd *cobra.Command, _ []string) {
+		if *stopped {
+			cmd.SetContext(publish.WithServerStopped(cmd.Context()))
+		}
+	}
+}
+
+// claimIf keeps other runs away from the AOF that path stands for, if it is to be changed in place.
+func claimIf(ctx context.Context, inPlace bool, path string) (release func(), err error) {
+	if !inPlace || path == source.Stdin {
+		return func() {}, nil
+	} else if storage.IsRemote(path) {
+		return nil, usagef("%q is not on a disk, so it cannot be changed in place: use -o DEST", path)
+	}
+	return source.Claim(ctx, path)
 }

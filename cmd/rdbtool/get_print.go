@@ -2,8 +2,7 @@ package main
 
 import (
 	"cmp"
-	"errors"
-	"strconv"
+	"math"
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
@@ -17,11 +16,8 @@ import (
 const linesOnTerminal, usualWidth = 100, 80
 
 func parseLimit(text string) (*int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 0 {
-		return nil, errors.New("give a number of lines, or 0 for all")
-	}
-	return &n, nil
+	n, err := between(0, math.MaxInt, "give a number of lines, or 0 for all")(text)
+	return &n, err
 }
 
 func (g *getter) print(entries []rdb.Entry, now int64) error {

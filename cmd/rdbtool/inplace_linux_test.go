@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/simdisk"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 

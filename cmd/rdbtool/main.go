@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -110,10 +111,7 @@ func buildVersion() string {
 	if !ok {
 		return version
 	}
-	text := version
-	if text == "" {
-		text = info.Main.Version
-	}
+	text := cmp.Or(version, info.Main.Version)
 	for _, setting := range info.Settings {
 		if setting.Key == "vcs.revision" || setting.Key == "GOARCH" || setting.Key == "GOOS" {
 			text += " " + setting.Value

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 
 	"github.com/spf13/cobra"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/dataset/split"
+	"github.com/rdbtool/rdbtool/internal/dataset/split/twemproxy"
 	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
@@ -126,4 +128,23 @@ func (a *app) printShards(layout *split.Layout, asJSON bool) error {
 		}
 	}
 	return nil
+}
+
+func readPool(path, name string) (*split.Layout, error) {
+	file, err := fsys.Disk{}.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	var layout *split.Layout
+	pool, err := twemproxy.Parse(file, name)
+	if err == nil {
+		layout, err = split.OfPool(pool)
+	}
+	if errors.Is(err, twemproxy.ErrWhichPool) {
+		return nil, usagef("--twemproxy %q: with --pool, %w", path, err)
+	} else if err != nil {
+		return nil, usagef("--twemproxy %q: %w", path, err)
+	}
+	return layout, nil
 }

@@ -280,8 +280,8 @@ func (s *Series) Encode() (rdb.Value, error) {
 	if version >= seriesWithPolicy {
 		w.uint(uint64(s.Policy))
 	}
-	w.uint(0)
-	if version >= seriesWithIgnore { // no source
+	w.uint(0) // no source
+	if version >= seriesWithIgnore {
 		w.uint(s.IgnoreTime)
 		w.float(s.IgnoreValue)
 	}

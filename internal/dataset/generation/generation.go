@@ -22,6 +22,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -168,7 +169,7 @@ func Number(ctx context.Context, tree fsys.Tree, present *aof.Log) ([]Generation
 
 // IsMissingOrDamaged reports whether an error lies in the files of a generation, and not in reading them.
 func IsMissingOrDamaged(err error) bool {
-	return fault.Has[*aof.FormatError](err) || fault.Has[*rdb.FormatError](err) || fault.Has[*aof.TornError](err) || errors.Is(err, aof.ErrNoManifest) || errors.Is(err, fs.ErrNotExist)
+	return aofrepair.IsDamage(err) || fault.Has[*rdb.FormatError](err) || errors.Is(err, fs.ErrNotExist)
 }
 
 // Read opens its AOF for as long as use runs.

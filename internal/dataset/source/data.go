@@ -3,12 +3,17 @@ package source
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"time"
 
+	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/events"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
@@ -186,11 +191,51 @@ func (d *Data) Run(ctx context.Context, sink pipeline.Sink) error {
 
 // blame adds the path to an error about the data, unless that names a file already.
 func (s *Source) blame(err error) error {
-	_, damaged := errors.AsType[*rdb.FormatError](err)
-	_, badLine := errors.AsType[*jsonl.LineError](err)
-	_, unknown := errors.AsType[*rdb.UnknownRecordError](err)
-	if (damaged || badLine || unknown) && !strings.HasPrefix(err.Error(), `"`) {
+	if (fault.Has[*rdb.FormatError](err) || fault.Has[*jsonl.LineError](err) || fault.Has[*rdb.UnknownRecordError](err)) && !strings.HasPrefix(err.Error(), `"`) {
 		return &Error{s.Path, err}
 	}
 	return err
+}
+
+// OfAOF returns a source of an AOF that the caller keeps open, such as the repaired form of the one at path.
+func OfAOF(tree fsys.Tree, path string, log *aof.Log, events *events.Sink) *Source {
+	meter(log, events)
+	return &Source{Path: path, Tree: tree, Kind: AOF, Size: log.Size(), ModTime: log.Parts[len(log.Parts)-1].ModTime, AOF: log, events: events}
+}
+
+// OpenData opens a source and loads all of it. The caller closes the result.
+func OpenData(ctx context.Context, path string, options Options) (*Data, error) {
+	src, err := Open(ctx, path, options)
+	if err != nil {
+		return nil, err
+	}
+	data, err := src.Load(ctx, rewrite.Options{})
+	if err != nil {
+		src.Close()
+	}
+	return data, err
+}
+
+// Records returns a file in which each entry can be read again at its offset, or nil if the source is none.
+// Dragonfly compresses runs of records.
+func (d *Data) Records() *io.SectionReader {
+	if d.Kind != RDB || d.storedAs != "" || d.Header.Fork == rdb.Dragonfly {
+		return nil
+	}
+	return d.stored
+}
+
+var readers = private.Take[private.Readers[rdb.Reader]]()
+
+// ForNames returns the data for a sink that reads no value, so that a compressed RDB needs no temporary file.
+func (d *Data) ForNames() *Data {
+	names := *d
+	names.start = func(ctx context.Context) (rdb.Source, error) {
+		entries, err := d.start(ctx)
+		if r, ok := entries.(*rdb.Reader); ok && err == nil {
+			readers.DropLarge(r, false)
+		}
+		return entries, err
+	}
+	return &names
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/inspect/diff"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -144,9 +145,7 @@ func (c *comparison) mayHaveReturned(ctx context.Context, summary *rewrite.Summa
 
 // isAOFError reports whether reading the AOF will report err, with the advice that goes with it.
 func isAOFError(err error) bool {
-	_, stopped := errors.AsType[*rewrite.CommandError](err)
-	_, damaged := errors.AsType[*rdb.FormatError](err)
-	return stopped || damaged
+	return fault.Has[*rewrite.CommandError](err) || fault.Has[*rdb.FormatError](err)
 }
 
 // beganEmptyAfterSave reports whether the AOF is the newer, and yet never held what the RDB does.

@@ -15,6 +15,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/storage"
 )
@@ -166,4 +167,15 @@ func describeChoice(tree fsys.Tree, chosen Location, all []string) string {
 		kind = "RDB"
 	}
 	return fmt.Sprintf("Reading the %s %s, and not %s.", kind, dated(chosen.Path), strings.Join(others, " or "))
+}
+
+// Claim keeps other runs from changing the AOF that path stands for in place, until release is called.
+func Claim(ctx context.Context, path string) (release func(), err error) {
+	if location, err := Locate(ctx, path, nil); err == nil { // opening it reports an error
+		path = location.Path
+	}
+	if strings.HasSuffix(path, aof.ManifestSuffix) {
+		path = filepath.Dir(path)
+	}
+	return publish.Claim(path)
 }

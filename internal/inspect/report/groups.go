@@ -70,7 +70,7 @@ func (s *groupSums) take(batch *groupSums) error {
 	}
 	s.unmatched.Add(batch.unmatched)
 	clear(batch.groups)
-	batch.unmatched = (Totals{})
+	batch.unmatched = Totals{}
 	if len(s.groups) > mostGroups || s.bytes > mostGroupBytes {
 		return fault.Limitf("the expression makes more than %s, or %s of names: capture a part that many keys share",
 			display.Count(mostGroups, "group"), display.Size(mostGroupBytes))

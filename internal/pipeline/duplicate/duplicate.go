@@ -7,15 +7,19 @@ import (
 	"cmp"
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -165,4 +169,48 @@ func (f *Finder) eachName(see func(db int, name []byte)) error {
 		}
 		see(int(db), name)
 	}
+}
+
+// An Error lists keys that occur more than once.
+type Error struct {
+	Repeats Repeats
+	// Stopped is set if there were too many to count.
+	Stopped bool
+}
+
+func (e *Error) Error() string {
+	const mostListed = 10
+	var text strings.Builder
+	fmt.Fprintf(&text, "the same key twice in one database, which a server refuses (%s):", display.Count(int64(len(e.Repeats)), "duplicate key"))
+	for i, key := range e.Repeats.Sorted() {
+		if i == mostListed {
+			fmt.Fprintf(&text, "\n  and %d more", len(e.Repeats)-i)
+			break
+		}
+		fmt.Fprintf(&text, "\n  %.200q in db %d, %d times", key.Name, key.DB, e.Repeats[key])
+	}
+	if e.Stopped {
+		text.WriteString(" and more: the rest was not read")
+	}
+	return text.String()
+}
+
+// Is makes it an error about the data.
+func (*Error) Is(target error) bool { return target == fault.ErrData }
+
+// Refuse has run send the entries of the source of this name to sink, and fails with an [*Error] if a key comes twice.
+func Refuse(name string, rereadable bool, run func(pipeline.Sink) error, sink pipeline.Sink) error {
+	finder, err := NewFinder(!rereadable)
+	if err != nil {
+		return err
+	}
+	defer finder.Close()
+	if err := run(pipeline.Tee(finder, sink)); err != nil {
+		return err
+	}
+	repeats, err := finder.Repeats(run)
+	if err == nil && len(repeats) > 0 {
+		err = fmt.Errorf("%q: %w", name, &Error{Repeats: repeats})
+	}
+	return err
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
-	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/simdisk"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 	"github.com/rdbtool/rdbtool/internal/repair/repairjob"

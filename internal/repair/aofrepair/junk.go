@@ -5,6 +5,8 @@ import (
 	"errors"
 	"regexp"
 
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
@@ -29,4 +31,9 @@ func (w *walk) isJunkTail(ctx context.Context, fault *resp.Fault, g gap) (bool, 
 		}
 	}
 	return true, ctx.Err()
+}
+
+// IsDamage reports whether an error from reading an AOF is of a kind that a repair is for.
+func IsDamage(err error) bool {
+	return fault.Has[*aof.FormatError](err) || fault.Has[*aof.TornError](err) || errors.Is(err, aof.ErrNoManifest)
 }

@@ -79,7 +79,7 @@ func (c *cluster) searchShard(src *source.Source, shard *Shard) (h *shardHistory
 	}
 	if span := c.span(); span != nil {
 		shard.Source = alone.Source
-		if shard.First, err = source.Replays.FindTime(c.ctx, shard.Source.AOF, span.Since); isCut(err) && !src.IsFollowed() {
+		if shard.First, err = source.Replays.FindTime(c.ctx, shard.Source.AOF, span.Since); fault.Has[*rewrite.CutError](err) && !src.IsFollowed() {
 			err = fault.Dataf("its timestamps do not reach back to %s, and only they show where the accident began on each shard (see aof-timestamp-enabled)", display.Time(span.Since))
 		}
 		return nil, err
@@ -89,10 +89,6 @@ func (c *cluster) searchShard(src *source.Source, shard *Shard) (h *shardHistory
 		h.flushes, err = alone.listFlushes(h.history)
 	}
 	return h, err
-}
-
-func isCut(err error) bool {
-	return fault.Has[*rewrite.CutError](err)
 }
 
 // chooseFlushes leaves each shard with the flushes that are undone.
@@ -196,7 +192,7 @@ func (c *cluster) spare(h *shardHistory, first, since time.Time) (shard joint.Sh
 	} else if !isKnown || first.IsZero() {
 		return shard, nil
 	}
-	if shard.First, err = source.Replays.FindTime(c.ctx, log, first); isCut(err) && !h.source.IsFollowed() {
+	if shard.First, err = source.Replays.FindTime(c.ctx, log, first); fault.Has[*rewrite.CutError](err) && !h.source.IsFollowed() {
 		return shard, nil
 	}
 	return shard, err

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
@@ -19,8 +18,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/storage"
-	"github.com/rdbtool/rdbtool/rdb"
-	"github.com/rdbtool/rdbtool/rewrite"
 )
 
 // nodesFile returns the name under which a cluster node keeps the slots of all shards in its data directory.
@@ -185,25 +182,14 @@ func (c *cluster) withTheRest(rescued *source.Data) ([]*source.Data, error) {
 
 // readBackShards decodes the result before it is published.
 func readBackShards(ctx context.Context, path string, want int64) error {
-	src, err := source.Open(ctx, path, source.Options{})
+	data, err := source.OpenData(ctx, path, source.Options{})
 	if err != nil {
 		return err
 	}
-	defer src.Close()
-	data, err := src.Load(ctx, rewrite.Options{})
-	if err != nil {
-		return err
-	}
-	var keys atomic.Int64
-	err = data.Run(ctx, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
-		return func(e *rdb.Entry) (bool, error) {
-			if e.Kind == rdb.KindKey {
-				keys.Add(1)
-			}
-			return false, e.Value.Check()
-		}
-	}, pipeline.Discard))
-	if err == nil && keys.Load() != want {
+	defer data.Close()
+	var keys int64
+	err = data.Run(ctx, pipeline.Tee(pipeline.CheckValues, pipeline.TotalKeys(&keys)))
+	if err == nil && keys != want {
 		err = fault.Data(errors.New("it does not hold all the keys that were written"))
 	}
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
+	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
@@ -163,7 +164,7 @@ func (r *run) listFlushes(history source.History) (flushes []pastFlush, err erro
 		}
 		summary, err := rewrite.Scan(r.ctx, over.AOF, rewrite.Options{Renames: r.Undo.Renames})
 		// What is damaged before a break stands in the way of no undo after it.
-		if err != nil && (stretch.Ended == source.NoBreak || !isDamage(err)) {
+		if err != nil && (stretch.Ended == source.NoBreak || !aofrepair.IsDamage(err)) {
 			return nil, err
 		}
 		for _, flush := range summary.Flushes {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
@@ -167,14 +166,10 @@ func (r *run) attempt() error {
 		r.size = src.Size
 		err = r.undo(src)
 	}
-	if (err == nil && src.Unlisted != nil || isDamage(err)) && r.path != source.Stdin {
+	if (err == nil && src.Unlisted != nil || aofrepair.IsDamage(err)) && r.path != source.Stdin {
 		return r.undoRepaired()
 	}
 	return err
-}
-
-func isDamage(err error) bool {
-	return fault.Has[*aof.FormatError](err) || fault.Has[*aof.TornError](err) || errors.Is(err, aof.ErrNoManifest)
 }
 
 func (r *run) undoRepaired() (err error) {

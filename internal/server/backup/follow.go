@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/retry"
 	cmdtable "github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/server/live"
@@ -280,7 +281,5 @@ func (f *follower) startSaving(replaced bool) (err error) {
 }
 
 func isDamage(err error) bool {
-	_, inAOF := errors.AsType[*aof.FormatError](err)
-	_, inBase := errors.AsType[*rdb.FormatError](err)
-	return inAOF || inBase || errors.Is(err, aof.ErrNoManifest)
+	return fault.Has[*aof.FormatError](err) || fault.Has[*rdb.FormatError](err) || errors.Is(err, aof.ErrNoManifest)
 }

@@ -10,7 +10,7 @@ import (
 // A locator names the nodes of a server or a shard: the primary, and then any replicas that are known.
 type locator func(context.Context) ([]live.Node, error)
 
-// source returns the function by which a follower finds the node to attach to.
+// findSource returns the function by which a follower finds the node to attach to.
 func findSource(fromReplicas bool, locate locator) func(context.Context) (live.Node, error) {
 	var last atomic.Pointer[live.Node]
 	return func(ctx context.Context) (live.Node, error) {

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
@@ -82,11 +83,10 @@ func (f *Follower) Run(ctx context.Context) error {
 	f.Poll = cmp.Or(f.Poll, DefaultPoll)
 	for {
 		err := f.attach(ctx)
-		_, passing := errors.AsType[LinkError](err)
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case !passing || !f.Retries:
+		case !fault.Has[LinkError](err) || !f.Retries:
 			return err
 		case errors.Is(err, ErrFullSync):
 			f.report("%v", err)

@@ -277,12 +277,3 @@ func (sh *shard) now() int64 { return time.Now().Add(sh.clockLead).UnixMilli() }
 func (sh *shard) refusal(cause Cause, format string, args ...any) error {
 	return &RefusalError{Server: sh.node.String(), Reason: fmt.Sprintf(format, args...), Cause: cause}
 }
-
-// Reach fails if [Connect] would.
-func Reach(ctx context.Context, endpoint *live.Endpoint) error {
-	s, err := Connect(ctx, endpoint)
-	if err == nil {
-		s.Close()
-	}
-	return err
-}

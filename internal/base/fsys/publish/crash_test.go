@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
-	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/simdisk"
 )
 
 type image = simdisk.Image

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rdbtool/rdbtool/internal/base/fsys/simdisk"
+	"github.com/rdbtool/rdbtool/internal/dev/simdisk"
 )
 
 func must(t *testing.T, errs ...error) {

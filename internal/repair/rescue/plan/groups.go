@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -70,4 +71,39 @@ func groupNotes(notes []keyNote) []group {
 	}
 	slices.SortStableFunc(groups, func(a, b group) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(b.Keys, a.Keys)) })
 	return groups
+}
+
+// RenumberFlags returns those for reused IDs. It folds the patterns if there are many, as there are with a counter for each user.
+func RenumberFlags(reused []rewrite.Reuse) (flags []string) {
+	const mostLiteral = 8
+	var globs []string
+	for _, ids := range reused {
+		globs = append(globs, ids.Globs...)
+	}
+	for i := 0; i < len(globs) && len(globs) > mostLiteral; i++ {
+		globs[i] = prefix.Pattern([]byte(globs[i]))
+	}
+	slices.Sort(globs)
+	for _, glob := range slices.Compact(globs) {
+		flags = append(flags, "--renumber", glob)
+	}
+	return flags
+}
+
+// OtherPrefix returns OLD=NEW for the namespace that the counters share with their objects, such as q:=q-old:.
+func OtherPrefix(reused []rewrite.Reuse) string {
+	shared := string(reused[0].Counter.Name)
+	for _, ids := range reused {
+		for _, name := range append([]string{string(ids.Counter.Name)}, ids.Globs...) {
+			for !strings.HasPrefix(name, shared) {
+				shared = shared[:len(shared)-1]
+			}
+		}
+	}
+	end := strings.LastIndexAny(shared, ":/|.#_-")
+	if end < 0 {
+		return "=old:"
+	}
+	escaped := strings.ReplaceAll(shared[:end], "=", `\=`)
+	return fmt.Sprintf("%[1]s%[2]c=%[1]s-old%[2]c", escaped, shared[end])
 }

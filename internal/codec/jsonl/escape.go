@@ -1,7 +1,6 @@
 package jsonl
 
 import (
-	"bytes"
 	"encoding/base64"
 	"encoding/binary"
 	"math"
@@ -21,7 +20,9 @@ func MovesTerminal(r rune) bool {
 }
 
 // HasBase64Prefix reports whether text would be mistaken for base64 if it stood as it is.
-func HasBase64Prefix(text []byte) bool { return bytes.HasPrefix(text, []byte(Base64Prefix)) }
+func HasBase64Prefix(text []byte) bool {
+	return len(text) >= len(Base64Prefix) && string(text[:len(Base64Prefix)]) == Base64Prefix
+}
 
 // AppendString appends text as a JSON string.
 func AppendString(dst, text []byte) []byte {

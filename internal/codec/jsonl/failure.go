@@ -25,14 +25,14 @@ func WriteUnreplayed(w io.Writer, commands []string) error {
 	return err
 }
 
-func (r *Reader) refuseUnreplayed() {
-	r.lx.failf("these lines lack the changes that an AOF made to search indexes: convert the AOF itself, or remove this line to go on with all the keys")
+func (p *parser) refuseUnreplayed() {
+	p.lx.failf("these lines lack the changes that an AOF made to search indexes: convert the AOF itself, or remove this line to go on with all the keys")
 }
 
 func appendCause(line []byte, cause error) []byte {
 	return append(AppendString(append(line, `,"`+typeError+`":`...), []byte(cause.Error())), "}\n"...)
 }
 
-func (r *Reader) refuseFailedDump() {
-	r.lx.failf("the dump that wrote these lines failed here, so keys are missing: correct what it reported, and run it again")
+func (p *parser) refuseFailedDump() {
+	p.lx.failf("the dump that wrote these lines failed here, so keys are missing: correct what it reported, and run it again")
 }

@@ -2,14 +2,9 @@ package jsonl
 
 import (
 	"bytes"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
-	"unicode/utf16"
-	"unicode/utf8"
-
-	"github.com/rdbtool/rdbtool/rdb"
 )
 
 // lexer reads JSON a token at a time, so that a value of any size can pass
@@ -94,6 +89,13 @@ const endOfInput = -1
 
 // peek passes white space and returns the next byte, or endOfInput.
 func (lx *lexer) peek() int {
+	if lx.pos < len(lx.buf) && lx.buf[lx.pos] > ' ' {
+		return int(lx.buf[lx.pos])
+	}
+	return lx.passSpace()
+}
+
+func (lx *lexer) passSpace() int {
 	for ; lx.pos < len(lx.buf) || len(lx.ahead(1)) > 0; lx.pos++ {
 		switch c := lx.buf[lx.pos]; c {
 		case '\n':
@@ -111,6 +113,15 @@ func (lx *lexer) peek() int {
 		}
 	}
 	return endOfInput
+}
+
+// take passes the next byte if it is c. Unlike accept it is inlined, so it goes first where tokens are many.
+func (lx *lexer) take(c byte) bool {
+	if uint(lx.pos) < uint(len(lx.buf)) && lx.buf[lx.pos] == c {
+		lx.pos++
+		return true
+	}
+	return false
 }
 
 // accept passes the next token if it is c.
@@ -163,7 +174,10 @@ func (lx *lexer) sequence(closing byte, each func() bool) {
 		return
 	}
 	for lx.err == nil && each() {
-		if lx.accept(closing) {
+		if lx.take(',') {
+			continue
+		}
+		if lx.take(closing) || lx.accept(closing) {
 			return
 		}
 		if !lx.accept(',') {
@@ -182,108 +196,20 @@ func (lx *lexer) items(yield func() bool) {
 func (lx *lexer) members(room *[]byte, yield func() bool) {
 	lx.expect('{', "an object in { }")
 	lx.sequence('}', func() bool {
-		lx.expect('"', "a name in double quotes")
-		*room = lx.restOfString((*room)[:0])
-		lx.expect(':', "a colon")
-		return lx.err == nil && yield()
+		return lx.name(room) && yield()
 	})
 }
 
-// literal marks the bytes that stand for themselves in a string.
-var literal = func() (table [256]bool) {
-	for c := range table {
-		table[c] = c >= ' ' && c != '"' && c != '\\' || c == '\t'
+// name reads a member's name into room, and passes its colon.
+func (lx *lexer) name(room *[]byte) bool {
+	if !lx.take('"') {
+		lx.expect('"', "a name in double quotes")
 	}
-	return table
-}()
-
-// restOfString appends the string whose opening quote was just read.
-func (lx *lexer) restOfString(dst []byte) []byte {
-	start := len(dst)
-	var long overflow
-	defer long.discard()
-	for {
-		if len(dst)-start > mostHeld {
-			if err := long.add(dst[start:]); err != nil {
-				lx.fail(err)
-			} else if long.size > longestString {
-				lx.failf("a string is longer than the limit of %d MiB", rdb.MaxString>>20)
-			}
-			dst = dst[:start]
-		}
-		rest := lx.ahead(1)
-		n := 0
-		for n < len(rest) && literal[rest[n]] {
-			n++
-		}
-		dst = append(dst, rest[:n]...)
-		lx.pos += n
-		switch {
-		case len(rest) == 0:
-			lx.fail(errCutShort)
-			return dst
-		case n == len(rest):
-		case rest[n] == '\\':
-			dst = lx.escape(dst)
-		case rest[n] == '"':
-			lx.pos++
-			if long.size > 0 {
-				var err error
-				if dst, err = long.insert(dst, start); err != nil {
-					lx.fail(err)
-				}
-			}
-			if !utf8.Valid(dst[start:]) {
-				lx.failf("the string %s is not UTF-8: save the file as UTF-8, or write binary data as %s and its base64",
-					quote(dst[start:]), Base64Prefix)
-			}
-			return dst
-		case rest[n] == '\n' || rest[n] == '\r':
-			lx.failf(`a string is still open at the end of the line: close it, or write a line break as \n`)
-		default:
-			lx.failf(`a string holds the control character %#02x: write it as \u%04x`, rest[n], rest[n])
-		}
+	*room = lx.restOfString((*room)[:0])
+	if !lx.take(':') {
+		lx.expect(':', "a colon")
 	}
-}
-
-var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
-
-func (lx *lexer) escape(dst []byte) []byte {
-	const unitSize = len(`\u0000`)
-	rest := lx.ahead(2 * unitSize)
-	if len(rest) < 2 {
-		lx.fail(errCutShort)
-		return dst
-	}
-	if c := unescaped[rest[1]]; c != 0 {
-		lx.pos += 2
-		return append(dst, c)
-	}
-	r, ok := codeUnit(rest)
-	switch {
-	case !ok:
-		lx.failf(`JSON has no escape that starts %s: write a backslash as \\`, quote(rest[:2]))
-		return dst
-	case utf16.IsSurrogate(r):
-		low, _ := codeUnit(rest[unitSize:])
-		if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
-			lx.failf("%s is half a character: write binary data as %s and its base64", rest[:unitSize], Base64Prefix)
-			return dst
-		}
-		lx.pos += unitSize
-	}
-	lx.pos += unitSize
-	return utf8.AppendRune(dst, r)
-}
-
-// codeUnit reads a \u and four hexadecimal digits.
-func codeUnit(text []byte) (rune, bool) {
-	var unit [2]byte
-	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
-		return 0, false
-	}
-	_, err := hex.Decode(unit[:], text[2:6])
-	return rune(unit[0])<<8 | rune(unit[1]), err == nil
+	return lx.err == nil
 }
 
 // word appends a token that has no quotes, such as a number.
@@ -293,15 +219,26 @@ func (lx *lexer) word(dst []byte) []byte {
 			lx.failf("a number is longer than the limit of %d MiB", mostHeld>>20)
 			break
 		}
-		c := rest[0]
-		if lower := c | 0x20; (c < '0' || c > '9') && (lower < 'a' || lower > 'z') && c != '-' && c != '+' && c != '.' {
+		n := 0
+		for n < len(rest) && inWord[rest[n]] {
+			n++
+		}
+		dst = append(dst, rest[:n]...)
+		lx.pos += n
+		if n < len(rest) && len(dst)-start <= mostHeld {
 			break
 		}
-		dst = append(dst, c)
-		lx.pos++
 	}
 	return dst
 }
+
+var inWord = func() (table [256]bool) {
+	for c := range table {
+		lower := c | 0x20
+		table[c] = c >= '0' && c <= '9' || lower >= 'a' && lower <= 'z' || c == '-' || c == '+' || c == '.'
+	}
+	return table
+}()
 
 // raw passes any value, and returns a lexer that reads it again until lx.earlier is discarded.
 func (lx *lexer) raw() lexer {

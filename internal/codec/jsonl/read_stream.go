@@ -21,47 +21,47 @@ var (
 )
 
 // stream takes the length and the first ID from the entries, which may have been edited.
-func (r *Reader) stream(lx *lexer) rdb.Value {
+func (p *parser) stream(lx *lexer) rdb.Value {
 	var info rdb.StreamInfo
 	lx.fields(&streamShape, func(name string) {
 		switch name {
 		case "entries":
 			for range lx.items {
-				r.streamEntry(lx)
+				p.streamEntry(lx)
 			}
 		case "last_id":
 			info.LastID = lx.id()
 		case "max_deleted_id":
 			info.MaxDeletedID = lx.id()
-			r.need(rdb.FeatureStreamCounters)
+			p.need(rdb.FeatureStreamCounters)
 		case "entries_added":
 			info.EntriesAdded = lx.uint(name, math.MaxUint64)
-			r.need(rdb.FeatureStreamCounters)
+			p.need(rdb.FeatureStreamCounters)
 		case "groups":
 			for range lx.items {
-				info.Groups = append(info.Groups, r.group(lx))
+				info.Groups = append(info.Groups, p.group(lx))
 			}
 		case "idempotency":
-			info.Idempotency = r.idempotency(lx)
+			info.Idempotency = p.idempotency(lx)
 		case "layout":
 			if target, err := rdb.ParseTarget(string(lx.number())); err != nil {
 				lx.fail(err)
-			} else if r.needs != nil {
-				r.needs.preferred = []rdb.Target{target}
+			} else if p.needs != nil {
+				p.needs.preferred = []rdb.Target{target}
 			}
 		default:
 			lx.number()
 		}
 	})
-	v, err := r.builder.StreamValue(&info)
+	v, err := p.builder.StreamValue(&info)
 	if err != nil {
 		lx.fail(err)
 	}
 	return v
 }
 
-func (r *Reader) streamEntry(lx *lexer) {
-	e, el := &r.entry, &r.element
+func (p *parser) streamEntry(lx *lexer) {
+	e, el := &p.entry, &p.element
 	e.Fields, el.Data = e.Fields[:0], el.Data[:0]
 	addText := func() bool {
 		start := len(el.Data)
@@ -84,10 +84,10 @@ func (r *Reader) streamEntry(lx *lexer) {
 			lx.items(addText)
 		}
 	})
-	r.builder.AddStreamEntry(e)
+	p.builder.AddStreamEntry(e)
 }
 
-func (r *Reader) group(lx *lexer) rdb.StreamGroup {
+func (p *parser) group(lx *lexer) rdb.StreamGroup {
 	g := rdb.StreamGroup{EntriesRead: -1}
 	lx.fields(&groupShape, func(name string) {
 		switch name {
@@ -97,18 +97,18 @@ func (r *Reader) group(lx *lexer) rdb.StreamGroup {
 			g.LastID = lx.id()
 		case "entries_read":
 			g.EntriesRead = lx.int(name)
-			r.need(rdb.FeatureStreamCounters)
+			p.need(rdb.FeatureStreamCounters)
 		case "pending":
 			for range lx.items {
 				g.Pending = append(g.Pending, readPending(lx))
 			}
 		case "consumers":
 			for range lx.items {
-				g.Consumers = append(g.Consumers, r.consumer(lx))
+				g.Consumers = append(g.Consumers, p.consumer(lx))
 			}
 		case "released":
 			if g.Released = lx.ids(); len(g.Released) > 0 {
-				r.need(rdb.FeatureReleasedEntries)
+				p.need(rdb.FeatureReleasedEntries)
 			}
 		}
 	})
@@ -131,7 +131,7 @@ func readPending(lx *lexer) rdb.PendingEntry {
 	return p
 }
 
-func (r *Reader) consumer(lx *lexer) rdb.StreamConsumer {
+func (p *parser) consumer(lx *lexer) rdb.StreamConsumer {
 	var (
 		c         rdb.StreamConsumer
 		hasActive bool
@@ -151,13 +151,13 @@ func (r *Reader) consumer(lx *lexer) rdb.StreamConsumer {
 	if !hasActive {
 		c.ActiveAt = c.SeenAt // as a server assumes for an old RDB
 	}
-	if c.ActiveAt != c.SeenAt && r.needs != nil {
-		r.needs.activeTimes = true
+	if c.ActiveAt != c.SeenAt && p.needs != nil {
+		p.needs.activeTimes = true
 	}
 	return c
 }
 
-func (r *Reader) idempotency(lx *lexer) *rdb.StreamIdempotency {
+func (p *parser) idempotency(lx *lexer) *rdb.StreamIdempotency {
 	state := &rdb.StreamIdempotency{Duration: rdb.DefaultIdempotency, MaxSize: rdb.DefaultIdempotency}
 	lx.fields(&idempotencyShape, func(name string) {
 		switch name {
@@ -177,7 +177,7 @@ func (r *Reader) idempotency(lx *lexer) *rdb.StreamIdempotency {
 	})
 	if state.Duration != rdb.DefaultIdempotency || state.MaxSize != rdb.DefaultIdempotency ||
 		state.Added > 0 || state.Duplicates > 0 || len(state.Producers) > 0 {
-		r.need(rdb.FeatureIdempotency)
+		p.need(rdb.FeatureIdempotency)
 	}
 	return state
 }

@@ -20,54 +20,62 @@ var (
 )
 
 // value reads what stands under "value", as the line's type says.
-func (r *Reader) value(lx *lexer) rdb.Value {
-	t, _ := rdb.ParseType(r.line.typeName) // a function is a string
-	if t == rdb.TypeModule || r.line.Kind == rdb.KindModuleAux {
+func (p *parser) value(lx *lexer) rdb.Value {
+	t := p.line.valueType
+	if t == rdb.TypeModule || p.line.Kind == rdb.KindModuleAux {
 		return readModule(lx)
 	}
-	r.builder.Begin(t, r.target)
-	el := &r.element
+	p.builder.Begin(t, p.target)
+	el := &p.element
 	switch t {
 	case rdb.TypeString:
-		r.addText(lx)
-		if r.line.Kind == rdb.KindFunction && !bytes.HasPrefix(el.Data, []byte("#!")) {
+		p.addText(lx)
+		if p.line.Kind == rdb.KindFunction && !bytes.HasPrefix(el.Data, []byte("#!")) {
 			lx.failf("a function library starts with a line such as #!lua name=mylib")
 		}
 	case rdb.TypeList, rdb.TypeSet:
 		for range lx.items {
-			r.addText(lx)
+			p.addText(lx)
 		}
 	case rdb.TypeHash:
 		lx.members(&el.Field, func() bool {
 			el.Field = lx.decodeBase64(el.Field, 0)
-			r.addText(lx)
+			p.addText(lx)
 			return true
 		})
 	case rdb.TypeSortedSet:
-		r.sortedSet(lx)
+		p.sortedSet(lx)
 	case rdb.TypeArray:
-		r.array(lx)
+		p.array(lx)
 	default:
-		return r.stream(lx)
+		return p.stream(lx)
 	}
-	v, err := r.builder.Value()
+	v, err := p.builder.Value()
 	if err != nil {
 		lx.fail(err)
 	}
 	return v
 }
 
-func (r *Reader) addText(lx *lexer) {
-	r.element.Data = lx.text(r.element.Data[:0])
-	r.builder.Add(&r.element)
+func (p *parser) addText(lx *lexer) {
+	p.element.Data = lx.text(p.element.Data[:0])
+	p.add()
 }
 
-func (r *Reader) sortedSet(lx *lexer) {
-	el := &r.element
+// add gives the builder the element that was read. A survey keeps no value, and needs only the builder's refusal of an empty one.
+func (p *parser) add() {
+	if !p.surveys || !p.line.hasElement {
+		p.line.hasElement = true
+		p.builder.Add(&p.element)
+	}
+}
+
+func (p *parser) sortedSet(lx *lexer) {
+	el := &p.element
 	if lx.peek() == '{' {
 		lx.members(&el.Data, func() bool {
 			el.Data, el.Score = lx.decodeBase64(el.Data, 0), lx.score()
-			r.builder.Add(el)
+			p.add()
 			return true
 		})
 		return
@@ -80,16 +88,16 @@ func (r *Reader) sortedSet(lx *lexer) {
 				el.Score = lx.score()
 			}
 		})
-		r.builder.Add(el)
+		p.add()
 	}
 }
 
-func (r *Reader) array(lx *lexer) {
-	r.need(rdb.FeatureArrays)
-	el := &r.element
+func (p *parser) array(lx *lexer) {
+	p.need(rdb.FeatureArrays)
+	el := &p.element
 	lx.fields(&arrayShape, func(name string) {
 		if name == "cursor" {
-			r.builder.SetArrayCursor(lx.uint(name, math.MaxUint64))
+			p.builder.SetArrayCursor(lx.uint(name, math.MaxUint64))
 			return
 		}
 		var next uint64
@@ -101,9 +109,9 @@ func (r *Reader) array(lx *lexer) {
 					el.Data = lx.text(el.Data[:0])
 				}
 			})
-			r.line.disordered = r.line.disordered || el.Index < next
+			p.line.disordered = p.line.disordered || el.Index < next
 			next = el.Index + 1
-			r.builder.Add(el)
+			p.add()
 		}
 	})
 }
@@ -129,31 +137,33 @@ func readModule(lx *lexer) rdb.Value {
 }
 
 // finish does what needs the whole line.
-func (r *Reader) finish() error {
-	l := &r.line
+func (p *parser) finish() error {
+	l := &p.line
 	if l.Kind == rdb.KindFunction {
-		r.need(rdb.FeatureFunctions)
+		p.need(rdb.FeatureFunctions)
 	}
 	if len(l.expiries) > 0 {
-		r.need(rdb.FeatureFieldTTLs)
+		p.need(rdb.FeatureFieldTTLs)
 	}
 	if len(l.Meta) > 0 && !forkmeta.Valid(l.Meta) {
-		r.need(rdb.FeatureKeyMeta)
+		p.need(rdb.FeatureKeyMeta)
 		if !validMeta(l.Meta) {
 			return errors.New(`"meta" is not as dump wrote it`)
 		}
 	}
-	if r.needs != nil {
+	if p.needs != nil {
 		for _, at := range l.expiries {
-			r.needs.farExpiry = r.needs.farExpiry || at > rdb.MaxRedisFieldExpiry
+			p.needs.farExpiry = p.needs.farExpiry || at > rdb.MaxRedisFieldExpiry
 		}
+	}
+	if p.surveys {
 		return nil
 	}
 	t := l.Value.Type()
 	// All that can be wrong with a collection that was just built is a repeat.
 	repeats := l.disordered || (t == rdb.TypeSet || t == rdb.TypeSortedSet || t == rdb.TypeHash) && l.Value.Check() != nil
 	if repeats || len(l.expiries) > 0 {
-		return r.rebuild(repeats)
+		return p.rebuild(repeats)
 	}
 	return nil
 }
@@ -170,10 +180,10 @@ func validMeta(meta []byte) bool {
 
 // rebuild gives fields their expiry times and drops exact repeats. A repeat that
 // contradicts the first is an error, since either might be the one meant.
-func (r *Reader) rebuild(repeats bool) error {
-	l, b := &r.line, &r.rebuilder
+func (p *parser) rebuild(repeats bool) error {
+	l, b := &p.line, &p.rebuilder
 	t := l.Value.Type()
-	b.Begin(t, r.target)
+	b.Begin(t, p.target)
 	seen := map[string]string{}
 	err := l.Value.Elements(func(el *rdb.Element) error {
 		if repeats {

@@ -5,9 +5,10 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"unicode/utf8"
 
-	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
@@ -15,65 +16,86 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
+// MaxParquetValue is the most bytes in one cell. Writers and readers hold a cell whole, several times over.
+const MaxParquetValue = 16 << 20
+
+// The places of the columns. Without values, they end before valueColumn.
 const (
-	// MaxParquetValue is the most bytes in one cell. Writers and readers hold a cell whole, several times over.
-	MaxParquetValue = 16 << 20
-	// A row group stays in memory until it is complete.
-	rowGroupBytes = 32 << 20
-	rowGroupRows  = 1 << 18
+	sourceColumn = iota
+	dbColumn
+	keyColumn
+	typeColumn
+	encodingColumn
+	elementsColumn
+	sizeColumn
+	memoryColumn
+	expiresAtColumn
+	expiredColumn
+	idleColumn
+	freqColumn
+	slotColumn
+	valueColumn
+	fieldExpiriesColumn
+	metaColumn
 )
-
-// keyColumns and valueColumns only declare the schema. Put adds cells in the same order.
-type keyColumns struct {
-	Source      string `parquet:"source,dict"`
-	DB          int32  `parquet:"db,dict"`
-	Key         string `parquet:"key"`
-	Type        string `parquet:"type,dict"`
-	Encoding    string `parquet:"encoding,dict"`
-	Elements    int64  `parquet:"elements"`
-	Size        int64  `parquet:"size"`
-	MemoryBytes *int64 `parquet:"memory_bytes"`
-	ExpiresAt   *int64 `parquet:"expires_at_ms"`
-	Expired     bool   `parquet:"expired"`
-	IdleSeconds *int64 `parquet:"idle_seconds"`
-	Freq        *int32 `parquet:"freq"`
-	Slot        int32  `parquet:"slot"`
-}
-
-type valueColumns struct {
-	keyColumns
-	Value          string  `parquet:"value"`
-	FieldExpiresAt *string `parquet:"field_expires_at_ms"`
-	Meta           *string `parquet:"meta"`
-}
 
 // Parquet writes the keys of one source after another to a Parquet file.
 type Parquet struct {
-	writer  *parquet.GenericWriter[any] // takes rows of either schema
+	file    *parquetFile
 	options jsonl.Options
-	grouped int // bytes in the open row group
-	leftOut int64
+	// types and encodings have the place of each in its column's dictionary.
+	types, encodings [256]int
+	leftOut          int64
 }
 
 // NewParquet starts a file on out. It ignores options.Source: each sink has its own.
 func NewParquet(out io.Writer, options jsonl.Options) *Parquet {
-	schema := parquet.SchemaOf(valueColumns{})
-	if options.NoValues {
-		schema = parquet.SchemaOf(keyColumns{})
+	columns := []column{
+		sourceColumn:        {name: "source", kind: format.ByteArray},
+		dbColumn:            {name: "db", kind: format.Int32},
+		keyColumn:           {name: "key", kind: format.ByteArray},
+		typeColumn:          {name: "type", kind: format.ByteArray},
+		encodingColumn:      {name: "encoding", kind: format.ByteArray},
+		elementsColumn:      {name: "elements", kind: format.Int64},
+		sizeColumn:          {name: "size", kind: format.Int64},
+		memoryColumn:        {name: "memory_bytes", kind: format.Int64, optional: true},
+		expiresAtColumn:     {name: "expires_at_ms", kind: format.Int64, optional: true},
+		expiredColumn:       {name: "expired", kind: format.Boolean},
+		idleColumn:          {name: "idle_seconds", kind: format.Int64, optional: true},
+		freqColumn:          {name: "freq", kind: format.Int32, optional: true},
+		slotColumn:          {name: "slot", kind: format.Int32},
+		valueColumn:         {name: "value", kind: format.ByteArray, unbounded: true},
+		fieldExpiriesColumn: {name: "field_expires_at_ms", kind: format.ByteArray, optional: true, unbounded: true},
+		metaColumn:          {name: "meta", kind: format.ByteArray, optional: true, unbounded: true},
 	}
-	return &Parquet{options: options, writer: parquet.NewGenericWriter[any](out, append(
-		withOpenBounds(schema, "value", "field_expires_at_ms", "meta"),
-		parquet.Compression(&parquet.Snappy),
-		parquet.DefaultEncodingFor(parquet.ByteArray, &parquet.Plain), // the one that every reader has
-		parquet.MaxRowsPerRowGroup(rowGroupRows),
-		parquet.DataPageStatistics(false), // they repeat whole cells
-	)...)}
+	if options.NoValues {
+		columns = columns[:valueColumn]
+	}
+	p := &Parquet{options: options}
+	for i := range p.encodings {
+		if e := rdb.Encoding(i); e.String() != "" {
+			p.types[e], p.encodings[e] = columns[typeColumn].index([]byte(e.Type().String())), columns[encodingColumn].index([]byte(e.String()))
+		}
+	}
+	p.file = newParquetFile(out, columns)
+	return p
+}
+
+// index returns the place of text in the column's dictionary, to which it may add it.
+func (c *column) index(text []byte) int {
+	if i := slices.IndexFunc(c.dictionary, func(known []byte) bool { return string(known) == string(text) }); i >= 0 {
+		return i
+	}
+	c.dictionary = append(c.dictionary, text)
+	return len(c.dictionary) - 1
 }
 
 // Sink returns a sink for the keys of the named source.
 func (p *Parquet) Sink(source string) pipeline.Sink {
+	p.file.awaitJobs(0) // or the number of cores would decide which row group has the new name
+	index := p.file.columns[sourceColumn].index(appendText(nil, []byte(source)))
 	return pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
-		w := &parquetWorker{file: p, turn: turn, source: appendText(nil, []byte(source)), estimate: p.options.Estimator()}
+		w := &parquetWorker{Parquet: p, rows: p.file.newRows(), turn: turn, source: index, estimate: p.options.Estimator()}
 		w.json = jsonl.NewEncoder(w, jsonl.Options{})
 		return w
 	})
@@ -83,41 +105,34 @@ func (p *Parquet) Sink(source string) pipeline.Sink {
 func (p *Parquet) LeftOut() int64 { return p.leftOut }
 
 // Close ends the file. It does not close the underlying writer.
-func (p *Parquet) Close() error { return p.writer.Close() }
+func (p *Parquet) Close() error { return p.file.close() }
 
 type parquetWorker struct {
-	file     *Parquet
+	*Parquet
+	rows
 	turn     *pipeline.Turn
-	source   []byte
+	source   int
 	estimate jsonl.Estimator
-	json     *jsonl.Encoder // writes to text
+	json     *jsonl.Encoder // writes to the open cell
 
-	rows     []parquet.Row
-	cells    []parquet.Value
-	text     []byte // of the cells; when it grows, earlier cells keep the old array
-	rowStart int    // in cells
-	cellText int    // where the open cell starts in text
-	leftOut  int64
+	open      *cells
+	cellStart int // in open.texts
+	keyless   int64
 }
 
 func (w *parquetWorker) Put(e *rdb.Entry) error {
 	if e.Kind != rdb.KindKey {
 		if e.Kind != rdb.KindAux {
-			w.leftOut++
+			w.keyless++
 		}
 		return nil
 	}
-	w.rowStart = len(w.cells)
-	err := w.description(e)
-	if err == nil && !w.file.options.NoValues {
-		err = w.contents(e)
-	}
-	if err != nil {
+	w.count++
+	if err := w.description(e); err != nil || w.options.NoValues {
 		return err
 	}
-	w.rows = append(w.rows, w.cells[w.rowStart:])
-	if len(w.text) <= flushAbove {
-		return nil
+	if err := w.contents(e); err != nil || len(w.columns[valueColumn].texts) <= flushAbove {
+		return err
 	}
 	if err := w.turn.Wait(); err != nil {
 		return err
@@ -131,42 +146,38 @@ func (w *parquetWorker) description(e *rdb.Entry) error {
 	if err == nil && w.estimate != nil {
 		memory, err = w.estimate(e)
 	}
-	w.required(parquet.ByteArrayValue(w.source))
-	w.required(parquet.Int32Value(int32(e.DB)))
-	w.text = appendText(w.text, e.Key)
-	w.required(w.endCell())
-	w.text = append(w.text, e.Value.Type().String()...)
-	w.required(w.endCell())
-	w.text = append(w.text, e.Value.Encoding().String()...)
-	w.required(w.endCell())
-	w.required(parquet.Int64Value(elements))
-	w.required(parquet.Int64Value(e.Value.Size()))
-	w.optional(parquet.Int64Value(memory), w.estimate != nil)
-	w.optional(parquet.Int64Value(e.ExpiresAt), e.HasExpiry)
-	w.required(parquet.BooleanValue(e.Expired(w.file.options.Now)))
-	w.optional(parquet.Int64Value(idleSeconds(e)), e.HasIdle)
-	w.optional(parquet.Int32Value(int32(e.Freq)), e.HasFreq)
-	w.required(parquet.Int32Value(int32(checksum.Slot(e.Key))))
+	c := (*[valueColumn]cells)(w.columns)
+	c[sourceColumn].addIndex(w.source)
+	c[dbColumn].addNumber(int64(e.DB))
+	c[keyColumn].addText(e.Key)
+	c[typeColumn].addIndex(w.types[e.Value.Encoding()])
+	c[encodingColumn].addIndex(w.encodings[e.Value.Encoding()])
+	c[elementsColumn].addNumber(elements)
+	c[sizeColumn].addNumber(e.Value.Size())
+	c[memoryColumn].addNumberIf(w.estimate != nil, memory)
+	c[expiresAtColumn].addNumberIf(e.HasExpiry, e.ExpiresAt)
+	c[expiredColumn].addNumber(oneIf(e.Expired(w.options.Now)))
+	c[idleColumn].addNumberIf(e.HasIdle, idleSeconds(e))
+	c[freqColumn].addNumberIf(e.HasFreq, int64(e.Freq))
+	c[slotColumn].addNumber(int64(checksum.Slot(e.Key)))
 	return err
 }
 
-func (w *parquetWorker) contents(e *rdb.Entry) error {
-	var err error
+func (w *parquetWorker) contents(e *rdb.Entry) (err error) {
 	if e.Value.Type() == rdb.TypeString {
 		err = e.Value.Elements(w.addString)
-	} else if err = w.json.EncodeValue(&e.Value); err == nil {
-		err = w.json.Flush()
+	} else {
+		err = w.addJSON(valueColumn, w.json.EncodeValue, &e.Value)
 	}
-	w.required(w.endCell())
 	hasExpiries := e.Value.Type() == rdb.TypeHash && w.json.SawFieldExpiries()
+	w.columns[fieldExpiriesColumn].addPresence(hasExpiries)
 	if err == nil && hasExpiries {
-		if err = w.json.EncodeFieldExpiries(&e.Value); err == nil {
-			err = w.json.Flush()
-		}
+		err = w.addJSON(fieldExpiriesColumn, w.json.EncodeFieldExpiries, &e.Value)
 	}
-	w.optional(w.endCell(), hasExpiries)
-	w.text = appendText(w.text, e.Meta)
-	w.optional(w.endCell(), len(e.Meta) > 0)
+	w.columns[metaColumn].addPresence(len(e.Meta) > 0)
+	if len(e.Meta) > 0 {
+		w.columns[metaColumn].addText(e.Meta)
+	}
 	return err
 }
 
@@ -174,22 +185,33 @@ func (w *parquetWorker) addString(el *rdb.Element) error {
 	if err := w.admit(len(el.Data)); err != nil {
 		return err
 	}
-	w.text = appendText(w.text, el.Data)
+	w.columns[valueColumn].addText(el.Data)
 	return nil
+}
+
+func (w *parquetWorker) addJSON(column int, encode func(*rdb.Value) error, v *rdb.Value) error {
+	w.open = &w.columns[column]
+	w.cellStart = w.open.openText()
+	if err := encode(v); err != nil {
+		return err
+	}
+	err := w.json.Flush()
+	w.open.closeText(w.cellStart)
+	return err
 }
 
 // Write receives the JSON of the open cell.
 func (w *parquetWorker) Write(p []byte) (int, error) {
-	if err := w.admit(len(p)); err != nil {
+	if err := w.admit(len(w.open.texts) - w.cellStart + len(p)); err != nil {
 		return 0, err
 	}
-	w.text = append(w.text, p...)
+	w.open.texts = append(w.open.texts, p...)
 	return len(p), nil
 }
 
-// admit enforces the limit, and lets only one worker at a time hold a large cell.
-func (w *parquetWorker) admit(more int) error {
-	switch size := len(w.text) - w.cellText + more; {
+// admit enforces the limit on the size of a cell, and lets only one worker at a time hold a large one.
+func (w *parquetWorker) admit(size int) error {
+	switch {
 	case size > MaxParquetValue:
 		return &rdb.UnsupportedError{By: "a Parquet cell", What: fmt.Sprintf(
 			"a value of more than %d MiB: leave the key out with --exclude, or use --no-values or JSON lines", MaxParquetValue>>20)}
@@ -199,36 +221,15 @@ func (w *parquetWorker) admit(more int) error {
 	return nil
 }
 
-func (w *parquetWorker) endCell() parquet.Value {
-	cell := w.text[w.cellText:]
-	w.cellText = len(w.text)
-	return parquet.ByteArrayValue(cell)
-}
-
-func (w *parquetWorker) required(v parquet.Value) {
-	w.cells = append(w.cells, v.Level(0, 0, len(w.cells)-w.rowStart))
-}
-
-func (w *parquetWorker) optional(v parquet.Value, present bool) {
-	if present {
-		w.cells = append(w.cells, v.Level(0, 1, len(w.cells)-w.rowStart))
-	} else {
-		w.required(parquet.NullValue())
-	}
-}
-
 func (w *parquetWorker) Commit() error {
-	p := w.file
-	_, err := p.writer.WriteRows(w.rows)
-	p.leftOut += w.leftOut
-	if p.grouped += len(w.text); err == nil && p.grouped >= rowGroupBytes {
-		p.grouped, err = 0, p.writer.Flush()
-	}
-	if cap(w.text) > 4*flushAbove {
-		w.text, w.cells, w.rows = nil, nil, nil
-	}
-	w.rows, w.cells, w.text, w.cellText, w.leftOut = w.rows[:0], w.cells[:0], w.text[:0], 0, 0
-	return err
+	w.leftOut, w.keyless = w.leftOut+w.keyless, 0
+	return w.file.take(&w.rows)
+}
+
+func (c *cells) addText(text []byte) {
+	start := c.openText()
+	c.texts = appendText(c.texts, text)
+	c.closeText(start)
 }
 
 // appendText appends text as valid UTF-8, which a column of strings must hold.

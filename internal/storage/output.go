@@ -1,15 +1,11 @@
 package storage
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/zstd"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
@@ -126,22 +122,4 @@ func SplitName(path string) (extension, compression string) {
 		return filepath.Ext(strings.TrimSuffix(name, extension)), extension
 	}
 	return extension, ""
-}
-
-func compressing(name string, fill func(io.Writer) error) func(io.Writer) error {
-	return func(w io.Writer) (err error) {
-		var compressor io.WriteCloser
-		switch _, compression := SplitName(name); compression {
-		case ".gz":
-			compressor = gzip.NewWriter(w)
-		case ".zst":
-			// A fixed concurrency keeps the bytes the same on every machine.
-			if compressor, err = zstd.NewWriter(w, zstd.WithEncoderConcurrency(2), zstd.WithZeroFrames(true)); err != nil {
-				return err
-			}
-		default:
-			return fill(w)
-		}
-		return cmp.Or(fill(compressor), compressor.Close())
-	}
 }

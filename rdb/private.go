@@ -18,3 +18,9 @@ func init() {
 func (access) NewEncoder(w *Writer, out io.Writer) private.Encoder[Writer, Entry] {
 	return w.newEncoder(out)
 }
+
+func init() { private.Offer[private.FileValues[Value, Encoding]](access{}) }
+
+func (access) ValueIn(e Encoding, file *io.SectionReader) Value {
+	return Value{encoding: e, tail: &blob{at: file, size: file.Size()}}
+}

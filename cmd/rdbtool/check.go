@@ -3,17 +3,12 @@ package main
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"io"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/check"
@@ -85,23 +80,4 @@ func (a *app) check(ctx context.Context, path string, options check.Options) (*c
 		report.SetError(err)
 	}
 	return report, err
-}
-
-// printReport writes a report as JSON, or else its lines.
-func printReport[T any](w io.Writer, asJSON bool, report T, lines func() []string) error {
-	if asJSON {
-		return printJSON(w, report)
-	}
-	_, err := io.WriteString(w, display.Message(strings.Join(lines(), "\n"))+"\n")
-	return err
-}
-
-// printJSON writes a report on one line.
-func printJSON[T any](w io.Writer, report T) error {
-	line, err := json.Marshal(report)
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintf(w, "%s\n", display.JSON(line))
-	return err
 }

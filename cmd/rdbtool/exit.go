@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -100,25 +98,6 @@ func untilPipeCloses(err error) error {
 		return nil
 	}
 	return err
-}
-
-// takes checks the number of arguments against their names. A last name that ends in "..." may repeat.
-// It also puts its public name in the place of each link to a source, so that no command ever holds a signature.
-func takes(names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		for i := range args {
-			if slices.Contains([]string{"SOURCE", "A", "B", "URL"}, strings.TrimSuffix(names[min(i, len(names)-1)], "...")) {
-				args[i] = storage.SessionOf(cmd.Context()).PublicName(args[i])
-			}
-		}
-		switch {
-		case len(args) < len(names):
-			return usagef("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
-		case len(args) > len(names) && !strings.HasSuffix(names[len(names)-1], "..."):
-			return usagef("%q is one argument too many: give %s", args[len(names)], strings.Join(names, " "))
-		}
-		return nil
-	}
 }
 
 // A failure is an error, with what the advice on it needs to know.

@@ -8,10 +8,12 @@ import (
 	"strings"
 	"time"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/units"
+	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -93,5 +95,24 @@ func durationFrom(least time.Duration, advice string) func(string) (time.Duratio
 			err = errors.New(advice)
 		}
 		return d, err
+	}
+}
+
+// takes checks the number of arguments against their names. A last name that ends in "..." may repeat.
+// It also puts its public name in the place of each link to a source, so that no command ever holds a signature.
+func takes(names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		for i := range args {
+			if slices.Contains([]string{"SOURCE", "A", "B", "URL"}, strings.TrimSuffix(names[min(i, len(names)-1)], "...")) {
+				args[i] = storage.SessionOf(cmd.Context()).PublicName(args[i])
+			}
+		}
+		switch {
+		case len(args) < len(names):
+			return usagef("%s is missing", strings.TrimSuffix(names[len(args)], "..."))
+		case len(args) > len(names) && !strings.HasSuffix(names[len(names)-1], "..."):
+			return usagef("%q is one argument too many: give %s", args[len(names)], strings.Join(names, " "))
+		}
+		return nil
 	}
 }

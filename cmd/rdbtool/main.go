@@ -5,11 +5,14 @@ package main
 import (
 	"cmp"
 	"context"
+	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -145,4 +148,23 @@ func (a *app) streamResults() {
 	if console.IsTerminal(a.stdout) {
 		a.console.HideBars()
 	}
+}
+
+// printReport writes a report as JSON, or else its lines.
+func printReport[T any](w io.Writer, asJSON bool, report T, lines func() []string) error {
+	if asJSON {
+		return printJSON(w, report)
+	}
+	_, err := io.WriteString(w, display.Message(strings.Join(lines(), "\n"))+"\n")
+	return err
+}
+
+// printJSON writes a report on one line.
+func printJSON[T any](w io.Writer, report T) error {
+	line, err := json.Marshal(report)
+	if err != nil {
+		return err
+	}
+	_, err = fmt.Fprintf(w, "%s\n", display.JSON(line))
+	return err
 }

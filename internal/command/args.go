@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"math"
 
+	"github.com/rdbtool/rdbtool/internal/codec/packed"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -43,28 +44,10 @@ func IsWord(arg []byte, word string) bool {
 
 // ParseInt reads an integer as strictly as a server does: no plus sign, spaces or leading zeros.
 func ParseInt(arg []byte) (int64, error) {
-	digits, limit := arg, uint64(math.MaxInt64)
-	negative := len(arg) > 0 && arg[0] == '-'
-	if negative {
-		digits, limit = arg[1:], limit+1
+	if n, ok := packed.ParseInt(arg); ok {
+		return n, nil
 	}
-	if len(digits) == 0 || len(digits) > 19 || digits[0] == '0' && len(arg) > 1 {
-		return 0, ErrNotInteger
-	}
-	var n uint64
-	for _, b := range digits {
-		if b-'0' > 9 {
-			return 0, ErrNotInteger
-		}
-		n = n*10 + uint64(b-'0')
-	}
-	if n > limit {
-		return 0, ErrNotInteger
-	}
-	if negative {
-		n = -n
-	}
-	return int64(n), nil
+	return 0, ErrNotInteger
 }
 
 // ParseIntIn reads an integer from low to high inclusive.

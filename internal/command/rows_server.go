@@ -3,6 +3,8 @@ package command
 import (
 	"maps"
 	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/base/release"
 )
 
 // serverCommands lists the commands that work on the server or the connection and not on data.
@@ -94,4 +96,13 @@ var adminSubcommandArity = map[string]map[string]int{
 	"SLOWLOG": {
 		"GET": -2, "HELP": 2, "LEN": 2, "RESET": 2,
 	},
+}
+
+// onlyKeyDB is what no release of Redis or Valkey has.
+var onlyKeyDB = release.Since()
+
+// keyDBCommands lists what KeyDB adds to an AOF. It logs every way to give a member a TTL as the first.
+var keyDBCommands = []Spec{
+	{Name: "PEXPIREMEMBERAT", Arity: 4, Flags: NoScript, keys: firstKey, since: onlyKeyDB},
+	{Name: "RREPLAY", Arity: -3, Flags: NoScript | Wraps, since: onlyKeyDB},
 }

@@ -3,6 +3,7 @@ package pipeline
 import (
 	"io"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -154,3 +155,16 @@ func (w *filterWorker) Put(e *rdb.Entry) error {
 
 // Discard is a sink that does nothing.
 var Discard Sink = SinkFunc(func(*Turn) Worker { return Funcs{OnPut: func(*rdb.Entry) error { return nil }} })
+
+// Writers lets several cores encode for one RDB.
+var Writers = private.Take[private.Writers[rdb.Writer, rdb.Entry]]()
+
+// RDBEncoder is an [Encoder] for an RDB.
+type RDBEncoder = private.Encoder[rdb.Writer, rdb.Entry]
+
+// ToRDB returns a sink that writes to w.
+func ToRDB(w *rdb.Writer) Sink {
+	return Encode(
+		func(out io.Writer) RDBEncoder { return Writers.NewEncoder(w, out) },
+		func(db int, p []byte) error { return Writers.WriteEncoded(w, db, p) })
+}

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+	"github.com/mattn/go-runewidth"
 )
 
 // Escape returns text on one line, with a backslash escape for each backslash
@@ -110,4 +111,40 @@ type Format string
 // String returns the name that an operator knows it by.
 func (f Format) String() string {
 	return cmp.Or(map[Format]string{"snapshot": "RDB", "log": "AOF", "jsonl": "JSON lines"}[f], string(f))
+}
+
+// Shorten cuts the middle out of escaped text that is wider than so many columns, since names tend to differ at their ends.
+func Shorten(text string, columns int) string {
+	width := runewidth.StringWidth(text)
+	if width <= columns {
+		return text
+	} else if columns < 1 {
+		return ""
+	}
+	end := strings.TrimPrefix(runewidth.TruncateLeft(text, width-columns/3, ""), " ")
+	return runewidth.Truncate(text, columns-runewidth.StringWidth(end), "…") + end
+}
+
+// Bar draws part of whole in eighths of a column. The whole takes so many columns.
+func Bar(part, whole int64, columns int) string {
+	if part <= 0 {
+		return ""
+	}
+	eighths := max(int(float64(part)/float64(max(whole, part))*float64(columns)*8+0.5), 1)
+	return strings.Repeat("█", eighths/8) + []string{"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"}[eighths%8]
+}
+
+// Notes collects the sentences of a report.
+type Notes []string
+
+// If adds a sentence if it applies.
+func (n *Notes) If(applies bool, format string, args ...any) {
+	if applies {
+		*n = append(*n, fmt.Sprintf(format, args...))
+	}
+}
+
+// Count adds a sentence whose one verb stands for a [Count] of things, if there are any.
+func (n *Notes) Count(count int64, format, thing string) {
+	n.If(count > 0, format, Count(count, thing))
 }

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"regexp"
 	"slices"
 
@@ -88,4 +89,14 @@ func (s *groupSums) grouping() *Grouping {
 	}
 	slices.SortFunc(g.Groups, func(a, b Group) int { return cmp.Or(cmp.Compare(b.Memory, a.Memory), cmp.Compare(a.Group, b.Group)) })
 	return g
+}
+
+// Rows returns the first groups, and then one for the rest and one for the keys in no group, if there are such.
+func (g *Grouping) Rows(most int) (first, sums []Group) {
+	first = g.Groups[:min(len(g.Groups), most)]
+	rest := Group{Group: Name(fmt.Sprintf("(%d more)", len(g.Groups)-most))}
+	for _, group := range g.Groups[len(first):] {
+		rest.Add(group.Totals)
+	}
+	return first, slices.DeleteFunc([]Group{rest, {"(no match)", g.Unmatched}}, func(g Group) bool { return g.Keys == 0 })
 }

@@ -71,18 +71,11 @@ func (k Key) Left() string {
 }
 
 // Remarks lists what else there is to say about the AOF, in sentences.
-func (s *Source) Remarks() (remarks []string) {
-	if s.AOF.Rewritten > 0 && s.AOF.Rewritten < s.Size {
-		remarks = append(remarks, fmt.Sprintf("A rewrite would leave about %s and save %s.",
-			display.Size(s.AOF.Rewritten), Share(s.Size-s.AOF.Rewritten, s.Size)))
-	} else if s.AOF.Rewritten > 0 {
-		remarks = append(remarks, "A rewrite would save nothing.")
-	}
-	if s.AOF.TornBytes > 0 {
-		remarks = append(remarks, fmt.Sprintf("The end is torn: %s left out, as a server would.", display.Count(s.AOF.TornBytes, "byte")))
-	}
-	if len(s.AOF.Writes) == 0 && s.AOF.Commands > 0 {
-		remarks = append(remarks, "Writes have no times (see aof-timestamp-enabled).")
-	}
+func (s *Source) Remarks() (remarks display.Notes) {
+	a := s.AOF
+	remarks.If(a.Rewritten > 0 && a.Rewritten < s.Size, "A rewrite would leave about %s and save %s.", display.Size(a.Rewritten), Share(s.Size-a.Rewritten, s.Size))
+	remarks.If(a.Rewritten > 0 && a.Rewritten >= s.Size, "A rewrite would save nothing.")
+	remarks.Count(a.TornBytes, "The end is torn: %s left out, as a server would.", "byte")
+	remarks.If(len(a.Writes) == 0 && a.Commands > 0, "Writes have no times (see aof-timestamp-enabled).")
 	return remarks
 }

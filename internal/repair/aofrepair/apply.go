@@ -33,7 +33,7 @@ type Choice struct {
 	Databases []int
 }
 
-// The errors of [Plan.Decide]. In each, the data stands in the way.
+// The errors of [Plan.Decide]. Each is about damaged data.
 var (
 	ErrUnrepairable  = fault.Data(errors.New("the AOF cannot be repaired"))
 	ErrNeedsPolicy   = errors.New("the damage needs a choice between cutting and skipping")
@@ -42,7 +42,7 @@ var (
 
 // A Repair writes the repaired AOF. It is valid until its Plan is closed.
 type Repair struct {
-	// Dropped lists the bytes that are left out, apart from an editor's debris.
+	// Dropped lists the bytes that are left out, apart from what an editor has added.
 	Dropped []Range `json:"dropped"`
 	// Kept and Lost count the readable commands. SELECTs that repair adds are in neither.
 	Kept int64 `json:"commands_kept"`
@@ -126,7 +126,7 @@ func (p *Plan) admit(choice Choice) error {
 	}
 	if doubts := len(p.Doubts()); choice.OnDamage == Skip && doubts > 0 {
 		valid := !slices.ContainsFunc(choice.Databases, func(db int) bool { return db < 0 || db > rdb.MaxDB })
-		if n := len(choice.Databases); !valid || n == 0 && p.NeedsDatabases() || n > 1 && n != doubts {
+		if n := len(choice.Databases); !valid || n == 0 || n > 1 && n != doubts {
 			return fmt.Errorf("%w, in %d of the damaged places", ErrNeedsDatabase, doubts)
 		}
 	}
@@ -149,11 +149,11 @@ func (m *Repair) writeAOFFile(ctx context.Context, i int, w io.Writer) error {
 	part := &m.plan.Parts[i]
 	out := bufio.NewWriterSize(w, copyBuffer)
 	c := newCursor(part, m.plan.table)
-	from := part.snapshot.Start
+	from := part.preamble.Start
 	for _, d := range append(slices.Clip(m.drops[i]), drop{start: part.Size, end: part.Size}) {
 		plain := d.start
 		if part.edited {
-			plain = min(plain, max(from, part.snapshot.End))
+			plain = min(plain, max(from, part.preamble.End))
 		}
 		if err := copyRange(ctx, out, part, from, plain); err != nil {
 			return err

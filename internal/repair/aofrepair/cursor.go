@@ -39,8 +39,8 @@ type cursor struct {
 
 	// The current record.
 	start   int64
-	args    [][]byte      // none for an annotation or for debris
-	raw     []byte        // as it should be written; empty for debris
+	args    [][]byte      // none for an annotation or for filler
+	raw     []byte        // as it should be written; empty for filler
 	command *command.Spec // of the latest args that were known
 	edit    Kind          // what was undone, if anything
 
@@ -95,7 +95,7 @@ func (c *cursor) next() error {
 		if err := c.scan.MoveTo(c.start); err != nil {
 			return err
 		}
-		if found, err := c.skipDebris(); found || err != nil {
+		if found, err := c.skipFiller(); found || err != nil {
 			return err
 		}
 		if err := c.scan.Next(); err != nil {
@@ -109,7 +109,7 @@ func (c *cursor) next() error {
 
 // forgive takes the record at the fault if an editor's work explains it.
 func (c *cursor) forgive(fault *resp.Fault) error {
-	if found, err := c.skipDebris(); found || err != nil {
+	if found, err := c.skipFiller(); found || err != nil {
 		return err
 	}
 	if errors.Is(fault, resp.ErrLineFeed) {
@@ -118,8 +118,8 @@ func (c *cursor) forgive(fault *resp.Fault) error {
 	return fault
 }
 
-// skipDebris passes over bytes that hold nothing.
-func (c *cursor) skipDebris() (found bool, err error) {
+// skipFiller passes over bytes that hold nothing.
+func (c *cursor) skipFiller() (found bool, err error) {
 	b, err := c.scan.Peek(lookahead)
 	if err != nil {
 		return false, err

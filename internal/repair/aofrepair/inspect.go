@@ -121,7 +121,7 @@ func (p *Plan) findCommands(ctx context.Context, i int) (bool, error) {
 		}
 	}
 	end, err := resp.SizeWithoutNULs(file)
-	part.end = max(end, part.snapshot.End)
+	part.end = max(end, part.preamble.End)
 	return err == nil, err
 }
 
@@ -154,7 +154,7 @@ func (p *Plan) checkRDB(ctx context.Context, file *io.SectionReader) (whole bool
 		return false, err
 	}
 	p.events.Advance(int(size))
-	part.snapshot = Range{part.Name, start, start + size}
+	part.preamble = Range{part.Name, start, start + size}
 	if start > 0 {
 		part.edited = true
 		p.Findings = append(p.Findings, Finding{
@@ -166,17 +166,17 @@ func (p *Plan) checkRDB(ctx context.Context, file *io.SectionReader) (whole bool
 
 // readRDB verifies the RDB at the start of r, and returns its size.
 func (p *Plan) readRDB(ctx context.Context, r io.Reader) (int64, error) {
-	snapshot, err := rdb.NewPreambleReader(r)
+	base, err := rdb.NewPreambleReader(r)
 	if err != nil {
 		return 0, err
 	}
 	db := rdb.NoDB
-	for e, err := range rdb.Entries(ctx, snapshot) {
+	for e, err := range rdb.Entries(ctx, base) {
 		if err != nil {
 			return 0, err
 		} else if e.Kind == rdb.KindKey && e.DB != db {
 			db, p.databases[e.DB] = e.DB, true
 		}
 	}
-	return snapshot.Offset(), nil
+	return base.Offset(), nil
 }

@@ -111,7 +111,7 @@ type Part struct {
 	entry    aof.ManifestEntry
 	modTime  time.Time
 	data     io.ReaderAt
-	snapshot Range // empty if there is none
+	preamble Range // empty if there is none
 	end      int64 // Size less a tail of NUL bytes
 	edited   bool  // some records have to be restored or left out
 }
@@ -165,11 +165,6 @@ func (p *Plan) NeedsChoice() bool {
 // Doubts returns the findings after which the database is unknown.
 func (p *Plan) Doubts() []Finding {
 	return slices.DeleteFunc(slices.Clone(p.Findings), func(f Finding) bool { return !f.DatabaseUnknown })
-}
-
-// NeedsDatabases reports whether Skip takes [Choice.Databases].
-func (p *Plan) NeedsDatabases() bool {
-	return len(p.Doubts()) > 0
 }
 
 func (p *Plan) size() (size int64) {

@@ -29,9 +29,9 @@ func (t *transaction) likelyRestart() bool {
 	return t.certain || t.restart.commands > t.start.commands+1
 }
 
-// A wound is the latest damage, while it is unknown whether the commands after
+// A recentDamage is the latest, while it is unknown whether the commands after
 // it end in the EXEC of a transaction that it broke.
-type wound struct {
+type recentDamage struct {
 	finding int
 	from    position
 	content
@@ -39,14 +39,14 @@ type wound struct {
 	earlier int  // the finding before it, if no MULTI or EXEC lies between
 }
 
-var healed = wound{finding: none, earlier: none}
+var noDamage = recentDamage{finding: none, earlier: none}
 
-// stillOpen reports whether the commands after the wound are surely in a transaction.
-func (d *wound) stillOpen() bool { return d.wasOpen && !d.mayHoldExec }
+// stillOpen reports whether the commands after the damage are surely in a transaction.
+func (d *recentDamage) stillOpen() bool { return d.wasOpen && !d.mayHoldExec }
 
 func (w *walk) multi(at position) error {
 	if !w.tx.open {
-		w.closeWound()
+		w.closeDamage()
 		w.tx = transaction{open: true, start: at}
 		return nil
 	}
@@ -58,13 +58,13 @@ func (w *walk) multi(at position) error {
 
 // exec closes the transaction, or drops the rest of one that damage broke.
 func (w *walk) exec() {
-	if d := &w.wound; d.finding != none {
-		w.extendWound()
+	if d := &w.recent; d.finding != none {
+		w.extendDamage()
 		if d.earlier != none {
 			w.plan.Findings[d.earlier].MaySplitTransaction = true
 		}
 	}
-	w.tx, w.wound = transaction{}, healed
+	w.tx, w.recent = transaction{}, noDamage
 }
 
 // dropUntilRestart drops the unfinished transaction, and walks again what the
@@ -79,9 +79,9 @@ func (w *walk) dropUntilRestart() error {
 	return w.cursor.scan.MoveTo(w.at.offset)
 }
 
-// openWound records damage that reaches from from to the present position.
-func (w *walk) openWound(f Finding, from position, g gap) {
-	d := &w.wound
+// openDamage records damage that reaches from from to the present position.
+func (w *walk) openDamage(f Finding, from position, g gap) {
+	d := &w.recent
 	if d.stillOpen() {
 		d.mayHoldSelect, d.mayHoldExec = d.mayHoldSelect || g.mayHoldSelect, g.mayHoldExec
 	} else {
@@ -89,16 +89,16 @@ func (w *walk) openWound(f Finding, from position, g gap) {
 			// Its EXEC may be lost in this damage and not in that.
 			w.plan.Findings[d.finding].MaySplitTransaction = true
 		}
-		*d = wound{finding: w.add(f, from), from: from, content: g.content, wasOpen: w.tx.open, earlier: d.finding}
+		*d = recentDamage{finding: w.add(f, from), from: from, content: g.content, wasOpen: w.tx.open, earlier: d.finding}
 	}
 	w.plan.Findings[d.finding].Unproven += g.unproven
 	w.tx, w.at.unsure = transaction{}, w.at.unsure || g.mayHoldSelect
-	w.extendWound()
+	w.extendDamage()
 }
 
-// extendWound drops everything from the wound up to the present position.
-func (w *walk) extendWound() {
-	d := &w.wound
+// extendDamage drops everything from the damage up to the present position.
+func (w *walk) extendDamage() {
+	d := &w.recent
 	w.dropThrough(d.finding, d.from)
 	w.plan.Findings[d.finding].DatabaseUnknown = false
 	if d.mayHoldSelect && w.at.unsure {
@@ -106,11 +106,11 @@ func (w *walk) extendWound() {
 	}
 }
 
-// closeWound notes that no EXEC came after the damage.
-func (w *walk) closeWound() {
-	if d := &w.wound; d.stillOpen() {
+// closeDamage notes that no EXEC came after the damage.
+func (w *walk) closeDamage() {
+	if d := &w.recent; d.stillOpen() {
 		f := &w.plan.Findings[d.finding]
 		f.MaySplitTransaction = w.at.offset > f.End
 	}
-	w.wound = healed
+	w.recent = noDamage
 }

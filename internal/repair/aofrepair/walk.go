@@ -42,7 +42,7 @@ type walk struct {
 	at       position // before the current record
 	previous position // before the record before it, if that is a plain command
 	tx       transaction
-	wound    wound
+	recent   recentDamage
 	// doubted is the finding whose database is unknown, should a command need it.
 	doubted int
 	// guessed is the latest such finding that a command has needed, until a SELECT.
@@ -54,9 +54,9 @@ func newWalk(p *Plan, index int) *walk {
 	return &walk{
 		plan: p, index: index, part: part, cursor: newCursor(part, p.table),
 		noted: -1, edits: map[Kind]int{},
-		at:       position{offset: part.snapshot.End, commands: p.Commands},
+		at:       position{offset: part.preamble.End, commands: p.Commands},
 		previous: position{offset: -1},
-		wound:    healed, doubted: none, guessed: none,
+		recent:   noDamage, doubted: none, guessed: none,
 	}
 }
 
@@ -189,7 +189,7 @@ func (w *walk) damage(ctx context.Context, err error) error {
 	if withPrevious {
 		from = w.previous
 	}
-	if w.index == 0 && from.commands == 0 && w.part.snapshot.End == 0 {
+	if w.index == 0 && from.commands == 0 && w.part.preamble.End == 0 {
 		// Skipping to the first command would drop a whole preamble.
 		if finding.Unrepairable, err = w.followsRDB(g.end); err != nil {
 			return err
@@ -207,7 +207,7 @@ func (w *walk) damage(ctx context.Context, err error) error {
 		from = w.tx.start
 	}
 	w.at.offset, w.previous.offset = g.end, -1
-	w.openWound(finding, from, g)
+	w.openDamage(finding, from, g)
 	return c.scan.MoveTo(g.end)
 }
 
@@ -245,7 +245,7 @@ func describe(fault *resp.Fault, c *cursor) Finding {
 
 // finish drops whatever follows the last whole command or transaction.
 func (w *walk) finish() {
-	w.closeWound()
+	w.closeDamage()
 	w.plan.Commands = w.at.commands
 	from := w.at
 	f := Finding{Kind: TornTail, Cause: resp.ErrTorn.Error()}

@@ -44,7 +44,7 @@ func (j *Job) Report() *Report {
 	for _, policy := range policies {
 		// The database does not change the cost.
 		if m, err := j.Decide(aofrepair.Choice{OnDamage: policy, Databases: []int{0}}); err == nil && !r.Healthy {
-			r.Costs = append(r.Costs, Cost{policy, m.Kept, m.Lost, droppedBytes(m), policy == aofrepair.Skip && j.NeedsDatabases()})
+			r.Costs = append(r.Costs, Cost{policy, m.Kept, m.Lost, droppedBytes(m), policy == aofrepair.Skip && len(j.Doubts()) > 0})
 		}
 	}
 	return r
@@ -62,7 +62,7 @@ func (r *Report) Lines(command string) []string {
 	if r.Plan == nil {
 		return []string{fmt.Sprintf("%q holds no AOF yet, so there is nothing to repair.", r.Source)}
 	}
-	lines := r.FindingLines()
+	lines := display.Notes(r.FindingLines())
 	if r.Result == nil {
 		lines = append(lines, r.choiceLines(command)...)
 	}
@@ -72,12 +72,8 @@ func (r *Report) Lines(command string) []string {
 			return []string{fmt.Sprintf("  %s, command %d, in %q at offset %d", f.Name, f.Number, f.File, f.Offset)}
 		})...)
 	}
-	if r.FlushingScript > 0 {
-		lines = append(lines, fmt.Sprintf("The script in command %d may flush.", r.FlushingScript))
-	}
-	if len(r.Flushes) > 0 || r.FlushingScript > 0 {
-		lines = append(lines, "To see what undoing would bring back: "+command+" --undo-flush")
-	}
+	lines.If(r.FlushingScript > 0, "The script in command %d may flush.", r.FlushingScript)
+	lines.If(len(r.Flushes) > 0 || r.FlushingScript > 0, "To see what undoing would bring back: %s --undo-flush", command)
 	return lines
 }
 
@@ -88,13 +84,11 @@ func flushCount(n int) string {
 	return display.Number(int64(n)) + " flushes"
 }
 
-func listed[T any](items []T, write func(T) []string) (lines []string) {
+func listed[T any](items []T, write func(T) []string) (lines display.Notes) {
 	for _, item := range items[:min(len(items), mostListed)] {
 		lines = append(lines, write(item)...)
 	}
-	if more := len(items) - mostListed; more > 0 {
-		lines = append(lines, fmt.Sprintf("  and %s more, which --json lists", display.Number(int64(more))))
-	}
+	lines.If(len(items) > mostListed, "  and %s more, which --json lists", display.Number(int64(len(items)-mostListed)))
 	return lines
 }
 
@@ -114,19 +108,14 @@ func describeFinding(f aofrepair.Finding) []string {
 	case f.Start == f.End, f.Kind == aofrepair.RebuiltManifest, f.Kind == aofrepair.UncertainOrder:
 		where = ""
 	}
-	lines := []string{fmt.Sprintf("  %q%s: %s.", f.File, where, f.Cause)}
-	note := func(applies bool, format string, args ...any) {
-		if applies {
-			lines = append(lines, "    "+fmt.Sprintf(format, args...))
-		}
-	}
-	note(f.Kind == aofrepair.RebuiltManifest, "It can be rebuilt from the files.")
-	note(f.Kind == aofrepair.UnknownCommand, "If the server had renamed that command, add --rename-command NEW=OLD and nothing is lost.")
-	note(f.LostBySkip > 0, "The range includes %s, which cannot be kept without the rest of it.", display.Count(f.LostBySkip, "readable command"))
-	note(f.Unproven > 0, "It also has %s that may lie inside a value, and will not be taken.", display.Count(f.Unproven, "command"))
-	note(f.MaySplitTransaction, "The commands after it may be the rest of a transaction; skip keeps them.")
-	note(f.DatabaseLikely, "A SELECT may have been lost there. The rest of the AOF shows only database %d.", f.Database)
-	note(f.DatabaseUnknown && !f.DatabaseLikely, "A SELECT may have been lost there. The database before it was %d.", f.Database)
+	lines := display.Notes{fmt.Sprintf("  %q%s: %s.", f.File, where, f.Cause)}
+	lines.If(f.Kind == aofrepair.RebuiltManifest, "    It can be rebuilt from the files.")
+	lines.If(f.Kind == aofrepair.UnknownCommand, "    If the server had renamed that command, add --rename-command NEW=OLD and nothing is lost.")
+	lines.If(f.LostBySkip > 0, "    The range includes %s, which cannot be kept without the rest of it.", display.Count(f.LostBySkip, "readable command"))
+	lines.If(f.Unproven > 0, "    It also has %s that may lie inside a value, and will not be taken.", display.Count(f.Unproven, "command"))
+	lines.If(f.MaySplitTransaction, "    The commands after it may be the rest of a transaction; skip keeps them.")
+	lines.If(f.DatabaseLikely, "    A SELECT may have been lost there. The rest of the AOF shows only database %d.", f.Database)
+	lines.If(f.DatabaseUnknown && !f.DatabaseLikely, "    A SELECT may have been lost there. The database before it was %d.", f.Database)
 	return lines
 }
 
@@ -177,11 +166,9 @@ func (r *Report) choiceLines(command string) (lines []string) {
 
 // Summary says what was written and dropped, and what to do with it.
 func (r *Result) Summary() []string {
-	lines := []string{fmt.Sprintf("Repaired into %q: %s kept, %s lost.", r.Path, display.Count(r.Kept, "command"), display.Count(r.Lost, "readable command"))}
+	lines := display.Notes{fmt.Sprintf("Repaired into %q: %s kept, %s lost.", r.Path, display.Count(r.Kept, "command"), display.Count(r.Lost, "readable command"))}
 	lines = append(lines, r.Losses()...)
-	if r.Original != "" {
-		lines = append(lines, fmt.Sprintf("The original is kept as %q. Remove it once the server has started well.", r.Original))
-	}
+	lines.If(r.Original != "", "The original is kept as %q. Remove it once the server has started well.", r.Original)
 	return append(lines, r.advice...)
 }
 
@@ -190,12 +177,8 @@ func (r *Result) Losses() []string {
 	lines := listed(r.Dropped, func(d aofrepair.Range) []string {
 		return []string{fmt.Sprintf("Dropped bytes %d to %d of %q.", d.Start, d.End, d.File)}
 	})
-	if r.DroppedTo != "" {
-		lines = append(lines, fmt.Sprintf("The dropped bytes are saved in %q.", r.DroppedTo))
-	}
-	if databases := slices.Compact(slices.Clone(r.Databases)); len(databases) > 0 {
-		lines = append(lines, fmt.Sprintf("The commands after the damage were put in database %v.",
-			databases[:min(len(databases), mostListed)]))
-	}
+	lines.If(r.DroppedTo != "", "The dropped bytes are saved in %q.", r.DroppedTo)
+	databases := slices.Compact(slices.Clone(r.Databases))
+	lines.If(len(databases) > 0, "The commands after the damage were put in database %v.", databases[:min(len(databases), mostListed)])
 	return lines
 }

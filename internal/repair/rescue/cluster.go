@@ -42,9 +42,9 @@ func (e *OverwrittenError) Error() string {
 // A MissingShardsError refuses a rescue of fewer AOFs than the cluster has shards.
 type MissingShardsError struct {
 	Given, Shards int
-	// Witness is the server or file that says so.
-	Witness string
-	// Unseen stands in for Shards and Witness if only slots with no keys show it.
+	// CountedBy is the server or file that says so.
+	CountedBy string
+	// Unseen stands in for Shards and CountedBy if only slots with no keys show it.
 	Unseen shards.Range
 	// InDoubt is set if the AOFs have so few keys that this may be chance.
 	InDoubt bool
@@ -54,11 +54,11 @@ func (e *MissingShardsError) Error() string {
 	if e.InDoubt {
 		return fmt.Sprintf("nothing shows that the %d AOFs are all the shards of the cluster: none has a key in the slots %d to %d, which another may own", e.Given, e.Unseen.First, e.Unseen.Last)
 	}
-	if e.Witness == "" {
+	if e.CountedBy == "" {
 		return fmt.Sprintf("none of the %d AOFs has a key in the slots %d to %d, so they are not all the shards of the cluster", e.Given, e.Unseen.First, e.Unseen.Last)
 	}
 	return fmt.Sprintf("%s has %s, and the rescue was given the AOFs of %d; a flush may have hit the others too, or a counter on one may name keys on another",
-		e.Witness, display.Count(int64(e.Shards), "shard"), e.Given)
+		e.CountedBy, display.Count(int64(e.Shards), "shard"), e.Given)
 }
 
 // Is makes it an error about the data.

@@ -34,7 +34,7 @@ func (c *cluster) checkNoneLeftOut() error {
 	}
 	for _, src := range c.members {
 		if followed, _ := shards.ReadFollowed(src.Tree, dataDir(src)); len(followed) > len(c.members) { // most AOFs are no follower's
-			return &MissingShardsError{Given: len(c.members), Shards: len(followed), Witness: fmt.Sprintf("the follower in %q", dataDir(src))}
+			return &MissingShardsError{Given: len(c.members), Shards: len(followed), CountedBy: fmt.Sprintf("the follower in %q", dataDir(src))}
 		} else if len(followed) == len(c.members) {
 			return nil
 		}

@@ -35,12 +35,12 @@ func nodesFile(src *source.Source) string {
 
 // readNodes returns the slots of each shard of the cluster, if anything lists them, and refuses too few AOFs.
 func (c *cluster) readNodes() (nodes []split.Shard, err error) {
-	layout, witness := c.options.Nodes, "the list of nodes"
+	layout, countedBy := c.options.Nodes, "the list of nodes"
 	for i := 0; layout == nil && i < len(c.members); i++ {
 		src, name := c.members[i], nodesFile(c.members[i])
 		if file, _, err := fsys.OpenIn(src.Tree, dataDir(src), name); err == nil {
 			layout, _ = split.ParseNodes(file) // a result that needs it says so
-			witness = fmt.Sprintf("the cluster in %q", fsys.Join(dataDir(src), name))
+			countedBy = fmt.Sprintf("the cluster in %q", fsys.Join(dataDir(src), name))
 			_ = file.Close() // it was only read
 		}
 	}
@@ -49,7 +49,7 @@ func (c *cluster) readNodes() (nodes []split.Shard, err error) {
 	}
 	nodes = slices.DeleteFunc(slices.Clone(layout.Shards), func(s split.Shard) bool { return len(s.Slots) == 0 })
 	if len(nodes) > len(c.members) && !c.Undo.AllowLoss {
-		return nil, &MissingShardsError{Given: len(c.members), Shards: len(nodes), Witness: witness}
+		return nil, &MissingShardsError{Given: len(c.members), Shards: len(nodes), CountedBy: countedBy}
 	}
 	return nodes, nil
 }

@@ -163,7 +163,7 @@ func (r *run) listFlushes(history source.History) (flushes []pastFlush, err erro
 			return nil, err
 		}
 		summary, err := rewrite.Scan(r.ctx, over.AOF, rewrite.Options{Renames: r.Undo.Renames})
-		// What is damaged before a break stands in the way of no undo after it.
+		// Damage before a break does not matter to an undo after it.
 		if err != nil && (stretch.Ended == source.NoBreak || !aofrepair.IsDamage(err)) {
 			return nil, err
 		}

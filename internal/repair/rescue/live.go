@@ -49,7 +49,7 @@ func (r *run) applyLive() error {
 	defer server.Close()
 	r.Server = server.String()
 	if given := max(len(r.Shards), 1); given < server.Shards() && !r.Undo.AllowLoss {
-		return &MissingShardsError{Given: given, Shards: server.Shards(), Witness: "the cluster"}
+		return &MissingShardsError{Given: given, Shards: server.Shards(), CountedBy: "the cluster"}
 	}
 	o, beside := &r.Undo, fsys.Join(r.options.Live.SaveIn, "rescue")
 	result := cmp.Or(r.Applied, new(apply.Result))

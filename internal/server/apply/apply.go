@@ -90,12 +90,12 @@ func keyOf(c rewrite.Counter) counterKey {
 
 // A run is one application of a job.
 type run struct {
-	ctx    context.Context
-	server *Server
-	job    *Job
-	plan   *Plan
-	habits *habits
-	result *Result
+	ctx        context.Context
+	server     *Server
+	job        *Job
+	plan       *Plan
+	writeKinds *writeKinds
+	result     *Result
 
 	// counters has those that the patches name, and restarts those that the server has been seen to hold.
 	counters map[marker.Subject]*rewrite.Counter
@@ -212,8 +212,8 @@ func (r *run) replan() (err error) {
 			}
 		}
 	}
-	if r.habits == nil {
-		r.habits, err = readHabits(r.ctx, r.job, r.plan.Accident)
+	if r.writeKinds == nil {
+		r.writeKinds, err = readWriteKinds(r.ctx, r.job, r.plan.Accident)
 	}
 	return err
 }

@@ -150,21 +150,21 @@ func (p *patcher) way(field, had, want []byte, t rdb.Type) (way string, amount [
 	if want == nil {
 		return "assign", nil
 	}
-	habit := p.habits.of(p.Name, field, t == rdb.TypeHash)
+	writeKind := p.writeKinds.of(p.Name, field, t == rdb.TypeHash)
 	if p.idCounters[counterKey{p.DB, reuse.Counter{Key: string(p.Name), Field: string(field), InHash: t == rdb.TypeHash}}] {
-		habit = counted
+		writeKind = counted
 	}
 	amount, isNumber := difference(had, want, t)
 	switch {
-	case isNumber && habit == counted:
+	case isNumber && writeKind == counted:
 		return "add", amount
-	case t == rdb.TypeString && habit == appended && bytes.HasSuffix(want, had):
+	case t == rdb.TypeString && writeKind == appended && bytes.HasSuffix(want, had):
 		return "prepend", want[:len(want)-len(had)]
-	case t == rdb.TypeString && habit == patched && newBits(had, want) != nil:
+	case t == rdb.TypeString && writeKind == patched && newBits(had, want) != nil:
 		return "bits", newBits(had, want)
 	case t == rdb.TypeString && bytes.HasPrefix(want, []byte("HYLL")) && !p.job.UndoesWrites:
 		return "unite", want
-	case isNumber && habit != assigned && !p.job.KeepsNewer:
+	case isNumber && writeKind != assigned && !p.job.KeepsNewer:
 		return "unknown", nil
 	}
 	return "assign", nil
@@ -293,7 +293,7 @@ func (p *patcher) list(had, want []element) patch {
 		}
 	}
 	front, back := runs[0], runs[kept]
-	if kept == 0 && p.habits.has(p.Name, pushedLeft) {
+	if kept == 0 && p.writeKinds.has(p.Name, pushedLeft) {
 		front = nil
 	} else if kept == 0 {
 		back = nil

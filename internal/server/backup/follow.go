@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -282,4 +283,17 @@ func (f *follower) startSaving(replaced bool) (err error) {
 
 func isDamage(err error) bool {
 	return fault.Has[*aof.FormatError](err) || fault.Has[*rdb.FormatError](err) || errors.Is(err, aof.ErrNoManifest)
+}
+
+// recordsSlotImport looks at the records before the first key, where a server puts that one.
+func recordsSlotImport(in *bufio.Reader) bool {
+	head, _ := in.Peek(in.Size()) // a failure shows when it is read
+	r, err := rdb.NewReader(bytes.NewReader(head))
+	if err != nil {
+		return false
+	}
+	for e := (&rdb.Entry{Kind: rdb.KindAux}); err == nil && e.Kind != rdb.KindKey; {
+		e, err = r.Next()
+	}
+	return r.Traits().SlotImport
 }

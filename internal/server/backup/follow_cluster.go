@@ -28,8 +28,6 @@ const (
 	topologyTimeout = 3 * time.Second
 )
 
-func shardName(index int) string { return shards.Name(index) }
-
 // A clusterFollower runs a follower for each shard, as shards come and go.
 type clusterFollower struct {
 	FollowOptions
@@ -51,7 +49,7 @@ type shardFollower struct {
 }
 
 func followCluster(ctx context.Context, seed live.Node, dir string, opts FollowOptions) error {
-	shards, err := seed.Shards(ctx)
+	layout, err := seed.Shards(ctx)
 	if err != nil {
 		return err
 	}
@@ -75,22 +73,22 @@ func followCluster(ctx context.Context, seed live.Node, dir string, opts FollowO
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%q: %w", marker, err)
 	}
-	err = c.run(ctx, seed, shards)
+	err = c.run(ctx, seed, layout)
 	if isNew && !c.hasData() {
 		_ = fsys.OS{}.RemoveAll(dir)
 	}
 	return err
 }
 
-func (c *clusterFollower) run(ctx context.Context, seed live.Node, shards []live.Shard) error {
+func (c *clusterFollower) run(ctx context.Context, seed live.Node, layout []live.Shard) error {
 	ctx, c.stop = context.WithCancel(ctx)
 	defer c.stop()
-	c.fail(c.update(ctx, shards, false))
+	c.fail(c.update(ctx, layout, false))
 	var failures retry.Streak
 	for retry.Sleep(ctx, c.poll) {
 		var uncovered error
 		nodes := []live.Node{seed}
-		for _, shard := range shards {
+		for _, shard := range layout {
 			nodes = append(nodes, shard.Nodes...)
 		}
 		for _, node := range nodes {
@@ -102,8 +100,8 @@ func (c *clusterFollower) run(ctx context.Context, seed live.Node, shards []live
 			}
 			// A node that has left the cluster and joined another is no witness.
 			if err == nil && slices.ContainsFunc(latest, func(s live.Shard) bool { return c.find(s.IDs, nil) >= 0 }) {
-				seed, shards, uncovered = node, latest, nil
-				c.fail(c.update(ctx, shards, true))
+				seed, layout, uncovered = node, latest, nil
+				c.fail(c.update(ctx, layout, true))
 				break
 			}
 		}
@@ -133,8 +131,8 @@ func (c *clusterFollower) find(ids []string, taken []int) int {
 }
 
 // place returns the directory of each shard. A wrong guess costs only a full sync.
-func (c *clusterFollower) place(shards []live.Shard, reserved []int) []int {
-	places := slices.Repeat([]int{-1}, len(shards))
+func (c *clusterFollower) place(layout []live.Shard, reserved []int) []int {
+	places := slices.Repeat([]int{-1}, len(layout))
 	firstFree := func(live.Shard) (i int) {
 		for slices.Contains(places, i) || slices.Contains(reserved, i) {
 			i++
@@ -146,7 +144,7 @@ func (c *clusterFollower) place(shards []live.Shard, reserved []int) []int {
 		func(s live.Shard) int { return c.find(s.IDs, places) },
 		firstFree,
 	} {
-		for i, shard := range shards {
+		for i, shard := range layout {
 			if places[i] < 0 {
 				places[i] = choose(shard)
 			}
@@ -157,17 +155,17 @@ func (c *clusterFollower) place(shards []live.Shard, reserved []int) []int {
 
 // overlooked returns the directories of shards that one node's view lacks, although a primary, such as
 // their own, says that they have slots. News takes a while to reach every node.
-func (c *clusterFollower) overlooked(ctx context.Context, shards []live.Shard) (places []int) {
+func (c *clusterFollower) overlooked(ctx context.Context, layout []live.Shard) (places []int) {
 	for place, ids := range c.members {
 		isMember := func(id string) bool { return slices.Contains(ids, id) }
-		if len(ids) == 0 || slices.ContainsFunc(shards, func(s live.Shard) bool { return slices.ContainsFunc(s.IDs, isMember) }) {
+		if len(ids) == 0 || slices.ContainsFunc(layout, func(s live.Shard) bool { return slices.ContainsFunc(s.IDs, isMember) }) {
 			continue
 		}
 		var witnesses []live.Node
 		if s := c.running[place]; s != nil {
 			witnesses = append(witnesses, (*s.nodes.Load())[0])
 		}
-		for _, shard := range shards {
+		for _, shard := range layout {
 			witnesses = append(witnesses, shard.Primary())
 		}
 		if slices.ContainsFunc(witnesses, func(n live.Node) bool { return slices.ContainsFunc(slotOwners(ctx, n), isMember) }) || ctx.Err() != nil {
@@ -181,22 +179,22 @@ func (c *clusterFollower) overlooked(ctx context.Context, shards []live.Shard) (
 func slotOwners(ctx context.Context, node live.Node) (ids []string) {
 	ctx, cancel := context.WithTimeout(ctx, topologyTimeout)
 	defer cancel()
-	shards, _ := node.KnownShards(ctx) // a node that does not answer is no witness
-	for _, shard := range shards {
+	layout, _ := node.KnownShards(ctx) // a node that does not answer is no witness
+	for _, shard := range layout {
 		ids = append(ids, shard.IDs[0])
 	}
 	return ids
 }
 
-func (c *clusterFollower) update(ctx context.Context, shards []live.Shard, later bool) error {
-	overlooked := c.overlooked(ctx, shards)
-	places := c.place(shards, overlooked)
+func (c *clusterFollower) update(ctx context.Context, layout []live.Shard, later bool) error {
+	overlooked := c.overlooked(ctx, layout)
+	places := c.place(layout, overlooked)
 	members := make([][]string, max(len(c.members), slices.Max(places)+1))
 	for _, place := range overlooked {
 		members[place] = c.members[place]
 	}
 	for i, place := range places {
-		members[place] = slices.Sorted(slices.Values(shards[i].IDs))
+		members[place] = slices.Sorted(slices.Values(layout[i].IDs))
 	}
 	if !slices.EqualFunc(members, c.members, slices.Equal) {
 		text, err := json.Marshal(members)
@@ -205,19 +203,19 @@ func (c *clusterFollower) update(ctx context.Context, shards []live.Shard, later
 		}
 	}
 	c.members = members
-	if err := c.writeList(shards, places); err != nil {
+	if err := c.writeList(layout, places); err != nil {
 		return err
 	}
 	for place := range members {
 		s, i := c.running[place], slices.Index(places, place)
 		switch {
 		case i >= 0 && s != nil:
-			s.nodes.Store(&shards[i].Nodes)
+			s.nodes.Store(&layout[i].Nodes)
 		case i >= 0:
-			if err := label(filepath.Join(c.dir, shardName(place)), c.listedShard(place)); err != nil {
+			if err := label(filepath.Join(c.dir, shards.Name(place)), c.listedShard(place)); err != nil {
 				return err
 			}
-			c.start(ctx, place, shards[i].Nodes, later)
+			c.start(ctx, place, layout[i].Nodes, later)
 		case members[place] == nil:
 			c.retire(place)
 		}
@@ -231,14 +229,14 @@ func (c *clusterFollower) start(ctx context.Context, place int, nodes []live.Nod
 	shardCtx, stop := context.WithCancel(ctx)
 	s.stop, c.running[place] = stop, s
 	options := c.FollowOptions
-	options.Report = func(line string) { c.Report(shardName(place) + ": " + line) }
+	options.Report = func(line string) { c.Report(shards.Name(place) + ": " + line) }
 	f := newFollower(options, findSource(c.FromReplicas, func(context.Context) ([]live.Node, error) { return *s.nodes.Load(), nil }))
-	f.link.Retries, f.shard = later, shardName(place)
+	f.link.Retries, f.shard = later, shards.Name(place)
 	c.tasks.Go(func() {
 		defer close(s.ended)
-		err := f.run(shardCtx, filepath.Join(c.dir, shardName(place)))
+		err := f.run(shardCtx, filepath.Join(c.dir, shards.Name(place)))
 		if retired := errors.Is(err, context.Canceled) && ctx.Err() == nil; err != nil && !retired {
-			c.fail(fmt.Errorf("%s: %w", shardName(place), err))
+			c.fail(fmt.Errorf("%s: %w", shards.Name(place), err))
 		}
 	})
 }
@@ -251,10 +249,10 @@ func (c *clusterFollower) retire(place int) {
 		<-s.ended
 		delete(c.running, place)
 	}
-	name := fmt.Sprintf("former-%s-%s", shardName(place), time.Now().UTC().Format(generation.TimeLayout))
-	err := fsys.OS{}.RenameNew(filepath.Join(c.dir, shardName(place)), filepath.Join(c.dir, name))
+	name := fmt.Sprintf("former-%s-%s", shards.Name(place), time.Now().UTC().Format(generation.TimeLayout))
+	err := fsys.OS{}.RenameNew(filepath.Join(c.dir, shards.Name(place)), filepath.Join(c.dir, name))
 	if !errors.Is(err, fs.ErrNotExist) {
-		c.Report(fmt.Sprintf("%s has no slots left; its AOF stays as %s until you remove it", shardName(place), name))
+		c.Report(fmt.Sprintf("%s has no slots left; its AOF stays as %s until you remove it", shards.Name(place), name))
 		c.fail(err)
 	}
 }

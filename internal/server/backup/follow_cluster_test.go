@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 )
 
@@ -34,8 +35,8 @@ func TestFollowerKeepsUpWithACluster(t *testing.T) {
 		t.Helper()
 		spread(nodes, 200)
 		for i, node := range nodes {
-			r.catchUp(node, filepath.Join(dir, shardName(i)))
-			wantState(t, node.State(), node.Kind, filepath.Join(dir, shardName(i)))
+			r.catchUp(node, filepath.Join(dir, shards.Name(i)))
+			wantState(t, node.State(), node.Kind, filepath.Join(dir, shards.Name(i)))
 		}
 	}
 	check()

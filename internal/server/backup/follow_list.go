@@ -39,10 +39,10 @@ func (c *clusterFollower) writeList(layout []live.Shard, places []int) error {
 }
 
 func (c *clusterFollower) listedShard(place int) shards.Shard {
-	if i := slices.IndexFunc(c.listed, func(s shards.Shard) bool { return s.File == shardName(place) }); i >= 0 {
+	if i := slices.IndexFunc(c.listed, func(s shards.Shard) bool { return s.File == shards.Name(place) }); i >= 0 {
 		return c.listed[i]
 	}
-	return shards.Shard{File: shardName(place), ID: rand.Text()}
+	return shards.Shard{File: shards.Name(place), ID: rand.Text()}
 }
 
 // label marks a directory as that of a shard in the list, unless it holds something else.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	cmdtable "github.com/rdbtool/rdbtool/internal/command"
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
@@ -52,11 +53,11 @@ func TestShardsAreRightOnALoneServerAfterAnAtomicMigration(t *testing.T) {
 			})
 			spread(nodes, 250)
 			for i, node := range nodes {
-				r.catchUp(node, filepath.Join(dir, shardName(i)))
+				r.catchUp(node, filepath.Join(dir, shards.Name(i)))
 			}
 			r.stop()
 			for i, node := range nodes {
-				wantLoadedQuietly(t, node, filepath.Join(dir, shardName(i)))
+				wantLoadedQuietly(t, node, filepath.Join(dir, shards.Name(i)))
 			}
 		})
 	}
@@ -82,11 +83,11 @@ func TestFollowerStartsDuringASlotImport(t *testing.T) {
 		return got > own && got+donor.Do("DBSIZE").Int == 100
 	})
 	for i, node := range nodes {
-		r.catchUp(node, filepath.Join(dir, shardName(i)))
+		r.catchUp(node, filepath.Join(dir, shards.Name(i)))
 	}
 	r.stop()
 	for i, node := range nodes {
-		wantLoadedQuietly(t, node, filepath.Join(dir, shardName(i)))
+		wantLoadedQuietly(t, node, filepath.Join(dir, shards.Name(i)))
 	}
 }
 
@@ -113,7 +114,7 @@ func TestFollowerNeverRetiresALiveShard(t *testing.T) {
 	nodes[1].Pipeline([][]string{{"CLUSTER", "FORGET", ids[0]}})
 	r.await("knows no owner", 1)
 	spread(nodes, 40)
-	shard := filepath.Join(dir, shardName(1))
+	shard := filepath.Join(dir, shards.Name(1))
 	r.catchUp(nodes[1], shard)
 	r.stop()
 	wantState(t, nodes[1].State(), nodes[1].Kind, shard)

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	psync "github.com/rdbtool/rdbtool/internal/server/replica"
 )
@@ -100,7 +101,7 @@ func TestFollowerDoesNotHoldUpSetslot(t *testing.T) {
 	spread(nodes, 20)
 	primary.Do("HSETEX", "{b}", "EX", "100000", "FIELDS", "1", "f", "v") // which only Valkey's own format holds
 	r := follow(t, urlOf(primary), dir, FollowOptions{}).await("following", 2)
-	shard := filepath.Join(dir, shardName(0))
+	shard := filepath.Join(dir, shards.Name(0))
 	r.catchUp(primary, shard)
 	primary.Do("CLUSTER", "SETSLOT", "7", "MIGRATING", nodes[1].Do("CLUSTER", "MYID").Text, "TIMEOUT", "20000")
 	primary.Do("CLUSTER", "SETSLOT", "7", "STABLE", "TIMEOUT", "20000")

@@ -2,11 +2,14 @@ package backup
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/checksum"
@@ -188,4 +191,32 @@ func (r *recorder) Flush(ended bool) error {
 	*r.logged = r.read
 	r.progress.written(r.read.Offset, r.marked)
 	return nil
+}
+
+func fingerprint(db int, args [][]byte) uint64 {
+	return xxh3.HashSeed(aof.AppendCommand(nil, args...), uint64(db))
+}
+
+// lastCommands returns the fingerprints of the last n commands of an AOF.
+func lastCommands(dir string, n int) ([]uint64, error) {
+	if n == 0 {
+		return nil, nil
+	}
+	log, err := aof.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = log.Close() }()
+	var last []uint64
+	for commands := log.Commands(); ; {
+		c, err := commands.Next()
+		if errors.Is(err, io.EOF) {
+			return last, nil
+		} else if err != nil {
+			return nil, err
+		}
+		if c.Kind == aof.KindPlain && c.Part == len(log.Parts)-1 {
+			last = append(last[max(0, len(last)+1-n):], fingerprint(c.DB, c.Args))
+		}
+	}
 }

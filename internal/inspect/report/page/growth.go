@@ -1,7 +1,6 @@
 package page
 
 import (
-	"strconv"
 	"strings"
 
 	g "maragu.dev/gomponents"
@@ -92,16 +91,8 @@ func (p page) groupSection() g.Node {
 	if p.Grouping == nil {
 		return nil
 	}
-	var rows g.Group
-	var rest report.Totals
-	for i, group := range p.Grouping.Groups {
-		if i < mostRows {
-			rows = append(rows, h.Tr(keyCell(group.Group), p.sums(group.Totals)))
-		} else {
-			rest.Add(group.Totals)
-		}
-	}
-	rows = append(rows, g.If(rest.Keys > 0, h.Tr(cell("("+strconv.Itoa(len(p.Grouping.Groups)-mostRows)+" more)"), p.sums(rest))),
-		g.If(p.Grouping.Unmatched.Keys > 0, h.Tr(cell("(no match)"), p.sums(p.Grouping.Unmatched))))
+	first, sums := p.Grouping.Rows(mostRows)
+	rows := append(g.Map(first, func(r report.Group) g.Node { return h.Tr(keyCell(r.Group), p.sums(r.Totals)) }),
+		g.Map(sums, func(r report.Group) g.Node { return h.Tr(cell(string(r.Group)), p.sums(r.Totals)) }))
 	return section(true, "Groups", h.ID("groups"), note("By the first capture of "+display.Message(string(p.Grouping.By))), table("Group"+sumHeads, rows))
 }

@@ -19,19 +19,8 @@ func (s screen) groups() {
 		return
 	}
 	var rows [][]string
-	var rest report.Totals
-	for i, g := range grouping.Groups {
-		if i < s.groupRows() {
-			rows = append(rows, s.sumRow(name(g.Group), g.Totals))
-		} else {
-			rest.Add(g.Totals)
-		}
-	}
-	if rest.Keys > 0 {
-		rows = append(rows, s.sumRow(fmt.Sprintf("(%d more)", len(grouping.Groups)-len(rows)), rest))
-	}
-	if grouping.Unmatched.Keys > 0 {
-		rows = append(rows, s.sumRow("(no match)", grouping.Unmatched))
+	for _, g := range slices.Concat(grouping.Rows(s.groupRows())) {
+		rows = append(rows, s.sumRow(name(g.Group), g.Totals))
 	}
 	s.table(s.sums("Groups"), rows)
 }

@@ -16,11 +16,11 @@ import (
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 )
 
-// A habit is a set of ways in which a value has been written.
-type habit uint8
+// A writeKind is a set of ways in which a value has been written.
+type writeKind uint8
 
 const (
-	counted habit = 1 << iota
+	counted writeKind = 1 << iota
 	assigned
 	appended
 	patched
@@ -28,11 +28,11 @@ const (
 	popped
 )
 
-// habits says how the application writes its keys. A value on the server that differs from the AOF's was
+// writeKinds says how the application writes its keys. A value on the server that differs from the AOF's was
 // written after the AOF was read, and only this tells whether it counts on from zero or stands for itself.
-type habits struct {
+type writeKinds struct {
 	// byName has the last way since the accident, and byPattern all the ways of names that look alike.
-	byName, byPattern map[uint64]habit
+	byName, byPattern map[uint64]writeKind
 	// pieces counts, for each key, the steps of earlier runs that wrote a part of it.
 	pieces map[marker.Subject]int
 }
@@ -49,12 +49,12 @@ type Commands struct {
 	Before int64
 }
 
-func readHabits(ctx context.Context, job *Job, accident Accident) (*habits, error) {
+func readWriteKinds(ctx context.Context, job *Job, accident Accident) (*writeKinds, error) {
 	table, err := command.NewTable(job.Renames)
 	if err != nil {
 		return nil, err
 	}
-	h := &habits{byName: map[uint64]habit{}, byPattern: map[uint64]habit{}, pieces: map[marker.Subject]int{}}
+	h := &writeKinds{byName: map[uint64]writeKind{}, byPattern: map[uint64]writeKind{}, pieces: map[marker.Subject]int{}}
 	never := func(*aof.Command) bool { return false }
 	for _, earlier := range job.Earlier {
 		if err := h.read(ctx, earlier, table, Accident{never, never}); err != nil {
@@ -64,7 +64,7 @@ func readHabits(ctx context.Context, job *Job, accident Accident) (*habits, erro
 	return h, h.read(ctx, Commands{job.AOF, math.MaxInt64}, table, accident)
 }
 
-func (h *habits) read(ctx context.Context, from Commands, table *command.Table, accident Accident) error {
+func (h *writeKinds) read(ctx context.Context, from Commands, table *command.Table, accident Accident) error {
 	byUndo := false
 	for commands := from.AOF.Commands(); ctx.Err() == nil; {
 		c, err := commands.Next()
@@ -90,11 +90,11 @@ func (h *habits) read(ctx context.Context, from Commands, table *command.Table, 
 	return ctx.Err()
 }
 
-func (h *habits) learn(name string, args [][]byte, after, suspect bool) {
+func (h *writeKinds) learn(name string, args [][]byte, after, suspect bool) {
 	key := args[1]
 	// Before the accident, a plain write may only have given a counter its start.
 	assigns := after && !suspect
-	note := func(applies bool, way habit, key, field []byte, fieldCounts bool) {
+	note := func(applies bool, way writeKind, key, field []byte, fieldCounts bool) {
 		if !applies {
 			return
 		}
@@ -144,7 +144,7 @@ func (h *habits) learn(name string, args [][]byte, after, suspect bool) {
 }
 
 // of returns how a string, a field or a member is written. Members of one sorted set are all written alike.
-func (h *habits) of(key, element []byte, isField bool) habit {
+func (h *writeKinds) of(key, element []byte, isField bool) writeKind {
 	if way, known := h.byName[nameHash(key, element)]; known {
 		return way
 	}
@@ -154,7 +154,9 @@ func (h *habits) of(key, element []byte, isField bool) habit {
 	return h.byPattern[patternHash(key, element)] &^ (pushedLeft | popped)
 }
 
-func (h *habits) has(key []byte, way habit) bool { return h.byPattern[patternHash(key, nil)]&way != 0 }
+func (h *writeKinds) has(key []byte, way writeKind) bool {
+	return h.byPattern[patternHash(key, nil)]&way != 0
+}
 
 func nameHash(key, element []byte) uint64 { return xxh3.HashSeed(element, xxh3.Hash(key)) }
 

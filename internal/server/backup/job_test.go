@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/internal/dev/workload"
 	"github.com/rdbtool/rdbtool/internal/server/live"
@@ -136,7 +137,7 @@ func TestClusterGivesARDBForEachShard(t *testing.T) {
 		dir, err := write(scan)
 		noErrors(t, err)
 		for i, node := range nodes {
-			wantState(t, node.State(), node.Kind, filepath.Join(dir, shardName(i)+".rdb"))
+			wantState(t, node.State(), node.Kind, filepath.Join(dir, shards.Name(i)+".rdb"))
 		}
 	}
 	nodes[0].Do("CLUSTER", "SETSLOT", "0", "MIGRATING", nodes[1].Do("CLUSTER", "MYID").Text)

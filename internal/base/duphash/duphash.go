@@ -5,6 +5,8 @@ package duphash
 import (
 	"math/bits"
 	"slices"
+
+	"github.com/zeebo/xxh3"
 )
 
 // table finds the repeated values in a slice, reusing its memory between calls.
@@ -205,4 +207,10 @@ func repeatedInHandful(hashes []uint64) (repeated []uint64) {
 		*word |= bit
 	}
 	return repeated
+}
+
+// OfKey hashes a name in a database. The database cannot go into the seed: xxh3 then gives some pairs of short names one hash.
+func OfKey(seed uint64, db int, name []byte) uint64 {
+	const odd = 0x9e3779b97f4a7c15
+	return xxh3.HashSeed(name, seed) + uint64(db)*odd
 }

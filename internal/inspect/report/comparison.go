@@ -5,8 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/zeebo/xxh3"
-
+	"github.com/rdbtool/rdbtool/internal/base/duphash"
 	"github.com/rdbtool/rdbtool/internal/inspect/prefix"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -47,7 +46,7 @@ func (b *Builder) Next() *Builder {
 
 func (w *worker) compare(e *rdb.Entry, memory int64) {
 	c := w.builder.comparison
-	hash := xxh3.HashSeed(e.Key, c.seed+uint64(e.DB))
+	hash := duphash.OfKey(c.seed, e.DB, e.Key)
 	if w.builder.side == prefix.Old {
 		w.sizes = append(w.sizes, keySize{hash, memory})
 		return

@@ -18,6 +18,8 @@ import (
 	"iter"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/rdbtool/rdbtool/internal/base/duphash"
 )
 
 // Key is the name of the marker. Another format would take another name.
@@ -54,7 +56,7 @@ func Renamed(options string) Kind {
 type Subject uint64
 
 // OfKey takes the number that the key's database had at the start of the AOF, which no SWAPDB changes.
-func OfKey(db int, key []byte) Subject { return Subject(xxh3.HashSeed(key, uint64(db)) >> 8) }
+func OfKey(db int, key []byte) Subject { return Subject(duphash.OfKey(0, db, key) >> 8) }
 
 // OfField returns the subject for a counter. That of a string has an empty field.
 func (s Subject) OfField(field string) Subject {

@@ -15,8 +15,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
@@ -74,10 +72,7 @@ func (f *Finder) Close() {
 	}
 }
 
-func (f *Finder) hash(db int, name []byte) uint64 {
-	const odd = 0x9e3779b97f4a7c15
-	return xxh3.HashSeed(name, f.seed) + uint64(db)*odd
-}
+func (f *Finder) hash(db int, name []byte) uint64 { return duphash.OfKey(f.seed, db, name) }
 
 // NewWorker implements pipeline.Sink.
 func (f *Finder) NewWorker(*pipeline.Turn) pipeline.Worker {

@@ -6,9 +6,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/zeebo/xxh3"
-
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/duphash"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
@@ -237,7 +236,7 @@ func (c *cluster) checkReachesBack(since time.Time) error {
 // A nameSet has hashes of keys.
 type nameSet map[uint64]struct{}
 
-func (s nameSet) add(db int, name []byte) { s[xxh3.HashSeed(name, uint64(db))] = struct{}{} }
+func (s nameSet) add(db int, name []byte) { s[duphash.OfKey(0, db, name)] = struct{}{} }
 
 // checkAllFlushed refuses to put a backup under a shard that still has most of its keys, where it would bring back what was deleted since.
 func (c *cluster) checkAllFlushed(present nameSet) error {
@@ -248,7 +247,7 @@ func (c *cluster) checkAllFlushed(present nameSet) error {
 	for _, shard := range c.Backup.Each() {
 		var keys, found int64
 		err := shard.Run(c.ctx, pipeline.Serial(func(e *rdb.Entry) error {
-			if _, has := present[xxh3.HashSeed(e.Key, uint64(e.DB))]; e.Kind == rdb.KindKey && has {
+			if _, has := present[duphash.OfKey(0, e.DB, e.Key)]; e.Kind == rdb.KindKey && has {
 				keys, found = keys+1, found+1
 			} else if e.Kind == rdb.KindKey && !e.HasExpiry {
 				keys++

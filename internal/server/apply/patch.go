@@ -150,21 +150,21 @@ func (p *patcher) way(field, had, want []byte, t rdb.Type) (way string, amount [
 	if want == nil {
 		return "assign", nil
 	}
-	writeKind := p.writeKinds.of(p.Name, field, t == rdb.TypeHash)
+	how := p.writeKinds.of(p.Name, field, t == rdb.TypeHash)
 	if p.idCounters[counterKey{p.DB, reuse.Counter{Key: string(p.Name), Field: string(field), InHash: t == rdb.TypeHash}}] {
-		writeKind = counted
+		how = counted
 	}
 	amount, isNumber := difference(had, want, t)
 	switch {
-	case isNumber && writeKind == counted:
+	case isNumber && how == counted:
 		return "add", amount
-	case t == rdb.TypeString && writeKind == appended && bytes.HasSuffix(want, had):
+	case t == rdb.TypeString && how == appended && bytes.HasSuffix(want, had):
 		return "prepend", want[:len(want)-len(had)]
-	case t == rdb.TypeString && writeKind == patched && newBits(had, want) != nil:
+	case t == rdb.TypeString && how == patched && newBits(had, want) != nil:
 		return "bits", newBits(had, want)
 	case t == rdb.TypeString && bytes.HasPrefix(want, []byte("HYLL")) && !p.job.UndoesWrites:
 		return "unite", want
-	case isNumber && writeKind != assigned && !p.job.KeepsNewer:
+	case isNumber && how != assigned && !p.job.KeepsNewer:
 		return "unknown", nil
 	}
 	return "assign", nil

@@ -23,6 +23,10 @@ type Reader struct {
 	open bool // between a MULTI and its EXEC
 	err  error
 
+	// start is that of a chunk, and pause is where the reader of the whole AOF waits for one.
+	start spot
+	pause *spot
+
 	loans poison.Loans
 }
 
@@ -42,6 +46,9 @@ func (r *Reader) Next() (*Command, error) {
 	for r.err == nil {
 		s, c := r.scan, &r.cmd
 		c.Offset = s.Offset()
+		if p := r.pause; p != nil && !r.open && (c.Part > p.part || c.Part == p.part && c.Offset >= p.offset) {
+			return nil, io.EOF
+		}
 		if err := s.Next(); err != nil {
 			r.err = r.stopped(err)
 			continue

@@ -54,12 +54,15 @@ func newWalker(ctx context.Context, log *aof.Log, options *Options) (*walker, er
 
 // walk visits each command before the cut. It returns the torn tail, if that is what ended the pass.
 func (w *walker) walk(ctx context.Context, visit visitor) (*aof.TornError, error) {
+	return w.walkReader(ctx, w.log.Commands(), visit)
+}
+
+func (w *walker) walkReader(ctx context.Context, reader *aof.Reader, visit visitor) (*aof.TornError, error) {
 	const commandsPerPoll = 1024
 	end := int64(math.MaxInt64)
 	if w.cut != nil {
 		end = w.cut.Number
 	}
-	reader := w.log.Commands()
 	for done := int64(0); ; done++ {
 		if done%commandsPerPoll == 0 && ctx.Err() != nil {
 			return nil, ctx.Err()

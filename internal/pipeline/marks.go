@@ -37,7 +37,7 @@ type Marks struct {
 func NewMarks(end int64) *Marks { return &Marks{bits: make([]atomic.Uint64, end/64+1)} }
 
 // Proof is a hash of an entry's identity and position.
-func Proof(position int64, identity []byte) uint64 { return xxh3.HashSeed(identity, uint64(position)) }
+func Proof(position int64, identity []byte) uint64 { return xxh3.Hash(identity) * uint64(2*position+1) }
 
 // Set marks an entry. Goroutines may call it at the same time.
 func (m *Marks) Set(position int64, identity []byte) {

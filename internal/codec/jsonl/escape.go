@@ -51,17 +51,34 @@ func needsBackslash(word uint64) uint64 {
 	return ^((word ^ '"'*eachByte + carry) & (word ^ '\\'*eachByte + carry)) & highBits
 }
 
+// hasByte reports whether any of the eight bytes is b.
+func hasByte(word uint64, b byte) bool {
+	word ^= uint64(b) * eachByte
+	return (word-eachByte)&^word&highBits != 0
+}
+
+// Only these start a character of several bytes that moves a terminal.
+const controlLead, arabicLead, punctuationLead = 0xc2, 0xd8, 0xe2
+
+// printableUTF8 is printable for eight bytes out of valid UTF-8. It may be false for some that are.
+func printableUTF8(word uint64) bool {
+	low := word &^ highBits
+	return ((low+eachByte)|^(low+(0x80-' ')*eachByte))&^word&highBits == 0 &&
+		!hasByte(word, controlLead) && !hasByte(word, arabicLead) && !hasByte(word, punctuationLead)
+}
+
 // appendEscaped appends the inside of a JSON string, or reports that text is not UTF-8.
 func appendEscaped(dst, text []byte) ([]byte, bool) {
 	const longestEscape, slack = len(`\u0000`), 32
 	n := len(dst)
 	dst = slices.Grow(dst, longestEscape*len(text)+slack)
 	dst = dst[:cap(dst)]
+	valid := false // the rest is known to be UTF-8
 	for i := 0; i < len(text); {
 		if rest := len(text) - i; rest >= 8 {
-			if word := binary.LittleEndian.Uint64(text[i:]); printable(word) {
+			if word := binary.LittleEndian.Uint64(text[i:]); valid && printableUTF8(word) || printable(word) {
 				out := (*[slack]byte)(dst[n:])
-				if marks := needsBackslash(word); marks == 0 {
+				if marks := needsBackslash(word&^highBits) &^ word; marks == 0 {
 					binary.LittleEndian.PutUint64(out[:], word)
 					n += 8
 				} else {
@@ -79,25 +96,27 @@ func appendEscaped(dst, text []byte) ([]byte, bool) {
 		}
 		for end := min(i+8, len(text)); i < end; {
 			c := text[i]
+			if c >= utf8.RuneSelf && !valid {
+				if valid = utf8.Valid(text[i:]); !valid {
+					return nil, false
+				}
+			}
 			if plain[c] {
 				dst[n] = c
 				i, n = i+1, n+1
 				continue
 			}
 			r, size := utf8.DecodeRune(text[i:])
-			if r == utf8.RuneError && size == 1 {
-				return nil, false
-			}
 			i, n = i+size, len(appendRune(dst[:n], r))
 		}
 	}
 	return dst[:n], true
 }
 
-// plain marks the ASCII bytes that stand for themselves in a string.
+// plain marks the bytes of UTF-8 that always stand for themselves in a string.
 var plain = func() (table [256]bool) {
-	for c := ' '; c <= '~'; c++ {
-		table[c] = c != '"' && c != '\\'
+	for c := ' '; c <= 0xff; c++ {
+		table[c] = c != '"' && c != '\\' && c != 0x7f && c != controlLead && c != arabicLead && c != punctuationLead
 	}
 	return table
 }()

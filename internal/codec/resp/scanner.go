@@ -52,8 +52,18 @@ func New(r io.Reader) *Scanner {
 
 // NewFile returns a Scanner of the first size bytes of r.
 func NewFile(r io.ReaderAt, size int64) *Scanner {
-	file := Section(r, size)
-	return &Scanner{src: file, file: file, ending: ending{from: size}, held: -1}
+	s := new(Scanner)
+	s.ResetFile(r, size)
+	return s
+}
+
+// ResetFile makes s what NewFile returns, but keeps a buffer of the usual size.
+func (s *Scanner) ResetFile(r io.ReaderAt, size int64) {
+	file, buf := Section(r, size), s.buf[:0]
+	*s = Scanner{src: file, file: file, ending: ending{from: size}, held: -1}
+	if cap(buf) <= usualBuffer {
+		s.buf = buf
+	}
 }
 
 // Offset is where the next record starts. An error does not change it.

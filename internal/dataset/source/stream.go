@@ -164,6 +164,8 @@ type meteredPart struct {
 	events *events.Sink
 }
 
+func (m meteredPart) Unwrap() io.ReaderAt { return m.data }
+
 func (m meteredPart) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := m.data.ReadAt(p, offset)
 	m.events.Advance(n)

@@ -118,7 +118,11 @@ func (l *lister) list(ctx context.Context, log *aof.Log) (err error) {
 			}
 			row.Flushes = scripted[row.Number]
 		}
-		row.Name = l.table.Name(row.Args)
+		if l.table.Unlisted(spec) {
+			row.Name = l.table.Name(row.Args)
+		} else {
+			row.Name = spec.Name
+		}
 		if !l.filter.passes(&row, spec) {
 			continue
 		}

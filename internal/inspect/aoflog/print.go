@@ -1,18 +1,17 @@
 package aoflog
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"math"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"time"
 
 	"github.com/mattn/go-runewidth"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 )
@@ -34,6 +33,9 @@ const (
 	briefBytes     = 80
 	// leastRoom is the columns that a command should have.
 	leastRoom = 50
+
+	numberWidth = 9
+	timeColumn  = "  %-20s  "
 )
 
 // A Printer writes the rows of a listing.
@@ -45,15 +47,21 @@ type Printer struct {
 	// Width is that of the terminal, or 0. The style Brief fits its lines to it.
 	Width int
 
-	out                    *bufio.Writer
+	out                    io.Writer
 	style                  Style
 	partWidth, offsetWidth int
-	line                   []byte
+	// text is the lines that are not written yet.
+	text []byte
+
+	// fileText and timeText are what the rows of one file, and of one second, have in common.
+	file               string
+	time               int64
+	fileText, timeText []byte
 }
 
 // NewPrinter returns a printer that must be flushed.
 func NewPrinter(out io.Writer, logs []*aof.Log, style Style) *Printer {
-	p := &Printer{out: bufio.NewWriterSize(out, 64<<10), style: style, partWidth: len("PART"), offsetWidth: len("OFFSET")}
+	p := &Printer{out: out, style: style, partWidth: len("PART"), offsetWidth: len("OFFSET")}
 	for _, log := range logs {
 		for _, part := range log.Parts {
 			p.partWidth = max(p.partWidth, len(appendWord(nil, []byte(filepath.Base(part.Path)))))
@@ -65,19 +73,50 @@ func NewPrinter(out io.Writer, logs []*aof.Log, style Style) *Printer {
 
 // Print writes one row.
 func (p *Printer) Print(row *Row) error {
-	part, moment := []byte(filepath.Base(row.File)), "-"
-	if row.Time != 0 {
-		moment = formatTime(row.Time)
+	const worthWriting = 64 << 10
+	if p.Rows == 0 || row.File != p.file {
+		p.file, p.fileText = row.File, p.formatFile(row.File)
 	}
-	p.line = p.line[:0]
+	if p.Rows == 0 || row.Time != p.time {
+		p.time, p.timeText = row.Time, p.formatMoment(row.Time)
+	}
+	if p.Rows == 0 && p.style != JSON {
+		p.text = p.appendHeading(p.text)
+	}
 	if p.style == JSON {
-		p.object(row, part, moment)
+		p.text = append(p.appendObject(p.text, row), '\n')
 	} else {
-		p.tableRow(row, part, moment)
+		p.text = append(p.appendTableRow(p.text, row), '\n')
 	}
 	p.Rows++
-	_, err := p.out.Write(append(p.line, '\n'))
-	return err
+	if len(p.text) < worthWriting {
+		return nil
+	}
+	return p.Flush()
+}
+
+func (p *Printer) formatFile(path string) []byte {
+	part := []byte(filepath.Base(path))
+	if p.style != JSON {
+		return fmt.Appendf(nil, "  %-*s  ", p.partWidth, appendWord(nil, part))
+	}
+	text := jsonl.AppendString([]byte(`,"part":`), part)
+	if dir := filepath.Dir(path); filepath.Base(filepath.Dir(dir)) == generation.Dir {
+		text = jsonl.AppendString(append(text, `,"generation":`...), []byte(filepath.Base(dir)))
+	}
+	return append(text, `,"offset":`...)
+}
+
+func (p *Printer) formatMoment(seconds int64) []byte {
+	switch {
+	case p.style == JSON && seconds == 0:
+		return nil
+	case p.style == JSON:
+		return fmt.Appendf(nil, `,"time":"%s"`, formatTime(seconds))
+	case seconds == 0:
+		return fmt.Appendf(nil, timeColumn, "-")
+	}
+	return fmt.Appendf(nil, timeColumn, formatTime(seconds))
 }
 
 func formatTime(seconds int64) string { return time.Unix(seconds, 0).UTC().Format(time.RFC3339) }
@@ -97,29 +136,30 @@ func appendRemarks(dst []byte, row *Row) []byte {
 }
 
 // Flush writes out what the printer holds.
-func (p *Printer) Flush() error { return p.out.Flush() }
-
-func (p *Printer) object(row *Row, part []byte, moment string) {
-	p.line = jsonl.AppendString(fmt.Appendf(p.line, `{"number":%d,"part":`, row.Number), part)
-	if dir := filepath.Dir(row.File); filepath.Base(filepath.Dir(dir)) == generation.Dir {
-		p.line = jsonl.AppendString(append(p.line, `,"generation":`...), []byte(filepath.Base(dir)))
+func (p *Printer) Flush() (err error) {
+	if len(p.text) > 0 {
+		_, err = p.out.Write(p.text)
 	}
-	p.line = fmt.Appendf(p.line, `,"offset":%d`, row.Offset)
+	p.text = p.text[:0]
+	return err
+}
+
+func (p *Printer) appendObject(dst []byte, row *Row) []byte {
+	dst = append(strconv.AppendInt(append(dst, `{"number":`...), row.Number, 10), p.fileText...)
+	dst = strconv.AppendInt(dst, row.Offset, 10)
 	if p.Shard != "" {
-		p.line = jsonl.AppendString(append(p.line, `,"shard":`...), []byte(p.Shard))
+		dst = jsonl.AppendString(append(dst, `,"shard":`...), []byte(p.Shard))
 	}
 	if row.NotBefore != 0 {
-		p.line = fmt.Appendf(p.line, `,"not_before":"%s"`, formatTime(row.NotBefore))
+		dst = fmt.Appendf(dst, `,"not_before":"%s"`, formatTime(row.NotBefore))
 	}
 	if len(row.Flushes) > 0 {
-		p.line = append(p.line, `,"flushes":true`...)
+		dst = append(dst, `,"flushes":true`...)
 	}
-	if row.Time != 0 {
-		p.line = fmt.Appendf(p.line, `,"time":"%s"`, moment)
-	}
-	p.line = jsonl.AppendString(fmt.Appendf(p.line, `,"db":%d,"command":`, row.DB), []byte(row.Name))
-	p.line = appendArray(append(p.line, `,"keys":`...), row.Keys)
-	p.line = append(appendArray(append(p.line, `,"args":`...), row.Args), '}')
+	dst = strconv.AppendInt(append(append(dst, p.timeText...), `,"db":`...), int64(row.DB), 10)
+	dst = jsonl.AppendString(append(dst, `,"command":`...), []byte(row.Name))
+	dst = appendArray(append(dst, `,"keys":`...), row.Keys)
+	return append(appendArray(append(dst, `,"args":`...), row.Args), '}')
 }
 
 func appendArray(dst []byte, texts [][]byte) []byte {
@@ -133,38 +173,51 @@ func appendArray(dst []byte, texts [][]byte) []byte {
 	return append(dst, ']')
 }
 
-func (p *Printer) tableRow(row *Row, part []byte, moment string) {
-	if p.Rows == 0 && p.Shard != "" {
-		p.line = append(appendWord(p.line, []byte(p.Shard)), ":\n"...)
+func (p *Printer) appendHeading(dst []byte) []byte {
+	if p.Shard != "" {
+		dst = append(appendWord(dst, []byte(p.Shard)), ":\n"...)
 	}
-	if p.Rows == 0 {
-		p.appendPlace("NUMBER", "PART", "OFFSET", "TIME", "DB")
-		p.line = append(p.line, "COMMAND\n"...)
+	dst = fmt.Appendf(dst, "%*s", numberWidth, "NUMBER")
+	if p.showsFile() {
+		dst = fmt.Appendf(append(dst, p.formatFile("PART")...), "%*s", p.offsetWidth, "OFFSET")
 	}
-	start := len(p.line)
-	p.appendPlace(strconv.FormatInt(row.Number, 10), string(appendWord(nil, part)), strconv.FormatInt(row.Offset, 10), moment, strconv.Itoa(row.DB))
-	room := p.Width - (len(p.line) - start)
-	switch {
-	case p.style == Full:
-		p.line = row.appendWords(p.line, math.MaxInt, math.MaxInt)
-	case p.Width == 0:
-		p.line = row.appendWords(p.line, briefArguments, briefBytes)
-	default:
-		room = max(room, leastRoom/2)
-		command := row.appendWords(nil, max(briefArguments, room/2), max(briefBytes, room))
-		p.line = append(p.line, runewidth.Truncate(string(command), room, "…")...)
-	}
-	p.line = appendRemarks(p.line, row)
+	return fmt.Appendf(dst, timeColumn+"DB  COMMAND\n", "TIME")
 }
 
-// appendPlace leaves out the file and the offset where they would crowd out the command.
-func (p *Printer) appendPlace(number, part, offset, moment, db string) {
+// showsFile is false where the file and the offset would crowd out the command.
+func (p *Printer) showsFile() bool {
 	const others = len("123456789    ") + len("  2006-01-02T15:04:05Z  15  ")
-	p.line = fmt.Appendf(p.line, "%9s  ", number)
-	if p.style == Full || p.Width == 0 || p.Width-others-p.partWidth-p.offsetWidth >= leastRoom {
-		p.line = fmt.Appendf(p.line, "%-*s  %*s  ", p.partWidth, part, p.offsetWidth, offset)
+	return p.style == Full || p.Width == 0 || p.Width-others-p.partWidth-p.offsetWidth >= leastRoom
+}
+
+func (p *Printer) appendTableRow(dst []byte, row *Row) []byte {
+	start := len(dst)
+	dst = appendAligned(dst, row.Number, numberWidth)
+	if p.showsFile() {
+		dst = appendAligned(append(dst, p.fileText...), row.Offset, p.offsetWidth)
 	}
-	p.line = fmt.Appendf(p.line, "%-20s  %2s  ", moment, db)
+	dst = append(appendAligned(append(dst, p.timeText...), int64(row.DB), len("DB")), "  "...)
+	switch {
+	case p.style == Full:
+		dst = row.appendWords(dst, math.MaxInt, math.MaxInt)
+	case p.Width == 0:
+		dst = row.appendWords(dst, briefArguments, briefBytes)
+	default:
+		room := max(p.Width-(len(dst)-start), leastRoom/2)
+		command := row.appendWords(nil, max(briefArguments, room/2), max(briefBytes, room))
+		dst = append(dst, runewidth.Truncate(string(command), room, "…")...)
+	}
+	return appendRemarks(dst, row)
+}
+
+// appendAligned appends a number that is not negative, at the right of a column.
+func appendAligned(dst []byte, n int64, width int) []byte {
+	const spaces = "                    "
+	digits := 1
+	for limit := uint64(10); uint64(n) >= limit; limit *= 10 {
+		digits++
+	}
+	return strconv.AppendInt(append(dst, spaces[:max(width-digits, 0)]...), n, 10)
 }
 
 // AppendBrief appends the command on one line, with escapes, and cut short if it is long.
@@ -181,7 +234,8 @@ func (r *Row) appendWords(dst []byte, mostArguments, mostBytes int) []byte {
 		case i == mostArguments:
 			return fmt.Appendf(dst, "(%d more)", len(r.Args)-i)
 		case len(arg) > mostBytes:
-			dst = fmt.Appendf(dst, "%q...(%d bytes)", arg[:mostBytes], len(arg))
+			dst = append(display.AppendQuoted(dst, arg[:mostBytes]), "...("...)
+			dst = append(strconv.AppendInt(dst, int64(len(arg)), 10), " bytes)"...)
 		default:
 			dst = appendWord(dst, arg)
 		}
@@ -191,9 +245,19 @@ func (r *Row) appendWords(dst []byte, mostArguments, mostBytes int) []byte {
 
 // appendWord quotes text unless it can be told from its neighbours without.
 func appendWord(dst, text []byte) []byte {
-	unclear := func(b byte) bool { return b <= ' ' || b > '~' || b == '"' || b == '\'' || b == '\\' }
-	if len(text) == 0 || slices.ContainsFunc(text, unclear) {
-		return strconv.AppendQuote(dst, string(text))
+	bare := len(text) > 0
+	for i := 0; i < len(text) && bare; i++ {
+		bare = standsBare[text[i]]
 	}
-	return append(dst, text...)
+	if bare {
+		return append(dst, text...)
+	}
+	return display.AppendQuoted(dst, text)
 }
+
+var standsBare = func() (table [256]bool) {
+	for c := '!'; c <= '~'; c++ {
+		table[c] = c != '"' && c != '\'' && c != '\\'
+	}
+	return table
+}()

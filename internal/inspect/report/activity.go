@@ -1,11 +1,11 @@
 package report
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -14,6 +14,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -21,23 +22,33 @@ import (
 // activity follows the commands of an AOF.
 type activity struct {
 	*AOF
-	counts writeCounts
+	table    *command.Table
+	commands *aof.Reader
+	// end is the number of the first command to leave out, and ended is set once it or the end is reached.
+	end    int64
+	ended  bool
+	counts *writeCounts
 	keys   [][]byte
 	// occupied has a few of the keys written to each database since its last flush.
 	// A command that may write to any database files its keys under anyDB.
 	occupied map[int][]Name
+	// full is a database that has all the keys it needs there, or noDB.
+	full int
 	// scripted has the flushes of logged scripts.
 	scripted map[int64][]rewrite.Flush
 }
 
-const anyDB = -1
+const anyDB, noDB = -1, -2
 
 func (l *AOF) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.Summary, renames map[string]string, top int) error {
 	table, err := command.NewTable(renames)
 	if err != nil {
 		return err
 	}
-	a := &activity{AOF: l, counts: writeCounts{byKey: map[keyID]*WrittenKey{}}, occupied: map[int][]Name{}}
+	a := &activity{
+		AOF: l, table: table, commands: log.Commands(), end: math.MaxInt64,
+		counts: new(writeCounts), occupied: map[int][]Name{}, full: noDB,
+	}
 	if holdsScripts(table, summary) {
 		if a.scripted, err = replays.ScriptFlushes(ctx, log, rewrite.Options{Renames: renames}); a.scripted == nil {
 			return err // damage among the commands may lie after the cut
@@ -49,25 +60,49 @@ func (l *AOF) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.S
 		}
 	}
 	l.dividePeriods(summary.FirstTime, summary.LastTime)
-	const commandsPerPoll = 1024
-	commands := log.Commands()
-	for done := 0; ; done++ {
-		if done%commandsPerPoll == 0 && ctx.Err() != nil {
-			return ctx.Err()
-		}
-		logged, err := commands.Next()
-		if _, torn := errors.AsType[*aof.TornError](err); torn || errors.Is(err, io.EOF) || err == nil && summary.Cut != nil && logged.Number >= summary.Cut.Number {
-			break
-		} else if err != nil {
+	if summary.Cut != nil {
+		a.end = summary.Cut.Number
+	}
+	if err := pipeline.RunJobs(ctx, func(*pipeline.Turn) pipeline.Job { return &activityJob{activity: a} }); err != nil {
+		return err
+	}
+	ranked := a.counts.ranked(max(top, hotKeys))
+	l.MostWritten, l.hot = ranked[:min(top, len(ranked))], a.counts.hot(ranked)
+	return nil
+}
+
+// An activityJob counts the keys of some commands while another reads the next.
+type activityJob struct {
+	*activity
+	written writeBatch
+}
+
+func (j *activityJob) Take() error {
+	const batchCommands, batchBytes = 8192, 256 << 10
+	if j.ended {
+		return io.EOF
+	}
+	for n := 0; n < batchCommands && len(j.written.names) < batchBytes; n++ {
+		logged, err := j.commands.Next()
+		if err != nil || logged.Number >= j.end {
+			j.ended = true
+			if _, torn := errors.AsType[*aof.TornError](err); torn || errors.Is(err, io.EOF) {
+				return nil
+			}
 			return err
 		}
-		l.Commands++
-		if spec := table.Lookup(logged.Args); spec != nil && logged.Kind == aof.KindPlain && !spec.Is(command.ReadOnly) {
-			a.visit(logged, spec)
+		j.Commands++
+		if spec := j.table.Lookup(logged.Args); spec != nil && logged.Kind == aof.KindPlain && !spec.Is(command.ReadOnly) {
+			j.visit(logged, spec, &j.written)
 		}
 	}
-	ranked := a.counts.ranked()
-	l.MostWritten, l.hot = ranked[:min(top, len(ranked))], a.counts.hot(ranked)
+	return nil
+}
+
+func (j *activityJob) Work() error { return nil }
+
+func (j *activityJob) Commit() error {
+	j.counts.take(&j.written)
 	return nil
 }
 
@@ -128,12 +163,17 @@ func (a *activity) readBase(ctx context.Context, log *aof.Log) error {
 }
 
 func (a *activity) occupy(db int, key []byte) {
-	if names := a.occupied[db]; len(names) < mostExamples && !slices.Contains(names, Name(key)) {
+	if db == a.full {
+		return
+	}
+	if names := a.occupied[db]; len(names) == mostExamples {
+		a.full = db
+	} else if !slices.Contains(names, Name(key)) {
 		a.occupied[db] = append(names, Name(key))
 	}
 }
 
-func (a *activity) visit(logged *aof.Command, spec *command.Spec) {
+func (a *activity) visit(logged *aof.Command, spec *command.Spec, written *writeBatch) {
 	if len(a.Writes) > 0 && logged.Time != 0 {
 		// A clock that was set back can date a command outside the first and the last.
 		period := (logged.Time - a.Writes[0].From.Unix()) / a.Period
@@ -142,7 +182,7 @@ func (a *activity) visit(logged *aof.Command, spec *command.Spec) {
 	args := logged.Args
 	a.keys = spec.AppendKeys(a.keys[:0], args)
 	for _, key := range a.keys {
-		a.counts.add(logged.DB, key)
+		written.add(logged.DB, key)
 	}
 	for _, flush := range a.scripted[logged.Number] {
 		a.flush(logged, flush.DB, flush.All)
@@ -152,7 +192,7 @@ func (a *activity) visit(logged *aof.Command, spec *command.Spec) {
 		a.flush(logged, logged.DB, spec.Name == flushAll)
 	case spec.Name == "SWAPDB":
 		if x, y, ok := spec.Swaps(args); ok {
-			a.occupied[x], a.occupied[y] = a.occupied[y], a.occupied[x]
+			a.occupied[x], a.occupied[y], a.full = a.occupied[y], a.occupied[x], noDB
 		}
 	case spec.ReachesUnnamed(args) && len(a.keys) == 0:
 		a.occupied[anyDB] = append([]Name{}, a.occupied[anyDB]...)
@@ -179,7 +219,7 @@ func (a *activity) flush(logged *aof.Command, db int, all bool) {
 		f.examples = append(f.examples, a.occupied[db][:min(len(a.occupied[db]), mostExamples-len(f.examples))]...)
 		delete(a.occupied, db)
 	}
-	a.Flushes = append(a.Flushes, f)
+	a.Flushes, a.full = append(a.Flushes, f), noDB
 }
 
 // dividePeriods covers the AOF's time with round periods.
@@ -202,62 +242,6 @@ func (l *AOF) dividePeriods(first, last time.Time) {
 type keyID struct {
 	db   int
 	name string
-}
-
-// writeCounts counts writes by key. When its room is used up, it forgets the less written half.
-type writeCounts struct {
-	byKey          map[keyID]*WrittenKey
-	bytes          int
-	writes, keys   int64
-	forgotAnything bool
-}
-
-func roomFor(name Name) int { return 100 + len(name) }
-
-func (c *writeCounts) add(db int, name []byte) {
-	const room = 16 << 20
-	c.writes++
-	if known := c.byKey[keyID{db, string(name)}]; known != nil {
-		known.Writes++
-		return
-	}
-	if c.bytes > room {
-		ranked := c.ranked()
-		for _, key := range ranked[len(ranked)/2:] {
-			delete(c.byKey, keyID{key.DB, string(key.Name)})
-			c.bytes -= roomFor(key.Name)
-		}
-		c.forgotAnything = true
-	}
-	key := &WrittenKey{db, Name(name), 1, c.forgotAnything}
-	c.byKey[keyID{db, string(key.Name)}] = key
-	c.bytes, c.keys = c.bytes+roomFor(key.Name), c.keys+1
-}
-
-func (c *writeCounts) ranked() []WrittenKey {
-	keys := make([]WrittenKey, 0, len(c.byKey))
-	for _, key := range c.byKey {
-		keys = append(keys, *key)
-	}
-	slices.SortFunc(keys, func(a, b WrittenKey) int {
-		if a.Writes != b.Writes {
-			return cmp.Compare(b.Writes, a.Writes)
-		}
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.DB, b.DB))
-	})
-	return keys
-}
-
-// hot returns the most written keys that stand out: by a hundredth of all writes, or ten times the mean.
-func (c *writeCounts) hot(ranked []WrittenKey) map[keyID]int64 {
-	const fewest = 50
-	hot := map[keyID]int64{}
-	for _, key := range ranked[:min(hotKeys, len(ranked))] {
-		if key.Writes >= max(fewest, min(c.writes/100, 10*c.writes/c.keys)) {
-			hot[keyID{key.DB, string(key.Name)}] = key.Writes
-		}
-	}
-	return hot
 }
 
 var replays = private.Take[private.Replays[aof.Log, rewrite.Options, rewrite.Place, rewrite.Flush, rewrite.Summary, rdb.Target]]()

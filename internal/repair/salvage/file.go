@@ -115,22 +115,32 @@ func (f *file) read(offset, limit int64) (*record, error) {
 	if err != nil || rec.Role != private.RoleEntry {
 		return rec, err
 	}
-	if err := f.sift(rec.Value.Check()); err != nil {
+	if err = checkLoadable(&rec.Entry); errors.Is(err, errUnloadable) {
 		return rec, err
 	}
-	// Either of these would make a server refuse the whole result.
-	switch {
-	case rec.Kind == rdb.KindFunction:
-		source, err := rec.Value.AppendString(nil)
-		if f.sift(err) != nil || !bytes.HasPrefix(source, []byte("#!")) || bytes.Contains(source, []byte("\x00\x00\x00")) {
-			return rec, errUnloadable
-		}
-	case rec.Value.Type() == rdb.TypeModule:
-		if name, _, err := rec.Value.Module(); f.sift(err) != nil || name[:4] == "AAAA" {
-			return rec, errUnloadable // the ID is too small to hold a name
-		}
+	return rec, f.sift(err)
+}
+
+// checkLoadable decodes a value, and also fails for those that would make a server refuse the whole result.
+func checkLoadable(e *rdb.Entry) error {
+	if err := e.Value.Check(); err != nil {
+		return err
 	}
-	return rec, nil
+	switch {
+	case e.Kind == rdb.KindFunction:
+		source, err := e.Value.AppendString(nil)
+		if err == nil && (!bytes.HasPrefix(source, []byte("#!")) || bytes.Contains(source, []byte("\x00\x00\x00"))) {
+			return errUnloadable
+		}
+		return err
+	case e.Value.Type() == rdb.TypeModule:
+		name, _, err := e.Value.Module()
+		if err == nil && name[:4] == "AAAA" {
+			return errUnloadable // the ID is too small to hold a name
+		}
+		return err
+	}
+	return nil
 }
 
 // runEnd returns the end of the run of equal bytes that starts at offset, or limit.

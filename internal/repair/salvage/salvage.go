@@ -100,6 +100,7 @@ type Salvage struct {
 	Doubts  []Doubt `json:"doubts,omitempty"`
 
 	file      *file
+	intact    bool // and so has no stretches
 	stretches []stretch
 	omitted   map[int64]bool // by offset
 }
@@ -117,7 +118,9 @@ func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*
 	}
 	f.readAs(rdb.Version{})
 	f.lookAtEnd()
-	s.verify(f, size)
+	if s.verify(f, size) && len(databases) == 0 && s.readIntact(f) {
+		return s, nil
+	}
 	w := s.walk(f)
 	if s.Checksum != Matched && w.end > 0 && w.end < size && s.verify(f, w.end) {
 		w = s.walk(f)
@@ -165,7 +168,7 @@ func (s *Salvage) verify(f *file, size int64) bool {
 }
 
 func (s *Salvage) walk(f *file) *walk {
-	r, err := rdb.NewReader(io.NewSectionReader(f.data, 0, f.size))
+	r, err := f.newReader()
 	if f.sift(err) != nil {
 		s.Header = rdb.Header{Version: rdb.Targets()[0].Version()}
 		return walkFrom(f, 0, false)
@@ -199,6 +202,9 @@ func (s *Salvage) Whole() bool {
 
 // Entries starts a pass over what can be read. Passes must not overlap.
 func (s *Salvage) Entries() rdb.Source {
+	if s.intact {
+		return &intactPass{salvage: s}
+	}
 	return &pass{s, reading{file: s.file, stretches: s.stretches}}
 }
 

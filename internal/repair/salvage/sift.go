@@ -64,9 +64,7 @@ func (s *Salvage) sift(w *walk) {
 	for rec := range w.entries() {
 		s.admit(&rec.Entry)
 		if rec.Kind == rdb.KindFunction {
-			source, _ := rec.Value.AppendString(nil) // the walk has decoded it
-			name := string(rdb.LibraryName(source))
-			s.omitted[rec.Offset], libraries[name] = libraries[name], true
+			s.omitted[rec.Offset] = isRepeatedLibrary(libraries, &rec.Entry)
 		}
 		if rec.Kind != rdb.KindKey {
 			continue
@@ -124,19 +122,28 @@ func (s *Salvage) omit(key Key) {
 
 // admit moves the version up to one that holds e, for a header that is lost or wrong.
 func (s *Salvage) admit(e *rdb.Entry) {
-	holds := func(h rdb.Header) bool {
-		return h.Version.Holds(e.Value.Encoding()) &&
-			(e.Kind != rdb.KindFunction || h.Target().Has(rdb.FeatureFunctions)) &&
-			(len(e.Meta) == 0 || forkmeta.Is(e.Meta) || h.Target().Has(rdb.FeatureKeyMeta))
-	}
-	if holds(s.Header) {
+	if holds(&s.Header, e) {
 		return
 	}
 	for _, t := range rdb.Targets() {
 		h := rdb.Header{Version: t.Version(), Fork: t.Fork(), WrittenAt: s.Header.WrittenAt}
-		if holds(h) && t.Loads(s.Header.Version) {
+		if holds(&h, e) && t.Loads(s.Header.Version) {
 			s.Header = h
 			return
 		}
 	}
+}
+
+func holds(h *rdb.Header, e *rdb.Entry) bool {
+	return h.Version.Holds(e.Value.Encoding()) &&
+		(e.Kind != rdb.KindFunction || h.Target().Has(rdb.FeatureFunctions)) &&
+		(len(e.Meta) == 0 || forkmeta.Is(e.Meta) || h.Target().Has(rdb.FeatureKeyMeta))
+}
+
+// isRepeatedLibrary adds a library, which has been decoded once, to those seen.
+func isRepeatedLibrary(seen map[string]bool, e *rdb.Entry) (repeated bool) {
+	source, _ := e.Value.AppendString(nil)
+	name := string(rdb.LibraryName(source))
+	repeated, seen[name] = seen[name], true
+	return repeated
 }

@@ -62,7 +62,7 @@ func (r *replay) checkIndependence(ctx context.Context) error {
 		}
 		r.keys = command.AppendKeys(r.keys[:0], logged.Args)
 		eachAlone := len(r.keys) < 2 || command.Name == "DEL" || command.Name == "UNLINK" || command.Name == "MSET"
-		if command.ReachesUnnamed(logged.Args) || !eachAlone && r.namesAny(r.keys) || r.base != nil && keyspace.WritesSeries(command) {
+		if command.ReachesUnnamed(logged.Args) || !eachAlone && namesAny(r.only, r.keys) || r.base != nil && keyspace.WritesSeries(command) {
 			r.skipOthers = false
 			return errStop
 		}
@@ -71,8 +71,9 @@ func (r *replay) checkIndependence(ctx context.Context) error {
 	return err
 }
 
-// namesAny reports whether one of the keys is wanted.
-func (r *replay) namesAny(keys [][]byte) bool { return slices.ContainsFunc(keys, r.only.Has) }
+func namesAny(wanted *keyspace.Names, keys [][]byte) bool {
+	return slices.ContainsFunc(keys, wanted.Has)
+}
 
 // loadBase reads the base to its checksum, and loads the needed keys, or all if needed is nil.
 func (r *replay) loadBase(ctx context.Context, needed *namedKeys) error {
@@ -161,19 +162,43 @@ func eachEntry(ctx context.Context, src rdb.Source, visit func(*rdb.Entry) error
 }
 
 func (r *replay) load(e *heldEntry) error {
+	r.baseHasKeys = r.baseHasKeys || e.Kind == rdb.KindKey
 	switch {
 	case e.Kind == rdb.KindFunction:
 		return r.ks.LoadLibrary(e.Entry)
-	case e.Kind == rdb.KindAux && string(e.Key) == "lua":
+	case isScript(e.Entry):
 		source, err := e.Value.AppendString(nil)
 		r.ks.LoadScript(source)
 		return err
 	case e.overwritten:
-		r.loaded = append(r.loaded, e.Offset)
-		return r.ks.LoadName(e.Entry)
+		return r.loader(e.Entry).LoadName(e.Entry)
 	case e.needed || e.Kind == rdb.KindKey && r.undo != nil && r.undo.claims(e.Entry):
-		r.loaded = append(r.loaded, e.Offset)
-		return r.ks.Load(e.Entry)
+		return r.loader(e.Entry).Load(e.Entry)
 	}
 	return nil
+}
+
+func isScript(e *rdb.Entry) bool { return e.Kind == rdb.KindAux && string(e.Key) == "lua" }
+
+// loader notes that a key of the base is loaded, and returns the keyspace that takes it.
+func (r *replay) loader(e *rdb.Entry) *keyspace.Keyspace {
+	r.loaded = append(r.loaded, e.Offset)
+	ks := r.holder(e.Key).ks
+	ks.SetOrder(e.Offset)
+	return ks
+}
+
+// loadedTest returns a function that tells whether a key of the base was loaded. It must be given all, in order.
+func (r *replay) loadedTest() func(*rdb.Entry) bool {
+	if r.strategy.plan != nil {
+		return r.isDealt
+	}
+	loaded := r.loaded
+	return func(e *rdb.Entry) bool {
+		if len(loaded) == 0 || loaded[0] != e.Offset {
+			return false
+		}
+		loaded = loaded[1:]
+		return true
+	}
 }

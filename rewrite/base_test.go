@@ -35,6 +35,6 @@ func TestKeysThatSetReplacesEqualServer(t *testing.T) {
 		}
 		path := scratchFile(t, "replaced.aof", data)
 		log := aofAt(t, path)
-		requireSameState(t, "the AOF", log, testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}, -1))
+		requireSameState(t, "the AOF", log, testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}))
 	})
 }

@@ -19,8 +19,8 @@ type undatedClock struct {
 	byServer bool
 }
 
-func newUndatedClock(w *walker, options *Options) undatedClock {
-	loadedAt := cmp.Or(options.Now, options.LoadedAt, time.Now())
+func newUndatedClock(w *walker, options *Options, now time.Time) undatedClock {
+	loadedAt := cmp.Or(options.Now, options.LoadedAt, now)
 	return undatedClock{
 		loggedAt: cmp.Or(options.Now, w.fileDate(), loadedAt).UnixMilli(),
 		loadedAt: loadedAt.UnixMilli(),

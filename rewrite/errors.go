@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/keyspace/script"
@@ -60,6 +61,46 @@ var (
 	// AOF was edited or written by hand. A loading server passes over the command without a word.
 	ErrRejected = errors.New("it fails")
 )
+
+// A MemoryError says that a part of the data which cannot be divided exceeds [Options.MaxMemory].
+type MemoryError struct {
+	Limit int64
+	// Key is the largest key of that part. It has no name if no key is to blame.
+	Key Key
+
+	what tooLarge
+	// isCrowded is set if more partitions may help.
+	isCrowded bool
+}
+
+type tooLarge uint8
+
+const (
+	tooLargeRest tooLarge = iota
+	tooLargeKey
+	tooLargeGroup
+	tooLargeReport
+	tooLargeBackup
+)
+
+func (e *MemoryError) Error() string {
+	limit := "the memory limit of " + display.Size(e.Limit)
+	switch e.what {
+	case tooLargeKey:
+		return fmt.Sprintf("the key %.200q (db %d) does not fit %s", e.Key.Name, e.Key.DB, limit)
+	case tooLargeGroup:
+		return fmt.Sprintf("the keys that must be replayed together with %.200q (db %d) do not fit %s", e.Key.Name, e.Key.DB, limit)
+	case tooLargeReport:
+		return "the list of the keys that were written on both sides does not fit " + limit
+	case tooLargeBackup:
+		return fmt.Sprintf("the data exceeds %s, and the backup cannot be read a second time to replay it in parts", limit)
+	default:
+		return "even a small part of the data does not fit " + limit
+	}
+}
+
+// Is makes it an error about the data.
+func (*MemoryError) Is(target error) bool { return target == fault.ErrData }
 
 // A CutError says why an AOF cannot be cut where the options ask.
 type CutError struct {

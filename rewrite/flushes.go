@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -9,7 +10,12 @@ import (
 )
 
 func (access) ScriptFlushes(ctx context.Context, log *aof.Log, options Options) (map[int64][]Flush, error) {
-	options = Options{Renames: options.Renames, Now: options.Now, MaxData: options.MaxData, ScriptLimit: options.ScriptLimit}
+	options = Options{Renames: options.Renames, Now: options.Now, MaxData: options.MaxData, ScriptLimit: options.ScriptLimit,
+		MaxMemory: options.MaxMemory, AllowLoss: true}
+	var s strategy
+	if err := s.prepare(options.MaxMemory); err != nil {
+		return nil, err
+	}
 	w, err := newWalker(ctx, log, &options)
 	if err != nil {
 		return nil, err
@@ -23,21 +29,38 @@ func (access) ScriptFlushes(ctx context.Context, log *aof.Log, options Options) 
 			found[flush.Number] = append(found[flush.Number], flush)
 		}
 	})
-	r := newReplay(w, &options)
-	needed, _ := r.findNeeded(ctx) // after damage it is enough for the commands before, and the next pass meets that too
-	if err := r.loadBase(ctx, needed); err != nil {
-		return nil, err
-	}
-	_, err = w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
+	options.seen = func(logged *aof.Command, command *keyspace.Command) {
 		script = nil
 		if command != nil && command.MayHideFlush() {
 			script = logged
 		}
-		err := r.apply(logged, command)
-		if _, passedOver := errors.AsType[*CommandError](err); passedOver {
+	}
+	_, err = attempt(&s, w, func() (*Summary, error) {
+		clear(found)
+		r := newReplay(w, &options, &s)
+		if s.plan != nil {
+			return r.runPartitions(ctx)
+		}
+		return r.runUpToDamage(ctx)
+	})
+	s.data.reset()
+	if err != nil && s.plan != nil {
+		return nil, err // Not all partitions have run.
+	}
+	return found, err
+}
+
+// runUpToDamage passes over every command that it cannot apply.
+func (r *replay) runUpToDamage(ctx context.Context) (*Summary, error) {
+	needed, _ := r.findNeeded(ctx) // after damage it is enough for the commands before, and the next pass meets that too
+	if err := r.loadBase(ctx, needed); err != nil {
+		return nil, err
+	}
+	return r.readCommands(ctx, func(logged *aof.Command, command *keyspace.Command, f facts) error {
+		err := cmp.Or(r.ks.Afford(int64(len(logged.Raw))), r.apply(logged, command, f))
+		if _, passedOver := errors.AsType[*CommandError](err); passedOver && !errors.Is(err, keyspace.ErrOverBudget) {
 			return nil
 		}
 		return err
 	})
-	return found, err
 }

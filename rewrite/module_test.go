@@ -40,8 +40,8 @@ func TestModuleCommandsReachTheServersState(t *testing.T) {
 		// The server cannot write vector sets as a base of commands, so only every third seed serves.
 		path := workload.AOF(t, kind, 3*seed, groups)
 		want, log := testserver.StateOf(t, kind, path), aofAt(t, path)
-		for name, loadWhole := range replayPaths {
-			result := noError(replayAOF(t.Context(), log, &Options{}, loadWhole))(t)
+		for name, s := range strategies {
+			result := noError(replayAOF(t.Context(), log, &Options{}, s))(t)
 			if result.ModuleWork == nil {
 				t.Skip("the AOF ends with no vector set")
 			}
@@ -58,7 +58,7 @@ func TestModuleKeysAreNamedOrLeftOut(t *testing.T) {
 	server.Rewrite()
 	server.DoAll([][]string{{"RENAME", "moved", "renamed"}, {"VSETATTR", "changed", "element", "{}"}, add("deleted"), {"DEL", "deleted"}, {"SET", "plain", "v"}})
 	log := aofAt(t, server.AOFPath())
-	result := noError(Replay(t.Context(), log, Options{}))(t)
+	result := noError(replayEachWay(t, log, Options{}))(t)
 
 	_, err := result.Source()
 	if _, ok := errors.AsType[*ModuleError](err); !ok || !strings.HasSuffix(err.Error(), `VSETATTR, which decide the value of "changed" (db 0)`) {

@@ -1,9 +1,18 @@
 package rewrite
 
-import "time"
+import (
+	"time"
+
+	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/budget"
+	"github.com/rdbtool/rdbtool/internal/keyspace"
+)
 
 // DefaultScriptLimit is 100 million steps: a few seconds of work, or 400 MB.
 const DefaultScriptLimit = 100_000_000
+
+// LeastMemory is the lowest [Options.MaxMemory], 48 MiB.
+const LeastMemory = int64(budget.Least)
 
 // Options say how to read an AOF. The zero value reads all of it.
 //
@@ -28,6 +37,10 @@ type Options struct {
 	// MaxData is about the most memory, in bytes, that commands which pad or copy values may make the
 	// data take. The default is 520 MiB, which holds a server's longest string, and 32 times the AOF's size.
 	MaxData int64
+	// MaxMemory is the most memory, in bytes, that the whole process may take. Data that needs more is replayed
+	// in partitions, through temporary files, and its keys then come in another order. What cannot be divided
+	// far enough is a [*MemoryError]. The default is what the process has, and four fifths of what is free.
+	MaxMemory int64
 	// Keys, unless it is empty, limits the result to keys with these names, in any database. Commands
 	// that provably cannot affect them are then skipped.
 	Keys [][]byte
@@ -38,6 +51,9 @@ type Options struct {
 	AllowLoss bool
 	// Modules says what the AOF does not show of its server's modules.
 	Modules ModuleOptions
+
+	// seen is nil, or is shown each command just before it is applied.
+	seen func(*aof.Command, *keyspace.Command)
 }
 
 func (o *Options) cuts() bool { return !o.Until.IsZero() || o.Before != 0 || o.BeforeFlush }

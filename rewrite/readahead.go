@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/base/crash"
 	"github.com/rdbtool/rdbtool/internal/base/poison"
 	"github.com/rdbtool/rdbtool/internal/base/prefetch"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
@@ -14,8 +13,6 @@ import (
 const (
 	runCommands = 4096
 	runBytes    = 512 << 10
-	// runsInFlight lets one run be read and one applied, while the rest cover a pause on either core.
-	runsInFlight = 4
 )
 
 // A commandRun holds copies of consecutive commands. It passes from one core's cache to another's, so
@@ -33,18 +30,30 @@ type heldCommand struct {
 	db, part             int32
 	args                 int
 	number, offset, time int64
+	facts
 }
 
 const noRow = -1
 
-func (run *commandRun) add(logged *aof.Command, row *keyspace.Command) {
+func rowID(row *keyspace.Command) int32 {
+	if row == nil {
+		return noRow
+	}
+	return int32(row.ID)
+}
+
+func (w *walker) rowByID(id int32) *keyspace.Command {
+	if id == noRow {
+		return nil
+	}
+	return w.table.ByID(int(id))
+}
+
+func (run *commandRun) add(logged *aof.Command, row *keyspace.Command, f facts) {
 	run.commands, run.hints = append(run.commands, heldCommand{}), append(run.hints, keyspace.NewHint(logged.DB, logged.Args))
 	held := &run.commands[len(run.commands)-1]
-	held.row, held.db, held.part, held.args = noRow, int32(logged.DB), int32(logged.Part), len(logged.Args)
-	held.number, held.offset, held.time = logged.Number, logged.Offset, logged.Time
-	if row != nil {
-		held.row = int32(row.ID)
-	}
+	held.row, held.db, held.part, held.args = rowID(row), int32(logged.DB), int32(logged.Part), len(logged.Args)
+	held.number, held.offset, held.time, held.facts = logged.Number, logged.Offset, logged.Time, f
 	text, sizes := slices.Grow(run.text, len(logged.Raw)), run.sizes
 	for _, arg := range logged.Args {
 		text, sizes = append(text, arg...), append(sizes, len(arg))
@@ -63,56 +72,13 @@ func (run *commandRun) reset() {
 	*run = commandRun{run.commands[:0], run.hints[:0], run.sizes[:0], run.text[:0]}
 }
 
-// applyAll reads and sums up the commands on one core while it applies them on another.
-func (r *replay) applyAll(ctx context.Context) (*Summary, error) {
-	reading, stop := context.WithCancel(ctx)
-	defer stop()
-	filled, emptied := make(chan *commandRun, runsInFlight), make(chan *commandRun, runsInFlight)
-	for range runsInFlight {
-		emptied <- &commandRun{}
-	}
-	var summary *Summary
-	var readErr, applyErr error
-	read := func() {
-		run := <-emptied
-		summary, readErr = r.scan(reading, func(logged *aof.Command, row *keyspace.Command) error {
-			run.add(logged, row)
-			if !run.full() {
-				return nil
-			}
-			filled <- run
-			run = <-emptied
-			return reading.Err()
-		})
-		filled <- run
-	}
-	var caught *crash.Panic
-	go func() {
-		defer close(filled)
-		caught = crash.Catch(read)
-	}()
-	for run := range filled {
-		if applyErr == nil {
-			if applyErr = r.applyRun(ctx, run); applyErr != nil {
-				stop()
-			}
-		}
-		run.reset()
-		emptied <- run
-	}
-	if caught != nil {
-		panic(caught)
-	}
-	if applyErr != nil {
-		return nil, applyErr
-	}
-	return summary, readErr
-}
-
 func (r *replay) applyRun(ctx context.Context, run *commandRun) error {
 	var logged aof.Command
 	// The run's own fields may share a cache line with those of the run that is being filled.
 	commands, hints, sizes, text := run.commands, run.hints, run.sizes, run.text
+	if err := r.ks.Afford(int64(len(text) + 128*len(commands))); err != nil {
+		return err
+	}
 	for i := range commands {
 		if i%keyspace.WarmWindow == 0 {
 			if err := ctx.Err(); err != nil {
@@ -131,11 +97,7 @@ func (r *replay) applyRun(ctx context.Context, run *commandRun) error {
 			logged.Args, text = append(logged.Args, text[:size:size]), text[size:]
 		}
 		sizes = sizes[held.args:]
-		var row *keyspace.Command
-		if held.row != noRow {
-			row = r.table.ByID(int(held.row))
-		}
-		if err := r.apply(&logged, row); err != nil {
+		if err := r.apply(&logged, r.rowByID(held.row), held.facts); err != nil {
 			return err
 		}
 		for i := 0; poison.Enabled && i < len(logged.Args); i++ {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -43,32 +42,39 @@ type Skip struct {
 // replay is the state of one replay, and afterwards what its sources read.
 type replay struct {
 	*walker
-	ks *keyspace.Keyspace
+	options  *Options
+	strategy *strategy
+	ks       *keyspace.Keyspace
+	// beside has the other lanes, and isLane is set while there are several.
+	beside []*replay
+	isLane bool
+	// index is that of the partition, and spilled is nil until its keys have left ks.
+	index   int
+	spilled *spill
 	// only is nil, or the keys to which the result is limited.
 	only *keyspace.Names
 	// skipOthers is set if no command can carry anything from other keys to those.
 	skipOthers bool
 	// writesSeries is set if a command writes a time series, whose rules may feed keys that no command names.
 	writesSeries bool
-	// loaded has the offsets, ascending, of the base's keys that are in ks.
-	loaded []int64
-	format keyspace.Format
+	// loaded has the offsets, ascending, of the base's keys that are in ks. In partitions, named tells them.
+	loaded      []int64
+	named       nameFilter
+	baseHasKeys bool
+	format      keyspace.Format
 	// undo is nil in a plain replay.
 	undo *undoing
 
 	undated undatedClock
-	part    int
-	failed  findings
-	keys    [][]byte // scratch
+	// order is that of the last command.
+	order  int64
+	failed findings
+	keys   [][]byte // scratch
 
-	allowLoss bool
-	skipped   findings
-	// skipCauses has the first error of each finding in skipped.
-	skipCauses []*CommandError
+	skipped findings
+	// skipCauses has the first error of each finding in skipped, by name.
+	skipCauses map[string]*CommandError
 }
-
-// smallBase is the size up to which loading a whole base is cheaper than a pass to see what is needed.
-const smallBase = 1 << 20
 
 // Replay applies the commands of an AOF to its base. A torn tail is left out and reported in the
 // result. A cut that cannot be made is a [*CutError], and a command that cannot be applied a
@@ -76,46 +82,60 @@ const smallBase = 1 << 20
 //
 // Unlike a loading server, it does not pass over a command that fails: see [ErrRejected].
 func Replay(ctx context.Context, log *aof.Log, options Options) (*Result, error) {
-	return replayAOF(ctx, log, &options, smallBase)
+	return replayAOF(ctx, log, &options, strategy{loadWhole: smallBase})
 }
 
-func replayAOF(ctx context.Context, log *aof.Log, options *Options, loadWhole int64) (*Result, error) {
+func replayAOF(ctx context.Context, log *aof.Log, options *Options, s strategy) (*Result, error) {
+	if err := s.prepare(options.MaxMemory); err != nil {
+		return nil, err
+	}
 	w, err := newWalker(ctx, log, options)
 	if err != nil {
 		return nil, err
 	}
-	r := newReplay(w, options)
-	summary, err := r.run(ctx, loadWhole)
-	if err != nil {
-		return nil, err
-	}
-	return r.result(summary)
+	return attempt(&s, w, func() (*Result, error) {
+		r := newReplay(w, options, &s)
+		summary, err := r.run(ctx)
+		if err != nil {
+			return nil, err
+		}
+		result, err := r.result(summary)
+		return result, r.explainBudget(err)
+	})
 }
 
 // run loads what is needed of the base, and applies the commands.
-func (r *replay) run(ctx context.Context, loadWhole int64) (*Summary, error) {
+func (r *replay) run(ctx context.Context) (summary *Summary, err error) {
+	if r.strategy.plan != nil {
+		return r.runPartitions(ctx)
+	}
 	baseSize, err := r.log.SnapshotSize()
 	if err != nil {
 		return nil, err
 	}
 	var needed *namedKeys
-	if baseSize > loadWhole || r.only != nil {
+	if baseSize > r.strategy.loadWhole || r.only != nil {
 		if needed, err = r.findNeeded(ctx); err != nil {
 			return nil, err
 		}
 	}
+	r.addLanes(r.log.Size() - baseSize)
 	if err := r.loadBase(ctx, needed); err != nil {
 		return nil, err
 	}
-	return r.applyAll(ctx)
+	err = r.applyAll(ctx, func(sink commandSink) (err error) {
+		summary, err = r.readCommands(ctx, sink)
+		return err
+	})
+	return summary, err
 }
 
-func newReplay(w *walker, options *Options) *replay {
-	r := &replay{walker: w, ks: keyspace.New(w.table), allowLoss: options.AllowLoss}
+func newReplay(w *walker, options *Options, s *strategy) *replay {
+	r := &replay{walker: w, options: options, strategy: s, ks: keyspace.New(w.table), skipCauses: map[string]*CommandError{}}
 	r.ks.Writer, r.ks.Modules = w.writerOf(0), options.Modules.server(w.base)
-	r.ks.MaxSize = cmp.Or(options.MaxData, 520<<20+32*w.log.Size())
+	r.ks.MaxSize, r.ks.Fits = r.maxData(), s.fits
 	r.ks.ScriptLimit = cmp.Or(options.ScriptLimit, DefaultScriptLimit)
-	r.undated = newUndatedClock(w, options)
+	r.undated = newUndatedClock(w, options, s.now)
 	if len(options.Keys) > 0 {
 		r.only = &keyspace.Names{}
 		for _, key := range options.Keys {
@@ -125,33 +145,39 @@ func newReplay(w *walker, options *Options) *replay {
 	return r
 }
 
-func (r *replay) apply(logged *aof.Command, command *keyspace.Command) error {
-	if r.skipOthers && command != nil {
-		if r.keys = command.AppendKeys(r.keys[:0], logged.Args); len(r.keys) > 0 && !r.namesAny(r.keys) {
-			return nil
-		}
+func (r *replay) maxData() int64 { return cmp.Or(r.options.MaxData, 520<<20+32*r.log.Size()) }
+
+// sibling returns an empty replay of the same kind.
+func (r *replay) sibling() *replay {
+	other := newReplay(r.walker, r.options, r.strategy)
+	if u := r.undo; u != nil {
+		(&undoing{undoPlan: u.undoPlan, rules: u.rules, total: u.total}).attach(other)
 	}
-	if logged.Part != r.part {
-		r.part = logged.Part
-		r.ks.Writer = r.writerOf(logged.Part)
-	}
-	// A lone file is taken for an old server's until it shows otherwise.
-	if r.base == nil && r.ks.Writer != release.Unknown && (logged.Time != 0 || command != nil && r.ks.Writer.Lacks(command.Need(logged.Args).Feature)) {
-		r.ks.Writer = release.Unknown
+	return other
+}
+
+func (r *replay) apply(logged *aof.Command, command *keyspace.Command, f facts) error {
+	r.order, r.ks.Writer = f.order, f.writer
+	if r.isLane {
+		r.ks.SetOrder(f.order)
 	}
 	r.ks.Now = logged.Time * 1000
 	if logged.Time == 0 {
 		r.ks.Now = r.undated.at(command)
 	}
-	if err := r.execute(logged, command); err != nil {
-		return r.judge(logged, command, err)
+	if r.options.seen != nil {
+		r.options.seen(logged, command)
 	}
-	return nil
+	err := r.execute(logged, command, f)
+	if err == nil || f.has(isCopy) && keyspace.IsCommandFault(err) {
+		return nil
+	}
+	return r.judge(logged, command, err)
 }
 
-func (r *replay) execute(logged *aof.Command, command *keyspace.Command) error {
+func (r *replay) execute(logged *aof.Command, command *keyspace.Command, f facts) error {
 	if r.undo != nil {
-		return r.undo.apply(logged, command)
+		return r.undo.apply(logged, command, f)
 	}
 	if done, err := r.ks.ApplyModule(logged.DB, command, logged.Args); done {
 		return err
@@ -164,12 +190,15 @@ func (r *replay) execute(logged *aof.Command, command *keyspace.Command) error {
 
 // judge returns the error with which a command stops the replay, or counts the command and returns nil.
 func (r *replay) judge(logged *aof.Command, command *keyspace.Command, err error) error {
+	if r.isLane && errors.Is(err, ErrTooLarge) {
+		return errLaneLimit
+	}
 	name := r.table.Name(logged.Args)
 	if _, asLogged := errors.AsType[keyspace.LateScriptError](err); asLogged {
 		r.failed.add(name, r.place(logged))
 		return nil
 	}
-	mayGoOn := r.allowLoss && keyspace.IsCommandFault(err)
+	mayGoOn := r.options.AllowLoss && keyspace.IsCommandFault(err)
 	if _, rejected := errors.AsType[keyspace.Failure](err); rejected {
 		err = fmt.Errorf("%w (%w), and no server writes a command that failed", ErrRejected, err)
 	} else if _, damaged := errors.AsType[*rdb.FormatError](err); damaged {
@@ -185,21 +214,35 @@ func (r *replay) judge(logged *aof.Command, command *keyspace.Command, err error
 		return stop
 	}
 	r.skipped.add(name, stop.Place)
-	if len(r.skipCauses) < len(r.skipped.list) {
-		r.skipCauses = append(r.skipCauses, stop)
-	}
+	r.addCause(stop)
 	return nil
 }
 
+func (r *replay) addCause(cause *CommandError) {
+	if first := r.skipCauses[cause.Name]; first == nil || cause.Number < first.Number {
+		r.skipCauses[cause.Name] = cause
+	}
+}
+
+// addFindings takes those of another partition.
+func (r *replay) addFindings(other *replay) {
+	for _, finding := range other.failed.list {
+		r.failed.merge(finding)
+	}
+	for _, finding := range other.skipped.list {
+		r.skipped.merge(finding)
+		r.addCause(other.skipCauses[finding.Name])
+	}
+	r.ks.UsedDefaults += other.ks.UsedDefaults
+}
+
 func (r *replay) result(summary *Summary) (*Result, error) {
-	counters := summary.Target.Has(rdb.FeatureStreamCounters)
-	var err error
-	if r.format, err = r.ks.Fit(r.formats(summary.Target, counters && r.ks.Holds(rdb.TypeStream))); err != nil {
+	if err := r.fit(summary, &r.strategy.data); err != nil {
 		return nil, err
 	}
-	result := &Result{Summary: *summary, Version: r.format.Version, Failed: r.failed.list, ModuleDefaults: r.ks.UsedDefaults, replay: r}
-	for i, finding := range r.skipped.list {
-		result.Skipped = append(result.Skipped, Skip{finding, r.skipCauses[i]})
+	result := &Result{Summary: *summary, Version: r.format.Version, Failed: r.failed.inOrder(), ModuleDefaults: r.ks.UsedDefaults, replay: r}
+	for _, finding := range r.skipped.inOrder() {
+		result.Skipped = append(result.Skipped, Skip{finding, r.skipCauses[finding.Name]})
 	}
 	if !result.Target.Loads(result.Version) {
 		result.Target = r.format.Target

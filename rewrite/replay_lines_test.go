@@ -88,7 +88,7 @@ func TestHandWrittenAOFEqualsServer(t *testing.T) {
 		}
 		path, now := scratchFile(t, "hand.aof", encodeLines(lines)), time.Now()
 		log := aofAt(t, path)
-		got := nearestDay(replayedState(t, kind, log, Options{AllowLoss: true}, smallBase), now)
+		got := nearestDay(replayedState(t, kind, log, Options{AllowLoss: true}), now)
 		requireSameState(t, "the AOF", log, nearestDay(testserver.StateOf(t, kind, path), now), got)
 		if a := got.Find(0, "a"); a == nil || a.String != "2" || a.ExpiresAt != 0 {
 			t.Errorf("a key whose expiry time had passed ends as %+v, want 2", a)
@@ -113,7 +113,7 @@ func TestClientsCommandsAsAAOFEqualServer(t *testing.T) {
 		server := testserver.Start(t, kind, testserver.Options{})
 		path := scratchFile(t, "clients.aof", append(noError(os.ReadFile(server.Save()))(t), data...))
 		log, now := aofAt(t, path), time.Now()
-		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}, smallBase)
+		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true})
 		requireSameState(t, "the AOF", log, nearestDay(want, now), nearestDay(got, now))
 	})
 }
@@ -126,7 +126,7 @@ func TestRestoredPayloadsAreRebuiltForAnOlderVersion(t *testing.T) {
 		data = testserver.AppendCommand(data, "RESTORE", command[1], "0", server.Do("DUMP", command[1]).Text)
 	}
 	log := aofAt(t, scratchFile(t, "restores.aof", data))
-	source := noError(noError(Replay(t.Context(), log, Options{}))(t).Source())(t)
+	source := noError(noError(replayEachWay(t, log, Options{}))(t).Source())(t)
 	var out bytes.Buffer
 	w := noError(rdb.NewWriter(&out, rdb.WriterOptions{Version: source.Version()}))(t)
 	if err := errors.Join(visitEntries(source, w.WriteEntry), w.Close()); err != nil {
@@ -167,10 +167,10 @@ func TestRenamedCommandsEqualServer(t *testing.T) {
 		server := testserver.Start(t, kind, testserver.Options{AppendOnly: true, Config: config})
 		server.DoAll([][]string{{"SET", "old", "v"}, {"wipe"}, {"PUT", "list", "a", "b"}})
 		log := aofAt(t, server.AOFPath())
-		got := replayedState(t, kind, log, Options{Renames: map[string]string{"wipe": "FLUSHDB", "put": "rpush"}}, -1)
+		got := replayedState(t, kind, log, Options{Renames: map[string]string{"wipe": "FLUSHDB", "put": "rpush"}})
 		requireSameState(t, "the AOF", log, server.State(), got)
 
-		_, err := Replay(t.Context(), log, Options{})
+		_, err := replayEachWay(t, log, Options{})
 		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != "WIPE" || stop.Number != 3 {
 			t.Errorf("without the names: %v", err)
 		}
@@ -197,7 +197,7 @@ func stringsOf(t *testing.T, result *Result) string {
 
 func TestRelativeTimesCountFromTheAOFsTimestamp(t *testing.T) {
 	log := aofOfLines(t, "SETEX undated 10 v\n#TS:2000\nSETEX dated 10 v")
-	result := noError(Replay(t.Context(), log, Options{Now: time.Unix(1000, 0)}))(t)
+	result := noError(replayEachWay(t, log, Options{Now: time.Unix(1000, 0)}))(t)
 	if got, want := stringsOf(t, result), "0:dated=v@2010000 0:undated=v@1010000"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -227,7 +227,7 @@ func TestCuts(t *testing.T) {
 		{lines: undated, options: Options{BeforeFlush: true}, refusal: "command 3: FLUSHALL"},
 		{lines: "SET a FLUSHALL", options: Options{BeforeFlush: true}, refusal: "no flush"},
 	} {
-		result, err := Replay(t.Context(), aofOfLines(t, c.lines), c.options)
+		result, err := replayEachWay(t, aofOfLines(t, c.lines), c.options)
 		if _, refused := errors.AsType[*CutError](err); err != nil || c.refusal != "" {
 			if !refused || c.refusal == "" || !strings.Contains(err.Error(), c.refusal) {
 				t.Errorf("%+v: got error %v, want %q", c.options, err, c.refusal)
@@ -248,7 +248,7 @@ func TestReplayStopsAtWhatItCannotKnow(t *testing.T) {
 		"SADD s a b\nSPOP s":    "SPOP",
 		"DEBUG POPULATE 100000": "DEBUG",
 	} {
-		_, err := Replay(t.Context(), aofOfLines(t, lines+rest), Options{})
+		_, err := replayEachWay(t, aofOfLines(t, lines+rest), Options{})
 		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != name {
 			t.Errorf("%q: got %v", lines, err)
 		}
@@ -258,7 +258,7 @@ func TestReplayStopsAtWhatItCannotKnow(t *testing.T) {
 // The slots are the answers of CLUSTER KEYSLOT.
 func TestSlotCommandsDeleteTheirKeys(t *testing.T) {
 	const lines = "MSET foo 12182 bar 5061 {foo}x 12182 hello 866\nCLUSTER FLUSHSLOT 12182\nSET foo again\nTRIMSLOTS RANGES 1 900 6000"
-	if got, want := stringsOf(t, noError(Replay(t.Context(), aofOfLines(t, lines), Options{}))(t)), "0:foo=again 0:hello=866"; got != want {
+	if got, want := stringsOf(t, noError(replayEachWay(t, aofOfLines(t, lines), Options{}))(t)), "0:foo=again 0:hello=866"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,9 +13,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dev/testserver"
 	"github.com/rdbtool/rdbtool/rdb"
 )
-
-// replayPaths gives, for each way to treat a base, the size up to which it is loaded whole.
-var replayPaths = map[string]int64{"whole base": math.MaxInt64, "touched keys": -1}
 
 func noError[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
@@ -101,9 +97,13 @@ func rdbFor(t testing.TB, kind testserver.Kind, source rdb.Source) string {
 }
 
 // replayedState returns what a server loads from the RDB that replay makes of an AOF.
-func replayedState(t testing.TB, kind testserver.Kind, log *aof.Log, options Options, loadWhole int64) *testserver.State {
+func replayedState(t testing.TB, kind testserver.Kind, log *aof.Log, options Options) *testserver.State {
 	t.Helper()
-	result := noError(replayAOF(t.Context(), log, &options, loadWhole))(t)
+	return resultState(t, kind, noError(replayEachWay(t, log, options))(t))
+}
+
+func resultState(t testing.TB, kind testserver.Kind, result *Result) *testserver.State {
+	t.Helper()
 	return testserver.StateOf(t, kind, rdbFor(t, kind, noError(result.Source())(t)))
 }
 

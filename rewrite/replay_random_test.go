@@ -20,11 +20,9 @@ func TestReplayEqualsServer(t *testing.T) {
 	workload.EachSeed(t, 4, func(t *testing.T, kind testserver.Kind, seed uint64) {
 		path := workload.AOF(t, kind, seed, workload.All)
 		want, log := loadedState(t, kind, path), aofAt(t, path)
-		for name, loadWhole := range replayPaths {
-			requireSameState(t, name, log, want, replayedState(t, kind, log, Options{}, loadWhole))
-			if !log.HasSnapshot() {
-				break
-			}
+		requireSameState(t, "in partitions", log, want, replayedState(t, kind, log, Options{}))
+		for _, name := range []string{"whole base", "tiny budget"} {
+			requireSameState(t, name, log, want, resultState(t, kind, noError(replayAOF(t.Context(), log, &Options{}, strategies[name]))(t)))
 		}
 	}, workload.Seed{Kind: testserver.Redis88, Number: 910}) // a retried XADD whose first entry was deleted
 }
@@ -90,7 +88,7 @@ func TestCutEqualsServerThatRanThatFar(t *testing.T) {
 		execs := slices.DeleteFunc(slices.Clone(commands), func(c aof.Command) bool { return c.Kind != aof.KindExec })
 		for _, cut := range []aof.Command{commands[random.IntN(len(commands))], execs[random.IntN(len(execs))]} {
 			want := loadedState(t, kind, copyUpTo(t, log, cut.Offset))
-			requireSameState(t, fmt.Sprint("before command ", cut.Number), log, want, replayedState(t, kind, log, Options{Before: cut.Number}, -1))
+			requireSameState(t, fmt.Sprint("before command ", cut.Number), log, want, replayedState(t, kind, log, Options{Before: cut.Number}))
 		}
 	})
 }
@@ -102,7 +100,7 @@ func TestReplayOfSomeKeysEqualsServer(t *testing.T) {
 		// Other keys flow into the first, and none into the second.
 		for _, name := range []string{"list:0", workload.Untouched} {
 			want := &testserver.State{Keys: slices.DeleteFunc(slices.Clone(all.Keys), func(k testserver.Key) bool { return string(k.Name) != name })}
-			got := replayedState(t, kind, log, Options{Keys: [][]byte{[]byte(name)}}, smallBase)
+			got := replayedState(t, kind, log, Options{Keys: [][]byte{[]byte(name)}})
 			requireSameState(t, name, log, want, &testserver.State{Keys: got.Keys})
 		}
 	})

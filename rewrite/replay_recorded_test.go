@@ -18,8 +18,8 @@ func TestReplayEqualsRecordedAnswers(t *testing.T) {
 			t.Run(string(fixture), func(t *testing.T) {
 				path, answers := fixture.Unzip(t)
 				log := aofAt(t, path)
-				for name, loadWhole := range replayPaths {
-					result := noError(replayAOF(t.Context(), log, &Options{}, loadWhole))(t)
+				for name, s := range strategies {
+					result := noError(replayAOF(t.Context(), log, &Options{}, s))(t)
 					written := noError(os.ReadFile(rdbFor(t, kind, noError(result.Source())(t))))(t)
 					want, got := answers.State, decoded.State(t, bytes.NewReader(written))
 					if kind == testserver.Redis62 { // which has no command that shows a stream's counters

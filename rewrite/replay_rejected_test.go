@@ -42,7 +42,7 @@ func TestRetriedXADDEqualsLiveServer(t *testing.T) {
 			}
 			send(key, "p", 0)
 		}
-		want, got := server.State(), replayedState(t, kind, aofAt(t, server.AOFPath()), Options{Now: time.Now().Add(time.Hour)}, -1)
+		want, got := server.State(), replayedState(t, kind, aofAt(t, server.AOFPath()), Options{Now: time.Now().Add(time.Hour)})
 		if n := len(want.Find(0, "deleted").Stream.Entries); n != 100 {
 			t.Fatalf("the server holds %d entries", n)
 		}
@@ -62,7 +62,7 @@ func TestHandWrittenIdempotentXADDEqualsServer(t *testing.T) {
 	const sends = "XADD s IDMP p 1 * f a\nXADD s IDMP p 1 * f b\nXADD s IDMP q 1 * f c\nXCFGSET s IDMP-MAXSIZE 5\nXADD s IDMP p 1 * f d"
 	path := scratchFile(t, "hand.aof", encodeLines(start+sends))
 	log := aofAt(t, path)
-	requireSameState(t, "the AOF", log, testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{}, -1))
+	requireSameState(t, "the AOF", log, testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{}))
 }
 
 func TestRecordThatAgedOutMayBeGivenAgain(t *testing.T) {
@@ -76,7 +76,7 @@ func TestRecordThatAgedOutMayBeGivenAgain(t *testing.T) {
 			t.Fatal("the record does not age out")
 		}
 	}
-	noError(Replay(t.Context(), aofAt(t, server.AOFPath()), Options{}))(t)
+	noError(replayEachWay(t, aofAt(t, server.AOFPath()), Options{}))(t)
 }
 
 func TestServersLogNoCommandThatFailed(t *testing.T) {
@@ -88,7 +88,7 @@ func TestServersLogNoCommandThatFailed(t *testing.T) {
 			{"EVAL", "redis.call('INCR', 's')", "0"}, {"EVAL", "redis.call('SET', 'c', 1) redis.call('INCR', 's')", "0"},
 		})
 		log := aofAt(t, server.AOFPath())
-		requireSameState(t, "the AOF", log, server.State(), replayedState(t, kind, log, Options{}, -1))
+		requireSameState(t, "the AOF", log, server.State(), replayedState(t, kind, log, Options{}))
 	})
 }
 
@@ -96,7 +96,7 @@ func TestServersLogNoCommandThatFailed(t *testing.T) {
 func TestWriteThatTheServerLeftOutStopsReplay(t *testing.T) {
 	server := testserver.Start(t, testserver.Valkey9, testserver.Options{AppendOnly: true})
 	server.DoAll([][]string{{"BITFIELD", "a", "OVERFLOW", "FAIL", "INCRBY", "u8", "0", "999"}, {"RENAME", "a", "b"}})
-	if _, err := Replay(t.Context(), aofAt(t, server.AOFPath()), Options{}); !errors.Is(err, ErrRejected) {
+	if _, err := replayEachWay(t, aofAt(t, server.AOFPath()), Options{}); !errors.Is(err, ErrRejected) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -118,7 +118,7 @@ func TestCommandThatFailsStopsReplay(t *testing.T) {
 		// A server would have logged the SET in its place.
 		"EVAL redis.replicate_commands()redis.call('SET','k',1)x() 0": "EVAL",
 	} {
-		_, err := Replay(t.Context(), aofOfLines(t, "SET s text\n"+line+"\nSET after 1"), Options{})
+		_, err := replayEachWay(t, aofOfLines(t, "SET s text\n"+line+"\nSET after 1"), Options{})
 		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != name || !errors.Is(err, ErrRejected) {
 			t.Errorf("%q: got %v", line, err)
 		}
@@ -139,7 +139,7 @@ func TestAllowLossCountsWhatItSkips(t *testing.T) {
 		EVAL redis.call('SET','b',redis.call('TIME')[1]) 0
 		EVAL redis.call('INCR','a') 0
 		SET z 1`
-	result := noError(Replay(t.Context(), aofOfLines(t, lines), Options{AllowLoss: true, ScriptLimit: 1e6}))(t)
+	result := noError(replayEachWay(t, aofOfLines(t, lines), Options{AllowLoss: true, ScriptLimit: 1e6}))(t)
 	var skipped []string
 	for _, skip := range result.Skipped {
 		skipped = append(skipped, fmt.Sprint(skip.Count, " ", skip.Name, " from ", skip.Cause.Number))
@@ -161,6 +161,6 @@ func TestPayloadWithBytesAfterTheValueEqualsServer(t *testing.T) {
 			server.Do("RESTORE", key+":copy", "0", string(binary.LittleEndian.AppendUint64(payload, checksum.Update(0, payload))))
 		}
 		log := aofAt(t, server.AOFPath())
-		requireSameState(t, "the AOF", log, server.State(), replayedState(t, kind, log, Options{}, -1))
+		requireSameState(t, "the AOF", log, server.State(), replayedState(t, kind, log, Options{}))
 	})
 }

@@ -64,7 +64,7 @@ func TestCollectionsNearTheLimitsOfPackingEqualServer(t *testing.T) {
 		for round := range 4 {
 			server.Pipeline(nearLimits(kind, random, 1000))
 			log := aofAt(t, server.AOFPath())
-			requireSameState(t, "round "+strconv.Itoa(round), log, server.State(), replayedState(t, kind, log, Options{}, -1))
+			requireSameState(t, "round "+strconv.Itoa(round), log, server.State(), replayedState(t, kind, log, Options{}))
 			if round%2 == 1 {
 				server.Rewrite()
 			}
@@ -107,7 +107,7 @@ func TestManyKeysThatGrowMoveAndGoEqualServer(t *testing.T) {
 			}
 			server.Pipeline(commands)
 			log := aofAt(t, server.AOFPath())
-			requireSameState(t, "round "+strconv.Itoa(round), log, server.State(), replayedState(t, kind, log, Options{}, -1))
+			requireSameState(t, "round "+strconv.Itoa(round), log, server.State(), replayedState(t, kind, log, Options{}))
 			server.Rewrite()
 		}
 	})

@@ -73,7 +73,7 @@ func TestTypesAsClientsSendThemEqualServer(t *testing.T) {
 		}
 		path := appendedAOF(t, kind, commands)
 		log := aofAt(t, path)
-		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true}, smallBase)
+		want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, log, Options{AllowLoss: true})
 		wantReplies, gotReplies := want.Find(0, "replies").List, got.Find(0, "replies").List
 		for i := range min(len(wantReplies), len(gotReplies)) {
 			if wantReplies[i] != gotReplies[i] {
@@ -119,7 +119,7 @@ func TestLoggedScriptsEqualServer(t *testing.T) {
 	if summary := noError(Scan(t.Context(), log, Options{}))(t); summary.ByName["EVAL"] < 20 {
 		t.Fatalf("the server logged only %d scripts", summary.ByName["EVAL"])
 	}
-	requireSameState(t, "scripts", log, server.State(), replayedState(t, kind, log, Options{}, -1))
+	requireSameState(t, "scripts", log, server.State(), replayedState(t, kind, log, Options{}))
 }
 
 func TestDigestsEqualServer(t *testing.T) {
@@ -129,7 +129,7 @@ func TestDigestsEqualServer(t *testing.T) {
 	if n := want.Find(0, "n"); n == nil || n.String != "1" {
 		t.Fatalf("the server did not run the script: %v", n)
 	}
-	requireSameState(t, "digests", log, want, replayedState(t, testserver.Redis62, log, Options{}, -1))
+	requireSameState(t, "digests", log, want, replayedState(t, testserver.Redis62, log, Options{}))
 }
 
 // A follower adds timestamps, which the server that sent the script never writes.
@@ -137,12 +137,12 @@ func TestScriptAfterATimestampRunsAsOnAnOldServer(t *testing.T) {
 	const lines = "ZADD z 0.1 a\nEVAL redis.call('SET','s',redis.call('ZSCORE','z','a')) 0"
 	want := testserver.StateOf(t, testserver.Redis62, scratchFile(t, "old.aof", encodeLines(lines)))
 	log := aofOfLines(t, "#TS:1700000000\n"+lines)
-	requireSameState(t, "the score", log, want, replayedState(t, testserver.Redis62, log, Options{}, -1))
+	requireSameState(t, "the score", log, want, replayedState(t, testserver.Redis62, log, Options{}))
 }
 
 func TestScriptsAddedToALaterServersAOFStopReplay(t *testing.T) {
 	for _, script := range [][]string{{"EVAL", "redis.call('SET', 'k', 1)", "0"}, {"FCALL", "f", "0"}} {
-		_, err := Replay(t.Context(), aofAt(t, appendedAOF(t, testserver.Redis72, [][]string{script})), Options{})
+		_, err := replayEachWay(t, aofAt(t, appendedAOF(t, testserver.Redis72, [][]string{script})), Options{})
 		if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != script[0] || errors.Is(err, ErrRejected) {
 			t.Errorf("%s: got %v", script[0], err)
 		}
@@ -159,7 +159,7 @@ func TestReplayStopsAtScriptsAndTrimsItCannotFollow(t *testing.T) {
 		`EVALSHA 0123456789012345678901234567890123456789 0`:                          "digest",
 		"XADD s 1 f v\nXADD s MAXLEN ~ 1 2 f v":                                       `"~"`,
 	} {
-		_, err := Replay(t.Context(), aofOfLines(t, lines), Options{ScriptLimit: 1e6})
+		_, err := replayEachWay(t, aofOfLines(t, lines), Options{ScriptLimit: 1e6})
 		if _, stopped := errors.AsType[*CommandError](err); !stopped || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want a stop that mentions %s", lines, err, want)
 		}
@@ -167,7 +167,7 @@ func TestReplayStopsAtScriptsAndTrimsItCannotFollow(t *testing.T) {
 }
 
 func TestScriptThatCallsALaterCommandStopsReplay(t *testing.T) {
-	_, err := Replay(t.Context(), aofOfLines(t, "RPUSH q a\nEVAL redis.call('LMPOP',1,'q','LEFT') 0"), Options{})
+	_, err := replayEachWay(t, aofOfLines(t, "RPUSH q a\nEVAL redis.call('LMPOP',1,'q','LEFT') 0"), Options{})
 	if stop, ok := errors.AsType[*CommandError](err); !ok || stop.Name != "EVAL" || !strings.Contains(err.Error(), "LMPOP") {
 		t.Errorf("got %v", err)
 	}

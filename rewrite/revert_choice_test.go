@@ -69,7 +69,7 @@ func TestUndoWritesFindsWhatAServerLogs(t *testing.T) {
 		}
 		log := aofAt(t, server.AOFPath())
 		undo := func(names ...string) *Rescue {
-			return noError(Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: first}, Commands: names}}))(t)
+			return noError(undoEachWay(t, log, UndoOptions{Writes: &Writes{Span: Span{First: first}, Commands: names}}))(t)
 		}
 		var all []string
 		for name, keys := range byName {
@@ -97,19 +97,19 @@ func TestUndoWritesRefuses(t *testing.T) {
 		"nosuch": "no supported server", "": "no supported server", "set k": "no supported server", "get": "changes no data", "multi": "changes no data",
 		"flushall": "as a flush", "eval": "writes of a script", "swapdb": "cannot be taken back", "function": "cannot be taken back", "vadd": "cannot be taken back",
 	} {
-		if _, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Commands: []string{name}}}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := undoEachWay(t, log, UndoOptions{Writes: &Writes{Commands: []string{name}}}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: %v", name, err)
 		}
 	}
 	for _, line := range []string{"FLUSHALL", "FLUSHDB", "SWAPDB 0 1", "FUNCTION FLUSH", "TRIMSLOTS RANGES 1 0 5", "EVAL redis.call('FLUSHDB') 0"} {
 		log := aofOfLines(t, "SET a 1\n"+line+"\nSET b 2")
 		for _, allowLoss := range []bool{false, true} {
-			_, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: 2}}, AllowLoss: allowLoss})
+			_, err := undoEachWay(t, log, UndoOptions{Writes: &Writes{Span: Span{First: 2}}, AllowLoss: allowLoss})
 			if !errors.As(err, new(keyspace.Unsupported)) || !strings.Contains(err.Error(), "narrow the choice") {
 				t.Errorf("%s: %v", line, err)
 			}
 		}
-		rescue, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: 2}, Commands: []string{"set"}}})
+		rescue, err := undoEachWay(t, log, UndoOptions{Writes: &Writes{Span: Span{First: 2}, Commands: []string{"set"}}})
 		if err != nil || !slices.Equal(conflictNames(rescue), []string{"b"}) {
 			t.Errorf("%s, with only SET chosen: %v", line, err)
 		}
@@ -137,13 +137,13 @@ func TestUndoWritesTellsAnExpiryFromALogout(t *testing.T) {
 		testserver.Eventually(t, "the keys expire", func() bool { return server.Do("DBSIZE").Text == "1" })
 
 		undo := UndoOptions{Writes: &Writes{Span: Span{First: first}, Commands: []string{"expire", "hexpire"}}}
-		rescue, err := Undo(t.Context(), aofAt(t, server.AOFPath()), undo)
+		rescue, err := undoEachWay(t, aofAt(t, server.AOFPath()), undo)
 		if undecided, _ := errors.AsType[*UndecidedError](err); !kind.HasAOFDir() {
 			if undecided == nil || len(undecided.Keys) != 2 {
 				t.Fatalf("with no timestamps: %v", err)
 			}
 			undo.OnConflict, old = KeepOld, old+"; SET logout v PXAT Late"
-			rescue, err = Undo(t.Context(), aofAt(t, server.AOFPath()), undo)
+			rescue, err = undoEachWay(t, aofAt(t, server.AOFPath()), undo)
 		}
 		requireData(t, "the result", stateAfter(server, commandsOf(old)), rescuedState(t, kind, noError(rescue, err)(t)))
 	})
@@ -163,7 +163,7 @@ func TestUndoWritesJudgesTTLsByTimestamps(t *testing.T) {
 		{"PEXPIREAT k 500", "DEL k", "1000", "INCR k", "no write"}, // The DEL was its expiry.,
 	} {
 		log := aofOfLines(t, fmt.Sprintf("#TS:1000\nSET k 5\n%s\n%s\n#TS:%s\n%s", c.old, c.bad, c.second, c.last))
-		rescue, err := Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: Span{First: 3, Before: 4}}})
+		rescue, err := undoEachWay(t, log, UndoOptions{Writes: &Writes{Span: Span{First: 3, Before: 4}}})
 		if c.want == "undecided" || c.want == "no write" {
 			if errors.As(err, new(*UndecidedError)) != (c.want == "undecided") || err == nil {
 				t.Errorf("%v: %v", c, err)

@@ -26,7 +26,7 @@ func TestUndoWritesRefusesKeysOfModuleCommands(t *testing.T) {
 		{lines: add + "\nSET a 2\nSET a 3\n" + add},
 	} {
 		writes := &Writes{Span: Span{First: 2, Before: 4}, Commands: strings.Fields(c.commands)}
-		rescue, err := Undo(t.Context(), aofOfLines(t, c.lines), UndoOptions{Writes: writes, Select: keysStarting(c.prefix)})
+		rescue, err := undoEachWay(t, aofOfLines(t, c.lines), UndoOptions{Writes: writes, Select: keysStarting(c.prefix)})
 		if errors.As(err, new(keyspace.Unsupported)) != c.refused || !c.refused && (err != nil || !slices.Equal(conflictNames(rescue), []string{"a"})) {
 			t.Errorf("%+v: %v", c, err)
 		}

@@ -42,7 +42,7 @@ func TestUndoWritesEqualsAServerThatNeverGotThem(t *testing.T) {
 		server.Do("SELECT", "7")
 		revertTraffic(server, ^seed, 300, workload.Databases)
 
-		rescue := noError(undoAOF(t.Context(), aofAt(t, server.AOFPath()), &UndoOptions{Writes: &Writes{Span: Span{First: first, Before: before}}}, -1))(t)
+		rescue := noError(undoEachWay(t, aofAt(t, server.AOFPath()), UndoOptions{Writes: &Writes{Span: Span{First: first, Before: before}}}))(t)
 		got := rescuedState(t, kind, rescue)
 		if rescue.Reverted < 200 || len(rescue.Conflicts) < 20 {
 			t.Errorf("only %d commands were taken back, on %d keys", rescue.Reverted, len(rescue.Conflicts))
@@ -76,7 +76,7 @@ func TestUndoWritesKeepsTheEffectOfEveryOtherCommand(t *testing.T) {
 		} else {
 			appendAsTyped(t, server, ^seed)
 		}
-		rescue := noError(Undo(t.Context(), aofAt(t, server.AOFPath()), UndoOptions{Writes: writes, OnConflict: KeepOld, AllowLoss: true}))(t)
+		rescue := noError(undoEachWay(t, aofAt(t, server.AOFPath()), UndoOptions{Writes: writes, OnConflict: KeepOld, AllowLoss: true}))(t)
 		if rescue.Reverted < 40 || len(rescue.Conflicts) > 0 {
 			t.Errorf("%d commands were taken back, and changed %v; undecided: %v", rescue.Reverted, rescue.Conflicts, rescue.Undecided)
 		}
@@ -127,7 +127,7 @@ func TestUndoWritesChangesOnlyTheKeysThatItNames(t *testing.T) {
 			{Writes: &Writes{Span: span, Commands: strings.Fields("del rename lpush lpop lmove sadd hset zadd xadd expire")}, Select: keysStarting("l")},
 		} {
 			options.OnConflict = KeepOld
-			rescue := noError(Undo(t.Context(), log, options))(t)
+			rescue := noError(undoEachWay(t, log, options))(t)
 			others := func(state *testserver.State) *testserver.State {
 				return &testserver.State{Keys: slices.DeleteFunc(slices.Clone(state.Keys), func(k testserver.Key) bool {
 					return slices.ContainsFunc(rescue.Conflicts, func(c Conflict) bool { return c.DB == k.DB && string(c.Name) == string(k.Name) })
@@ -159,7 +159,7 @@ func TestUndoWritesIsLinear(t *testing.T) {
 			log, span := aofOfLines(t, lines.String()), Span{First: int64(n + 1), Before: int64(n*(2+strings.Count(round[1], "\n")) + 1)}
 			var start, end runtime.MemStats
 			runtime.ReadMemStats(&start)
-			rescue := noError(Undo(t.Context(), log, UndoOptions{Writes: &Writes{Span: span}, Select: keysStarting("k"), OnConflict: KeepOld}))(t)
+			rescue := noError(undoEachWay(t, log, UndoOptions{Writes: &Writes{Span: span}, Select: keysStarting("k"), OnConflict: KeepOld}))(t)
 			runtime.ReadMemStats(&end)
 			if rescue.Reverted < int64(n) {
 				t.Errorf("%q: %d of %d were taken back", round, rescue.Reverted, n)

@@ -197,7 +197,7 @@ func (g *revertGroup) check(t *testing.T, kind testserver.Kind) {
 	play(2)
 	log := aofAt(t, server.AOFPath())
 	undo := func(policy ConflictPolicy) (*Rescue, error) {
-		return undoAOF(t.Context(), log, &UndoOptions{Writes: writes, Select: g.selects, OnConflict: policy, Now: undoNow}, -1)
+		return undoEachWay(t, log, UndoOptions{Writes: writes, Select: g.selects, OnConflict: policy, Now: undoNow})
 	}
 	stateOf := func(rescue *Rescue) *testserver.State {
 		return testserver.StateOf(t, kind, rdbFor(t, kind, noError(rescue.Source())(t)), config...)

@@ -1,8 +1,10 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -91,15 +93,29 @@ type findings struct {
 }
 
 func (f *findings) add(name string, place Place) {
+	f.merge(Finding{name, place, 1})
+}
+
+// merge counts the commands of another finding too.
+func (f *findings) merge(other Finding) {
+	name := other.Name
 	i, seen := f.byName[name]
 	if !seen {
 		if f.byName == nil {
 			f.byName = map[string]int{}
 		}
 		i, f.byName[name] = len(f.list), len(f.list)
-		f.list = append(f.list, Finding{Name: name, First: place})
+		f.list = append(f.list, Finding{Name: name, First: other.First})
 	}
-	f.list[i].Count++
+	if other.First.Number < f.list[i].First.Number {
+		f.list[i].First = other.First
+	}
+	f.list[i].Count += other.Count
+}
+
+// inOrder returns the findings by their first commands.
+func (f *findings) inOrder() []Finding {
+	return slices.SortedStableFunc(slices.Values(f.list), func(a, b Finding) int { return cmp.Compare(a.First.Number, b.First.Number) })
 }
 
 // Scan reads the commands of an AOF without applying them. It does not decode the base. If the AOF is

@@ -9,7 +9,6 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/codec/module"
-	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -21,6 +20,13 @@ func (r *Result) Source() (rdb.Source, error) {
 		return nil, &ModuleError{r.ModuleWork}
 	}
 	return r.source()
+}
+
+// Close removes the temporary files of a replay in partitions, after which sources fail. Without it, they
+// go when the result is collected as garbage or the process ends.
+func (r *Result) Close() {
+	r.replay.strategy.data.file.Close()
+	r.replay.strategy.saved.file.Close()
 }
 
 // Header returns what an RDB of the data says about itself: its version, its server and its time.
@@ -37,11 +43,11 @@ func (r *Result) source() (rdb.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := r.replay.keySource(r.replay.ks.Keys(r.replay.format.Target))
+	s := r.replay.keySource(r.replay.keyCursor())
 	s.result = r
 	if base != nil {
 		s.base, s.limit = base, 0
-		s.loaded, s.survivors, s.stale = r.replay.loaded, r.replay.ks.Survivors(), r.Commands > 0
+		s.isLoaded, s.survivors, s.stale = r.replay.loadedTest(), r.replay.ks.Survivors(), r.Commands > 0
 	}
 	return s, nil
 }
@@ -52,13 +58,13 @@ type source struct {
 	// result is nil for a pass over only some of the keys, such as the saved ones.
 	result   *Result
 	replay   *replay
-	replayed *keyspace.Cursor
+	replayed cursor
 	// limit is the database that the base has reached. Replayed keys of lower ones are due.
 	limit int
 
 	// base is nil once it is used up.
 	base      *rdb.Reader
-	loaded    []int64
+	isLoaded  func(*rdb.Entry) bool
 	survivors func(db int) (int, bool)
 	// stale is set if the data has moved on since the base.
 	stale bool
@@ -67,7 +73,19 @@ type source struct {
 	nextWaiting int
 }
 
-func (r *replay) keySource(keys *keyspace.Cursor) *source {
+// A cursor reads replayed keys out, from memory or from a temporary file.
+type cursor interface {
+	Fill(b *rdb.Batch, limit int) error
+}
+
+func (r *replay) keyCursor() cursor {
+	if r.spilled != nil {
+		return r.spilled.cursor()
+	}
+	return r.ks.Keys(r.format.Target)
+}
+
+func (r *replay) keySource(keys cursor) *source {
 	return &source{replay: r, replayed: keys, limit: math.MaxInt}
 }
 
@@ -157,11 +175,7 @@ func (s *source) readBase(b *rdb.Batch) error {
 func (s *source) passes(e *rdb.Entry, databaseAlive bool) bool {
 	switch e.Kind {
 	case rdb.KindKey:
-		if len(s.loaded) > 0 && s.loaded[0] == e.Offset {
-			s.loaded = s.loaded[1:]
-			return false
-		}
-		return databaseAlive
+		return !s.isLoaded(e) && databaseAlive
 	case rdb.KindFunction:
 		return false // The keyspace has them all.
 	case rdb.KindAux:

@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
@@ -23,11 +23,11 @@ import (
 // An accident that the AOF does not hold is an [*UndoError]. Old data that cannot come back without a
 // choice is a [*ChoiceError] or an [*UndecidedError], and a choice that does not work a [*PlacementError]. The other errors are those of [Replay].
 func Undo(ctx context.Context, log *aof.Log, options UndoOptions) (*Rescue, error) {
-	return undoAOF(ctx, log, &options, smallBase)
+	return undoAOF(ctx, log, &options, strategy{loadWhole: smallBase})
 }
 
-func undoAOF(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole int64) (*Rescue, error) {
-	if err := options.check(); err != nil {
+func undoAOF(ctx context.Context, log *aof.Log, options *UndoOptions, s strategy) (*Rescue, error) {
+	if err := cmp.Or(options.check(), s.prepare(options.MaxMemory)); err != nil {
 		return nil, err
 	}
 	w, err := newWalker(ctx, log, &Options{Renames: options.Renames})
@@ -35,12 +35,12 @@ func undoAOF(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole 
 		return nil, err
 	}
 	w.renumber = options.Renumber
-	plan := undoPlan{options: options, flush: options.Flush, loadWhole: loadWhole}
+	plan := &undoPlan{options: options, flush: options.Flush, strategy: &s, backup: options.From}
 	if err := plan.prepare(ctx, w); err != nil {
 		return nil, err
 	}
-	for {
-		u := &undoing{undoPlan: plan}
+	return attempt(&s, w, func() (*Rescue, error) {
+		u := &undoing{undoPlan: plan, total: newUndoTotal()}
 		summary, err := u.run(ctx, w)
 		if err != nil {
 			return nil, err
@@ -48,15 +48,16 @@ func undoAOF(ctx context.Context, log *aof.Log, options *UndoOptions, loadWhole 
 		if again, err := plan.revise(ctx, w, u); err != nil {
 			return nil, err
 		} else if again {
-			continue
+			return nil, errAgain
 		}
 		rescue, err := u.finish(ctx, summary)
 		// To give up an object takes all of its keys, and all the lists that it is in.
 		if err != nil || len(rescue.Reused) == 0 || !options.acceptsLoss() || u.streamed == 0 {
-			return rescue, err
+			return rescue, u.replay.explainBudget(err)
 		}
-		plan.loadWhole = math.MaxInt64
-	}
+		s.loadWhole = math.MaxInt64
+		return nil, errAgain
+	})
 }
 
 // An undoPlan is what must be known before the replay. Some of it shows only in a first one.
@@ -65,7 +66,9 @@ type undoPlan struct {
 	flush   FlushChoice
 	// startsAfter is set if the flush lies before the whole AOF.
 	startsAfter bool
-	loadWhole   int64
+	strategy    *strategy
+	// backup is nil once it has been read.
+	backup rdb.Source
 	// earlier is nil, or has what undos on the live server have done. It is looked for once.
 	earlier     *marker.History
 	readMarkers bool
@@ -85,9 +88,9 @@ func (p *undoPlan) prepare(ctx context.Context, w *walker) error {
 			p.flush = FlushChoice(summary.Flushes[n-1].Number)
 		}
 	}
-	// A backup can be read only once, so nothing may call for a second replay.
+	// A backup may be readable only once, so nothing may call for a second replay.
 	if o.movesKeys() || o.From != nil && o.acceptsLoss() || o.live != nil && len(o.live.Again) > 0 {
-		p.loadWhole = math.MaxInt64
+		p.strategy.loadWhole = math.MaxInt64
 	}
 	if o.From != nil || o.live != nil {
 		return p.findEarlierUndos(ctx, w)
@@ -101,12 +104,13 @@ func (p *undoPlan) revise(ctx context.Context, w *walker, u *undoing) (again boo
 	if n := len(u.losses); p.options.Flush == LastFlush && p.options.From == nil && n > 0 && !u.losses[n-1].Undone {
 		again, p.flush = p.flush != FlushChoice(u.losses[n-1].Number), FlushChoice(u.losses[n-1].Number)
 	}
-	if u.sawMarker && !p.readMarkers {
+	if u.tracked.sawMarker && !p.readMarkers {
 		err = p.findEarlierUndos(ctx, w)
 		again = again || p.earlier != nil
 	}
-	if widened := u.Widened(); len(widened) > 0 && p.widened == nil {
-		again, p.widened = true, widened
+	maps.Copy(u.total.widened, u.Widened())
+	if len(u.total.widened) > 0 && p.widened == nil {
+		again, p.widened = true, u.total.widened
 	}
 	return again, err
 }
@@ -114,25 +118,23 @@ func (p *undoPlan) revise(ctx context.Context, w *walker, u *undoing) (again boo
 // undoing is the state of one undo, and the part of its replay that differs from a plain one.
 type undoing struct {
 	*keyspace.Undo
-	undoPlan
+	*undoPlan
 	replay *replay
+	rules  keyspace.UndoRules
+	// total is shared by all partitions, and tracked is set in the lead.
+	total   *undoTotal
+	tracked *undoTracker
 
 	losses []Loss
-	// chosen counts the commands in the span that are of the kind to undo, and undated those that no timestamp precedes.
-	chosen, undated int64
 	// streamed counts the keys of the base that were not loaded.
 	streamed int64
-	// byUndo is set among the writes of an earlier undo on the live server.
-	byUndo, sawMarker bool
-	// checks has, for the live server, the hash of each command that is undone.
-	checks map[int64]uint32
 }
 
 func (u *undoing) run(ctx context.Context, w *walker) (*Summary, error) {
 	o := u.options
-	r := newReplay(w, &Options{MaxData: o.MaxData, ScriptLimit: o.ScriptLimit, AllowLoss: o.AllowLoss, Modules: o.Modules})
+	r := newReplay(w, &Options{MaxData: o.MaxData, ScriptLimit: o.ScriptLimit, AllowLoss: o.AllowLoss, Modules: o.Modules}, u.strategy)
 	rules := keyspace.UndoRules{
-		Now: cmp.Or(o.Now, time.Now()).UnixMilli(), Wanted: o.Select, Target: w.newestTarget(),
+		Now: cmp.Or(o.Now, u.strategy.now).UnixMilli(), Wanted: o.Select, Target: w.newestTarget(),
 		Policy:   map[ConflictPolicy]keyspace.Policy{KeepNew: keyspace.PreferNew, KeepOld: keyspace.PreferOld}[o.OnConflict],
 		Renumber: o.RenumberIDs, Moves: keyspace.Moves{DBs: o.MapDB}, Redeliver: o.Redeliver, AllowLoss: o.AllowLoss,
 		Earlier: u.earlier, Widened: u.widened, Renamed: o.renamed(), Live: liveRules(o.live),
@@ -146,12 +148,23 @@ func (u *undoing) run(ctx context.Context, w *walker) (*Summary, error) {
 			return nil, err
 		}
 	}
-	u.Undo, u.replay, u.checks, r.undo = keyspace.NewUndo(r.ks, rules), r, map[int64]uint32{}, u
-	if err := u.loadBackup(ctx); err != nil {
+	u.rules = rules
+	u.attach(r)
+	if plan := u.strategy.plan; plan != nil {
+		// A key and its new name must lie together.
+		for _, prefix := range o.RenamePrefixes {
+			plan.TiePrefix(prefix.Old)
+			plan.TiePrefix(prefix.New)
+		}
+	} else if err := u.loadBackup(func(load func(*rdb.Entry) error) error { return u.readBackup(ctx, load) }); err != nil {
 		return nil, err
 	}
-	summary, err := r.run(ctx, u.loadWhole)
+	summary, err := r.run(ctx)
 	return summary, placementError(err)
+}
+
+func (u *undoing) attach(r *replay) {
+	u.Undo, u.replay, r.undo = keyspace.NewUndo(r.ks, u.rules), r, u
 }
 
 // newestTarget returns the newest server of the AOF's fork, which holds whatever the AOF does.
@@ -164,29 +177,50 @@ func (w *walker) newestTarget() rdb.Target {
 	return targets[len(targets)-1]
 }
 
-func (u *undoing) loadBackup(ctx context.Context) error {
+// loadBackup takes the keys that read gives it.
+func (u *undoing) loadBackup(read func(load func(*rdb.Entry) error) error) error {
 	if u.options.From == nil {
 		return nil
 	}
 	u.UseBackup()
 	for _, key := range u.options.Counters {
-		u.AddCounter(keyspace.Key(key))
+		if plan := u.strategy.plan; plan == nil || plan.Of(key.Name) == u.replay.index {
+			u.AddCounter(keyspace.Key(key))
+		}
+	}
+	if err := read(u.LoadBackup); err != nil || !u.startsAfter {
+		return err
+	}
+	return u.KeepBackupAsLost()
+}
+
+// readBackup makes a pass over the keys of the backup, if there is one.
+func (p *undoPlan) readBackup(ctx context.Context, visit func(*rdb.Entry) error) (err error) {
+	backup := p.backup
+	p.backup = nil
+	switch {
+	case p.options.From == nil:
+		return nil
+	case backup == nil && p.options.FromAgain == nil:
+		return &MemoryError{Limit: int64(p.strategy.budget), what: tooLargeBackup}
+	case backup == nil:
+		backup, err = p.options.FromAgain()
 	}
 	empty := true
-	err := eachEntry(ctx, u.options.From, func(e *rdb.Entry) error {
-		if e.Kind != rdb.KindKey {
-			return nil
-		}
-		empty = false
-		return u.LoadBackup(e)
-	})
+	if err == nil {
+		err = eachEntry(ctx, backup, func(e *rdb.Entry) error {
+			if e.Kind != rdb.KindKey {
+				return nil
+			}
+			empty = false
+			return visit(e)
+		})
+	}
 	switch {
 	case err != nil:
 		return fmt.Errorf("the backup: %w", err)
 	case empty:
 		return &UndoError{Reason: "the backup holds no keys; FLUSHALL saves an empty RDB, so use an older one"}
-	case u.startsAfter:
-		return u.KeepBackupAsLost()
 	}
 	return nil
 }
@@ -202,33 +236,39 @@ func (u *undoing) claims(e *rdb.Entry) bool {
 	return false
 }
 
-func (u *undoing) apply(logged *aof.Command, command *keyspace.Command) error {
-	r, seen, deleted := u.replay, len(u.Flushes), u.Deleted
+func (u *undoing) apply(logged *aof.Command, command *keyspace.Command, f facts) error {
+	r, total, seen, deleted, reverted := u.replay, u.total, len(u.Flushes), u.Deleted, u.Reverted
 	step := keyspace.UndoStep{
-		Number: logged.Number, DB: logged.DB, Time: logged.Time, ByUndo: u.isByUndo(command, logged.Args),
+		Number: logged.Number, DB: logged.DB, Time: logged.Time, Order: f.order, ByUndo: f.has(byUndo), AfterLoss: f.has(afterLoss),
 		Flushes:  !u.startsAfter && (u.flush == OnlyFlush || u.flush == AllFlushes || u.flush == FlushChoice(logged.Number)),
 		Restated: u.startsAfter && r.log.ManifestPath != "" && r.log.Parts[logged.Part].Type == aof.Base,
 	}
 	if span := u.options.span(); span != nil && !step.ByUndo {
 		inSpan := span.holds(logged.Number, logged.Time)
 		step.Deletes, step.Writes = inSpan && u.options.Deletes != nil, inSpan && u.options.Writes != nil
-		if command != nil && (command.Deletes() || u.options.Writes != nil && !command.Is(keyspace.ReadOnly)) {
-			if inSpan {
-				u.chosen++
-			}
-			if logged.Time == 0 {
-				u.undated++
-			}
-		}
 	}
 	err := u.Apply(step, command, logged.Args)
 	if u.options.live != nil && (len(u.Flushes) > seen || u.Deleted > deleted || step.Writes || u.widened != nil) {
-		u.checks[logged.Number] = marker.Check(logged.Args)
+		if f.has(isPiece) {
+			total.checks[logged.Number] = f.check
+		} else if !f.has(isCopy) {
+			total.checks[logged.Number] = marker.Check(logged.Args)
+		}
+	}
+	if f.has(isPiece) && u.Reverted > reverted {
+		if total.reverted[f.order] {
+			u.Reverted--
+		}
+		total.reverted[f.order] = true
 	}
 	for _, flush := range u.Flushes[seen:] {
+		if f.has(isCopy) {
+			total.flushed[f.order] += flush.Keys
+			continue
+		}
 		place := r.place(logged)
 		place.DB = flush.DB
-		u.losses = append(u.losses, Loss{Flush{place, flush.All}, flush.Keys, flush.Undone})
+		u.losses = append(u.losses, Loss{Flush{place, flush.All}, flush.Keys + total.flushed[f.order], flush.Undone})
 	}
 	return err
 }
@@ -262,14 +302,14 @@ func (u *undoing) checkSpan(summary *Summary, applied int64) error {
 	switch {
 	case timed && first.IsZero() && summary.Commands > 0:
 		return &UndoError{Reason: "the AOF has no timestamps (the server's aof-timestamp-enabled was off): give a command's number instead"}
-	case timed && u.undated > 0 && first.After(cmp.Or(span.Since, span.Until)):
+	case timed && u.tracked.undated > 0 && first.After(cmp.Or(span.Since, span.Until)):
 		return &UndoError{Reason: fmt.Sprintf("the AOF's timestamps begin at %s, and it holds a %s from before: give a command's number instead", formatTime(first), what)}
-	case u.chosen == 0 && u.Deleted+u.Reverted == 0:
+	case u.tracked.chosen == 0 && u.total.Deleted+u.total.Reverted == 0:
 		return &UndoError{Reason: "the AOF holds no " + what + " from then on; if there were some, it has been rewritten since and the data is gone from it", Absent: true}
 	case u.startsAfterSpan(span, summary) && !u.options.AllowLoss:
 		return &UndoError{Reason: fmt.Sprintf("the AOF was rewritten at %s, and has lost the commands before that: to undo only those that it holds, start the span at command %d",
 			formatTime(summary.Base.WrittenAt), u.replay.log.FirstNumber())}
-	case u.options.Writes != nil && u.Reverted+applied == 0:
+	case u.options.Writes != nil && u.total.Reverted+applied == 0:
 		return &UndoError{Reason: "no write in that span has the command, field and key that were chosen"}
 	}
 	return nil
@@ -277,38 +317,37 @@ func (u *undoing) checkSpan(summary *Summary, applied int64) error {
 
 // startsAfterSpan reports whether a rewrite has removed the first commands of a span. The empty base of a new server has removed none.
 func (u *undoing) startsAfterSpan(span *Span, summary *Summary) bool {
-	isNew := u.replay.log.Parts[0].Seq <= 1 && u.streamed+int64(len(u.replay.loaded)) == 0
+	isNew := u.replay.log.Parts[0].Seq <= 1 && !u.replay.baseHasKeys
 	return summary.Base != nil && !isNew && !span.Since.IsZero() && span.Since.Unix() < summary.Base.WrittenAt.Unix()
 }
 
 func (u *undoing) finish(ctx context.Context, summary *Summary) (*Rescue, error) {
-	r, o := u.replay, u.options
-	uncovered, err := u.UnusedBackupKeys()
-	if err := cmp.Or(err, u.checkFlush(uncovered)); err != nil {
+	if err := u.addCounts(); err != nil {
+		return nil, err
+	}
+	if err := u.checkFlush(u.total.Uncovered); err != nil {
 		return nil, err
 	}
 	if err := u.countUnselected(ctx); err != nil {
 		return nil, err
 	}
-	report, err := u.Finish(u.onlyRestored())
-	if err != nil {
-		return nil, cmp.Or(u.checkSpan(summary, 1), placementError(err))
+	saved, err := u.addReport()
+	if err := cmp.Or(u.total.refusal, err); err != nil {
+		return nil, cmp.Or(u.checkSpan(summary, 1), err)
 	}
-	if err := u.checkSpan(summary, report.Applied); err != nil {
+	rescue := &u.total.Rescue
+	if err := u.checkSpan(summary, rescue.Applied); err != nil {
 		return nil, err
 	}
-	rescue := &Rescue{
-		Losses: u.losses, Deleted: u.Deleted, Reverted: u.Reverted, Uncovered: uncovered,
-		saved: &replay{walker: r.walker, ks: report.Saved}, undoing: u,
-	}
-	rescue.take(report)
-	if err := rescue.refusal(o); err != nil {
+	rescue.Losses, rescue.saved, rescue.undoing = u.losses, saved, u
+	rescue.sortLists()
+	if err := rescue.refusal(u.options); err != nil {
 		return nil, err
 	}
-	if _, err := rescue.saved.result(summary); err != nil {
+	if err := saved.fit(summary, &u.strategy.saved); err != nil {
 		return nil, err
 	}
-	if rescue.Result, err = r.result(summary); err != nil {
+	if rescue.Result, err = u.replay.result(summary); err != nil {
 		return nil, err
 	}
 	return rescue, nil
@@ -325,16 +364,12 @@ func (u *undoing) countUnselected(ctx context.Context) error {
 	if base == nil {
 		return err
 	}
-	count, loaded := u.CountUnwanted(), u.replay.loaded
+	count, isLoaded := u.CountUnwanted(), u.replay.loadedTest()
 	return eachEntry(ctx, base, func(e *rdb.Entry) error {
-		switch {
-		case e.Kind != rdb.KindKey:
-		case len(loaded) > 0 && loaded[0] == e.Offset:
-			loaded = loaded[1:]
-		default:
-			return count(e)
+		if e.Kind != rdb.KindKey || isLoaded(e) {
+			return nil
 		}
-		return nil
+		return count(e)
 	})
 }
 

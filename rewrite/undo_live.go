@@ -10,6 +10,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
+	"github.com/rdbtool/rdbtool/internal/keyspace/partition"
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -45,8 +46,12 @@ func (access) Restarts(r *Rescue) []Counter { return r.restarts }
 
 func (access) AppendMarks(r *Rescue, dst []byte, db int, key []byte) []byte {
 	var room [2]keyspace.Mark
-	for _, m := range r.undoing.Marks(room[:0], db, key) {
-		dst = marker.Done(m.Kind, m.Subject, m.Number, r.undoing.checks[m.Number]).Append(dst)
+	total, index := r.undoing.total, partition.Lead
+	if plan := r.undoing.strategy.plan; plan != nil {
+		index = plan.Of(key)
+	}
+	for _, m := range total.marks[index].Append(room[:0], db, key) {
+		dst = marker.Done(m.Kind, m.Subject, m.Number, total.checks[m.Number]).Append(dst)
 	}
 	return dst
 }
@@ -75,16 +80,6 @@ func markerData(command *keyspace.Command, args [][]byte) []byte {
 	return nil
 }
 
-// isByUndo reports whether a command belongs to a step of an earlier undo.
-func (u *undoing) isByUndo(command *keyspace.Command, args [][]byte) bool {
-	data := markerData(command, args)
-	if len(data) < marker.Size {
-		return u.byUndo
-	}
-	u.byUndo, u.sawMarker = marker.Kind(data[len(data)-marker.Size]) == marker.Begin, true
-	return true
-}
-
 // findEarlierUndos reads the markers of the AOF and of the server.
 func (p *undoPlan) findEarlierUndos(ctx context.Context, w *walker) error {
 	history := new(marker.History)
@@ -108,7 +103,7 @@ func (p *undoPlan) findEarlierUndos(ctx context.Context, w *walker) error {
 	if !history.Follows(marker.InBase) && (!p.startsAfter || !history.Follows(marker.InBase-1)) {
 		return nil
 	}
-	p.earlier, p.loadWhole = history, math.MaxInt64
+	p.earlier, p.strategy.loadWhole = history, math.MaxInt64
 	_, err := w.walk(ctx, func(logged *aof.Command, _ *keyspace.Command) error {
 		history.Confirm(logged.Number, logged.Args)
 		return nil

@@ -186,7 +186,7 @@ func TestUndoMergesEachKeyByWhatLaterCommandsDid(t *testing.T) {
 			}
 			server.Do("FLUSHALL")
 			server.DoAll(after)
-			rescue := noError(undoAOF(t.Context(), aofAt(t, server.AOFPath()), &UndoOptions{Flush: OnlyFlush, Now: undoNow, Redeliver: true}, -1))(t)
+			rescue := noError(undoEachWay(t, aofAt(t, server.AOFPath()), UndoOptions{Flush: OnlyFlush, Now: undoNow, Redeliver: true}))(t)
 			requireData(t, "the result", stateAfter(server, want), rescuedState(t, kind, rescue))
 			requireData(t, "the saved conflicts", stateAfter(server, saved), testserver.StateOf(t, kind, rdbFor(t, kind, rescue.Saved())))
 			for key, c := range cases {

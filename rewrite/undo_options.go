@@ -14,9 +14,11 @@ type UndoOptions struct {
 	Deletes *Span
 	// Writes, if set, takes back chosen commands, and keeps the effect that all others really had.
 	Writes *Writes
-	// From, if set, is a backup that stands in for the data before the flush. It is read once, into
-	// memory. If the AOF holds no flush, all of the AOF is taken to come after one.
+	// From, if set, is a backup that stands in for the data before the flush. If the AOF holds
+	// no flush, all of the AOF is taken to come after one.
 	From rdb.Source
+	// FromAgain starts another pass over the backup. Without it, the backup must fit MaxMemory whole.
+	FromAgain func() (rdb.Source, error)
 	// Counters has the keys in the base file of such an AOF whose numbers are known to count on from zero.
 	Counters []Key
 
@@ -41,9 +43,9 @@ type UndoOptions struct {
 
 	// Now is the moment against which old expiry times are judged. The default is the present.
 	Now time.Time
-	// Renames, MaxData and ScriptLimit are as in [Options].
-	Renames              map[string]string
-	MaxData, ScriptLimit int64
+	// Renames, MaxData, MaxMemory and ScriptLimit are as in [Options].
+	Renames                         map[string]string
+	MaxData, MaxMemory, ScriptLimit int64
 	// Modules is as in [Options].
 	Modules ModuleOptions
 	// AllowLoss is as in [Options], and also goes on where old data cannot come back. The rescue counts it.

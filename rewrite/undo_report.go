@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/keyspace"
@@ -99,20 +100,27 @@ func (r *Rescue) Restored() (n int64) {
 // Saved starts a pass over the old versions of the conflicts. Of a key that was lost more than once,
 // it has the earliest.
 func (r *Rescue) Saved() rdb.Source {
-	return r.saved.keySource(r.saved.ks.Keys(r.saved.format.Target))
+	return r.saved.keySource(r.saved.keyCursor())
 }
 
+// take adds the report of a partition.
 func (r *Rescue) take(report *keyspace.UndoReport) {
-	r.Expired, r.Unselected, r.Moved, r.Applied = report.Expired, report.Unwanted, report.Moved, report.Applied
+	r.Expired, r.Unselected = r.Expired+report.Expired, r.Unselected+report.Unwanted
+	r.Moved, r.Applied = r.Moved+report.Moved, r.Applied+report.Applied
 	for _, ids := range report.Reused {
 		r.Reused = append(r.Reused, reuseOf(ids))
 	}
-	r.changes = report.Changes
+	r.changes = append(r.changes, report.Changes...)
 	for _, restart := range report.Restarts {
 		r.restarts = append(r.restarts, counterOf(restart.DB, restart.Restart))
 	}
 	for _, db := range report.Databases {
-		r.Databases = append(r.Databases, RescuedDatabase(db))
+		i, found := slices.BinarySearchFunc(r.Databases, db.DB, func(known RescuedDatabase, number int) int { return known.DB - number })
+		if !found {
+			r.Databases = slices.Insert(r.Databases, i, RescuedDatabase{DB: db.DB})
+		}
+		r.Databases[i].Restored += db.Restored
+		r.Databases[i].Keys += db.Keys
 	}
 	for _, note := range report.Notes {
 		if note.Outcome != "" {

@@ -263,7 +263,7 @@ func TestUndoScenarios(t *testing.T) {
 				case options.Flush == NoFlush:
 					options.Flush = OnlyFlush
 				}
-				rescue := noError(undoAOF(t.Context(), log, &options, -1))(t)
+				rescue := noError(undoEachWay(t, log, options))(t)
 				got := rescuedState(t, kind, rescue)
 				requireData(t, "the result", stateAfter(server, commandsOf(s.want)), got)
 				requireCounts(t, rescue, got, undoNow)
@@ -297,7 +297,7 @@ func TestUndoEqualsNoFlushWhenNoLaterCommandNamesAFlushedKey(t *testing.T) {
 		server.DoAll([][]string{{"SET", "decoy", decoy}, {"flushALL"}})
 		server.Pipeline(workload.Random(kind, ^seed, 600, groups))
 		log := aofAt(t, server.AOFPath())
-		rescue := noError(undoAOF(t.Context(), log, &UndoOptions{Flush: OnlyFlush}, -1))(t)
+		rescue := noError(undoEachWay(t, log, UndoOptions{Flush: OnlyFlush}))(t)
 		got := rescuedState(t, kind, rescue)
 
 		last := log.Parts[len(log.Parts)-1].Path
@@ -325,7 +325,7 @@ func TestUndoLosesNothingOfEitherSide(t *testing.T) {
 		server.Do("FLUSHALL")
 		server.Pipeline(workload.Random(kind, ^seed, 300, groups))
 		newer := testserver.StateOf(t, kind, server.AOFPath())
-		rescue := noError(Undo(t.Context(), aofAt(t, server.AOFPath()), UndoOptions{Flush: OnlyFlush, AllowLoss: true}))(t)
+		rescue := noError(undoEachWay(t, aofAt(t, server.AOFPath()), UndoOptions{Flush: OnlyFlush, AllowLoss: true}))(t)
 		got, saved := rescuedState(t, kind, rescue), testserver.StateOf(t, kind, rdbFor(t, kind, rescue.Saved()))
 		requireCounts(t, rescue, got, time.Now())
 
@@ -400,7 +400,7 @@ func TestUndoSaysWhyItCannot(t *testing.T) {
 		{lines: flushes, options: UndoOptions{Flush: AllFlushes, MapDB: map[int]int{7: 5}}, want: "no lost key"},
 		{lines: strings.Repeat("SETRANGE a 600000 x\nFLUSHALL\n", 9), options: UndoOptions{Flush: AllFlushes, MaxData: 1 << 20}, want: "more memory"},
 	} {
-		_, err := Undo(t.Context(), aofOfLines(t, c.lines), c.options)
+		_, err := undoEachWay(t, aofOfLines(t, c.lines), c.options)
 		refusal, _ := errors.AsType[*UndoError](err)
 		if err == nil || !strings.Contains(err.Error(), c.want) || c.absent != (refusal != nil && refusal.Absent) {
 			t.Errorf("%q: got %v, want %q", c.lines, err, c.want)
@@ -410,7 +410,7 @@ func TestUndoSaysWhyItCannot(t *testing.T) {
 
 func TestUndoTakesDeletesFromASpanOfTime(t *testing.T) {
 	log := aofOfLines(t, "#TS:1\nMSET a 1 b 1 c 1 d 1\nDEL a\n#TS:2\nDEL b\n#TS:3\nUNLINK c\n#TS:4\nDEL d")
-	rescue := noError(Undo(t.Context(), log, UndoOptions{Deletes: &Span{Since: time.Unix(2, 0), Until: time.Unix(3, 0)}}))(t)
+	rescue := noError(undoEachWay(t, log, UndoOptions{Deletes: &Span{Since: time.Unix(2, 0), Until: time.Unix(3, 0)}}))(t)
 	server := testserver.Start(t, testserver.Redis88, testserver.Options{})
 	requireData(t, "the result", stateAfter(server, commandsOf("MSET b 1 c 1")), rescuedState(t, server.Kind, rescue))
 }
@@ -420,7 +420,7 @@ func TestUndoLoadsOnlyTheKeysThatCommandsName(t *testing.T) {
 	server.Do("DEBUG", "POPULATE", "1000")
 	server.Rewrite()
 	server.DoAll(commandsOf("APPEND key:1 x; FLUSHALL; APPEND key:2 x"))
-	rescue := noError(undoAOF(t.Context(), aofAt(t, server.AOFPath()), &UndoOptions{Flush: OnlyFlush}, -1))(t)
+	rescue := noError(undoAOF(t.Context(), aofAt(t, server.AOFPath()), &UndoOptions{Flush: OnlyFlush}, strategy{loadWhole: -1}))(t)
 	if loaded := len(rescue.replay.loaded); loaded != 2 || describe(rescue) != "restored 999, flush of 1000 undone true, 0/key:2 merged" {
 		t.Errorf("loaded %d keys; %s", loaded, describe(rescue))
 	}

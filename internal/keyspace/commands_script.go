@@ -118,6 +118,9 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 	}
 	h.call.ks.scratch.clear() // A script may go through every key.
 	h.keys = row.AppendKeys(h.keys[:0], args)
+	if err := h.call.ks.share.confine(row, args, h.keys); err != nil {
+		return script.Reply{}, err
+	}
 	steps, decodes := h.weight(), slices.ContainsFunc(h.keys, h.isEncoded)
 	replies, err := h.call.ask(row, args)
 	h.wrote = h.wrote || !row.Is(ReadOnly)

@@ -29,6 +29,10 @@ type Keyspace struct {
 	ScriptLimit int64
 	// MaxSize is about the most memory, in bytes, that commands may make the data take. Zero is no limit.
 	MaxSize int64
+	// SizeElsewhere is what other partitions have taken of that.
+	SizeElsewhere int64
+	// Fits, if it is set, reports whether the process has room for so many more bytes. See [ErrOverBudget].
+	Fits func(more int64) bool
 
 	table     *Table
 	databases map[int]*database
@@ -38,7 +42,10 @@ type Keyspace struct {
 	flushedAll bool
 	// headroom is what may be reserved before the keyspace is measured again.
 	headroom int64
-	aside    aside
+	// unasked is about how much may be added before Fits is called again.
+	unasked int64
+	share   share
+	aside   aside
 	// libraries has the source of each function library, by name.
 	libraries dict[string]
 	scripts   scripts

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"github.com/rdbtool/rdbtool/internal/base/spool"
 	"maps"
 	"slices"
 
@@ -52,6 +53,11 @@ type Undo struct {
 
 	// writes is nil unless chosen writes are undone.
 	writes *writeUndo
+
+	// exchange is nil unless this is one of several partitions, and events unless it is another than the lead.
+	exchange    *Exchange
+	events      *spool.Stream
+	readFailure error
 
 	builder  rdb.Builder
 	keys     [][]byte // scratch
@@ -128,7 +134,10 @@ func (u *Undo) CountStreamed(e *rdb.Entry) {
 func (u *Undo) LoadBackup(e *rdb.Entry) error { return u.backup.Load(e) }
 
 // UseBackup makes each database lose what its first undone flush destroys, and get the backup's keys instead.
-func (u *Undo) UseBackup() { u.backup = New(u.ks.table) }
+func (u *Undo) UseBackup() {
+	u.backup = New(u.ks.table)
+	u.backup.Fits = u.ks.Fits
+}
 
 // AddCounter notes a key of the base that has only been built up since the flush.
 func (u *Undo) AddCounter(key Key) { u.lostKeys(u.ks.database(key.DB)).counters.Add(key.Name) }
@@ -168,7 +177,10 @@ func (u *Undo) HasLost(db int, key []byte) bool {
 
 // Apply is ApplyModule, SetAside and Keyspace.Apply in one, and returns their errors.
 func (u *Undo) Apply(step UndoStep, command *Command, args [][]byte) error {
-	u.step = step
+	u.step, u.watching = step, u.watching || step.AfterLoss && u.exchange != nil
+	if err := u.catchUp(); err != nil {
+		return err
+	}
 	if done, err := u.ks.ApplyModule(step.DB, command, args); done {
 		return err
 	}
@@ -392,6 +404,9 @@ func (g *lostKeys) absorb(newer *keyTable) {
 
 // settle joins the lost version of a key with the newer one, which may be nil, and keeps the result as the lost one.
 func (u *Undo) settle(g *lostKeys, key []byte, newer *record) error {
+	if err := u.ks.Afford(keyOverhead); err != nil {
+		return err
+	}
 	old := g.lost.pin(key)
 	slot, added := g.lost.place(key)
 	if added {

@@ -126,20 +126,25 @@ func (g *lostKeys) forget(key []byte) *record {
 
 // dropApplied takes the keys that need nothing more out of the lost ones.
 func (u *Undo) dropApplied(g *lostKeys) error {
-	otherNames := false
+	all := u.elsewhere(g)
 	for key, m := range g.marks.applied.all() {
 		g.traces.remove(key)
 		g.lost.remove(key)
 		u.report.Applied++
-		otherNames = otherNames || m.Kind != u.rules.Renamed && u.rules.Earlier.IsUnfinished(m.Kind)
+		all.otherNames = all.otherNames || m.Kind != u.rules.Renamed && u.rules.Earlier.IsUnfinished(m.Kind)
 	}
 	g.marks.applied = dict[Mark]{}
-	if otherNames {
-		for _, r := range g.lost.all() {
-			if !u.expired(r) {
-				return errOtherNames
-			}
+	if u.rules.Earlier == nil {
+		return nil
+	}
+	for _, r := range g.lost.all() {
+		if !u.expired(r) {
+			all.owed = true
+			break
 		}
+	}
+	if all.otherNames && all.owed {
+		return errOtherNames
 	}
 	return nil
 }
@@ -155,11 +160,6 @@ func (g *lostKeys) marksOf(dst []Mark, key []byte) []Mark {
 		dst = append(dst, *more...)
 	}
 	return dst
-}
-
-// Marks appends those of a key of the result. Any goroutine may call it after Finish.
-func (u *Undo) Marks(dst []Mark, db int, key []byte) []Mark {
-	return u.lostByDB[u.ks.databases[db]].marksOf(dst, key)
 }
 
 // A displaced key is a lost one on its way to another name or database.

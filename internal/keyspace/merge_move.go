@@ -3,6 +3,7 @@ package keyspace
 import (
 	"bytes"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
@@ -64,7 +65,12 @@ func (u *Undo) moveKeys(lostByDB []*lostKeys) error {
 			}
 		}
 	}
-	if len(moving) == 0 && u.report.Applied == 0 {
+	matches := int64(len(moving)) + u.report.Applied
+	if u.exchange != nil {
+		u.exchange.moving += matches
+		matches = u.exchange.moving
+	}
+	if matches == 0 && u.isLead() {
 		return errNothingMatches
 	}
 	for _, d := range moving {
@@ -89,7 +95,7 @@ func (u *Undo) checkMovable(g *lostKeys) error {
 	if len(moves.Prefixes) == 0 {
 		return nil
 	}
-	return u.findMention(g, func(text []byte) []byte {
+	return u.findMention(g, g.lost.inOrder(), func(text []byte) []byte {
 		for _, prefix := range moves.Prefixes {
 			if len(prefix.Old) == 0 && g.lost.has(text) {
 				return text
@@ -117,8 +123,8 @@ func holdsPrefix(text, prefix []byte) bool {
 }
 
 // findMention fails for the first lost value in which find sees a name that is about to change.
-func (u *Undo) findMention(g *lostKeys, find func(text []byte) []byte) error {
-	for key, r := range g.lost.inOrder() {
+func (u *Undo) findMention(g *lostKeys, lost iter.Seq2[[]byte, *record], find func(text []byte) []byte) error {
+	for key, r := range lost {
 		var found []byte
 		err := u.eachText(r, func(text []byte) {
 			if found == nil {

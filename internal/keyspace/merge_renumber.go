@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -20,7 +21,7 @@ func (u *Undo) renumbers(key []byte) bool {
 
 func (u *Undo) indexObjects(g *lostKeys, suspects []reuse.Suspect) *reuse.Objects {
 	objects := new(reuse.Objects)
-	for key := range g.lost.all() {
+	for key := range u.allLost(g, g.lost.all()) {
 		objects.Add(key, u.renumbers(key))
 	}
 	for _, table := range tablesOf(suspects) {
@@ -37,7 +38,6 @@ func (u *Undo) indexObjects(g *lostKeys, suspects []reuse.Suspect) *reuse.Object
 // what earlier runs have applied, which it is the last to need.
 func (u *Undo) renumberIDs(g *lostKeys, newer *keyTable) (others []reuse.Suspect, err error) {
 	defer u.ks.scratch.clear()
-	others = u.suspects(g, newer)
 	if u.rules.Live != nil && g.marks.applied.len() > 0 {
 		for _, r := range u.lostCounters(g, newer) {
 			if r.New > 0 && g.marks.applied.find([]byte(r.Key)) != nil {
@@ -45,11 +45,18 @@ func (u *Undo) renumberIDs(g *lostKeys, newer *keyTable) (others []reuse.Suspect
 			}
 		}
 	}
+	if !u.isLead() {
+		return nil, cmp.Or(u.leaveLost(g, newer), u.dropApplied(g))
+	}
+	others = u.suspects(g, newer)
+	if err := u.gather(g, others, nil); err != nil {
+		return nil, err
+	}
 	if len(u.rules.Renumber) == 0 || !u.finishing && !g.ids.Watching() {
 		return others, u.dropApplied(g)
 	}
 	chosenPrefixes := map[string]bool{}
-	for key := range g.lost.all() {
+	for key := range u.allLost(g, g.lost.all()) {
 		if u.renumbers(key) {
 			u.renumberMatches = true
 			for n := range reuse.Numbers(key) {
@@ -58,7 +65,7 @@ func (u *Undo) renumberIDs(g *lostKeys, newer *keyTable) (others []reuse.Suspect
 		}
 	}
 	objects := u.indexObjects(g, others)
-	chosen := objects.Kin(others, u.lostCounters(g, newer))
+	chosen := objects.Kin(others, u.allCounters(g, newer))
 	others = slices.DeleteFunc(others, func(s reuse.Suspect) bool {
 		isChosen := chosenPrefixes[s.Prefix] || s.Hash != "" && u.renumbers([]byte(s.Hash))
 		if isChosen && s.New > 0 {
@@ -66,6 +73,9 @@ func (u *Undo) renumberIDs(g *lostKeys, newer *keyTable) (others []reuse.Suspect
 		}
 		return isChosen
 	})
+	if err := u.gather(g, chosen, objects); err != nil {
+		return nil, err
+	}
 	r := renumbering{Undo: u, lostKeys: g, newer: newer, suspects: chosen, plan: objects.Renumber(chosen), ids: map[string]map[int64]int64{}}
 	if err := r.run(); err != nil {
 		return nil, err
@@ -164,7 +174,7 @@ func (r *renumbering) checkFollowable(holders []holder) error {
 			return r.refuse(key, "it restarted between two flushes, and on a live server the IDs of only one can be renumbered")
 		}
 	}
-	for key, lost := range g.lost.inOrder() {
+	for key, lost := range r.allLost(g, g.lost.inOrder()) {
 		switch moves := r.plan.Rename(key, r.moved) != nil; {
 		case moves && !r.renumbers(key):
 			return r.refuse(key, "its name holds an ID that changes, and no pattern to renumber matches it")
@@ -184,7 +194,7 @@ func (r *renumbering) checkFollowable(holders []holder) error {
 			return r.refuse(h.key, "it holds IDs that change, and no pattern to renumber matches it")
 		}
 	}
-	return r.findMention(g, r.plan.Mentioned)
+	return r.findMention(g, r.allLost(g, g.lost.inOrder()), r.plan.Mentioned)
 }
 
 // checkMembers finds IDs in forms that a renumbering does not edit.
@@ -305,14 +315,24 @@ type holder struct {
 // isCertain reports whether the IDs can only be those of one suspect.
 func (h holder) isCertain() bool { return len(h.Suspects) == 1 && (!h.Other || h.inUse) }
 
-func (u *Undo) findHolders(g *lostKeys, plan *reuse.Renumbering) (holders []holder, err error) {
-	for key, r := range g.lost.inOrder() {
-		if kind := r.value.kind(); kind != rdb.TypeList && kind != rdb.TypeSet && kind != rdb.TypeSortedSet || u.expired(r) {
-			continue
-		}
-		holding := plan.Holding(key, func(yield func([]byte) bool) {
+func mayListIDs(r *record) bool {
+	kind := r.value.kind()
+	return kind == rdb.TypeList || kind == rdb.TypeSet || kind == rdb.TypeSortedSet
+}
+
+// holding says whose IDs a lost key lists, if any.
+func (u *Undo) holding(plan *reuse.Renumbering, key []byte, r *record) (holding reuse.Holding, err error) {
+	if mayListIDs(r) && !u.expired(r) {
+		holding = plan.Holding(key, func(yield func([]byte) bool) {
 			err = u.eachText(r, func(member []byte) { yield(member) })
 		})
+	}
+	return holding, err
+}
+
+func (u *Undo) findHolders(g *lostKeys, plan *reuse.Renumbering) (holders []holder, err error) {
+	for key, r := range g.lost.inOrder() {
+		holding, err := u.holding(plan, key, r)
 		if err != nil {
 			return nil, err
 		}

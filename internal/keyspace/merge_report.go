@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/keyspace/reuse"
@@ -60,7 +61,7 @@ func (u *Undo) noteClash(g *lostKeys, key []byte, old *record, outcome Outcome, 
 	return c
 }
 
-// UndoReport says what an undo came to. Its lists are by database and name.
+// UndoReport says what an undo came to.
 type UndoReport struct {
 	Databases []UndoneDatabase
 	// Expired counts the lost keys whose expiry time has passed, and Unwanted those that Wanted refused.
@@ -134,6 +135,11 @@ func (u *Undo) wantsStreamed(g *lostKeys, e *rdb.Entry) (bool, error) {
 func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
 	report := &u.report
 	report.Saved, report.Expired, report.Unwanted, u.finishing = New(u.ks.table), u.stale, u.unwanted, true
+	u.step.Order = math.MaxInt64
+	u.leaveEvents()
+	if err := u.catchUp(); err != nil {
+		return nil, err
+	}
 	if u.writes != nil {
 		if err := u.checkWidened(); err != nil {
 			return nil, err
@@ -150,8 +156,7 @@ func (u *Undo) Finish(onlyRestored bool) (*UndoReport, error) {
 			return nil, err
 		}
 	}
-	slices.SortFunc(report.Notes, func(a, b KeyNote) int { return cmp.Or(a.DB-b.DB, bytes.Compare(a.Name, b.Name)) })
-	return report, nil
+	return report, u.readFailure
 }
 
 // placeLostKeys gives each lost key the name and the database in which it comes back.
@@ -170,7 +175,7 @@ func (u *Undo) placeLostKeys() error {
 			return err
 		}
 	}
-	if len(u.rules.Renumber) > 0 && !u.renumberMatches {
+	if len(u.rules.Renumber) > 0 && !u.renumberMatches && u.isLead() {
 		return errNothingMatches
 	}
 	if err := u.moveKeys(lostByDB); err != nil {
@@ -187,19 +192,19 @@ func (u *Undo) placeLostKeys() error {
 // checkWasFlushed refuses a backup of a database that still has most of its keys, which a merge would double.
 func (u *Undo) checkWasFlushed(g *lostKeys) error {
 	const fewKeys = 20
-	if !u.startsAfter || u.rules.AllowLoss || u.rules.Policy != MergeBoth || g.lost.len() < fewKeys {
+	if !u.startsAfter || u.rules.AllowLoss || u.rules.Policy != MergeBoth {
 		return nil
 	}
-	unchanged := 0
+	all := u.elsewhere(g)
 	for key, old := range g.lost.all() {
 		if same, err := sameRecord(old, g.db.keys.peek(key)); err != nil {
 			return err
 		} else if same && g.marks.applied.find(key) == nil {
-			unchanged++
+			all.unchanged++
 		}
 	}
 	u.ks.scratch.clear()
-	if 2*unchanged > g.lost.len() {
+	if lost := g.lost.len() + all.count; u.isLead() && lost >= fewKeys && 2*all.unchanged > lost {
 		return Refusal(fmt.Sprintf("database %d still has most of the backup's keys as they were, so it does not look flushed: select only the databases that were", g.db.number))
 	}
 	return nil

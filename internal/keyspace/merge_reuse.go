@@ -111,11 +111,11 @@ func (u *Undo) watchCounting(c *call, command *Command) {
 		old = counterValue(lost, counter)
 	}
 	from := counterValue(c.db.find(key), counter)
-	g.ids.Counted(counter, old, from, from+by)
+	u.counted(g, counter, old, from, from+by)
 }
 
 // watchMaking sees each key of a command before it runs.
-func (g *lostKeys) watchMaking(command *Command, args [][]byte, key []byte) {
+func (u *Undo) watchMaking(g *lostKeys, command *Command, args [][]byte, key []byte) {
 	w, exists := &g.ids, g.db.keys.has(key)
 	how := uint64(command.ID)
 	if command.Name == "HSET" || command.Name == "HMSET" || command.Name == "HSETNX" {
@@ -125,13 +125,13 @@ func (g *lostKeys) watchMaking(command *Command, args [][]byte, key []byte) {
 			for i := 2; i < len(args); i += 2 {
 				if !h.has(args[i]) && bytes.ContainsAny(args[i], "123456789") {
 					w.name = reuse.FieldName(w.name[:0], key, args[i])
-					w.Made(w.name, key, uint64(command.ID))
+					u.made(g, w.name, key, uint64(command.ID))
 				}
 			}
 		}
 	}
 	if !exists && !command.Deletes() {
-		w.Made(key, nil, how)
+		u.made(g, key, nil, how)
 	}
 }
 
@@ -186,7 +186,7 @@ func (u *Undo) unseenWrites(g *lostKeys, newer *keyTable) (keys [][]byte) {
 // suspects returns the restarted counters that name objects.
 func (u *Undo) suspects(g *lostKeys, newer *keyTable) []reuse.Suspect {
 	suspects := g.ids.Suspects(func(yield func([]byte) bool) {
-		g.lost.all()(func(key []byte, _ *record) bool { return yield(key) })
+		u.allLost(g, g.lost.all())(func(key []byte, _ *record) bool { return yield(key) })
 	})
 	for i := range suspects {
 		suspects[i].New = u.reached(g, suspects[i].Counter, newer)
@@ -195,14 +195,19 @@ func (u *Undo) suspects(g *lostKeys, newer *keyTable) []reuse.Suspect {
 	for _, key := range u.unseenWrites(g, newer) {
 		census.Again(key)
 	}
+	if u.startsAfter {
+		for key := range u.lostInOthers(g, true) {
+			census.Again(key)
+		}
+	}
 	if census.IsEmpty() {
 		return suspects
 	}
-	for key := range g.lost.all() {
+	for key := range u.allLost(g, g.lost.all()) {
 		census.Lost(key)
 	}
 	known := byPrefix(suspects)
-	return append(suspects, slices.DeleteFunc(census.Suspects(u.lostCounters(g, newer)), func(s reuse.Suspect) bool { return known[s.Prefix] != nil })...)
+	return append(suspects, slices.DeleteFunc(census.Suspects(u.allCounters(g, newer)), func(s reuse.Suspect) bool { return known[s.Prefix] != nil })...)
 }
 
 func byPrefix(suspects []reuse.Suspect) map[string]*reuse.Suspect {
@@ -216,7 +221,7 @@ func byPrefix(suspects []reuse.Suspect) map[string]*reuse.Suspect {
 // sortOutIDs comes before the lost keys meet those that another flush destroys.
 func (u *Undo) sortOutIDs(g *lostKeys, newer *keyTable) error {
 	defer func() { g.ids = idWatch{} }()
-	if g.lost.len() == 0 {
+	if g.lost.len()+u.elsewhere(g).count == 0 {
 		return nil
 	}
 	suspects, err := u.renumberIDs(g, newer)
@@ -303,6 +308,9 @@ func (u *Undo) reportReuse(g *lostKeys, newer *keyTable, suspects []reuse.Suspec
 	}
 	objects := u.indexObjects(g, suspects)
 	plan := objects.Renumber(suspects)
+	if err := u.gather(g, suspects, objects); err != nil {
+		return err
+	}
 	holders, err := u.findHolders(g, plan)
 	if err != nil {
 		return err

@@ -46,6 +46,9 @@ type UndoRules struct {
 type UndoStep struct {
 	Number int64
 	DB     int
+	// Order ascends with each command. AfterLoss is set from the first that may have lost a key. Only partitions need them.
+	Order     int64
+	AfterLoss bool
 	// Flushes and Deletes are set if the flushes, or the DELs and UNLINKs, of the command are to be undone.
 	Flushes, Deletes bool
 	// Writes is set if the command lies in the span from which UndoRules.Writes chooses.

@@ -131,8 +131,8 @@ func (u *Undo) watch(c *call, command *Command) error {
 	u.seenKeys = u.seenKeys[:0]
 	u.eachKey(c.db, command, c.args, func(db *database, key []byte, position int) {
 		g := u.lostKeys(db)
-		if g.ids.Watching() && !u.step.ByUndo {
-			g.watchMaking(command, c.args, key)
+		if (g.ids.Watching() || !u.isLead()) && !u.step.ByUndo {
+			u.watchMaking(g, command, c.args, key)
 		}
 		if old := g.lost.pin(key); old != nil {
 			t := g.trace(key)

@@ -89,11 +89,15 @@ func (ks *Keyspace) SetAside(number int64, db int, command *Command, args [][]by
 		step.other = ks.database(to)
 	}
 	if mayFollowRules(command) {
-		if linked, hasRules := step.db.linkedKeys(a.keys); hasRules {
+		if linked, hasRules := ks.linkedKeys(step.db, a.keys); hasRules {
 			a.keys, step.doubt = append(a.keys, linked...), modulecmd.ErrRules
 		}
 	}
-	return a.note(step), nil
+	taken := a.note(step)
+	if taken {
+		ks.share.claimSetAside(a.keys)
+	}
+	return taken, nil
 }
 
 // note takes a command if it is a module's or names a key that is set aside.

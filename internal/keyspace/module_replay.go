@@ -120,7 +120,7 @@ func mayFollowRules(command *Command) bool {
 }
 
 // linkedKeys returns the other keys that compaction rules tie to these, and whether there is any such rule.
-func (db *database) linkedKeys(keys [][]byte) (linked [][]byte, hasRules bool) {
+func (ks *Keyspace) linkedKeys(db *database, keys [][]byte) (linked [][]byte, hasRules bool) {
 	var seen Names
 	visit := func(key []byte) {
 		var stored *encoded
@@ -133,6 +133,7 @@ func (db *database) linkedKeys(keys [][]byte) (linked [][]byte, hasRules bool) {
 			return
 		}
 		names, _ := module.LinkedKeys(stored.value()) // Damage shows when the value is written out.
+		ks.share.claimSetAside(names)
 		if len(names) > 0 && !hasRules {
 			hasRules = true
 			for _, key := range keys {

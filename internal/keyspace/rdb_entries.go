@@ -26,6 +26,9 @@ func (db *database) newRecord(e *rdb.Entry) (r *record, err error) {
 
 // Load adds a copy of a key from an RDB. A key that is there already is damage, as it is to a server.
 func (ks *Keyspace) Load(e *rdb.Entry) error {
+	if err := ks.Afford(e.Value.Size()); err != nil {
+		return err
+	}
 	db := ks.database(e.DB)
 	r, err := db.newRecord(e)
 	if err != nil {
@@ -37,6 +40,9 @@ func (ks *Keyspace) Load(e *rdb.Entry) error {
 
 // LoadName is Load for a key whose value no command will see. See [command.Spec.Overwrites].
 func (ks *Keyspace) LoadName(e *rdb.Entry) error {
+	if err := ks.Afford(0); err != nil {
+		return err
+	}
 	db := ks.database(e.DB)
 	return ks.load(db, e, db.blank(formString))
 }

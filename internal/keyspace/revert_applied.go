@@ -99,7 +99,10 @@ func (u *Undo) Widened() map[marker.Subject]int64 {
 func (u *Undo) checkWidened() error {
 	m := &u.writes.marks
 	for _, subject := range slices.Sorted(maps.Keys(u.rules.Widened)) {
-		k := m.widening[subject]
+		k, isHere := m.widening[subject]
+		if !isHere && u.exchange != nil {
+			continue
+		}
 		for _, e := range u.rules.Earlier.After(subject, u.rules.Widened[subject]) {
 			_, wasChosen := slices.BinarySearch(m.byKey[subject], e.Number)
 			switch {

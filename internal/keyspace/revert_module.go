@@ -65,7 +65,7 @@ func (w *writeUndo) guard(command *Command, args [][]byte) (err error) {
 	var hasRules bool
 	if mayFollowRules(command) {
 		var linked [][]byte
-		linked, hasRules = c.db.linkedKeys(command.AppendKeys(nil, args))
+		linked, hasRules = u.ks.linkedKeys(c.db, command.AppendKeys(nil, args))
 		for _, name := range linked {
 			keys = append(keys, writtenKey{db: c.db, name: name})
 		}

@@ -133,6 +133,9 @@ func (t *keyTable) place(name []byte) (place **record, added bool) {
 }
 
 func (t *keyTable) create(name []byte, hash uint32, value []byte) (keySlot, block) {
+	if t.scratch != nil {
+		t.created = max(t.created, t.scratch.order)
+	}
 	at, b := t.blocks.add(t.created, name, value, 0)
 	t.created++
 	t.index.add(keySlot{hash, at})
@@ -183,16 +186,26 @@ func (t *keyTable) take(name []byte) *record {
 // adopt adds the keys of another table after its own, without copying them. The two must have no name
 // in common, and their scratch buffer must be clear. The other is of no use afterwards.
 func (t *keyTable) adopt(other *keyTable) {
+	t.takeOver(other, t.created)
+	t.created += other.created
+}
+
+// interleave is adopt for tables whose serial numbers come from one order, which it keeps.
+func (t *keyTable) interleave(other *keyTable) {
+	t.takeOver(other, 0)
+	t.created = max(t.created, other.created)
+}
+
+func (t *keyTable) takeOver(other *keyTable, addToSerials uint64) {
 	first := t.blocks.adopt(&other.blocks)
 	for at, b := range other.blocks.all() {
 		slot := keySlot{hashKey(b.name()), address{first + at.chunk, at.unit}}
 		t.index.add(slot)
-		b.stamp(t.created+b.serial(), b.class(), b.form())
+		b.stamp(addToSerials+b.serial(), b.class(), b.form())
 		if b.form() == formOpen {
 			t.hold(slot, b, other.open[b.word()].record)
 		}
 	}
-	t.created += other.created
 }
 
 // tidy closes the touched keys that are flat and not pinned, and compacts the blocks if that is due.

@@ -12,8 +12,32 @@ import (
 // ErrTooLarge says that a command would take the keyspace past its MaxSize.
 var ErrTooLarge = errors.New("the data would take more memory than the limit")
 
-// reserve fails if the keyspace has no room for so many more bytes.
+// ErrOverBudget says that Fits has refused. It is no fault of a command, and the keyspace is of no more use.
+var ErrOverBudget = errors.New("the data exceeds the memory budget")
+
+// Afford notes that the keyspace may grow by about so many bytes, and now and then asks whether it still fits.
+func (ks *Keyspace) Afford(bytes int64) error {
+	const bytesPerQuestion = 512 << 10
+	ks.unasked -= bytes + keyOverhead
+	if ks.unasked > 0 || ks.Fits == nil {
+		return nil
+	}
+	ks.unasked = bytesPerQuestion
+	if !ks.Fits(bytes) {
+		return ErrOverBudget
+	}
+	return nil
+}
+
+// reserve fails if the keyspace, or else the process, has no room for so many more bytes.
 func (ks *Keyspace) reserve(bytes int64) error {
+	if err := ks.takeHeadroom(bytes); err != nil {
+		return err
+	}
+	return ks.Afford(bytes)
+}
+
+func (ks *Keyspace) takeHeadroom(bytes int64) error {
 	if ks.MaxSize == 0 {
 		return nil
 	}
@@ -21,7 +45,7 @@ func (ks *Keyspace) reserve(bytes int64) error {
 		ks.headroom -= bytes
 		return nil
 	}
-	size := ks.size()
+	size := ks.Size()
 	if bytes > ks.MaxSize-size {
 		return fmt.Errorf("%w of %d MiB", ErrTooLarge, ks.MaxSize>>20)
 	}
@@ -36,14 +60,15 @@ const (
 	keyOverhead     = 128
 )
 
-func (ks *Keyspace) size() (size int64) {
+// Size returns about how many bytes the data takes, as MaxSize counts them.
+func (ks *Keyspace) Size() (size int64) {
 	for _, db := range ks.databases {
 		size += keyOverhead
 		for key, r := range db.keys.all() {
 			size += keyOverhead + int64(len(key)) + sizeOf(r.value)
 		}
 	}
-	return size + ks.undo.size()
+	return size + ks.undo.size() + ks.SizeElsewhere
 }
 
 func (d *dict[V]) size() int64 { return int64(len(d.items)*elementOverhead + len(d.names.data)) }

@@ -14,6 +14,8 @@ type scratch struct {
 	// tables has those with keys to close, or blocks to tidy.
 	tables []*keyTable
 	loans  poison.Loans
+	// order is the lowest serial number that a new key may get.
+	order uint64
 }
 
 type room struct {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"iter"
 	"maps"
+	"math/bits"
 	"slices"
 	"strings"
 )
@@ -15,7 +16,8 @@ type Objects struct {
 }
 
 type idSet struct {
-	ids     map[int64]struct{}
+	// words has a bit for each ID, 64 to a word.
+	words   map[int64]uint64
 	highest int64
 	// chosen is set if the prefix holds the first number of a name that the operator chose.
 	chosen bool
@@ -29,20 +31,23 @@ func (o *Objects) Add(name []byte, chosen bool) {
 	for n := range Numbers(name) {
 		set := o.ids[string(name[:n.Start])]
 		if set == nil {
-			set = &idSet{ids: map[int64]struct{}{}}
+			set = &idSet{words: map[int64]uint64{}}
 			o.ids[string(name[:n.Start])] = set
 			o.prefixes.add(string(name[:n.Start]), string(name[:n.Start]))
 		}
-		set.ids[n.Value], set.highest, set.chosen, chosen = struct{}{}, max(set.highest, n.Value), set.chosen || chosen, false
+		set.words[n.Value/64] |= 1 << (n.Value % 64)
+		set.highest, set.chosen, chosen = max(set.highest, n.Value), set.chosen || chosen, false
 	}
 }
 
 // Count returns how many objects of a suspect were lost.
 func (o *Objects) Count(s Suspect) (n int64) {
 	if set := o.ids[s.Prefix]; set != nil {
-		for id := range set.ids {
-			if id > 0 && id <= s.Old {
-				n++
+		for at, word := range set.words {
+			for ; word != 0; word &= word - 1 {
+				if id := 64*at + int64(bits.TrailingZeros64(word)); id > 0 && id <= s.Old {
+					n++
+				}
 			}
 		}
 	}
@@ -181,7 +186,7 @@ func (r *Renumbering) Holding(name []byte, members iter.Seq[[]byte]) (h Holding)
 	fits := func(prefix string) bool {
 		set, found := r.objects.ids[prefix], 0
 		for i := 0; set != nil && i < len(ids); i++ {
-			if _, exists := set.ids[ids[i]]; exists {
+			if set.words[ids[i]/64]>>(ids[i]%64)&1 != 0 {
 				found++
 			}
 		}

@@ -104,6 +104,7 @@ func writeState(ctx context.Context, w io.Writer, log *aof.Log, options rdb.Writ
 	if err != nil {
 		return err
 	}
+	defer result.Close()
 	switch {
 	case len(result.Failed) > 0:
 		// A primary sends only what has worked, so the replay has gone astray.

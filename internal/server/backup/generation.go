@@ -216,13 +216,14 @@ func (g ended) countPeak(ctx context.Context, log *aof.Log) (*keyCounts, error) 
 		cuts = append(cuts, 0)
 	}
 	for _, before := range cuts {
-		_, state, err := replay(ctx, log, rewrite.Options{Before: before})
+		result, state, err := replay(ctx, log, rewrite.Options{Before: before})
 		if before == 0 && errors.Is(err, errCannotReplay) {
 			break // every generation of a server with modules ends so
 		} else if err != nil {
 			return nil, err
 		}
 		keys, err := countKeys(ctx, state)
+		result.Close()
 		if err != nil {
 			return nil, err
 		}

@@ -1,0 +1,26 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/rdbtool/rdbtool/internal/base/budget"
+	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/units"
+)
+
+// addMaxMemory adds the flag of every command that may replay an AOF. It holds for the whole process, and so for each replay.
+func addMaxMemory(cmd *cobra.Command) {
+	cmd.Flags().Func("max-memory", "replay an AOF within this `SIZE`, through temporary files if need be (default: most of what is free)", func(text string) error {
+		size, err := units.Size(text)
+		if err != nil {
+			return err
+		}
+		if budget.Budget(size) < budget.Least {
+			return fmt.Errorf("give at least %s", display.Size(int64(budget.Least)))
+		}
+		budget.Set(budget.Budget(size))
+		return nil
+	})
+}

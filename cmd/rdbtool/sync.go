@@ -98,6 +98,8 @@ func (a *app) sync(ctx context.Context, source, target *live.Endpoint, o migrate
 	case err != nil:
 	case o.Once:
 		a.say(fmt.Sprintf("Copied %s. The target is ready for clients, and gets no later write of the source.", keys))
+	case o.AllowUnproven:
+		a.say(fmt.Sprintf("The target is ready for clients, with %s. It may hold only a part of the data, or of a transaction.", keys))
 	case o.WithoutSource:
 		a.say(fmt.Sprintf("The target is ready for clients, with %s. It lacks the writes that had not reached it.", keys))
 	default:
@@ -130,6 +132,8 @@ func (f failure) syncAdvice() string {
 		return "If that was meant, add --pass-flush. To move clients to the data from before it, add --cutover --without-source."
 	case errors.Is(err, migrate.ErrConflict):
 		return "To overwrite the target's, use --on-conflict replace. Or rename or remove it there. The next run copies again."
+	case errors.Is(err, migrate.ErrOtherWriter):
+		return "Keep clients off the target until the cut-over is done. The next run copies again, which undoes their writes to the source's keys. If they write only to keys of their own, add --on-conflict skip."
 	case errors.Is(err, migrate.ErrInexact):
 		return "Keep clients from sending that, or select all of its keys or none. The next run copies again."
 	case errors.Is(err, migrate.ErrNoFence):

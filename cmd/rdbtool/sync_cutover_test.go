@@ -56,7 +56,7 @@ func TestACutOverThatFailsLiftsTheFence(t *testing.T) {
 	t.Parallel()
 	source, target := startSource(t, testserver.Redis62), startEmpty(t)
 	source.DoAll(lines("SET a 1 EX 5000; SET b 2; SET c 3"))
-	args := []string{"sync", urlOf(source), urlOf(target)}
+	args := []string{"sync", urlOf(source), hidingCounts(target)}
 	startSync(t, args[1:]...).await(inSync).stop()
 	target.DoAll(lines("DEL b"))
 	rdbtool(t, append(args, "--cutover")...).exits(exitData).says("the source has 3 keys", "lifted the fence", "not ready for clients")
@@ -103,26 +103,77 @@ func TestCutOverScansBeforeTheFenceAndMissesNoLaterKey(t *testing.T) {
 		source, target := startSource(t, testserver.Redis74), startSource(t, testserver.Valkey9)
 		source.DoAll(lines("1..2500 SET k# 1 EX 5000; SET plain 1; HSET h a 1 b 2; HEXPIRE h 5000 FIELDS 1 a; " +
 			strings.ReplaceAll(group, "@", "s1") + "; " + strings.ReplaceAll(group, "@", "s2") + "; XADD s3 1 f v"))
-		// These writes come between the scans and the fence, when sync reads the setting for the second time.
 		late := lines("SET new 1 EX 5000; EXPIRE plain 5000; RENAME k1 renamed; COPY k2 copy DB 1; MOVE k3 2; PERSIST k4; DEL k5; " +
 			"HSET h2 a 1; HEXPIRE h2 5000 FIELDS 1 a; RENAME h h3; RENAME s1 moved; SET s3 1; " + strings.ReplaceAll(group, "@", "s4") + "; " + swap)
-		writer, err := testserver.Dial("unix", source.Socket)
-		succeed(t, err)
-		var reads atomic.Int32
-		relay := source.Relay(func(replies string) string {
-			if strings.Contains(replies, "min-replicas-max-lag") && reads.Add(1) == 2 {
-				_, err := writer.Pipeline(append(late, []string{"CONFIG", "RESETSTAT"}))
-				if err = errors.Join(err, writer.Close()); err != nil {
-					t.Error(err)
-				}
-			}
-			return replies
-		})
-		rdbtool(t, "sync", "redis://"+relay, urlOf(target), "--cutover").exits(0).says("both sides have 2,508 keys")
-		if stats := source.Do("INFO", "commandstats").Text; swap == "PING" && strings.Contains(stats, "cmdstat_scan:") {
-			t.Errorf("the source was scanned behind the fence:\n%s", stats)
+		rdbtool(t, "sync", beforeFence(t, source, late), urlOf(target), "--cutover").exits(0).says("both sides have 2,508 keys")
+		if swap == "PING" && wasScanned(source) {
+			t.Error("the source was scanned behind the fence")
 		}
 		wantHeld(t, source.State(), target.State())
+	}
+}
+
+// beforeFence returns a URL of a source that runs some commands between a cut-over's scans and its fence, when sync reads
+// the setting for the second time. Its statistics start there.
+func beforeFence(t *testing.T, source *testserver.Server, commands [][]string) string {
+	writer, err := testserver.Dial("unix", source.Socket)
+	succeed(t, err)
+	var reads atomic.Int32
+	return "redis://" + source.Relay(func(replies string) string {
+		if strings.Contains(replies, "min-replicas-max-lag") && reads.Add(1) == 2 {
+			_, err := writer.Pipeline(append(commands, []string{"CONFIG", "RESETSTAT"}))
+			if err = errors.Join(err, writer.Close()); err != nil {
+				t.Error(err)
+			}
+		}
+		return replies
+	})
+}
+
+func wasScanned(server *testserver.Server) bool {
+	return strings.Contains(server.Do("INFO", "commandstats").Text, "cmdstat_scan:")
+}
+
+func TestCutOverOfASelectionScansNothingBehindTheFence(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		from        testserver.Kind
+		flags, keys string
+	}{
+		{testserver.Redis72, "--exclude out*", "2,503"},
+		{testserver.Redis72, "--exclude out* --rename-prefix k=to: --rename-prefix n=m --map-db 1=5", "2,503"},
+		{testserver.Redis62, "", "2,505"},
+	} {
+		source, target, flags := startSource(t, c.from), startEmpty(t), strings.Fields(c.flags)
+		source.DoAll(lines("1..1500 SET k# 1 EX 5000; 1..1000 SET p# 1; SET out 1"))
+		startSync(t, append(flags, urlOf(source), urlOf(target))...).await(inSync).stop()
+		source.DoAll(lines("SET earlier 1 EX 5000; EXPIRE k9 7000"))
+		late := lines("SET new 1 EX 5000; EXPIRE p1 5000; RENAME k1 renamed; COPY k2 copy DB 1; MOVE k3 2; PERSIST k4; DEL k5 p2; " +
+			"SET brief 1; DEL brief; DEL p3; SET p3 2; MSET out2 1 n1 1 n2 1; INCR k6; INCR k6")
+		rdbtool(t, append(flags, "sync", beforeFence(t, source, late), urlOf(target), "--cutover")...).exits(0).says("both sides have " + c.keys)
+		if wasScanned(source) {
+			t.Errorf("with %q, %v was scanned behind the fence", c.flags, c.from)
+		}
+		want := scratch(t, "want.rdb")
+		rdbtool(t, append(flags, "convert", source.Save(), "-o", want)...).exits(0)
+		wantHeld(t, testserver.StateOf(t, target.Kind, want), target.State())
+	}
+}
+
+func TestCutOverOfASelectionFindsAKeyThatOnlyOneSideHas(t *testing.T) {
+	t.Parallel()
+	source := startSource(t, testserver.Redis72)
+	source.DoAll(lines("1..3 SET k# 1"))
+	for _, c := range []struct{ flags, change, says string }{
+		{"--match k*", "DEL k2", "the target has 2"},
+		{"--match k*", "SET k9 1", "the target has 4"},
+		{"--on-conflict skip", "DEL k2", "the target has 2"},
+	} {
+		target := startEmpty(t)
+		args := append(strings.Fields(c.flags), urlOf(source), hidingCounts(target))
+		startSync(t, args...).await(inSync).stop()
+		target.DoAll(lines(c.change))
+		startSync(t, append(args, "--cutover")...).exits(exitData).says("the source has 3 keys", c.says, "lifted the fence")
 	}
 }
 

@@ -124,6 +124,11 @@ func cutSyncLinks(target *testserver.Server) {
 	}
 }
 
+func hideCounts(replies string) string { return strings.ReplaceAll(replies, "cmdstat_", "unknown_") }
+
+// hidingCounts returns a URL of a target at which its counts of commands do not show another client's writes.
+func hidingCounts(target *testserver.Server) string { return "redis://" + target.Relay(hideCounts) }
+
 func wantFullSyncs(t *testing.T, source *testserver.Server, want string) {
 	t.Helper()
 	if got := source.Info("sync_full"); got != want {

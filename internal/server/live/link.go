@@ -147,6 +147,9 @@ func (l *Link) Send(commands []byte, count int, take func(i int, r Reply)) error
 	if err := l.failure(); err != nil {
 		return err
 	}
+	if watch := l.node.endpoint.watch; watch != nil {
+		watch(commands)
+	}
 	l.unheard.Add(1)
 	l.due <- replies{l.heartbeats, count, take}
 	l.heartbeats, l.hasSent = 0, true

@@ -1,10 +1,8 @@
 package live
 
 import (
-	"bytes"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -28,34 +26,15 @@ func (p privateNames) apply(commands []byte) []byte {
 	}
 	var out []byte
 	copied := 0
-	for at := 0; at < len(commands); {
-		var args int
-		args, at = numberAt(commands, at)
-		for i := 0; i < args && at < len(commands); i++ {
-			size, start := numberAt(commands, at)
-			end := start + size + len("\r\n")
-			if i == 0 && end <= len(commands) {
-				if private, ok := p[strings.ToUpper(string(commands[start:start+size]))]; ok {
-					out, copied = aof.AppendArg(append(out, commands[copied:at]...), private), end
-				}
-			}
-			at = end
+	for c := range Commands(commands) {
+		if private, ok := p[strings.ToUpper(string(c.Name))]; ok {
+			out, copied = aof.AppendArg(append(out, commands[copied:c.nameStart]...), private), c.nameEnd
 		}
 	}
 	if copied == 0 {
 		return commands
 	}
 	return append(out, commands[copied:]...)
-}
-
-// numberAt reads a line such as "*3" or "$5". After any other, next is the end of wire.
-func numberAt(wire []byte, at int) (n, next int) {
-	if length := bytes.Index(wire[at:], []byte("\r\n")); length > 1 {
-		if n, err := strconv.Atoi(string(wire[at+1 : at+length])); err == nil && n >= 0 && n <= len(wire) {
-			return n, at + length + len("\r\n")
-		}
-	}
-	return 0, len(wire)
 }
 
 // dropUnknownNames keeps the standard name where the server says that it lacks the private one:

@@ -38,6 +38,7 @@ type Endpoint struct {
 	options    Options
 	routes     *routes
 	clientName string
+	watch      func(commands []byte)
 	// pinned replaces the node that the URL leads to.
 	pinned *Node
 }
@@ -192,6 +193,13 @@ func (e *Endpoint) Named(name string) *Endpoint {
 	named := *e
 	named.clientName = name
 	return &named
+}
+
+// Watched returns an endpoint whose links call watch with all that they are given, before they send it.
+func (e *Endpoint) Watched(watch func(commands []byte)) *Endpoint {
+	watched := *e
+	watched.watch = watch
+	return &watched
 }
 
 // String returns the URL without its login.

@@ -43,6 +43,8 @@ type applier struct {
 	// unchecked are those of them that are new to the target, and swapped the databases in which that cannot be known.
 	unchecked []key
 	swapped   []int
+	// libraries is set while a batch that changes them has not run. The applier then holds their lock.
+	libraries *libraries
 
 	// at is where the stream has been read to, noted where the target's position stands, and done what it has confirmed.
 	at, noted, done replica.Position
@@ -59,7 +61,7 @@ type applier struct {
 
 func (s *session) newApplier(ctx context.Context, shard int, r *recording, from replica.Position) (*applier, error) {
 	f := s.feeds[shard]
-	if err := s.loadFilter(); err != nil {
+	if err := s.loadNoted(); err != nil {
 		return nil, err
 	}
 	t, err := s.control.connect(ctx)
@@ -87,11 +89,12 @@ type failedBatch struct{ error }
 
 func (e failedBatch) Unwrap() error { return e.error }
 
-// run applies commands until it must stop, and leaves the target with a position only if that is proven.
+// run applies commands until it must stop, and leaves a position on the target or in a.done only if that is proven.
 func (a *applier) run() error {
 	a.feed.reached(a.recording, a.at.Offset)
 	a.feed.applying.Store(true)
 	defer a.feed.applying.Store(false)
+	defer a.releaseLibraries()
 	err := a.read(a.ctx, math.MaxInt64)
 	if is[haltError](err) {
 		if failure := a.completeBefore(); failure != nil {
@@ -103,17 +106,20 @@ func (a *applier) run() error {
 		a.recording.applied = true
 		a.feed.mu.Unlock()
 	}
-	switch failed := is[failedBatch](err); {
-	case failed && (fault.IsData(err) || errors.Is(err, errResharded)):
-		// The next run would meet the same command, so it must copy again.
-		_ = a.settle() // whatever became of it
-		return errors.Join(err, a.target.unsetState(positionPrefix+a.feed.id()))
-	case !failed && !a.provesPositions && a.done.Known():
-		a.done.ID = a.feed.historyOf(a.recording)
-		if failure := a.notePosition(a.target, a.feed, a.done); failure != nil {
-			a.report("cannot note the position on the target, so the next run will copy again: %v", failure)
+	if !is[failedBatch](err) {
+		if failure := a.settle(); failure != nil {
+			err = errors.Join(err, failure)
 		}
 	}
+	if !is[failedBatch](err) {
+		return err
+	}
+	if fault.IsData(err) || errors.Is(err, errResharded) {
+		// The next run would meet the same command, so it must copy again.
+		_ = a.settle() // whatever became of it
+		err = errors.Join(err, a.target.unsetState(positionPrefix+a.feed.id()))
+	}
+	a.done = replica.Position{}
 	return err
 }
 
@@ -135,6 +141,7 @@ func (a *applier) completeBefore() error {
 	}
 	// The batch may have a part of it, so it is made again.
 	a.building.reset()
+	a.releaseLibraries()
 	a.at, a.transaction = start, replica.Position{}
 	if err := a.read(context.WithoutCancel(a.ctx), end.Offset); !errors.Is(err, io.EOF) {
 		return err
@@ -244,13 +251,23 @@ func (a *applier) commit(always bool) error {
 		l.add("EVAL", endScript, "1", StateKey, positionPrefix+a.feed.id(), b.end.String())
 		a.noted = b.end
 	}
+	if l := &b.lanes[0]; a.provesPositions {
+		l.endGroup()
+		if storing := a.writes.storing(l.wire); storing != nil {
+			l.use(0)
+			l.add(storing...)
+		}
+	}
 	for i := range b.lanes {
 		b.lanes[i].exec()
 	}
 	b.send(a.target)
 	a.building, a.sent, a.awaitsReplies, a.sentAt = a.sent, b, true, time.Now()
-	a.building.reset()
-	return nil
+	if a.building.reset(); a.libraries == nil {
+		return nil
+	}
+	defer a.releaseLibraries()
+	return a.settle()
 }
 
 func (a *applier) claimKeys() error {
@@ -282,6 +299,11 @@ func (a *applier) settle() error {
 	var deleted []key
 	for k, use := range a.sent.keys {
 		if use.deleted {
+			deleted = append(deleted, k)
+		}
+	}
+	for _, k := range a.sent.flushed {
+		if _, isUsed := a.sent.keys[k]; !isUsed {
 			deleted = append(deleted, k)
 		}
 	}

@@ -24,6 +24,8 @@ type batch struct {
 	size  int
 	// keys has what the writes name, if there is a ledger.
 	keys map[key]keyUse
+	// flushed has the keys of the ledger that a flush in it removes.
+	flushed []key
 	// end is where the stream stands after the batch. It is unknown inside a transaction of the source.
 	end replica.Position
 }
@@ -64,7 +66,7 @@ func (b *batch) reset() {
 		}
 		*l = lane{request: request{wire: l.wire[:0]}, group: l.group[:0], db: rdb.NoDB}
 	}
-	b.size = 0
+	b.size, b.flushed = 0, nil
 	clear(b.keys)
 }
 

@@ -84,10 +84,8 @@ func (c *census) outlasting(moment time.Time) (byDB map[int]int64, total int64) 
 // countOwn takes a census of the sync's keys in a scope, and gives them their real TTLs if releases is set,
 // for which the scope must be everything.
 func (s *session) countOwn(ctx context.Context, t *target, in scope, releases bool) (_ *census, err error) {
-	for _, c := range t.conns {
-		if c.info, err = c.Info(); err != nil {
-			return nil, err
-		}
+	if err := t.refreshInfo(); err != nil {
+		return nil, err
 	}
 	counted := newCensus()
 	visit := func(c *conn, db int, names []string) error {

@@ -27,6 +27,8 @@ type conn struct {
 	info      live.Info
 	line      release.Line
 	databases map[int]bool // that the server is known to have
+	// writes is nil for the source.
+	writes *writeCount
 }
 
 func dial(ctx context.Context, node live.Node) (*conn, error) {
@@ -110,12 +112,19 @@ func (c *conn) run(db int, r request) ([]live.Reply, error) {
 	if err := c.needDatabase(db); err != nil {
 		return nil, err
 	}
-	r.wire, r.count = append(aof.AppendCommand(nil, "SELECT", strconv.Itoa(db)), r.wire...), r.count+1
+	var first request
+	if storing := c.writes.storing(r.wire); storing != nil {
+		// If a kill cuts the request short, the count is too high, and so blames nobody.
+		first.add("SELECT", "0")
+		first.add(storing...)
+	}
+	first.add("SELECT", strconv.Itoa(db))
+	r.wire, r.count = append(first.wire, r.wire...), first.count+r.count
 	replies, err := c.AskRaw(r.wire, r.count)
 	if i := slices.IndexFunc(replies, r.isFailure); i >= 0 {
 		err = c.replyError(r.describe(i), replies[i].Failure)
 	}
-	return replies[1:], err
+	return replies[first.count:], err
 }
 
 // do is run for one command.

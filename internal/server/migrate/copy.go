@@ -58,8 +58,11 @@ func (s *session) copy(ctx context.Context, server *restore.Server, shards []*sh
 		}
 	}
 	s.enter("checking the data")
-	plan, err := c.check(ctx, server)
-	if err != nil {
+	plan, refusal := c.check(ctx, server)
+	if err := cmp.Or(s.countAgain(ctx), refusal); err != nil {
+		return err
+	}
+	if err := s.refuseOthersKeys(); err != nil {
 		return err
 	}
 	s.holdsTTLs = s.holdsTTLs || c.expiresSoon.Load()
@@ -120,6 +123,10 @@ func (c *copying) check(ctx context.Context, server *restore.Server) (*restore.P
 	if err != nil {
 		return nil, err
 	}
+	libraries, err := c.openLibraries(c.control)
+	if err != nil {
+		return nil, err
+	}
 	codes := map[string]string{}
 	for _, shard := range c.shards {
 		if err := c.refuseLoss(ctx, shard); err != nil {
@@ -132,12 +139,12 @@ func (c *copying) check(ctx context.Context, server *restore.Server) (*restore.P
 				return nil, errLibraryDiffers(name)
 			}
 			codes[name] = code
-			if _, err := (libraries{c.session, c.control, shard.id()}).admit(code, true); err != nil {
+			if _, err := libraries.admit(code, true); err != nil {
 				return nil, err
 			}
 		}
 	}
-	return plan, c.refuseOthersKeys()
+	return plan, nil
 }
 
 // overhead is what a name takes in a list or a ledger. A later copy frees as much as it takes.
@@ -278,7 +285,9 @@ func (c *copying) clear(ctx context.Context) error {
 		}
 	}
 	isStale := func(field string) bool { return !slices.Contains(resuming, strings.Split(field, ":")[1]) }
-	if err := c.control.unsetState(slices.DeleteFunc(c.state.fields(positionPrefix), func(field string) bool { return !isStale(field) })...); err != nil {
+	c.writes.isStored.Store(false)
+	stale := slices.DeleteFunc(c.state.fields(positionPrefix), func(field string) bool { return !isStale(field) })
+	if err := c.control.unsetState(append(stale, fieldProcesses)...); err != nil {
 		return err
 	}
 	if err := c.beginState(c.shards); err != nil {
@@ -296,10 +305,13 @@ func (c *copying) clear(ctx context.Context) error {
 			return err
 		}
 	}
-	err := libraries{session: c.session, target: c.control}.remove(isStale)
+	libraries, err := c.openLibraries(c.control)
+	if err == nil {
+		err = libraries.remove(isStale)
+	}
 	for _, shard := range c.shards {
 		for i := 0; i < len(shard.libraries) && err == nil; i++ {
-			err = libraries{c.session, c.control, shard.id()}.load(shard.libraries[i], true)
+			err = libraries.load(shard.id(), shard.libraries[i], true)
 		}
 	}
 	return err

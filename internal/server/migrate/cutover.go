@@ -161,31 +161,34 @@ func (s *session) cutOver(ctx context.Context) error {
 
 // drain returns once the target has all that the source has done so far.
 func (s *session) drain(ctx context.Context, conns sourceConns) error {
-	goals := make([]live.Info, len(conns))
+	var shards errgroup.Group
 	for i, c := range conns {
-		var err error
-		if goals[i], err = c.Info("replication"); err != nil {
-			return err
-		} else if !goals[i].IsPrimary() {
-			return fmt.Errorf("the source %v has become a replica", c.node)
+		shards.Go(func() error { return s.drainShard(ctx, i, c) })
+	}
+	return cmp.Or(shards.Wait(), context.Cause(ctx))
+}
+
+func (s *session) drainShard(ctx context.Context, shard int, c *conn) error {
+	goal, err := c.Info("replication")
+	if err != nil {
+		return err
+	} else if !goal.IsPrimary() {
+		return fmt.Errorf("the source %v has become a replica", c.node)
+	}
+	a := s.appliers[shard]
+	for reached, movedAt := int64(-1), time.Now(); ; {
+		if offset := a.doneOffset.Load(); offset != reached {
+			reached, movedAt = offset, time.Now()
+		}
+		if reached >= goal.Int("master_repl_offset") && a.feed.historyOf(a.recording) == goal["master_replid"] {
+			return nil
+		}
+		if !retry.Sleep(ctx, time.Millisecond) {
+			return context.Cause(ctx)
+		} else if time.Since(movedAt) > stallTime {
+			return fmt.Errorf("the target has come no closer to %v for %v", a.feed, stallTime)
 		}
 	}
-	for i, a := range s.appliers {
-		for reached, movedAt := int64(-1), time.Now(); ; {
-			if offset := a.doneOffset.Load(); offset != reached {
-				reached, movedAt = offset, time.Now()
-			}
-			if reached >= goals[i].Int("master_repl_offset") && a.feed.historyOf(a.recording) == goals[i]["master_replid"] {
-				break
-			}
-			if !retry.Sleep(ctx, time.Millisecond) {
-				return context.Cause(ctx)
-			} else if time.Since(movedAt) > stallTime {
-				return fmt.Errorf("the target has come no closer to %v for %v", a.feed, stallTime)
-			}
-		}
-	}
-	return context.Cause(ctx)
 }
 
 // onEachShard starts work for all shards of the source, each with connections of its own to the target.
@@ -268,6 +271,17 @@ func (s *session) countSource(ctx context.Context, f *feed, c *conn, t *target, 
 	skips := func(db int) bool {
 		return !s.picksDB(db) || trustsInfo && s.picksEveryName() && !s.hasLedger && counted.addAtOnce(c, db, 0)
 	}
+	return s.eachWritten(ctx, f, c, t, skips, func(db int, names []string, keys []key) error {
+		expiries, err := (&expiryReader{conn: c, db: db, namesExist: true}).read(names)
+		if counted.add(s.Adjustments.DB(db), expiries); err != nil || !sendsTTLs(c.line) {
+			return err
+		}
+		return t.setExpiries(keys, expiries)
+	})
+}
+
+// eachWritten scans a shard of the source, and visits what [session.written] returns.
+func (s *session) eachWritten(ctx context.Context, f *feed, c *conn, t *target, skips func(db int) bool, visit func(db int, names []string, keys []key) error) error {
 	var strays int64
 	defer func() { s.reportStrays(f, strays) }()
 	return c.eachKey(ctx, skips, func(db int, names []string) error {
@@ -280,22 +294,27 @@ func (s *session) countSource(ctx context.Context, f *feed, c *conn, t *target, 
 		if err != nil {
 			return err
 		}
-		expiries, err := (&expiryReader{conn: c, db: db, namesExist: true}).read(names)
-		counted.add(s.Adjustments.DB(db), expiries)
-		if err != nil || !sendsTTLs(c.line) {
-			return err
-		}
-		return t.setExpiries(keys, expiries)
+		return visit(db, names, keys)
 	})
+}
+
+// onTarget returns the keys that names in a database of the source become.
+func (s *session) onTarget(db int, names []string) []key {
+	var scratch []byte
+	keys := make([]key, len(names))
+	for i, name := range names {
+		if len(s.Adjustments.Prefixes) > 0 {
+			name = string(s.Adjustments.Name(&scratch, []byte(name)))
+		}
+		keys[i] = key{s.Adjustments.DB(db), name}
+	}
+	return keys
 }
 
 // written returns the names on the source whose keys the sync has written, and those keys.
 func (s *session) written(f *feed, t *target, db int, all []string) (names []string, keys []key, err error) {
 	all = slices.DeleteFunc(all, func(name string) bool { return !f.has([]byte(name)) || !s.Selection.PicksName(db, []byte(name)) })
-	var scratch []byte
-	for _, name := range all {
-		keys = append(keys, key{s.Adjustments.DB(db), string(s.Adjustments.Name(&scratch, []byte(name)))})
-	}
+	keys = s.onTarget(db, all)
 	if !s.hasLedger {
 		return all, keys, nil
 	}
@@ -341,7 +360,12 @@ func (r *run) finishWithoutSource(ctx context.Context) error {
 	case s.state.evictedSince(s.evicted):
 		return fmt.Errorf("%w: it has evicted keys", ErrUnproven)
 	case slices.ContainsFunc(strings.Fields(s.state[fieldShards]), isUnproven):
-		return fmt.Errorf("%w: the sync ended during a copy, or could not note its position", ErrUnproven)
+		return fmt.Errorf("%w: the sync ended during a copy or a transaction, or could not note its position", ErrUnproven)
+	}
+	if !s.AllowUnproven {
+		if err := s.resumeCount(); err != nil {
+			return fmt.Errorf("%w: %v", ErrUnproven, err) //nolint:errorlint // the advice for that would not fit
+		}
 	}
 	s.result.Fence = parseFence(s.state[fieldFence])
 	if err := s.releaseAll(ctx); err != nil {

@@ -19,6 +19,8 @@ var (
 	ErrFlush = fault.Data(errors.New("the target keeps its data"))
 	// ErrConflict says that the source has written to a key or library which the target has of its own.
 	ErrConflict = fault.Data(errors.New("the target has its own"))
+	// ErrOtherWriter says that keys of the sync may have been changed.
+	ErrOtherWriter = fault.Data(errors.New("another client has written to the target"))
 	// ErrInexact says that a write cannot be done on the target as it was on the source.
 	ErrInexact = fault.Data(errors.New("that cannot be done exactly"))
 	// ErrNoFence says that the source cannot be made to refuse writes.

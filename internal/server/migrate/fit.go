@@ -205,8 +205,10 @@ func (f *fitter) expireFields(args [][]byte) error {
 }
 
 // keepTTLScript is HSETEX KEEPTTL for one field. A held time is small enough for a Lua number.
+// HPERSIST changes nothing, but makes the number of writes that of [scriptWrites].
 const keepTTLScript = "local at = redis.call('HPEXPIRETIME', KEYS[1], 'FIELDS', 1, ARGV[1])[1] redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) " +
-	"if at and at > 0 then redis.call('HPEXPIREAT', KEYS[1], string.format('%.0f', at), 'FIELDS', 1, ARGV[1]) end"
+	"if at and at > 0 then redis.call('HPEXPIREAT', KEYS[1], string.format('%.0f', at), 'FIELDS', 1, ARGV[1]) " +
+	"else redis.call('HPERSIST', KEYS[1], 'FIELDS', 1, ARGV[1]) end"
 
 func (f *fitter) setFields(args [][]byte) error {
 	pairs, options, err := cutList(args[2:], "FIELDS", 2)

@@ -111,7 +111,9 @@ func (f *fitter) deleteEntries(args [][]byte) error {
 	return f.emit(args...)
 }
 
-const ackAndDeleteScript = "for i = 2, #ARGV do if redis.call('XACK', KEYS[1], ARGV[1], ARGV[i]) == 1 then redis.call('XDEL', KEYS[1], ARGV[i]) end end"
+// A second XACK changes nothing, but makes the number of writes that of [scriptWrites].
+const ackAndDeleteScript = "for i = 2, #ARGV do if redis.call('XACK', KEYS[1], ARGV[1], ARGV[i]) == 1 then redis.call('XDEL', KEYS[1], ARGV[i]) " +
+	"else redis.call('XACK', KEYS[1], ARGV[1], ARGV[i]) end end"
 
 func (f *fitter) ackAndDelete(args [][]byte) error {
 	if ids := f.keptRefs(args[3:]); ids != nil {

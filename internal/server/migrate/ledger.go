@@ -106,18 +106,14 @@ func (s *session) claim(t *target, claims []claim, inCopy bool) (skipped []key, 
 	if err != nil {
 		return nil, err
 	}
-	asks := make([]keyCommand, len(fresh))
-	for i, c := range fresh {
-		asks[i] = keyCommand{c.key, []string{"EXISTS", c.name}}
-	}
-	exists, err := t.runEach(asks)
+	exists, err := t.exist(keysOf(fresh))
 	if err != nil || len(fresh) == 0 {
 		return nil, err
 	}
 	var replaced []key
 	for i, c := range fresh {
 		switch {
-		case exists[i].Number == 0:
+		case !exists[i]:
 		case s.OnConflict == restore.Replace && !inCopy:
 			replaced = append(replaced, c.key)
 		case s.OnConflict == restore.Replace:
@@ -160,12 +156,10 @@ func (s *session) scanLedger(ctx context.Context, t *target, in scope, visit fun
 				fields  []string
 			)
 			for pair := range slices.Chunk(page, 2) {
-				digits, name, _ := strings.Cut(pair[0], ":")
-				db, _ := strconv.Atoi(digits) // as field wrote it
 				if o := parseOrigin(pair[len(pair)-1]); in(o.db, o.slot) {
 					fields = append(fields, pair[0])
 					if !o.skipped {
-						written = append(written, key{db, name})
+						written = append(written, keyOfField(pair[0]))
 					}
 				}
 			}

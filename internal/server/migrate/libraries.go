@@ -11,12 +11,35 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// libraries changes the function libraries of the target for one shard of the source. Each shard has a copy of
+// libraries changes the function libraries of the target. Each shard of the source has a copy of
 // its own, so the state notes which have a library, and the target keeps it while any does.
 type libraries struct {
 	*session
 	target *target
-	shard  string
+	// send runs a command on a shard of the target, at once or as a part of a batch.
+	send func(c *conn, args ...string) error
+	// held and codes are the state and each shard's libraries, as they are once all that was sent has run. codes is read at its first use.
+	held  state
+	codes []map[string]string
+}
+
+func (s *session) openLibraries(t *target) (*libraries, error) {
+	held, err := t.readState()
+	return &libraries{session: s, target: t, held: held, send: func(c *conn, args ...string) error {
+		_, err := c.do(0, args...)
+		return err
+	}}, err
+}
+
+func (l *libraries) readCodes() error {
+	for _, c := range l.target.conns[len(l.codes):] {
+		codes, err := c.libraries()
+		if err != nil {
+			return err
+		}
+		l.codes = append(l.codes, codes)
+	}
+	return nil
 }
 
 // holders returns the fields of the state that say that a shard has the library.
@@ -24,20 +47,15 @@ func (st state) holders(name string) []string {
 	return slices.DeleteFunc(st.fields(libraryPrefix), func(field string) bool { return !strings.HasSuffix(field, ":"+name) })
 }
 
-func (l libraries) field(name string) string { return libraryPrefix + l.shard + ":" + name }
+func libraryField(shard, name string) string { return libraryPrefix + shard + ":" + name }
 
 // foreign tells of a library of that name that the sync has not loaded: whether each shard has this very code, and whether any has other code.
-func (l libraries) foreign(name, code string) (same, differs bool, err error) {
-	st, err := l.target.readState()
-	if err != nil || len(st.holders(name)) > 0 {
+func (l *libraries) foreign(name, code string) (same, differs bool, err error) {
+	if err := l.readCodes(); err != nil || len(l.held.holders(name)) > 0 {
 		return false, false, err
 	}
 	same = true
-	for _, c := range l.target.conns {
-		codes, err := c.libraries()
-		if err != nil {
-			return false, false, err
-		}
+	for _, codes := range l.codes {
 		held, has := codes[name]
 		same, differs = same && held == code, differs || has && held != code
 	}
@@ -78,7 +96,7 @@ func (s *session) compareLibraries(conns sourceConns) error {
 }
 
 // admit reports whether a library is to be loaded. It writes nothing.
-func (l libraries) admit(code string, inCopy bool) (bool, error) {
+func (l *libraries) admit(code string, inCopy bool) (bool, error) {
 	name := string(rdb.LibraryName([]byte(code)))
 	switch same, differs, err := l.foreign(name, code); {
 	case err != nil || same:
@@ -91,69 +109,101 @@ func (l libraries) admit(code string, inCopy bool) (bool, error) {
 	return false, fmt.Errorf("the source has the function library %.120q, and %w", name, ErrConflict)
 }
 
-func (l libraries) load(code string, inCopy bool) error {
+func (l *libraries) load(shard, code string, inCopy bool) error {
 	if admitted, err := l.admit(code, inCopy); !admitted {
 		return err
 	}
-	if err := l.target.setState(l.field(string(rdb.LibraryName([]byte(code)))), ""); err != nil {
-		return err
+	name := string(rdb.LibraryName([]byte(code)))
+	l.held[libraryField(shard, name)] = ""
+	err := l.send(l.target.connOf(StateKey), "HSET", StateKey, libraryField(shard, name), "")
+	for i := 0; i < len(l.codes) && err == nil; i++ {
+		l.codes[i][name] = code
+		err = l.send(l.target.conns[i], "FUNCTION", "LOAD", "REPLACE", code)
 	}
-	for _, c := range l.target.conns {
-		if _, err := c.do(0, "FUNCTION", "LOAD", "REPLACE", code); err != nil {
-			return err
-		}
-	}
-	return nil
+	return err
 }
 
 // remove takes the libraries whose fields in the state are picked.
-func (l libraries) remove(picks func(field string) bool) error {
-	st, err := l.target.readState()
-	if err != nil {
-		return err
-	}
-	for _, field := range st.fields(libraryPrefix) {
+func (l *libraries) remove(picks func(field string) bool) error {
+	for _, field := range l.held.fields(libraryPrefix) {
 		if !picks(field) {
 			continue
 		}
-		delete(st, field)
-		if name := field[strings.LastIndex(field, ":")+1:]; len(st.holders(name)) == 0 {
-			for _, c := range l.target.conns {
-				if _, err := c.do(0, "FUNCTION", "DELETE", name); err != nil && !strings.Contains(err.Error(), "not found") {
-					return err
-				}
+		delete(l.held, field)
+		name, err := field[strings.LastIndex(field, ":")+1:], l.readCodes()
+		for i := 0; i < len(l.codes) && err == nil; i++ {
+			if _, has := l.codes[i][name]; has && len(l.held.holders(name)) == 0 {
+				delete(l.codes[i], name)
+				err = l.send(l.target.conns[i], "FUNCTION", "DELETE", name)
 			}
 		}
-		if err := l.target.unsetState(field); err != nil {
+		if err == nil {
+			err = l.send(l.target.connOf(StateKey), "HDEL", StateKey, field)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l libraries) removeAll() error {
-	return l.remove(func(field string) bool { return strings.HasPrefix(field, l.field("")) })
-}
-
-// apply carries out a FUNCTION command of the source.
-func (l libraries) apply(spec *command.Spec, args [][]byte) error {
-	l.claiming.Lock()
-	defer l.claiming.Unlock()
+// apply carries out a FUNCTION command of a shard of the source.
+func (l *libraries) apply(shard string, spec *command.Spec, args [][]byte) error {
 	last := args[len(args)-1]
+	isShards := func(field string) bool { return strings.HasPrefix(field, libraryField(shard, "")) }
 	switch spec.Name {
 	case "FUNCTION LOAD":
-		return l.load(string(last), false)
+		return l.load(shard, string(last), false)
 	case "FUNCTION DELETE":
-		return l.remove(func(field string) bool { return field == l.field(string(last)) })
+		return l.remove(func(field string) bool { return field == libraryField(shard, string(last)) })
 	case "FUNCTION FLUSH":
-		return l.removeAll()
+		return l.remove(isShards)
 	}
 	codes, err := rdb.ParseFunctionDump(args[2])
 	if err == nil && command.IsWord(last, "FLUSH") {
-		err = l.removeAll()
+		err = l.remove(isShards)
 	}
 	for i := 0; i < len(codes) && err == nil; i++ {
-		err = l.load(string(codes[i]), false)
+		err = l.load(shard, string(codes[i]), false)
 	}
 	return err
+}
+
+// changeLibraries puts a FUNCTION command in the batch. No transaction of a cluster can hold one, since it is for all shards.
+func (a *applier) changeLibraries(spec *command.Spec, args [][]byte) error {
+	if a.target.inCluster() {
+		return a.outsideBatch(func() error {
+			a.changingLibraries.Lock()
+			defer a.changingLibraries.Unlock()
+			l, err := a.openLibraries(a.target)
+			if err != nil {
+				return err
+			}
+			return l.apply(a.feed.id(), spec, args)
+		})
+	}
+	if a.libraries == nil {
+		a.changingLibraries.Lock()
+		var err error
+		if a.libraries, err = a.openLibraries(a.target); err != nil {
+			return err
+		}
+		a.libraries.send = func(_ *conn, args ...string) error {
+			l, err := a.lane(0, noSlot)
+			if err == nil {
+				l.endGroup()
+				l.add(args...)
+			}
+			return err
+		}
+	}
+	return a.libraries.apply(a.feed.id(), spec, args)
+}
+
+// releaseLibraries lets other shards change them, once the batch has run or has been dropped.
+func (a *applier) releaseLibraries() {
+	if a.libraries != nil {
+		a.libraries = nil
+		a.changingLibraries.Unlock()
+	}
 }

@@ -73,9 +73,10 @@ type run struct {
 	Options
 	source, destination *live.Endpoint
 	// name is that of its connections to the target.
-	name  string
-	table *command.Table
-	start time.Time
+	name   string
+	table  *command.Table
+	start  time.Time
+	writes writeCount
 
 	feeds      []*feed
 	sourceInfo []live.Info // by shard
@@ -90,7 +91,7 @@ type run struct {
 // Run returns nil only if the target is ready for clients.
 func Run(ctx context.Context, source, target *live.Endpoint, options Options) (_ Result, err error) {
 	r := &run{Options: options, source: source, name: clientPrefix + rand.Text(), start: time.Now()}
-	r.destination = target.Named(r.name)
+	r.destination = target.Named(r.name).Watched(r.writes.sending)
 	if r.table, err = command.NewTable(source.Renames()); err != nil {
 		return Result{}, err
 	}
@@ -209,7 +210,7 @@ func (r *run) newFeed(ctx context.Context, shard *sourceShard, fail context.Canc
 	f.startFollower = func(retries bool) (stop func()) {
 		follower := &replica.Follower{
 			Locate: shard.primary, Sink: f, Progress: &f.received, Name: "sync", Report: report, Poll: pollInterval,
-			Retries: retries, RetriesFirstRDB: true, AllowEviction: r.AllowEviction,
+			Retries: retries, SparesCompression: true, AllowEviction: r.AllowEviction,
 			MayCount: func(ctx context.Context, node live.Node) bool { return r.CountAsReplica || hasOnlyFence(ctx, node) },
 		}
 		ctx, cancel := context.WithCancel(ctx)

@@ -9,6 +9,8 @@ import (
 	"sync"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/rdbtool/rdbtool/internal/server/restore"
 )
 
 // A sync with no ledger notes only a hash of each name and database before it writes that, in a list on the key's shard. That costs the target
@@ -20,14 +22,17 @@ const (
 	chunkNames = 16 << 10
 	// spareNames is how many a list may have beyond twice the keys, before it is rewritten.
 	spareNames = 1 << 20
-	// rememberedNames bounds the memory of all appliers for the names that they have noted.
-	rememberedNames = 4 << 20
+	// rememberedNames bounds the memory in which all appliers keep names, to spare a look at the index.
+	rememberedNames = 2 << 20
 )
 
 var errManyNames = errors.New("the list of names on the target has grown")
 
-// hashOf never returns 0.
-func hashOf(db int, name []byte) uint64 { return max(xxh3.HashSeed(name, uint64(db)), 1) }
+// hashOf never returns 0. The database is no seed, since short names would then share hashes across databases.
+func hashOf(db int, name []byte) uint64 {
+	const spread = 0x9e3779b97f4a7c15
+	return max(xxh3.Hash(name)+uint64(db)*spread, 1)
+}
 
 // newNames holds, by shard of the target, the hashes that are yet to be noted.
 type newNames [][]byte
@@ -57,47 +62,63 @@ func (t *target) noteNames(names newNames) error {
 
 // A nameList is all that has been noted.
 type nameList struct {
-	hashes []uint64 // in order
+	*nameIndex
 	// swapped are the databases whose keys may have been noted under another of them.
 	swapped []int
+	// items has the length of each list on the target.
+	items map[string]int
 }
 
-func (l nameList) has(db int, name string) bool {
-	isNoted := func(db int) bool {
-		_, found := slices.BinarySearch(l.hashes, hashOf(db, []byte(name)))
-		return found
+// noted returns those of some names that the list has, and any that a killed copy has left behind.
+func (l nameList) noted(db int, names []string) (found []string, err error) {
+	dbs := []int{db}
+	if slices.Contains(l.swapped, db) {
+		dbs = l.swapped
 	}
-	return isNoted(db) || slices.Contains(l.swapped, db) && slices.ContainsFunc(l.swapped, isNoted)
-}
-
-// readNames also returns how many items of each list it has read.
-func (s *session) readNames(t *target) (names nameList, items map[string]int, err error) {
-	st, err := t.readState()
-	if err != nil {
-		return names, nil, err
-	}
-	names.swapped = st.swapped()
-	items, err = s.eachNoted(t, func(hash uint64) { names.hashes = append(names.hashes, hash) })
-	slices.Sort(names.hashes)
-	return names, items, err
-}
-
-func (s *session) eachNoted(t *target, visit func(hash uint64)) (items map[string]int, _ error) {
-	const page = 64
-	items = map[string]int{}
-	for _, list := range s.allLedgers() {
-		for more := true; more; {
-			r, err := t.onKey("LRANGE", list, strconv.Itoa(items[list]), strconv.Itoa(items[list]+page-1))
-			if err != nil {
+	for _, name := range names {
+		isNoted := restore.IsPartial(name)
+		for i := 0; i < len(dbs) && !isNoted; i++ {
+			if isNoted, err = l.has(hashOf(dbs[i], []byte(name))); err != nil {
 				return nil, err
 			}
-			for _, item := range r.Items {
-				for hashes := item.Text; len(hashes) >= hashSize; hashes = hashes[hashSize:] {
-					visit(binary.LittleEndian.Uint64(hashes))
+		}
+		if isNoted {
+			found = append(found, name)
+		}
+	}
+	return found, nil
+}
+
+// readNames returns a list that the caller must close.
+func (s *session) readNames(t *target) (nameList, error) {
+	st, err := t.readState()
+	names := nameList{newNameIndex(), st.swapped(), map[string]int{}}
+	for _, list := range s.allLedgers() {
+		if err == nil {
+			names.items[list], err = t.loadNames(list, names.nameIndex)
+		}
+	}
+	if err != nil {
+		names.close()
+	}
+	return names, err
+}
+
+func (t *target) loadNames(list string, index *nameIndex) (items int, _ error) {
+	const page = 32
+	for more := true; more; {
+		r, err := t.onKey("LRANGE", list, strconv.Itoa(items), strconv.Itoa(items+page-1))
+		if err != nil {
+			return 0, err
+		}
+		for _, item := range r.Items {
+			for hashes := item.Text; len(hashes) >= hashSize; hashes = hashes[hashSize:] {
+				if err := index.load(binary.LittleEndian.Uint64(hashes)); err != nil {
+					return 0, err
 				}
 			}
-			items[list], more = items[list]+len(r.Items), len(r.Items) == page
 		}
+		items, more = items+len(r.Items), len(r.Items) == page
 	}
 	return items, nil
 }
@@ -121,69 +142,41 @@ func (t *target) hasManyNames() (bool, error) {
 // rewriteNames keeps those of keys that exist. No applier may run.
 func (s *session) rewriteNames(ctx context.Context) error {
 	t := s.control
-	names, items, err := s.readNames(t)
+	names, err := s.readNames(t)
 	if err != nil {
 		return err
 	}
+	defer names.close()
 	var mu sync.Mutex
 	kept := make(newNames, len(t.conns))
-	err = s.eachSelected(ctx, t, everything, nil, func(_ *conn, db int, page []string) error {
+	if err = t.unsetState(fieldNames); err != nil {
+		return err
+	}
+	writer, err := t.connect(ctx) // the scan has the other connections
+	if err != nil {
+		return err
+	}
+	defer writer.close()
+	err = s.eachSelected(ctx, t, everything, nil, func(c *conn, db int, page []string) error {
+		page, err := names.noted(db, page)
 		mu.Lock()
 		defer mu.Unlock()
+		shard := slices.Index(t.conns, c)
 		for _, name := range page {
-			if names.has(db, name) {
-				kept.add(t.shardOf([]byte(name)), hashOf(db, []byte(name)))
-			}
+			kept.add(shard, hashOf(db, []byte(name)))
 		}
-		return nil
+		if err != nil || len(kept[shard]) < chunkNames*hashSize {
+			return err
+		}
+		return writer.noteNames(kept)
 	})
-	if err == nil {
-		err = t.unsetState(fieldNames)
-	}
 	if err == nil {
 		err = t.noteNames(kept)
 	}
-	for list, old := range items {
+	for list, old := range names.items {
 		if err == nil {
 			_, err = t.onKey("LTRIM", list, strconv.Itoa(old), "-1")
 		}
 	}
 	return err
-}
-
-// A nameSet remembers hashes up to a limit, and then starts again.
-type nameSet struct {
-	slots       []uint64 // a power of two of them
-	used, limit int
-}
-
-// add reports whether the hash is new.
-func (s *nameSet) add(hash uint64) bool {
-	if 4*s.used >= 3*len(s.slots) {
-		s.makeRoom()
-	}
-	mask := uint64(len(s.slots) - 1)
-	for i := hash & mask; s.slots[i] != hash; i = (i + 1) & mask {
-		if s.slots[i] == 0 {
-			s.slots[i] = hash
-			s.used++
-			return true
-		}
-	}
-	return false
-}
-
-func (s *nameSet) makeRoom() {
-	old := s.slots
-	s.used = 0
-	if len(old) > 0 && 2*len(old) > s.limit {
-		clear(old)
-		return
-	}
-	s.slots = make([]uint64, max(2*len(old), 1<<10))
-	for _, hash := range old {
-		if hash != 0 {
-			s.add(hash)
-		}
-	}
 }

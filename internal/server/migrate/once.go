@@ -57,6 +57,7 @@ func (s *session) applyArrived(ctx context.Context, shard int, r *recording, fro
 		return err
 	}
 	defer a.target.close()
+	defer a.releaseLibraries()
 	_, end, _ := r.commands.bounds()
 	switch err = a.read(ctx, end); {
 	case errors.Is(err, io.EOF), is[*aof.TornError](err):

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,6 +20,12 @@ type key struct {
 }
 
 func (k key) field() string { return strconv.Itoa(k.db) + ":" + k.name }
+
+func keyOfField(field string) key {
+	digits, name, _ := strings.Cut(field, ":")
+	db, _ := strconv.Atoi(digits) // as field wrote it
+	return key{db, name}
+}
 
 func (k key) String() string { return describeKey(k.db, k.name) }
 
@@ -69,6 +76,30 @@ func (t *target) runEach(commands []keyCommand) ([]live.Reply, error) {
 	return replies, nil
 }
 
+// exist tells of each key whether the target has it.
+func (t *target) exist(keys []key) ([]bool, error) {
+	if len(keys) > 0 && !t.inCluster() && !slices.ContainsFunc(keys, func(k key) bool { return k.db != keys[0].db }) {
+		// One command settles it if the target has all or none.
+		args := append(make([]string, 0, 1+len(keys)), "EXISTS")
+		for _, k := range keys {
+			args = append(args, k.name)
+		}
+		if r, err := t.conns[0].do(keys[0].db, args...); err != nil || r.Number == 0 || r.Number == int64(len(keys)) {
+			return slices.Repeat([]bool{r.Number > 0}, len(keys)), err
+		}
+	}
+	asks := make([]keyCommand, len(keys))
+	for i, k := range keys {
+		asks[i] = keyCommand{k, []string{"EXISTS", k.name}}
+	}
+	replies, err := t.runEach(asks)
+	exists := make([]bool, len(keys))
+	for i, r := range replies {
+		exists[i] = r.Number > 0
+	}
+	return exists, err
+}
+
 func unlink(c *conn, db int, names []string) error {
 	_, err := c.each(db, "UNLINK", names)
 	return err
@@ -87,12 +118,17 @@ func (s *session) eachOwn(ctx context.Context, t *target, in scope, visit visito
 	if s.hasLedger {
 		return s.scanLedger(ctx, t, in, func(_ string, written []key, _ []string) error { return t.byPlace(written, visit) })
 	}
-	noted, _, err := s.readNames(t)
+	list, err := s.readNames(t)
 	if err != nil {
 		return err
 	}
+	defer list.close()
 	return s.eachSelected(ctx, t, in, nil, func(c *conn, db int, names []string) error {
-		return visit(c, db, slices.DeleteFunc(names, func(name string) bool { return !noted.has(db, name) && !restore.IsPartial(name) }))
+		names, err := list.noted(db, names)
+		if err != nil {
+			return err
+		}
+		return visit(c, db, names)
 	})
 }
 

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -24,7 +23,7 @@ type router struct {
 
 func (s *session) newRouter(f *feed) router {
 	r := router{picksAll: s.Selection.IsZero() && !f.source.inCluster(), rules: make([]rule, s.table.Len())}
-	r.whole = s.picksEveryName() && !f.source.inCluster() && !s.hasLedger && !s.control.inCluster()
+	r.whole = s.picksEveryName() && !f.source.inCluster() && !s.hasLedger && s.OnConflict == "" && !s.control.inCluster()
 	for id := range r.rules {
 		r.rules[id] = rules[s.table.ByID(id).Name]
 	}
@@ -158,7 +157,9 @@ func (a *applier) placeKnown(spec *command.Spec, args [][]byte) error {
 		if i == len(keys)-1 {
 			db = lastDB
 		}
-		if a.note(db, name) && !slices.Contains(a.swapped, db) {
+		if isNew, err := a.note(db, name); err != nil {
+			return err
+		} else if isNew && !slices.Contains(a.swapped, db) {
 			a.unchecked = append(a.unchecked, key{db, string(name)})
 		}
 	}
@@ -166,13 +167,29 @@ func (a *applier) placeKnown(spec *command.Spec, args [][]byte) error {
 }
 
 // note reports whether the sync has never written the key.
-func (a *applier) note(db int, name []byte) bool {
+func (a *applier) note(db int, name []byte) (bool, error) {
 	hash := hashOf(db, name)
 	if !a.seen.add(hash) {
-		return false
+		return false, nil
 	}
-	a.names.add(a.target.shardOf(name), hash)
-	return a.notedNames.add(hash)
+	isNew, err := a.notedNames.add(hash)
+	if isNew {
+		a.names.add(a.target.shardOf(name), hash)
+	}
+	return isNew, err
+}
+
+// keysOfCommand returns each key in its database, for a command that runs in db.
+func keysOfCommand(spec *command.Spec, args [][]byte, db int) (keys []key) {
+	for _, name := range spec.AppendKeys(nil, args) {
+		keys = append(keys, key{db, string(name)})
+	}
+	if to, leaves := spec.Destination(args); leaves && spec.Name == "MOVE" {
+		keys = append(keys, key{to, keys[0].name})
+	} else if leaves {
+		keys[len(keys)-1].db = to
+	}
+	return keys
 }
 
 func (a *applier) addToLane(spec *command.Spec, args, keys [][]byte) error {
@@ -270,14 +287,17 @@ func (a *applier) applyToServer(spec *command.Spec, args [][]byte) error {
 		if a.fitter.to.Lacks(spec.Need(args[:2]).Feature) {
 			return a.fitter.checkNeed(spec, args[:2])
 		}
-		return a.outsideBatch(func() error { return libraries{a.session, a.target, a.feed.id()}.apply(spec, args) })
+		return a.changeLibraries(spec, args)
 	case spec.Name == "SWAPDB":
 		return a.swap(args)
 	case spec.Is(command.Module) && !a.picksDB(a.at.DB):
 		return nil
 	case spec.Is(command.Module) && a.router.whole:
+		a.voidComparison()
 		for _, arg := range args[1:] { // any of them may be a key
-			a.note(a.at.DB, arg)
+			if _, err := a.note(a.at.DB, arg); err != nil {
+				return err
+			}
 		}
 		return a.addToLane(spec, args, nil)
 	}
@@ -294,29 +314,6 @@ func (a *applier) applyToServer(spec *command.Spec, args [][]byte) error {
 		}
 	}
 	return nil
-}
-
-func (a *applier) flushSource(spec *command.Spec, args [][]byte) error {
-	a.feed.flushes.Add(1)
-	what, flushed := spec.Name, a.at.DB
-	if spec.Name == "FLUSHDB" {
-		what = fmt.Sprintf("FLUSHDB of database %d", flushed)
-	}
-	switch {
-	case spec.Name == "FLUSHDB" && !a.picksDB(flushed):
-		return nil
-	case !a.PassFlush:
-		return haltError{fmt.Errorf("%v has run %s; %w", a.feed, what, ErrFlush)}
-	case a.fenced.Load():
-		return a.stillWritten(args)
-	}
-	a.report("%v has run %s; removing its keys from the target", a.feed, what)
-	return a.outsideBatch(func() error {
-		// A stop waits for this as long as the links last: a part of it would cost a new copy.
-		return a.removeOwn(context.WithoutCancel(a.ctx), a.target, func(db, slot int) bool {
-			return a.feed.hasSlot(slot) && (spec.Name == "FLUSHALL" || db == flushed)
-		})
-	})
 }
 
 func (a *applier) swap(args [][]byte) error {

@@ -33,11 +33,11 @@ type session struct {
 	evicted     int64
 
 	hasLedger, provesPositions, holdsTTLs bool
-	// claiming orders the shards' changes to the ledger and the libraries.
-	claiming sync.Mutex
-	appliers []*applier
+	// These order the shards' changes to the ledger, and to the libraries.
+	claiming, changingLibraries sync.Mutex
+	appliers                    []*applier
 	// notedNames is nil if there is a ledger.
-	notedNames nameFilter
+	notedNames *nameIndex
 	// shortlists is nil until a cut-over.
 	shortlists atomic.Pointer[shortlists]
 	// fenced is set once the source must send nothing but expiries.
@@ -51,7 +51,7 @@ func (r *run) openSession(ctx context.Context) (_ *session, err error) {
 	s := &session{run: r, holdsTTLs: !r.Once}
 	layout, err := discover(ctx, r.destination, r.lastTarget)
 	if err == nil {
-		r.lastTarget = layout
+		r.lastTarget, layout.writes = layout, &r.writes
 		s.control, err = layout.connect(ctx)
 	}
 	if r.retries && fault.IsData(err) { // slots are moving, or a failover is under way
@@ -64,6 +64,12 @@ func (r *run) openSession(ctx context.Context) (_ *session, err error) {
 		return nil, err
 	}
 	return s, nil
+}
+
+func (s *session) close() {
+	if s.control.close(); s.notedNames != nil {
+		s.notedNames.close()
+	}
 }
 
 func (s *session) admitTarget(ctx context.Context) (err error) {
@@ -91,6 +97,9 @@ func (s *session) admitTarget(ctx context.Context) (err error) {
 		return err
 	}
 	if s.state, err = s.control.readState(); err != nil {
+		return err
+	}
+	if err := s.startCount(); err != nil {
 		return err
 	}
 	s.incarnation = s.control.incarnation()
@@ -168,27 +177,31 @@ func (s *session) beginState(shards []*shardCopy) error {
 	return err
 }
 
-// resumesFrom returns an unknown position for a shard that must be copied.
-func (s *session) resumesFrom(f *feed) replica.Position {
-	if !s.state.exists() || s.Once || s.state[fieldReleased] != "" || s.state.evictedSince(s.evicted) {
-		return replica.Position{}
-	}
-	return s.state.position(f.id(), s.incarnation)
-}
-
 // runSession returns nil once the target is ready for clients.
 func (r *run) runSession(ctx context.Context) error {
 	s, err := r.openSession(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.control.close()
+	defer s.close()
+	// The count comes before the session's first write, and the lifting of an old fence before any other failure.
+	failure := s.resumeCounting()
 	if !r.retries {
 		if err := s.admitSource(ctx); err != nil {
 			return err
 		}
 		r.retries = true
 	}
+	if failure == nil {
+		failure = s.copyAndApply(ctx)
+	}
+	if errors.Is(failure, ErrOtherWriter) && !mayPass(failure) {
+		return errors.Join(failure, s.voidPositions())
+	}
+	return failure
+}
+
+func (s *session) copyAndApply(ctx context.Context) error {
 	recordings, positions, err := s.copyWhatIsMissing(ctx)
 	if err != nil {
 		return err
@@ -206,6 +219,7 @@ func (r *run) runSession(ctx context.Context) error {
 }
 
 func (s *session) finish() error {
+	s.writes.isStored.Store(false)
 	err := s.control.remove(s.bookkeeping())
 	s.result.Unfinished = err != nil
 	return err
@@ -233,40 +247,38 @@ func (s *session) copyWhatIsMissing(ctx context.Context) (recordings []*recordin
 		s.report("going on from the position on the target")
 		return recordings, positions, nil
 	}
+	if err := s.suspendCount(); err != nil {
+		return nil, nil, err
+	}
 	server, err := restore.Connect(ctx, s.destination.At(*s.control.witness.Load()))
 	if err != nil {
-		return nil, nil, s.unlessInFlux(ctx, err)
+		return nil, nil, s.control.unlessInFlux(ctx, err)
 	}
 	defer server.Close()
 	if err := s.copy(ctx, server, missing); err != nil {
-		return nil, nil, s.unlessInFlux(ctx, err)
+		return nil, nil, s.control.unlessInFlux(ctx, err)
+	}
+	if !s.Once {
+		starts := map[*feed]replica.Position{}
+		for _, shard := range missing {
+			starts[shard.feed] = shard.recording.start
+		}
+		if err := s.notePositions(s.control, starts); err != nil {
+			return nil, nil, err
+		}
 	}
 	for _, shard := range missing {
-		if !s.Once {
-			if err := s.notePosition(s.control, shard.feed, shard.recording.start); err != nil {
-				return nil, nil, err
-			}
-		}
 		shard.copied(shard.recording)
 	}
 	return recordings, positions, nil
 }
 
-// notePosition is for a moment at which no write is on its way.
-func (s *session) notePosition(t *target, f *feed, at replica.Position) error {
-	text := at.String()
-	if !s.provesPositions {
-		text += " " + s.incarnation
-	}
-	return t.setState(positionPrefix+f.id(), text)
-}
-
 // unlessInFlux makes a refusal by the target worth another try, if the target is failing over or moving slots.
-func (s *session) unlessInFlux(ctx context.Context, err error) error {
-	if !is[*restore.WriteError](err) && !is[*restore.RefusalError](err) && !errors.Is(err, live.ErrResharding) {
+func (t *target) unlessInFlux(ctx context.Context, err error) error {
+	if !is[*restore.WriteError](err) && !is[*restore.RefusalError](err) && !errors.Is(err, live.ErrResharding) && !errors.Is(err, ErrOtherWriter) {
 		return err
 	}
-	if _, _, failure := s.control.totals(); failure != nil || s.control.checkPlace(ctx) != nil || s.control.checkSlots(ctx) != nil {
+	if _, _, failure := t.totals(); failure != nil || t.checkPlace(ctx) != nil || t.checkSlots(ctx) != nil {
 		return passingError{err}
 	}
 	return err
@@ -293,7 +305,7 @@ func (s *session) stream(parent context.Context, recordings []*recording, positi
 	}
 	defer watcher.close()
 	if !s.provesPositions {
-		if err := s.control.unsetState(fields...); err != nil {
+		if err := s.control.unsetState(append(fields, fieldProcesses)...); err != nil {
 			return err
 		}
 	}
@@ -316,6 +328,7 @@ func (s *session) stream(parent context.Context, recordings []*recording, positi
 		stop(cmp.Or(s.cutOver(ctx), errStopped))
 	}
 	tasks.Wait()
+	s.noteStop()
 	if lists := s.shortlists.Load(); lists != nil {
 		lists.close()
 	}
@@ -336,8 +349,9 @@ func (s *session) stream(parent context.Context, recordings []*recording, positi
 	return err
 }
 
-// checkTarget fails if the target has failed over, or has lost keys by itself.
+// checkTarget fails if the target has failed over, has lost keys by itself, or has another writer.
 func (s *session) checkTarget(ctx context.Context, t *target) error {
+	written := s.checkWriters(ctx, t) // first, so that what follows can say more exactly what has happened
 	_, evicted, err := t.totals()
 	if err != nil {
 		return err
@@ -349,5 +363,5 @@ func (s *session) checkTarget(ctx context.Context, t *target) error {
 	} else if r.Number == 0 {
 		return errStateGone
 	}
-	return t.checkPlace(ctx)
+	return cmp.Or(t.checkPlace(ctx), written)
 }

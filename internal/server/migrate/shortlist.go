@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -97,8 +98,10 @@ func (l *shortlist) each(ctx context.Context, visit func(db int, names []string)
 type shortlists struct {
 	// untold has the names on the source of keys that may have consumer groups, or be vector sets.
 	untold map[*feed]*shortlist
-	// held has, by shard of the target, the keys that may have held times. It is nil if the counting needs a scan anyway.
+	// held has, by shard of the target, the keys that may have held times.
 	held []*shortlist
+	// compared is nil if INFO can count the keys.
+	compared *comparison
 	// isVoid is set once databases have been swapped.
 	isVoid atomic.Bool
 }
@@ -108,10 +111,11 @@ func (s *session) newShortlists(conns sourceConns) *shortlists {
 	for _, f := range s.feeds {
 		lists.untold[f] = newShortlist()
 	}
-	if s.picksEveryName() && !s.hasLedger && s.OnConflict == "" && !conns.sendTTLs() {
-		for range s.control.conns {
-			lists.held = append(lists.held, newShortlist())
-		}
+	for range s.control.conns {
+		lists.held = append(lists.held, newShortlist())
+	}
+	if !s.picksEveryName() || s.hasLedger || s.OnConflict != "" || conns.sendTTLs() {
+		lists.compared = s.newComparison()
 	}
 	return lists
 }
@@ -120,13 +124,30 @@ func (l *shortlists) close() {
 	for _, list := range slices.AppendSeq(slices.Clone(l.held), maps.Values(l.untold)) {
 		list.pages.close()
 	}
+	if l.compared != nil {
+		l.compared.close()
+	}
 }
 
-// shortlist adds the keys to which a fitted command may bring a consumer group, a vector set or a held time.
+// voidComparison is for a write that does not name its keys.
+func (s *session) voidComparison() {
+	if lists := s.shortlists.Load(); lists != nil && lists.compared != nil {
+		lists.compared.differs.Store(true)
+	}
+}
+
+// shortlist adds the keys of a fitted command: all to a comparison, and the last if it may get a consumer group, a vector set or a held time.
 func (a *applier) shortlist(spec *command.Spec, args, keys [][]byte, lastDB int) (err error) {
 	lists := a.shortlists.Load()
 	if lists == nil {
 		return nil
+	}
+	if lists.compared != nil {
+		for _, k := range keysOfCommand(spec, args, a.at.DB) {
+			if err := lists.compared.unsettle(a.feed, k.db, k.name, a.onTarget(k.db, []string{k.name})[0]); err != nil {
+				return err
+			}
+		}
 	}
 	var isUntold, bringsTime bool
 	switch spec.Name {
@@ -142,9 +163,9 @@ func (a *applier) shortlist(spec *command.Spec, args, keys [][]byte, lastDB int)
 	if isUntold {
 		err = lists.untold[a.feed].addOnce(lastDB, keys[len(keys)-1])
 	}
-	if bringsTime && lists.held != nil && err == nil {
-		name := keys[len(keys)-1]
-		err = lists.held[a.target.shardOf(name)].addOnce(lastDB, name)
+	if bringsTime && err == nil {
+		name := a.Adjustments.Name(new([]byte), keys[len(keys)-1])
+		err = lists.held[a.target.shardOf(name)].addOnce(a.Adjustments.DB(lastDB), name)
 	}
 	return err
 }
@@ -156,24 +177,45 @@ func (s *session) fillShortlists(ctx context.Context, conns sourceConns, lists *
 	if err := s.drain(ctx, conns); err != nil {
 		return err
 	}
-	scans, ctx := errgroup.WithContext(ctx)
-	for i, c := range conns {
-		scans.Go(func() error { return s.scanUntold(ctx, c, lists.untold[s.feeds[i]].add) })
+	scans := s.onEachShard(ctx, conns, func(ctx context.Context, f *feed, c *conn, t *target) error {
+		if err := s.scanUntold(ctx, c, lists.untold[f].add); err != nil || lists.compared == nil {
+			return err
+		}
+		return s.compareSource(ctx, lists.compared, f, c, t)
+	})
+	if lists.compared != nil {
+		if err := scans.Wait(); err != nil {
+			return err
+		}
+		lists.compared.skipped.Store(s.skipped.Load())
+		if err := s.drain(ctx, conns); err != nil {
+			return err
+		}
 	}
-	for i, list := range lists.held {
-		c := s.control.conns[i]
-		scans.Go(func() error {
-			skips := func(db int) bool { return !s.picksDB(db) || !c.hasKeyTTLs(db) && !c.hasFieldTTLs(db) }
-			return c.eachKey(ctx, skips, func(db int, names []string) error {
-				r := expiryReader{conn: c, db: db, onTarget: true, namesExist: true}
-				if _, err := r.read(names); err != nil {
-					return err
-				}
-				return list.add(db, r.heldOf(names))
-			})
-		})
+	return cmp.Or(s.scanTarget(ctx, lists), scans.Wait())
+}
+
+func (s *session) scanTarget(ctx context.Context, lists *shortlists) error {
+	if err := s.control.refreshInfo(); err != nil {
+		return err
 	}
-	return scans.Wait()
+	visit := func(c *conn, db int, names []string) error {
+		r := expiryReader{conn: c, db: db, onTarget: true, namesExist: !s.hasLedger}
+		expiries, err := r.read(names)
+		if err == nil && lists.compared != nil {
+			err = lists.compared.compareTarget(db, names, expiries)
+		}
+		if err != nil {
+			return err
+		}
+		return lists.held[slices.Index(s.control.conns, c)].add(db, r.heldOf(names))
+	}
+	if s.hasLedger || s.OnConflict != "" {
+		return s.eachOwn(ctx, s.control, everything, visit)
+	}
+	return s.eachSelected(ctx, s.control, everything, func(c *conn, db int) bool {
+		return lists.compared == nil && !c.hasKeyTTLs(db) && !c.hasFieldTTLs(db)
+	}, visit)
 }
 
 // A size is what INFO says of a database.
@@ -230,12 +272,20 @@ func (s *session) haveSameSizes(ctx context.Context, conns sourceConns) (bool, e
 	return false, err
 }
 
-// releaseShortlisted gives the target's keys their real TTLs if INFO proves the counts equal, and reports whether it has.
-func (s *session) releaseShortlisted(ctx context.Context, conns sourceConns, lists *shortlists) (bool, error) {
-	if lists.held == nil || lists.isVoid.Load() {
-		return false, nil
+// releaseShortlisted gives the target's keys their real TTLs if it can prove the counts equal with no scan, and reports whether it has.
+func (s *session) releaseShortlisted(ctx context.Context, conns sourceConns, lists *shortlists) (same bool, err error) {
+	switch {
+	case lists.isVoid.Load():
+	case lists.compared == nil:
+		same, err = s.haveSameSizes(ctx, conns)
+	default:
+		s.result.Keys, same, err = s.finishComparison(ctx, conns, lists.compared)
+		s.result.Skipped = lists.compared.skipped.Load()
 	}
-	if same, err := s.haveSameSizes(ctx, conns); !same {
+	if !same {
+		return false, err
+	}
+	if err := s.control.refreshInfo(); err != nil {
 		return false, err
 	}
 	shards, shardCtx := errgroup.WithContext(ctx)
@@ -250,13 +300,15 @@ func (s *session) releaseShortlisted(ctx context.Context, conns sourceConns, lis
 	if err := shards.Wait(); err != nil {
 		return false, err
 	}
-	sizes, err := s.targetSizes()
-	if err != nil {
-		return false, err
-	}
-	s.result.Keys = 0
-	for _, db := range sizes {
-		s.result.Keys += db.keys
+	if lists.compared == nil {
+		sizes, err := s.targetSizes()
+		if err != nil {
+			return false, err
+		}
+		s.result.Keys = 0
+		for _, db := range sizes {
+			s.result.Keys += db.keys
+		}
 	}
 	return true, s.drain(ctx, conns)
 }

@@ -31,6 +31,8 @@ const (
 	fieldShards    = "shards"    // the IDs of the source's
 	fieldEvicted   = "evicted"   // the target's count before the copy
 	fieldReleased  = "released"  // set once TTLs may be the real ones
+	fieldWrites    = "writes"    // the target's count of write commands, if only the sync has sent any
+	fieldProcesses = "processes" // the run IDs for which that holds
 	fieldFence     = "fence"     // what lifts a fence that may be up
 
 	// The ID of a shard of the source follows these.

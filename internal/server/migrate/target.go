@@ -46,6 +46,7 @@ func (t *topology) connect(ctx context.Context) (*target, error) {
 			connected.close()
 			return nil, err
 		}
+		c.writes = t.writes
 		connected.conns = append(connected.conns, c)
 	}
 	return connected, nil
@@ -55,6 +56,13 @@ func (t *target) close() {
 	for _, c := range t.conns {
 		c.Close()
 	}
+}
+
+func (t *target) refreshInfo() (err error) {
+	for i := 0; i < len(t.conns) && err == nil; i++ {
+		t.conns[i].info, err = t.conns[i].Info()
+	}
+	return err
 }
 
 func (t *target) connOf(key string) *conn { return t.conns[t.shardOf([]byte(key))] }
@@ -97,12 +105,7 @@ func (c *conn) otherSyncs(name string) (alive string, ids []string, err error) {
 	if err != nil {
 		return "", nil, err
 	}
-	for line := range strings.Lines(string(replies[2].Text)) {
-		client := map[string]string{}
-		for field := range strings.FieldsSeq(line) {
-			name, value, _ := strings.Cut(field, "=")
-			client[name] = value
-		}
+	for _, client := range parseClients(replies[2]) {
 		if !strings.HasPrefix(client["name"], clientPrefix) || client["id"] == strconv.FormatInt(replies[1].Number, 10) {
 			continue
 		}
@@ -112,6 +115,19 @@ func (c *conn) otherSyncs(name string) (alive string, ids []string, err error) {
 		}
 	}
 	return alive, ids, nil
+}
+
+// parseClients reads the reply to CLIENT LIST.
+func parseClients(list live.Reply) (clients []map[string]string) {
+	for line := range strings.Lines(string(list.Text)) {
+		client := map[string]string{}
+		for field := range strings.FieldsSeq(line) {
+			name, value, _ := strings.Cut(field, "=")
+			client[name] = value
+		}
+		clients = append(clients, client)
+	}
+	return clients
 }
 
 func (c *conn) kill(ids []string) error {

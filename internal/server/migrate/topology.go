@@ -28,6 +28,8 @@ type topology struct {
 	shards []live.Shard
 	// bySlot holds the index of each slot's shard. It is nil outside a cluster.
 	bySlot []int
+	// writes is nil for the source.
+	writes *writeCount
 	// witness is the node that last told of the cluster.
 	witness atomic.Pointer[live.Node]
 }

@@ -62,11 +62,14 @@ type Follower struct {
 	AllowEviction bool
 	// Retries makes it try again after a failure. The first link sets it.
 	Retries bool
-	// RetriesFirstRDB sets Retries as soon as the server has accepted PSYNC, before an RDB has arrived.
-	RetriesFirstRDB bool
+	// SparesCompression asks a server that is near for an RDB without it, which is larger but comes much sooner.
+	SparesCompression bool
 	// Poll replaces DefaultPoll.
 	Poll time.Duration
 
+	// lostRDBs counts those that broke off, and asksAgain is set if the last link was one of the first few.
+	lostRDBs  int
+	asksAgain bool
 	connected atomic.Bool
 	failures  retry.Streak
 	delay     retry.Delay
@@ -86,7 +89,7 @@ func (f *Follower) Run(ctx context.Context) error {
 		switch {
 		case ctx.Err() != nil:
 			return ctx.Err()
-		case !fault.Has[LinkError](err) || !f.Retries:
+		case !fault.Has[LinkError](err) || !f.Retries && !f.asksAgain:
 			return err
 		case errors.Is(err, ErrFullSync):
 			f.report("%v", err)
@@ -112,6 +115,7 @@ func Identify(ctx context.Context, locate func(context.Context) (live.Node, erro
 
 // attach follows the primary for as long as one link lasts.
 func (f *Follower) attach(ctx context.Context) (err error) {
+	f.asksAgain = false
 	asked := time.Now()
 	node, info, err := Identify(ctx, f.Locate)
 	if err != nil {
@@ -138,6 +142,9 @@ func (f *Follower) attach(ctx context.Context) (err error) {
 	tasks.Go(func() { cancel(f.watchServer(ctx, node)) })
 	tasks.Go(func() { cancel(f.watchPlace(ctx, node)) })
 
+	if f.SparesCompression {
+		l.spareCompression()
+	}
 	start, full, err := l.Sync(f.Sink.Position())
 	if err != nil {
 		return err
@@ -145,12 +152,11 @@ func (f *Follower) attach(ctx context.Context) (err error) {
 	if f.Linked != nil {
 		f.Linked(ctx, node, info, full)
 	}
-	f.Retries = f.Retries || f.RetriesFirstRDB
 	keepAlive := func() { tasks.Go(func() { l.KeepAlive(ctx) }) }
 	if full {
 		f.report("full sync from %s", node)
 		if start, err = f.takeRDB(ctx, l, start, keepAlive); err != nil {
-			return err
+			return f.afterLostRDB(err)
 		}
 	} else {
 		f.report("partial sync from %s", node)
@@ -160,6 +166,15 @@ func (f *Follower) attach(ctx context.Context) (err error) {
 	f.connected.Store(true)
 	f.report("following %s from offset %d", node, start.Offset)
 	return f.Sink.Follow(ctx, Stream{Reader: l, Node: node, Start: start, AfterFullSync: full, Sent: info.Int("master_repl_offset"), End: cancel})
+}
+
+// afterLostRDB lets even a first link be tried again: a flush ends an RDB that is being written, and the next will work.
+// Each costs the server a fork, so one that always breaks off ends the follower.
+func (f *Follower) afterLostRDB(err error) error {
+	const tries = 3
+	f.lostRDBs++
+	f.asksAgain = f.lostRDBs < tries && !errors.Is(err, ErrForbidden)
+	return err
 }
 
 // admit fails if a link would harm the server.
@@ -173,7 +188,7 @@ func (f *Follower) admit(ctx context.Context, node live.Node, info live.Info) er
 	if err := CheckBacklogRoom(node, info, f.Name); err != nil && !f.AllowEviction {
 		return LinkError{err}
 	}
-	if !f.Retries {
+	if !f.Retries && f.lostRDBs == 0 {
 		f.checkFailoverRight(ctx, node, info)
 	} else {
 		f.failover.abort(ctx, node, info, f.Report) // no link can be made during one

@@ -69,6 +69,19 @@ func dial(ctx context.Context, node live.Node, info live.Info, options ...[]stri
 	return l, nil
 }
 
+// spareCompression halves the work of the server's child, where that knows the option. A network that takes
+// longer than nearby for a round trip may be slower than compression, and would keep the child alive for longer.
+func (l *Link) spareCompression() {
+	const nearby, tries = time.Millisecond, 5
+	for range tries {
+		start := time.Now()
+		if _, err := l.conn.Ask("REPLCONF", "capa", "eof"); err == nil && time.Since(start) < nearby {
+			_, _ = l.conn.Ask("REPLCONF", "rdb-no-compress", "1") // a broken link shows at PSYNC
+			return
+		}
+	}
+}
+
 // Close ends the link.
 func (l *Link) Close() {
 	l.stop()

@@ -65,11 +65,18 @@ func (n Node) KnownShards(ctx context.Context) ([]Shard, error) {
 	if err != nil {
 		return nil, err
 	}
+	return n.shardsOf(ranges)
+}
+
+func (n Node) shardsOf(ranges Reply) ([]Shard, error) {
 	slices.SortFunc(ranges.Items, func(a, b Reply) int { return cmp.Compare(a.Item(0).Number, b.Item(0).Number) })
 	var shards []Shard
 	for _, r := range ranges.Items { // the first slot, the last, and the nodes
 		if len(r.Items) < 3 {
 			continue
+		}
+		if first, last := r.Items[0].Number, r.Items[1].Number; first < 0 || first > last || last >= checksum.Slots {
+			return nil, fmt.Errorf("%s: CLUSTER SLOTS gives %d to %d, which is no range of slots", n, first, last)
 		}
 		var s Shard
 		for _, member := range r.Items[2:] { // host, port, ID and other names

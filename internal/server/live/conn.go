@@ -9,8 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/gomodule/redigo/redis"
-
 	"github.com/rdbtool/rdbtool/aof"
 )
 
@@ -22,7 +20,7 @@ var errNotRESP = errors.New("the answer is not in the Redis protocol; check the 
 // A Conn is a connection that is logged in, and runs one command at a time. It never sends one twice.
 type Conn struct {
 	socket  *timedSocket
-	replies redis.Conn
+	replies *bufio.Reader
 	names   privateNames
 	// passwordVariable is the one that errors name.
 	passwordVariable string
@@ -30,35 +28,20 @@ type Conn struct {
 
 func newConn(conn net.Conn) *Conn {
 	socket := &timedSocket{Conn: conn}
-	return &Conn{passwordVariable: passwordVariable, socket: socket, replies: redis.NewConn(replySource{socket, bufio.NewReaderSize(socket, 64<<10)}, 0, 0)}
+	return &Conn{passwordVariable: passwordVariable, socket: socket, replies: bufio.NewReaderSize(socket, 64<<10)}
 }
 
 // A timedSocket fails when the server has been silent for too long.
-type timedSocket struct {
-	net.Conn
-	readErr error
-}
+type timedSocket struct{ net.Conn }
 
-func (s *timedSocket) Read(p []byte) (n int, err error) {
-	if err = s.extendTimeout(); err == nil {
-		n, err = s.Conn.Read(p)
+func (s *timedSocket) Read(p []byte) (int, error) {
+	if err := s.extendTimeout(); err != nil {
+		return 0, err
 	}
-	s.readErr = err
-	return n, err
+	return s.Conn.Read(p)
 }
 
 func (s *timedSocket) extendTimeout() error { return s.SetReadDeadline(time.Now().Add(ReplyTimeout)) }
-
-// A replySource is a socket as redigo sees it: with a larger buffer than its own, and without
-// its deadline for each reply, which would limit the size of a value on a slow network. Only a Conn closes it.
-type replySource struct {
-	net.Conn
-	in *bufio.Reader
-}
-
-func (s replySource) Read(p []byte) (int, error)    { return s.in.Read(p) }
-func (replySource) Close() error                    { return nil }
-func (replySource) SetReadDeadline(time.Time) error { return nil }
 
 // Close ends the connection, and any wait for the server. It may be called at any time.
 func (c *Conn) Close() { _ = c.socket.Close() }
@@ -85,22 +68,7 @@ func (c *Conn) write(commands []byte) error {
 }
 
 // receive reads the next reply. An error reply is no error.
-func (c *Conn) receive() (r Reply, err error) {
-	defer func() {
-		if recover() != nil { // redigo allocates whatever length a reply states
-			err = errNotRESP
-		}
-	}()
-	value, err := c.replies.Receive()
-	if err == nil {
-		return newReply(value), nil
-	} else if failure, ok := errors.AsType[redis.Error](err); ok {
-		return newReply(failure), nil
-	} else if c.socket.readErr != nil {
-		return r, c.socket.readErr
-	}
-	return r, errNotRESP
-}
+func (c *Conn) receive() (Reply, error) { return readReply(c.replies, 0) }
 
 // Ask sends one command and waits for its reply. An error reply is no error.
 func (c *Conn) Ask(args ...string) (Reply, error) {

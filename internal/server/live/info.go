@@ -97,7 +97,7 @@ func (i Info) Databases() []int {
 	var dbs []int
 	for name := range i {
 		if digits, ok := strings.CutPrefix(name, "db"); ok {
-			if db, err := strconv.Atoi(digits); err == nil {
+			if db, err := strconv.Atoi(digits); err == nil && db >= 0 {
 				dbs = append(dbs, db)
 			}
 		}

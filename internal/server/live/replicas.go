@@ -54,7 +54,7 @@ func (n Node) Replica(ctx context.Context, known ...Node) (Node, error) {
 
 // listedReplicas leaves out those with no port, as which backups attach.
 func (n Node) listedReplicas(info Info) (replicas []Node) {
-	for i := range info.Int("connected_slaves") {
+	for i := range min(info.Int("connected_slaves"), int64(len(info))) {
 		field := "slave" + strconv.FormatInt(i, 10)
 		host, _, _ := strings.Cut(strings.TrimPrefix(info[field], "ip="), ",")
 		if port := info.Part(field, "port"); port > 0 {

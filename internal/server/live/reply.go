@@ -1,12 +1,9 @@
 package live
 
 import (
-	"cmp"
 	"errors"
 	"regexp"
 	"strings"
-
-	"github.com/gomodule/redigo/redis"
 )
 
 // A Reply is a RESP2 reply.
@@ -52,27 +49,6 @@ func (r Reply) Field(name string) Reply {
 		}
 	}
 	return Reply{IsNull: true}
-}
-
-// newReply gives a type to what redigo has parsed.
-func newReply(value any) Reply {
-	switch value := value.(type) {
-	case redis.Error:
-		return Reply{Failure: cmp.Or(string(value), "ERR")}
-	case string:
-		return Reply{Status: value}
-	case int64:
-		return Reply{Number: value}
-	case []byte:
-		return Reply{Number: int64(len(value)), Text: value}
-	case []any:
-		items := make([]Reply, len(value))
-		for i, item := range value {
-			items[i] = newReply(item)
-		}
-		return Reply{Number: int64(len(items)), Items: items}
-	}
-	return Reply{IsNull: value == nil}
 }
 
 var unknownCommand = regexp.MustCompile(`(?i)unknown (redis )?command|unsupported command|command.* not (supported|allowed|available)`)

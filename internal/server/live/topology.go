@@ -61,7 +61,12 @@ func (e *Endpoint) ask(ctx context.Context, watcher Node) (Node, error) {
 	addr, err := watcher.Do(ctx, "SENTINEL", "get-master-addr-by-name", e.service)
 	if err != nil {
 		return Node{}, err
-	} else if len(addr.Items) != 2 {
+	}
+	return e.namedPrimary(watcher, addr)
+}
+
+func (e *Endpoint) namedPrimary(watcher Node, addr Reply) (Node, error) {
+	if len(addr.Items) != 2 {
 		return Node{}, fmt.Errorf("%s: the Sentinel knows no primary named %q", watcher, e.service)
 	}
 	return e.announcedNode(string(addr.Items[1].Text), string(addr.Items[0].Text)), nil

@@ -77,6 +77,9 @@ func (r *Reader) frameConverted(c *cursor, b *Batch, start int64, layout release
 		return
 	}
 	r.converter.value(c, &e, layout, first)
+	if e.Value.tail != nil {
+		defer e.Value.tail.release() // the batch holds it too
+	}
 	if c.err != nil {
 		if damage, ok := errors.AsType[*FormatError](c.err); ok {
 			damage.Key = bytes.Clone(e.Key)
@@ -106,13 +109,11 @@ func (cv *converter) value(c *cursor, e *Entry, layout release.Layout, first byt
 	case release.JSON:
 		const name, textVersion = "ReJSON-RL", 3
 		e.Value = moduleOfStrings(name, textVersion, c.text(&cv.dataRoom))
-	default:
+	case release.ScheduledScript:
 		stored := c.capture(func() { c.skipOpaque(layout) })
-		items := [][]byte{stored}
-		if layout == release.ScheduledScript {
-			items = append(items, digestedOfScript(stored)...)
-		}
-		e.Value = moduleOfStrings(opaqueNames[layout], int(first), items...)
+		e.Value = moduleOfStrings(opaqueNames[layout], int(first), append([][]byte{stored}, digestedOfScript(stored)...)...)
+	default:
+		e.Value = opaqueValue(c, opaqueNames[layout], int(first), func() { c.skipOpaque(layout) })
 	}
 	e.Value.offset = offset
 }

@@ -182,3 +182,32 @@ func FuzzWrapper(f *testing.F) {
 	wrapped := ff.Wrapped(ff.Sealed("VALKEY080" + someRecords))
 	fuzzRecords(f, func(rest string) string { return "VCS\x01" + rest }, wrapped["LZ4"][4:], wrapped["zstd"][4:])
 }
+
+func TestALargeSketchIsCarriedWhole(t *testing.T) {
+	const width = 700_000
+	stored := ff.Len(width) + "\x01\x00" + strings.Repeat("counters", width)
+	file := ff.Dragonfly(select0, "\x23"+ff.Str("cms")+stored, "\x00\x01a\x011")
+	for _, in := range []io.Reader{strings.NewReader(file), bytes.NewBufferString(file)} {
+		var got []string
+		err := eachEntry(in, func(e *rdb.Entry) error {
+			if e.Kind != rdb.KindKey || e.Value.Type() != rdb.TypeModule {
+				return nil
+			}
+			return e.Value.ModuleItems(func(item rdb.ModuleItem) error {
+				got = append(got, string(item.Text))
+				return nil
+			})
+		})
+		if err != nil || len(got) != 1 || got[0] != stored {
+			t.Errorf("got %d items, %v", len(got), err)
+		}
+	}
+}
+
+func TestAFrameWithTooLargeAWindowIsNotDamaged(t *testing.T) {
+	const window256MiB = "\x90"
+	_, err := keysIn("VCS\x01\x02\x00\x01\x28\xb5\x2f\xfd\x00" + window256MiB + "\x49\x00\x00VALKEY080")
+	if !fault.IsLimit(err) || fault.Has[*rdb.FormatError](err) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -71,24 +71,31 @@ func (c *cursor) keyMeta() []byte {
 
 // capture returns a copy of the bytes that read passes.
 func (c *cursor) capture(read func()) (passed []byte) {
-	c.flushTee()
-	outer := c.tee
-	c.tee = func(p []byte) error {
+	c.passTo(read, func(p []byte) error {
 		if len(passed)+len(p) > MaxString {
 			return errTooLongToKeep
 		}
 		passed = append(passed, p...)
-		if outer != nil {
-			return outer(p)
-		}
 		return nil
+	})
+	return passed
+}
+
+// passTo gives keep the bytes that read passes.
+func (c *cursor) passTo(read func(), keep func([]byte) error) {
+	c.flushTee()
+	outer := c.tee
+	c.tee = func(p []byte) error {
+		if err := keep(p); err != nil || outer == nil {
+			return err
+		}
+		return outer(p)
 	}
 	read()
 	c.flushTee()
 	if c.err == nil {
 		c.tee = outer
 	}
-	return passed
 }
 
 var errTooLongToKeep = fault.Limitf("a filter, sketch or the metadata of a key is above the limit of %d MiB", MaxString>>20)

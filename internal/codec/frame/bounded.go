@@ -17,7 +17,7 @@ type bounded struct {
 	head []byte // a header that was read, and is not yet passed on
 	left int64  // the bytes from there to the next header
 
-	started, last                  bool
+	started, inBlocks, last        bool
 	blockChecksum, contentChecksum int64 // sizes
 }
 
@@ -63,6 +63,7 @@ func (b *bounded) take(n int) []byte {
 }
 
 func (b *bounded) readHeader() {
+	b.inBlocks = b.started
 	switch {
 	case !b.started:
 		b.started = true

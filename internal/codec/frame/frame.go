@@ -10,6 +10,8 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
 
 // A Codec is a kind of compression. Its number is the one in Valkey's wrapper.
@@ -80,6 +82,8 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 	case r.err == nil:
 	case r.stored.err != nil:
 		r.err = r.stored.err
+	case errors.Is(r.err, zstd.ErrWindowSizeExceeded) && !r.stored.inBlocks:
+		r.err = fault.Limitf("the window of a zstd frame is above the limit of %d MiB", maxWindow>>20)
 	case !errors.Is(r.err, io.EOF):
 		r.err = &Error{r.stored.codec, r.err}
 	case !r.stored.done():

@@ -169,3 +169,9 @@ func TestTTLsOfAnUndatedAOFCountFromNow(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONWithADotIsNotTakenForAModulesCommand(t *testing.T) {
+	t.Parallel()
+	line := `{"db":0,"key":"ann@example.com","type":"string","value":"two words"}` + "\n"
+	rdbtoolWith(t, strings.NewReader(line), "dump", "-").exits(0).prints(line)
+}

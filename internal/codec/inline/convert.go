@@ -43,11 +43,18 @@ func Recognize(head []byte) bool {
 		return false
 	}
 	words := bytes.Fields(bytes.TrimPrefix(head, []byte(byteOrderMark)))
+	if len(words) == 0 || !commandName.Match(words[0]) {
+		return false
+	}
 	table, err := command.NewTable(nil)
-	return err == nil && len(words) > 0 && table.Lookup([][]byte{bytes.Trim(words[0], `"'`)}) != nil
+	return err == nil && table.Lookup([][]byte{bytes.Trim(words[0], `"'`)}) != nil
 }
 
-var twoWords = regexp.MustCompile(`\S[ \t]+\S`)
+var (
+	twoWords = regexp.MustCompile(`\S[ \t]+\S`)
+	// The table takes any word with a dot for a module's command, and the start of JSON may have one.
+	commandName = regexp.MustCompile(`^["']?[\w.-]+["']?$`)
+)
 
 // Lines gives the line of a command by its number.
 type Lines struct{ shifts []shift }

@@ -141,6 +141,9 @@ func TestACounterNamesKeysOnOtherShards(t *testing.T) {
 	c.do(oldOrders + "; FLUSHALL;" + newOrders)
 	c.wantRefused("--undo-flush", `"next-order"`, "IDs used twice: 200", "--renumber 'order:*'")
 	c.rescue(c.aofs()[:2], "--undo-flush").exits(1).says("nodes.conf", "has 3 shards")
+	for _, alone := range c.aofs() {
+		c.rescue([]string{alone}, "--undo-flush").exits(1)
+	}
 	c.rescue(c.copies()[:2], "--undo-flush").exits(1).says("not all the shards", "to 16383")
 	c.rescue(c.copies()[:2], "--undo-flush", c.into()...).exits(1).says("has 3 shards")
 	c.rescue(c.copies()[:1], "--undo-flush", c.into()...).exits(1).says("has 3 shards")

@@ -1,6 +1,7 @@
 package rescue
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/shards"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
+	"github.com/rdbtool/rdbtool/rewrite"
 )
 
 // unlikelyGap is how many slots with keys a run of slots must lack before it cannot be chance: the odds are then about e to the minus this.
@@ -55,6 +57,26 @@ func (c *cluster) checkNoneLeftOut() error {
 	// A shard that is added to n takes a share of 1/(n+1) from each. Half of that allows for uneven clusters.
 	if n := len(c.members); widest.Last-widest.First >= max(checksum.Slots/(2*n*(n+1)), narrowestShare) {
 		return &MissingShardsError{Given: n, Unseen: widest, InDoubt: true}
+	}
+	return nil
+}
+
+// checkNotOneShard refuses the flush of one shard alone if a numbered key was written on both sides of it.
+// That may be two objects, and only the AOF that has their counter shows it.
+func (r *run) checkNotOneShard(rescue *rewrite.Rescue) error {
+	o := &r.Undo
+	if r.Shards != nil || o.Flush == rewrite.NoFlush || o.AllowLoss || o.OnlyRestored || o.OnConflict == rewrite.KeepNew || o.OnConflict == rewrite.KeepOld {
+		return nil
+	}
+	mayBeTwo := func(c rewrite.Conflict) bool {
+		return c.Outcome != rewrite.Rebuilt && c.Outcome != rewrite.Expired && bytes.ContainsAny(c.Name, "0123456789")
+	}
+	if !slices.ContainsFunc(rescue.Conflicts, mayBeTwo) {
+		return nil
+	}
+	layout, countedBy := layoutAround(r.Source)
+	if n := len(withSlots(layout)); n > 1 {
+		return &MissingShardsError{Given: 1, Shards: n, CountedBy: countedBy}
 	}
 	return nil
 }

@@ -33,21 +33,32 @@ func nodesFile(src *source.Source) string {
 	return "nodes.conf"
 }
 
+// layoutAround reads the list of nodes in the data directory of an AOF. The layout is nil if there is none.
+func layoutAround(src *source.Source) (layout *split.Layout, where string) {
+	name := nodesFile(src)
+	file, _, err := fsys.OpenIn(src.Tree, dataDir(src), name)
+	if err != nil {
+		return nil, ""
+	}
+	defer func() { _ = file.Close() }() // it was only read
+	layout, _ = split.ParseNodes(file)  // a result that needs it says so
+	return layout, fmt.Sprintf("the cluster in %q", fsys.Join(dataDir(src), name))
+}
+
+func withSlots(layout *split.Layout) []split.Shard {
+	if layout == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(layout.Shards), func(s split.Shard) bool { return len(s.Slots) == 0 })
+}
+
 // readNodes returns the slots of each shard of the cluster, if anything lists them, and refuses too few AOFs.
 func (c *cluster) readNodes() (nodes []split.Shard, err error) {
 	layout, countedBy := c.options.Nodes, "the list of nodes"
 	for i := 0; layout == nil && i < len(c.members); i++ {
-		src, name := c.members[i], nodesFile(c.members[i])
-		if file, _, err := fsys.OpenIn(src.Tree, dataDir(src), name); err == nil {
-			layout, _ = split.ParseNodes(file) // a result that needs it says so
-			countedBy = fmt.Sprintf("the cluster in %q", fsys.Join(dataDir(src), name))
-			_ = file.Close() // it was only read
-		}
+		layout, countedBy = layoutAround(c.members[i])
 	}
-	if layout == nil {
-		return nil, nil
-	}
-	nodes = slices.DeleteFunc(slices.Clone(layout.Shards), func(s split.Shard) bool { return len(s.Slots) == 0 })
+	nodes = withSlots(layout)
 	if len(nodes) > len(c.members) && !c.Undo.AllowLoss {
 		return nil, &MissingShardsError{Given: len(c.members), Shards: len(nodes), CountedBy: countedBy}
 	}

@@ -280,7 +280,7 @@ func (r *run) replay(live *apply.Shown) (_ *source.Data, err error) {
 	if r.Backup != nil && rescue.Restored()+rescue.Applied == 0 && len(rescue.LeftOut()) == 0 {
 		return nil, fault.Dataf("%q brings nothing back: each of its keys has expired, is not selected, or has a newer value. Is it from before the flush?", r.Backup.Path)
 	}
-	if err := r.addReusedByName(rescue); err != nil {
+	if err := cmp.Or(r.addReusedByName(rescue), r.checkNotOneShard(rescue)); err != nil {
 		return nil, err
 	}
 	r.Rescue = rescue

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"regexp"
 	"strings"
@@ -19,7 +20,8 @@ import (
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 )
 
-const largestFile = 1 << 30
+// A file at these limits takes about 1 GB.
+const largestFile, mostLines = 256 << 20, 8_000_000
 
 var (
 	// numbered is how redis-cli shows an item of an array on a terminal.
@@ -40,17 +42,26 @@ type Lists struct {
 // Read adds the names of a file. Empty lines are passed over.
 func (l *Lists) Read(r io.Reader) error {
 	var all strings.Builder
+	if file, ok := r.(fs.File); ok {
+		if info, err := file.Stat(); err == nil {
+			all.Grow(int(min(info.Size(), largestFile)) + 1)
+		}
+	}
 	if _, err := io.Copy(&all, io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), largestFile+1)); err != nil {
 		return err
 	} else if all.Len() > largestFile {
-		return fmt.Errorf("it is above the limit of %s", display.Size(largestFile))
+		return fmt.Errorf("it is above the limit of %s: give it as several files", display.Size(largestFile))
 	}
 	text, lineEnd := all.String(), "\n"
 	if !strings.Contains(text, lineEnd) {
 		lineEnd = "\r"
 	}
+	count := strings.Count(text, lineEnd)
+	if count > mostLines {
+		return fmt.Errorf("it has more than the limit of %s lines: give it as several files", display.Number(mostLines))
+	}
 	if l.Names == nil {
-		l.Names = selection.NewList(min(strings.Count(text, lineEnd), len(text)/8))
+		l.Names = selection.NewList(min(count, len(text)/8))
 	}
 	defer l.Names.Settle()
 	lines := func(yield func(string) bool) {

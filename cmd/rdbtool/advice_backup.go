@@ -15,7 +15,8 @@ func (f failure) backupAdvice() string {
 	}
 	switch {
 	case errors.Is(f.err, replica.ErrForbidden):
-		return "For a copy without replication, though not of a single moment, use --scan (and no --follow)."
+		return "For a copy without replication, though not of a single moment, use --scan (and no --follow).\n" +
+			"If the server has PSYNC under another name, add --rename-command NAME=PSYNC."
 	case errors.Is(f.err, backup.ErrEviction), errors.Is(f.err, replica.ErrBacklog):
 		return "Back up a replica, or raise maxmemory. For a full cache that evicts by itself, add --allow-eviction."
 	case errors.Is(f.err, backup.ErrRejection):

@@ -3,6 +3,8 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"regexp"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
@@ -11,6 +13,8 @@ import (
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
+
+var hostAndPort = regexp.MustCompile(`^[\w.-]+:\d{2,5}$`)
 
 func (f failure) sourceAdvice() string {
 	if hidden, ok := errors.AsType[*source.HiddenRDBError](f.err); ok {
@@ -22,6 +26,10 @@ func (f failure) sourceAdvice() string {
 		return "Make sure that the server is stopped, and add --server-stopped. Or write to a new name with -o."
 	case is[*publish.UnprovenError](err):
 		return "Write to a new name. Or make sure that no server uses it, and remove it first."
+	case errors.Is(err, aofrepair.ErrNeedsDatabase):
+		return "Add --assume-db and that database."
+	case errors.Is(err, fs.ErrNotExist) && hostAndPort.MatchString(f.path):
+		return "For a running server, give its URL: redis://" + f.path
 	case f.cmd.Name() == "backup": // it has no source to repair
 	case errors.Is(err, source.ErrUnlistedFile):
 		return "To add it to the AOF or to leave it out: rdbtool aof repair " + f.path + "\nIf it is obsolete, move it out of the directory."

@@ -12,7 +12,7 @@ type aofSource struct{}
 func (a *app) aofCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "aof",
-		Short: "List, repair or compact the commands of an AOF",
+		Short: "Undo a flush or a bad write; repair, list or compact an AOF",
 		Example: `  rdbtool aof log appendonlydir --match 'user:*'
   rdbtool aof repair appendonlydir
   rdbtool aof rewrite appendonlydir -o compact`,
@@ -28,6 +28,8 @@ func (a *app) aofCommand() *cobra.Command {
 			return usagef("choose log, repair or rewrite")
 		},
 	}
-	cmd.AddCommand(a.aofLogCommand(), a.aofRepairCommand(), a.aofRewriteCommand())
+	repair := a.aofRepairCommand()
+	repair.SuggestFor = []string{"undo", "rescue", "recover", "fix"}
+	cmd.AddCommand(a.aofLogCommand(), repair, a.aofRewriteCommand())
 	return cmd
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -118,24 +117,14 @@ func parseConflictPolicy(text string) (rewrite.ConflictPolicy, error) {
 	return policy, nil
 }
 
-// parseMoment reads a command's number or a time.
-func (f *undoFlags) parseMoment(text string) (number int64, t time.Time, err error) {
-	if _, notNumber := strconv.ParseInt(text, 10, 64); notNumber == nil {
-		number, err = parseCommandNumber(text)
-	} else {
-		t, err = f.app.parseTime(text)
-	}
-	return number, t, err
-}
-
 func (f *undoFlags) parseSince(text string) (err error) {
-	f.chosen.First, f.chosen.Since, err = f.parseMoment(text)
+	f.chosen.First, f.chosen.Since, err = f.app.parseMoment(text)
 	return err
 }
 
 func (f *undoFlags) parseBefore(text string) (err error) {
 	var t time.Time
-	if f.chosen.Before, t, err = f.parseMoment(text); !t.IsZero() {
+	if f.chosen.Before, t, err = f.app.parseMoment(text); !t.IsZero() {
 		f.chosen.Until = t.Add(-time.Second)
 	}
 	return err

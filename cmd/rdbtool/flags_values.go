@@ -20,15 +20,29 @@ import (
 // In the usage texts, a word in backquotes names the flag's value.
 
 func choiceFlag[T ~string](flags *pflag.FlagSet, value *T, name, usage string, choices ...T) {
+	parsedFlag(flags, value, name, usage, func(text string) (T, error) { return parseChoice(text, choices) })
+}
+
+func parseChoice[T ~string](text string, choices []T) (T, error) {
+	if choice := T(strings.ToLower(text)); slices.Contains(choices, choice) {
+		return choice, nil
+	}
 	names := make([]string, len(choices))
 	for i, choice := range choices {
 		names[i] = string(choice)
 	}
-	flags.Func(name, usage, func(text string) error {
-		if *value = T(strings.ToLower(text)); !slices.Contains(choices, *value) {
-			return fmt.Errorf("choose from %s", strings.Join(names, ", "))
+	return "", fmt.Errorf("choose from %s", strings.Join(names, ", "))
+}
+
+// conflictFlag adds --on-conflict. Every command takes "fail" for it, which here is the default.
+func conflictFlag[T ~string](flags *pflag.FlagSet, value *T, usage string, choices ...T) {
+	const fail = "fail"
+	parsedFlag(flags, value, "on-conflict", usage, func(text string) (T, error) {
+		choice, err := parseChoice(text, append(choices, fail))
+		if choice == fail {
+			return "", err
 		}
-		return nil
+		return choice, err
 	})
 }
 
@@ -70,6 +84,16 @@ func (a *app) parseTime(text string) (time.Time, error) {
 		a.say(fmt.Sprintf("%q has no time zone, so it is read in this machine's, %s: %s.", text, t.Format("MST (-07:00)"), display.Time(t)))
 	}
 	return t, err
+}
+
+// parseMoment reads a time, or the number of a command.
+func (a *app) parseMoment(text string) (number int64, t time.Time, err error) {
+	if _, notNumber := strconv.ParseInt(text, 10, 64); notNumber == nil {
+		number, err = parseCommandNumber(text)
+	} else {
+		t, err = a.parseTime(text)
+	}
+	return number, t, err
 }
 
 func targetFlag(flags *pflag.FlagSet, target *rdb.Target, usage string) {

@@ -123,7 +123,7 @@ func (f *convertFlags) addModules(cmd *cobra.Command) {
 }
 
 func (f *convertFlags) addOnConflict(cmd *cobra.Command) {
-	choiceFlag(cmd.Flags(), &f.options.OnConflict, "on-conflict", "`WHICH` of the keys of one name to keep: first or last (default: stop)", prepare.KeepFirst, prepare.KeepLast)
+	conflictFlag(cmd.Flags(), &f.options.OnConflict, "`WHICH` of the keys of one name to keep: first, last or fail (the default)", prepare.KeepFirst, prepare.KeepLast)
 }
 
 // addRenaming adds the adjustments that leave TTLs alone.

@@ -61,6 +61,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && cmd == root && !is[usageError](err) && len(args) > 0 {
+		err = withSuggestions(root, args[0], err)
+	}
 	return a.report(ctx, cmd, err)
 }
 
@@ -69,11 +72,12 @@ func (a *app) rootCommand() *cobra.Command {
 		Use:   "rdbtool",
 		Short: "Read, check, convert and repair Redis and Valkey files",
 		Long: `rdbtool works on the RDB and AOF files of Redis and Valkey, with no
-server running. It never changes a source unless you say --in-place.
+server running, and copies live servers. It never changes a source file unless
+you say --in-place.
 
 SOURCE is an RDB, an AOF file, an AOF directory or its manifest, a data
-directory, a tar archive, JSON lines, any of those files in gzip or zstd, or -
-for standard input.
+directory, a tar archive, JSON lines, any of those files in gzip or zstd, a
+server's URL, or - for standard input.
 DEST is x.rdb (an RDB), x.aof (commands) or x/ (an AOF directory).
 Both can be s3://BUCKET/KEY, and a SOURCE an https:// link.
 
@@ -86,13 +90,12 @@ needed; 2 wrong usage or an I/O failure; 130 interrupted.`,
 		Version:       buildVersion(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		// Cobra knows only one level, and indents its list with tabs.
+		DisableSuggestions:         true,
+		SuggestionsMinimumDistance: 2,
 	}
 	root.SetFlagErrorFunc(flagError)
-	root.AddCommand(
-		a.inspectCommand(), a.browseCommand(), a.grepCommand(), a.dumpCommand(), a.getCommand(), a.checkCommand(), a.diffCommand(), a.digestCommand(),
-		a.convertCommand(), a.splitCommand(), a.salvageCommand(), a.aofCommand(), a.backupCommand(), a.restoreCommand(), a.syncCommand(),
-		manCommand(),
-	)
+	a.addCommands(root)
 	a.addServerFlags(root)
 	// Cobra would print an unknown topic itself, and that may be a URL with a password.
 	root.InitDefaultHelpCmd()

@@ -35,7 +35,7 @@ without RESTORE gets plain commands, and URL may be that of a twemproxy.
 	changes.addAdjustments(cmd)
 	job, flags := restorejob.Job{Events: a.console.Events(), OnPhase: a.console.Rename}, cmd.Flags()
 	flags.BoolVar(&job.DryRun, "dry-run", false, "make every check, say what would be restored, and write nothing")
-	choiceFlag(flags, &job.OnConflict, "on-conflict", "`WHAT` to do with a key that the server has: replace or skip (default: stop)", restore.Replace, restore.Skip)
+	conflictFlag(flags, &job.OnConflict, "`WHAT` to do with a key that the server has: replace, skip or fail (the default)", restore.Replace, restore.Skip)
 	flags.BoolVar(&job.AllowEviction, "allow-eviction", false, "go on even if the server must evict keys to make room")
 	parsedFlag(flags, &job.Rate, "rate", "send no more than this `RATE` a second: keys, such as 5000, or bytes, such as 20mb", restore.ParseRate)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

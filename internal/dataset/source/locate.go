@@ -85,7 +85,7 @@ func locate(tree fsys.Tree, path string) (Location, error) {
 	if err != nil {
 		return Location{}, err
 	}
-	var aofDirs, aofFiles, snapshots []string
+	var aofDirs, aofFiles, snapshots, compressed []string
 	for _, entry := range entries {
 		name := fsys.Join(path, entry.Name())
 		info, err := tree.Stat(name)
@@ -102,6 +102,8 @@ func locate(tree fsys.Tree, path string) (Location, error) {
 			aofFiles = append(aofFiles, name)
 		case ext == ".rdb":
 			snapshots = append(snapshots, name)
+		case (ext == ".gz" || ext == ".zst") && isDataName(strings.TrimSuffix(entry.Name(), ext)):
+			compressed = append(compressed, name)
 		}
 	}
 	all := slices.Concat(aofDirs, aofFiles, snapshots)
@@ -113,6 +115,8 @@ func locate(tree fsys.Tree, path string) (Location, error) {
 		chosen, err = choose(path, aofFiles, aof.DefaultPrefix)
 	case len(snapshots) > 0:
 		chosen, err = choose(path, snapshots, defaultRDB)
+	case len(compressed) > 0:
+		err = &Error{path, fmt.Errorf("%w that a server loads, but compressed files: name one, such as %q", ErrEmptyDirectory, compressed[len(compressed)-1])}
 	default:
 		err = &Error{path, ErrEmptyDirectory}
 	}

@@ -55,7 +55,7 @@ func sniff(head []byte, name string, expectAOF bool) (Kind, error) {
 	if namedAOF || expectAOF {
 		return AOF, nil
 	}
-	return 0, fmt.Errorf("%w; it starts with %q", err, head[:min(len(head), 16)])
+	return 0, fmt.Errorf("this is no AOF, JSON lines or commands, and %w; it starts with %q", err, head[:min(len(head), 16)])
 }
 
 // foreignKind names a file that is no RDB or AOF. Damage can put text at the start of

@@ -11,6 +11,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -53,6 +54,8 @@ func (r *Report) SetError(err error) {
 	case r.Whole, fault.Has[*rdb.FormatError](err), fault.Has[*aof.FormatError](err), fault.Has[*aof.TornError](err):
 	case isUnknown:
 		r.Unsupported = fmt.Sprintf("a newer or foreign format (%s)", cmp.Or(unknown.Format, fmt.Sprint("record type ", unknown.Record)))
+	case fault.Has[*source.HiddenRDBError](err):
+		r.Unsupported = "its AOF and its RDB differ"
 	case fault.IsLimit(err):
 		r.Unsupported = "past a limit, or not supported"
 	}

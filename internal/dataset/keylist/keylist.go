@@ -20,7 +20,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 )
 
-// A file at these limits takes about 1 GB.
+// A file at these limits takes under 1 GB.
 const largestFile, mostLines = 256 << 20, 8_000_000
 
 var (

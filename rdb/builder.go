@@ -9,8 +9,9 @@ import (
 const (
 	// headRoom is kept free before the elements, for the counts that precede them.
 	headRoom = 24
-	// spillAbove is the size from which a value under construction moves to a temporary file.
-	spillAbove = 16 << 20
+	// spillAbove is the size from which a value under construction moves to a temporary file. Growing the
+	// buffer and copying the value take several times as much memory.
+	spillAbove = 2 << 20
 	// MaxRedisFieldExpiry is the latest expiry time that Redis can give a hash field.
 	MaxRedisFieldExpiry = 1<<46 - 1
 )

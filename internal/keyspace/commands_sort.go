@@ -133,11 +133,8 @@ func ranked(r *record) (n int, between func(from, to int) [][]byte, err error) {
 		if err != nil {
 			return 0, nil, err
 		}
-		return l.len(), func(from, to int) (elements [][]byte) {
-			for i := from; i < to; i++ {
-				elements = append(elements, l.at(i))
-			}
-			return elements
+		return l.len(), func(from, to int) [][]byte {
+			return slices.Collect(l.between(from, to, new(numerals)))
 		}, nil
 	}
 	z, err := valueOf[*zset](r)

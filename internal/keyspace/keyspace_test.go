@@ -116,36 +116,3 @@ func TestDictAgreesWithAMapAndKeepsOrder(t *testing.T) {
 		}
 	}
 }
-
-func TestMembersAgreeWithAListThroughBothForms(t *testing.T) {
-	type member struct{ name, payload string }
-	random := rand.New(rand.NewPCG(1, 0))
-	for round := range 60 {
-		var m members
-		var want []member
-		names, longest := []int{4, 70, 300}[round%3], []int{3, 40, 260, 2000}[round%4]
-		for step := range 2000 {
-			name := strings.TrimPrefix(strconv.Itoa(random.IntN(names)), "0")
-			at := slices.IndexFunc(want, func(w member) bool { return w.name == name })
-			if payload, found := m.find([]byte(name)); found != (at >= 0) || found && string(payload) != want[at].payload {
-				t.Fatalf("round %d, step %d: %q has %q, %v", round, step, name, payload, found)
-			}
-			next := member{name, strings.Repeat(string(rune('a'+step%26)), random.IntN(longest))}
-			if random.IntN(8) == 0 {
-				m.remove([]byte(name))
-				want = slices.DeleteFunc(want, func(w member) bool { return w.name == name })
-			} else if copy(m.put([]byte(name), len(next.payload)), next.payload); at >= 0 {
-				want[at] = next
-			} else {
-				want = append(want, next)
-			}
-		}
-		var got []member
-		for name, payload := range m.all() {
-			got = append(got, member{string(name), string(payload)})
-		}
-		if m.len() != len(want) || !slices.Equal(got, want) {
-			t.Fatalf("round %d: %d members, %q, want %q", round, m.len(), got, want)
-		}
-	}
-}

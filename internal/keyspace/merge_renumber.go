@@ -226,8 +226,8 @@ func (r *renumbering) checkMembers(key []byte, lost *record) error {
 func (r *renumbering) owedID(s *stream) []byte {
 	for _, g := range s.groups.all() {
 		for _, id := range append((*g).pending.idsFrom(rdb.StreamID{}, math.MaxInt64), idsAfter(&s.entries, (*g).lastID, math.MaxInt64)...) {
-			packed, _ := s.entries.get(id)
-			for i, text := range packed.appendTo(nil) {
+			fields, _ := s.entries.get(id)
+			for i, text := range fields {
 				if n, isID := reuse.ParseID(text); i%2 == 1 && isID && slices.ContainsFunc(r.suspects, func(s reuse.Suspect) bool { return r.ids[s.Prefix][n] != 0 }) {
 					return text
 				}

@@ -32,8 +32,8 @@ func (u *Undo) mergeStreams(old *stream, t *trace, newer *stream) Outcome {
 	firstNewer, _ := newer.entries.ends()
 	mergeGroups(old, newer, len(reused) == 0 && (newer.entries.len() == 0 || firstNewer.Compare(old.lastID) > 0))
 
-	for id, fields := range newer.entries.all() {
-		old.entries.set(id, fields)
+	for e := range newer.entries.whole() {
+		old.entries.set(e.ID, e.Fields)
 	}
 	old.lastID, old.maxDeleted = laterID(old.lastID, newer.lastID), laterID(old.maxDeleted, newer.maxDeleted)
 	if newer.entriesAdded > uint64(newer.entries.len()) {
@@ -42,7 +42,7 @@ func (u *Undo) mergeStreams(old *stream, t *trace, newer *stream) Outcome {
 	}
 	old.entriesAdded += newer.entriesAdded - min(newer.entriesAdded, uint64(len(reused)))
 	old.idempotency = mergeIdempotency(old.idempotency, newer.idempotency)
-	if t.unread = int64(len(unread.entries)); u.rules.Redeliver && t.unread > 0 && !unread.redeliver(old) {
+	if t.unread = int64(len(unread.entries)); u.rules.Redeliver && t.unread > 0 && !unread.redeliver(old, newer) {
 		t.doubt = cmp.Or(t.doubt, doubtRedelivered)
 	}
 	return Merged
@@ -105,7 +105,7 @@ func mergeGroups(old, newer *stream, continues bool) {
 
 // unreadEntries are old entries that some group had not read, and now never would.
 type unreadEntries struct {
-	entries []idItem[entryFields]
+	entries []rdb.StreamEntry
 	// readTo has how far each group had read the old stream. One that it lacks wants none of it.
 	readTo map[string]rdb.StreamID
 }
@@ -138,34 +138,33 @@ func findUnread(old, newer *stream, reused []rdb.StreamID) unreadEntries {
 	slices.SortFunc(ids, rdb.StreamID.Compare)
 	for _, id := range slices.Compact(ids) {
 		fields, _ := old.entries.get(id)
-		u.entries = append(u.entries, idItem[entryFields]{id, fields})
+		u.entries = append(u.entries, rdb.StreamEntry{ID: id, Fields: fields})
 	}
 	return u
 }
 
 // redeliver moves the entries to the end of the merged stream. It reports false if a group will get some twice.
-func (u unreadEntries) redeliver(s *stream) (once bool) {
+func (u unreadEntries) redeliver(s, newer *stream) (once bool) {
 	newIDs := make([]rdb.StreamID, len(u.entries))
 	_, last := s.entries.ends()
 	for i, e := range u.entries {
 		pending := false
 		for _, g := range s.groups.all() {
-			pending = pending || (*g).pending.has(e.id)
+			pending = pending || (*g).pending.has(e.ID)
 		}
 		// Where the ID was used again, it now belongs to a newer entry.
-		if fields, _ := s.entries.get(e.id); !pending && len(fields) > 0 && &fields[0] == &e.value[0] {
-			s.entries.remove(e.id)
-			s.maxDeleted = laterID(s.maxDeleted, e.id)
+		if !pending && !newer.entries.has(e.ID) && s.entries.remove(e.ID) > 0 {
+			s.maxDeleted = laterID(s.maxDeleted, e.ID)
 		}
 		s.lastID, s.entriesAdded = nextID(s.lastID), s.entriesAdded+1
 		newIDs[i] = s.lastID
-		s.entries.set(s.lastID, e.value)
+		s.entries.set(s.lastID, e.Fields)
 	}
 	once = true
 	for name, slot := range s.groups.all() {
 		g, read := *slot, len(u.entries)
 		if readTo, wants := u.readTo[string(name)]; wants {
-			read = sort.Search(read, func(i int) bool { return u.entries[i].id.Compare(readTo) > 0 })
+			read = sort.Search(read, func(i int) bool { return u.entries[i].ID.Compare(readTo) > 0 })
 		}
 		g.entriesRead = unknownCount
 		switch {

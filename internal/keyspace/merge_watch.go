@@ -3,6 +3,7 @@ package keyspace
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -197,13 +198,13 @@ func markedEntry(name []byte) (id rdb.StreamID, ok bool) {
 func groupMark(name []byte) []byte { return append([]byte{'g'}, name...) }
 
 func consumerMark(group, name []byte) []byte {
-	return append([]byte{'c'}, packFields([][]byte{group, name})...)
+	return slices.Concat(binary.AppendUvarint([]byte{'c'}, uint64(len(group))), group, name)
 }
 
 // markedConsumer is the reverse of consumerMark.
 func markedConsumer(mark []byte) (group, name []byte) {
-	fields := entryFields(mark[1:]).appendTo(nil)
-	return fields[0], fields[1]
+	size, at := uvarintAt(mark, 1)
+	return mark[at:][:size], mark[at:][size:]
 }
 
 func itemMark(index uint64) []byte { return binary.BigEndian.AppendUint64(nil, index) }

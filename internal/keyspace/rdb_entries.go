@@ -200,7 +200,7 @@ func (f Format) holdsKey(keys *keyTable, key []byte, r *record, b *rdb.Builder) 
 		}
 	}
 	// The builder is the one authority on what a target holds.
-	value, err := r.value.encode(b, f.Target)
+	value, err := sample(r.value).encode(b, f.Target)
 	if err == nil && !f.Version.Holds(value.Encoding()) {
 		return &rdb.UnsupportedError{What: "a value of type " + value.Type().String(), By: f.Version.String()}
 	}

@@ -40,41 +40,6 @@ func emptyForm(kind rdb.Type) form {
 	return formOpen
 }
 
-// flatten returns the form of a value and where it keeps its bytes, or formOpen and nil if it is not flat.
-func flatten(value object) (form, *[]byte) {
-	switch v := value.(type) {
-	case *str:
-		if len(v.data) <= flatBytes {
-			return formString, &v.data
-		}
-	case *list:
-		if v.long == nil {
-			return formList, (*[]byte)(&v.packed)
-		}
-	case *set:
-		return v.flatten(formSet)
-	case *hash:
-		return v.fields.flatten(formHash)
-	case *zset:
-		if v.large {
-			return v.scores.flatten(formLargeZset)
-		}
-		return v.scores.flatten(formZset)
-	case *encoded:
-		if len(v.packed) <= flatBytes {
-			return formEncoded, &v.packed
-		}
-	}
-	return formOpen, nil
-}
-
-func (m *members) flatten(as form) (form, *[]byte) {
-	if m.indexed != nil {
-		return formOpen, nil
-	}
-	return as, (*[]byte)(&m.packed)
-}
-
 // flattenRecord is flatten for a value that is all there is to its record, besides the expiry.
 func flattenRecord(r *record) (form, *[]byte) {
 	if r.extras != nil {
@@ -119,7 +84,7 @@ func (s *shells) around(f form, data []byte, e expiry) *record {
 	case formString:
 		return refill(&s.str, str{data}, e)
 	case formList:
-		return refill(&s.list, list{packed: data}, e)
+		return refill(&s.list, list{packed: listBlock{data}}, e)
 	case formSet:
 		return refill(&s.set, set{members{packed: data}}, e)
 	case formHash:

@@ -50,7 +50,6 @@ type trail struct {
 	block  block
 	open   *openKey
 	inside *dict[struct{}]
-	queue  *deque
 }
 
 // Warm brings into the processor's cache what the next commands are likely to need. It changes no data,
@@ -119,88 +118,22 @@ func warmRecords(trails []trail) []trail {
 	}
 	large := trails[:0]
 	for _, t := range trails {
-		if t.inside, t.queue = warmValue(t.open.record.value); t.inside != nil || t.queue != nil {
+		t.inside = warmValue(t.open.record.value)
+		if t.inside != nil {
 			large = append(large, t)
 		}
 	}
 	return large
 }
 
-// warmValue asks for the contents of a small value, and for the header of a large one, which it returns.
-func warmValue(value object) (inside *dict[struct{}], queue *deque) {
-	var data []byte
-	switch value := value.(type) {
-	case *str:
-		data = value.data
-	case *list:
-		data, queue = value.packed, value.long
-	case *set:
-		data, inside = value.packed, value.indexed
-	case *hash:
-		data, inside = value.fields.packed, value.fields.indexed
-	case *zset:
-		data, inside = value.scores.packed, value.scores.indexed
-	case *encoded:
-		data = value.packed
-	}
-	switch {
-	case inside != nil:
-		prefetch.Value(inside)
-	case queue != nil:
-		prefetch.Value(queue)
-	case cap(data) > 0:
-		prefetch.Slice(data[:min(cap(data), warmBytes)])
-	}
-	return inside, queue
-}
-
 func warmElements(trails []trail) {
 	for _, t := range trails {
-		if q := t.queue; q != nil {
-			prefetch.Value(q.slot(0))
-			prefetch.Value(q.slot(q.n - 1))
-			q.elements.warm(ref(len(q.elements.data) - 1))
-		} else {
-			t.inside.warmIndex(t.element)
-		}
+		t.inside.warmIndex(t.element)
 	}
 	for _, t := range trails {
-		if t.inside != nil {
-			prefetch.Value(t.inside.candidate(t.element))
-		}
+		prefetch.Value(t.inside.candidate(t.element))
 	}
 	for _, t := range trails {
-		if t.inside == nil {
-			continue
-		}
-		if item := t.inside.candidate(t.element); item != nil {
-			t.inside.names.warm(item.name)
-		}
+		t.inside.warmName(t.element)
 	}
-}
-
-func (d *dict[V]) warmIndex(hash uint32) {
-	if d.index != nil {
-		prefetch.Value(&d.index[hash&uint32(len(d.index)-1)])
-	}
-}
-
-// candidate returns the item that the index most likely has for a hash, or nil. It reads no item.
-func (d *dict[V]) candidate(hash uint32) *dictItem[V] {
-	if d.index == nil {
-		return nil
-	}
-	mask := uint32(len(d.index) - 1)
-	for slot := hash & mask; d.index[slot] != 0; slot = (slot + 1) & mask {
-		if entry := d.index[slot]; entry^hash <= mask {
-			return &d.items[entry&mask-1]
-		}
-	}
-	return nil
-}
-
-// warm asks for the start of a string.
-func (a *arena) warm(at ref) {
-	const usualString = 24
-	prefetch.Slice(a.data[at:min(int(at)+usualString, len(a.data))])
 }

@@ -136,10 +136,10 @@ var functionRows = map[string]functions{
 	"HPEXPIRE":     {apply: hexpire(inMilliseconds), undo: byField(noteFieldTTLs)},
 	"HEXPIREAT":    {apply: hexpire(atSecond), undo: byField(noteFieldTTLs)},
 	"HPEXPIREAT":   {apply: hexpire(atMillisecond), undo: byField(noteFieldTTLs)},
-	"HPERSIST":     {apply: changeFields(func(h *hash, name []byte) { h.setExpiry(name, noExpiry) }), undo: byField(noteFieldTTLs)},
+	"HPERSIST":     {apply: changeFields(persistField), undo: byField(noteFieldTTLs)},
 	"HSETEX":       {apply: hsetex, watch: &watcher{before: watchTimedFields}, undo: byField(noteTimedFields)},
 	"HGETEX":       {apply: hgetex, undo: byField(noteFieldTTLs), logged: forms{"HPEXPIREAT,HPERSIST": nil}},
-	"HGETDEL":      {apply: changeFields((*hash).remove), watch: needsNoMark, undo: byField(noteRemovalFrom(4)), logged: forms{"HDEL": nil}},
+	"HGETDEL":      {apply: changeFields(deleteField), watch: needsNoMark, undo: byField(noteRemovalFrom(4)), logged: forms{"HDEL": nil}},
 
 	// Sorted sets.
 	"ZADD":                 {apply: zaddCommand, watch: &watcher{before: watchScores}, undo: byField(noteScores)},

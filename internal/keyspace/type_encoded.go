@@ -34,21 +34,26 @@ func (e *encoded) decode() (object, error) {
 		return &str{data}, err
 	case rdb.TypeList:
 		l := &list{}
-		return l, e.fill(&l.packed, func(el *rdb.Element) { l.push(el.Data, right) })
+		return l, e.fill(&l.packed.packing, func(el *rdb.Element, _ *fillRoom) { l.push(el.Data, right) })
 	case rdb.TypeSet:
 		s := &set{}
-		return s, e.fill(&s.packed, func(el *rdb.Element) { s.insert(el.Data) })
+		return s, e.fill(&s.packed, func(el *rdb.Element, room *fillRoom) {
+			s.put(new(room.seek(&s.members, el.Data)), el.Data, 0, mostMembers)
+		})
 	case rdb.TypeSortedSet:
 		z := &zset{}
-		return z, e.fill(&z.scores.packed, func(el *rdb.Element) { z.set(el.Data, el.Score) })
+		return z, e.fill(&z.scores.packed, func(el *rdb.Element, room *fillRoom) {
+			z.setAt(new(room.seek(&z.scores, el.Data)), el.Data, el.Score)
+		})
 	case rdb.TypeHash:
 		h := &hash{}
-		return h, e.fill(&h.fields.packed, func(el *rdb.Element) {
+		return h, e.fill(&h.fields.packed, func(el *rdb.Element, room *fillRoom) {
 			expiresAt := int64(noExpiry)
 			if el.HasExpiry {
 				expiresAt = max(el.ExpiresAt, 0)
 			}
-			h.set(el.Field, el.Data, expiresAt)
+			var integer [8]byte
+			h.setAt(new(room.seek(&h.fields, el.Field)), el.Field, itemOf(el.Data, &integer), expiresAt)
 		})
 	case rdb.TypeStream:
 		return decodeStream(v)
@@ -59,15 +64,38 @@ func (e *encoded) decode() (object, error) {
 	}
 }
 
-var packingRooms = sync.Pool{New: func() any { return new([packedBytes]byte) }}
+// fillRoom is memory in which to build a packed collection.
+type fillRoom struct {
+	data [8 * packedBytes]byte
+	// seen has a bit for the hash of each name so far.
+	seen [128]uint64
+}
+
+var fillRooms = sync.Pool{New: func() any { return new(fillRoom) }}
+
+// seek spares most names the scan of all those before them.
+func (room *fillRoom) seek(m *members, name []byte) spot {
+	if m.indexed != nil {
+		return m.seek(name)
+	}
+	hash := hashName(name)
+	word, bit := &room.seen[hash/64%uint32(len(room.seen))], uint64(1)<<(hash%64)
+	isNew := *word&bit == 0
+	*word |= bit
+	if isNew && m.packed.intWidth() == 0 {
+		return m.end()
+	}
+	return m.seek(name)
+}
 
 // fill gives each element to add, which builds a collection in p. It lends p room, to spare it growing.
-func (e *encoded) fill(p *packing, add func(*rdb.Element)) error {
-	room := packingRooms.Get().(*[packedBytes]byte)
-	defer packingRooms.Put(room)
-	*p = room[:0]
+func (e *encoded) fill(p *packing, add func(*rdb.Element, *fillRoom)) error {
+	room := fillRooms.Get().(*fillRoom)
+	defer fillRooms.Put(room)
+	clear(room.seen[:])
+	*p = room.data[:0]
 	err := e.value().Elements(func(el *rdb.Element) error {
-		add(el)
+		add(el, room)
 		return nil
 	})
 	*p = append(newPacking(len(*p)), *p...)
@@ -88,7 +116,7 @@ func (s *str) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 
 func (l *list) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeList, target)
-	for element := range l.all() {
+	for element := range l.between(0, l.len(), &numerals{reused: true}) {
 		b.Add(&rdb.Element{Data: element})
 	}
 	return b.Value()
@@ -96,7 +124,7 @@ func (l *list) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 
 func (s *set) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeSet, target)
-	for member := range s.all() {
+	for member := range s.each(&numerals{reused: true}) {
 		b.Add(&rdb.Element{Data: member})
 	}
 	return b.Value()
@@ -104,16 +132,37 @@ func (s *set) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 
 func (z *zset) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeSortedSet, target)
-	for member, score := range z.all() {
-		b.Add(&rdb.Element{Data: member, Score: score})
+	for member, payload := range z.scores.each(&numerals{reused: true}) {
+		b.Add(&rdb.Element{Data: member, Score: readScore(payload)})
 	}
 	return b.Value()
 }
 
 func (h *hash) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeHash, target)
-	for name, f := range h.all() {
+	digits := numerals{reused: true}
+	for name, payload := range h.fields.each(&numerals{reused: true}) {
+		f := readField(payload, &digits)
 		b.Add(&rdb.Element{Field: name, Data: f.value, ExpiresAt: f.expiresAt, HasExpiry: f.expiresAt != noExpiry})
 	}
 	return b.Value()
+}
+
+// sample returns a small value that a target holds exactly if it holds the given one.
+func sample(value object) object {
+	switch v := value.(type) {
+	case *stream:
+		bare := *v
+		bare.entries = entryLog{}
+		return &bare
+	case *hash:
+		latest := int64(noExpiry)
+		for _, payload := range v.fields.each(&numerals{skipped: true}) {
+			latest = max(latest, expiryOf(payload))
+		}
+		one := &hash{}
+		one.set(nil, nil, latest)
+		return one
+	}
+	return value
 }

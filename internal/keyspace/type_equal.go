@@ -3,6 +3,7 @@ package keyspace
 import (
 	"bytes"
 	"reflect"
+	"slices"
 
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -48,7 +49,7 @@ func sameContents(a, b object) bool {
 	case *zset:
 		return a.scores.equals(&b.(*zset).scores, func(x, y []byte) bool { return readScore(x) == readScore(y) })
 	case *hash:
-		return a.fields.equals(&b.(*hash).fields, func(x, y []byte) bool { return readField(x).equals(readField(y)) })
+		return a.fields.equals(&b.(*hash).fields, func(x, y []byte) bool { return readField(x, nil).equals(readField(y, nil)) })
 	case *array:
 		return a.equals(b.(*array))
 	case *stream:
@@ -87,8 +88,8 @@ func (s *stream) equals(other *stream) bool {
 	if !reflect.DeepEqual(s.info(), other.info()) {
 		return false
 	}
-	for id, fields := range s.entries.all() {
-		if theirs, found := other.entries.get(id); !found || !bytes.Equal(fields, theirs) {
+	for e := range s.entries.whole() {
+		if theirs, found := other.entries.get(e.ID); !found || !slices.EqualFunc(e.Fields, theirs, bytes.Equal) {
 			return false
 		}
 	}

@@ -196,13 +196,19 @@ func (q *geoQuery) search(rules geo.Rules) []geoMatch {
 	if q.source == nil {
 		return nil
 	}
-	matches := q.collect(q.area(rules))
+	area := q.area(rules)
+	matches := q.collect(area)
 	keep := len(matches)
 	if q.count > 0 {
 		keep = int(min(int64(keep), q.count))
 	}
 	if q.order == 0 && q.count > 0 && !q.anyFirst {
 		q.order = 1
+	}
+	if q.order != 0 || q.storesDistance || q.withDist {
+		for i := range matches {
+			matches[i].distance = area.Distance(matches[i].score)
+		}
 	}
 	if q.order != 0 {
 		sorted := keep
@@ -214,11 +220,12 @@ func (q *geoQuery) search(rules geo.Rules) []geoMatch {
 	return matches[:keep]
 }
 
-func (q *geoQuery) collect(area geo.Area) (matches []geoMatch) {
+func (q *geoQuery) collect(area geo.Area) []geoMatch {
+	matches := make([]geoMatch, 0, 64)
 	for from, to := range area.Ranges() {
-		for member, score := range q.source.between(q.source.rankOfScore(from), q.source.rankOfScore(to)) {
-			if distance, ok := area.Match(score); ok {
-				matches = append(matches, geoMatch{member, score, distance})
+		for member, score := range q.source.between(q.source.rankOfScore(from, false), q.source.rankOfScore(to, false)) {
+			if area.Holds(score) {
+				matches = append(matches, geoMatch{member: member, score: score})
 			}
 			if q.anyFirst && int64(len(matches)) == q.count {
 				return matches

@@ -1,16 +1,15 @@
 package keyspace
 
-import (
-	"encoding/binary"
-	"iter"
-	"strconv"
-)
+import "iter"
 
 // hash maps fields to values, each with an expiry time or none.
 type hash struct {
-	// The payload of a field is its value, its expiry time if it has had one, and a byte with the size of that.
+	// The payload of a field is its value, its expiry time if it has had one, and a byte with the width of
+	// that. The byte also has integerValue if the value is packed as one.
 	fields members
 }
+
+const integerValue = 0x80
 
 // hashField is what a field holds. The value lasts until the hash next changes.
 type hashField struct {
@@ -21,15 +20,30 @@ type hashField struct {
 // noExpiry marks a field that does not expire. Real expiry times are never negative.
 const noExpiry = -1
 
-const expirySize = 8
-
-func readField(payload []byte) hashField {
+// splitField returns the parts of a payload. The expiry time may be empty.
+func splitField(payload []byte) (value item, expiry []byte) {
 	last := len(payload) - 1
-	if payload[last] == 0 {
-		return hashField{payload[:last:last], noExpiry}
+	end := last - int(payload[last]&^integerValue)
+	value.body = payload[:end]
+	if payload[last]&integerValue != 0 {
+		value.head = longHead + byte(end)
 	}
-	end := last - expirySize
-	return hashField{payload[:end:end], int64(binary.LittleEndian.Uint64(payload[end:]))}
+	return value, payload[end:last]
+}
+
+// expiryOf returns the expiry time in a payload, which is empty for a missing field.
+func expiryOf(payload []byte) int64 {
+	if len(payload) > 0 {
+		if _, expiry := splitField(payload); len(expiry) > 0 {
+			return readInt(expiry)
+		}
+	}
+	return noExpiry
+}
+
+func readField(payload []byte, digits *numerals) hashField {
+	value, _ := splitField(payload)
+	return hashField{value.text(digits), expiryOf(payload)}
 }
 
 func (h *hash) clone() object { return &hash{h.fields.copy()} }
@@ -40,7 +54,7 @@ func (h *hash) len() int { return h.fields.len() }
 func (h *hash) field(name []byte) (hashField, bool) {
 	if h != nil {
 		if payload, found := h.fields.find(name); found {
-			return readField(payload), true
+			return readField(payload, nil), true
 		}
 	}
 	return hashField{expiresAt: noExpiry}, false
@@ -51,32 +65,38 @@ func (h *hash) get(name []byte) ([]byte, bool) {
 	return f.value, found
 }
 
-func (h *hash) has(name []byte) bool {
-	_, found := h.field(name)
-	return found
-}
+func (h *hash) has(name []byte) bool { return h != nil && h.fields.seek(name).found }
 
-// set gives a field an expiry time and a value, which must not be borrowed from another field.
+// set gives a field an expiry time and a value, which must not be borrowed from the hash.
 func (h *hash) set(name, value []byte, expiresAt int64) {
-	tail := 0
+	var room [8]byte
+	h.setAt(new(h.fields.seek(name)), name, itemOf(value, &room), expiresAt)
+}
+
+// setAt is set for a field that has been sought.
+func (h *hash) setAt(s *spot, name []byte, value item, expiresAt int64) {
+	width := 0
 	if expiresAt != noExpiry {
-		tail = expirySize
+		width = intWidth(expiresAt)
+	} else if spare := len(s.payload) - len(value.body) - 1; spare > 0 && spare <= 8 {
+		width = spare // A field that keeps its size stays where it is.
 	}
-	payload := h.fields.put(name, len(value)+tail+1)
-	rest := payload[copy(payload, value):]
-	rest[tail] = byte(tail)
-	if tail > 0 {
-		binary.LittleEndian.PutUint64(rest, uint64(expiresAt))
+	payload := h.fields.put(s, name, len(value.body)+width+1, mostFields)
+	rest := payload[copy(payload, value.body):]
+	writeInt(rest[:width], expiresAt)
+	rest[width] = byte(width)
+	if value.head > longHead {
+		rest[width] |= integerValue
 	}
 }
 
-// setExpiry changes the expiry time of a field that exists. Only its first one costs a copy of the value.
-func (h *hash) setExpiry(name []byte, expiresAt int64) {
-	payload, _ := h.fields.find(name)
-	if value := readField(payload).value; len(payload) > len(value)+1 {
-		binary.LittleEndian.PutUint64(payload[len(value):], uint64(expiresAt))
+// setExpiry changes the expiry time of a field that was found. Only a wider one costs a copy of the value.
+func (h *hash) setExpiry(s *spot, name []byte, expiresAt int64) {
+	if value, expiry := splitField(s.payload); len(expiry) >= intWidth(expiresAt) {
+		writeInt(expiry, expiresAt)
 	} else if expiresAt != noExpiry {
-		h.set(name, value, expiresAt)
+		var room [64]byte
+		h.setAt(s, name, item{value.head, append(room[:0], value.body...)}, expiresAt)
 	}
 }
 
@@ -84,8 +104,9 @@ func (h *hash) remove(name []byte) { h.fields.remove(name) }
 
 func (h *hash) all() iter.Seq2[[]byte, hashField] {
 	return func(yield func([]byte, hashField) bool) {
-		for name, payload := range h.fields.all() {
-			if !yield(name, readField(payload)) {
+		var digits numerals
+		for name, payload := range h.fields.each(&digits) {
+			if !yield(name, readField(payload, &digits)) {
 				return
 			}
 		}
@@ -93,8 +114,8 @@ func (h *hash) all() iter.Seq2[[]byte, hashField] {
 }
 
 func (h *hash) hasExpiries() bool {
-	for _, f := range h.all() {
-		if f.expiresAt != noExpiry {
+	for _, payload := range h.fields.each(&numerals{skipped: true}) {
+		if expiryOf(payload) != noExpiry {
 			return true
 		}
 	}
@@ -164,18 +185,18 @@ func hincrby(c *call) error {
 	if err != nil {
 		return err
 	}
-	f, found := h.field(c.args[2])
-	if found {
-		old, err := parseInt(f.value)
-		if err != nil {
-			return err
+	s := h.fields.seek(c.args[2])
+	if s.found {
+		old, _ := splitField(s.payload)
+		if old.head <= longHead {
+			return errNotInteger
 		}
-		if n, err = addInts(old, n); err != nil {
+		if n, err = addInts(readInt(old.body), n); err != nil {
 			return err
 		}
 	}
-	var digits [20]byte
-	h.set(c.args[2], strconv.AppendInt(digits[:0], n, 10), f.expiresAt)
+	var room [8]byte
+	h.setAt(&s, c.args[2], intItem(n, &room), expiryOf(s.payload))
 	return c.replyInt(n)
 }
 

@@ -42,15 +42,15 @@ func (c *call) resolveFieldTTL(ttl *ttlChange) error {
 	return err
 }
 
-// eachField calls change for each of the named fields that exists, with its expiry time.
-func (c *call) eachField(names [][]byte, change func(h *hash, name []byte, expiresAt int64)) error {
+// eachField calls change for each of the named fields that exists, with where it is.
+func (c *call) eachField(names [][]byte, change func(h *hash, s spot, name []byte)) error {
 	h, err := lookup[*hash](c, c.args[1])
 	if h == nil {
 		return err
 	}
 	for _, name := range names {
-		if f, found := h.field(name); found {
-			change(h, name, f.expiresAt)
+		if s := h.fields.seek(name); s.found {
+			change(h, s, name)
 		}
 	}
 	c.dropIfEmpty(c.args[1], h)
@@ -73,24 +73,28 @@ func hexpire(form timeForm) func(*call) error {
 		if err := c.resolveFieldTTL(&ttl); err != nil {
 			return err
 		}
-		return c.eachField(names, func(h *hash, name []byte, expiresAt int64) {
-			if condition.allows(expiresAt != noExpiry, expiresAt, ttl.expiresAt) {
-				h.setExpiry(name, ttl.expiresAt)
+		return c.eachField(names, func(h *hash, s spot, name []byte) {
+			if expiresAt := expiryOf(s.payload); condition.allows(expiresAt != noExpiry, expiresAt, ttl.expiresAt) {
+				h.setExpiry(&s, name, ttl.expiresAt)
 			}
 		})
 	}
 }
 
 // changeFields is for the commands that take fields and no option.
-func changeFields(change func(h *hash, name []byte)) func(*call) error {
+func changeFields(change func(h *hash, s spot, name []byte)) func(*call) error {
 	return func(c *call) error {
 		names, err := parseFields(c.args[2:], 1, nil)
 		if err != nil {
 			return err
 		}
-		return c.eachField(names, func(h *hash, name []byte, _ int64) { change(h, name) })
+		return c.eachField(names, change)
 	}
 }
+
+func persistField(h *hash, s spot, name []byte) { h.setExpiry(&s, name, noExpiry) }
+
+func deleteField(h *hash, _ spot, name []byte) { h.remove(name) }
 
 func hgetex(c *call) error {
 	var ttl ttlChange
@@ -101,9 +105,9 @@ func hgetex(c *call) error {
 	if err := c.resolveFieldTTL(&ttl); err != nil {
 		return err
 	}
-	return c.eachField(names, func(h *hash, name []byte, _ int64) {
+	return c.eachField(names, func(h *hash, s spot, name []byte) {
 		if ttl.timed() || ttl.persist {
-			h.setExpiry(name, ttl.expiresAt)
+			h.setExpiry(&s, name, ttl.expiresAt)
 		}
 	})
 }
@@ -153,12 +157,12 @@ func hsetex(c *call) error {
 		c.db.put(c.args[1], h)
 	}
 	for i := 0; i < len(pairs); i += 2 {
-		expiresAt := o.ttl.expiresAt
+		s, expiresAt := h.fields.seek(pairs[i]), o.ttl.expiresAt
 		if o.ttl.keep {
-			old, _ := h.field(pairs[i])
-			expiresAt = old.expiresAt
+			expiresAt = expiryOf(s.payload)
 		}
-		h.set(pairs[i], pairs[i+1], expiresAt)
+		var room [8]byte
+		h.setAt(&s, pairs[i], itemOf(pairs[i+1], &room), expiresAt)
 	}
 	return c.replyInt(1)
 }

@@ -1,7 +1,6 @@
 package keyspace
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 )
@@ -64,11 +63,12 @@ func lmove(c *call) error {
 	if err != nil {
 		return err
 	}
-	var room [packedPart]byte
-	element := source.pop(from, &room)
-	destination.push(element, to)
+	if c.wantsReply {
+		c.addBulk(source.at(source.index(from, 0)))
+	}
+	source.move(from, destination, to)
 	c.dropIfEmpty(c.args[1], source)
-	return c.replyBulk(element)
+	return nil
 }
 
 func linsert(c *call) error {
@@ -80,16 +80,15 @@ func linsert(c *call) error {
 	if l == nil {
 		return c.replyZeroOr(err)
 	}
-	for i := range l.len() {
-		if bytes.Equal(l.at(i), c.args[3]) {
-			if where == right {
-				i++
-			}
-			l.insert(i, c.args[4])
-			return c.replyCount(l.len())
-		}
+	pivots := l.positionsOf(c.args[3], left, 1)
+	if len(pivots) == 0 {
+		return c.replyInt(-1)
 	}
-	return c.replyInt(-1)
+	if where == right {
+		pivots[0]++
+	}
+	l.insert(pivots[0], c.args[4])
+	return c.replyCount(l.len())
 }
 
 // listPosition finds the list and index that LSET and LINDEX name. The index is negative if out of range.
@@ -176,8 +175,10 @@ func lrange(c *call) error {
 		return err
 	}
 	c.addArray(to - from)
-	for i := from; i < to; i++ {
-		c.addBulk(l.at(i))
+	if l != nil {
+		for element := range l.between(from, to, &numerals{reused: true}) {
+			c.addBulk(element)
+		}
 	}
 	return nil
 }
@@ -207,19 +208,14 @@ func lpos(c *call) (err error) {
 	}
 	var found []int
 	skip, wanted := max(rank, -rank)-1, cmp.Or(max(count, -count), math.MaxInt64)
-	for distance := 0; l != nil && distance < l.len() && int64(len(found)) < wanted; distance++ {
-		if reach > 0 && int64(distance) == reach {
-			break
-		}
-		if i := l.index(side(rank < 0), distance); bytes.Equal(l.at(i), c.args[2]) {
-			if skip--; skip < 0 {
-				found = append(found, i)
-			}
-		}
+	if l != nil {
+		within := int(min(cmp.Or(reach, math.MaxInt64), int64(l.len())))
+		found = l.positionsWithin(within, c.args[2], side(rank < 0), uint64(skip)+uint64(wanted))
+		found = found[min(skip, int64(len(found))):]
 	}
 	if count >= 0 {
 		c.addArray(len(found))
-	} else if found == nil {
+	} else if len(found) == 0 {
 		c.addNil()
 	}
 	for _, i := range found {

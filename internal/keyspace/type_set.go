@@ -18,7 +18,7 @@ func (s *set) has(member []byte) bool {
 	return found
 }
 
-func (s *set) insert(member []byte) { s.put(member, 0) }
+func (s *set) insert(member []byte) { s.put(new(s.seek(member)), member, 0, mostMembers) }
 
 func sadd(c *call) error {
 	s, err := lookupOrCreate[set](c, c.args[1])

@@ -3,7 +3,6 @@ package keyspace
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"math"
 	"slices"
 
@@ -12,7 +11,7 @@ import (
 
 // stream is a stream with its groups. Unlike a collection, it may be empty.
 type stream struct {
-	entries            idMap[entryFields]
+	entries            entryLog
 	lastID, maxDeleted rdb.StreamID
 	entriesAdded       uint64
 	groups             dict[*group]
@@ -20,29 +19,6 @@ type stream struct {
 	idempotency *idempotency
 	// rewritten is set if an XSETID gave the counters, as it does in a rewrite to commands.
 	rewritten bool
-}
-
-// entryFields is the names and values of an entry, each after its length. It is never changed.
-type entryFields []byte
-
-func packFields(fields [][]byte) entryFields {
-	size := 0
-	for _, text := range fields {
-		size += 1 + len(text)/128 + len(text)
-	}
-	packed := make([]byte, 0, size)
-	for _, text := range fields {
-		packed = append(binary.AppendUvarint(packed, uint64(len(text))), text...)
-	}
-	return packed
-}
-
-func (f entryFields) appendTo(fields [][]byte) [][]byte {
-	for len(f) > 0 {
-		n, width := binary.Uvarint(f)
-		fields, f = append(fields, f[width:width+int(n)]), f[width+int(n):]
-	}
-	return fields
 }
 
 // unknownCount is a group's entriesRead when it is not known.
@@ -64,12 +40,15 @@ type group struct {
 type delivery struct {
 	at    int64
 	count uint64
-	// turn is the group's count of deliveries as of this one, or 0 for one that was loaded.
+	// turn is the group's count of deliveries as of this one, or 0 for one that was loaded. A released
+	// entry has firstRelease plus the count of releases.
 	turn uint64
-	// owner is nil for a released entry, which has its turn in releasedAs.
-	owner      *consumer
-	releasedAs uint64
+	// owner is nil for a released entry.
+	owner *consumer
 }
+
+// firstRelease is a turn after that of any delivery.
+const firstRelease = 1 << 63
 
 type consumer struct {
 	seenAt, activeAt int64
@@ -78,7 +57,11 @@ type consumer struct {
 
 // assign makes an entry pending, taking it from any other owner. With no owner it is released.
 func (g *group) assign(id rdb.StreamID, d delivery) {
-	if old, _ := g.pending.get(id); old.owner != d.owner {
+	if d.owner == nil {
+		g.releases++
+		d.turn = firstRelease + g.releases
+	}
+	if old := g.pending.set(id, d); old.owner != d.owner {
 		if old.owner != nil {
 			old.owner.pending.remove(id)
 		}
@@ -86,12 +69,6 @@ func (g *group) assign(id rdb.StreamID, d delivery) {
 			d.owner.pending.set(id, struct{}{})
 		}
 	}
-	d.releasedAs = 0
-	if d.owner == nil {
-		g.releases++
-		d.releasedAs = g.releases
-	}
-	g.pending.set(id, d)
 }
 
 // acknowledge reports whether the entry was pending.
@@ -135,7 +112,7 @@ func (s *stream) clone() object {
 func decodeStream(v *rdb.Value) (object, error) {
 	s := &stream{}
 	info, err := v.Stream(func(e *rdb.StreamEntry) error {
-		s.entries.set(e.ID, packFields(e.Fields))
+		s.entries.set(e.ID, e.Fields)
 		return nil
 	})
 	if err != nil {
@@ -147,10 +124,8 @@ func decodeStream(v *rdb.Value) (object, error) {
 
 func (s *stream) encode(b *rdb.Builder, target rdb.Target) (rdb.Value, error) {
 	b.Begin(rdb.TypeStream, target)
-	var e rdb.StreamEntry
-	for id, fields := range s.entries.all() {
-		e.ID, e.Fields = id, fields.appendTo(e.Fields[:0])
-		b.AddStreamEntry(&e)
+	for e := range s.entries.whole() {
+		b.AddStreamEntry(e)
 	}
 	return b.StreamValue(s.info())
 }
@@ -205,6 +180,7 @@ func (s *stream) info() *rdb.StreamInfo {
 
 func (g *group) info(name []byte) rdb.StreamGroup {
 	info := rdb.StreamGroup{Name: name, LastID: g.lastID, EntriesRead: g.entriesRead}
+	info.Pending = slices.Grow(info.Pending, g.pending.len())
 	for id, d := range g.pending.all() {
 		info.Pending = append(info.Pending, rdb.PendingEntry{ID: id, DeliveredAt: d.at, Deliveries: d.count})
 	}
@@ -224,12 +200,11 @@ func (g *group) longestWaiting(chosen func(delivery) bool) (ids []rdb.StreamID) 
 	var items []idItem[delivery]
 	for id, d := range g.pending.all() {
 		if chosen(d) {
-			items = append(items, idItem[delivery]{id, d})
+			items = append(items, idItem[delivery]{d, id})
 		}
 	}
 	slices.SortFunc(items, func(a, b idItem[delivery]) int {
-		return cmp.Or(cmp.Compare(a.value.at, b.value.at), cmp.Compare(a.value.releasedAs, b.value.releasedAs),
-			cmp.Compare(a.value.turn, b.value.turn), a.id.Compare(b.id))
+		return cmp.Or(cmp.Compare(a.value.at, b.value.at), cmp.Compare(a.value.turn, b.value.turn), a.id.Compare(b.id))
 	})
 	for _, item := range items {
 		ids = append(ids, item.id)

@@ -111,7 +111,7 @@ func xadd(c *call) error {
 	if isNew {
 		c.db.put(c.args[1], s)
 	}
-	s.entries.set(id, packFields(fields))
+	s.entries.set(id, fields)
 	s.lastID = id
 	s.entriesAdded++
 	c.ks.handWritten = c.ks.handWritten || anyID

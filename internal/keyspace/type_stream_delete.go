@@ -96,15 +96,12 @@ func (s *stream) trim(t trim) (int, error) {
 	if t.approximate && len(doomed) > 0 && len(doomed) < s.entries.len() {
 		return 0, errApproximateTrim
 	}
-	for _, id := range doomed {
-		s.entries.remove(id)
-	}
-	return len(doomed), nil
+	return s.entries.remove(doomed...), nil
 }
 
 // delete reports whether the entry existed.
 func (s *stream) delete(id rdb.StreamID) bool {
-	_, found := s.entries.remove(id)
+	found := s.entries.remove(id) > 0
 	if found && before(s.maxDeleted, id) {
 		s.maxDeleted = id
 	}
@@ -121,7 +118,8 @@ func xdel(c *call) error {
 
 // countIDs applies a change to each ID, and replies with the number for which it reported true.
 func (c *call) countIDs(args [][]byte, change func(rdb.StreamID) bool) error {
-	ids, err := parseIDs(args)
+	var few [8]rdb.StreamID
+	ids, err := appendIDs(few[:0], args)
 	if err != nil {
 		return err
 	}

@@ -14,6 +14,12 @@ var highestID = rdb.StreamID{Ms: math.MaxUint64, Seq: math.MaxUint64}
 
 // parseUint reads an unsigned integer as C's strtoull does, which allows more than parseInt.
 func parseUint(arg []byte) (uint64, error) {
+	switch n, ok := asInteger(arg); {
+	case ok && n >= 0:
+		return uint64(n), nil
+	case len(arg) == 0 || arg[0] > '9': // XCLAIM finds the end of its IDs by trying the next word.
+		return 0, errNotInteger
+	}
 	n, err := strconv.ParseUint(string(bytes.TrimPrefix(bytes.TrimLeft(arg, " \t\n\v\f\r"), []byte("+"))), 10, 64)
 	if err != nil {
 		return 0, errNotInteger
@@ -33,12 +39,17 @@ func parseID(arg []byte) (id rdb.StreamID, err error) {
 	return id, nil
 }
 
-func parseIDs(args [][]byte) (ids []rdb.StreamID, err error) {
-	ids = make([]rdb.StreamID, len(args))
-	for i := 0; i < len(args) && err == nil; i++ {
-		ids[i], err = parseID(args[i])
+func parseIDs(args [][]byte) ([]rdb.StreamID, error) { return appendIDs(nil, args) }
+
+func appendIDs(ids []rdb.StreamID, args [][]byte) ([]rdb.StreamID, error) {
+	for _, arg := range args {
+		id, err := parseID(arg)
+		if err != nil {
+			return nil, err
+		}
+		ids = append(ids, id)
 	}
-	return ids, err
+	return ids, nil
 }
 
 // parseCountedIDs reads "n id...", and returns the arguments that follow.
@@ -95,8 +106,13 @@ func nextID(id rdb.StreamID) rdb.StreamID {
 	return id
 }
 
+// orderedIDs is the entries of a stream, or those that are pending.
+type orderedIDs interface {
+	idsFrom(start rdb.StreamID, limit int64) []rdb.StreamID
+}
+
 // idsAfter returns up to limit IDs of m that lie above id.
-func idsAfter[V any](m *idMap[V], id rdb.StreamID, limit int64) []rdb.StreamID {
+func idsAfter(m orderedIDs, id rdb.StreamID, limit int64) []rdb.StreamID {
 	if id == highestID {
 		return nil
 	}
@@ -125,13 +141,12 @@ func (c *call) addEntries(s *stream, ids []rdb.StreamID, form entryForm) {
 	}
 	c.addArray(len(ids))
 	for _, id := range ids {
-		switch packed, found := s.entries.get(id); {
+		switch fields, found := s.entries.get(id); {
 		case form == asIDs:
 			c.addID(id)
 		case found:
 			c.addArray(2)
 			c.addID(id)
-			fields := packed.appendTo(nil)
 			c.addArray(len(fields))
 			for _, text := range fields {
 				c.addBulk(text)

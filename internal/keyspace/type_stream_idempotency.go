@@ -71,10 +71,10 @@ func (m *idempotency) record(name, messageID []byte, id rdb.StreamID) {
 	*entry = id
 	m.added++
 	if uint64(p.sent.len()) > m.maxSize {
-		for p.sent.items[p.oldest].removed {
+		for p.sent.items[p.oldest].removed() {
 			p.oldest++
 		}
-		p.forget(p.sent.names.get(p.sent.items[p.oldest].name))
+		p.forget(p.sent.name(p.oldest))
 	}
 }
 

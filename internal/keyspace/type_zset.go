@@ -7,18 +7,17 @@ import (
 	"iter"
 	"math"
 	"slices"
-	"sort"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
-	"github.com/tidwall/btree"
 )
 
-// zset is a sorted set.
+// zset is a sorted set. The first command that needs ranks puts it in order, which is kept from then on.
+// Many AOFs only add and remove by name.
 type zset struct {
-	// scores has the bits of each score as the payload of its member.
+	// scores has each score as the payload of its member.
 	scores members
-	// order is built by the first command that needs ranks, since many AOFs only add and remove by name.
-	order *btree.BTreeG[scored]
+	// order is for indexed scores. Packed ones are sorted where they lie, and then have the layout inOrder.
+	order *sorted[rankedMember]
 	// large is set once a server with default settings would have left its compact encoding.
 	large bool
 }
@@ -45,14 +44,29 @@ func (z *zset) clone() object { return &zset{scores: z.scores.copy(), large: z.l
 
 func (z *zset) len() int { return z.scores.len() }
 
+// scoreSize is the size of a payload that has the bits of a score. A shorter one has a whole number.
 const scoreSize = 8
 
+func packedScoreSize(score float64) int {
+	if math.Abs(score) < 1<<55 && math.Float64bits(float64(int64(score))) == math.Float64bits(score) {
+		return intWidth(int64(score))
+	}
+	return scoreSize
+}
+
 func readScore(payload []byte) float64 {
+	if len(payload) < scoreSize {
+		return float64(readInt(payload))
+	}
 	return math.Float64frombits(binary.LittleEndian.Uint64(payload))
 }
 
 func writeScore(payload []byte, score float64) {
-	binary.LittleEndian.PutUint64(payload, math.Float64bits(score))
+	if len(payload) < scoreSize {
+		writeInt(payload, int64(score))
+	} else {
+		binary.LittleEndian.PutUint64(payload, math.Float64bits(score))
+	}
 }
 
 // score returns a member's score. A nil set has no members.
@@ -70,32 +84,42 @@ func (z *zset) has(member []byte) bool {
 	return found
 }
 
-func (z *zset) set(member []byte, score float64) {
-	before := z.len()
-	payload := z.scores.put(member, scoreSize)
-	z.large = z.large || z.len() > compactZsetLen || len(member) > compactZsetMember
-	if z.order != nil {
-		var item scored
-		if z.len() > before {
-			item.member = bytes.Clone(member)
-		} else {
-			item, _ = z.order.Delete(scored{readScore(payload), member})
-		}
-		z.order.Set(scored{score, item.member})
+func (z *zset) set(member []byte, score float64) { z.setAt(new(z.scores.seek(member)), member, score) }
+
+// setAt is set for a member that has been sought.
+func (z *zset) setAt(s *spot, member []byte, score float64) {
+	size := scoreSize
+	switch {
+	case z.order != nil && s.found:
+		z.order.remove(z.placeOf(scored{readScore(s.payload), member}))
+	case z.scores.packed.layout() == inOrder:
+		*s = z.spotInOrder(s, scored{score, member})
 	}
-	writeScore(payload, score)
+	if z.scores.indexed == nil {
+		size = packedScoreSize(score)
+	}
+	if s.found && len(s.payload) >= size {
+		writeScore(s.payload, score)
+	} else {
+		writeScore(z.scores.put(s, member, size, mostMembers), score)
+	}
+	if z.order != nil {
+		z.order.insert(z.placeOf(scored{score, member}), rankedMember{score, s.position})
+	}
+	z.large = z.large || z.len() > compactZsetLen || len(member) > compactZsetMember
 }
 
 func (z *zset) remove(member []byte) {
-	if z.order != nil {
-		if score, found := z.score(member); found {
-			z.order.Delete(scored{score, member})
-		}
+	if z.order == nil {
+		z.scores.remove(member)
+	} else if s := z.scores.seek(member); s.found {
+		z.order.remove(z.placeOf(scored{readScore(s.payload), member}))
+		z.scores.indexed.removeAt(s.position)
+		z.closeGaps()
 	}
-	z.scores.remove(member)
 }
 
-// all yields the members and scores in order of insertion.
+// all yields the members and scores as they lie.
 func (z *zset) all() iter.Seq2[[]byte, float64] {
 	return func(yield func([]byte, float64) bool) {
 		for member, payload := range z.scores.all() {
@@ -115,55 +139,11 @@ func (z *zset) appendSorted(items []scored) []scored {
 	return items
 }
 
-func (z *zset) ordered() *btree.BTreeG[scored] {
-	if z.order == nil {
-		z.scores.index() // The tree borrows the members.
-		less := func(a, b scored) bool { return compareScored(a, b) < 0 }
-		z.order = btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
-		for _, item := range z.appendSorted(make([]scored, 0, z.len())) {
-			z.order.Load(item)
-		}
-	}
-	return z.order
-}
-
-func (z *zset) at(rank int) scored {
-	item, _ := z.ordered().GetAt(rank)
-	return item
-}
-
-// search returns the first rank from which reached is true to the end.
-func (z *zset) search(reached func(scored) bool) int {
-	return sort.Search(z.len(), func(rank int) bool { return reached(z.at(rank)) })
-}
-
-// rankOfScore returns the first rank whose score is at least low.
-func (z *zset) rankOfScore(low float64) int {
-	return z.search(func(item scored) bool { return item.score >= low })
-}
-
-// between yields the members and scores of a half-open range of ranks.
-func (z *zset) between(from, to int) iter.Seq2[[]byte, float64] {
-	return func(yield func([]byte, float64) bool) {
-		if remaining := to - from; remaining > 0 {
-			z.ordered().Ascend(z.at(from), func(item scored) bool {
-				remaining--
-				return yield(item.member, item.score) && remaining > 0
-			})
-		}
-	}
-}
-
-// removeAt removes and returns the member of a rank.
-func (z *zset) removeAt(rank int) scored {
-	item, _ := z.ordered().DeleteAt(rank)
-	z.scores.remove(item.member)
-	return item
-}
-
 func (z *zset) drop(from side, count int) {
-	for range count {
-		z.removeAt(from.position(0, z.len()))
+	if from == left {
+		z.removeRanks(0, count)
+	} else {
+		z.removeRanks(z.len()-count, z.len())
 	}
 }
 
@@ -178,7 +158,7 @@ func (c *call) storedScore(z *zset, score float64) float64 {
 
 // storeZset is store for a sorted set that was just built.
 func (c *call) storeZset(key []byte, z *zset) error {
-	for _, payload := range z.scores.all() {
+	for _, payload := range z.scores.each(&numerals{skipped: true}) {
 		writeScore(payload, c.storedScore(z, readScore(payload)))
 	}
 	return c.store(key, z)

@@ -54,7 +54,11 @@ func (c *call) addScored(pairs [][]byte, o zaddOptions) error {
 	counted, skipped := 0, false
 	for i, score := range scores {
 		member := pairs[2*i+1]
-		old, exists := z.score(member)
+		s, old := z.scores.seek(member), 0.0
+		exists := s.found
+		if exists {
+			old = readScore(s.payload)
+		}
 		if exists && o.incr && !o.nx {
 			if score += old; math.IsNaN(score) {
 				return errNotFloat
@@ -65,8 +69,8 @@ func (c *call) addScored(pairs [][]byte, o zaddOptions) error {
 		if skipped || exists && score == old {
 			continue
 		}
-		z.set(member, score)
-		if score == 0 {
+		z.setAt(&s, member, score)
+		if score == 0 && math.Signbit(score) {
 			z.set(member, c.storedScore(z, score))
 		}
 		if !exists || o.ch {
@@ -110,11 +114,12 @@ func zpop(from side) func(*call) error {
 		}
 		n := int(min(count, int64(z.len())))
 		c.addArray(2 * n)
-		for range n {
-			item := z.removeAt(from.position(0, z.len()))
+		for i := 0; i < n && c.wantsReply; i++ {
+			item := z.at(from.position(i, z.len()))
 			c.addBulk(item.member)
 			c.addScore(item.score)
 		}
+		z.drop(from, n)
 		c.dropIfEmpty(c.args[1], z)
 		return nil
 	}

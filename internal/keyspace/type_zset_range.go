@@ -91,20 +91,18 @@ func (q *zsetQuery) parse(args [][]byte) (err error) {
 	return err
 }
 
-func (q *zsetQuery) compare(item scored, b zsetBound) int {
-	if q.by == byScore {
-		return cmp.Compare(item.score, b.score)
-	}
+// compare is for lexical bounds.
+func (b *zsetBound) compare(item scored) int {
 	return cmp.Or(-b.infinite, bytes.Compare(item.member, b.member))
 }
 
 func (q *zsetQuery) reachesLow(item scored) bool {
-	order := q.compare(item, q.low)
+	order := q.low.compare(item)
 	return order > 0 || order == 0 && !q.low.exclusive
 }
 
 func (q *zsetQuery) passesHigh(item scored) bool {
-	order := q.compare(item, q.high)
+	order := q.high.compare(item)
 	return order > 0 || order == 0 && q.high.exclusive
 }
 
@@ -118,7 +116,9 @@ func (q *zsetQuery) ranks(z *zset) (from, to int) {
 			return n - to, n - from
 		}
 		return from, to
-	case q.by == byLex && z.at(0).score != z.at(n-1).score:
+	case q.by == byScore:
+		from, to = z.rankOfScore(q.low.score, q.low.exclusive), z.rankOfScore(q.high.score, !q.high.exclusive)
+	case z.at(0).score != z.at(n-1).score:
 		from, to = q.walk(z)
 	default:
 		from, to = z.search(q.reachesLow), z.search(q.passesHigh)
@@ -181,9 +181,7 @@ func zremrange(by rangeKind) func(*call) error {
 		if z == nil {
 			return c.replyZeroOr(err)
 		}
-		for range to - from {
-			z.removeAt(from)
-		}
+		z.removeRanks(from, to)
 		c.dropIfEmpty(c.args[1], z)
 		return c.replyCount(to - from)
 	}

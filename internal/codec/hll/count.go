@@ -11,8 +11,11 @@ type registerFile [registers]uint8
 // include raises each register to at least its value in s.
 func (f *registerFile) include(s Sketch) error {
 	if s.isDense() {
-		for i := range f {
-			f[i] = max(f[i], s.getDense(i))
+		for i := 0; i < registers; i += 4 {
+			_, word, _ := s.denseGroup(i)
+			four := f[i : i+4]
+			four[0], four[1] = max(four[0], uint8(word&63)), max(four[1], uint8(word>>6&63))
+			four[2], four[3] = max(four[2], uint8(word>>12&63)), max(four[3], uint8(word>>18))
 		}
 		return nil
 	}
@@ -36,13 +39,20 @@ func (f *registerFile) include(s Sketch) error {
 // Count returns the estimated number of elements, and caches it in the header.
 func (s Sketch) Count() (uint64, error) {
 	if s[headerSize-1]&staleBit != 0 {
-		count, err := CountUnion([]Sketch{s})
+		count, err := s.count()
 		if err != nil {
 			return 0, err
 		}
 		binary.LittleEndian.PutUint64(s[countAt:], count)
 	}
 	return binary.LittleEndian.Uint64(s[countAt:]), nil
+}
+
+func (s Sketch) count() (uint64, error) {
+	if t, ok := s.tally(); ok {
+		return estimate(t.weight(), t.zeros()), nil
+	}
+	return CountUnion([]Sketch{s})
 }
 
 // CountUnion estimates how many elements are in at least one of the sketches,
@@ -58,17 +68,18 @@ func CountUnion(sketches []Sketch) (uint64, error) {
 	for _, value := range &union {
 		histogram[value]++
 	}
-	const (
-		m       = float64(registers)
-		highest = 64 - indexBits + 1
-		alpha   = 0.5 / math.Ln2
-	)
+	const m, highest = float64(registers), 64 - indexBits + 1
 	z := m * tau((m-float64(histogram[highest]))/m)
 	for value := highest - 1; value > 0; value-- {
 		z = (z + float64(histogram[value])) / 2
 	}
-	z += m * sigma(float64(histogram[0])/m)
-	return uint64(min(math.Round(alpha*m*m/z), 1<<63)), nil
+	return estimate(z, histogram[0]), nil
+}
+
+// estimate takes the sum of 2^-value over the registers that are not zero, and the number of the others.
+func estimate(weight float64, zeros int) uint64 {
+	const m, alpha = float64(registers), 0.5 / math.Ln2
+	return uint64(min(math.Round(alpha*m*m/(weight+m*sigma(float64(zeros)/m))), 1<<63))
 }
 
 func sigma(x float64) float64 {

@@ -120,7 +120,7 @@ func (s *Sketch) MakeDense() error {
 func (s *Sketch) raise(index int, value uint8) (bool, error) {
 	if !s.isDense() {
 		changed, err := s.raiseSparse(index, value)
-		if !errors.Is(err, errOutgrown) {
+		if err == nil || !errors.Is(err, errOutgrown) {
 			return changed, err
 		}
 		if err := s.MakeDense(); err != nil {

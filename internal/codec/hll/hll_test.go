@@ -2,7 +2,9 @@ package hll
 
 import (
 	"errors"
+	"math/rand/v2"
 	"slices"
+	"strconv"
 	"testing"
 )
 
@@ -50,4 +52,50 @@ func FuzzSketch(f *testing.F) {
 			t.Fatalf("adding the element again: changed %v, error %v", changed, err)
 		}
 	})
+}
+
+// Replay's tests compare counts and bytes with servers.
+func TestTallyAgreesWithTheHistogram(t *testing.T) {
+	s := New()
+	check := func(what string) {
+		t.Helper()
+		got, err := s.count()
+		want, wantErr := CountUnion([]Sketch{s})
+		if got != want || err != nil || wantErr != nil {
+			t.Fatalf("%s: the count is %d (%v), want %d (%v)", what, got, err, want, wantErr)
+		}
+	}
+	for i := range 100_000 {
+		if i&(i-1) == 0 || i%997 == 0 {
+			check(strconv.Itoa(i) + " elements")
+		}
+		if _, err := s.Add([]byte(strconv.Itoa(i))); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for value := range uint8(52) {
+		for i := range registers {
+			s.setDense(i, value-uint8(i%2)*min(value, 3))
+		}
+		check("registers of " + strconv.Itoa(int(value)))
+	}
+}
+
+func TestApproachStopsAtTheStartOfARun(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 20_000 {
+		s := Sketch(emptyHeader)
+		for range random.IntN(60) {
+			s = append(s, byte(random.IntN(256))&[]byte{0xff, 0x43, 0xc1}[random.IntN(3)])
+		}
+		index := random.IntN(registers)
+		gotPrevious, gotOffset, gotFirst := s.approach(index)
+		previous, offset, first := headerSize, headerSize, 0
+		for r := s.runAt(offset); offset < gotOffset; r = s.runAt(offset) {
+			previous, offset, first = offset, offset+r.size, first+r.length
+		}
+		if gotPrevious != previous || gotOffset != offset || gotFirst != first || first > index {
+			t.Fatalf("register %d of %x: got %d, %d, %d, want %d, %d, %d", index, s, gotPrevious, gotOffset, gotFirst, previous, offset, first)
+		}
+	}
 }

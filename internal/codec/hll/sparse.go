@@ -1,6 +1,7 @@
 package hll
 
 import (
+	"encoding/binary"
 	"errors"
 	"slices"
 )
@@ -59,11 +60,44 @@ func appendRun(dst []byte, value uint8, length int) []byte {
 	return append(dst, longZeroRun|byte(n>>8), byte(n))
 }
 
+// approach skips most of the runs that end before a register, eight bytes at a time. It returns the offset
+// of a run that does not start after the register, that of the run before, and the first register of the run.
+func (s Sketch) approach(index int) (previous, offset, first int) {
+	// Masks have the low bit of a byte. seconds is for the second bytes of long runs, and carry for the next word's.
+	const each, even = 0x0101010101010101, 0x0001000100010001
+	var seconds, carry uint64
+	for offset = headerSize; offset+8 < len(s); offset += 8 {
+		word := binary.LittleEndian.Uint64(s[offset:])
+		// Of neighbours that all look like the head of a long run, every other one is. An addition
+		// runs through those that start at an odd byte, and so tells them from the rest.
+		like := word >> 6 &^ (word >> 7) & each &^ carry
+		follows := like<<8 | carry
+		tails := (even ^ (like&^even&^follows+like*0xff)<<8) & follows
+		heads, values := like&^tails, word>>7&each&^tails
+		low := word & (0x3f*(each&^heads) | 0xc0*tails) &^ (values * 0x3c)
+		high := word & (0x3f * heads)
+		next := first + 8 + int((low&(even*0xff)+low>>8&(even*0xff))*even>>48) +
+			int((high+high>>8)&(even*0xff)*even>>48)<<8 - int(heads*each>>56)
+		if next > index {
+			break
+		}
+		first, seconds, carry = next, tails, heads>>56
+	}
+	if offset == headerSize {
+		return offset, offset, 0
+	}
+	if carry == 1 {
+		offset, seconds = offset-1, seconds<<8
+		first -= int(s[offset]&63) << 8
+	}
+	return offset - 1 - int(seconds>>56), offset, first
+}
+
 func (s *Sketch) raiseSparse(index int, value uint8) (bool, error) {
 	if value > maxRunValue {
 		return false, errOutgrown
 	}
-	previous, offset, first := headerSize, headerSize, 0
+	previous, offset, first := s.approach(index)
 	old := s.runAt(offset)
 	for old.size > 0 && first+old.length <= index {
 		previous, offset, first = offset, offset+old.size, first+old.length

@@ -86,12 +86,13 @@ func Parse(text []byte) (float64, bool) {
 
 // parseShortDecimal reads up to 15 digits with an optional point. Such digits
 // and their power of ten are both exact doubles, so one division rounds correctly.
+// A whole number needs no division, and may have 18 digits.
 func parseShortDecimal(text []byte) (float64, bool) {
 	sign := 1.0
 	if len(text) > 0 && text[0] == '-' {
 		sign, text = -1, text[1:]
 	}
-	if len(text) == 0 || len(text) > 15 {
+	if len(text) == 0 || len(text) > 18 {
 		return 0, false
 	}
 	var digits int64
@@ -100,7 +101,7 @@ func parseShortDecimal(text []byte) (float64, bool) {
 		switch {
 		case c-'0' <= 9:
 			digits = digits*10 + int64(c-'0')
-		case c == '.' && decimals == 0 && i < len(text)-1:
+		case c == '.' && decimals == 0 && i < len(text)-1 && len(text) <= 15:
 			decimals = len(text) - 1 - i
 		default:
 			return 0, false

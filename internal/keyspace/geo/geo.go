@@ -38,13 +38,27 @@ func FromScore(score float64) Point {
 	default:
 		code = uint64(int64(max(score, math.MinInt64)))
 	}
-	c := cell{level: finestLevel}
-	for i := range 32 {
-		c.y |= code >> (2 * i) & 1 << i
-		c.x |= code >> (2*i + 1) & 1 << i
-	}
-	b := c.bounds()
+	b := cell{evenBits(code >> 1), evenBits(code), finestLevel}.bounds()
 	return Point{min((b.west+b.east)/2, maxLon), min((b.south+b.north)/2, maxLat)}
+}
+
+// Mask i has every other run of 2^i bits.
+var runMasks = [...]uint64{0x5555555555555555, 0x3333333333333333, 0x0f0f0f0f0f0f0f0f, 0x00ff00ff00ff00ff, 0x0000ffff0000ffff, 0xffffffff}
+
+// evenBits gathers bits 0, 2, 4 and so on, and spreadBits puts them back.
+func evenBits(n uint64) uint64 {
+	for i, mask := range runMasks[:5] {
+		n &= mask
+		n |= n >> (1 << i)
+	}
+	return n & runMasks[5]
+}
+
+func spreadBits(n uint64) uint64 {
+	for i := 4; i >= 0; i-- {
+		n = (n | n<<(1<<i)) & runMasks[i]
+	}
+	return n
 }
 
 // cell is a square of the grid that has 2^level columns and rows.
@@ -80,10 +94,8 @@ func (c cell) neighbour(east, north int) cell {
 
 // firstScore is the lowest score in c, and scoreSpan the number of them.
 func (c cell) firstScore() float64 {
-	var code uint64
-	for i := range c.level + 1 { // one more bit for points on the north and east edges
-		code |= c.y>>i&1<<(2*i) | c.x>>i&1<<(2*i+1)
-	}
+	mask := uint64(2)<<c.level - 1 // one more bit for points on the north and east edges
+	code := spreadBits(c.y&mask) | spreadBits(c.x&mask)<<1
 	return float64(code) * c.scoreSpan()
 }
 
@@ -111,4 +123,22 @@ func (r Rules) Distance(a, b Point) float64 {
 	}
 	u := sin((lat2 - lat1) / 2)
 	return 2 * earthRadius * asin(math.Sqrt(float64(u*u)+float64(cos(lat1)*cos(lat2)*v*v)))
+}
+
+// isWithin reports whether Distance is at most limit. It needs every digit only for a point at the very edge.
+func (r Rules) isWithin(a, b Point, limit float64) bool {
+	lat1, lat2 := radians(a.Lat), radians(b.Lat)
+	rough := earthRadius * math.Abs(lat2-lat1)
+	margin := 1e-6 * (limit + 1)
+	if rough > limit+margin {
+		return false
+	}
+	if a.Lon != b.Lon {
+		u, v := math.Sin((lat2-lat1)/2), math.Sin((radians(b.Lon)-radians(a.Lon))/2)
+		rough = 2 * earthRadius * math.Asin(math.Sqrt(u*u+math.Cos(lat1)*math.Cos(lat2)*v*v))
+	}
+	if math.Abs(rough-limit) > margin {
+		return rough < limit
+	}
+	return r.Distance(a, b) <= limit
 }

@@ -2,6 +2,8 @@ package geo
 
 import (
 	"fmt"
+	"math"
+	"math/rand/v2"
 	"testing"
 )
 
@@ -17,5 +19,23 @@ func TestScoresAndDistances(t *testing.T) {
 	}
 	if got := fmt.Sprintf("%.4f", Current.Distance(FromScore(palermo), FromScore(catania))); got != "166274.1516" {
 		t.Errorf("the distance is %s, want 166274.1516", got)
+	}
+}
+
+func TestShortCutsGiveTheAnswersOfTheLongWay(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 100_000 {
+		x := math.Ldexp(random.Float64()*4-2, -random.IntN(1+random.IntN(30)))
+		if sin(x) != shiftedSin(x, 0).hi || cos(x) != shiftedSin(x, 1).hi {
+			t.Fatalf("the sine and cosine of %x are %x and %x", x, sin(x), cos(x))
+		}
+		a := Point{random.Float64()*360 - 180, random.Float64()*170 - 85}
+		b := Point{a.Lon + 90*x*float64(random.IntN(2)), a.Lat * (1 - x*x/2)}
+		distance := Current.Distance(a, b)
+		for _, limit := range []float64{distance, math.Nextafter(distance, 0), distance * 0.99999, distance * 1.00001} {
+			if Current.isWithin(a, b, limit) != (distance <= limit) {
+				t.Fatalf("%v and %v are %v apart: wrong answer for %v", a, b, distance, limit)
+			}
+		}
 	}
 }

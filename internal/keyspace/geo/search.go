@@ -12,20 +12,20 @@ type Area struct {
 	centre Point
 	reach  float64 // metres from the centre to the farthest part
 	bounds bounds
-	holds  func(p Point, distance float64) bool
+	holds  func(Point) bool
 }
 
 // Circle returns the area within radius metres of centre.
 func (r Rules) Circle(centre Point, radius float64) Area {
 	return Area{r, centre, radius, boundsAround(centre, radius, radius),
-		func(_ Point, distance float64) bool { return distance <= radius }}
+		func(p Point) bool { return r.isWithin(centre, p, radius) }}
 }
 
 // Box returns the area of width by height metres around centre.
 func (r Rules) Box(centre Point, width, height float64) Area {
 	return Area{r, centre, math.Hypot(width/2, height/2), boundsAround(centre, width/2, height/2),
-		func(p Point, _ float64) bool {
-			return r.Distance(p, Point{p.Lon, centre.Lat}) <= height/2 && r.Distance(p, Point{centre.Lon, p.Lat}) <= width/2
+		func(p Point) bool {
+			return r.isWithin(p, Point{p.Lon, centre.Lat}, height/2) && r.isWithin(p, Point{centre.Lon, p.Lat}, width/2)
 		}}
 }
 
@@ -43,7 +43,7 @@ func (r Rules) Polygon(vertices []Point) Area {
 	for _, corner := range []Point{{b.west, b.north}, {b.east, b.north}, {b.west, b.south}, {b.east, b.south}} {
 		reach = max(reach, r.Distance(centre, corner))
 	}
-	return Area{r, centre, reach, b, func(p Point, _ float64) bool { return encloses(vertices, p) }}
+	return Area{r, centre, reach, b, func(p Point) bool { return encloses(vertices, p) }}
 }
 
 // encloses reports whether a ray going east from p crosses an odd number of sides.
@@ -69,13 +69,11 @@ func boundsAround(centre Point, halfWidth, halfHeight float64) bounds {
 	return bounds{centre.Lon - dLon, centre.Lon + dLon, centre.Lat - dLat, centre.Lat + dLat}
 }
 
-// Match reports whether the point with this score is in the area, and how many
-// metres it lies from the centre.
-func (a *Area) Match(score float64) (distance float64, ok bool) {
-	p := FromScore(score)
-	distance = a.rules.Distance(a.centre, p)
-	return distance, a.holds(p, distance)
-}
+// Holds reports whether the point with this score is in the area.
+func (a *Area) Holds(score float64) bool { return a.holds(FromScore(score)) }
+
+// Distance returns how many metres the point with this score lies from the centre.
+func (a *Area) Distance(score float64) float64 { return a.rules.Distance(a.centre, FromScore(score)) }
 
 // Ranges yields the score ranges, each from inclusive to exclusive, in which a
 // server looks for matches, in the order that it does. They can miss parts of

@@ -1,6 +1,9 @@
 package geo
 
-import "math"
+import (
+	"math"
+	"sync"
+)
 
 // The functions of package math are often one unit off in the last place, which
 // would show in stored distances. These round correctly, as the C libraries
@@ -53,9 +56,52 @@ func shiftedSin(x float64, quarters int) wide {
 	return sum
 }
 
-func sin(x float64) float64 { return shiftedSin(x, 0).hi }
+// stepsPerRadian is how close the angles of the table lie. It ends at 1.5, short of where a cosine nears zero.
+const stepsPerRadian = 256
 
-func cos(x float64) float64 { return shiftedSin(x, 1).hi }
+var sinesAndCosines = sync.OnceValue(func() (table [][2]wide) {
+	for step := range 3 * stepsPerRadian / 2 {
+		x := float64(step) / stepsPerRadian
+		table = append(table, [2]wide{shiftedSin(x, 0), shiftedSin(x, 1)})
+	}
+	return table
+})
+
+// quickSin is shiftedSin for no or one quarter turn, several times as fast, and good for about 66 bits.
+func quickSin(x float64, quarters int) wide {
+	table, size := sinesAndCosines(), math.Abs(x)
+	if !(size*stepsPerRadian < float64(len(table)-1)) {
+		return shiftedSin(x, quarters)
+	}
+	step := int(size*stepsPerRadian + 0.5)
+	value, slope := table[step][quarters], table[step][1-quarters]
+	if quarters == 1 {
+		slope = wide{-slope.hi, -slope.lo}
+	}
+	h := size - float64(step)/stepsPerRadian
+	square := h * h
+	rest := value.hi*square*(-1.0/2+square*(1.0/24-square/720)) + slope.hi*h*square*(-1.0/6+square*(1.0/120-square/5040))
+	sum := value.plus(slope.times(wide{hi: h}))
+	sum = exactSum(sum.hi, sum.lo+rest)
+	if x < 0 && quarters == 0 {
+		return wide{-sum.hi, -sum.lo}
+	}
+	return sum
+}
+
+// isSettled reports whether an error as small as that of quickSin cannot change how a rounds.
+func (a wide) isSettled() bool { return a.hi+float64(a.lo*1.01) == a.hi }
+
+func roundedSin(x float64, quarters int) float64 {
+	if quick := quickSin(x, quarters); quick.isSettled() {
+		return quick.hi
+	}
+	return shiftedSin(x, quarters).hi
+}
+
+func sin(x float64) float64 { return roundedSin(x, 0) }
+
+func cos(x float64) float64 { return roundedSin(x, 1) }
 
 // asin and atan2 improve the library's answer by one Newton step.
 func asin(x float64) float64 {
@@ -63,7 +109,11 @@ func asin(x float64) float64 {
 	if x >= 1 {
 		return angle
 	}
-	return angle - shiftedSin(angle, 0).plus(wide{hi: -x}).hi/math.Cos(angle)
+	improve := func(sine wide) wide { return exactSum(angle, -sine.plus(wide{hi: -x}).hi/math.Cos(angle)) }
+	if quick := improve(quickSin(angle, 0)); x < 0.5 && quick.isSettled() {
+		return quick.hi
+	}
+	return improve(shiftedSin(angle, 0)).hi
 }
 
 func atan2(y, x float64) float64 {

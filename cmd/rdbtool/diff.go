@@ -20,9 +20,10 @@ import (
 
 type differ struct {
 	*app
-	read  *readFlags
-	limit uint
-	json  bool
+	read    *readFlags
+	against []string
+	limit   uint
+	json    bool
 }
 
 func (a *app) diffCommand() *cobra.Command {
@@ -36,14 +37,23 @@ Any two sources are compared by content, whatever their version, encoding or
 order: values, the times of key and field TTLs, consumer groups and functions.
 Idle times, stream counters and consumers' clocks are not data, and are ignored.
 
+To compare shards, name those of B, and give each of A with --against.
+
 --until and --before cut whichever of the two are AOFs. If one is a URL, what
 has expired is left out of both, unless --keep-expired is given.`,
 		Example: `  rdbtool diff monday.rdb tuesday.rdb
   rdbtool diff dump.rdb appendonlydir --before flush --match 'user:*'
+  rdbtool diff shard-*.rdb --against whole.rdb
   rdbtool diff old.rdb new.rdb --json | jq -r 'select(.change == "removed").key'`,
-		Args: takes("A", "B"),
 	}
 	d := &differ{app: a, read: a.addReadFlags(cmd)}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if len(d.against) == 0 {
+			return takes("A", "B")(cmd, args)
+		}
+		return cmp.Or(takes("A...")(cmd, d.against), takes("B...")(cmd, args))
+	}
+	cmd.Flags().StringArrayVar(&d.against, "against", nil, "take this `SOURCE` as A (repeatable, for shards), and all arguments as B")
 	cmd.Flags().UintVar(&d.limit, "limit", 20, "list up to `N` differences inside one key; 0 lists all")
 	cmd.Flags().BoolVar(&d.json, "json", false, "print a JSON object for each key")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return d.run(cmd.Context(), args) }
@@ -51,11 +61,18 @@ has expired is left out of both, unless --keep-expired is given.`,
 }
 
 func (d *differ) run(ctx context.Context, paths []string) error {
-	all, err := d.open(ctx, paths, source.Options{Rereads: true})
+	opened, err := d.open(ctx, slices.Concat(d.against, paths), source.Options{Rereads: true})
 	if err != nil {
 		return err
 	}
-	defer all.close()
+	defer opened.close()
+	inA := max(len(d.against), 1)
+	a, errA := source.Join(opened[:inA])
+	b, errB := source.Join(opened[inA:])
+	if err := cmp.Or(errA, errB); err != nil {
+		return err
+	}
+	all := []*source.Source{a, b}
 	d.read.now = cmp.Or(d.read.now, d.read.replay.Until, time.Now()) // one moment for both
 	// A server drops what expires, also between its copy and the other's.
 	if !d.read.keepExpired && d.read.selection.TTL != selection.ExpiredTTL && (all[0].IsServer || all[1].IsServer) {

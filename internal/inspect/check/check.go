@@ -125,14 +125,11 @@ func (c *checker) file(ctx context.Context, src *source.Source) error {
 }
 
 func (c *checker) entries(ctx context.Context, data *source.Data) error {
-	finder, err := duplicate.NewFinder(!data.Rereadable())
-	if err != nil {
-		return err
-	}
+	finder := duplicate.NewFinder(!data.Rereadable())
 	defer finder.Close()
 	c.writtenAt = data.Header.WrittenAt
 	var workers []*worker
-	err = data.Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
+	err := data.Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
 		workers = append(workers, &worker{Worker: finder.NewWorker(turn)})
 		return workers[len(workers)-1]
 	}))
@@ -148,9 +145,9 @@ func (c *checker) entries(ctx context.Context, data *source.Data) error {
 		c.loadability.Merge(&w.loadability)
 	}
 	c.loadability.ObserveFile(data.Header.Version, data.Traits)
-	repeats, err := finder.Repeats(func(sink pipeline.Sink) error { return data.Run(ctx, sink) })
-	if err == nil && len(repeats) > 0 {
-		return fmt.Errorf("%q: %w", data.Path, &duplicate.Error{Repeats: repeats})
+	repeats, err := finder.Repeats(ctx, func(sink pipeline.Sink) error { return data.Run(ctx, sink) })
+	if repeats != nil {
+		return fmt.Errorf("%q: %w", data.Path, repeats)
 	}
 	return err
 }

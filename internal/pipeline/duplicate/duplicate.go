@@ -3,209 +3,135 @@
 package duplicate
 
 import (
-	"bufio"
-	"cmp"
-	"encoding/binary"
-	"errors"
+	"context"
 	"fmt"
-	"io"
-	"maps"
 	"math/rand/v2"
-	"os"
 	"slices"
-	"strings"
 
-	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
-	"github.com/rdbtool/rdbtool/internal/base/fault"
-	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/spill"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
-// A Key is a name in a database.
-type Key struct {
-	DB   int
-	Name string
-}
-
-// Repeats counts the occurrences of each key that has several.
-type Repeats map[Key]int
-
-// Sorted returns the keys by database and name.
-func (r Repeats) Sorted() []Key {
-	return slices.SortedFunc(maps.Keys(r), func(a, b Key) int {
-		return cmp.Or(cmp.Compare(a.DB, b.DB), cmp.Compare(a.Name, b.Name))
-	})
-}
-
 // A Finder is a sink that notes the keys of any number of passes, one after another.
 type Finder struct {
-	// CountAll is for a caller that resolves repeats. Without it, a key that comes over and over ends the pass with an [*Error].
-	CountAll bool
-
 	seed uint64
 	// sets go to the workers in turn, so that no two of one pass share one.
 	sets    []*duphash.SpillingSet
 	workers int
-	// names keeps the keys of input that cannot be read again.
-	names *os.File
+	// names has the keys that may be repeats: all of them if keepsNames is set, or else those of a second pass.
+	names      spill.Grouper
+	keepsNames bool
 }
 
 // NewFinder returns a finder, which must be closed. With keepNames, it keeps the
-// names in a temporary file, and needs no second pass.
-func NewFinder(keepNames bool) (f *Finder, err error) {
-	f = &Finder{seed: rand.Uint64()}
-	if keepNames {
-		f.names, err = fsys.CreateTemporary()
-	}
-	return f, err
-}
+// names, most of them in a temporary file, and needs no second pass.
+func NewFinder(keepNames bool) *Finder { return &Finder{seed: rand.Uint64(), keepsNames: keepNames} }
 
 // Close removes any temporary files.
 func (f *Finder) Close() {
 	for _, set := range f.sets {
 		set.Close()
 	}
-	if f.names != nil {
-		_ = f.names.Close() // it held nothing that is still wanted
-	}
+	f.names.Close()
 }
 
-func (f *Finder) hash(db int, name []byte) uint64 { return duphash.OfKey(f.seed, db, name) }
+func (f *Finder) hash(e *rdb.Entry) uint64 { return duphash.OfKey(f.seed, e.DB, e.Key) }
 
 // NewWorker implements pipeline.Sink.
 func (f *Finder) NewWorker(*pipeline.Turn) pipeline.Worker {
 	if len(f.sets) < pipeline.MostWorkers {
 		f.sets = append(f.sets, new(duphash.SpillingSet))
 	}
-	w := &worker{finder: f, set: f.sets[f.workers%pipeline.MostWorkers]}
+	w := &worker{nameKeeper: nameKeeper{finder: f}, set: f.sets[f.workers%pipeline.MostWorkers]}
 	f.workers++
 	return w
 }
 
-type worker struct {
-	finder *Finder
-	set    *duphash.SpillingSet
-	names  []byte
-	flood  duphash.Flood
+type nameKeeper struct {
+	finder   *Finder
+	identity []byte
+	batch    spill.Batch
 }
 
+func (k *nameKeeper) keep(e *rdb.Entry) {
+	k.identity = pipeline.AppendIdentity(k.identity[:0], e.Kind, e.DB, e.Key)
+	k.batch.Add(k.identity, nil)
+}
+
+func (k *nameKeeper) Commit() error {
+	k.finder.names.Take(&k.batch)
+	return nil
+}
+
+type worker struct {
+	nameKeeper
+	set   *duphash.SpillingSet
+	flood duphash.Flood
+}
+
+// mostRepeats of one key end the pass with an [*Error].
 const mostRepeats = 1000
 
 func (w *worker) Put(e *rdb.Entry) error {
 	if e.Kind != rdb.KindKey {
 		return nil
 	}
-	hash := w.finder.hash(e.DB, e.Key)
+	hash := w.finder.hash(e)
 	w.set.Add(hash)
-	if w.flood.Times(hash, e.DB, e.Key) > mostRepeats && !w.finder.CountAll {
-		return &Error{Repeats: Repeats{{e.DB, string(e.Key)}: mostRepeats}, Stopped: true}
+	if w.flood.Times(hash, e.DB, e.Key) > mostRepeats {
+		return &Error{Keys: 1, First: []Repeat{{e.DB, string(e.Key), mostRepeats}}, Stopped: true}
 	}
-	if w.finder.names != nil {
-		w.names = binary.AppendUvarint(binary.AppendUvarint(w.names, uint64(e.DB)), uint64(len(e.Key)))
-		w.names = append(w.names, e.Key...)
+	if w.finder.keepsNames {
+		w.keep(e)
 	}
 	return nil
 }
 
-func (w *worker) Commit() (err error) {
-	if len(w.names) > 0 {
-		_, err = w.finder.names.Write(w.names)
-	}
-	w.names = w.names[:0]
-	return err
-}
-
-// Repeats returns the keys that were seen more than once. Only if there are
+// Repeats returns the keys that were seen more than once, or nil. Only if there are
 // suspects does it call again, which must send the same keys once more.
-func (f *Finder) Repeats(again func(pipeline.Sink) error) (Repeats, error) {
+func (f *Finder) Repeats(ctx context.Context, again func(pipeline.Sink) error) (repeats *Error, err error) {
 	suspects, err := duphash.Repeated(f.sets)
 	if err != nil || len(suspects) == 0 {
 		return nil, err
 	}
-	slices.Sort(suspects)
-	repeats := Repeats{}
-	see := func(db int, name []byte) {
-		if _, suspect := slices.BinarySearch(suspects, f.hash(db, name)); suspect {
-			repeats[Key{db, string(name)}]++
+	if !f.keepsNames {
+		if err := again(f.keepSuspects(suspects)); err != nil {
+			return nil, err
 		}
 	}
-	if f.names != nil {
-		err = f.eachName(see)
-	} else {
-		err = again(pipeline.Serial(func(e *rdb.Entry) error {
-			if e.Kind == rdb.KindKey {
-				see(e.DB, e.Key)
+	return count(ctx, &f.names)
+}
+
+// keepSuspects returns a sink that keeps the names with these hashes or, where it is quicker, all.
+func (f *Finder) keepSuspects(suspects []uint64) pipeline.Sink {
+	const worthSearching = 1 << 16
+	if len(suspects) > worthSearching {
+		suspects = nil
+	}
+	slices.Sort(suspects)
+	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+		k := &nameKeeper{finder: f}
+		return pipeline.Funcs{OnCommit: k.Commit, OnPut: func(e *rdb.Entry) error {
+			if _, suspect := slices.BinarySearch(suspects, f.hash(e)); e.Kind == rdb.KindKey && (suspect || suspects == nil) {
+				k.keep(e)
 			}
 			return nil
-		}))
-	}
-	maps.DeleteFunc(repeats, func(_ Key, count int) bool { return count < 2 })
-	return repeats, err
+		}}
+	})
 }
-
-func (f *Finder) eachName(see func(db int, name []byte)) error {
-	if _, err := f.names.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	r := bufio.NewReader(f.names)
-	var name []byte
-	for {
-		db, err := binary.ReadUvarint(r)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		size, sizeErr := binary.ReadUvarint(r)
-		name = slices.Grow(name[:0], int(size))[:size]
-		_, nameErr := io.ReadFull(r, name)
-		if err := errors.Join(err, sizeErr, nameErr); err != nil {
-			return err
-		}
-		see(int(db), name)
-	}
-}
-
-// An Error lists keys that occur more than once.
-type Error struct {
-	Repeats Repeats
-	// Stopped is set if there were too many to count.
-	Stopped bool
-}
-
-func (e *Error) Error() string {
-	const mostListed = 10
-	var text strings.Builder
-	fmt.Fprintf(&text, "the same key twice in one database, which a server refuses (%s):", display.Count(int64(len(e.Repeats)), "duplicate key"))
-	for i, key := range e.Repeats.Sorted() {
-		if i == mostListed {
-			fmt.Fprintf(&text, "\n  and %d more", len(e.Repeats)-i)
-			break
-		}
-		fmt.Fprintf(&text, "\n  %.200q in db %d, %d times", key.Name, key.DB, e.Repeats[key])
-	}
-	if e.Stopped {
-		text.WriteString(" and more: the rest was not read")
-	}
-	return text.String()
-}
-
-// Is makes it an error about the data.
-func (*Error) Is(target error) bool { return target == fault.ErrData }
 
 // Refuse has run send the entries of the source of this name to sink, and fails with an [*Error] if a key comes twice.
-func Refuse(name string, rereadable bool, run func(pipeline.Sink) error, sink pipeline.Sink) error {
-	finder, err := NewFinder(!rereadable)
-	if err != nil {
-		return err
-	}
+func Refuse(ctx context.Context, name string, rereadable bool, run func(pipeline.Sink) error, sink pipeline.Sink) error {
+	finder := NewFinder(!rereadable)
 	defer finder.Close()
 	if err := run(pipeline.Tee(finder, sink)); err != nil {
 		return err
 	}
-	repeats, err := finder.Repeats(run)
-	if err == nil && len(repeats) > 0 {
-		err = fmt.Errorf("%q: %w", name, &Error{Repeats: repeats})
+	repeats, err := finder.Repeats(ctx, run)
+	if repeats != nil {
+		return fmt.Errorf("%q: %w", name, repeats)
 	}
 	return err
 }

@@ -1,8 +1,9 @@
 package duplicate
 
 import (
-	"maps"
+	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 
@@ -12,13 +13,10 @@ import (
 )
 
 func TestWorkersOfEveryPassFindRepeatsSideBySide(t *testing.T) {
-	f, err := NewFinder(true)
-	if err != nil {
-		t.Fatal(err)
-	}
+	f := NewFinder(true)
 	defer f.Close()
 	const keys = 2000
-	want, next := Repeats{}, 0
+	want, next := []Repeat{}, 0
 	for _, count := range []int{3, pipeline.MostWorkers, 7} {
 		var group sync.WaitGroup
 		workers := map[*duphash.SpillingSet]pipeline.Worker{}
@@ -27,7 +25,7 @@ func TestWorkersOfEveryPassFindRepeatsSideBySide(t *testing.T) {
 			w, first := f.NewWorker(nil), next
 			workers[w.(*worker).set], next = w, first+keys
 			if first > 0 {
-				want[Key{Name: strconv.Itoa(first)}] = 2
+				want = append(want, Repeat{0, strconv.Itoa(first), 2})
 			}
 			group.Go(func() {
 				for i := range keys + 1 {
@@ -47,7 +45,8 @@ func TestWorkersOfEveryPassFindRepeatsSideBySide(t *testing.T) {
 			}
 		}
 	}
-	if got, err := f.Repeats(nil); err != nil || !maps.Equal(got, want) {
+	slices.SortFunc(want, func(a, b Repeat) int { return strings.Compare(a.Name, b.Name) })
+	if got, err := f.Repeats(t.Context(), nil); err != nil || got == nil || got.Keys != int64(len(want)) || !slices.Equal(got.First, want[:mostListed]) {
 		t.Errorf("got %v, %v, want %v", got, err, want)
 	}
 }

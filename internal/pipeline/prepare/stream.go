@@ -136,9 +136,7 @@ func (s *Stream) Run(ctx context.Context, sink pipeline.Sink) (err error) {
 	var finder *duplicate.Finder
 	var names nameSink
 	if !s.distinct {
-		if finder, err = duplicate.NewFinder(!s.Rereadable()); err != nil {
-			return err
-		}
+		finder = duplicate.NewFinder(!s.Rereadable())
 		defer finder.Close()
 		names = forAllInputs(finder)
 	}
@@ -148,8 +146,8 @@ func (s *Stream) Run(ctx context.Context, sink pipeline.Sink) (err error) {
 	if !s.distinct {
 		if repeats, err := s.confirm(ctx, finder); err != nil {
 			return err
-		} else if len(repeats) > 0 {
-			return s.blame(&duplicate.Error{Repeats: repeats})
+		} else if repeats != nil {
+			return s.blame(repeats)
 		}
 		s.distinct = true
 	}
@@ -162,8 +160,8 @@ func (s *Stream) Run(ctx context.Context, sink pipeline.Sink) (err error) {
 	return s.Tally.Losses.Err(s.Target.String())
 }
 
-func (s *Stream) confirm(ctx context.Context, finder *duplicate.Finder) (duplicate.Repeats, error) {
-	return finder.Repeats(func(sink pipeline.Sink) error {
+func (s *Stream) confirm(ctx context.Context, finder *duplicate.Finder) (repeats *duplicate.Error, err error) {
+	return finder.Repeats(ctx, func(sink pipeline.Sink) error {
 		_, err := s.pass(ctx, s.newMerger(), forAllInputs(sink), nil)
 		return err
 	})

@@ -15,10 +15,7 @@ var errNotIntact = errors.New("the RDB needs a closer look")
 // readIntact decodes, on every core, an RDB whose checksum is right. It reports false at anything that a
 // server would refuse or that only a fork writes, all of which the walk then deals with.
 func (s *Salvage) readIntact(f *file) bool {
-	finder, err := duplicate.NewFinder(false)
-	if err != nil {
-		return false
-	}
+	finder := duplicate.NewFinder(false)
 	defer finder.Close()
 	r, err := f.newReader()
 	if err != nil || r.Header().Fork == rdb.Dragonfly {
@@ -52,7 +49,7 @@ func (s *Salvage) readIntact(f *file) bool {
 	if traits := r.Traits(); err != nil || traits.OnlyFor != "" || traits.TrailingBytes > 0 {
 		return false
 	}
-	if repeats, err := finder.Repeats(func(pipeline.Sink) error { return errNotIntact }); err != nil || len(repeats) > 0 {
+	if repeats, err := finder.Repeats(f.ctx, func(pipeline.Sink) error { return errNotIntact }); err != nil || repeats != nil {
 		return false
 	}
 	s.Header, s.Keys, s.file, s.intact = header, allKeys, f, true

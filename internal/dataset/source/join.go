@@ -1,0 +1,36 @@
+package source
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// Join returns sources that were named one by one as the shards of one. They must have been opened with
+// Options.Rereads, and are still the caller's to close.
+func Join(all []*Source) (*Source, error) {
+	if len(all) == 1 {
+		return all[0], nil
+	}
+	first := all[0]
+	s := &Source{Path: fmt.Sprintf("%s and %d more", first.Path, len(all)-1), Tree: first.Tree, events: first.events}
+	for _, src := range all {
+		if src.Kind != first.Kind {
+			return nil, &Error{src.Path, fmt.Errorf("its format is %v, and that of %q is %v: convert them to one file first", src.Kind, first.Path, first.Kind)}
+		}
+		s.Shards, s.IsServer = append(s.Shards, src.Each()...), s.IsServer || src.IsServer
+	}
+	s.sumUpShards()
+	return s, nil
+}
+
+// Blamed returns the source or, for one from [Join], the shard that an error names.
+func (s *Source) Blamed(err error) *Source {
+	for i := 0; s.members == nil && i < len(s.Shards); i++ {
+		quoted := strconv.Quote(strings.TrimSuffix(s.Shards[i].Path, "/"))
+		if start := quoted[:len(quoted)-1]; strings.Contains(err.Error(), quoted) || strings.Contains(err.Error(), start+"/") {
+			return s.Shards[i]
+		}
+	}
+	return s
+}

@@ -125,6 +125,9 @@ func Scan(ctx context.Context, log *aof.Log, options Options) (*Summary, error) 
 	if err != nil {
 		return nil, err
 	}
+	if w.cut == nil {
+		return w.scanChunks(ctx, chunkSize)
+	}
 	return w.scan(ctx, nil)
 }
 
@@ -139,10 +142,15 @@ type scanner struct {
 	lastNeed []command.Need
 }
 
-// scan makes a pass that sums up the commands, and also shows each to a visitor if there is one.
-func (w *walker) scan(ctx context.Context, also visitor) (*Summary, error) {
+func (w *walker) newScanner() *scanner {
 	s := &scanner{walker: w, counts: make([]int64, w.table.Len()), lastNeed: make([]command.Need, w.table.Len())}
 	s.summary = Summary{Base: w.base, Cut: w.cut, ByName: map[string]int64{}}
+	return s
+}
+
+// scan makes a pass that sums up the commands, and also shows each to a visitor if there is one.
+func (w *walker) scan(ctx context.Context, also visitor) (*Summary, error) {
+	s := w.newScanner()
 	var err error
 	s.summary.Torn, err = w.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
 		s.visit(logged, command)
@@ -151,6 +159,11 @@ func (w *walker) scan(ctx context.Context, also visitor) (*Summary, error) {
 		}
 		return nil
 	})
+	return s.end(err)
+}
+
+// end returns the summary of a pass that has ended in err.
+func (s *scanner) end(err error) (*Summary, error) {
 	summary := s.finish()
 	if err == nil && !summary.isMultiPart {
 		summary.hasHashLines, err = s.hasGaps()

@@ -37,7 +37,7 @@ func TestDiffAndDigestTakeSeveralShards(t *testing.T) {
 	one, two, other := saved("SET a 1; SADD s x"), saved("SET b 2"), saved("SET b 3")
 	whole := saved("SET a 1; SADD s x; SET b 2")
 
-	rdbtool(t, "digest", one, two).exits(0).prints(server.Do("DEBUG", "DIGEST").Text + "\n")
+	rdbtool(t, "digest", one, two).exits(0).prints(server.Digest() + "\n")
 	rdbtool(t, "digest", one, two, other).exits(1).says(`"b" in db 0, 2 times`)
 	rdbtool(t, "diff", one, two, "--against", whole).exits(0).says("4 the same")
 	rdbtool(t, "diff", other, one, "--against", one, "--against", two).exits(1).prints("~ db 0 string \"b\"\n    ~ value: 2 -> 3\n")

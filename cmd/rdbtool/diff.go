@@ -87,12 +87,13 @@ func (d *differ) run(ctx context.Context, paths []string) error {
 		}
 		data, unreplayed, err := read.loadShownWhole(ctx, src)
 		if err != nil {
-			return err
+			return about(src.Blamed(err), err)
 		} else if len(unreplayed) > 0 {
 			return &source.Error{Path: src.Path, Err: errors.New("its search indexes cannot be compared: to compare only the keys, add --match '*'")}
 		}
 		sides[i] = diff.Source{Name: src.Path, Now: data.Now, Run: func(ctx context.Context, sink pipeline.Sink) error {
-			return read.show(ctx, data, sink)
+			err := read.show(ctx, data, sink)
+			return about(src.Blamed(err), err)
 		}}
 	}
 	totals, err := d.compare(ctx, sides)

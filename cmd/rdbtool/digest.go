@@ -64,13 +64,13 @@ func (d *digester) run(ctx context.Context, paths []string) error {
 	}
 	data, err := d.read.loadShown(ctx, src)
 	if err != nil {
-		return err
+		return about(src.Blamed(err), err)
 	}
 	sum := digest.New(digest.Options{Fork: cmp.Or(d.target, data.Target).Fork(), MaxGaps: d.maxGaps, Now: data.Now})
 	// Two equal keys would cancel out.
 	run := func(sink pipeline.Sink) error { return d.read.show(ctx, data, sink) }
 	if err := duplicate.Refuse(ctx, data.Path, data.Rereadable(), run, sum); err != nil {
-		return about(data.Source, err)
+		return about(src.Blamed(err), err)
 	}
 	if n := sum.Expired(); n > 0 {
 		d.say(fmt.Sprintf("This includes %s, which a server drops. To leave them out, add --skip-expired.", display.Count(n, "expired key")))

@@ -24,9 +24,9 @@ func Join(all []*Source) (*Source, error) {
 	return s, nil
 }
 
-// Blamed returns the source or, for one from [Join], the shard that an error names.
+// Blamed returns the source or, for one from [Join], the shard that an error names. The error may be nil.
 func (s *Source) Blamed(err error) *Source {
-	for i := 0; s.members == nil && i < len(s.Shards); i++ {
+	for i := 0; err != nil && s.members == nil && i < len(s.Shards); i++ {
 		quoted := strconv.Quote(strings.TrimSuffix(s.Shards[i].Path, "/"))
 		if start := quoted[:len(quoted)-1]; strings.Contains(err.Error(), quoted) || strings.Contains(err.Error(), start+"/") {
 			return s.Shards[i]

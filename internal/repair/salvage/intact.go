@@ -12,8 +12,8 @@ import (
 
 var errNotIntact = errors.New("the RDB needs a closer look")
 
-// readIntact decodes, on every core, an RDB whose checksum is right. It reports false at anything that a
-// server would refuse or that only a fork writes, all of which the walk then deals with.
+// readIntact decodes, on every core, an RDB that may be whole. It reports false if no checksum proves that, and at
+// anything that a server would refuse or that only a fork writes, all of which the walk then deals with.
 func (s *Salvage) readIntact(f *file) bool {
 	finder := duplicate.NewFinder(false)
 	defer finder.Close()
@@ -46,13 +46,13 @@ func (s *Salvage) readIntact(f *file) bool {
 			},
 		}
 	})))
-	if traits := r.Traits(); err != nil || traits.OnlyFor != "" || traits.TrailingBytes > 0 {
+	if traits := r.Traits(); err != nil || !traits.Checksummed || traits.OnlyFor != "" || traits.TrailingBytes > 0 {
 		return false
 	}
 	if repeats, err := finder.Repeats(f.ctx, func(pipeline.Sink) error { return errNotIntact }); err != nil || repeats != nil {
 		return false
 	}
-	s.Header, s.Keys, s.file, s.intact = header, allKeys, f, true
+	s.Header, s.Keys, s.Checksum, s.file, s.intact = header, allKeys, Matched, f, true
 	return true
 }
 

@@ -118,9 +118,10 @@ func Open(ctx context.Context, data io.ReaderAt, size int64, databases []int) (*
 	}
 	f.readAs(rdb.Version{})
 	f.lookAtEnd()
-	if s.verify(f, size) && len(databases) == 0 && s.readIntact(f) {
+	if f.marked && len(databases) == 0 && s.readIntact(f) {
 		return s, nil
 	}
+	s.verify(f, size)
 	w := s.walk(f)
 	if s.Checksum != Matched && w.end > 0 && w.end < size && s.verify(f, w.end) {
 		w = s.walk(f)

@@ -88,9 +88,12 @@ func TestKeyTableAgreesWithAMapAndKeepsOrder(t *testing.T) {
 			}
 			delete(model, name)
 		case roll < 12 && present:
-			if r := table.pin(key); !want.matches(r) {
+			r := table.pin(key)
+			if !want.matches(r) {
 				t.Fatalf("step %d: %.20q has another value", step, name)
-			} else if d.clear(); table.find(key) != r {
+			}
+			d.clear()
+			if table.find(key) != r {
 				t.Fatalf("step %d: %.20q has lost its pinned record", step, name)
 			}
 		case roll < 50 && len(text) <= flatBytes && table.overwrite(key, formString, text, expiryAt(int64(step), true)):

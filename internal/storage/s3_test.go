@@ -155,8 +155,8 @@ func testPinnedDownload(t *testing.T, s *testserver.S3) {
 		_, err = file.ReadAt(got, 600_000)
 		if bucket != versioned {
 			wantError(t, err, "was replaced")
-		} else if must(t, err); !bytes.Equal(got, first[600_000:][:100]) {
-			t.Error("the bytes are of the later version")
+		} else if err != nil || !bytes.Equal(got, first[600_000:][:100]) {
+			t.Errorf("the bytes are not of the first version: %v", err)
 		}
 		must(t, file.Close())
 	}

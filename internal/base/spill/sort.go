@@ -234,7 +234,8 @@ func (r *Reader) Next() (key, payload []byte, err error) {
 		}
 		r.settle()
 	}
-	if r.started = true; len(r.heap) == 0 {
+	r.started = true
+	if len(r.heap) == 0 {
 		return nil, nil, io.EOF
 	}
 	return r.heap[0].key, r.heap[0].payload, nil

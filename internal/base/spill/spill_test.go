@@ -77,7 +77,8 @@ func testGrouper(t *testing.T, count int) (spilled bool) {
 	for i := range count {
 		key, payload := randomKey(random), fmt.Sprint(i, " ")
 		want[key] += payload
-		if batch.Add([]byte(key), []byte(payload)); i%100 == 0 {
+		batch.Add([]byte(key), []byte(payload))
+		if i%100 == 0 {
 			g.Take(&batch)
 		}
 	}

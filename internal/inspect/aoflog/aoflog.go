@@ -14,6 +14,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/command"
+	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -177,3 +178,14 @@ func (f *Filter) passes(row *Row, spec *command.Spec) bool {
 }
 
 var replays = private.Take[private.Replays[aof.Log, rewrite.Options, rewrite.Place, rewrite.Flush, rewrite.Summary, rdb.Target]]()
+
+// With returns the filter with the conditions of a selection on databases and names.
+func (f Filter) With(s selection.Selection) Filter {
+	if dbs := s.DBs; len(dbs) > 0 {
+		f.DB, s.DBs = func(db int) bool { return slices.Contains(dbs, db) }, nil
+	}
+	if !s.IsZero() {
+		f.Key = func(name []byte) bool { return s.PicksName(0, name) }
+	}
+	return f
+}

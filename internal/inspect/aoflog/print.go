@@ -61,7 +61,7 @@ type Printer struct {
 
 // NewPrinter returns a printer that must be flushed.
 func NewPrinter(out io.Writer, logs []*aof.Log, style Style) *Printer {
-	p := &Printer{out: out, style: style, partWidth: len("PART"), offsetWidth: len("OFFSET")}
+	p := &Printer{out: out, style: style, partWidth: len("FILE"), offsetWidth: len("OFFSET")}
 	for _, log := range logs {
 		for _, part := range log.Parts {
 			p.partWidth = max(p.partWidth, len(appendWord(nil, []byte(filepath.Base(part.Path)))))
@@ -179,7 +179,7 @@ func (p *Printer) appendHeading(dst []byte) []byte {
 	}
 	dst = fmt.Appendf(dst, "%*s", numberWidth, "NUMBER")
 	if p.showsFile() {
-		dst = fmt.Appendf(append(dst, p.formatFile("PART")...), "%*s", p.offsetWidth, "OFFSET")
+		dst = fmt.Appendf(append(dst, p.formatFile("FILE")...), "%*s", p.offsetWidth, "OFFSET")
 	}
 	return fmt.Appendf(dst, timeColumn+"DB  COMMAND\n", "TIME")
 }

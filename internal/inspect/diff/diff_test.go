@@ -86,9 +86,13 @@ func TestFindsTheKeysThatTheServerSaysDiffer(t *testing.T) {
 				got = append(got, fmt.Sprintf("%v %q", c.Verb, c.Name))
 			}
 			for _, key := range before.Keys {
-				if other := after.Find(0, string(key.Name)); other == nil {
+				other := after.Find(0, string(key.Name))
+				if other == nil {
 					want = append(want, fmt.Sprintf("removed %q", key.Name))
-				} else if key.Encoding = other.Encoding; !reflect.DeepEqual(&key, other) {
+					continue
+				}
+				key.Encoding = other.Encoding
+				if !reflect.DeepEqual(&key, other) {
 					want = append(want, fmt.Sprintf("changed %q", key.Name))
 				}
 			}

@@ -37,7 +37,8 @@ func TestFollowerGetsReplacedVectors(t *testing.T) {
 	// The next has to wait, so the follower does not end as if it were complete.
 	add("3 1 a")
 	r.await("keeps the old ones", 1).cancel()
-	if <-r.ended; !errors.Is(r.err, ErrOldVectors) {
+	<-r.ended
+	if !errors.Is(r.err, ErrOldVectors) {
 		t.Errorf("it ended with %v", r.err)
 	}
 	wantSame(follow(t, urlOf(primary), dir, FollowOptions{}).await("following", 2))

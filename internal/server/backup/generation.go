@@ -12,9 +12,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
@@ -124,7 +123,7 @@ func (h held) String() string {
 		size += g.size
 		fmt.Fprintf(&lines, "\n  %q: %v", g.Path, g.census)
 	}
-	return fmt.Sprintf("generations that stay until you remove them: %d, taking %s%s", len(h), humanize.IBytes(uint64(size)), &lines)
+	return fmt.Sprintf("generations that stay until you remove them: %d, taking %s%s", len(h), display.Size(size), &lines)
 }
 
 // tidy removes the generations that ended over keepFor ago, but for those that

@@ -160,12 +160,10 @@ func (s *scanner) must(args ...string) (live.Reply, error) {
 	return r, err
 }
 
-func isUnknownCommand(r live.Reply) bool { return r.FailedWith("ERR unknown command") }
-
 func (s *scanner) functions() error {
 	r, err := s.link.Ask("FUNCTION", "DUMP")
 	switch {
-	case err != nil || isUnknownCommand(r) && s.info.Int("number_of_libraries") == 0:
+	case err != nil || r.FailedWith("ERR unknown command") && s.info.Int("number_of_libraries") == 0:
 		return err
 	case r.Failed():
 		return r.Err()

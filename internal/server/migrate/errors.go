@@ -50,8 +50,7 @@ type passingError struct{ error }
 func (e passingError) Unwrap() error { return e.error }
 
 func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
+	return fault.Has[E](err)
 }
 
 // mayPass tells a failure of a server or the network from one of the data, the disk or the login.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -41,11 +42,7 @@ type Link struct {
 
 // Dial opens a link that lasts until ctx ends. It introduces itself as a replica with no
 // port, so that nothing can connect to it, and a Sentinel cannot promote it.
-func Dial(ctx context.Context, node live.Node, info live.Info) (*Link, error) {
-	return dial(ctx, node, info)
-}
-
-func dial(ctx context.Context, node live.Node, info live.Info, options ...[]string) (*Link, error) {
+func Dial(ctx context.Context, node live.Node, info live.Info, options ...[]string) (*Link, error) {
 	l := &Link{socket: socket{node: node}}
 	var err error
 	if l.conn, err = node.Dial(ctx); err != nil {
@@ -145,12 +142,8 @@ func (l *Link) KeepAlive(ctx context.Context) {
 		// RDB, and comes with the acknowledgement because a replica may send nothing that has an answer.
 		ack = []string{"REPLCONF", "version", "7.2.0", "ACK", "0"}
 	}
-	for wait := 5 * time.Millisecond; l.send(ack...) == nil; wait = min(2*wait, time.Second) {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return
-		}
+	for wait := 5 * time.Millisecond; l.send(ack...) == nil && retry.Sleep(ctx, wait); {
+		wait = min(2*wait, time.Second)
 	}
 }
 

@@ -51,7 +51,7 @@ func CopyRDB(ctx context.Context, node live.Node, info live.Info, w io.Writer, r
 
 func copyRDB(ctx context.Context, node live.Node, info live.Info, w io.Writer) error {
 	// With rdb-only the server keeps no commands for this link. It still lists it as a replica.
-	l, err := dial(ctx, node, info, []string{"rdb-only", "1"})
+	l, err := Dial(ctx, node, info, []string{"rdb-only", "1"})
 	if err != nil {
 		return err
 	}

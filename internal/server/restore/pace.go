@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/base/units"
 )
 
@@ -67,10 +68,7 @@ func (p *pacer) reserve(now time.Time, keys, bytes int) time.Duration {
 
 func (p *pacer) wait(ctx context.Context, keys, bytes int) error {
 	if wait := p.reserve(time.Now(), keys, bytes); wait > 0 {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+		retry.Sleep(ctx, wait)
 	}
 	return context.Cause(ctx)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
@@ -136,12 +137,7 @@ func (s *Server) evicted() (keys int64, err error) {
 }
 
 func (s *Server) stopOnEviction(ctx context.Context, before int64, stop context.CancelCauseFunc) {
-	for ticks := time.Tick(evictionWatch); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	for retry.Sleep(ctx, evictionWatch) {
 		// A server that cannot answer fails the writes too.
 		if keys, err := s.evicted(); err == nil && keys > before {
 			stop(errGaveUp)

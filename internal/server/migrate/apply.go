@@ -96,7 +96,7 @@ func (a *applier) run() error {
 	defer a.feed.applying.Store(false)
 	defer a.releaseLibraries()
 	err := a.read(a.ctx, math.MaxInt64)
-	if is[haltError](err) {
+	if fault.Has[haltError](err) {
 		if failure := a.completeBefore(); failure != nil {
 			err = errors.Join(err, failure)
 		}
@@ -106,12 +106,12 @@ func (a *applier) run() error {
 		a.recording.applied = true
 		a.feed.mu.Unlock()
 	}
-	if !is[failedBatch](err) {
+	if !fault.Has[failedBatch](err) {
 		if failure := a.settle(); failure != nil {
 			err = errors.Join(err, failure)
 		}
 	}
-	if !is[failedBatch](err) {
+	if !fault.Has[failedBatch](err) {
 		return err
 	}
 	if fault.IsData(err) || errors.Is(err, errResharded) {
@@ -169,7 +169,7 @@ func (a *applier) Append(c *aof.Command) error {
 		a.restart, a.isRestartDue = cmp.Or(a.transaction, a.at), false
 	}
 	err := a.apply(c.Args)
-	if err == nil || is[haltError](err) || is[failedBatch](err) {
+	if err == nil || fault.Has[haltError](err) || fault.Has[failedBatch](err) {
 		return err
 	}
 	err = fmt.Errorf("%v has run %s in database %d: %w", a.feed, describe(c.Args), a.at.DB, err)

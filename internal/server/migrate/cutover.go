@@ -149,7 +149,7 @@ func (s *session) cutOver(ctx context.Context) error {
 		return err
 	}
 	isDone, err := s.releaseShortlisted(ctx, conns, lists)
-	for try := 1; !isDone && try <= countTries && (err == nil || is[*CountError](err)); try++ {
+	for try := 1; !isDone && try <= countTries && (err == nil || fault.Has[*CountError](err)); try++ {
 		err = s.releaseAndCompare(ctx, conns, try == 1)
 		isDone = err == nil
 	}

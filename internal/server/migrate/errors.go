@@ -49,14 +49,10 @@ type passingError struct{ error }
 
 func (e passingError) Unwrap() error { return e.error }
 
-func is[E error](err error) bool {
-	return fault.Has[E](err)
-}
-
 // mayPass tells a failure of a server or the network from one of the data, the disk or the login.
 func mayPass(err error) bool {
-	if is[finalError](err) {
+	if fault.Has[finalError](err) {
 		return false
 	}
-	return is[passingError](err) || !fault.IsData(err) && !is[*fs.PathError](err) && !is[*live.RightsError](err) && !errors.Is(err, live.ErrLogin)
+	return fault.Has[passingError](err) || !fault.IsData(err) && !fault.Has[*fs.PathError](err) && !fault.Has[*live.RightsError](err) && !errors.Is(err, live.ErrLogin)
 }

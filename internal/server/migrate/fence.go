@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 )
@@ -66,7 +67,7 @@ func (c *conn) setting(name string) (string, error) {
 func hasOnlyFence(ctx context.Context, node live.Node) bool {
 	r, err := node.Do(ctx, "CONFIG", "GET", fenceSetting)
 	if err != nil {
-		return !r.Failed() && !is[*live.RightsError](err) // the next look will tell
+		return !r.Failed() && !fault.Has[*live.RightsError](err) // the next look will tell
 	}
 	value := string(r.Item(1).Text)
 	return value == fenceReplicas || value == "0"

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -60,9 +61,9 @@ func (s *session) applyArrived(ctx context.Context, shard int, r *recording, fro
 	defer a.releaseLibraries()
 	_, end, _ := r.commands.bounds()
 	switch err = a.read(ctx, end); {
-	case errors.Is(err, io.EOF), is[*aof.TornError](err):
+	case errors.Is(err, io.EOF), fault.Has[*aof.TornError](err):
 		return nil
-	case !is[haltError](err) || errors.Is(err, ErrFlush):
+	case !fault.Has[haltError](err) || errors.Is(err, ErrFlush):
 		return err
 	}
 	if failure := a.completeBefore(); failure != nil || !a.done.Known() {

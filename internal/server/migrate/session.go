@@ -275,7 +275,7 @@ func (s *session) copyWhatIsMissing(ctx context.Context) (recordings []*recordin
 
 // unlessInFlux makes a refusal by the target worth another try, if the target is failing over or moving slots.
 func (t *target) unlessInFlux(ctx context.Context, err error) error {
-	if !is[*restore.WriteError](err) && !is[*restore.RefusalError](err) && !errors.Is(err, live.ErrResharding) && !errors.Is(err, ErrOtherWriter) {
+	if !fault.Has[*restore.WriteError](err) && !fault.Has[*restore.RefusalError](err) && !errors.Is(err, live.ErrResharding) && !errors.Is(err, ErrOtherWriter) {
 		return err
 	}
 	if _, _, failure := t.totals(); failure != nil || t.checkPlace(ctx) != nil || t.checkSlots(ctx) != nil {

@@ -3,9 +3,6 @@ package digest
 
 import (
 	"crypto/sha1"
-	"crypto/subtle"
-	"encoding/binary"
-	"encoding/hex"
 	"maps"
 	"slices"
 	"sync/atomic"
@@ -13,26 +10,6 @@ import (
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
-
-// Sum is a digest, whole or in the making.
-type Sum [sha1.Size]byte
-
-func (s Sum) String() string { return hex.EncodeToString(s[:]) }
-
-func (s *Sum) xorSum(other Sum) { subtle.XORBytes(s[:], s[:], other[:]) }
-
-// xor adds data in a way that ignores order.
-func (s *Sum) xor(data []byte) { s.xorSum(sha1.Sum(data)) }
-
-// mix adds data in a way that depends on order.
-func (s *Sum) mix(data []byte) { s.mixSum(sha1.Sum(data)) }
-
-func (s *Sum) mixSum(other Sum) {
-	s.xorSum(other)
-	*s = sha1.Sum(s[:])
-}
-
-func numberSum(n int) Sum { return sha1.Sum(binary.BigEndian.AppendUint32(nil, uint32(n))) }
 
 // DefaultMaxGaps takes a few seconds to hash.
 const DefaultMaxGaps = 1 << 25
@@ -60,7 +37,7 @@ func New(options Options) *Digester { return &Digester{options: options} }
 
 // NewWorker implements [pipeline.Sink].
 func (d *Digester) NewWorker(*pipeline.Turn) pipeline.Worker {
-	w := &worker{Digester: d, databases: map[int]*Sum{}}
+	w := &worker{Digester: d, room: make([]byte, 0, 128), databases: map[int]*Sum{}}
 	d.workers = append(d.workers, w)
 	return pipeline.Funcs{OnPut: w.put}
 }
@@ -70,15 +47,15 @@ func (d *Digester) Sum() Sum {
 	databases := map[int]Sum{}
 	for _, w := range d.workers {
 		for db, keys := range w.databases {
-			keys := *keys
-			keys.xorSum(databases[db])
-			databases[db] = keys
+			sum := databases[db]
+			sum.xorSum(keys)
+			databases[db] = sum
 		}
 	}
 	var total Sum
 	for _, db := range slices.Sorted(maps.Keys(databases)) {
 		total.mixSum(numberSum(db))
-		total.xorSum(databases[db])
+		total.xorSum(new(databases[db]))
 	}
 	return total
 }
@@ -98,7 +75,10 @@ type worker struct {
 	expired   int64
 	key       Sum
 	room      []byte
+	fields    fieldSums
 }
+
+var expirySum Sum = sha1.Sum([]byte("!!expire!!"))
 
 func (w *worker) put(e *rdb.Entry) error {
 	if e.Kind != rdb.KindKey {
@@ -110,7 +90,7 @@ func (w *worker) put(e *rdb.Entry) error {
 		return err
 	}
 	if e.HasExpiry {
-		w.key.xor([]byte("!!expire!!"))
+		w.key.xorSum(&expirySum)
 	}
 	if e.Expired(w.options.Now) {
 		w.expired++

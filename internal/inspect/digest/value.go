@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
@@ -17,7 +19,7 @@ import (
 )
 
 // typeSums holds the hash of the servers' number for each type.
-var typeSums = [...]Sum{
+var typeSums = [...]*Sum{
 	rdb.TypeString: numberSum(0), rdb.TypeList: numberSum(1), rdb.TypeSet: numberSum(2), rdb.TypeSortedSet: numberSum(3),
 	rdb.TypeHash: numberSum(4), rdb.TypeModule: numberSum(5), rdb.TypeStream: numberSum(6), rdb.TypeArray: numberSum(7),
 }
@@ -57,7 +59,7 @@ func (w *worker) string(v *rdb.Value) error {
 	}
 	sum := sha1.New()
 	err := v.WriteText(sum)
-	w.key.mixSum(Sum(sum.Sum(nil)))
+	w.key.mixSum((*Sum)(sum.Sum(nil)))
 	return err
 }
 
@@ -77,8 +79,29 @@ func pair(first, second []byte) (s Sum) {
 	return s
 }
 
+// fieldSums remembers how some names start a sum, since hashes of one kind have the same fields.
+type fieldSums [1 << 12]struct {
+	isSet bool
+	size  uint8
+	name  [42]byte
+	sum   Sum
+}
+
+func (f *fieldSums) start(name []byte) (s Sum) {
+	known := &f[xxh3.Hash(name)%uint64(len(f))]
+	if known.isSet && bytes.Equal(known.name[:known.size], name) {
+		return known.sum
+	}
+	s.mix(name)
+	if len(name) <= len(known.name) {
+		known.isSet, known.size, known.sum = true, uint8(copy(known.name[:], name)), s
+	}
+	return s
+}
+
 func (w *worker) field(el *rdb.Element) error {
-	s := pair(el.Field, el.Data)
+	s := w.fields.start(el.Field)
+	s.mix(el.Data)
 	if el.HasExpiry && w.options.Fork == rdb.Redis {
 		s.xor([]byte("!!hexpire!!"))
 	}
@@ -108,7 +131,7 @@ func (w *worker) sortedSet(v *rdb.Value) error {
 	})
 	plain := v.Encoding() == rdb.EncodingSortedSet || v.Encoding() == rdb.EncodingSortedSetText
 	if plain && count <= mostPacked && longest <= longestPacked {
-		w.key.xorSum(ifPacked)
+		w.key.xorSum(&ifPacked)
 	}
 	return err
 }
@@ -143,7 +166,7 @@ func (w *worker) array(v *rdb.Value) error {
 	var next uint64
 	add := func(el *rdb.Element) error {
 		for ; next < el.Index; next++ {
-			w.key.mixSum(gapSum)
+			w.key.mixSum(&gapSum)
 		}
 		next++
 		return w.item(el)

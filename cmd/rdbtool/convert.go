@@ -46,7 +46,9 @@ are left out. Data that the target cannot hold stops the run, and is listed.`,
 
 func (a *app) convert(ctx context.Context, paths []string, read *readFlags, out *destFlags, options convert.Options) (*dest.Dest, *convert.Stream, error) {
 	looksFirst := out.Path == dest.Stdout && (options.Target != rdb.Target{} || len(paths) > 1)
-	all, err := a.open(ctx, paths, source.Options{NeedAllFiles: true, Rereads: looksFirst || options.OnConflict != ""})
+	all, err := a.open(ctx, paths, source.Options{
+		NeedAllFiles: true, Rereads: looksFirst || options.OnConflict != "", MayGuess: out.Path != dest.Stdout && len(paths) == 1,
+	})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -60,5 +62,15 @@ func (a *app) convert(ctx context.Context, paths []string, read *readFlags, out 
 		return nil, nil, err
 	}
 	stream, err := d.Convert(ctx, data, options)
+	if err == nil {
+		return d, stream, nil
+	}
+	if err := data[0].Reconsider(ctx, err); err != nil {
+		return nil, nil, all.about(err)
+	}
+	if d, err = out.newDest(ctx, all); err != nil {
+		return nil, nil, err
+	}
+	stream, err = d.Convert(ctx, data, options)
 	return d, stream, all.about(err)
 }

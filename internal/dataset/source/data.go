@@ -37,6 +37,8 @@ type Data struct {
 	Now int64
 
 	start func(context.Context) (rdb.Source, error)
+	// guessed is set while Target is that of the first of some JSON lines.
+	guessed bool
 	// parts has the data of each shard.
 	parts []*Data
 }
@@ -93,27 +95,6 @@ func (s *Source) BeginReplay() (end func()) {
 // With returns the source with other entries than its own, such as those that were salvaged from it.
 func (s *Source) With(header rdb.Header, start func(context.Context) (rdb.Source, error)) *Data {
 	return &Data{Source: s, Header: header, Target: header.Target(), start: start}
-}
-
-func (s *Source) loadLines(ctx context.Context) (*Data, error) {
-	defer s.events.Begin("Reading", s.Size)()
-	r, err := s.pass(ctx)
-	if err != nil {
-		return nil, err
-	}
-	target, err := jsonl.Survey(interruptible{ctx, r})
-	if err != nil {
-		return nil, s.blame(err)
-	}
-	d := s.With(rdb.Header{Version: target.Version(), Fork: target.Fork()}, func(ctx context.Context) (rdb.Source, error) {
-		r, err := s.pass(ctx)
-		if err != nil {
-			return nil, err
-		}
-		return jsonl.NewReader(r, target), nil
-	})
-	d.Target = target
-	return d, nil
 }
 
 // WrittenAt returns when the source was written, by its own word or else by its date. It may be zero.

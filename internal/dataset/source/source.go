@@ -68,6 +68,8 @@ type Options struct {
 	Events *events.Sink
 	// Rereads is set if there may be several passes, so that a pipe must be kept.
 	Rereads bool
+	// MayGuess is set by a caller that passes any failure to [Data.Reconsider].
+	MayGuess bool
 	// NeedAllFiles refuses one file of a multi-part AOF.
 	NeedAllFiles bool
 	// AsAOF takes an RDB as an AOF with no commands, and refuses JSON lines.
@@ -115,9 +117,10 @@ type Source struct {
 	// IsServer is set for a copy of a running server, whose Path is its URL with no login.
 	IsServer bool
 
-	members []member
-	archive *storage.Archive
-	events  *events.Sink
+	mayGuess bool
+	members  []member
+	archive  *storage.Archive
+	events   *events.Sink
 	// stored has the bytes, if they can be read again; storedAs is their compression.
 	stored   *io.SectionReader
 	storedAs string
@@ -131,7 +134,7 @@ type Source struct {
 
 // Open opens a source, which stays tied to ctx.
 func Open(ctx context.Context, path string, options Options) (*Source, error) {
-	s := &Source{events: options.Events}
+	s := &Source{events: options.Events, mayGuess: options.MayGuess}
 	var err error
 	if IsServerURL(path) {
 		err = s.openServer(ctx, path, options)

@@ -9,7 +9,7 @@ import (
 
 // EncodeValue adds only what a line holds under "value", for formats that embed it.
 func (enc *Encoder) EncodeValue(v *rdb.Value) error {
-	enc.sawFieldTTL = false
+	enc.sawFieldTTL, enc.elements = false, 0
 	switch v.Type() {
 	case rdb.TypeString:
 		return v.Elements(enc.lone)
@@ -31,6 +31,9 @@ func (enc *Encoder) EncodeValue(v *rdb.Value) error {
 // SawFieldExpiries reports whether a field of the value last encoded has an expiry time.
 func (enc *Encoder) SawFieldExpiries() bool { return enc.sawFieldTTL }
 
+// Elements counts those of the list, set, sorted set or hash last encoded.
+func (enc *Encoder) Elements() int64 { return enc.elements }
+
 // EncodeFieldExpiries adds only what a line holds under "field_expires_at_ms".
 func (enc *Encoder) EncodeFieldExpiries(v *rdb.Value) error {
 	return enc.collection("{", v, enc.fieldExpiry, "}")
@@ -49,12 +52,14 @@ func (enc *Encoder) lone(el *rdb.Element) error {
 }
 
 func (enc *Encoder) item(el *rdb.Element) error {
+	enc.elements++
 	enc.data(el.Data)
 	enc.raw(",")
 	return enc.err
 }
 
 func (enc *Encoder) member(el *rdb.Element) error {
+	enc.elements++
 	enc.raw(`{"member":`)
 	enc.data(el.Data)
 	enc.buf = append(appendScore(append(enc.buf, `,"score":`...), el.Score), "},"...)

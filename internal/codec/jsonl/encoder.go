@@ -71,9 +71,10 @@ type Encoder struct {
 	midLine  bool  // out has only the start of a line
 
 	expander      unwrap.Expander
-	opensElements bool // of the value being written
-	sawFieldTTL   bool // in the hash being written
-	sawDisputed   bool // in the stream being written
+	opensElements bool  // of the value being written
+	elements      int64 // of the same
+	sawFieldTTL   bool  // in the hash being written
+	sawDisputed   bool  // in the stream being written
 }
 
 // NewEncoder returns an encoder that writes to out.

@@ -128,10 +128,13 @@ func (w *parquetWorker) Put(e *rdb.Entry) error {
 		return nil
 	}
 	w.count++
-	if err := w.description(e); err != nil || w.options.NoValues {
+	if w.options.NoValues {
+		return w.description(e)
+	}
+	if err := w.contents(e); err != nil {
 		return err
 	}
-	if err := w.contents(e); err != nil || len(w.columns[valueColumn].texts) <= flushAbove {
+	if err := w.description(e); err != nil || len(w.columns[valueColumn].texts) <= flushAbove {
 		return err
 	}
 	if err := w.turn.Wait(); err != nil {
@@ -140,8 +143,16 @@ func (w *parquetWorker) Put(e *rdb.Entry) error {
 	return w.Commit()
 }
 
+// elements follows contents, whose count spares decompressing a packed value again.
+func (w *parquetWorker) elements(v *rdb.Value) (int64, error) {
+	if t := v.Type(); !w.options.NoValues && (t == rdb.TypeList || t == rdb.TypeSet || t == rdb.TypeSortedSet || t == rdb.TypeHash) {
+		return w.json.Elements(), nil
+	}
+	return v.Len()
+}
+
 func (w *parquetWorker) description(e *rdb.Entry) error {
-	elements, err := e.Value.Len()
+	elements, err := w.elements(&e.Value)
 	var memory int64
 	if err == nil && w.estimate != nil {
 		memory, err = w.estimate(e)

@@ -20,7 +20,7 @@ import (
 const (
 	parquetMagic = "PAR1"
 	// pagesBytes is the size of the rows that make one page of each column. Above hugePages, they have a huge cell.
-	pagesBytes = 512 << 10
+	pagesBytes = 256 << 10
 	hugePages  = 4 << 20
 	// A row group stays in memory until it is complete.
 	rowGroupBytes = 32 << 20

@@ -83,6 +83,10 @@ func (r *rows) size() (size int) {
 
 // take moves the rows of other to the end of r.
 func (r *rows) take(other *rows) {
+	if r.count == 0 {
+		*r, *other = *other, *r
+		return
+	}
 	for i := range r.columns {
 		to, from := &r.columns[i], &other.columns[i]
 		to.present, to.numbers = append(to.present, from.present...), append(to.numbers, from.numbers...)

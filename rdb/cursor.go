@@ -199,6 +199,20 @@ func (c *cursor) skipString() {
 // text reads a string. The result lies in the cursor's memory if that is
 // stable, and otherwise in room, which is grown as needed.
 func (c *cursor) text(room *[]byte) []byte {
+	if pos := c.pos; c.src == nil && pos < len(c.buf) {
+		// The usual strings of a value in memory, without a call for each byte of their heads.
+		first := int(c.buf[pos])
+		if end := pos + 1 + first; first < length14 && end <= len(c.buf) {
+			c.pos = end
+			return c.buf[pos+1 : end : end]
+		}
+		if first == stringLZF && pos+shortLZFHead <= len(c.buf) {
+			if packedSize, plainSize, size := shortLZF((*[shortLZFHead]byte)(c.buf[pos:])); size > 0 {
+				c.pos, c.sawLZF = pos+size, true
+				return c.unpack(room, packedSize, plainSize)
+			}
+		}
+	}
 	var n int32
 	switch first := c.byte(); first {
 	case stringInt8:
@@ -237,6 +251,22 @@ func (c *cursor) decompress(room *[]byte) []byte {
 	if max(packedSize, plainSize) > largestWindow {
 		return c.longText(stringHead{size: plainSize, stored: packedSize, compressed: true}, room)
 	}
+	return c.unpack(room, packedSize, plainSize)
+}
+
+const shortLZFHead = 5
+
+// shortLZF reads the head of a compressed string, and gives its size. That is 0 unless both lengths have 6 or 14 bits.
+func shortLZF(head *[shortLZFHead]byte) (packedSize, plainSize uint64, size int) {
+	packed, packedBytes := shortLengthOf(head[1], head[2])
+	plain, plainBytes := shortLengthOf(head[1+packedBytes], head[2+packedBytes])
+	if head[1]|head[1+packedBytes] >= length32 {
+		return 0, 0, 0
+	}
+	return uint64(packed), uint64(plain), int(1 + packedBytes + plainBytes)
+}
+
+func (c *cursor) unpack(room *[]byte, packedSize, plainSize uint64) []byte {
 	compressed := c.take(packedSize)
 	if c.err != nil {
 		return nil

@@ -67,6 +67,11 @@ func (c *cursor) peekString() stringHead {
 	if c.pos == len(c.buf) && !c.refill(1) || c.buf[c.pos] < length32 {
 		return stringHead{}
 	}
+	if rest := c.buf[c.pos:]; rest[0] == stringLZF && len(rest) >= shortLZFHead {
+		if stored, size, n := shortLZF((*[shortLZFHead]byte)(rest)); n > 0 {
+			return stringHead{size: size, stored: stored, compressed: true}
+		}
+	}
 	ahead := cursor{buf: c.buf[c.pos:]}
 	if head := ahead.stringHead(); ahead.err == nil {
 		return head

@@ -94,11 +94,15 @@ func (r *Reader) frameCommon(c *cursor, b *Batch) {
 
 // shortLength reads a length of 6 or 14 bits. It returns the position after it, or 0 for any other.
 func shortLength(head *[commonHead]byte, at uint) (length, next uint) {
-	first := uint(head[at%commonHead])
-	if first >= length32 {
+	if head[at%commonHead] >= length32 {
 		return 0, 0
 	}
-	// The two sizes alternate at random, so tell them apart without a branch.
-	long := first / length14
-	return (first%length14)<<(8*long) | uint(head[(at+1)%commonHead])&-long, at + 1 + long
+	length, size := shortLengthOf(head[at%commonHead], head[(at+1)%commonHead])
+	return length, at + size
+}
+
+// shortLengthOf reads a length of 6 or 14 bits. The two alternate at random, so it tells them apart without a branch.
+func shortLengthOf(first, second byte) (length, size uint) {
+	long := uint(first/length14) & 1
+	return uint(first%length14)<<(8*long) | uint(second)&-long, 1 + long
 }

@@ -2,7 +2,8 @@ package jsonl
 
 import (
 	"errors"
-	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/rdbtool/rdbtool/internal/codec/hll"
 	"github.com/rdbtool/rdbtool/internal/codec/unwrap"
@@ -23,7 +24,15 @@ func (enc *Encoder) content(before string, data []byte) bool {
 		return false
 	}
 	enc.flushIfFull()
-	enc.raw(before + `"` + fieldDecoded + `":"` + strings.ToLower(strings.ReplaceAll(unwrap.Names(content.Formats), ", ", "+")) + `","value":`)
+	enc.raw(before)
+	enc.raw(`"` + fieldDecoded + `":"`)
+	for _, format := range content.Formats {
+		for _, c := range string(format) {
+			enc.buf = utf8.AppendRune(enc.buf, unicode.ToLower(c))
+		}
+		enc.raw("+")
+	}
+	enc.buf = append(enc.buf[:len(enc.buf)-1], `","value":`...)
 	if content.Kind == unwrap.Document {
 		enc.buf = AppendDocument(enc.buf, content.Data)
 	} else {

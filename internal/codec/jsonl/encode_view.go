@@ -1,8 +1,6 @@
 package jsonl
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"unicode/utf8"
@@ -69,17 +67,22 @@ func (enc *Encoder) cell(name string, cell module.Cell) {
 
 // AppendDocument appends valid JSON on one line, with escapes for all that a terminal would act on.
 func AppendDocument(dst, document []byte) []byte {
-	var compact bytes.Buffer
-	if bytes.ContainsAny(document, " \t\r\n") && json.Compact(&compact, document) == nil {
-		document = compact.Bytes()
-	}
-	// What is left of such characters lies in strings, where an escape means the same.
-	for {
-		i := bytes.IndexFunc(document, MovesTerminal)
-		if i < 0 {
-			return append(dst, document...)
+	kept, inString := 0, false // document[kept:i] is still to be copied
+	for i := 0; i < len(document); i++ {
+		switch c := document[i]; {
+		case c > '"' && c < 0x7f && c != '\\':
+		case c == '"':
+			inString = !inString
+		case c == '\\':
+			i++
+		case c <= ' ' && !inString:
+			dst, kept = append(dst, document[kept:i]...), i+1
+		case !plain[c]:
+			if r, size := utf8.DecodeRune(document[i:]); MovesTerminal(r) {
+				dst, kept = fmt.Appendf(append(dst, document[kept:i]...), `\u%04x`, r), i+size
+				i = kept - 1
+			}
 		}
-		r, size := utf8.DecodeRune(document[i:])
-		dst, document = fmt.Appendf(append(dst, document[:i]...), `\u%04x`, r), document[i+size:]
 	}
+	return append(dst, document[kept:]...)
 }

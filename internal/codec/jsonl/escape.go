@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/rdbtool/rdbtool/internal/base/swar"
 )
 
 // MovesTerminal reports whether a terminal would act on r rather than show it.
@@ -26,6 +28,9 @@ func HasBase64Prefix(text []byte) bool {
 
 // AppendString appends text as a JSON string.
 func AppendString(dst, text []byte) []byte {
+	if short, ok := appendShortPlain(dst, text); ok && !HasBase64Prefix(text) {
+		return short
+	}
 	dst = append(dst, '"')
 	if !HasBase64Prefix(text) {
 		if escaped, ok := appendEscaped(dst, text); ok {
@@ -35,36 +40,51 @@ func AppendString(dst, text []byte) []byte {
 	return append(base64.StdEncoding.AppendEncode(append(dst, Base64Prefix...), text), '"')
 }
 
-const (
-	eachByte = 0x0101010101010101
-	highBits = 0x80 * eachByte
-)
-
-// printable reports whether all eight bytes lie between space and tilde.
-func printable(word uint64) bool {
-	return (word|(word+eachByte)|(word-' '*eachByte))&highBits == 0
+// appendShortPlain is AppendString for the usual name or member: from 4 to 32 bytes that stand for
+// themselves. It copies words that overlap, and so has few branches on the length.
+func appendShortPlain(dst, text []byte) (_ []byte, ok bool) {
+	const longest = 32
+	size, at := len(text), len(dst)
+	if size < 4 || size > longest || cap(dst)-at < longest+8 {
+		return dst, false
+	}
+	out := (*[longest + 8]byte)(dst[at : at+longest+8])
+	var odd uint64
+	if size < 8 {
+		head, tail := binary.LittleEndian.Uint32(text), binary.LittleEndian.Uint32(text[size-4:])
+		binary.LittleEndian.PutUint32(out[1:], head)
+		binary.LittleEndian.PutUint32(out[size-3:], tail)
+		odd = notPlain(uint64(head)<<32 | uint64(tail))
+	} else {
+		last := size - 8
+		second, third := min(8, last), min(16, last)
+		a, b, c, d := swar.Load(text), swar.Load(text[second:]), swar.Load(text[third:]), swar.Load(text[last:])
+		swar.Store(out[1:], a)
+		swar.Store(out[1+second:], b)
+		swar.Store(out[1+third:], c)
+		swar.Store(out[1+last:], d)
+		odd = notPlain(a) | notPlain(b) | notPlain(c) | notPlain(d)
+	}
+	out[0], out[size+1] = '"', '"'
+	return dst[:at+size+2], odd == 0
 }
+
+func notPlain(word uint64) uint64 { return swar.Unprintable(word) | needsBackslash(word) }
 
 // needsBackslash sets the high bit of each quote and backslash in a printable word.
 func needsBackslash(word uint64) uint64 {
-	const carry = 0x7F * eachByte
-	return ^((word ^ '"'*eachByte + carry) & (word ^ '\\'*eachByte + carry)) & highBits
-}
-
-// hasByte reports whether any of the eight bytes is b.
-func hasByte(word uint64, b byte) bool {
-	word ^= uint64(b) * eachByte
-	return (word-eachByte)&^word&highBits != 0
+	const carry = 0x7F * swar.Each
+	return ^((word ^ '"'*swar.Each + carry) & (word ^ '\\'*swar.Each + carry)) & swar.Marks
 }
 
 // Only these start a character of several bytes that moves a terminal.
 const controlLead, arabicLead, punctuationLead = 0xc2, 0xd8, 0xe2
 
-// printableUTF8 is printable for eight bytes out of valid UTF-8. It may be false for some that are.
+// printableUTF8 reports whether eight bytes out of valid UTF-8 move no terminal. It may be false for some that do not.
 func printableUTF8(word uint64) bool {
-	low := word &^ highBits
-	return ((low+eachByte)|^(low+(0x80-' ')*eachByte))&^word&highBits == 0 &&
-		!hasByte(word, controlLead) && !hasByte(word, arabicLead) && !hasByte(word, punctuationLead)
+	low := word &^ swar.Marks
+	return ((low+swar.Each)|^(low+(0x80-' ')*swar.Each))&^word&swar.Marks == 0 &&
+		swar.Equal(word, controlLead)|swar.Equal(word, arabicLead)|swar.Equal(word, punctuationLead) == 0
 }
 
 // appendEscaped appends the inside of a JSON string, or reports that text is not UTF-8.
@@ -75,22 +95,25 @@ func appendEscaped(dst, text []byte) ([]byte, bool) {
 	dst = dst[:cap(dst)]
 	valid := false // the rest is known to be UTF-8
 	for i := 0; i < len(text); {
+		if !valid {
+			read, written := escapeASCII(dst[n:], text[i:])
+			i, n = i+read, n+written
+		}
 		if rest := len(text) - i; rest >= 8 {
-			if word := binary.LittleEndian.Uint64(text[i:]); valid && printableUTF8(word) || printable(word) {
-				out := (*[slack]byte)(dst[n:])
-				if marks := needsBackslash(word&^highBits) &^ word; marks == 0 {
-					binary.LittleEndian.PutUint64(out[:], word)
+			if word := swar.Load(text[i:]); valid && printableUTF8(word) {
+				if marks := needsBackslash(word&^swar.Marks) &^ word; marks == 0 {
+					swar.Store(dst[n:], word)
 					n += 8
 				} else {
-					n += putWithBackslashes(out, word, marks)
+					n += swar.Escape((*[16]byte)(dst[n:]), word, marks, '\\')
 				}
 				i += 8
 				continue
 			}
 		} else if len(text) >= 8 {
 			// The last word overlaps bytes that, being plain, were copied as they are.
-			if word := binary.LittleEndian.Uint64(text[len(text)-8:]); printable(word) && needsBackslash(word) == 0 {
-				binary.LittleEndian.PutUint64(dst[n+rest-8:], word)
+			if word := swar.Load(text[len(text)-8:]); notPlain(word) == 0 {
+				swar.Store(dst[n+rest-8:], word)
 				return dst[:n+rest], true
 			}
 		}
@@ -121,24 +144,25 @@ var plain = func() (table [256]bool) {
 	return table
 }()
 
-// putWithBackslashes writes word with a backslash before each marked byte, and
-// returns the length. It has no branch, because in values that are themselves
-// JSON the quotes come too thick and too unevenly to predict.
-func putWithBackslashes(out *[32]byte, word, marks uint64) int {
-	const backslashes = '\\' * eachByte
-	binary.LittleEndian.PutUint64(out[:], backslashes)
-	binary.LittleEndian.PutUint64(out[8:], backslashes)
-	// The product holds, in each byte, the number of marks up to and including it.
-	places := marks>>7*eachByte + 0x0706050403020100
-	out[places&15] = byte(word)
-	out[places>>8&15] = byte(word >> 8)
-	out[places>>16&15] = byte(word >> 16)
-	out[places>>24&15] = byte(word >> 24)
-	out[places>>32&15] = byte(word >> 32)
-	out[places>>40&15] = byte(word >> 40)
-	out[places>>48&15] = byte(word >> 48)
-	out[places>>56&15] = byte(word >> 56)
-	return int(places>>56) + 1
+// escapeASCII escapes words of text for as long as they are printable.
+func escapeASCII(dst, text []byte) (read, written int) {
+	var recent uint64 // the marks of the last few words, so that the branch is easy to predict
+	for read <= len(text)-8 && written <= len(dst)-16 {
+		word, out := swar.Load(text[read:read+8]), (*[16]byte)(dst[written:written+16])
+		if swar.Unprintable(word) != 0 {
+			break
+		}
+		marks := needsBackslash(word)
+		recent = recent>>1&(0x7C*swar.Each) | marks
+		if recent == 0 {
+			swar.Store(out[:], word)
+			written += 8
+		} else {
+			written += swar.Escape(out, word, marks, '\\')
+		}
+		read += 8
+	}
+	return read, written
 }
 
 func appendRune(dst []byte, r rune) []byte {

@@ -114,3 +114,23 @@ func TestShortDecimalsAreSpelledAsStrconvDoes(t *testing.T) {
 		}
 	}
 }
+
+func TestAppendDocumentDropsOnlyTheSpaceBetweenTokens(t *testing.T) {
+	const document = " {\"a b\" :\t[ 1 ,\r\n\"\\\\\" , \"\\\" \x7f\u0085é\u202e!\" ] }\n"
+	if got, want := string(AppendDocument(nil, []byte(document))), `{"a b":[1,"\\","\" \u007f\u0085é\u202e!"]}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestShortStringsDoNotDependOnSpareRoom(t *testing.T) {
+	for size := 1; size < 40; size++ {
+		for at := range size {
+			for _, odd := range []string{"x", `"`, `\`, "\n", "\x7f", "\xff", "é", Base64Prefix} {
+				text := []byte(strings.Repeat("abcdefg", 6)[:at] + odd + strings.Repeat("0123456", 6)[at+1:size])
+				if got, want := AppendString(make([]byte, 0, 64), text), AppendString(nil, text); string(got) != string(want) {
+					t.Fatalf("%q: got %s, want %s", text, got, want)
+				}
+			}
+		}
+	}
+}

@@ -1,13 +1,13 @@
 package jsonl
 
 import (
-	"encoding/binary"
 	"encoding/hex"
 	"math/bits"
 	"slices"
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/rdbtool/rdbtool/internal/base/swar"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -37,11 +37,11 @@ func unescapeWords(dst, src []byte) (read, written int, isASCII bool) {
 	var all uint64
 	for read < len(src)-8 && written <= len(dst)-8 {
 		in, out := (*[9]byte)(src[read:read+9]), (*[8]byte)(dst[written:written+8])
-		word := binary.LittleEndian.Uint64(in[:])
-		binary.LittleEndian.PutUint64(out[:], word)
+		word := swar.Load(in[:])
+		swar.Store(out[:], word)
 		all |= word
 		// Flipping one bit puts the quote next to the controls. Only the lowest mark is sure.
-		marks := (((word ^ 2*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word & highBits
+		marks := (((word ^ 2*swar.Each) - 0x21*swar.Each) | ((word ^ '\\'*swar.Each) - swar.Each)) &^ word & swar.Marks
 		if marks == 0 {
 			read, written = read+8, written+8
 			continue
@@ -49,12 +49,12 @@ func unescapeWords(dst, src []byte) (read, written int, isASCII bool) {
 		n := bits.TrailingZeros64(marks) >> 3 & 7
 		c := unescaped[in[n+1]]
 		if in[n] != '\\' || c == 0 {
-			return read + n, written + n, all&highBits == 0
+			return read + n, written + n, all&swar.Marks == 0
 		}
 		out[n] = c
 		read, written = read+n+2, written+n+1
 	}
-	return read, written, all&highBits == 0
+	return read, written, all&swar.Marks == 0
 }
 
 // finishString goes on with the string that starts at dst[start], whatever it holds and however long it is.

@@ -37,21 +37,20 @@ func (c *Compressor) Append(dst, src []byte, limit int) ([]byte, bool) {
 	const mostReserved = 16 << 20 // a huge bitmap packs to almost nothing
 	dst = slices.Grow(dst, max(0, min(limit, len(src), mostReserved)))
 	pending := 0 // src[pending:i] waits to be written as literals
-	for i := 0; i+4 <= len(src); {
-		word := binary.LittleEndian.Uint32(src[i:])
-		slot, position := &c.seen[hash(word)], base+uint32(i)
-		back := position - *slot
-		*slot = position
-		if back-1 >= uint32(min(i, maxDistance)) || (binary.LittleEndian.Uint32(src[i-int(back):])^word)<<8 != 0 {
-			i += 1 + min((i-pending)>>8, 15) // hurry through data that does not pack
-			continue
-		}
+	for i, distance := c.findMatch(src, 0, base); distance != 0; i, distance = c.findMatch(src, i, base) {
 		if len(dst)-start+i-pending > limit {
 			return dst[:start], false
 		}
-		distance := int(back)
 		n := minMatch + commonPrefix(src[i+minMatch:min(i+maxMatch, len(src))], src[i+minMatch-distance:])
-		dst = appendMatch(appendLiterals(dst, src[pending:i]), n, distance)
+		if at, count := len(dst), i-pending; count <= maxLiteral && pending+maxLiteral <= len(src) && at+1+maxLiteral <= cap(dst) {
+			// Most runs are short or empty, and a copy of a fixed size needs no branch on that.
+			out, in := (*[1 + maxLiteral]byte)(dst[at:at+1+maxLiteral]), (*[maxLiteral]byte)(src[pending:pending+maxLiteral])
+			out[0], *(*block)(out[1:]), *(*block)(out[17:]) = byte(count-1), block(in[:]), block(in[16:])
+			dst = dst[:at+count+min(count, 1)]
+		} else {
+			dst = appendLiterals(dst, src[pending:i])
+		}
+		dst = appendMatch(dst, n, distance)
 		i += n
 		pending = i
 		if i+3 <= len(src) {
@@ -64,6 +63,23 @@ func (c *Compressor) Append(dst, src []byte, limit int) ([]byte, bool) {
 		return dst[:start], false
 	}
 	return appendLiterals(dst, src[pending:]), true
+}
+
+// findMatch returns the first place from start on whose three bytes were seen before, and how far back. It returns 0 if there is none.
+func (c *Compressor) findMatch(src []byte, start int, base uint32) (at, distance int) {
+	for i := max(start, 0); i < len(src)-3; i++ {
+		word := binary.LittleEndian.Uint32(src[i : i+4 : len(src)])
+		slot, position := &c.seen[hash(word)], base+uint32(i)
+		back := position - *slot
+		*slot = position
+		if back-1 < uint32(min(i, maxDistance)) && (binary.LittleEndian.Uint32(src[i-int(back):])^word)<<8 == 0 {
+			return i, int(back)
+		}
+		if i-start >= 256 { // hurry through data that does not pack
+			i += min((i-start)>>8, 15)
+		}
+	}
+	return 0, 0
 }
 
 // commonPrefix counts the leading bytes that a shares with b, which is no shorter.
@@ -90,9 +106,8 @@ func appendLiterals(dst, literals []byte) []byte {
 }
 
 func appendMatch(dst []byte, n, distance int) []byte {
-	high, low := byte((distance-1)>>8), byte(distance-1)
-	if n < longMatch {
-		return append(dst, byte(n-2)<<5|high, low)
-	}
-	return append(dst, 7<<5|high, byte(n-longMatch), low)
+	// Short and long matches alternate at random, so tell them apart without a branch.
+	long := int(uint(longMatch-1-n) >> (bits.UintSize - 1))
+	low, at := byte(distance-1), len(dst)
+	return append(dst, byte(min(n-2, 7))<<5|byte((distance-1)>>8), low^(low^byte(n-longMatch))&byte(-long), low)[:at+2+long]
 }

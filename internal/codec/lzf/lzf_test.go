@@ -129,6 +129,7 @@ func TestAppend(t *testing.T) {
 func FuzzLZF(f *testing.F) {
 	f.Add([]byte("\x01aa\xe0\x1b\x00\x01aa"))
 	f.Add([]byte("\x00a\xe0\xff\x00\xe0\xff\x10\x20\x01"))
+	f.Add([]byte("abcd0123456789ABCDEFGHIJKLMNOPQRabcdabcd0123456789+ABCDEFGHIJKLMNOPQRSTUVWXYZ!#$%&()*,-./:;<=>?@abcdefgh"))
 	used := new(Compressor)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		compareWithPlain(t, data)

@@ -90,10 +90,15 @@ type Digits [20]byte
 // Bytes returns the current item as text, formatting an integer into digits.
 func (it *Iter) Bytes(digits *Digits) []byte {
 	if it.IsInt {
-		return strconv.AppendInt(digits[:0], it.Int, 10)
+		return it.decimal(digits)
 	}
 	return it.data[it.start:it.end:it.end]
 }
+
+// decimal stays a call, so that Bytes is small enough to be inlined.
+//
+//go:noinline
+func (it *Iter) decimal(digits *Digits) []byte { return strconv.AppendInt(digits[:0], it.Int, 10) }
 
 // Count returns the number of items of a container that was just Reset. It
 // walks the container only if the header does not say.

@@ -5,10 +5,12 @@ import (
 	"encoding/base64"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/rdbtool/rdbtool/internal/base/swar"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -145,8 +147,7 @@ func (enc *CSVEncoder) text(text []byte) {
 		}
 		return
 	}
-	// Spreadsheets in many countries split at semicolons, and some at tabs.
-	quoted := len(text) == 0 || bytes.ContainsAny(text, "\",;\t\n ")
+	quoted := len(text) == 0 || slices.ContainsFunc(text, func(c byte) bool { return needsQuotes[c] })
 	if quoted {
 		enc.raw(`"`)
 	}
@@ -159,9 +160,18 @@ func (enc *CSVEncoder) text(text []byte) {
 	}
 }
 
+// Spreadsheets in many countries split at semicolons, and some at tabs.
+var needsQuotes = [256]bool{'"': true, ',': true, ';': true, '\t': true, '\n': true, ' ': true}
+
 // showable reports whether text is UTF-8 with no control but tabs and line feeds.
 func showable(text []byte) bool {
 	for i := 0; i < len(text); {
+		for i+8 <= len(text) && swar.Unprintable(swar.Load(text[i:])) == 0 {
+			i += 8
+		}
+		if i == len(text) || i+8 > len(text) && len(text) >= 8 && swar.Unprintable(swar.Load(text[len(text)-8:])) == 0 {
+			break
+		}
 		if c := text[i]; c >= ' ' && c <= '~' || c == '\t' || c == '\n' {
 			i++
 			continue
@@ -180,27 +190,39 @@ var negativeNumber = regexp.MustCompile(`^-[0-9]+(\.[0-9]+)?$`)
 // needsApostrophe reports whether a spreadsheet could take text for a formula.
 // Text that starts with an apostrophe gets another, so that one can always be taken off.
 func needsApostrophe(text []byte) bool {
+	if len(text) == 0 || text[0] > '@' && text[0] < utf8.RuneSelf {
+		return false
+	}
 	switch first, _ := utf8.DecodeRune(bytes.TrimLeftFunc(text, unicode.IsSpace)); first {
 	case '=', '+', '@', '＝', '＋', '－', '＠':
 		return true
 	case '-':
 		return !negativeNumber.Match(text)
 	}
-	return len(text) > 0 && (text[0] == '\'' || text[0] == '\t')
+	return text[0] == '\'' || text[0] == '\t'
 }
 
 func (enc *CSVEncoder) doubleQuotes(text []byte) {
 	for ; len(text) > 0; text = text[min(pieceSize, len(text)):] {
 		enc.flushIfFull()
-		buf := enc.buf
-		for _, c := range text[:min(pieceSize, len(text))] {
-			buf = append(buf, c)
-			if c == '"' {
-				buf = append(buf, c)
-			}
-		}
-		enc.buf = buf
+		enc.buf = appendDoubled(enc.buf, text[:min(pieceSize, len(text))])
 	}
+}
+
+// appendDoubled appends text with each quote twice.
+func appendDoubled(dst, text []byte) []byte {
+	n := len(dst)
+	dst = slices.Grow(dst, 2*len(text)+16)
+	dst = dst[:cap(dst)]
+	for ; len(text) >= 8; text = text[8:] {
+		word := swar.Load(text)
+		n += swar.Escape((*[16]byte)(dst[n:n+16]), word, swar.Equal(word, '"'), '"')
+	}
+	for _, c := range text {
+		dst[n], dst[n+1] = c, c
+		n += 1 + int(oneIf(c == '"'))
+	}
+	return dst[:n]
 }
 
 // quotedWriter adds bytes inside the quotes of a cell.

@@ -116,10 +116,21 @@ func NextRun(text []byte) (start, end int) {
 	return -1, -1
 }
 
+// startsCompressedBase64 marks the first characters of compressed data in base64, and the line breaks that decoding skips.
+var startsCompressedBase64 = func() [256]bool {
+	starts := [256]bool{'\r': true, '\n': true}
+	for first, is := range startsCompression {
+		if is {
+			starts[base64.StdEncoding.EncodeToString([]byte{byte(first)})[0]] = true
+		}
+	}
+	return starts
+}()
+
 // mayBeCompressedBase64 looks at the first bytes only.
 func mayBeCompressedBase64(text []byte) bool {
 	var head [9]byte
-	if len(text) < 12 {
+	if len(text) < 12 || !startsCompressedBase64[text[0]] {
 		return false
 	}
 	for _, encoding := range []*base64.Encoding{base64.RawStdEncoding, base64.RawURLEncoding} {

@@ -13,7 +13,7 @@ import (
 
 // findNeeded returns the names of the keys that replay must load from the base, or nil for all.
 func (r *replay) findNeeded(ctx context.Context) (*namedKeys, error) {
-	names, all := newNamedKeys(), false
+	names, all, seen := newNamedKeys(), false, 0
 	if r.only != nil {
 		if err := r.checkIndependence(ctx); err != nil {
 			return nil, err
@@ -28,7 +28,11 @@ func (r *replay) findNeeded(ctx context.Context) (*namedKeys, error) {
 	// After a SWAPDB a number means another database, and after a flush or a bad write an undo wants the old values.
 	inPlace := r.undo == nil || r.undo.options.Writes == nil
 	_, err := r.walk(ctx, func(logged *aof.Command, command *keyspace.Command) error {
+		const commandsPerQuestion = 4096
+		seen++
 		switch {
+		case seen%commandsPerQuestion == 0 && !r.strategy.fits(names.growth()):
+			return keyspace.ErrOverBudget
 		case command == nil || command.Is(keyspace.ReadOnly):
 			return nil
 		case command.ReachesUnnamed(logged.Args):

@@ -52,7 +52,10 @@ func (access) ScriptFlushes(ctx context.Context, log *aof.Log, options Options) 
 
 // runUpToDamage passes over every command that it cannot apply.
 func (r *replay) runUpToDamage(ctx context.Context) (*Summary, error) {
-	needed, _ := r.findNeeded(ctx) // after damage it is enough for the commands before, and the next pass meets that too
+	needed, err := r.findNeeded(ctx) // after damage it is enough for the commands before, and the next pass meets that too
+	if errors.Is(err, keyspace.ErrOverBudget) {
+		return nil, err
+	}
 	if err := r.loadBase(ctx, needed); err != nil {
 		return nil, err
 	}

@@ -28,6 +28,17 @@ type ModuleWork struct {
 	StartIsAssumed bool
 
 	result *Result
+	steps  moduleSteps
+}
+
+// moduleSteps is an interface for the same reason as replayed.
+type moduleSteps interface {
+	start() rdb.Source
+	each(ctx context.Context, yield func(db int, args [][]byte) error) error
+}
+
+type setAside struct {
+	replay *replay
 	work   *keyspace.ModuleWork
 }
 
@@ -37,13 +48,13 @@ type Key struct {
 	Name []byte
 }
 
-func newModuleWork(result *Result) *ModuleWork {
-	work := result.replay.ks.ModuleWork()
+func (r *replay) moduleWork(result *Result) *ModuleWork {
+	work := r.ks.ModuleWork()
 	if work == nil {
 		return nil
 	}
-	m := &ModuleWork{Commands: work.Commands, Keyless: work.Keyless, Cause: work.Cause, StartIsAssumed: work.StartIsAssumed, result: result, work: work}
-	only := result.replay.only
+	m := &ModuleWork{Commands: work.Commands, Keyless: work.Keyless, Cause: work.Cause, StartIsAssumed: work.StartIsAssumed, result: result, steps: setAside{r, work}}
+	only := r.only
 	for _, key := range work.Keys {
 		m.Keys = append(m.Keys, Key(key))
 	}
@@ -60,16 +71,19 @@ func (m *ModuleWork) Rest() (rdb.Source, error) { return m.result.source() }
 
 // Start starts a pass over the values that the commands begin from. Those whose expiry time has passed
 // must be written too, since a later command may extend it.
-func (m *ModuleWork) Start() rdb.Source {
-	r := m.result.replay
-	return r.keySource(m.work.Start(r.format.Target))
-}
+func (m *ModuleWork) Start() rdb.Source { return m.steps.start() }
+
+func (s setAside) start() rdb.Source { return s.replay.keySource(s.work.Start(s.replay.format.Target)) }
 
 // Each calls yield for each command in order, with the database to select for it. The arguments are
 // lent until yield returns. None is a SELECT, MULTI, SWAPDB or flush, and none touches a key of Rest.
 func (m *ModuleWork) Each(ctx context.Context, yield func(db int, args [][]byte) error) error {
-	steps := m.work.Steps
-	_, err := m.result.replay.walk(ctx, func(logged *aof.Command, _ *keyspace.Command) error {
+	return m.steps.each(ctx, yield)
+}
+
+func (s setAside) each(ctx context.Context, yield func(db int, args [][]byte) error) error {
+	steps := s.work.Steps
+	_, err := s.replay.walk(ctx, func(logged *aof.Command, _ *keyspace.Command) error {
 		for ; len(steps) > 0 && steps[0].Number() == logged.Number; steps = steps[1:] {
 			if err := yield(steps[0].Spell(logged.Args)); err != nil {
 				return err

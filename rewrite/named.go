@@ -106,5 +106,8 @@ func (n *namedKeys) insert(f fingerprint) {
 	}
 }
 
+// growth returns the bytes that the table takes the next time that it grows.
+func (n *namedKeys) growth() int64 { return 2 * 8 * int64(len(n.slots)) }
+
 // has is safe for concurrent use.
 func (n *namedKeys) has(f fingerprint) bool { return *n.slot(f) == f }

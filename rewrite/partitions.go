@@ -45,7 +45,7 @@ func (r *replay) runPartitions(ctx context.Context) (*Summary, error) {
 		switch {
 		case err == nil:
 		case errors.Is(err, keyspace.ErrOverBudget):
-			return nil, p.overBudget()
+			return nil, p.overBudget(err)
 		case !isCommand:
 			return nil, err
 		case !s.plan.HasClaims(): // Otherwise it may come of the keys that were missing.
@@ -90,11 +90,15 @@ func (r *replay) finishPartition(summary *Summary) error {
 }
 
 // overBudget explains why a partition does not fit.
-func (r *replay) overBudget() error {
+func (r *replay) overBudget(cause error) error {
 	s := r.strategy
 	e := &MemoryError{Limit: int64(s.budget)}
 	key, size := r.ks.Heaviest()
 	isAlone := size > s.budget.Heap()/4
+	// If half of the room is free, what one command was about to build is to blame.
+	if at, ok := errors.AsType[*CommandError](cause); ok && at.Key != nil && s.budget.Fits(percentInPartition/2, 0) {
+		key, isAlone = keyspace.Key{DB: at.DB, Name: at.Key}, true
+	}
 	switch {
 	case r.undo != nil && r.undo.total.reportSize() > s.budget.Heap()/4:
 		e.what = tooLargeReport
@@ -111,7 +115,7 @@ func (r *replay) overBudget() error {
 // explainBudget is overBudget for an error from the last steps of a replay, which only the lead takes.
 func (r *replay) explainBudget(err error) error {
 	if r.strategy.plan != nil && errors.Is(err, keyspace.ErrOverBudget) {
-		return r.overBudget()
+		return r.overBudget(err)
 	}
 	return err
 }

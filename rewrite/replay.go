@@ -29,7 +29,14 @@ type Result struct {
 	// ModuleDefaults counts the keys that were created with a module's standard settings: see [ModuleOptions].
 	ModuleDefaults int64
 
-	replay *replay
+	replay replayed
+}
+
+// replayed is a finished *replay. Were its type in reach of an exported one, each package that imports this
+// would compile the generic code of package keyspace again.
+type replayed interface {
+	source(*Result) (rdb.Source, error)
+	close()
 }
 
 // A Skip counts the commands of one name that replay could not apply.
@@ -247,6 +254,6 @@ func (r *replay) result(summary *Summary) (*Result, error) {
 	if !result.Target.Loads(result.Version) {
 		result.Target = r.format.Target
 	}
-	result.ModuleWork = newModuleWork(result)
+	result.ModuleWork = r.moduleWork(result)
 	return result, nil
 }

@@ -24,9 +24,11 @@ func (r *Result) Source() (rdb.Source, error) {
 
 // Close removes the temporary files of a replay in partitions, after which sources fail. Without it, they
 // go when the result is collected as garbage or the process ends.
-func (r *Result) Close() {
-	r.replay.strategy.data.file.Close()
-	r.replay.strategy.saved.file.Close()
+func (r *Result) Close() { r.replay.close() }
+
+func (r *replay) close() {
+	r.strategy.data.file.Close()
+	r.strategy.saved.file.Close()
 }
 
 // Header returns what an RDB of the data says about itself: its version, its server and its time.
@@ -38,16 +40,18 @@ func (r *Result) Header() rdb.Header {
 	return header
 }
 
-func (r *Result) source() (rdb.Source, error) {
-	base, err := r.replay.log.Snapshot()
+func (r *Result) source() (rdb.Source, error) { return r.replay.source(r) }
+
+func (r *replay) source(result *Result) (rdb.Source, error) {
+	base, err := r.log.Snapshot()
 	if err != nil {
 		return nil, err
 	}
-	s := r.replay.keySource(r.replay.keyCursor())
-	s.result = r
+	s := r.keySource(r.keyCursor())
+	s.result = result
 	if base != nil {
 		s.base, s.limit = base, 0
-		s.isLoaded, s.survivors, s.stale = r.replay.loadedTest(), r.replay.ks.Survivors(), r.Commands > 0
+		s.isLoaded, s.survivors, s.stale = r.loadedTest(), r.ks.Survivors(), result.Commands > 0
 	}
 	return s, nil
 }

@@ -149,7 +149,7 @@ func TestTiesLeaveTheOtherKeysApart(t *testing.T) {
 		"a server's work":   {"VADD v VALUES 1 1 e\nRENAME v w", "v", "w"},
 	} {
 		log := aofOfLines(t, repeated(1, 500, "SET user:@ v")+c.lines+"\nDEL user:1 user:2 user:3 user:4")
-		plan, counts := noError(replayEachWay(t, log, Options{}))(t).replay.strategy.plan, map[int]int{}
+		plan, counts := noError(replayEachWay(t, log, Options{}))(t).replay.(*replay).strategy.plan, map[int]int{}
 		for i := range 500 {
 			counts[plan.Of(fmt.Append(nil, "user:", i))]++
 		}

@@ -339,7 +339,8 @@ func (u *undoing) finish(ctx context.Context, summary *Summary) (*Rescue, error)
 	if err := u.checkSpan(summary, rescue.Applied); err != nil {
 		return nil, err
 	}
-	rescue.Losses, rescue.saved, rescue.undoing = u.losses, saved, u
+	rescue.Losses, rescue.marker = u.losses, u
+	rescue.saved = func() rdb.Source { return saved.keySource(saved.keyCursor()) }
 	rescue.sortLists()
 	if err := rescue.refusal(u.options); err != nil {
 		return nil, err

@@ -45,9 +45,13 @@ func (access) Changes(r *Rescue, yield func(key Key, had, result *rdb.Entry)) {
 func (access) Restarts(r *Rescue) []Counter { return r.restarts }
 
 func (access) AppendMarks(r *Rescue, dst []byte, db int, key []byte) []byte {
+	return r.marker.appendMarks(dst, db, key)
+}
+
+func (u *undoing) appendMarks(dst []byte, db int, key []byte) []byte {
 	var room [2]keyspace.Mark
-	total, index := r.undoing.total, partition.Lead
-	if plan := r.undoing.strategy.plan; plan != nil {
+	total, index := u.total, partition.Lead
+	if plan := u.strategy.plan; plan != nil {
 		index = plan.Of(key)
 	}
 	for _, m := range total.marks[index].Append(room[:0], db, key) {
@@ -57,8 +61,12 @@ func (access) AppendMarks(r *Rescue, dst []byte, db int, key []byte) []byte {
 }
 
 func (access) FinalMark(r *Rescue) []byte {
-	kind := r.undoing.options.renamed()
-	if earlier := r.undoing.earlier; kind == marker.OwnName || r.Restored()+int64(len(r.changes)) == 0 && (earlier == nil || !earlier.IsUnfinished(kind)) {
+	return r.marker.finalMark(r.Restored() + int64(len(r.changes)))
+}
+
+func (u *undoing) finalMark(changes int64) []byte {
+	kind := u.options.renamed()
+	if earlier := u.earlier; kind == marker.OwnName || changes == 0 && (earlier == nil || !earlier.IsUnfinished(kind)) {
 		return nil
 	}
 	return marker.Record{Kind: marker.Finished, Subject: marker.Subject(kind), Value: uint64(time.Now().UnixNano())}.Append(nil)

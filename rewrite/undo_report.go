@@ -41,8 +41,14 @@ type Rescue struct {
 
 	changes  []keyspace.Change
 	restarts []Counter
-	saved    *replay
-	undoing  *undoing
+	saved    func() rdb.Source
+	marker   undoMarker
+}
+
+// undoMarker is a finished *undoing. It is an interface for the same reason as replayed.
+type undoMarker interface {
+	appendMarks(dst []byte, db int, key []byte) []byte
+	finalMark(changes int64) []byte
 }
 
 // A Loss is a flush, with the number of keys that it destroyed.
@@ -99,41 +105,39 @@ func (r *Rescue) Restored() (n int64) {
 
 // Saved starts a pass over the old versions of the conflicts. Of a key that was lost more than once,
 // it has the earliest.
-func (r *Rescue) Saved() rdb.Source {
-	return r.saved.keySource(r.saved.keyCursor())
-}
+func (r *Rescue) Saved() rdb.Source { return r.saved() }
 
 // take adds the report of a partition.
-func (r *Rescue) take(report *keyspace.UndoReport) {
-	r.Expired, r.Unselected = r.Expired+report.Expired, r.Unselected+report.Unwanted
-	r.Moved, r.Applied = r.Moved+report.Moved, r.Applied+report.Applied
+func (t *undoTotal) take(report *keyspace.UndoReport) {
+	t.Expired, t.Unselected = t.Expired+report.Expired, t.Unselected+report.Unwanted
+	t.Moved, t.Applied = t.Moved+report.Moved, t.Applied+report.Applied
 	for _, ids := range report.Reused {
-		r.Reused = append(r.Reused, reuseOf(ids))
+		t.Reused = append(t.Reused, reuseOf(ids))
 	}
-	r.changes = append(r.changes, report.Changes...)
+	t.changes = append(t.changes, report.Changes...)
 	for _, restart := range report.Restarts {
-		r.restarts = append(r.restarts, counterOf(restart.DB, restart.Restart))
+		t.restarts = append(t.restarts, counterOf(restart.DB, restart.Restart))
 	}
 	for _, db := range report.Databases {
-		i, found := slices.BinarySearchFunc(r.Databases, db.DB, func(known RescuedDatabase, number int) int { return known.DB - number })
+		i, found := slices.BinarySearchFunc(t.Databases, db.DB, func(known RescuedDatabase, number int) int { return known.DB - number })
 		if !found {
-			r.Databases = slices.Insert(r.Databases, i, RescuedDatabase{DB: db.DB})
+			t.Databases = slices.Insert(t.Databases, i, RescuedDatabase{DB: db.DB})
 		}
-		r.Databases[i].Restored += db.Restored
-		r.Databases[i].Keys += db.Keys
+		t.Databases[i].Restored += db.Restored
+		t.Databases[i].Keys += db.Keys
 	}
 	for _, note := range report.Notes {
 		if note.Outcome != "" {
-			r.Conflicts = append(r.Conflicts, Conflict{Key(note.Key), Outcome(note.Outcome)})
+			t.Conflicts = append(t.Conflicts, Conflict{Key(note.Key), Outcome(note.Outcome)})
 		}
 		if note.Doubt != keyspace.NoDoubt {
-			r.Uncertain = append(r.Uncertain, Doubt{Key(note.Key), string(note.Doubt)})
+			t.Uncertain = append(t.Uncertain, Doubt{Key(note.Key), string(note.Doubt)})
 		}
 		if note.Unread > 0 {
-			r.Unread = append(r.Unread, Unread{Key(note.Key), note.Unread})
+			t.Unread = append(t.Unread, Unread{Key(note.Key), note.Unread})
 		}
 		if note.Undecided != "" {
-			r.Undecided = append(r.Undecided, Doubt{Key(note.Key), note.Undecided})
+			t.Undecided = append(t.Undecided, Doubt{Key(note.Key), note.Undecided})
 		}
 	}
 }

@@ -421,7 +421,7 @@ func TestUndoLoadsOnlyTheKeysThatCommandsName(t *testing.T) {
 	server.Rewrite()
 	server.DoAll(commandsOf("APPEND key:1 x; FLUSHALL; APPEND key:2 x"))
 	rescue := noError(undoAOF(t.Context(), aofAt(t, server.AOFPath()), &UndoOptions{Flush: OnlyFlush}, strategy{loadWhole: -1}))(t)
-	if loaded := len(rescue.replay.loaded); loaded != 2 || describe(rescue) != "restored 999, flush of 1000 undone true, 0/key:2 merged" {
+	if loaded := len(rescue.replay.(*replay).loaded); loaded != 2 || describe(rescue) != "restored 999, flush of 1000 undone true, 0/key:2 merged" {
 		t.Errorf("loaded %d keys; %s", loaded, describe(rescue))
 	}
 }

@@ -43,6 +43,7 @@ generation on.`,
 	read.addNames(cmd)
 	read.addCuts(cmd)
 	read.addRenames(cmd)
+	addMaxMemory(cmd)
 	flags.StringArrayVar(&keys, "key", nil, "only commands that name this `KEY` (repeatable)")
 	listFlag(flags, &filter.Names, "command", "only commands of this `NAME`, such as del or xgroup (repeatable)", commaSeparated(func(name string) (string, error) { return name, nil }))
 	parsedFlag(flags, &filter.Since, "since", "only commands from this `TIME` on", a.parseTime)

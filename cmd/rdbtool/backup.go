@@ -65,6 +65,7 @@ for a server that has no AOF. The same command goes on where it stopped.
 	job.read.addSelection(cmd)
 	job.series.add(cmd)
 	followFlags, options := newFollowFlags()
+	addMaxMemory(cmd)
 	metricsAddr := addMetricsFlag(followFlags)
 	cmd.Flags().AddFlagSet(followFlags)
 

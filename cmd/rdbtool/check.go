@@ -40,6 +40,7 @@ with its server, and a cluster's backup as its oldest shard.`,
 		asJSON  bool
 	)
 	read.addRenames(cmd)
+	addMaxMemory(cmd)
 	targetFlag(cmd.Flags(), &options.Target, "exit 1 unless this server loads the source as it is")
 	server.addDatabases(cmd)
 	parsedFlag(cmd.Flags(), &options.MaxAge, "max-age", "exit 1 if the data is older than this `DURATION`, such as 26h", durationFrom(1, "the age must be above zero"))

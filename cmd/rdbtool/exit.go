@@ -125,5 +125,5 @@ func nextStep(cmd *cobra.Command, err error) string {
 	if is[usageError](err) {
 		return fmt.Sprintf("See: %s --help", cmd.CommandPath())
 	}
-	return cmp.Or(f.syncAdvice(), nextRestoreStep(err), f.shardsAdvice(), f.backupAdvice(), f.sourceAdvice(), f.replayAdvice(), f.outputAdvice())
+	return cmp.Or(f.syncAdvice(), nextRestoreStep(err), f.shardsAdvice(), f.backupAdvice(), f.sourceAdvice(), f.memoryAdvice(), f.replayAdvice(), f.outputAdvice())
 }

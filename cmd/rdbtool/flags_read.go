@@ -95,6 +95,7 @@ func (f *readFlags) addRenames(cmd *cobra.Command) {
 func (f *readFlags) addReplay(cmd *cobra.Command) {
 	f.replay.LoadedAt = time.Now() // once, for all sources
 	f.addRenames(cmd)
+	addMaxMemory(cmd)
 	parsedFlag(cmd.Flags(), &f.replay.MaxData, "max-data", "let an AOF's padding and copying commands build this `SIZE` of data", units.Size)
 	cmd.Flags().Int64Var(&f.replay.ScriptLimit, "script-limit", 0, "let each logged script take this many `STEPS` (default 100 million)")
 	choiceFlag(cmd.Flags(), &f.replay.Modules.JSON, "json-module", "the `MODULE` that wrote an AOF's JSON commands: redisjson-2, redisjson-8 or valkey-json (default: by its base file)",

@@ -270,6 +270,9 @@ func (r *run) replay(live *apply.Shown) (_ *source.Data, err error) {
 		if options.From, err = r.Backup.Entries(r.ctx); err != nil {
 			return nil, err
 		}
+		if r.Backup.Rereadable() {
+			options.FromAgain = func() (rdb.Source, error) { return r.Backup.Entries(r.ctx) }
+		}
 	}
 	end := r.Source.BeginReplay()
 	rescue, err := rewrite.Undo(r.ctx, r.Source.AOF, options)

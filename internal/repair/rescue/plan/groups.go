@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -28,23 +29,25 @@ type group struct {
 }
 
 // groupNotes folds notes by pattern. The few keys that stand alone, such as a counter or the list of a queue, come first.
-func groupNotes(notes []keyNote) []group {
+func groupNotes(notes iter.Seq[keyNote]) []group {
 	// Names that hold no ID, such as those of users, show by their number that they are many of one kind.
 	const mostAlone = 12
-	patterns, siblings := make([]string, len(notes)), map[string]map[string]bool{}
+	siblings := map[string]map[string]bool{}
 	parentOf := func(pattern string) string { return pattern[:strings.LastIndexByte(pattern, ':')+1] }
-	for i, note := range notes {
-		patterns[i] = prefix.Pattern(note.Name)
-		parent := parentOf(patterns[i])
+	for note := range notes {
+		pattern := prefix.Pattern(note.Name)
+		parent := parentOf(pattern)
 		if siblings[parent] == nil {
 			siblings[parent] = map[string]bool{}
 		}
-		siblings[parent][patterns[i]] = true
+		if len(siblings[parent]) <= mostAlone {
+			siblings[parent][pattern] = true
+		}
 	}
 	var groups []group
 	at := map[group]int{}
-	for i, note := range notes {
-		like := group{DB: note.DB, Name: patterns[i], Text: note.Text}
+	for note := range notes {
+		like := group{DB: note.DB, Name: prefix.Pattern(note.Name), Text: note.Text}
 		if parent := parentOf(like.Name); len(siblings[parent]) > mostAlone && (parent != "" || !note.Matters) {
 			like.Name = parent + "*"
 		}

@@ -4,6 +4,7 @@ package plan
 import (
 	"encoding/json"
 	"errors"
+	"iter"
 	"path/filepath"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
@@ -32,7 +33,7 @@ type Plan struct {
 	Unselected     int64          `json:"unselected"`
 	Keys           int64          `json:"keys"`
 	Databases      []databaseJSON `json:"databases"`
-	Conflicts      []keyNoteJSON  `json:"conflicts"`
+	Conflicts      conflictsJSON  `json:"conflicts"`
 	Uncertain      []keyNoteJSON  `json:"uncertain"`
 	Undecided      []keyNoteJSON  `json:"undecided"`
 	Reused         []reuseJSON    `json:"reused_ids"`
@@ -132,6 +133,35 @@ func mapped[T, U any](items []T, convert func(T) U) []U {
 	return all
 }
 
+// eachMapped is mapped for a list that may be too long to copy.
+func eachMapped[T, U any](items []T, convert func(T) U) iter.Seq[U] {
+	return func(yield func(U) bool) {
+		for _, item := range items {
+			if !yield(convert(item)) {
+				return
+			}
+		}
+	}
+}
+
+// conflictsJSON takes no memory unless it is printed. It may have most keys of the AOF.
+type conflictsJSON []rewrite.Conflict
+
+func (c conflictsJSON) MarshalJSON() ([]byte, error) {
+	text := []byte{'['}
+	for i, conflict := range c {
+		one, err := json.Marshal(conflictJSON(conflict))
+		if err != nil {
+			return nil, err
+		}
+		if i > 0 {
+			text = append(text, ',')
+		}
+		text = append(text, one...)
+	}
+	return append(text, ']'), nil
+}
+
 func keyJSON(key rewrite.Key) keyNoteJSON {
 	return keyNoteJSON{DB: key.DB, Key: jsonl.AppendString(nil, key.Name)}
 }
@@ -165,7 +195,7 @@ func New(o *rescue.Outcome) *Plan {
 		Source: o.Source.Path, Commands: o.Commands, Flushes: flushesJSON(o.Losses), DeletesUndone: o.Deleted, WritesUndone: o.Reverted,
 		Restored: o.Restored(), Moved: o.Moved, AlreadyApplied: o.Rescue.Applied, Expired: o.Expired, Unselected: o.Unselected,
 		Databases: mapped(o.Databases, func(db rewrite.RescuedDatabase) databaseJSON { return databaseJSON(db) }),
-		Conflicts: mapped(o.Conflicts, conflictJSON), Uncertain: mapped(o.Uncertain, doubtJSON), Undecided: mapped(o.Undecided, doubtJSON),
+		Conflicts: o.Conflicts, Uncertain: mapped(o.Uncertain, doubtJSON), Undecided: mapped(o.Undecided, doubtJSON),
 		Reused: reusedJSON(o.Reused), Unread: mapped(o.Unread, unreadJSON), Notes: undoNotes(o), Repair: o.Repair, IDFile: o.IDFile, outcome: o,
 	}
 	for _, db := range o.Databases {

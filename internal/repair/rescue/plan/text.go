@@ -2,6 +2,7 @@ package plan
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -60,7 +61,7 @@ func addEach[T any](s *section, items []T, add func(T)) {
 }
 
 // addKeys gives a line to each pattern of keys.
-func (s *section) addKeys(notes []keyNote) {
+func (s *section) addKeys(notes iter.Seq[keyNote]) {
 	const column = 32
 	addEach(s, groupNotes(notes), func(g group) {
 		name := fmt.Sprintf("%.64q", g.Name)
@@ -211,11 +212,13 @@ func (p *Plan) conflicts() section {
 	if o.Undo.Writes != nil {
 		s, saved = heading("Keys that the chosen writes changed"), "The values that the server has"
 	}
-	s.addKeys(mapped(o.Conflicts, func(c rewrite.Conflict) keyNote {
+	s.addKeys(eachMapped(o.Conflicts, func(c rewrite.Conflict) keyNote {
 		return keyNote{Key: c.Key, Text: outcomeTexts[c.Outcome], Matters: c.Outcome == rewrite.Merged}
 	}))
-	s.add(o.Undo.OnlyRestored, "That is what a full rescue would do. --only-restored leaves these keys as they are on the server, and so leaves behind the old contents of %s.",
-		display.Count(int64(len(o.LeftOut())), "key"))
+	if o.Undo.OnlyRestored {
+		s.add(true, "That is what a full rescue would do. --only-restored leaves these keys as they are on the server, and so leaves behind the old contents of %s.",
+			display.Count(int64(len(o.LeftOut())), "key"))
+	}
 	s.add(p.ConflictsFile == "", "%s will be saved beside the result.", saved)
 	s.add(p.ConflictsFile != "", "%s are saved in %q.", saved, p.ConflictsFile)
 	return s
@@ -227,7 +230,7 @@ func (p *Plan) meanwhile() section {
 	if a == nil {
 		return nil
 	}
-	s.addKeys(slices.Concat(
+	s.addKeys(slices.Values(slices.Concat(
 		mapped(a.Kept, func(c apply.Change) keyNote {
 			return keyNote{Key: c.Key, Text: "written after the AOF ends: those writes stay"}
 		}),
@@ -237,14 +240,14 @@ func (p *Plan) meanwhile() section {
 		mapped(a.Twice, func(key rewrite.Key) keyNote {
 			return keyNote{Key: key, Text: "a consumer group that had handled some of the redelivered entries gets them again"}
 		}),
-	))
+	)))
 	s.add(p.Applied.KeptFile != "", "The versions that did not go in are saved in %q.", p.Applied.KeptFile)
 	return s
 }
 
 func (p *Plan) doubts() section {
 	s := heading("Uncertain keys, to check by hand")
-	s.addKeys(mapped(slices.Concat(p.outcome.Undecided, p.outcome.Uncertain), func(d rewrite.Doubt) keyNote { return keyNote{Key: d.Key, Text: d.Reason} }))
+	s.addKeys(eachMapped(slices.Concat(p.outcome.Undecided, p.outcome.Uncertain), func(d rewrite.Doubt) keyNote { return keyNote{Key: d.Key, Text: d.Reason} }))
 	return s
 }
 

@@ -27,8 +27,8 @@ const (
 	maxEmptyReads = 100
 )
 
-// A Scanner reads records. Its buffer grows only when the bytes of one record
-// have filled it, whatever lengths the input declares.
+// A Scanner reads records. Its buffer grows only for bytes of one record
+// that are really there, whatever lengths the input declares.
 type Scanner struct {
 	// Args and Raw describe the current record until the next call.
 	// An annotation has no Args.
@@ -237,6 +237,10 @@ func (s *Scanner) awaitEnd(end int) error {
 		}
 		if err := s.checkEnd(end, found[:n]); err != nil {
 			return err
+		}
+		// The bytes are there, and doubling up to them would take three times their size.
+		if size := end + usualBuffer; size > 2*cap(s.buf) {
+			s.buf, s.base, s.pos = append(make([]byte, 0, size), s.buf[s.pos:]...), s.Offset(), 0
 		}
 	}
 	b, err := s.Peek(end + 2)

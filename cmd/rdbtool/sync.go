@@ -47,7 +47,7 @@ the run with exit 1. Data waits for the target in TMPDIR.
 	source, target := addConnectionFlagsFor(cmd, "source"), addConnectionFlagsFor(cmd, "target")
 	var o migrate.Options
 	flags := cmd.Flags()
-	choiceFlag(flags, &o.OnConflict, "on-conflict", "`WHAT` to do with a key that the target has: replace or skip (default: it must be empty)", restore.Replace, restore.Skip)
+	conflictFlag(flags, &o.OnConflict, "`WHAT` to do with a key that the target has: replace, skip or fail (the default: it must be empty)", restore.Replace, restore.Skip)
 	parsedFlag(flags, &o.Rate, "rate", "copy no more than this `RATE` a second: keys, such as 5000, or bytes, such as 20mb", restore.ParseRate)
 	flags.BoolVar(&o.KeepModules, "keep-modules", false, "the target has the modules, so keep their data")
 	flags.BoolVar(&o.PassFlush, "pass-flush", false, "let the target lose the keys that the source loses in a flush or a restart")

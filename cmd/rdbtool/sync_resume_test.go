@@ -156,10 +156,30 @@ func TestSyncTakesRenamedCommands(t *testing.T) {
 
 func TestSyncAsksAgainIfTheSourceDropsItsFirstRDB(t *testing.T) {
 	t.Parallel()
-	source, target := startSource(t, testserver.Redis72, "repl-diskless-sync no", "rdb-key-save-delay 1000000"), startEmpty(t)
-	source.DoAll(lines("1..600 SET k# v"))
-	p := startSync(t, urlOf(source), urlOf(target)).await("full sync from")
-	// FLUSHALL kills the process that writes the RDB, and the server then closes the link.
-	source.DoAll(lines("CONFIG SET rdb-key-save-delay 0; FLUSHALL; SET after 1"))
-	p.awaitValue(target, "after", "1").stop()
+	for kind, diskless := range map[testserver.Kind]string{testserver.Redis72: "no", testserver.Redis88: "yes"} {
+		source, target := startSource(t, kind, "repl-diskless-sync "+diskless, "rdb-key-save-delay 1000000"), startEmpty(t)
+		source.DoAll(lines("1..600 SET k# v"))
+		p := startSync(t, urlOf(source), urlOf(target)).await("full sync from")
+		// FLUSHALL kills the process that writes the RDB, and the server then closes the link.
+		source.DoAll(lines("CONFIG SET rdb-key-save-delay 0; FLUSHALL; SET after 1"))
+		p.awaitValue(target, "after", "1").stop()
+	}
+}
+
+func TestSyncMissesNoWriteThatComesWhileTheRDBDoes(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis88, "rdb-key-save-delay 2000"), startEmpty(t)
+	source.DoAll(lines("1..300 SET k# 1"))
+	p := startSync(t, urlOf(source), urlOf(target))
+	p.until(inSync, func() bool {
+		source.DoAll(lines("SELECT 3; INCR n; SELECT 0; INCR k1"))
+		return strings.Contains(p.said(), inSync)
+	})
+	testserver.Eventually(t, "one replica", func() bool {
+		return source.Info("connected_slaves") == "1" && strings.Contains(source.Info("slave0"), "state=online")
+	})
+	p.stop()
+	startSync(t, urlOf(source), urlOf(target), "--cutover").exits(0)
+	wantHeld(t, source.State(), target.State())
+	wantFullSyncs(t, source, "1")
 }

@@ -98,12 +98,12 @@ func TestFollowerNeverRetiresALiveShard(t *testing.T) {
 	r := follow(t, urlOf(nodes[0]), dir, FollowOptions{}).await("following", 2)
 	seed, err := endpointOf(t, urlOf(nodes[0])).Node(t.Context())
 	noErrors(t, err)
-	shards, err := seed.Shards(t.Context())
+	layout, err := seed.Shards(t.Context())
 	noErrors(t, err)
 
 	// A view that has not heard of the second shard does not count against the word of a primary.
-	c := &clusterFollower{members: [][]string{shards[0].IDs, shards[1].IDs, {"gone"}}}
-	if kept := c.overlooked(t.Context(), shards[:1]); !slices.Equal(kept, []int{1}) {
+	c := &clusterFollower{members: [][]string{layout[0].IDs, layout[1].IDs, {"gone"}}}
+	if kept := c.overlooked(t.Context(), layout[:1]); !slices.Equal(kept, []int{1}) {
 		t.Errorf("kept %v", kept)
 	}
 

@@ -210,7 +210,7 @@ func (r *run) newFeed(ctx context.Context, shard *sourceShard, fail context.Canc
 	f.startFollower = func(retries bool) (stop func()) {
 		follower := &replica.Follower{
 			Locate: shard.primary, Sink: f, Progress: &f.received, Name: "sync", Report: report, Poll: pollInterval,
-			Retries: retries, SparesCompression: true, AllowEviction: r.AllowEviction,
+			Retries: retries, HastensRDB: true, AllowEviction: r.AllowEviction,
 			MayCount: func(ctx context.Context, node live.Node) bool { return r.CountAsReplica || hasOnlyFence(ctx, node) },
 		}
 		ctx, cancel := context.WithCancel(ctx)

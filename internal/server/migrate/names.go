@@ -8,8 +8,7 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/zeebo/xxh3"
-
+	"github.com/rdbtool/rdbtool/internal/base/duphash"
 	"github.com/rdbtool/rdbtool/internal/server/restore"
 )
 
@@ -28,11 +27,8 @@ const (
 
 var errManyNames = errors.New("the list of names on the target has grown")
 
-// hashOf never returns 0. The database is no seed, since short names would then share hashes across databases.
-func hashOf(db int, name []byte) uint64 {
-	const spread = 0x9e3779b97f4a7c15
-	return max(xxh3.Hash(name)+uint64(db)*spread, 1)
-}
+// hashOf never returns 0.
+func hashOf(db int, name []byte) uint64 { return max(duphash.OfKey(0, db, name), 1) }
 
 // newNames holds, by shard of the target, the hashes that are yet to be noted.
 type newNames [][]byte

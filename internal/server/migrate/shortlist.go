@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -177,22 +176,24 @@ func (s *session) fillShortlists(ctx context.Context, conns sourceConns, lists *
 	if err := s.drain(ctx, conns); err != nil {
 		return err
 	}
-	scans := s.onEachShard(ctx, conns, func(ctx context.Context, f *feed, c *conn, t *target) error {
-		if err := s.scanUntold(ctx, c, lists.untold[f].add); err != nil || lists.compared == nil {
-			return err
-		}
-		return s.compareSource(ctx, lists.compared, f, c, t)
-	})
 	if lists.compared != nil {
-		if err := scans.Wait(); err != nil {
+		err := s.onEachShard(ctx, conns, func(ctx context.Context, f *feed, c *conn, t *target) error {
+			return s.compareSource(ctx, lists.compared, f, c, t)
+		}).Wait()
+		if err == nil {
+			err = s.drain(ctx, conns)
+		}
+		if err != nil {
 			return err
 		}
 		lists.compared.skipped.Store(s.skipped.Load())
-		if err := s.drain(ctx, conns); err != nil {
-			return err
-		}
 	}
-	return cmp.Or(s.scanTarget(ctx, lists), scans.Wait())
+	scans, ctx := errgroup.WithContext(ctx)
+	for i, c := range conns {
+		scans.Go(func() error { return s.scanUntold(ctx, c, lists.untold[s.feeds[i]].add) })
+	}
+	scans.Go(func() error { return s.scanTarget(ctx, lists) })
+	return scans.Wait()
 }
 
 func (s *session) scanTarget(ctx context.Context, lists *shortlists) error {

@@ -62,8 +62,8 @@ type Follower struct {
 	AllowEviction bool
 	// Retries makes it try again after a failure. The first link sets it.
 	Retries bool
-	// SparesCompression asks a server that is near for an RDB without it, which is larger but comes much sooner.
-	SparesCompression bool
+	// HastensRDB asks a server that is near for an RDB that is larger, but comes much sooner.
+	HastensRDB bool
 	// Poll replaces DefaultPoll.
 	Poll time.Duration
 
@@ -142,8 +142,8 @@ func (f *Follower) attach(ctx context.Context) (err error) {
 	tasks.Go(func() { cancel(f.watchServer(ctx, node)) })
 	tasks.Go(func() { cancel(f.watchPlace(ctx, node)) })
 
-	if f.SparesCompression {
-		l.spareCompression()
+	if f.HastensRDB {
+		l.hastenRDB(ctx, info)
 	}
 	start, full, err := l.Sync(f.Sink.Position())
 	if err != nil {

@@ -38,6 +38,9 @@ type Link struct {
 	isValkey bool
 	// rdbHeader is the line before the RDB, if that has been read.
 	rdbHeader string
+	// dialChannel is set if the server may send the RDB over a second link, and channel is that link.
+	dialChannel func(clientID string) (*Link, error)
+	channel     *Link
 }
 
 // Dial opens a link that lasts until ctx ends. It introduces itself as a replica with no
@@ -66,21 +69,11 @@ func Dial(ctx context.Context, node live.Node, info live.Info, options ...[]stri
 	return l, nil
 }
 
-// spareCompression halves the work of the server's child, where that knows the option. A network that takes
-// longer than nearby for a round trip may be slower than compression, and would keep the child alive for longer.
-func (l *Link) spareCompression() {
-	const nearby, tries = time.Millisecond, 5
-	for range tries {
-		start := time.Now()
-		if _, err := l.conn.Ask("REPLCONF", "capa", "eof"); err == nil && time.Since(start) < nearby {
-			_, _ = l.conn.Ask("REPLCONF", "rdb-no-compress", "1") // a broken link shows at PSYNC
-			return
-		}
-	}
-}
-
 // Close ends the link.
 func (l *Link) Close() {
+	if l.channel != nil {
+		l.channel.Close()
+	}
 	l.stop()
 	l.conn.Close()
 }
@@ -110,6 +103,11 @@ func (l *Link) Sync(from Position) (at Position, full bool, err error) {
 		if at = ParsePosition(rest + " 0"); at.Known() {
 			return at, true, nil
 		}
+	case code == "+RDBCHANNELSYNC" && l.dialChannel != nil:
+		if l.channel, err = l.dialChannel(rest); err != nil {
+			return at, false, err
+		}
+		return l.channel.Sync(Position{})
 	case code[0] == '$':
 		l.rdbHeader = answer
 		return Position{}, true, nil

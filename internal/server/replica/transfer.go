@@ -69,6 +69,9 @@ func copyRDB(ctx context.Context, node live.Node, info live.Info, w io.Writer) e
 // RDB returns the bytes of the RDB that follows a full sync. A server
 // with a disk states its size; one without ends it with a random mark.
 func (l *Link) RDB() (io.Reader, error) {
+	if l.channel != nil {
+		return l.channel.RDB()
+	}
 	header := l.rdbHeader
 	if header == "" {
 		var err error

@@ -38,9 +38,11 @@ func (c *shardCopy) scope(_, slot int) bool { return c.hasSlot(slot) }
 // A copying replaces the target's data for some shards of the source. It is a [restore.Data].
 type copying struct {
 	*session
-	shards  []*shardCopy
-	stream  *prepare.Stream
-	skipped map[key]bool
+	shards []*shardCopy
+	stream *prepare.Stream
+	// skipped has the keys that the target has of its own, and skippedKeys counts them.
+	skipped     *nameIndex
+	skippedKeys int64
 	// expiresSoon is set by a pass that holds no TTL, if one could run out during the copy.
 	expiresSoon atomic.Bool
 	// gathered has the hashes of the names by shard of the target, from the check until they are noted.
@@ -49,7 +51,8 @@ type copying struct {
 
 // copy checks all that it can before its first write.
 func (s *session) copy(ctx context.Context, server *restore.Server, shards []*shardCopy) error {
-	c := &copying{session: s, shards: shards, skipped: map[key]bool{}}
+	c := &copying{session: s, shards: shards, skipped: newNameIndex()}
+	defer c.skipped.close()
 	if !s.hasLedger {
 		c.gathered = make([]spool, len(s.control.conns))
 		for i := range c.gathered {
@@ -84,10 +87,10 @@ func (s *session) copy(ctx context.Context, server *restore.Server, shards []*sh
 	if err := result.Losses.Err(server.Target.String()); err != nil {
 		return err
 	}
-	s.result.Keys, s.result.Skipped = result.Keys, int64(len(c.skipped))
+	s.result.Keys, s.result.Skipped = result.Keys, c.skippedKeys
 	s.report("copied %s to %v", display.Count(result.Keys, "key"), server)
-	if len(c.skipped) > 0 {
-		s.report("skipped %s that the target has", display.Count(int64(len(c.skipped)), "key"))
+	if c.skippedKeys > 0 {
+		s.report("skipped %s that the target has", display.Count(c.skippedKeys, "key"))
 	}
 	return nil
 }
@@ -231,9 +234,12 @@ func (c *copying) Run(ctx context.Context, sink pipeline.Sink) error {
 	return c.stream.Run(ctx, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
 		var fields selection.FieldEditor
 		return func(e *rdb.Entry) (bool, error) {
-			switch {
-			case e.Kind != rdb.KindKey, len(c.skipped) > 0 && c.skipped[key{e.DB, string(e.Key)}]:
+			if e.Kind != rdb.KindKey {
 				return false, nil
+			}
+			switch isSkipped, err := c.isSkipped(e); {
+			case isSkipped || err != nil:
+				return false, err
 			case isBookkeeping(e.DB, e.Key):
 				return false, errReserved
 			case c.holdsTTLs:
@@ -246,6 +252,13 @@ func (c *copying) Run(ctx context.Context, sink pipeline.Sink) error {
 			return true, err
 		}
 	}, sink))
+}
+
+func (c *copying) isSkipped(e *rdb.Entry) (bool, error) {
+	if c.skippedKeys == 0 {
+		return false, nil
+	}
+	return c.skipped.has(hashOf(e.DB, e.Key))
 }
 
 var errReserved = inexactf("a key would become %q or the like, which sync keeps for itself", StateKey)

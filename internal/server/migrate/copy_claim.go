@@ -48,9 +48,10 @@ func (c *copying) claimAll() pipeline.Sink {
 			},
 			OnCommit: func() error {
 				skipped, err := c.claim(c.control, claims, true)
-				for _, k := range skipped {
-					c.skipped[k] = true
+				for i := 0; i < len(skipped) && err == nil; i++ {
+					err = c.skipped.load(hashOf(skipped[i].db, []byte(skipped[i].name)))
 				}
+				c.skippedKeys += int64(len(skipped))
 				claims = claims[:0]
 				return err
 			},

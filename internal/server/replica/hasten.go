@@ -18,7 +18,7 @@ func (l *Link) hastenRDB(ctx context.Context, info live.Info) {
 	}
 	_, _ = l.conn.Ask("REPLCONF", "capa", "rdb-channel-repl") // a broken link shows at PSYNC
 	l.dialChannel = func(clientID string) (*Link, error) {
-		channel, err := dial(ctx, l.node, info)
+		channel, err := Dial(ctx, l.node, info)
 		if err != nil {
 			return nil, err
 		}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"strconv"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -46,6 +48,8 @@ type Speller struct {
 
 	// Method values, bound once so that a key allocates nothing.
 	onString, onItem, onMember, onField, onIndexed func(*rdb.Element) error
+
+	_ cpu.CacheLinePad // or it shares a line with that of the next core
 }
 
 // NewSpeller returns a speller that writes to w.

@@ -11,6 +11,8 @@ import (
 	"context"
 	"errors"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -58,6 +60,8 @@ type entryJob struct {
 	position int64
 	turn     *Turn
 	batch    rdb.Batch
+
+	_ cpu.CacheLinePad // or it shares a line with that of the next core
 }
 
 func (j *entryJob) Take() error {

@@ -26,11 +26,8 @@ func HasBase64Prefix(text []byte) bool {
 	return len(text) >= len(Base64Prefix) && string(text[:len(Base64Prefix)]) == Base64Prefix
 }
 
-// AppendString appends text as a JSON string.
-func AppendString(dst, text []byte) []byte {
-	if short, ok := appendShortPlain(dst, text); ok && !HasBase64Prefix(text) {
-		return short
-	}
+// appendAnyString is AppendString without its short cut.
+func appendAnyString(dst, text []byte) []byte {
 	dst = append(dst, '"')
 	if !HasBase64Prefix(text) {
 		if escaped, ok := appendEscaped(dst, text); ok {
@@ -40,13 +37,13 @@ func AppendString(dst, text []byte) []byte {
 	return append(base64.StdEncoding.AppendEncode(append(dst, Base64Prefix...), text), '"')
 }
 
-// appendShortPlain is AppendString for the usual name or member: from 4 to 32 bytes that stand for
-// themselves. It copies words that overlap, and so has few branches on the length.
-func appendShortPlain(dst, text []byte) (_ []byte, ok bool) {
+// AppendString appends text as a JSON string.
+func AppendString(dst, text []byte) []byte {
+	// The usual name or member is short, and stands for itself. Words that overlap copy it with few branches on its length.
 	const longest = 32
 	size, at := len(text), len(dst)
-	if size < 4 || size > longest || cap(dst)-at < longest+8 {
-		return dst, false
+	if size < 4 || size > longest || cap(dst)-at < longest+8 || HasBase64Prefix(text) {
+		return appendAnyString(dst, text)
 	}
 	out := (*[longest + 8]byte)(dst[at : at+longest+8])
 	var odd uint64
@@ -56,25 +53,27 @@ func appendShortPlain(dst, text []byte) (_ []byte, ok bool) {
 		binary.LittleEndian.PutUint32(out[size-3:], tail)
 		odd = notPlain(uint64(head)<<32 | uint64(tail))
 	} else {
-		last := size - 8
-		second, third := min(8, last), min(16, last)
-		a, b, c, d := swar.Load(text), swar.Load(text[second:]), swar.Load(text[third:]), swar.Load(text[last:])
-		swar.Store(out[1:], a)
-		swar.Store(out[1+second:], b)
-		swar.Store(out[1+third:], c)
-		swar.Store(out[1+last:], d)
-		odd = notPlain(a) | notPlain(b) | notPlain(c) | notPlain(d)
+		head, tail := swar.Load(text), swar.Load(text[size-8:])
+		swar.Store(out[1:], head)
+		swar.Store(out[size-7:], tail)
+		odd = notPlain(head) | notPlain(tail)
+		for i := 8; i < size-8; i += 8 {
+			word := swar.Load(text[i:])
+			swar.Store(out[1+i:], word)
+			odd |= notPlain(word)
+		}
+	}
+	if odd&swar.Marks != 0 {
+		return appendAnyString(dst, text)
 	}
 	out[0], out[size+1] = '"', '"'
-	return dst[:at+size+2], odd == 0
+	return dst[:at+size+2]
 }
 
-func notPlain(word uint64) uint64 { return swar.Unprintable(word) | needsBackslash(word) }
-
-// needsBackslash sets the high bit of each quote and backslash in a printable word.
-func needsBackslash(word uint64) uint64 {
-	const carry = 0x7F * swar.Each
-	return ^((word ^ '"'*swar.Each + carry) & (word ^ '\\'*swar.Each + carry)) & swar.Marks
+// notPlain has a mark if any of the bytes is a control, a quote, a backslash or not ASCII. Its other bits mean nothing.
+func notPlain(word uint64) uint64 {
+	// Flipping one bit puts the quote next to the controls.
+	return ((word ^ 2*swar.Each) - 0x21*swar.Each) | ((word ^ '\\'*swar.Each) - swar.Each) | (word + swar.Each) | word
 }
 
 // Only these start a character of several bytes that moves a terminal.
@@ -96,23 +95,22 @@ func appendEscaped(dst, text []byte) ([]byte, bool) {
 	valid := false // the rest is known to be UTF-8
 	for i := 0; i < len(text); {
 		if !valid {
-			read, written := escapeASCII(dst[n:], text[i:])
+			read, written := swar.Escape(dst[n:], text[i:], '\\', true)
 			i, n = i+read, n+written
 		}
 		if rest := len(text) - i; rest >= 8 {
-			if word := swar.Load(text[i:]); valid && printableUTF8(word) {
-				if marks := needsBackslash(word&^swar.Marks) &^ word; marks == 0 {
-					swar.Store(dst[n:], word)
-					n += 8
-				} else {
-					n += swar.Escape((*[16]byte)(dst[n:]), word, marks, '\\')
-				}
-				i += 8
+			end := i
+			for valid && end+8 <= len(text) && printableUTF8(swar.Load(text[end:])) {
+				end += 8
+			}
+			if end > i {
+				_, written := swar.Escape(dst[n:], text[i:end], '\\', false)
+				i, n = end, n+written
 				continue
 			}
 		} else if len(text) >= 8 {
 			// The last word overlaps bytes that, being plain, were copied as they are.
-			if word := swar.Load(text[len(text)-8:]); notPlain(word) == 0 {
+			if word := swar.Load(text[len(text)-8:]); notPlain(word)&swar.Marks == 0 {
 				swar.Store(dst[n+rest-8:], word)
 				return dst[:n+rest], true
 			}
@@ -143,27 +141,6 @@ var plain = func() (table [256]bool) {
 	}
 	return table
 }()
-
-// escapeASCII escapes words of text for as long as they are printable.
-func escapeASCII(dst, text []byte) (read, written int) {
-	var recent uint64 // the marks of the last few words, so that the branch is easy to predict
-	for read <= len(text)-8 && written <= len(dst)-16 {
-		word, out := swar.Load(text[read:read+8]), (*[16]byte)(dst[written:written+16])
-		if swar.Unprintable(word) != 0 {
-			break
-		}
-		marks := needsBackslash(word)
-		recent = recent>>1&(0x7C*swar.Each) | marks
-		if recent == 0 {
-			swar.Store(out[:], word)
-			written += 8
-		} else {
-			written += swar.Escape(out, word, marks, '\\')
-		}
-		read += 8
-	}
-	return read, written
-}
 
 func appendRune(dst []byte, r rune) []byte {
 	const hex = "0123456789abcdef"

@@ -10,6 +10,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/rdbtool/rdbtool/internal/base/swar"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -46,6 +48,8 @@ type CSVEncoder struct {
 	json     *jsonl.Encoder // writes inside the quotes of a cell
 	buf      []byte
 	err      error // from out
+
+	_ cpu.CacheLinePad // or it shares a line with that of the next core
 }
 
 // NewCSVEncoder returns an encoder that writes to out.
@@ -214,11 +218,9 @@ func appendDoubled(dst, text []byte) []byte {
 	n := len(dst)
 	dst = slices.Grow(dst, 2*len(text)+16)
 	dst = dst[:cap(dst)]
-	for ; len(text) >= 8; text = text[8:] {
-		word := swar.Load(text)
-		n += swar.Escape((*[16]byte)(dst[n:n+16]), word, swar.Equal(word, '"'), '"')
-	}
-	for _, c := range text {
+	read, written := swar.Escape(dst[n:], text, '"', false)
+	n += written
+	for _, c := range text[read:] {
 		dst[n], dst[n+1] = c, c
 		n += 1 + int(oneIf(c == '"'))
 	}

@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sys/cpu"
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/codec/jsonl"
@@ -118,6 +119,8 @@ type parquetWorker struct {
 	open      *cells
 	cellStart int // in open.texts
 	keyless   int64
+
+	_ cpu.CacheLinePad // or it shares a line with that of the next core
 }
 
 func (w *parquetWorker) Put(e *rdb.Entry) error {

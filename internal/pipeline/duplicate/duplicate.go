@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
 	"github.com/rdbtool/rdbtool/internal/base/spill"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
@@ -69,6 +71,8 @@ type worker struct {
 	nameKeeper
 	set   *duphash.SpillingSet
 	flood duphash.Flood
+
+	_ cpu.CacheLinePad // or it shares a line with that of the next core
 }
 
 // mostRepeats of one key end the pass with an [*Error].

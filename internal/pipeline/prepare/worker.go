@@ -3,6 +3,8 @@ package prepare
 import (
 	"fmt"
 
+	"golang.org/x/sys/cpu"
+
 	"github.com/rdbtool/rdbtool/internal/codec/module"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -26,6 +28,8 @@ type worker struct {
 	target *rdb.Target
 	// dropsEmptySearchData is set unless the output is a plain copy of one RDB.
 	dropsEmptySearchData bool
+
+	_ cpu.CacheLinePad // or it shares a line with that of the next core
 }
 
 func (w *worker) Put(e *rdb.Entry) error {

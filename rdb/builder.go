@@ -12,6 +12,8 @@ const (
 	// spillAbove is the size from which a value under construction moves to a temporary file. Growing the
 	// buffer and copying the value take several times as much memory.
 	spillAbove = 2 << 20
+	// mustSpillAbove is the size up to which it stays in memory if there can be no such file.
+	mustSpillAbove = 16 << 20
 	// MaxRedisFieldExpiry is the latest expiry time that Redis can give a hash field.
 	MaxRedisFieldExpiry = 1<<46 - 1
 )
@@ -27,6 +29,7 @@ type Builder struct {
 	count    uint64
 	buf      []byte
 	spilled  *blob
+	noFile   bool // creating one for this value has failed
 	err      error
 
 	earliest  int64 // of a hash's field expiry times
@@ -40,7 +43,7 @@ func (b *Builder) Begin(t Type, target Target) {
 	if b.spilled != nil {
 		b.spilled.release()
 	}
-	b.target, b.count, b.spilled, b.err, b.hasCursor = target, 0, nil, nil, false
+	b.target, b.count, b.spilled, b.err, b.hasCursor, b.noFile = target, 0, nil, nil, false, false
 	b.buf = append(b.buf[:0], make([]byte, headRoom)...)
 	switch t {
 	case TypeString:
@@ -178,7 +181,7 @@ func (b *Builder) assemble(head []byte) Value {
 
 func (b *Builder) spillIfLarge() {
 	// A lone string is in memory whole whenever it is used, so moving it gains nothing.
-	if len(b.buf) > spillAbove && b.count > 1 {
+	if len(b.buf) > spillAbove && b.count > 1 && (!b.noFile || len(b.buf) > mustSpillAbove) {
 		b.spill()
 	}
 }
@@ -186,6 +189,10 @@ func (b *Builder) spillIfLarge() {
 func (b *Builder) spill() {
 	if b.spilled == nil && b.err == nil {
 		b.spilled, b.err = newTemporaryBlob()
+		if b.err != nil && len(b.buf) <= mustSpillAbove {
+			b.spilled, b.err, b.noFile = nil, nil, true
+			return
+		}
 	}
 	if b.err == nil {
 		b.err = b.spilled.append(b.buf[headRoom:])

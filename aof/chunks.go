@@ -24,7 +24,7 @@ func init() { private.Offer[private.Chunks[Log, Reader]](chunks{}) }
 func (chunks) Split(log *Log, size int64) func(*Reader) bool {
 	const mostSizes = 4 // a longer chunk may hold a huge command, which only one reader should load
 	var next spot
-	next.offset, _ = log.SnapshotSize()
+	next.offset, _ = log.RDBSize()
 	return func(chunk *Reader) bool {
 		for next.part < len(log.Parts) {
 			part, start := &log.Parts[next.part], next

@@ -171,7 +171,7 @@ func (l *Log) openFiles(files fs.FS, entries []ManifestEntry) error {
 }
 
 // Commands starts a pass over the commands of every file. It does not vouch
-// for the RDB before them: read [Log.Snapshot] for that.
+// for the RDB before them: read [Log.RDB] for that.
 func (l *Log) Commands() *Reader {
 	r := &Reader{log: l}
 	r.err = r.startFile(0)

@@ -94,7 +94,7 @@ func (r *Reader) startFile(i int) error {
 	if i > 0 {
 		return nil
 	}
-	start, err := r.log.SnapshotSize()
+	start, err := r.log.RDBSize()
 	if err != nil {
 		return err
 	}

@@ -94,10 +94,10 @@ func TestReadsWhatServersLog(t *testing.T) {
 		server.Do("SET", "large", strings.Repeat(encoded("FLUSHALL"), 40000))
 
 		log := openAOF(t, server.AOFPath())
-		if parts := len(log.Parts); !log.HasSnapshot() || kind.HasAOFDir() != (parts == 2) {
-			t.Fatalf("%d files, RDB %v", parts, log.HasSnapshot())
+		if parts := len(log.Parts); !log.HasRDB() || kind.HasAOFDir() != (parts == 2) {
+			t.Fatalf("%d files, RDB %v", parts, log.HasRDB())
 		}
-		snapshot, err := log.Snapshot()
+		snapshot, err := log.RDB()
 		for err == nil {
 			_, err = snapshot.Next()
 		}

@@ -102,7 +102,7 @@ func readLedger(dir string) (int64, error) {
 	}
 	defer func() { _ = log.Close() }()
 	keys := map[string]int64{}
-	snapshot, err := log.Snapshot()
+	snapshot, err := log.RDB()
 	for snapshot != nil && err == nil {
 		var e *rdb.Entry
 		if e, err = snapshot.Next(); err == nil && e.Kind == rdb.KindKey {

@@ -118,9 +118,9 @@ func (s *Store) reopen() error {
 // leaveOutTornEnd reads the whole AOF, and lowers the Size of its last file to
 // the end of the last whole command or transaction.
 func leaveOutTornEnd(log *Log) error {
-	snapshot, err := log.Snapshot()
-	if err == nil && snapshot != nil {
-		if err = snapshot.Verify(context.Background()); err != nil {
+	baseRDB, err := log.RDB()
+	if err == nil && baseRDB != nil {
+		if err = baseRDB.Verify(context.Background()); err != nil {
 			err = fmt.Errorf("%q: %w", log.Parts[0].Path, err)
 		}
 	}

@@ -81,11 +81,11 @@ func namesAny(wanted *keyspace.Names, keys [][]byte) bool {
 
 // loadBase reads the base to its checksum, and loads the needed keys, or all if needed is nil.
 func (r *replay) loadBase(ctx context.Context, needed *namedKeys) error {
-	snapshot, err := r.log.Snapshot()
-	if snapshot == nil {
+	baseRDB, err := r.log.RDB()
+	if baseRDB == nil {
 		return err
 	}
-	err = pipeline.Run(ctx, snapshot, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
+	err = pipeline.Run(ctx, baseRDB, pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
 		return &baseLoader{replay: r, needed: needed}
 	}))
 	if err != nil && ctx.Err() == nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/spool"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/internal/keyspace/partition"
@@ -41,12 +42,11 @@ func (r *replay) runPartitions(ctx context.Context) (*Summary, error) {
 			err = p.finishPartition(summary)
 			r.addFindings(p)
 		}
-		_, isCommand := errors.AsType[*CommandError](err)
 		switch {
 		case err == nil:
 		case errors.Is(err, keyspace.ErrOverBudget):
 			return nil, p.overBudget(err)
-		case !isCommand:
+		case !fault.Has[*CommandError](err):
 			return nil, err
 		case !s.plan.HasClaims(): // Otherwise it may come of the keys that were missing.
 			failure, stopAt = err, p.order

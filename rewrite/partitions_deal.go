@@ -138,7 +138,7 @@ func (r *replay) deal(ctx context.Context) (*Summary, error) {
 // survey finds the ties, and the names to load.
 func (r *replay) survey(ctx context.Context) (*Summary, error) {
 	s := r.strategy
-	baseSize, err := r.log.SnapshotSize()
+	baseSize, err := r.log.RDBSize()
 	if err == nil && r.only != nil {
 		err = r.checkIndependence(ctx)
 	}
@@ -180,7 +180,7 @@ func (d *dealer) dealBackup(e *rdb.Entry) (err error) {
 }
 
 func (d *dealer) dealBase(ctx context.Context) error {
-	base, err := d.log.Snapshot()
+	base, err := d.log.RDB()
 	if base == nil {
 		return err
 	}

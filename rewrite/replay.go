@@ -116,7 +116,7 @@ func (r *replay) run(ctx context.Context) (summary *Summary, err error) {
 	if r.strategy.plan != nil {
 		return r.runPartitions(ctx)
 	}
-	baseSize, err := r.log.SnapshotSize()
+	baseSize, err := r.log.RDBSize()
 	if err != nil {
 		return nil, err
 	}

@@ -111,7 +111,7 @@ func resultState(t testing.TB, kind testserver.Kind, result *Result) *testserver
 // Releases count a group's reads differently, so the other bookkeeping counts only if the AOF names its server.
 func requireSameState(t testing.TB, what string, log *aof.Log, want, got *testserver.State) {
 	t.Helper()
-	if !log.HasSnapshot() {
+	if !log.HasRDB() {
 		want, got = want.WithoutBookkeeping(), got.WithoutBookkeeping()
 	}
 	for _, state := range []*testserver.State{want, got} {

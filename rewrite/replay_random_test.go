@@ -32,7 +32,7 @@ func TestReplayEqualsServer(t *testing.T) {
 func loadedState(t *testing.T, kind testserver.Kind, path string) *testserver.State {
 	t.Helper()
 	log := aofAt(t, path)
-	if log.HasSnapshot() || kind != testserver.Redis88 {
+	if log.HasRDB() || kind != testserver.Redis88 {
 		return testserver.StateOf(t, kind, path)
 	}
 	var data []byte

@@ -179,7 +179,7 @@ func (s *scanner) hasGaps() (bool, error) {
 	} else if s.summary.Torn != nil {
 		end = s.summary.Torn.Offset
 	}
-	start, err := s.log.SnapshotSize()
+	start, err := s.log.RDBSize()
 	return start+s.commandBytes < end, err
 }
 

@@ -43,7 +43,7 @@ func (r *Result) Header() rdb.Header {
 func (r *Result) source() (rdb.Source, error) { return r.replay.source(r) }
 
 func (r *replay) source(result *Result) (rdb.Source, error) {
-	base, err := r.log.Snapshot()
+	base, err := r.log.RDB()
 	if err != nil {
 		return nil, err
 	}

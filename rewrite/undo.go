@@ -361,7 +361,7 @@ func (u *undoing) countUnselected(ctx context.Context) error {
 	if u.options.Select == nil || len(u.losses) == 0 {
 		return nil
 	}
-	base, err := u.replay.log.Snapshot()
+	base, err := u.replay.log.RDB()
 	if base == nil {
 		return err
 	}

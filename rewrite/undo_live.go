@@ -122,7 +122,7 @@ func (p *undoPlan) findEarlierUndos(ctx context.Context, w *walker) error {
 
 // readBaseMarkers matters for a flush before the base, and to tell which of the server's records are old.
 func (p *undoPlan) readBaseMarkers(ctx context.Context, w *walker, history *marker.History, serverHasSome bool) error {
-	base, err := w.log.Snapshot()
+	base, err := w.log.RDB()
 	if base == nil || !p.startsAfter && !serverHasSome {
 		return err
 	}

@@ -39,12 +39,12 @@ func newWalker(ctx context.Context, log *aof.Log, options *Options) (*walker, er
 		return nil, err
 	}
 	w := &walker{log: log, table: table}
-	snapshot, err := log.Snapshot()
+	baseRDB, err := log.RDB()
 	if err != nil {
 		return nil, err
 	}
-	if snapshot != nil {
-		w.base = new(snapshot.Header())
+	if baseRDB != nil {
+		w.base = new(baseRDB.Header())
 	}
 	if options.cuts() {
 		w.cut, err = w.findCut(ctx, options)

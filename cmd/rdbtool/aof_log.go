@@ -82,7 +82,7 @@ func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFl
 	if listed.rows == 0 {
 		a.say("There is no command to list.")
 	}
-	if src.Each()[0].AOF.HasSnapshot() {
+	if src.Each()[0].AOF.HasRDB() {
 		a.say("The AOF starts with an RDB, which keeps no trace of the commands before it.")
 	}
 	if listed.torn != nil {

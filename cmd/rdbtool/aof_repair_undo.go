@@ -65,7 +65,7 @@ func (f *undoFlags) newDest(ctx context.Context, all []*source.Source) (*dest.De
 	if !f.inPlace {
 		return f.out.newDest(ctx, all)
 	}
-	if all[0].AOF.HasSnapshot() {
+	if all[0].AOF.HasRDB() {
 		f.out.Base = dest.RDBBase
 	}
 	return dest.InPlace(all[0], f.out.Options)

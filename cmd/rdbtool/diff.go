@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -73,7 +72,6 @@ func (d *differ) run(ctx context.Context, paths []string) error {
 		return err
 	}
 	all := []*source.Source{a, b}
-	d.read.now = cmp.Or(d.read.now, d.read.replay.Until, time.Now()) // one moment for both
 	// A server drops what expires, also between its copy and the other's.
 	if !d.read.keepExpired && d.read.selection.TTL != selection.ExpiredTTL && (all[0].IsServer || all[1].IsServer) {
 		d.read.skipExpired = true
@@ -81,9 +79,9 @@ func (d *differ) run(ctx context.Context, paths []string) error {
 	hasAOF := slices.ContainsFunc(all, func(src *source.Source) bool { return src.Kind == source.AOF })
 	var sides [2]diff.Source
 	for i, src := range all {
-		read := *d.read
+		read := d.read
 		if hasAOF && src.Kind != source.AOF {
-			read.replay.Until, read.replay.Before, read.replay.BeforeFlush = time.Time{}, 0, false
+			read = read.uncut()
 		}
 		data, unreplayed, err := read.loadShownWhole(ctx, src)
 		if err != nil {

@@ -39,3 +39,11 @@ func (f *readFlags) addCuts(cmd *cobra.Command) {
 }
 
 var parseCommandNumber = between[int64](1, math.MaxInt64, `give a command's number, from 1, as "rdbtool aof log" shows it`)
+
+// uncut returns a copy of the flags that reads an AOF to its end. It judges expiry at the same moment.
+func (f *readFlags) uncut() *readFlags {
+	f.settleNow()
+	whole := *f
+	whole.replay.Until, whole.replay.Before, whole.replay.BeforeFlush = time.Time{}, 0, false
+	return &whole
+}

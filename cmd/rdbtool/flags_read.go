@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -126,17 +127,17 @@ func (f *readFlags) addAllowLoss(cmd *cobra.Command) {
 // nowFor returns the moment at which expiry is judged, for a source written at the given time.
 func (f *readFlags) nowFor(path string, writtenAt time.Time) (time.Time, error) {
 	switch {
-	case f.nowIsSource && writtenAt.IsZero():
+	case !f.nowIsSource:
+		f.settleNow()
+		return f.now, nil
+	case writtenAt.IsZero():
 		return writtenAt, &source.Error{Path: path, Err: errors.New("it does not say when it was written: give --now a time")}
-	case f.nowIsSource:
-		return writtenAt, nil
-	case f.now.IsZero() && !f.replay.Until.IsZero():
-		return f.replay.Until, nil
-	case f.now.IsZero():
-		f.now = time.Now() // once, for all sources
 	}
-	return f.now, nil
+	return writtenAt, nil
 }
+
+// settleNow fixes that moment once, for all sources.
+func (f *readFlags) settleNow() { f.now = cmp.Or(f.now, f.replay.Until, time.Now()) }
 
 // sources are the open SOURCE arguments of a command.
 type sources []*source.Source

@@ -9,12 +9,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/charmbracelet/lipgloss"
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/cli/console"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
@@ -119,7 +117,12 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 			return err
 		}
 	}
-	r, err := i.build(ctx, all[:len(paths)], all[len(paths):])
+	r, err := inspect.Report(ctx, inspect.Side{Sources: all[:len(paths)], Load: i.read.loadShown},
+		inspect.Side{Sources: all[len(paths):], Load: i.read.uncut().loadShown}, inspect.Options{
+			Options:   report.Options{Top: cmp.Or(i.top, topInFiles), Prefixes: *i.prefixes, GroupBy: i.groupBy},
+			Selection: i.read.selection, SkipExpired: i.read.skipExpired, Renames: i.read.replay.Renames,
+			Target: i.target, Events: i.console.Events(), About: about,
+		})
 	if err != nil {
 		return err
 	}
@@ -133,67 +136,5 @@ func (i *inspector) run(ctx context.Context, paths []string) error {
 	} else {
 		_, err = io.WriteString(i.stdout, screen.Draw(lipgloss.NewRenderer(i.stdout), r, cmp.Or(i.top, topOnScreen), console.Width(i.stdout)))
 	}
-	return cmp.Or(untilPipeCloses(err), i.verdict(r))
-}
-
-func (i *inspector) build(ctx context.Context, current, old sources) (*report.Report, error) {
-	shape := report.Options{Top: cmp.Or(i.top, topInFiles), Prefixes: *i.prefixes, GroupBy: i.groupBy}
-	options := inspect.Options{
-		Selection: i.read.selection, SkipExpired: i.read.skipExpired, Renames: i.read.replay.Renames,
-		Target: i.target, Top: shape.Top, Events: i.console.Events(),
-	}
-	builder := report.NewBuilder(shape)
-	for n, src := range current {
-		data, err := i.read.loadShown(ctx, src)
-		if err == nil && n == 0 && len(old) > 0 {
-			// On one server for both, so that an upgrade does not look like a change in the data.
-			options.Target = cmp.Or(options.Target, data.Target)
-			builder, err = i.readOld(ctx, old, shape, options)
-		}
-		if err == nil {
-			err = addShards(ctx, builder, data, options)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return builder.Report(), nil
-}
-
-// readOld returns the builder for the newer sources. A cut is for those only.
-func (i *inspector) readOld(ctx context.Context, old sources, shape report.Options, options inspect.Options) (*report.Builder, error) {
-	builder, whole := report.NewOldBuilder(shape), *i.read
-	whole.replay.Until, whole.replay.Before, whole.replay.BeforeFlush = time.Time{}, 0, false
-	for _, src := range old {
-		data, err := whole.loadShown(ctx, src)
-		if err == nil {
-			err = addShards(ctx, builder, data, options)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
-	return builder.Next(), nil
-}
-
-func addShards(ctx context.Context, builder *report.Builder, data *source.Data, options inspect.Options) error {
-	for _, shard := range data.Each() {
-		if err := inspect.Add(ctx, builder, shard, options); err != nil {
-			return about(shard.Source, err)
-		}
-	}
-	return nil
-}
-
-func (i *inspector) verdict(r *report.Report) error {
-	var found []string
-	for _, f := range r.Findings {
-		if slices.Contains(i.failOn, f.ID) && !slices.Contains(found, f.ID) {
-			found = append(found, f.ID)
-		}
-	}
-	if len(found) == 0 {
-		return nil
-	}
-	return fault.Dataf("found %s", strings.Join(found, ", "))
+	return cmp.Or(untilPipeCloses(err), r.FailOn(i.failOn))
 }

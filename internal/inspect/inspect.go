@@ -16,21 +16,72 @@ import (
 
 // Options say which keys a report covers, and how.
 type Options struct {
+	report.Options
 	Selection   selection.Selection
 	SkipExpired bool
 	// Renames is as in rewrite.Options.
 	Renames map[string]string
 	// Target is the server on which memory is estimated, if not the source's.
 	Target rdb.Target
-	// Top is how many of the most written keys of an AOF to list.
-	Top    int
 	Events *events.Sink
+	// About marks an error, which may be nil, as met while reading a source.
+	About func(*source.Source, error) error
 }
 
 var formatOfKind = map[source.Kind]display.Format{source.RDB: "snapshot", source.AOF: "log", source.JSONLines: "jsonl"}
 
-// Add describes a source to the builder, and sends it the selected keys.
-func Add(ctx context.Context, builder *report.Builder, data *source.Data, o Options) (err error) {
+// A Side is some sources, and the way to make the entries of one ready.
+type Side struct {
+	Sources []*source.Source
+	Load    func(context.Context, *source.Source) (*source.Data, error)
+}
+
+// Report describes the current sources or, if there are old ones, what has changed since those.
+func Report(ctx context.Context, current, old Side, o Options) (*report.Report, error) {
+	builder := report.NewBuilder(o.Options)
+	for n, src := range current.Sources {
+		data, err := current.Load(ctx, src)
+		if err == nil && n == 0 && len(old.Sources) > 0 {
+			// On one server for both, so that an upgrade does not look like a change in the data.
+			o.Target = cmp.Or(o.Target, data.Target)
+			builder, err = readOld(ctx, old, o)
+		}
+		if err == nil {
+			err = addShards(ctx, builder, data, o)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return builder.Report(), nil
+}
+
+// readOld returns the builder for the newer sources.
+func readOld(ctx context.Context, old Side, o Options) (*report.Builder, error) {
+	builder := report.NewOldBuilder(o.Options)
+	for _, src := range old.Sources {
+		data, err := old.Load(ctx, src)
+		if err == nil {
+			err = addShards(ctx, builder, data, o)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return builder.Next(), nil
+}
+
+func addShards(ctx context.Context, builder *report.Builder, data *source.Data, o Options) error {
+	for _, shard := range data.Each() {
+		if err := add(ctx, builder, shard, o); err != nil {
+			return o.About(shard.Source, err)
+		}
+	}
+	return nil
+}
+
+// add describes a source to the builder, and sends it the selected keys.
+func add(ctx context.Context, builder *report.Builder, data *source.Data, o Options) (err error) {
 	src := data.Source
 	described := &report.Source{
 		Name: src.Path, Format: formatOfKind[src.Kind], Size: src.Size, WrittenAt: data.WrittenAt().UTC(), Now: data.Now,

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net/http"
 	"net/url"
 	"path"
@@ -147,9 +148,7 @@ func (l *link) get(ctx context.Context, offset int64, pin http.Header) (*http.Re
 	if err != nil {
 		return nil, errors.New("it is not a valid URL")
 	}
-	for name, values := range pin {
-		request.Header[name] = values
-	}
+	maps.Copy(request.Header, pin)
 	request.Header.Set("Range", fmt.Sprintf("bytes=%d-", offset))
 	client := http.Client{Transport: transport, CheckRedirect: func(next *http.Request, before []*http.Request) error {
 		next.Header.Del("Referer") // which would carry the signature

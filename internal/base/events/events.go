@@ -1,6 +1,8 @@
 // Package events is how the engine tells of its progress. What a person sees of that is up to the caller.
 package events
 
+import "io"
+
 // A Sink receives events, from any goroutine. A nil Sink ignores them.
 type Sink struct {
 	OnNote    func(text string)
@@ -28,4 +30,18 @@ func (s *Sink) Advance(bytes int) {
 	if s != nil {
 		s.OnAdvance(bytes)
 	}
+}
+
+// Counting returns w, and tells count of the bytes that it has taken.
+func Counting(w io.Writer, count func(bytes int)) io.Writer { return countingWriter{w, count} }
+
+type countingWriter struct {
+	io.Writer
+	count func(int)
+}
+
+func (c countingWriter) Write(p []byte) (int, error) {
+	n, err := c.Writer.Write(p)
+	c.count(n)
+	return n, err
 }

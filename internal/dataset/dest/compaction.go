@@ -39,7 +39,7 @@ func (d *Dest) Compaction(data *source.Data, stream *convert.Stream) Compaction 
 	if data.Kind == source.AOF {
 		before.Bytes = 0
 		for _, shard := range data.Each() {
-			before = AOFSize{before.Commands + shard.Replay.Commands, before.Bytes + shard.AOF.Size(), before.RDB || shard.AOF.HasSnapshot()}
+			before = AOFSize{before.Commands + shard.Replay.Commands, before.Bytes + shard.AOF.Size(), before.RDB || shard.AOF.HasRDB()}
 		}
 	}
 	after := AOFSize{written.Commands, written.Bytes, !d.Shape().Commands}

@@ -168,7 +168,7 @@ func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert
 		return nil, &rdb.UnsupportedError{What: "an AOF directory: write x.aof or x.rdb for it", By: options.Target.String()}
 	}
 	// Commands are what such an AOF's server was set to write, and unlike an RDB they suit either fork.
-	if log := data[0].AOF; len(data) == 1 && log != nil && !log.HasSnapshot() {
+	if log := data[0].AOF; len(data) == 1 && log != nil && !log.HasRDB() {
 		d.options.Base = cmp.Or(d.options.Base, CommandBase)
 	}
 	stream, err := convert.New(data, options, d.Shape())
@@ -227,7 +227,7 @@ func (d *Dest) fillDirectory(ctx context.Context, folder storage.Folder, stream 
 		return err
 	}
 	if err := folder.WriteFile(incr.Name, func(w io.Writer) error {
-		return d.newCommandFile(countingWriter{w, &d.written.Bytes}).WriteCommands(ctx, stream.ModuleCommands)
+		return d.newCommandFile(counting(w, &d.written.Bytes)).WriteCommands(ctx, stream.ModuleCommands)
 	}); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
@@ -41,24 +42,14 @@ func (d *Dest) writeBase(ctx context.Context, out io.Writer, stream *convert.Str
 	return commands, stream.WriteRDB(ctx, out, options)
 }
 
-// counting returns w with its bytes added to size. It stays an private.Overwriter if it was one.
+// counting returns w with its bytes added to size. It stays a private.Overwriter if it was one.
 func counting(w io.Writer, size *int64) io.Writer {
+	counted := events.Counting(w, func(n int) { *size += int64(n) })
 	if o, ok := w.(private.Overwriter); ok {
 		return struct {
-			countingWriter
+			io.Writer
 			private.Overwriter
-		}{countingWriter{w, size}, o}
+		}{counted, o}
 	}
-	return countingWriter{w, size}
-}
-
-type countingWriter struct {
-	io.Writer
-	count *int64
-}
-
-func (c countingWriter) Write(p []byte) (int, error) {
-	n, err := c.Writer.Write(p)
-	*c.count += int64(n)
-	return n, err
+	return counted
 }

@@ -52,10 +52,10 @@ func count(ctx context.Context, path string) (keys, commands int64, err error) {
 }
 
 func countKeys(ctx context.Context, log *aof.Log) (keys int64, err error) {
-	snapshot, err := log.Snapshot()
-	if snapshot == nil {
+	baseRDB, err := log.RDB()
+	if baseRDB == nil {
 		return 0, err
 	}
-	err = pipeline.Run(ctx, snapshot, pipeline.TotalKeys(&keys))
+	err = pipeline.Run(ctx, baseRDB, pipeline.TotalKeys(&keys))
 	return keys, err
 }

@@ -86,7 +86,7 @@ func (s *Source) Load(ctx context.Context, options rewrite.Options) (*Data, erro
 // BeginReplay shows the progress of a replay of the AOF until end is called.
 func (s *Source) BeginReplay() (end func()) {
 	total := s.AOF.Size()
-	if len(s.AOF.Parts) > 1 && s.AOF.HasSnapshot() {
+	if len(s.AOF.Parts) > 1 && s.AOF.HasRDB() {
 		total += total - s.AOF.Parts[0].Size // the commands are read twice
 	}
 	return s.events.Begin("Replaying", total)
@@ -107,7 +107,7 @@ func (d *Data) HasChecksum() bool {
 	switch {
 	case d.Shards != nil:
 		return false
-	case d.Kind == JSONLines, d.Kind == AOF && !d.AOF.HasSnapshot():
+	case d.Kind == JSONLines, d.Kind == AOF && !d.AOF.HasRDB():
 		return true // no value is copied as it is stored
 	case d.Kind == AOF:
 		file = d.AOF.Parts[0].Open()

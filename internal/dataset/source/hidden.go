@@ -87,7 +87,7 @@ func (c *comparison) judge(ctx context.Context) (reason string, err error) {
 		return "the AOF is empty while " + saved + " is not, as when appendonly is turned on in the configuration file", nil
 	}
 	var rewrittenAt time.Time
-	if base, _ := c.log.AOF.Snapshot(); base != nil { // reading the AOF reports any damage
+	if base, _ := c.log.AOF.RDB(); base != nil { // reading the AOF reports any damage
 		rewrittenAt = base.Header().WrittenAt
 	}
 	size := c.log.Size + c.saved.Size
@@ -150,7 +150,7 @@ func isAOFError(err error) bool {
 
 // beganEmptyAfterSave reports whether the AOF is the newer, and yet never held what the RDB does.
 func (c *comparison) beganEmptyAfterSave(ctx context.Context) bool {
-	base, _ := c.log.AOF.Snapshot() // reading the AOF reports any damage
+	base, _ := c.log.AOF.RDB() // reading the AOF reports any damage
 	return base != nil && c.log.AOF.Parts[0].Seq == 1 && base.Header().WrittenAt.After(c.saved.WrittenAt()) && isEmpty(base) && c.rdbHasData(ctx)
 }
 
@@ -160,7 +160,7 @@ func (c *comparison) rdbHasData(ctx context.Context) bool {
 }
 
 func (c *comparison) aofIsEmpty() bool {
-	base, err := c.log.AOF.Snapshot()
+	base, err := c.log.AOF.RDB()
 	if err != nil || base != nil && !isEmpty(base) {
 		return false
 	}
@@ -183,7 +183,7 @@ func (c *comparison) lastAppend() time.Time {
 
 // rewrittenJustAfter orders a rewrite and a save of the same second. An empty base is a server's start.
 func (c *comparison) rewrittenJustAfter() bool {
-	base, _ := c.log.AOF.Snapshot() // reading the AOF reports any damage
+	base, _ := c.log.AOF.RDB() // reading the AOF reports any damage
 	return base != nil && base.Header().WrittenAt.Equal(c.saved.WrittenAt()) && c.log.AOF.Parts[0].ModTime.After(c.saved.ModTime) && !isEmpty(base)
 }
 
@@ -198,7 +198,7 @@ func (c *comparison) trustsFileDates() bool {
 		return date.Sub(inside) <= time.Duration(2+size/slowestSave)*time.Second
 	}
 	savedAt, parts := c.saved.WrittenAt(), c.log.AOF.Parts
-	if base, _ := c.log.AOF.Snapshot(); base != nil && len(parts) > 1 && parts[0].ModTime.After(savedAt) &&
+	if base, _ := c.log.AOF.RDB(); base != nil && len(parts) > 1 && parts[0].ModTime.After(savedAt) &&
 		!isOwnDate(parts[0].ModTime, base.Header().WrittenAt, parts[0].Size) {
 		return false
 	}

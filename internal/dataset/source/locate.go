@@ -85,7 +85,7 @@ func locate(tree fsys.Tree, path string) (Location, error) {
 	if err != nil {
 		return Location{}, err
 	}
-	var aofDirs, aofFiles, snapshots, compressed []string
+	var aofDirs, aofFiles, rdbFiles, compressed []string
 	for _, entry := range entries {
 		name := fsys.Join(path, entry.Name())
 		info, err := tree.Stat(name)
@@ -101,20 +101,20 @@ func locate(tree fsys.Tree, path string) (Location, error) {
 		case ext == ".aof":
 			aofFiles = append(aofFiles, name)
 		case ext == ".rdb":
-			snapshots = append(snapshots, name)
+			rdbFiles = append(rdbFiles, name)
 		case (ext == ".gz" || ext == ".zst") && isDataName(strings.TrimSuffix(entry.Name(), ext)):
 			compressed = append(compressed, name)
 		}
 	}
-	all := slices.Concat(aofDirs, aofFiles, snapshots)
+	all := slices.Concat(aofDirs, aofFiles, rdbFiles)
 	var chosen string
 	switch {
 	case len(aofDirs) > 0:
 		chosen, err = choose(path, aofDirs, defaultAOFDir)
 	case len(aofFiles) > 0:
 		chosen, err = choose(path, aofFiles, aof.DefaultPrefix)
-	case len(snapshots) > 0:
-		chosen, err = choose(path, snapshots, defaultRDB)
+	case len(rdbFiles) > 0:
+		chosen, err = choose(path, rdbFiles, defaultRDB)
 	case len(compressed) > 0:
 		err = &Error{path, fmt.Errorf("%w that a server loads, but compressed files: name one, such as %q", ErrEmptyDirectory, compressed[len(compressed)-1])}
 	default:
@@ -123,9 +123,9 @@ func locate(tree fsys.Tree, path string) (Location, error) {
 	if err != nil {
 		return Location{}, err
 	}
-	location := Location{Path: chosen, RDBOfDir: slices.Contains(snapshots, chosen)}
+	location := Location{Path: chosen, RDBOfDir: slices.Contains(rdbFiles, chosen)}
 	if !location.RDBOfDir {
-		location.Passed, _ = choose(path, snapshots, defaultRDB) // of several, none is known to be the server's
+		location.Passed, _ = choose(path, rdbFiles, defaultRDB) // of several, none is known to be the server's
 	}
 	if len(all) > 1 {
 		location.choice = describeChoice(tree, location, all)

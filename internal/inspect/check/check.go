@@ -176,12 +176,12 @@ func (w *worker) Put(e *rdb.Entry) error {
 func (c *checker) aof(ctx context.Context, src *source.Source) error {
 	log := src.AOF
 	c.report.Parts = len(log.Parts)
-	base, err := log.Snapshot()
+	base, err := log.RDB()
 	if err != nil {
 		return err
 	}
 	if base != nil {
-		data := src.With(base.Header(), func(context.Context) (rdb.Source, error) { return log.Snapshot() })
+		data := src.With(base.Header(), func(context.Context) (rdb.Source, error) { return log.RDB() })
 		if err := c.entries(ctx, data); err != nil {
 			return err
 		}

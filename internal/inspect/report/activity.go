@@ -54,7 +54,7 @@ func (l *AOF) readActivity(ctx context.Context, log *aof.Log, summary *rewrite.S
 			return err // damage among the commands may lie after the cut
 		}
 	}
-	if len(summary.Flushes)+len(a.scripted) > 0 && log.HasSnapshot() {
+	if len(summary.Flushes)+len(a.scripted) > 0 && log.HasRDB() {
 		if err := a.readBase(ctx, log); err != nil {
 			return err
 		}
@@ -148,7 +148,7 @@ func earlierFlushes(ctx context.Context, tree fsys.Tree, log *aof.Log, renames m
 }
 
 func (a *activity) readBase(ctx context.Context, log *aof.Log) error {
-	base, err := log.Snapshot()
+	base, err := log.RDB()
 	if err != nil {
 		return err
 	}

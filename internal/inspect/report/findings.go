@@ -5,10 +5,12 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 )
 
 const (
@@ -358,4 +360,18 @@ func namesOf(keys []Key) []Name {
 		names[i] = key.Name
 	}
 	return names
+}
+
+// FailOn returns an error that names those of the IDs for which there is a finding, if any.
+func (r *Report) FailOn(ids []string) error {
+	var found []string
+	for _, f := range r.Findings {
+		if slices.Contains(ids, f.ID) && !slices.Contains(found, f.ID) {
+			found = append(found, f.ID)
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	return fault.Dataf("found %s", strings.Join(found, ", "))
 }

@@ -166,7 +166,7 @@ func (c *cluster) startAtFlushes(histories []*shardHistory) (err error) {
 
 // baseTime is zero for an AOF that does not start with an RDB, or with one that has no date.
 func baseTime(src *source.Source) time.Time {
-	if base, _ := src.AOF.Snapshot(); base != nil { // a replay reports damage
+	if base, _ := src.AOF.RDB(); base != nil { // a replay reports damage
 		return base.Header().WrittenAt
 	}
 	return time.Time{}

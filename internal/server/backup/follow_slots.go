@@ -75,7 +75,7 @@ func (k *slotKeys) addCommand(db int, args [][]byte) {
 }
 
 func (k *slotKeys) addAOF(ctx context.Context, log *aof.Log) error {
-	base, err := log.Snapshot()
+	base, err := log.RDB()
 	if base != nil {
 		err = pipeline.Run(ctx, base, pipeline.EachKey(func(_ *struct{}, e *rdb.Entry) error {
 			k.add(e.DB, e.Key)

@@ -243,7 +243,7 @@ func likeliestLosses(flushes []rewrite.Flush) (numbers []int64) {
 }
 
 func countBase(ctx context.Context, log *aof.Log) (*keyCounts, error) {
-	base, err := log.Snapshot()
+	base, err := log.RDB()
 	if base == nil {
 		return newKeyCounts(false), err
 	}

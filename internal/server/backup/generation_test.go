@@ -104,7 +104,7 @@ func TestRewriteKeepsExpiredKeysAndDatesItsBase(t *testing.T) {
 	log, err := aof.Open(dir)
 	noErrors(t, err)
 	defer func() { noErrors(t, log.Close()) }()
-	base, err := log.Snapshot()
+	base, err := log.RDB()
 	noErrors(t, err)
 	if h := base.Header(); h.WrittenAt.Before(before) || h.Release != "7.4.7" {
 		t.Errorf("the base has %+v, and was written after %v", h, before)

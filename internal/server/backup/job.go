@@ -9,7 +9,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
+	"github.com/rdbtool/rdbtool/internal/base/events"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/private"
@@ -108,7 +110,7 @@ func (j *Job) copy(ctx context.Context, s *RDB, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	w = counted{w, j.OnReceive}
+	w = events.Counting(w, j.OnReceive)
 	if j.Scan || j.Keys != nil {
 		s.ScanLosses, err = scan(ctx, node, info, j.ScanOptions, keysIn(s.slots, j.Keys), w)
 		return err
@@ -117,16 +119,6 @@ func (j *Job) copy(ctx context.Context, s *RDB, w io.Writer) error {
 		return err
 	}
 	return replica.CopyRDB(ctx, node, info, w, j.Report)
-}
-
-type counted struct {
-	io.Writer
-	count func(int)
-}
-
-func (c counted) Write(p []byte) (int, error) {
-	c.count(len(p))
-	return c.Writer.Write(p)
 }
 
 // WriteFile publishes the server's RDB as it was sent.
@@ -184,4 +176,24 @@ func (j *Job) verify(ctx context.Context, s *RDB, f io.Reader, out io.Writer) er
 			"try again, or find them with redis-cli --cluster check --cluster-search-multiple-owners", s.From, s.Keys-s.counts.inSlots(s.slots))
 	}
 	return nil
+}
+
+// writeSelected writes an RDB of the selected keys and of all that is no key, and returns its size. It shows those entries to also.
+func (j *Job) writeSelected(ctx context.Context, r *rdb.Reader, out io.Writer, also pipeline.Sink) (size int64, err error) {
+	h, now := r.Header(), time.Now().UnixMilli()
+	w, err := rdb.NewWriter(events.Counting(out, func(n int) { size += int64(n) }), rdb.WriterOptions{Version: r.Version(), Fork: h.Fork, Release: h.Release, WrittenAt: h.WrittenAt})
+	if err != nil {
+		return 0, err
+	}
+	picks := func(e *rdb.Entry) (bool, error) {
+		if e.Kind != rdb.KindKey {
+			return true, nil
+		}
+		return j.Selection.Picks(e, now)
+	}
+	if err := pipeline.Run(ctx, r, pipeline.Filter(func(*pipeline.Turn) pipeline.Step { return picks }, pipeline.Tee(also, pipeline.ToRDB(w)))); err != nil {
+		return 0, err
+	}
+	err = w.Close()
+	return size, err
 }

@@ -16,13 +16,13 @@ type preamble struct {
 	size  func() (int64, error) // nil if there is no RDB
 }
 
-// HasSnapshot reports whether the first file starts with an RDB.
-func (l *Log) HasSnapshot() bool { return l.preamble.size != nil }
+// HasRDB reports whether the first file starts with an RDB.
+func (l *Log) HasRDB() bool { return l.preamble.size != nil }
 
-// Snapshot starts a pass over the RDB that the AOF starts with. It
+// RDB starts a pass over the RDB that the AOF starts with. It
 // returns nil if there is none.
-func (l *Log) Snapshot() (*rdb.Reader, error) {
-	if !l.HasSnapshot() {
+func (l *Log) RDB() (*rdb.Reader, error) {
+	if !l.HasRDB() {
 		return nil, nil
 	}
 	newReader := rdb.NewPreambleReader
@@ -36,12 +36,12 @@ func (l *Log) Snapshot() (*rdb.Reader, error) {
 	return r, nil
 }
 
-// SnapshotSize returns the offset at which the commands of the first file
+// RDBSize returns the offset at which the commands of the first file
 // start. Where commands may follow an RDB, the first call reads it to find
 // its end, and damage there is an [*rdb.FormatError].
-func (l *Log) SnapshotSize() (int64, error) {
+func (l *Log) RDBSize() (int64, error) {
 	switch {
-	case !l.HasSnapshot():
+	case !l.HasRDB():
 		return 0, nil
 	case l.preamble.alone:
 		return l.Parts[0].Size, nil
@@ -68,7 +68,7 @@ func (l *Log) findRDB() error {
 }
 
 func (l *Log) measureRDB() (int64, error) {
-	r, err := l.Snapshot()
+	r, err := l.RDB()
 	if err != nil {
 		return 0, err
 	}

@@ -101,7 +101,7 @@ func TestReadsWhatServersLog(t *testing.T) {
 		for err == nil {
 			_, err = snapshot.Next()
 		}
-		if !errors.Is(err, io.EOF) || !snapshot.Header().InLog || len(atRewrite.Keys) == 0 {
+		if !errors.Is(err, io.EOF) || !snapshot.Header().InAOF || len(atRewrite.Keys) == 0 {
 			t.Fatalf("the base: %v", err)
 		}
 

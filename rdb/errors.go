@@ -9,9 +9,9 @@ import (
 
 // Causes of a [FormatError] that callers may want to tell apart.
 var (
-	ErrNotSnapshot = errors.New("not an RDB: it does not start with REDIS or VALKEY and a version")
-	ErrTruncated   = errors.New("the data is cut short")
-	ErrChecksum    = errors.New("wrong checksum")
+	ErrNotRDB    = errors.New("not an RDB: it does not start with REDIS or VALKEY and a version")
+	ErrTruncated = errors.New("the data is cut short")
+	ErrChecksum  = errors.New("wrong checksum")
 	// ErrCommandsFollow means that the RDB is the preamble of an AOF.
 	ErrCommandsFollow = errors.New("commands follow the RDB, so this is an AOF with a preamble")
 )

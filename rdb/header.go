@@ -16,8 +16,8 @@ type Header struct {
 	Release string
 	// WrittenAt is when the server began to write it.
 	WrittenAt time.Time
-	// InLog is set if it was written as the base or preamble of an AOF.
-	InLog bool
+	// InAOF is set if it was written as the base or preamble of an AOF.
+	InAOF bool
 }
 
 // Target returns the server that wrote the RDB or, if that is not known,
@@ -70,7 +70,7 @@ func (h *Header) readAux(records []byte) {
 				h.WrittenAt = time.Unix(seconds, 0)
 			}
 		case "aof-base", "aof-preamble":
-			h.InLog = string(value) == "1"
+			h.InAOF = string(value) == "1"
 		}
 	}
 	if byServer && h.mayBeKeyDB() && isUnnamedDragonfly(h.Release, records[c.pos:]) {
@@ -88,9 +88,9 @@ func (h Header) aux() [][2]string {
 		fields = append(fields, [2]string{"ctime", strconv.FormatInt(h.WrittenAt.Unix(), 10)})
 	}
 	switch {
-	case h.InLog && h.Version.has(sinceFunctions):
+	case h.InAOF && h.Version.has(sinceFunctions):
 		fields = append(fields, [2]string{"aof-base", "1"})
-	case h.InLog:
+	case h.InAOF:
 		fields = append(fields, [2]string{"aof-preamble", "1"})
 	}
 	return fields

@@ -106,7 +106,7 @@ func (r *Reader) open(src io.Reader) error {
 		if cut {
 			return r.in.endError(len(start))
 		}
-		return &FormatError{Err: ErrNotSnapshot}
+		return &FormatError{Err: ErrNotRDB}
 	}
 	r.header.Version = version
 	r.header.readAux(start[magicSize:])

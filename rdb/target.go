@@ -29,28 +29,28 @@ type Feature uint8
 
 // The features.
 const (
-	FeatureSetWithDeadline     Feature = iota // SET ... PXAT
-	FeatureCreateConsumer                     // XGROUP CREATECONSUMER
-	FeatureLogDirectory                       // multi-part AOFs, and timestamps in AOFs
-	FeatureFunctions                          // function libraries
-	FeatureStreamCounters                     // entries added and read, the highest deleted ID
-	FeatureFieldTTLs                          // TTLs on hash fields
-	FeatureHashSetWithDeadline                // HSETEX
-	FeatureVectorSets                         // the built-in vectorset module
-	FeatureIdempotency                        // a stream's record of producers
-	FeatureKeyMeta                            // module metadata on ordinary keys
-	FeatureReleasedEntries                    // pending entries that XNACK released
-	FeatureArrays                             // the array type
-	FeatureClusterDatabases                   // databases other than 0 in a cluster
-	featureShortBackLength                    // see packed.BackLength
-	featureStreamLengthCheck                  // refuses a stream whose stored length is wrong
-	featureValkeyAPI                          // "server" as a name for "redis" in Lua
+	FeatureSetWithExpiryTime Feature = iota // SET ... PXAT
+	FeatureCreateConsumer                   // XGROUP CREATECONSUMER
+	FeatureMultiPartAOF                     // multi-part AOFs, and timestamps in AOFs
+	FeatureFunctions                        // function libraries
+	FeatureStreamCounters                   // entries added and read, the highest deleted ID
+	FeatureFieldTTLs                        // TTLs on hash fields
+	FeatureHashSetWithTTL                   // HSETEX
+	FeatureVectorSets                       // the built-in vectorset module
+	FeatureIdempotency                      // a stream's record of producers
+	FeatureKeyMeta                          // module metadata on ordinary keys
+	FeatureReleasedEntries                  // pending entries that XNACK released
+	FeatureArrays                           // the array type
+	FeatureClusterDatabases                 // databases other than 0 in a cluster
+	featureShortBackLength                  // see packed.BackLength
+	featureStreamLengthCheck                // refuses a stream whose stored length is wrong
+	featureValkeyAPI                        // "server" as a name for "redis" in Lua
 )
 
 var features = [...]release.Feature{
-	FeatureSetWithDeadline: release.SetWithExpiryTime, FeatureCreateConsumer: release.CreateConsumer,
-	FeatureLogDirectory: release.MultiPartAOF, FeatureFunctions: release.Functions, FeatureStreamCounters: release.StreamCounters,
-	FeatureFieldTTLs: release.FieldTTLs, FeatureHashSetWithDeadline: release.HashSetWithTTL, FeatureVectorSets: release.VectorSets,
+	FeatureSetWithExpiryTime: release.SetWithExpiryTime, FeatureCreateConsumer: release.CreateConsumer,
+	FeatureMultiPartAOF: release.MultiPartAOF, FeatureFunctions: release.Functions, FeatureStreamCounters: release.StreamCounters,
+	FeatureFieldTTLs: release.FieldTTLs, FeatureHashSetWithTTL: release.HashSetWithTTL, FeatureVectorSets: release.VectorSets,
 	FeatureIdempotency: release.Idempotency, FeatureKeyMeta: release.KeyMeta, FeatureReleasedEntries: release.ReleasedEntries,
 	FeatureArrays: release.Arrays, FeatureClusterDatabases: release.ClusterDatabases, featureShortBackLength: release.ShortBackLength,
 	featureStreamLengthCheck: release.StreamLengthCheck, featureValkeyAPI: release.ValkeyAPI,

@@ -17,11 +17,11 @@ type WriterOptions struct {
 	// Version is the format. The zero value means REDIS0009, which every
 	// server since Redis 5.0 loads.
 	Version Version
-	// Fork, Release, WrittenAt and InLog are recorded, if set, as [Header] describes.
+	// Fork, Release, WrittenAt and InAOF are recorded, if set, as [Header] describes.
 	Fork      Fork
 	Release   string
 	WrittenAt time.Time
-	InLog     bool
+	InAOF     bool
 	// NoCompression stores every string plain, except inside module data.
 	NoCompression bool
 	// NoChecksum stores a zero checksum, which loaders do not verify.
@@ -59,7 +59,7 @@ func NewWriter(w io.Writer, options WriterOptions) (*Writer, error) {
 		return nil, fmt.Errorf("rdb: %v is not an RDB version", options.Version)
 	}
 	if options.Version.has(sinceAux) {
-		header := Header{options.Version, options.Fork, options.Release, options.WrittenAt, options.InLog}
+		header := Header{options.Version, options.Fork, options.Release, options.WrittenAt, options.InAOF}
 		for _, field := range header.aux() {
 			head = appendText(appendText(append(head, opAux), []byte(field[0])), []byte(field[1]))
 		}

@@ -166,7 +166,7 @@ func (s *Speller) expire() {
 }
 
 func (s *Speller) set(el *rdb.Element) error {
-	if e := s.entry; e.HasExpiry && e.ExpiresAt > 0 && s.target.Has(rdb.FeatureSetWithDeadline) {
+	if e := s.entry; e.HasExpiry && e.ExpiresAt > 0 && s.target.Has(rdb.FeatureSetWithExpiryTime) {
 		s.out.beginSet(5, e.Key, el.Data)
 		s.out.word("PXAT")
 		s.out.int(e.ExpiresAt)

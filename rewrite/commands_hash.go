@@ -63,7 +63,7 @@ func (s *Speller) addField(el *rdb.Element) error {
 			return s.unsupported(rdb.LossFarFieldTTLs)
 		}
 		s.timed.total += len(el.Field) + len(s.timedValue(el)) + elementOverhead
-		if s.target.Has(rdb.FeatureHashSetWithDeadline) {
+		if s.target.Has(rdb.FeatureHashSetWithTTL) {
 			return nil
 		}
 	}
@@ -75,7 +75,7 @@ func (s *Speller) addField(el *rdb.Element) error {
 
 // timedValue returns the value of a field if it goes in the command that gives its expiry time.
 func (s *Speller) timedValue(el *rdb.Element) []byte {
-	if s.target.Has(rdb.FeatureHashSetWithDeadline) {
+	if s.target.Has(rdb.FeatureHashSetWithTTL) {
 		return el.Data
 	}
 	return nil
@@ -83,7 +83,7 @@ func (s *Speller) timedValue(el *rdb.Element) []byte {
 
 // writeTimed writes a command for each run of gathered fields with one expiry time, and forgets them.
 func (s *Speller) writeTimed() {
-	t, withValues := &s.timed, s.target.Has(rdb.FeatureHashSetWithDeadline)
+	t, withValues := &s.timed, s.target.Has(rdb.FeatureHashSetWithTTL)
 	for run := range runs(t.fields, len(t.fields), func(a, b timedField) bool { return a.expiresAt == b.expiresAt }) {
 		if withValues {
 			s.out.begin("HSETEX", s.entry.Key)

@@ -86,10 +86,10 @@ func (s *Summary) addNeed(need command.Need, name string, number int64) {
 }
 
 func (access) Refusal(s *Summary, t rdb.Target) string {
-	if (s.isMultiPart || !s.FirstTime.IsZero()) && !t.Has(rdb.FeatureLogDirectory) {
+	if (s.isMultiPart || !s.FirstTime.IsZero()) && !t.Has(rdb.FeatureMultiPartAOF) {
 		return "it reads neither an AOF directory nor timestamps"
 	}
-	if s.hasHashLines && !t.Has(rdb.FeatureLogDirectory) {
+	if s.hasHashLines && !t.Has(rdb.FeatureMultiPartAOF) {
 		return `it refuses an AOF with lines that start with "#"`
 	}
 	for _, need := range s.needs {

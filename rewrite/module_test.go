@@ -18,7 +18,7 @@ import (
 func aofWithModuleWork(t *testing.T, result *Result) string {
 	t.Helper()
 	var out bytes.Buffer
-	work, w := result.ModuleWork, noError(rdb.NewWriter(&out, rdb.WriterOptions{Version: result.Version, InLog: true}))(t)
+	work, w := result.ModuleWork, noError(rdb.NewWriter(&out, rdb.WriterOptions{Version: result.Version, InAOF: true}))(t)
 	err := errors.Join(visitEntries(noError(work.Rest())(t), w.WriteEntry), visitEntries(work.Start(), w.WriteEntry), w.Close())
 	data := out.Bytes()
 	err = errors.Join(err, work.Each(t.Context(), func(db int, args [][]byte) error {

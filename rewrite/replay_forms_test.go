@@ -79,7 +79,7 @@ func TestValuesInEachPackedFormEqualServer(t *testing.T) {
 		for round := range 4 {
 			server.Pipeline(acrossForms(kind, random, round, 1000))
 			log := aofAt(t, server.AOFPath())
-			requireSameState(t, "round "+strconv.Itoa(round), log, loadedState(t, kind, server.AOFPath()), replayedState(t, kind, log, Options{}, -1))
+			requireSameState(t, "round "+strconv.Itoa(round), log, loadedState(t, kind, server.AOFPath()), replayedState(t, kind, log, Options{}))
 			if round%2 == 1 {
 				server.Rewrite()
 			}

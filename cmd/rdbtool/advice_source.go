@@ -7,6 +7,7 @@ import (
 	"regexp"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/repair/aofrepair"
@@ -22,9 +23,9 @@ func (f failure) sourceAdvice() string {
 			display.Path(hidden.AOF), display.Path(hidden.RDB))
 	}
 	switch err := f.err; {
-	case is[*publish.UnprovenError](err) && f.hasFlag(serverStoppedFlag):
+	case fault.Has[*publish.UnprovenError](err) && f.hasFlag(serverStoppedFlag):
 		return "Make sure that the server is stopped, and add --server-stopped. Or write to a new name with -o."
-	case is[*publish.UnprovenError](err):
+	case fault.Has[*publish.UnprovenError](err):
 		return "Write to a new name. Or make sure that no server uses it, and remove it first."
 	case errors.Is(err, aofrepair.ErrNeedsDatabase):
 		return "Add --assume-db and that database."
@@ -36,9 +37,9 @@ func (f failure) sourceAdvice() string {
 	case errors.Is(err, rdb.ErrCommandsFollow):
 		return "Save it as a plain file, and give its path."
 	case f.cmd.Name() == "repair" || f.cmd.Name() == "salvage":
-	case aofrepair.IsDamage(err), f.isAOF && is[*rdb.FormatError](err):
+	case aofrepair.IsDamage(err), f.isAOF && fault.Has[*rdb.FormatError](err):
 		return "To see what can be repaired: rdbtool aof repair " + f.path
-	case is[*rdb.FormatError](err) && !errors.Is(err, rdb.ErrNotSnapshot):
+	case fault.Has[*rdb.FormatError](err) && !errors.Is(err, rdb.ErrNotRDB):
 		return fmt.Sprintf("To save the keys that can still be read: rdbtool salvage %s -o salvaged.rdb", f.path)
 	}
 	return ""
@@ -61,9 +62,9 @@ func (f failure) replayAdvice() string {
 		return "If the script does end, raise --script-limit. " + stopShort
 	case errors.Is(err, rewrite.ErrUnknownCommand):
 		return "If the server had renamed the command, add --rename-command NEW=OLD. " + stopShort
-	case is[*rewrite.CommandError](err):
+	case fault.Has[*rewrite.CommandError](err):
 		return stopShort
-	case is[*rewrite.CutError](err):
+	case fault.Has[*rewrite.CutError](err):
 		return "For the numbers of the commands, which --before takes: rdbtool aof log " + f.path
 	}
 	return ""

@@ -95,26 +95,26 @@ func (a *undoAdvice) advise(err error) bool {
 
 func (a *undoAdvice) adviseByKind(err error) bool {
 	switch {
-	case is[*rewrite.ConflictError](err):
+	case fault.Has[*rewrite.ConflictError](err):
 		a.say("To go on, give --on-conflict merge, new or old. The old versions are then saved beside the result.")
-	case is[*rewrite.UndecidedError](err):
+	case fault.Has[*rewrite.UndecidedError](err):
 		a.offerFlags("To give these keys their value from before the chosen writes:", "--on-conflict", "old")
 		a.offerFlags("To leave them as the server has them:", "--on-conflict", "new")
-	case is[*rescue.FlushesError](err):
+	case fault.Has[*rescue.FlushesError](err):
 		a.say("Choose with --undo-flush=N, --undo-flush=last or --undo-flush=all.")
-	case is[*rescue.DroppedError](err):
+	case fault.Has[*rescue.DroppedError](err):
 		a.offer("To see what they are:", a.commandFor(a.src.Path))
-	case is[*rewrite.PlacementError](err) && len(a.options.RenumberIDs)+len(a.options.RenamePrefixes) > 0:
+	case fault.Has[*rewrite.PlacementError](err) && len(a.options.RenumberIDs)+len(a.options.RenamePrefixes) > 0:
 		a.say("If a pattern is missing, add another --renumber. Otherwise give --map-db 0=5 in place of --renumber or --rename-prefix, " +
 			"which changes no name, and drain that database with a second worker.")
-	case is[*rewrite.PlacementError](err):
+	case fault.Has[*rewrite.PlacementError](err):
 		a.say("Choose another database for --map-db, or leave this key out with --exclude.")
-	case is[*apply.UnknownError](err):
+	case fault.Has[*apply.UnknownError](err):
 		a.say("Run this again on the AOF that the server is writing now, which shows how. To leave such keys as the server has them, add --allow-loss.")
 		if a.writes {
 			a.say("To bring back those that have gone under a bad TTL, add --on-conflict old.")
 		}
-	case is[*restore.EvictionError](err):
+	case fault.Has[*restore.EvictionError](err):
 		a.say("Raise maxmemory, and run this again. For a cache that evicts by itself, add --allow-eviction.")
 	default:
 		return false

@@ -49,7 +49,7 @@ for a server that has no AOF. The same command goes on where it stopped.
   rdbtool backup redis+sentinel://sentinel:26379/main -o backup/ --follow --keep-for 7d`,
 		Args: takes("URL"),
 	}
-	connection := addConnectionFlags(cmd)
+	connection := addConnectionFlags(cmd, "")
 	out := a.addOutputFlags(cmd, "write to `DEST`: x.rdb, x.aof or the directory x/; .gz or .zst compresses")
 	out.addForm(cmd)
 	scan := cmd.Flags().Bool("scan", false, "use SCAN and DUMP, where replication is forbidden; gives no single moment")

@@ -58,11 +58,6 @@ func about(src *source.Source, err error) error {
 	return sourceError{err, src.Path, src.Kind == source.AOF}
 }
 
-func is[E error](err error) bool {
-	_, ok := errors.AsType[E](err)
-	return ok
-}
-
 // report prints an error with what to try next, and returns the exit code.
 func (a *app) report(ctx context.Context, cmd *cobra.Command, err error) int {
 	switch {
@@ -122,7 +117,7 @@ func nextStep(cmd *cobra.Command, err error) string {
 	if src, ok := errors.AsType[sourceError](err); ok {
 		f.path, f.isAOF = display.Path(src.path), src.isAOF
 	}
-	if is[usageError](err) {
+	if fault.Has[usageError](err) {
 		return fmt.Sprintf("See: %s --help", cmd.CommandPath())
 	}
 	return cmp.Or(f.syncAdvice(), nextRestoreStep(err), f.shardsAdvice(), f.backupAdvice(), f.sourceAdvice(), f.memoryAdvice(), f.replayAdvice(), f.outputAdvice())

@@ -21,10 +21,8 @@ where other users of the machine cannot see it. A cluster is detected.`
 // connectionFlags are those of every command that takes a URL.
 type connectionFlags struct{ options live.Options }
 
-func addConnectionFlags(cmd *cobra.Command) *connectionFlags { return addConnectionFlagsFor(cmd, "") }
-
-// addConnectionFlagsFor adds the flags of one of two servers: with the side "source", --source-cacert and so on.
-func addConnectionFlagsFor(cmd *cobra.Command, side string) *connectionFlags {
+// addConnectionFlags adds the flags of a server. The side is for one of two: "source" gives --source-cacert and so on.
+func addConnectionFlags(cmd *cobra.Command, side string) *connectionFlags {
 	f := addNetworkFlags(cmd.Flags(), side)
 	f.options.Renames = renameFlag(cmd.Flags(), f.options.FlagName("rename-command"))
 	return f

@@ -18,6 +18,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/cli/console"
 	"github.com/rdbtool/rdbtool/internal/storage"
 )
@@ -61,7 +62,7 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 	cmd, err := root.ExecuteContextC(ctx)
-	if err != nil && cmd == root && !is[usageError](err) && len(args) > 0 {
+	if err != nil && cmd == root && !fault.Has[usageError](err) && len(args) > 0 {
 		err = withSuggestions(root, args[0], err)
 	}
 	return a.report(ctx, cmd, err)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/server/restore"
 	"github.com/rdbtool/rdbtool/internal/server/restorejob"
@@ -30,7 +31,7 @@ without RESTORE gets plain commands, and URL may be that of a twemproxy.
   rdbtool restore shards/*.rdb redis://node-1:7000`,
 		Args: takes("SOURCE", "URL..."),
 	}
-	read, changes, connection := a.addReadFlags(cmd), new(convertFlags), addConnectionFlags(cmd)
+	read, changes, connection := a.addReadFlags(cmd), new(convertFlags), addConnectionFlags(cmd, "")
 	changes.addModules(cmd)
 	changes.addAdjustments(cmd)
 	job, flags := restorejob.Job{Events: a.console.Events(), OnPhase: a.console.Rename}, cmd.Flags()
@@ -60,7 +61,7 @@ without RESTORE gets plain commands, and URL may be that of a twemproxy.
 func nextRestoreStep(err error) string {
 	refusal, _ := errors.AsType[*restore.RefusalError](err)
 	switch {
-	case is[*restore.ConflictError](err):
+	case fault.Has[*restore.ConflictError](err):
 		return "To keep the server's, add --on-conflict skip. To overwrite them, add --on-conflict replace."
 	case refusal != nil && refusal.Cause == restore.NoSuchDatabase:
 		return "To move a database, add --map-db N=0. To leave the others out, add --db 0."
@@ -72,7 +73,7 @@ func nextRestoreStep(err error) string {
 		return "To leave such keys out, add --exclude or --type. If the server has RESTORE under another name, add --rename-command NAME=RESTORE."
 	case refusal != nil && refusal.Cause == restore.NoFunctions:
 		return "To go on without the libraries, add --allow-loss."
-	case is[restorejob.UnfinishedError](err):
+	case fault.Has[restorejob.UnfinishedError](err):
 		return "Each key is there whole or not at all. Once the cause is fixed, run this again with --on-conflict skip (or replace, if that was your choice)."
 	}
 	return ""

@@ -9,8 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
-	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/pipeline/duplicate"
+	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/migrate"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
@@ -44,7 +45,7 @@ the run with exit 1. Data waits for the target in TMPDIR.
 	read, changes := &readFlags{app: a}, new(convertFlags)
 	read.addNames(cmd)
 	changes.addRenaming(cmd)
-	source, target := addConnectionFlagsFor(cmd, "source"), addConnectionFlagsFor(cmd, "target")
+	source, target := addConnectionFlags(cmd, "source"), addConnectionFlags(cmd, "target")
 	var o migrate.Options
 	flags := cmd.Flags()
 	conflictFlag(flags, &o.OnConflict, "`WHAT` to do with a key that the target has: replace, skip or fail (the default: it must be empty)", restore.Replace, restore.Skip)
@@ -144,21 +145,21 @@ func (f failure) syncAdvice() string {
 		return "To make it ready as it is, add --allow-loss."
 	case errors.Is(err, migrate.ErrNoSource):
 		return "If it has died during a sync, make the target ready with what it has: add --cutover --without-source."
-	case is[*migrate.CountError](err):
+	case fault.Has[*migrate.CountError](err):
 		return "Another client has changed the target, or the source evicts keys. The next run copies again; to let the target keep keys of its own, add --on-conflict replace."
 	case errors.Is(err, replica.ErrForbidden):
 		return "Without replication there is only a copy: rdbtool backup --scan, and then rdbtool restore."
 	case errors.Is(err, replica.ErrBacklog):
 		return "Follow a replica, or raise maxmemory. For a full cache that evicts by itself, add --allow-eviction."
-	case refusal != nil && refusal.Cause == restore.NoRoom, is[*restore.EvictionError](err):
+	case refusal != nil && refusal.Cause == restore.NoRoom, fault.Has[*restore.EvictionError](err):
 		return "Raise the target's maxmemory, or select fewer keys."
 	case losesModuleData(err) && !f.isSet("keep-modules"):
 		return "If the target has the modules, add --keep-modules. To leave those keys out, add --exclude."
-	case is[*rdb.LossError](err):
+	case fault.Has[*rdb.LossError](err):
 		return "Choose a newer target, or leave those keys out with --exclude."
-	case is[*convert.ConflictError](err):
+	case fault.Has[*prepare.ConflictError](err):
 		return "Make the shards of the source agree, and run this again."
-	case is[*duplicate.Error](err):
+	case fault.Has[*duplicate.Error](err):
 		return "Choose --map-db and --rename-prefix so that no two keys get one name, or leave some out with --exclude."
 	}
 	return ""

@@ -11,12 +11,6 @@ import (
 // Options say what becomes of the entries.
 type Options = prepare.Options
 
-// A ConflictError says that the sources disagree about something outside the keys.
-type ConflictError = prepare.ConflictError
-
-// ErrNoCommonTarget is returned for sources that no one server loads, if no target is given.
-var ErrNoCommonTarget = prepare.ErrNoCommonTarget
-
 // Shape describes an output.
 type Shape struct {
 	// Commands is set if entries are written as commands.

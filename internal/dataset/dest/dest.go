@@ -57,7 +57,7 @@ type Options struct {
 	// Prefix is the appendfilename of a directory; the default is the servers'.
 	Prefix string
 	Encoding
-	// Databases is how many the server has, if not DefaultDatabases. Commands for any other are refused.
+	// Databases is how many the server has, if not the default. Commands for any other are refused.
 	Databases int
 	// ReadBack has the output read again before it is published.
 	ReadBack bool
@@ -164,7 +164,7 @@ func (d *Dest) writesCommands() bool {
 // Convert writes the data, and returns the stream for its tally.
 func (d *Dest) Convert(ctx context.Context, data []*source.Data, options convert.Options) (*convert.Stream, error) {
 	hasTarget := options.Target != rdb.Target{}
-	if d.form == Directory && hasTarget && !options.Target.Has(rdb.FeatureLogDirectory) {
+	if d.form == Directory && hasTarget && !options.Target.Has(rdb.FeatureMultiPartAOF) {
 		return nil, &rdb.UnsupportedError{What: "an AOF directory: write x.aof or x.rdb for it", By: options.Target.String()}
 	}
 	// Commands are what such an AOF's server was set to write, and unlike an RDB they suit either fork.

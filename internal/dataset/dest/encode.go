@@ -12,12 +12,6 @@ import (
 	"github.com/rdbtool/rdbtool/rewrite"
 )
 
-// DefaultDatabases is how many databases a server has with default settings.
-const DefaultDatabases = prepare.DefaultDatabases
-
-// A DatabasesError refuses commands for a database that the server lacks.
-type DatabasesError = prepare.DatabasesError
-
 // RDBOptions returns the writer's options for an RDB of the stream.
 func (e Encoding) RDBOptions(stream *convert.Stream) rdb.WriterOptions {
 	options := stream.WriterOptions()
@@ -38,7 +32,7 @@ func (d *Dest) writeBase(ctx context.Context, out io.Writer, stream *convert.Str
 		})
 	}
 	options := d.options.RDBOptions(stream)
-	options.InLog = d.form != RDB
+	options.InAOF = d.form != RDB
 	return commands, stream.WriteRDB(ctx, out, options)
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/dataset/convert"
+	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
 	"github.com/rdbtool/rdbtool/internal/storage"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -29,7 +30,7 @@ func (d *Dest) Summary(stream *convert.Stream) []string {
 		return lines
 	}
 	lines = append(lines, Advice(d.form, d.options.Path, d.options.Prefix)...)
-	if d.form == Directory && !stream.Target.Has(rdb.FeatureLogDirectory) {
+	if d.form == Directory && !stream.Target.Has(rdb.FeatureMultiPartAOF) {
 		lines = append(lines, "  A directory needs Redis 7 or later, or Valkey. For an older server, write x.aof.")
 	}
 	return lines
@@ -77,7 +78,7 @@ func Advice(form Form, path, prefix string) []string {
 
 // DatabasesAdvice has a line if a server with default settings lacks the database.
 func DatabasesAdvice(highest int) []string {
-	if highest < DefaultDatabases {
+	if highest < prepare.DefaultDatabases {
 		return nil
 	}
 	return []string{fmt.Sprintf("It uses database %d, so set databases to at least %d: with fewer, a server refuses an RDB, "+

@@ -173,7 +173,7 @@ func (s *Source) refuseSummary() error {
 	case aux["shard-count"] != "":
 		return &Error{s.Path, errors.New("this is the summary of a Dragonfly save, and holds no keys: give it as NAME-summary.dfs, beside its shard files")}
 	case r == nil || aux["shard-id"] != "" || aux["redis-bits"] == "" && aux["df-ver"] == "":
-	case r.Header().Fork == rdb.Dragonfly || !r.Traits().Checksummed && !r.Header().InLog:
+	case r.Header().Fork == rdb.Dragonfly || !r.Traits().Checksummed && !r.Header().InAOF:
 		return &Error{s.Path, errors.New("it holds no keys, and may be the summary of a Dragonfly save, whose keys are in the shard files\n" +
 			"To join those: rdbtool convert NAME-[0-9]*.dfs -o dump.rdb")}
 	}

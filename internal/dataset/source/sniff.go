@@ -42,7 +42,7 @@ func sniff(head []byte, name string, expectAOF bool) (Kind, error) {
 		return JSONLines, nil
 	case len(head) == 0:
 		return 0, errors.New("it is empty (cut short at offset 0), and even an RDB with no keys has a header: the save or the copy did not finish")
-	case !errors.Is(err, rdb.ErrNotSnapshot):
+	case !errors.Is(err, rdb.ErrNotRDB):
 		return RDB, nil
 	case aofStart.Match(head):
 		return AOF, nil
@@ -63,7 +63,7 @@ func sniff(head []byte, name string, expectAOF bool) (Kind, error) {
 func foreignKind(head, tail []byte) string {
 	_, err := rdb.NewReader(bytes.NewReader(head))
 	switch {
-	case len(bytes.TrimSpace(head)) == 0 || !errors.Is(err, rdb.ErrNotSnapshot) || aofStart.Match(head):
+	case len(bytes.TrimSpace(head)) == 0 || !errors.Is(err, rdb.ErrNotRDB) || aofStart.Match(head):
 		return ""
 	case binaryKind(head) != "":
 		return binaryKind(head)
@@ -123,7 +123,7 @@ func hasCommands(file *io.SectionReader, name string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	inAOF, namedAOF := reader.Header().InLog, strings.HasSuffix(name, ".aof")
+	inAOF, namedAOF := reader.Header().InAOF, strings.HasSuffix(name, ".aof")
 	switch {
 	case inAOF && (bytes.HasSuffix(tail, []byte("\r\n")) || namedAOF):
 		return true, nil

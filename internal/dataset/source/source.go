@@ -284,7 +284,7 @@ func (s *Source) startRDB() (*rdb.Reader, error) {
 
 func (s *Source) writtenInAOF() bool {
 	r, err := s.startRDB()
-	return err == nil && r.Header().InLog
+	return err == nil && r.Header().InAOF
 }
 
 // openBytes opens the file or pipe, and looks through any compression at its first bytes.

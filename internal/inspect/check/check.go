@@ -17,6 +17,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/duplicate"
+	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -27,7 +28,7 @@ type Options struct {
 	Renames map[string]string
 	// Target, if it is set, must load the source.
 	Target rdb.Target
-	// Databases is how many the target is set to have, if not dest.DefaultDatabases.
+	// Databases is how many the target is set to have, if not prepare.DefaultDatabases.
 	Databases int
 	// MaxAge, if it is set, is how old the data may be at Now.
 	MaxAge time.Duration
@@ -79,7 +80,7 @@ func oneFile(ctx context.Context, src *source.Source, options Options) (*Report,
 }
 
 func (c *checker) judgeTarget(src *source.Source, refusal func(rdb.Target) string) error {
-	switch target, databases := c.options.Target, cmp.Or(c.options.Databases, dest.DefaultDatabases); {
+	switch target, databases := c.options.Target, cmp.Or(c.options.Databases, prepare.DefaultDatabases); {
 	case target == rdb.Target{}:
 	case refusal(target) != "":
 		return &source.Error{Path: src.Path, Err: fmt.Errorf(

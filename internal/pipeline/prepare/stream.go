@@ -79,7 +79,7 @@ func (s *Stream) AppendUnchanged(in Input) { s.unchanged = append(s.unchanged, i
 func (s *Stream) chooseTarget() error {
 	first := s.inputs[0]
 	s.Target, s.Header = first.Target, first.Header
-	s.Header.InLog = false
+	s.Header.InAOF = false
 	alike := true
 	for _, d := range s.inputs {
 		alike = alike && d.Header.Fork != rdb.Dragonfly && d.Target == first.Target && d.Header.Version == first.Header.Version

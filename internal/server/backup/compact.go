@@ -69,7 +69,7 @@ func (f *follower) rewrite(ctx context.Context) error {
 			}
 			defer func() { _ = log.Close() }()
 			log.Parts = log.Parts[:len(log.Parts)-1]
-			if err := writeState(ctx, w, log, rdb.WriterOptions{WrittenAt: cutAt, InLog: true}); err != nil {
+			if err := writeState(ctx, w, log, rdb.WriterOptions{WrittenAt: cutAt, InAOF: true}); err != nil {
 				return err
 			}
 			return f.dir.retireReplaced(ctx, log.Parts, cutAt)

@@ -253,7 +253,7 @@ func copyBase(ctx context.Context, w io.Writer, in *bufio.Reader) error {
 		return err
 	}
 	header := r.Header()
-	err = writeEntries(ctx, w, r, rdb.WriterOptions{Fork: header.Fork, Release: header.Release, WrittenAt: header.WrittenAt, InLog: true})
+	err = writeEntries(ctx, w, r, rdb.WriterOptions{Fork: header.Fork, Release: header.Release, WrittenAt: header.WrittenAt, InAOF: true})
 	if err == nil {
 		_, err = io.Copy(io.Discard, in)
 	}

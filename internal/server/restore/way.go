@@ -19,7 +19,7 @@ const (
 
 func (sh *shard) wayOf(e *rdb.Entry, target rdb.Target) way {
 	isHuge := e.Value.Size() > hugeKey
-	if e.Value.Type() == rdb.TypeString && len(e.Meta) == 0 && (!e.HasExpiry || target.Has(rdb.FeatureSetWithDeadline)) {
+	if e.Value.Type() == rdb.TypeString && len(e.Meta) == 0 && (!e.HasExpiry || target.Has(rdb.FeatureSetWithExpiryTime)) {
 		// A string that was compressed stays so, if it is long.
 		if length, err := e.Value.Len(); err == nil && length <= hugeKey && !isHuge {
 			return bySet

@@ -126,9 +126,13 @@ func (a *app) printShard(ctx context.Context, whole, src *source.Source, replay 
 	if src != whole {
 		printer.Shard = filepath.Base(src.Path)
 	}
-	torn, err := aoflog.Each(ctx, logs, cut, replay, filter, func(row *aoflog.Row) error {
-		see(row)
-		return printer.Print(row)
+	var torn *aof.TornError
+	err = printer.Print(ctx, func(yield func(*aoflog.Row) error) (err error) {
+		torn, err = aoflog.Each(ctx, logs, cut, replay, filter, func(row *aoflog.Row) error {
+			see(row)
+			return yield(row)
+		})
+		return about(src, err)
 	})
-	return listedCommands{printer.Rows, torn, cut}, cmp.Or(printer.Flush(), about(src, err))
+	return listedCommands{printer.Rows, torn, cut}, err
 }

@@ -50,7 +50,11 @@ type Printer struct {
 	out                    io.Writer
 	style                  Style
 	partWidth, offsetWidth int
-	// text is the lines that are not written yet.
+}
+
+// A formatter makes lines of rows, on one goroutine.
+type formatter struct {
+	*Printer
 	text []byte
 
 	// fileText and timeText are what the rows of one file, and of one second, have in common.
@@ -59,7 +63,7 @@ type Printer struct {
 	fileText, timeText []byte
 }
 
-// NewPrinter returns a printer that must be flushed.
+// NewPrinter returns a printer whose columns suit the AOFs.
 func NewPrinter(out io.Writer, logs []*aof.Log, style Style) *Printer {
 	p := &Printer{out: out, style: style, partWidth: len("FILE"), offsetWidth: len("OFFSET")}
 	for _, log := range logs {
@@ -71,28 +75,18 @@ func NewPrinter(out io.Writer, logs []*aof.Log, style Style) *Printer {
 	return p
 }
 
-// Print writes one row.
-func (p *Printer) Print(row *Row) error {
-	const worthWriting = 64 << 10
-	if p.Rows == 0 || row.File != p.file {
-		p.file, p.fileText = row.File, p.formatFile(row.File)
+func (f *formatter) format(row *Row) {
+	if f.fileText == nil || row.File != f.file {
+		f.file, f.fileText = row.File, f.formatFile(row.File)
 	}
-	if p.Rows == 0 || row.Time != p.time {
-		p.time, p.timeText = row.Time, p.formatMoment(row.Time)
+	if f.timeText == nil || row.Time != f.time {
+		f.time, f.timeText = row.Time, f.formatMoment(row.Time)
 	}
-	if p.Rows == 0 && p.style != JSON {
-		p.text = p.appendHeading(p.text)
-	}
-	if p.style == JSON {
-		p.text = append(p.appendObject(p.text, row), '\n')
+	if f.style == JSON {
+		f.text = append(f.appendObject(f.text, row), '\n')
 	} else {
-		p.text = append(p.appendTableRow(p.text, row), '\n')
+		f.text = append(f.appendTableRow(f.text, row), '\n')
 	}
-	p.Rows++
-	if len(p.text) < worthWriting {
-		return nil
-	}
-	return p.Flush()
 }
 
 func (p *Printer) formatFile(path string) []byte {
@@ -110,7 +104,7 @@ func (p *Printer) formatFile(path string) []byte {
 func (p *Printer) formatMoment(seconds int64) []byte {
 	switch {
 	case p.style == JSON && seconds == 0:
-		return nil
+		return []byte{}
 	case p.style == JSON:
 		return fmt.Appendf(nil, `,"time":"%s"`, formatTime(seconds))
 	case seconds == 0:
@@ -135,20 +129,11 @@ func appendRemarks(dst []byte, row *Row) []byte {
 	return dst
 }
 
-// Flush writes out what the printer holds.
-func (p *Printer) Flush() (err error) {
-	if len(p.text) > 0 {
-		_, err = p.out.Write(p.text)
-	}
-	p.text = p.text[:0]
-	return err
-}
-
-func (p *Printer) appendObject(dst []byte, row *Row) []byte {
-	dst = append(strconv.AppendInt(append(dst, `{"number":`...), row.Number, 10), p.fileText...)
+func (f *formatter) appendObject(dst []byte, row *Row) []byte {
+	dst = append(strconv.AppendInt(append(dst, `{"number":`...), row.Number, 10), f.fileText...)
 	dst = strconv.AppendInt(dst, row.Offset, 10)
-	if p.Shard != "" {
-		dst = jsonl.AppendString(append(dst, `,"shard":`...), []byte(p.Shard))
+	if f.Shard != "" {
+		dst = jsonl.AppendString(append(dst, `,"shard":`...), []byte(f.Shard))
 	}
 	if row.NotBefore != 0 {
 		dst = fmt.Appendf(dst, `,"not_before":"%s"`, formatTime(row.NotBefore))
@@ -156,7 +141,7 @@ func (p *Printer) appendObject(dst []byte, row *Row) []byte {
 	if len(row.Flushes) > 0 {
 		dst = append(dst, `,"flushes":true`...)
 	}
-	dst = strconv.AppendInt(append(append(dst, p.timeText...), `,"db":`...), int64(row.DB), 10)
+	dst = strconv.AppendInt(append(append(dst, f.timeText...), `,"db":`...), int64(row.DB), 10)
 	dst = jsonl.AppendString(append(dst, `,"command":`...), []byte(row.Name))
 	dst = appendArray(append(dst, `,"keys":`...), row.Keys)
 	return append(appendArray(append(dst, `,"args":`...), row.Args), '}')
@@ -190,20 +175,20 @@ func (p *Printer) showsFile() bool {
 	return p.style == Full || p.Width == 0 || p.Width-others-p.partWidth-p.offsetWidth >= leastRoom
 }
 
-func (p *Printer) appendTableRow(dst []byte, row *Row) []byte {
+func (f *formatter) appendTableRow(dst []byte, row *Row) []byte {
 	start := len(dst)
 	dst = appendAligned(dst, row.Number, numberWidth)
-	if p.showsFile() {
-		dst = appendAligned(append(dst, p.fileText...), row.Offset, p.offsetWidth)
+	if f.showsFile() {
+		dst = appendAligned(append(dst, f.fileText...), row.Offset, f.offsetWidth)
 	}
-	dst = append(appendAligned(append(dst, p.timeText...), int64(row.DB), len("DB")), "  "...)
+	dst = append(appendAligned(append(dst, f.timeText...), int64(row.DB), len("DB")), "  "...)
 	switch {
-	case p.style == Full:
+	case f.style == Full:
 		dst = row.appendWords(dst, math.MaxInt, math.MaxInt)
-	case p.Width == 0:
+	case f.Width == 0:
 		dst = row.appendWords(dst, briefArguments, briefBytes)
 	default:
-		room := max(p.Width-(len(dst)-start), leastRoom/2)
+		room := max(f.Width-(len(dst)-start), leastRoom/2)
 		command := row.appendWords(nil, max(briefArguments, room/2), max(briefBytes, room))
 		dst = append(dst, runewidth.Truncate(string(command), room, "…")...)
 	}

@@ -59,17 +59,6 @@ func AppendHeader(dst []byte, count int) []byte {
 
 // AppendArg appends one argument of a command.
 func AppendArg[T ~string | ~[]byte](dst []byte, arg T) []byte {
-	if size, at := len(arg), len(dst); size < 100 && cap(dst)-at >= 128 {
-		// Lengths of one and two digits alternate at random, so tell them apart without a branch.
-		out, tens := (*[128]byte)(dst[at:at+128]), size/10
-		digits := 1 + min(tens, 1)
-		out[0], out[1] = '$', byte('0'+tens)
-		out[digits], out[digits+1], out[digits+2] = byte('0'+size%10), '\r', '\n'
-		end := digits + 3 + size
-		out[end], out[end+1] = '\r', '\n'
-		copy(out[digits+3:], arg)
-		return dst[:at+end+2]
-	}
 	dst = appendLine(dst, '$', len(arg))
 	dst = append(dst, arg...)
 	return append(dst, '\r', '\n')

@@ -30,7 +30,8 @@ func chunkTraffic(seed uint64, rarity int) string {
 	}
 	var text strings.Builder
 	for range 400 {
-		if text.WriteString(usual[random.IntN(len(usual))]); random.IntN(rarity) == 0 {
+		text.WriteString(usual[random.IntN(len(usual))])
+		if random.IntN(rarity) == 0 {
 			text.WriteString(rare[random.IntN(len(rare))])
 		}
 	}

@@ -263,7 +263,8 @@ func (a *applier) commit(always bool) error {
 	}
 	b.send(a.target)
 	a.building, a.sent, a.awaitsReplies, a.sentAt = a.sent, b, true, time.Now()
-	if a.building.reset(); a.libraries == nil {
+	a.building.reset()
+	if a.libraries == nil {
 		return nil
 	}
 	defer a.releaseLibraries()

@@ -31,7 +31,7 @@ generation on.`,
 		Example: `  rdbtool aof log appendonlydir --key user:42
   rdbtool aof log appendonlydir --command flushall,flushdb,del
   rdbtool aof log appendonlydir --match 'cart:*' --since '10m ago' --json
-  rdbtool aof log appendonlydir --from 1200 --before 1220 --full`,
+  rdbtool aof log appendonlydir --since 1200 --before 1220 --full`,
 		Args: takes("SOURCE"),
 	}
 	var (
@@ -46,8 +46,12 @@ generation on.`,
 	addMaxMemory(cmd)
 	flags.StringArrayVar(&keys, "key", nil, "only commands that name this `KEY` (repeatable)")
 	listFlag(flags, &filter.Names, "command", "only commands of this `NAME`, such as del or xgroup (repeatable)", commaSeparated(func(name string) (string, error) { return name, nil }))
-	parsedFlag(flags, &filter.Since, "since", "only commands from this `TIME` on", a.parseTime)
-	parsedFlag(flags, &filter.From, "from", "only commands from number `N` on", parseCommandNumber)
+	flags.Func("since", "only commands from this `TIME|N` on, N being a command's number", func(text string) error {
+		number, at, err := a.parseMoment(text)
+		filter.From, filter.Since = cmp.Or(number, filter.From), at
+		return err
+	})
+	parsedFlag(flags, &filter.From, "from", "the same as --since `N`", parseCommandNumber)
 	flags.BoolVar(&full, "full", false, "do not cut long commands short")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON object for each command, with all of its arguments")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -104,7 +108,7 @@ type listedCommands struct {
 // printCommands prints the commands of a source's history that pass a filter, and shows each to see.
 func (a *app) printCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style, see func(*aoflog.Row)) (listedCommands, error) {
 	if src.Shards != nil && filter.From > 0 {
-		return listedCommands{}, usagef("each shard numbers its own commands: give --since, or the directory of one shard")
+		return listedCommands{}, usagef("each shard numbers its own commands: give --since a time, or the directory of one shard")
 	}
 	var all listedCommands
 	cuts, err := src.CutEach(ctx, read.replay)

@@ -44,6 +44,7 @@ func TestAofLogFilters(t *testing.T) {
 		"--command flushall":                     "",
 		"--key z --rename-command wipe=FLUSHALL": "7 8 9",
 		"--since @1798761601":                    "6 7 8 9 10",
+		"--until @1798761601 --since 4":          "4 5",
 		"--until @1798761601 --from 4":           "4 5",
 	} {
 		if got := listedNumbers(rdbtool(t, append([]string{"aof", "log", path}, strings.Fields(flags)...)...).exits(0)); got != want {

@@ -161,6 +161,9 @@ func (ks *Keyspace) Fit(formats []Format) (Format, error) {
 func (f Format) holds(databases []*database) error {
 	var b rdb.Builder
 	for _, db := range databases {
+		if f.holdsAsTheyAre(db.keys, &b) {
+			continue
+		}
 		// The order decides which values are decoded before a format is refused, and so the output.
 		for key, r := range db.keys.inOrder() {
 			if err := f.holdsKey(db.keys, key, r, &b); err != nil {
@@ -169,6 +172,22 @@ func (f Format) holds(databases []*database) error {
 		}
 	}
 	return nil
+}
+
+// holdsAsTheyAre spares most replays a sort of the keys.
+func (f Format) holdsAsTheyAre(keys *keyTable, b *rdb.Builder) bool {
+	for key, r := range keys.all() {
+		if f.mustDecode(r) || f.holdsKey(keys, key, r, b) != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// mustDecode leaves out streams, since an older encoding of one would lose its bookkeeping.
+func (f Format) mustDecode(r *record) bool {
+	value, isEncoded := r.value.(*encoded)
+	return isEncoded && value.kind() != rdb.TypeStream && !f.Version.Holds(value.value().Encoding())
 }
 
 func (f Format) holdsKey(keys *keyTable, key []byte, r *record, b *rdb.Builder) error {
@@ -191,8 +210,7 @@ func (f Format) holdsKey(keys *keyTable, key []byte, r *record, b *rdb.Builder) 
 			return nil
 		}
 	case *encoded:
-		// An older encoding of a stream would lose its bookkeeping.
-		if value.kind() != rdb.TypeStream && !f.Version.Holds(value.value().Encoding()) {
+		if f.mustDecode(r) {
 			r = keys.pin(key) // The walk's record is only to be read.
 			if err := r.decode(); err != nil {
 				return err

@@ -92,6 +92,12 @@ func (w *writeUndo) run(c *call, command *Command) error {
 	if command.Is(ReadOnly) || command.Is(RunsScript) {
 		return c.apply(command)
 	}
+	// What a SORT with patterns comes to depends on whether any key at all has a shadow.
+	if command.HasKeys() && command.ReachesUnnamed(c.args) {
+		if err := c.ks.share.needAll(); err != nil {
+			return err
+		}
+	}
 	w.marks.inSpan = w.undo.step.Writes && w.chooser.picks(c, command)
 	picked := w.marks.inSpan || w.undo.mayBeEarlierChoice()
 	switch {

@@ -49,6 +49,15 @@ func (s share) confine(command *Command, args, keys [][]byte) error {
 	return err
 }
 
+// needAll fails unless the keyspace has every key.
+func (s share) needAll() error {
+	if s.plan == nil || s.plan.LeadHasAll() {
+		return nil
+	}
+	s.plan.ClaimForScripts(nil)
+	return errElsewhere
+}
+
 // claimSetAside is given the keys that module commands concern. Only the lead may keep work for a server.
 func (s share) claimSetAside(keys [][]byte) {
 	for i := 0; s.plan != nil && i < len(keys); i++ {

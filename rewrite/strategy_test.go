@@ -26,16 +26,37 @@ var strategies = map[string]strategy{
 	"tiny budget":  {loadWhole: -1, lanes: 2, gauge: func(_ budget.Budget, percent, _ int64) bool { return percent > percentInMemory }},
 }
 
-// entryLines has a line for each entry of a source, with the value as it is encoded.
+// valueText is the same for a value that a replay has decoded and for one that it has passed on.
+func valueText(v *rdb.Value) (string, error) {
+	switch v.Type() {
+	case rdb.TypeString:
+		text, err := v.AppendString(nil)
+		return string(text), err
+	case rdb.TypeStream, rdb.TypeModule, rdb.TypeArray:
+		var text strings.Builder
+		_, err := v.WriteTo(&text)
+		return text.String(), err
+	}
+	var elements []string
+	err := v.Elements(func(el *rdb.Element) error {
+		elements = append(elements, fmt.Sprintf("%q %q %v %v %d", el.Field, el.Data, el.Score, el.HasExpiry, el.ExpiresAt))
+		return nil
+	})
+	if v.Type() != rdb.TypeList {
+		slices.Sort(elements)
+	}
+	return strings.Join(elements, ","), err
+}
+
+// entryLines has a line for each entry of a source.
 func entryLines(t testing.TB, source rdb.Source) (lines []string) {
 	t.Helper()
 	err := visitEntries(source, func(e *rdb.Entry) error {
-		var value bytes.Buffer
-		_, err := e.Value.WriteTo(&value)
+		value, err := valueText(&e.Value)
 		if e.Kind != rdb.KindKey {
 			e.DB = 0
 		}
-		lines = append(lines, fmt.Sprintf("%d %d %q %v %d %d %d %q %v %q", e.Kind, e.DB, e.Key, e.HasExpiry, e.ExpiresAt, e.Idle, e.Freq, e.Meta, e.Value.Encoding(), &value))
+		lines = append(lines, fmt.Sprintf("%d %d %q %v %d %d %d %q %v %q", e.Kind, e.DB, e.Key, e.HasExpiry, e.ExpiresAt, e.Idle, e.Freq, e.Meta, e.Value.Type(), value))
 		return err
 	})
 	if err != nil {

@@ -3,8 +3,6 @@ package keyspace
 import (
 	"iter"
 	"slices"
-
-	"github.com/rdbtool/rdbtool/internal/base/prefetch"
 )
 
 // sorted holds values in an order that its user keeps. Beside a B-tree it takes half the memory, finds
@@ -57,9 +55,6 @@ func (s *sorted[T]) search(reached func(*T) bool) place {
 		}
 	}
 	number, values := low, s.block(low).values
-	if number > 0 && number < len(s.links)-1 {
-		prefetch.Slice(values) // Each step would wait for memory.
-	}
 	for low, high = 0, len(values)-1; low < high; {
 		if middle := (low + high) / 2; reached(&values[middle]) {
 			high = middle

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 	"testing"
@@ -128,7 +129,7 @@ func TestListAgreesWithASlice(t *testing.T) {
 
 func TestSortedSetAgreesWithASortedSlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
-	scores := []float64{math.Inf(-1), -1 << 55, -129, -0.5, 0, 1, 127, 128, 1<<55 - 4, 1 << 55, 1e300}
+	scores := []float64{math.Inf(-1), -1 << 55, -129, -0.5, 0, 1, 127, 128, 1<<55 - 4, 1 << 55, 1e300, math.Inf(1)}
 	for round := range 16 {
 		z, want := &zset{}, []scored{}
 		names, shape := []int{5, 120, 200, 5000}[round%4], round/4
@@ -155,6 +156,10 @@ func TestSortedSetAgreesWithASortedSlice(t *testing.T) {
 			to := min(from+random.IntN(4)+random.IntN(100)/99*300, len(want))
 			if got := z.rankOfScore(m.score, false); got != from || z.len() != len(want) {
 				t.Fatalf("round %d, step %d: rank %d of %d, want %d of %d", round, step, got, z.len(), from, len(want))
+			}
+			above := sort.Search(len(want), func(i int) bool { return want[i].score > m.score })
+			if got := z.rankOfScore(m.score, true); got != above {
+				t.Fatalf("round %d, step %d: rank %d is the first above %v, want %d", round, step, got, m.score, above)
 			}
 			z.removeRanks(from, to)
 			want = slices.Delete(want, from, to)

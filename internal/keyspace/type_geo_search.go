@@ -39,7 +39,8 @@ type geoQuery struct {
 }
 
 type geoMatch struct {
-	member          []byte
+	// rank stands for the member, whose name is read only if the match is kept.
+	rank            int
 	score, distance float64
 }
 
@@ -94,7 +95,7 @@ func (q *geoQuery) run(c *call, key []byte, options [][]byte, parseFixed func() 
 		if q.storesDistance {
 			match.score = match.distance / q.unit
 		}
-		result.set(match.member, match.score)
+		result.set(q.source.at(match.rank).member, match.score)
 	}
 	return c.store(q.destination, result)
 }
@@ -223,9 +224,9 @@ func (q *geoQuery) search(rules geo.Rules) []geoMatch {
 func (q *geoQuery) collect(area geo.Area) []geoMatch {
 	matches := make([]geoMatch, 0, 64)
 	for from, to := range area.Ranges() {
-		for member, score := range q.source.between(q.source.rankOfScore(from, false), q.source.rankOfScore(to, false)) {
+		for rank, score := range q.source.scoresBetween(q.source.rankOfScore(from, false), q.source.rankOfScore(to, false)) {
 			if area.Holds(score) {
-				matches = append(matches, geoMatch{member: member, score: score})
+				matches = append(matches, geoMatch{rank: rank, score: score})
 			}
 			if q.anyFirst && int64(len(matches)) == q.count {
 				return matches
@@ -247,7 +248,7 @@ func (q *geoQuery) reply(c *call, matches []geoMatch) {
 		if parts > 1 {
 			c.addArray(parts)
 		}
-		c.addBulk(match.member)
+		c.addBulk(q.source.at(match.rank).member)
 		if q.withDist {
 			c.addDistance(match.distance / q.unit)
 		}

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"iter"
+	"math"
 	"slices"
 	"sort"
+
+	"github.com/rdbtool/rdbtool/internal/base/prefetch"
 )
 
 // inOrder is the layout of packed scores that lie in the order of their ranks.
@@ -113,9 +116,38 @@ func (p packing) skip(at, count int) int {
 
 // placeOf returns where a member is in order, or would be.
 func (z *zset) placeOf(m scored) place {
-	return z.order.search(func(r *rankedMember) bool {
+	reached := func(r *rankedMember) bool {
 		return r.score > m.score || r.score == m.score && bytes.Compare(z.scores.indexed.name(r.position), m.member) >= 0
-	})
+	}
+	if p := z.placeOfScore(m.score); p == z.order.end() || reached(z.order.value(p)) {
+		return p
+	}
+	return z.order.search(reached)
+}
+
+// placeOfScore returns the first place in order whose score is at least low. Unlike a search with a
+// function, it has no branch to mispredict, which makes it several times as fast.
+func (z *zset) placeOfScore(low float64) (p place) {
+	ifBelow := func(score float64, step int) int {
+		mask := 0
+		if score < low {
+			mask = 1
+		}
+		return step & -mask
+	}
+	links := z.order.links
+	if len(links) == 0 || links[len(links)-1].block.last.score < low {
+		return z.order.end()
+	}
+	for left := len(links); left > 1; left -= left / 2 {
+		p.number += ifBelow(links[p.number+left/2-1].block.last.score, left/2)
+	}
+	values := links[p.number].block.values
+	prefetch.Slice(values) // Each step would wait for memory.
+	for left := len(values); left > 1; left -= left / 2 {
+		p.at += ifBelow(values[p.at+left/2-1].score, left/2)
+	}
+	return p
 }
 
 // closeGaps does that for indexed scores when it is due, and has the order follow.
@@ -135,11 +167,15 @@ func (z *zset) closeGaps() {
 	d.closeGaps()
 }
 
-func (z *zset) at(rank int) (m scored) {
-	for m.member, m.score = range z.between(rank, rank+1) {
-		break
+func (z *zset) at(rank int) scored {
+	z.sort()
+	if z.order != nil {
+		m := z.order.value(z.order.placeOf(rank))
+		return scored{m.score, z.scores.indexed.name(m.position)}
 	}
-	return m
+	p := z.scores.packed
+	name, payload, _ := p.member(p.skip(firstItem, rank))
+	return scored{readScore(payload), name.text(nil)}
 }
 
 // search returns the first rank from which reached is true to the end.
@@ -155,46 +191,68 @@ func (z *zset) search(reached func(scored) bool) int {
 
 // rankOfScore returns the first rank whose score is above low, or is low unless that is excluded.
 func (z *zset) rankOfScore(low float64, excluded bool) (rank int) {
-	reaches := func(score float64) bool { return score > low || score == low && !excluded }
+	if excluded {
+		if math.IsInf(low, 1) {
+			return z.len()
+		}
+		low = math.Nextafter(low, math.Inf(1))
+	}
 	z.sort()
 	if z.order != nil {
-		return z.order.rank(z.order.search(func(r *rankedMember) bool { return reaches(r.score) }))
+		return z.order.rank(z.placeOfScore(low))
 	}
 	for p, at := z.scores.packed, firstItem; at < len(p); rank++ {
-		var payload []byte
-		if _, payload, at = p.member(at); reaches(readScore(payload)) {
+		_, payload, next := p.member(at)
+		if readScore(payload) >= low {
 			break
 		}
+		at = next
 	}
 	return rank
 }
 
 // between yields the members and scores of a half-open range of ranks.
 func (z *zset) between(from, to int) iter.Seq2[[]byte, float64] {
-	return func(yield func([]byte, float64) bool) {
-		if from >= to {
+	return func(yield func([]byte, float64) bool) { z.walk(from, to, new(numerals), yield) }
+}
+
+// scoresBetween is between with ranks in place of members, each of which would cost two reads of memory.
+func (z *zset) scoresBetween(from, to int) iter.Seq2[int, float64] {
+	return func(yield func(int, float64) bool) {
+		rank := from - 1
+		z.walk(from, to, &numerals{skipped: true}, func(_ []byte, score float64) bool {
+			rank++
+			return yield(rank, score)
+		})
+	}
+}
+
+func (z *zset) walk(from, to int, digits *numerals, yield func(member []byte, score float64) bool) {
+	if from >= to {
+		return
+	}
+	z.sort()
+	if z.order != nil {
+		rank := from
+		for m := range z.order.from(z.order.placeOf(from)) {
+			var member []byte
+			if !digits.skipped {
+				member = z.scores.indexed.name(m.position)
+			}
+			rank++
+			if !yield(member, m.score) || rank == to {
+				break
+			}
+		}
+		return
+	}
+	p := z.scores.packed
+	for rank, at := from, p.skip(firstItem, from); rank < to; rank++ {
+		name, payload, next := p.member(at)
+		if !yield(name.text(digits), readScore(payload)) {
 			return
 		}
-		z.sort()
-		if z.order != nil {
-			rank := from
-			for m := range z.order.from(z.order.placeOf(from)) {
-				rank++
-				if !yield(z.scores.indexed.name(m.position), m.score) || rank == to {
-					return
-				}
-			}
-			return
-		}
-		var digits numerals
-		p := z.scores.packed
-		for rank, at := from, p.skip(firstItem, from); rank < to; rank++ {
-			name, payload, next := p.member(at)
-			if !yield(name.text(&digits), readScore(payload)) {
-				return
-			}
-			at = next
-		}
+		at = next
 	}
 }
 

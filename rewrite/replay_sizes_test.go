@@ -23,7 +23,7 @@ func nearLimits(kind testserver.Kind, random *rand.Rand, count int) (commands []
 	if kind.HasFieldTTLs() {
 		lines = append(lines, "HPEXPIREAT K "+strconv.Itoa(workload.Future)+" FIELDS 3 M M n", "HPERSIST K FIELDS 1 M")
 	}
-	// These end the packing of a key whatever its size.
+	// These work inside a value, or put it in order.
 	rare := []string{"ZPOPMIN K", "ZPOPMAX K", "LSET K 0 V", "LREM K 0 V", "LINSERT K BEFORE V V"}
 	for range count {
 		line := lines[random.IntN(len(lines))]

@@ -108,7 +108,7 @@ func (c *comparison) takeNotes(ctx context.Context, side int) error {
 	return c.sources[side].Run(ctx, pipeline.SinkFunc(func(turn *pipeline.Turn) pipeline.Worker {
 		t := &noteTaker{comparison: c, side: side, turn: turn, parts: splitter{forHash: true}}
 		t.parts.yield = func(part Part, name, content []byte) {
-			t.note.content += fold(hashName(uint64(part), name), hashContent(content))
+			t.note.content += hashPart(part, name, content)
 		}
 		return t
 	}))

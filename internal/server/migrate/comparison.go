@@ -15,6 +15,8 @@ type comparison struct {
 	// names has the hash of the target's name for each key that was found on the source or written. keys counts them.
 	names         *nameIndex
 	keys, skipped atomic.Int64
+	// hasValues is set if the keys whose values differed are unsettled too.
+	hasValues bool
 	// differs is set if only a count behind the fence can tell.
 	differs atomic.Bool
 	// unsettled has, once each and by their names on the source, the keys to look at again.
@@ -25,7 +27,7 @@ type comparison struct {
 }
 
 func (s *session) newComparison() *comparison {
-	c := &comparison{names: newNameIndex(), unsettled: map[*feed]*shortlist{}}
+	c := &comparison{names: newNameIndex(), hasValues: s.writes.inDoubt(), unsettled: map[*feed]*shortlist{}}
 	for _, f := range s.feeds {
 		c.unsettled[f] = newShortlist()
 	}
@@ -64,7 +66,7 @@ func (c *comparison) unsettle(f *feed, db int, name string, onTarget key) error 
 	return c.unsettled[f].add(db, []string{name})
 }
 
-// compareSource counts the selected keys of a shard, and unsettles those that the target lacks, or has with an inexact TTL.
+// compareSource counts the selected keys of a shard, and unsettles those that the target lacks, or has with an inexact TTL or another value.
 func (s *session) compareSource(ctx context.Context, compared *comparison, f *feed, c *conn, t *target) error {
 	return s.eachWritten(ctx, f, c, t, func(db int) bool { return !s.picksDB(db) }, func(db int, names []string, keys []key) error {
 		onTarget, err := t.exist(keys)
@@ -79,7 +81,10 @@ func (s *session) compareSource(ctx context.Context, compared *comparison, f *fe
 				err = compared.count(keys[i])
 			}
 		}
-		return err
+		if err != nil || !compared.hasValues {
+			return err
+		}
+		return eachChanged(c, t, db, names, keys, func(i int, _ bool) error { return compared.unsettle(f, db, names[i], keys[i]) })
 	})
 }
 

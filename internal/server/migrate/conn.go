@@ -29,6 +29,8 @@ type conn struct {
 	databases map[int]bool // that the server is known to have
 	// writes is nil for the source.
 	writes *writeCount
+	// isAskedNotToTouch is set once CLIENT NO-TOUCH has been sent.
+	isAskedNotToTouch bool
 }
 
 func dial(ctx context.Context, node live.Node) (*conn, error) {

@@ -110,8 +110,12 @@ func (s *session) cutOver(ctx context.Context) error {
 	defer conns.close()
 	// The scans make garbage and keep little. On a small heap, to collect it so often would double their time.
 	defer runtime.KeepAlive(make([]byte, 64<<20))
-	s.enter("looking for TTLs and streams")
 	lists := s.newShortlists(conns)
+	if s.writes.inDoubt() {
+		s.enter("comparing the values, and looking for TTLs and streams")
+	} else {
+		s.enter("looking for TTLs and streams")
+	}
 	if err := s.fillShortlists(ctx, conns, lists); err != nil {
 		return err
 	}
@@ -145,6 +149,16 @@ func (s *session) cutOver(ctx context.Context) error {
 	if err := s.control.setState(fieldReleased, "true"); err != nil {
 		return err
 	}
+	if err := s.checkWriters(ctx, s.control); err != nil {
+		return err
+	}
+	// The values come before the groups and vector sets, which are overwritten where they differ.
+	comparesValues := s.writes.inDoubt()
+	if comparesValues {
+		if err := s.compareValues(ctx, conns, lists); err != nil {
+			return err
+		}
+	}
 	if err := cmp.Or(s.compareLibraries(conns), s.onEachShard(ctx, conns, s.copyGroups).Wait()); err != nil {
 		return err
 	}
@@ -156,7 +170,11 @@ func (s *session) cutOver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(s.checkStillFenced(ctx, conns), s.feeds[0].source.checkSlots(ctx), s.checkTarget(ctx, s.control))
+	err = cmp.Or(s.checkStillFenced(ctx, conns), s.feeds[0].source.checkSlots(ctx), s.checkTarget(ctx, s.control))
+	if err == nil && s.writes.inDoubt() && !comparesValues {
+		return fmt.Errorf("%w during the cut-over", ErrOtherWriter)
+	}
+	return err
 }
 
 // drain returns once the target has all that the source has done so far.
@@ -363,7 +381,11 @@ func (r *run) finishWithoutSource(ctx context.Context) error {
 		return fmt.Errorf("%w: the sync ended during a copy or a transaction, or could not note its position", ErrUnproven)
 	}
 	if !s.AllowUnproven {
-		if err := s.resumeCount(); err != nil {
+		err := s.resumeCount()
+		if err == nil && s.writes.isShared.Load() {
+			err = ErrOtherWriter
+		}
+		if err != nil {
 			return fmt.Errorf("%w: %v", ErrUnproven, err) //nolint:errorlint // the advice for that would not fit
 		}
 	}

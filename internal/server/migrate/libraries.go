@@ -79,7 +79,7 @@ func errLibraryDiffers(name string) error {
 // compareLibraries fails if a shard of the source has other code for a library than the sync has left on the target.
 func (s *session) compareLibraries(conns sourceConns) error {
 	st, err := s.control.readState()
-	if err != nil || len(conns) == 1 || len(st.fields(libraryPrefix)) == 0 {
+	if err != nil || len(conns) == 1 && !s.writes.inDoubt() || len(st.fields(libraryPrefix)) == 0 {
 		return err
 	}
 	loaded, err := s.control.conns[0].libraries()
@@ -87,7 +87,11 @@ func (s *session) compareLibraries(conns sourceConns) error {
 		var codes map[string]string
 		codes, err = conns[i].libraries()
 		for name, code := range codes {
-			if len(st.holders(name)) > 0 && loaded[name] != code {
+			switch {
+			case len(st.holders(name)) == 0 || loaded[name] == code:
+			case len(conns) == 1:
+				return fmt.Errorf("%w: the function library %.120q is not as on the source", ErrOtherWriter, name)
+			default:
 				return errLibraryDiffers(name)
 			}
 		}

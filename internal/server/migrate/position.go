@@ -65,6 +65,12 @@ func (s *session) notePositions(t *target, positions map[*feed]replica.Position)
 	s.writes.isStored.Store(false)
 	withThis := s.writes.expected.Load() + 1
 	pairs := []string{fieldWrites, strconv.FormatInt(withThis, 10), fieldProcesses, s.control.processes()}
+	if s.writes.isShared.Load() {
+		pairs = append(pairs, fieldShared, "true")
+	}
+	if s.writes.isUncounted.Load() {
+		pairs = append(pairs, fieldUncounted, "true")
+	}
 	for f, at := range positions {
 		text := at.String()
 		if !s.provesPositions {

@@ -113,6 +113,8 @@ func (s *session) admitTarget(ctx context.Context) (err error) {
 	case !s.isOwnSource():
 		return fmt.Errorf("%w from %s", ErrOtherState, s.state[fieldSource])
 	}
+	s.writes.isShared.CompareAndSwap(false, s.state[fieldShared] != "")
+	s.writes.isUncounted.CompareAndSwap(false, s.state[fieldUncounted] != "")
 	s.hasLedger, s.result.Unfinished = s.state[fieldLedger] == "true", true
 	return nil
 }
@@ -259,6 +261,9 @@ func (s *session) copyWhatIsMissing(ctx context.Context) (recordings []*recordin
 		return nil, nil, s.control.unlessInFlux(ctx, err)
 	}
 	if !s.Once {
+		if err := s.checkCopyCounted(); err != nil {
+			return nil, nil, err
+		}
 		starts := map[*feed]replica.Position{}
 		for _, shard := range missing {
 			starts[shard.feed] = shard.recording.start

@@ -99,7 +99,7 @@ type shortlists struct {
 	untold map[*feed]*shortlist
 	// held has, by shard of the target, the keys that may have held times.
 	held []*shortlist
-	// compared is nil if INFO can count the keys.
+	// compared is nil if INFO can count the keys, and no value is in doubt.
 	compared *comparison
 	// isVoid is set once databases have been swapped.
 	isVoid atomic.Bool
@@ -113,7 +113,7 @@ func (s *session) newShortlists(conns sourceConns) *shortlists {
 	for range s.control.conns {
 		lists.held = append(lists.held, newShortlist())
 	}
-	if !s.picksEveryName() || s.hasLedger || s.OnConflict != "" || conns.sendTTLs() {
+	if !s.picksEveryName() || s.hasLedger || s.OnConflict != "" || conns.sendTTLs() || s.writes.inDoubt() {
 		lists.compared = s.newComparison()
 	}
 	return lists

@@ -33,6 +33,8 @@ const (
 	fieldReleased  = "released"  // set once TTLs may be the real ones
 	fieldWrites    = "writes"    // the target's count of write commands, if only the sync has sent any
 	fieldProcesses = "processes" // the run IDs for which that holds
+	fieldShared    = "shared"    // set once another client has written to the target
+	fieldUncounted = "uncounted" // set once the counts could not show whether one has
 	fieldFence     = "fence"     // what lifts a fence that may be up
 
 	// The ID of a shard of the source follows these.

@@ -30,12 +30,16 @@ var writeCommands = sync.OnceValue(func() map[string]bool {
 	return names
 })
 
+func changesLibraries(subcommand []byte) bool {
+	return isAny(subcommand, "LOAD", "DELETE", "FLUSH", "RESTORE")
+}
+
 // countWrites returns how many write commands a server runs for some that the sync sends.
 func countWrites(wire []byte) (count int64) {
 	names := writeCommands()
 	for c := range live.Commands(wire) {
 		switch {
-		case names[string(c.Name)]:
+		case names[string(c.Name)], string(c.Name) == "FUNCTION" && changesLibraries(c.First):
 			count++
 		case string(c.Name) == "EVAL":
 			count += scriptWrites(c)
@@ -67,9 +71,12 @@ type writeCount struct {
 	seen atomic.Int64
 	// isStored is set while each write also raises fieldWrites, so that the count outlasts a kill as the position does.
 	isStored atomic.Bool
-	// isShared is set once it has been reported that others write too.
-	isShared atomic.Bool
+	// isShared is set once it has been reported that others write too, and isUncounted once the counts could not show that.
+	isShared, isUncounted atomic.Bool
 }
+
+// inDoubt reports whether only their values can show that the sync's keys are right.
+func (w *writeCount) inDoubt() bool { return w.isShared.Load() || w.isUncounted.Load() }
 
 func (w *writeCount) sending(wire []byte) { w.expected.Add(countWrites(wire)) }
 
@@ -103,8 +110,8 @@ func (t *target) writesRun() (count int64, err error) {
 
 // isWriteCommand takes a name as INFO and CLIENT LIST give it.
 func isWriteCommand(name string) bool {
-	name, _, _ = strings.Cut(name, "|")
-	return writeCommands()[strings.ToUpper(name)]
+	name, subcommand, _ := strings.Cut(strings.ToUpper(name), "|")
+	return writeCommands()[name] || name == "FUNCTION" && changesLibraries([]byte(subcommand))
 }
 
 // processes changes when the counts start again.
@@ -130,11 +137,23 @@ func (s *session) resumeCount() error {
 	stored, _ := strconv.ParseInt(s.state[fieldWrites], 10, 64) // there may be none
 	switch count := s.writes.expected.Load(); {
 	case s.state[fieldProcesses] != s.control.processes() || count < stored:
+		s.writes.isUncounted.Store(true)
 		s.report("the target's counts of commands have started again, so they cannot show whether another client has written while sync was away")
 	case count > stored:
 		return s.otherWriter(s.control, count-stored)
 	}
 	return nil
+}
+
+// checkCopyCounted is for the end of a copy, when no write is on its way. A count that falls short would hide as many writes of others.
+func (s *session) checkCopyCounted() error {
+	count, err := s.control.writesRun()
+	if err != nil || count >= s.writes.expected.Load() {
+		return err
+	}
+	s.writes.isUncounted.Store(true)
+	s.report("the target's counts of commands lack writes of the copy, so they cannot show whether another client has written")
+	return s.startCount()
 }
 
 var errCountReset = errors.New("the target's statistics have been reset")
@@ -159,7 +178,7 @@ func (s *session) checkWriters(ctx context.Context, t *target) error {
 func (s *session) otherWriter(t *target, count int64) error {
 	if s.OnConflict != "" {
 		if !s.writes.isShared.Swap(true) {
-			s.report("another client writes to the target; sync cannot see whether that changes a key which it has copied")
+			s.report("another client writes to the target; only a cut-over shows whether that changes a key which sync has copied")
 		}
 		return nil
 	}

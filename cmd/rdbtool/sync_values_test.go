@@ -62,7 +62,8 @@ func TestCutOverComparesValuesWhenTheCountsCannotTell(t *testing.T) {
 	source, target := startSource(t, testserver.Redis72), startEmpty(t)
 	source.DoAll(lines(keysOfEachType))
 	p := startSync(t, urlOf(source), urlOf(target)).await(inSync)
-	if p.stop(); strings.Contains(p.said(), "counts of commands") {
+	p.stop()
+	if strings.Contains(p.said(), "counts of commands") {
 		t.Error("the counts were doubted for no reason")
 	}
 	target.DoAll(lines("INCR a; CONFIG RESETSTAT"))

@@ -291,7 +291,8 @@ func (s *session) countSource(ctx context.Context, f *feed, c *conn, t *target, 
 	}
 	return s.eachWritten(ctx, f, c, t, skips, func(db int, names []string, keys []key) error {
 		expiries, err := (&expiryReader{conn: c, db: db, namesExist: true}).read(names)
-		if counted.add(s.Adjustments.DB(db), expiries); err != nil || !sendsTTLs(c.line) {
+		counted.add(s.Adjustments.DB(db), expiries)
+		if err != nil || !sendsTTLs(c.line) {
 			return err
 		}
 		return t.setExpiries(keys, expiries)

@@ -34,7 +34,8 @@ func (s *session) resumeCounting() error {
 
 // suspendCount comes before a check of the data, which tries the target with writes that change nothing.
 func (s *session) suspendCount() error {
-	if s.writes.isStored.Store(false); !s.hasPosition() {
+	s.writes.isStored.Store(false)
+	if !s.hasPosition() {
 		return nil
 	}
 	return s.control.unsetState(fieldProcesses)

@@ -67,7 +67,8 @@ func (r *run) openSession(ctx context.Context) (_ *session, err error) {
 }
 
 func (s *session) close() {
-	if s.control.close(); s.notedNames != nil {
+	s.control.close()
+	if s.notedNames != nil {
 		s.notedNames.close()
 	}
 }

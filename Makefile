@@ -13,7 +13,8 @@ install = micromamba create --yes --quiet --prefix "$(abspath $1)" --override-ch
 
 # As in the released binary. With one setting for all targets, they share their compiled packages.
 export CGO_ENABLED := 0
-export GOFLAGS := $(filter-out -trimpath,$(shell go env GOFLAGS)) -trimpath
+BUILD_FLAGS := -trimpath -gcflags=all=-dwarf=false
+export GOFLAGS := $(filter-out $(BUILD_FLAGS),$(shell go env GOFLAGS)) $(BUILD_FLAGS)
 
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 PACKAGES ?= ./...
@@ -21,8 +22,9 @@ FUZZTIME ?= 1m
 
 .PHONY: build test race poison noasm fuzz demo servers linter lint golden fixtures bench pictures dist
 
+# The compiler is quicker if it collects less garbage.
 build:
-	go build -ldflags "-s -w" -o bin/rdbtool ./cmd/rdbtool
+	GOGC=400 go build -ldflags "-s -w" -o bin/rdbtool ./cmd/rdbtool
 
 # Tests that need a server are skipped until "make servers" has run. The last lines count them.
 # Many wait for a server, so more run at once than there are cores.

@@ -151,9 +151,9 @@ func rereadable(t testing.TB, source rdb.Source) func() (rdb.Source, error) {
 }
 
 // repeated has a copy of lines for each number from first to last, with that in place of each @.
-func repeated(first, last int, lines string) string {
+func repeated(last int, lines string) string {
 	var text strings.Builder
-	for i := first; i <= last; i++ {
+	for i := 1; i <= last; i++ {
 		text.WriteString(strings.ReplaceAll(lines, "@", fmt.Sprint(i)) + "\n")
 	}
 	return text.String()
@@ -162,14 +162,14 @@ func repeated(first, last int, lines string) string {
 func TestTiesLeaveTheOtherKeysApart(t *testing.T) {
 	const job = "EVAL redis.call('HSET',ARGV[1]..redis.call('INCR',KEYS[1]),'f','v') 1 bull:q:id bull:q:"
 	for name, c := range map[string]struct{ lines, a, b string }{
-		"renames":           {repeated(1, 50, "SET tmp:@ 1\nRENAME tmp:@ done:@"), "tmp:7", "done:7"},
-		"a queue":           {repeated(1, 50, "LPUSH wait @\nRPOPLPUSH wait active"), "wait", "active"},
+		"renames":           {repeated(50, "SET tmp:@ 1\nRENAME tmp:@ done:@"), "tmp:7", "done:7"},
+		"a queue":           {repeated(50, "LPUSH wait @\nRPOPLPUSH wait active"), "wait", "active"},
 		"a chain":           {"SADD a 1\nSUNIONSTORE b a\nSUNIONSTORE c b\nSMOVE c d 1", "a", "d"},
-		"a script's names":  {repeated(1, 50, job), "bull:q:id", "bull:q:50"},
+		"a script's names":  {repeated(50, job), "bull:q:id", "bull:q:50"},
 		"a sort by pattern": {"RPUSH ids 1 2\nMSET weight:1 2 weight:2 1\nSORT ids BY weight:* STORE sorted", "weight:2", "sorted"},
 		"a server's work":   {"VADD v VALUES 1 1 e\nRENAME v w", "v", "w"},
 	} {
-		log := aofOfLines(t, repeated(1, 500, "SET user:@ v")+c.lines+"\nDEL user:1 user:2 user:3 user:4")
+		log := aofOfLines(t, repeated(500, "SET user:@ v")+c.lines+"\nDEL user:1 user:2 user:3 user:4")
 		plan, counts := noError(replayEachWay(t, log, Options{}))(t).replay.(*replay).strategy.plan, map[int]int{}
 		for i := range 500 {
 			counts[plan.Of(fmt.Append(nil, "user:", i))]++
@@ -186,13 +186,13 @@ func TestTiesLeaveTheOtherKeysApart(t *testing.T) {
 }
 
 func TestStrategiesAgreeOnErrorsAndScripts(t *testing.T) {
-	keys := repeated(1, 40, "SET k@ v")
+	keys := repeated(40, "SET k@ v")
 	for _, lines := range []string{
-		keys + repeated(1, 40, "INCR k@\nLPUSH k@ x") + "NOSUCH\nSWAPDB 0 x",
-		keys + "FLUSHDB never\n" + repeated(1, 40, "SADD k@ x"),
+		keys + repeated(40, "INCR k@\nLPUSH k@ x") + "NOSUCH\nSWAPDB 0 x",
+		keys + "FLUSHDB never\n" + repeated(40, "SADD k@ x"),
 		keys + "EVAL redis.call('SET','n',redis.call('DBSIZE')) 0",
 		keys + "EVAL redis.call('FLUSHALL') 1 k1\nSET after 1",
-		"EVAL redis.call('INCR',KEYS[1]) 1 n0\n" + repeated(1, 20, "EVALSHA "+script.Digest([]byte("redis.call('INCR',KEYS[1])"))+" 1 n@"),
+		"EVAL redis.call('INCR',KEYS[1]) 1 n0\n" + repeated(20, "EVALSHA "+script.Digest([]byte("redis.call('INCR',KEYS[1])"))+" 1 n@"),
 		keys + "SWAPDB 0 3\nMSET a 1 b 2 c 3 a 4\nSELECT 3\nMOVE k1 0\nUNLINK k2 k3 k2\nTRIMSLOTS RANGES 1 0 8000\nSET k1 again",
 		keys + "SETRANGE long 200000000 x\nDEL long",
 		keys + "VADD v VALUES 1 1 e\nMSET k1 1 v 2 k2 3",
@@ -206,7 +206,7 @@ func TestStrategiesAgreeOnErrorsAndScripts(t *testing.T) {
 // The search for reused IDs looks across partitions.
 func TestPartitionsAgreeOnReusedIDs(t *testing.T) {
 	const enqueue = "INCR q:id\nHSET q:job:@ data %s\nLPUSH q:wait @\nSET user:@ %[1]s\nSADD seen @"
-	before, after := repeated(1, 60, fmt.Sprintf(enqueue, "old"))+repeated(1, 30, "SADD friends:@ 1 2 @"), repeated(1, 20, "INCR q:id\nHSET q:job:@ data new\nLPUSH q:wait @")
+	before, after := repeated(60, fmt.Sprintf(enqueue, "old"))+repeated(30, "SADD friends:@ 1 2 @"), repeated(20, "INCR q:id\nHSET q:job:@ data new\nLPUSH q:wait @")
 	globs := [][]byte{[]byte("q:*")}
 	for name, c := range map[string]struct {
 		options UndoOptions

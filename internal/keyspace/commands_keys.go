@@ -37,7 +37,7 @@ func typeCommand(c *call) error {
 	return c.replyStatus(r.value.kind().String())
 }
 
-func keysCommand(c *call) error { //nolint:unparam // it is a handler
+func keysCommand(c *call) error {
 	var matches [][]byte
 	for key := range c.db.keys.inOrder() {
 		if string(c.args[1]) == "*" || glob.Match(c.args[1], key) {

@@ -29,7 +29,7 @@ func (ks *Keyspace) LoadScript(source []byte) string {
 	return ks.scripts.byDigest[digest]
 }
 
-func scriptLoad(c *call) error { //nolint:unparam // it is a handler
+func scriptLoad(c *call) error {
 	c.ks.LoadScript(c.args[2])
 	return nil
 }

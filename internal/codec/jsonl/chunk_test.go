@@ -19,7 +19,7 @@ func readInChunks(t testing.TB, lines string, size int) string {
 	if err != nil {
 		return err.Error()
 	}
-	out, err := dump(t, NewReader(strings.NewReader(lines), target), Options{})
+	out, err := dump(t, NewReader(strings.NewReader(lines), target))
 	if err != nil {
 		return err.Error()
 	}
@@ -80,7 +80,7 @@ func TestAWrongGuessNeverReachesTheEnd(t *testing.T) {
 			if guess.IsSure || guess.Target != rdb.Targets()[0] {
 				t.Fatalf("the guess is %+v", guess)
 			}
-			if _, err := dump(t, guess.NewReader(strings.NewReader(lines)), Options{}); (err == nil) != (version == "REDIS0009") {
+			if _, err := dump(t, guess.NewReader(strings.NewReader(lines))); (err == nil) != (version == "REDIS0009") {
 				t.Errorf("%s: got %v", late, err)
 			}
 		}

@@ -19,7 +19,7 @@ func normalize(t testing.TB, lines string) (string, error) {
 		return "", err
 	}
 	// One byte at a time puts the end of the buffer inside every token.
-	out, err := dump(t, NewReader(iotest.OneByteReader(strings.NewReader(lines)), target), Options{})
+	out, err := dump(t, NewReader(iotest.OneByteReader(strings.NewReader(lines)), target))
 	return string(out), err
 }
 
@@ -162,7 +162,7 @@ func TestKeyAttributesComeBack(t *testing.T) {
 func TestValueLargerThanMemoryAllows(t *testing.T) {
 	item := `"` + strings.Repeat("x", 1<<20) + `"`
 	lines := `{"db":0,"key":"k","type":"list","value":[` + strings.Repeat(item+",", 17) + item + "]}\n" + goodLine
-	if got, err := dump(t, NewReader(strings.NewReader(lines), rdb.Targets()[0]), Options{}); string(got) != lines {
+	if got, err := dump(t, NewReader(strings.NewReader(lines), rdb.Targets()[0])); string(got) != lines {
 		t.Errorf("%d bytes became %d: %v", len(lines), len(got), err)
 	}
 }

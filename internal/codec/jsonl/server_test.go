@@ -27,14 +27,14 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func dump(t testing.TB, src rdb.Source, options Options) ([]byte, error) {
+func dump(t testing.TB, src rdb.Source) ([]byte, error) {
 	var out bytes.Buffer
-	err := pipeline.Run(t.Context(), src, pipeline.EncodeTo(&out, func(w io.Writer) *Encoder { return NewEncoder(w, options) }))
+	err := pipeline.Run(t.Context(), src, pipeline.EncodeTo(&out, func(w io.Writer) *Encoder { return NewEncoder(w, Options{}) }))
 	return out.Bytes(), err
 }
 
 func dumpFile(t testing.TB, path string) ([]byte, error) {
-	return dump(t, must(rdb.NewReader(bytes.NewReader(must(os.ReadFile(path))))), Options{})
+	return dump(t, must(rdb.NewReader(bytes.NewReader(must(os.ReadFile(path))))))
 }
 
 // convert writes lines as an RDB for target, or for the oldest server that holds them.

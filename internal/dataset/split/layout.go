@@ -53,7 +53,7 @@ func Even(n int) (*Layout, error) {
 		if i == n-1 {
 			last = checksum.Slots - 1
 		}
-		all[i].Slots, first = []shards.Range{{first, last}}, last+1
+		all[i].Slots, first = []shards.Range{{First: first, Last: last}}, last+1
 	}
 	return newLayout(all)
 }
@@ -142,7 +142,7 @@ func parseRange(word string) (shards.Range, error) {
 	if errFirst != nil || errLast != nil || first > last || last >= checksum.Slots {
 		return shards.Range{}, fmt.Errorf("%.40q is not a slot or a range of slots from 0 to %d", word, checksum.Slots-1)
 	}
-	return shards.Range{int(first), int(last)}, nil
+	return shards.Range{First: int(first), Last: int(last)}, nil
 }
 
 func newLayout(all []Shard) (*Layout, error) {

@@ -26,7 +26,7 @@ func ByOwner(files []string, owner func(slot int) int) *Layout {
 		if own := l.Shards[i].Slots; len(own) > 0 && own[len(own)-1].Last == slot-1 {
 			own[len(own)-1].Last = slot
 		} else {
-			l.Shards[i].Slots = append(own, shards.Range{slot, slot})
+			l.Shards[i].Slots = append(own, shards.Range{First: slot, Last: slot})
 		}
 	}
 	return l

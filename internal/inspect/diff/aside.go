@@ -34,7 +34,7 @@ func (s *aside) appendHead(dst []byte) []byte {
 	if s.summarised {
 		summarised = 1
 	}
-	dst = append(s.outline.append(dst), byte(s.encoding), summarised)
+	dst = append(s.append(dst), byte(s.encoding), summarised)
 	for _, n := range [...]int64{s.metaSize, s.size, s.offset} {
 		dst = binary.AppendUvarint(dst, uint64(n))
 	}

@@ -31,7 +31,7 @@ func (c *cluster) checkNoneLeftOut() error {
 	if c.Undo.AllowLoss || c.options.Live != nil || c.given[0].Shards != nil {
 		return nil
 	}
-	if c.Backup != nil && c.Backup.Source.Shards != nil && len(c.Backup.Source.Shards) == len(c.members) {
+	if c.Backup != nil && c.Backup.Shards != nil && len(c.Backup.Shards) == len(c.members) {
 		return nil
 	}
 	for _, src := range c.members {

@@ -88,6 +88,9 @@ func TestApproachStopsAtTheStartOfARun(t *testing.T) {
 		for range random.IntN(60) {
 			s = append(s, byte(random.IntN(256))&[]byte{0xff, 0x43, 0xc1}[random.IntN(3)])
 		}
+		for i := 0; len(s)%10 == 0 && i < 200; i++ {
+			s = append(s, 0x80, 3, 0x87, 0, 0x91, 9, 0x80, 1, 0xc2, byte(random.IntN(70)))
+		}
 		index := random.IntN(registers)
 		gotPrevious, gotOffset, gotFirst := s.approach(index)
 		previous, offset, first := headerSize, headerSize, 0
@@ -96,6 +99,19 @@ func TestApproachStopsAtTheStartOfARun(t *testing.T) {
 		}
 		if gotPrevious != previous || gotOffset != offset || gotFirst != first || first > index {
 			t.Fatalf("register %d of %x: got %d, %d, %d, want %d, %d, %d", index, s, gotPrevious, gotOffset, gotFirst, previous, offset, first)
+		}
+	}
+}
+
+// BenchmarkSparseSketch fills a sketch until it is dense.
+func BenchmarkSparseSketch(b *testing.B) {
+	var element []byte
+	for n := int64(0); b.Loop(); {
+		for s := New(); !s.isDense(); n++ {
+			element = strconv.AppendInt(element[:0], n, 10)
+			if _, err := s.Add(element); err != nil {
+				b.Fatal(err)
+			}
 		}
 	}
 }

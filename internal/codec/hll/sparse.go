@@ -60,24 +60,44 @@ func appendRun(dst []byte, value uint8, length int) []byte {
 	return append(dst, longZeroRun|byte(n>>8), byte(n))
 }
 
-// approach skips most of the runs that end before a register, eight bytes at a time. It returns the offset
+// Masks for a word of the sparse form: the low bit of each byte, and of every other byte.
+const each, even = 0x0101010101010101, 0x0001000100010001
+
+// likeHeads marks the bytes that look like the first of a long run.
+func likeHeads(word uint64) uint64 { return word >> 6 &^ (word >> 7) & each }
+
+// shortLengths returns the length, less one, of each byte as a run of its own.
+func shortLengths(word uint64) uint64 { return word & (0x3f * each) &^ (word >> 7 & each * 0x3c) }
+
+// sumPairs adds each byte to its neighbour, and sumHalves adds up the four results.
+func sumPairs(word uint64) uint64 { return word&(even*0xff) + word>>8&(even*0xff) }
+func sumHalves(word uint64) int   { return int(word * even >> 48) }
+
+// approach skips most of the runs that end before a register, many bytes at a time. It returns the offset
 // of a run that does not start after the register, that of the run before, and the first register of the run.
 func (s Sketch) approach(index int) (previous, offset, first int) {
-	// Masks have the low bit of a byte. seconds is for the second bytes of long runs, and carry for the next word's.
-	const each, even = 0x0101010101010101, 0x0001000100010001
+	// In a sketch of this size long runs are so rare that it pays to count on there being none.
+	const crowded = 1400
+	// seconds marks the second bytes of long runs, and carry that of the next word.
 	var seconds, carry uint64
 	for offset = headerSize; offset+8 < len(s); offset += 8 {
+		if rest := s[offset:]; len(s) > crowded && len(rest) > 24 {
+			a, b, c := binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[8:]), binary.LittleEndian.Uint64(rest[16:])
+			next := first + 24 + sumHalves(sumPairs(shortLengths(a)+shortLengths(b)+shortLengths(c)))
+			if likeHeads(a)|likeHeads(b)|likeHeads(c)|carry == 0 && next <= index {
+				first, seconds, offset = next, 0, offset+16
+				continue
+			}
+		}
 		word := binary.LittleEndian.Uint64(s[offset:])
 		// Of neighbours that all look like the head of a long run, every other one is. An addition
 		// runs through those that start at an odd byte, and so tells them from the rest.
-		like := word >> 6 &^ (word >> 7) & each &^ carry
+		like := likeHeads(word) &^ carry
 		follows := like<<8 | carry
 		tails := (even ^ (like&^even&^follows+like*0xff)<<8) & follows
-		heads, values := like&^tails, word>>7&each&^tails
-		low := word & (0x3f*(each&^heads) | 0xc0*tails) &^ (values * 0x3c)
-		high := word & (0x3f * heads)
-		next := first + 8 + int((low&(even*0xff)+low>>8&(even*0xff))*even>>48) +
-			int((high+high>>8)&(even*0xff)*even>>48)<<8 - int(heads*each>>56)
+		heads := like &^ tails
+		low, high := shortLengths(word)&^(heads*0xff)|word&(tails*0xff), word&(heads*0x3f)
+		next := first + 8 - int(heads*each>>56) + sumHalves(sumPairs(low)+sumPairs(high)<<8)
 		if next > index {
 			break
 		}

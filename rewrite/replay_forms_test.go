@@ -19,11 +19,14 @@ func acrossForms(kind testserver.Kind, random *rand.Rand, round, count int) (com
 		"SADD K ... M", "SADD K ... M", "SREM K ... M", "SMOVE K J M", "SINTERSTORE Sboth K J", "SORT K ALPHA LIMIT 0 9 STORE sorted",
 		"HSET K ... M V", "HSET K M V M V M V", "HDEL K M M M", "HSETNX K M V", "HINCRBY K n N",
 		"ZADD K ... N M", "ZADD K N M N M N M", "ZINCRBY K N M", "ZREM K M M", "ZADD K GT N M N M", "ZPOPMIN K 9", "ZPOPMAX K",
-		"ZREMRANGEBYSCORE K N N", "ZREMRANGEBYRANK K I I", "ZRANGESTORE Zsome K I I", "ZRANGESTORE Zfrom K N +inf BYSCORE LIMIT 1 20",
+		"ZREMRANGEBYSCORE K N N", "ZREMRANGEBYRANK K I I",
 		"LPUSH K ... V", "RPUSH K ... V", "LPOP K", "RPOP K 9", "LMOVE K K RIGHT LEFT", "LMOVE K K LEFT RIGHT", "LMOVE K J LEFT LEFT", "LTRIM K 1 -2",
 		"LSET K I V", "LREM K 0 V", "LREM K -2 V", "LINSERT K BEFORE V V", "LINSERT K AFTER V V",
 		"XADD K E a V b V", "XADD K E M V", "XADD K MAXLEN 200 E a V b V", "XDEL K E E E", "XGROUP CREATE K g 0 MKSTREAM",
 		"XREADGROUP GROUP g M COUNT 90 STREAMS K >", "XACK K g E E E", "XCLAIM K g M 0 E E", "PFADD K ... M", "PFCOUNT K", "PFMERGE Pboth K J",
+	}
+	if kind != testserver.Redis62 { // It crashes if the first member that it stores is long.
+		lines = append(lines, "ZRANGESTORE Zsome K I I", "ZRANGESTORE Zfrom K N +inf BYSCORE LIMIT 1 20")
 	}
 	if kind.HasFieldTTLs() {
 		lines = append(lines, "HPEXPIREAT K T FIELDS 3 M M n", "HPERSIST K FIELDS 1 M")

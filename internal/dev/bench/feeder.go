@@ -132,8 +132,10 @@ func (f *feeder) tiny() {
 
 // churn writes until the AOF has that many more commands. Without a prefix,
 // its keys are among those of mixed.
-func (f *feeder) churn(commands int, prefix string) {
-	key := func(lastDigit int) string { return prefix + f.keyName(f.IntN(f.scaled(churnKeys)/10)*10+lastDigit) }
+func (f *feeder) churn(commands int, prefix string) { f.churnOn(churnKeys, commands, prefix) }
+
+func (f *feeder) churnOn(keys, commands int, prefix string) {
+	key := func(lastDigit int) string { return prefix + f.keyName(f.IntN(f.scaled(keys)/10)*10+lastDigit) }
 	for goal := f.scaled(commands); f.logged < goal && f.err == nil; f.flush() {
 		for range min(batchSize, goal-f.logged) {
 			switch roll := f.IntN(100); {

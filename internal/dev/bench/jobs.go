@@ -54,6 +54,7 @@ func allJobs() []job {
 		with(job{data: mixed, peer: checkRDB, memory: modest}, rdbJobs),
 		with(job{data: churn, peer: checkAOF, memory: modest}, aofJobs),
 		with(job{data: churn, peer: loadAndSave, memory: replaying}, replayJobs),
+		budgetJobs,
 		shapeJobs,
 		with(job{data: mixed, memory: modest}, serverJobs),
 		[]job{{name: "start-up", args: "dump testdata/demo", data: setLoad, memory: modest, within: 20 * time.Millisecond}},

@@ -26,6 +26,8 @@ type bench struct {
 	variant  int
 	column   string // the heading of its ratios
 	lastPeer peerRun
+	// onlyWrites is set to stop once the data sets are there.
+	onlyWrites bool
 }
 
 // A table is a way to measure jobs and to show the results.
@@ -49,6 +51,7 @@ func main() {
 	memory := flag.Bool("memory", false, "run the jobs on huge keys, pipes and zstd files, which have no peer")
 	grows := flag.Bool("growth", false, "compare the time per key with that on data of ten times the size")
 	keys := flag.Bool("keys", false, "time the browser's answers to key presses")
+	flag.BoolVar(&b.onlyWrites, "write", false, "only write the data sets that the jobs need")
 	callName := flag.String("call", "", "only make this `call` of the library, on the file that follows")
 	flag.Parse()
 
@@ -111,6 +114,9 @@ func (t table) print(jobs []job, selection string) error {
 				}
 			}
 		}
+	}
+	if t.sets[0].onlyWrites {
+		return nil
 	}
 
 	fmt.Printf("Scale %g, %s %d, %d cores, %s/%s\n\n", t.sets[0].scale, t.method, t.sets[0].runs, runtime.NumCPU(), runtime.GOOS, runtime.GOARCH)

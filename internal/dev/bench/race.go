@@ -30,7 +30,8 @@ func (b *bench) race(j job) (ours, theirs cost, err error) {
 		if err != nil {
 			return ours, theirs, err
 		}
-		if ours = ours.merge(own); j.peer.run == nil {
+		ours = ours.merge(own)
+		if j.peer.run == nil {
 			continue
 		}
 		last, path := &b.lastPeer, b.path(j.peerData())

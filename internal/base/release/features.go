@@ -41,6 +41,7 @@ var (
 	EmptiedJSONIsDeleted   = Since(Redis80)                                              // by a JSON.DEL that leaves {} or []
 	ScriptsHeedMinReplicas = Since(Redis70)                                              // min-replicas-to-write stops the writes of a script
 	SafeRangeStore         = Since(Redis70)                                              // early releases of 6.2 crash if ZRANGESTORE starts with a long member
+	ExactTrimByID          = Since(Redis70)                                              // in early releases of 6.2, MINID goes wrong for IDs that lie over 24 days apart
 	DecrementOverflowCheck = Since(Redis70)                                              // refuses DECRBY of the lowest integer
 	NoNegativeZeroScore    = Since(Redis70)                                              // a small sorted set stores -0 as 0
 	CurrentGeoSearch       = Since(Redis70)                                              // see geo.Rules

@@ -53,8 +53,28 @@ func (f *fitter) trim(args [][]byte) error {
 	o := parseStreamOptions(args[2:])
 	if o.isApproximate {
 		return errUnknownForm
+	} else if f.mistakesID(o.trim) {
+		return f.trimByLength(args[1], o.trim[1])
 	}
 	return f.emit(slices.Concat(args[:2], o.trim, o.entry)...)
+}
+
+// mistakesID reports whether the target may remove other entries than the source has in this trim.
+func (f *fitter) mistakesID(trim [][]byte) bool {
+	return len(trim) == 2 && isAny(trim[0], "MINID") && f.from.Has(release.ExactTrimByID) && !f.to.Has(release.ExactTrimByID)
+}
+
+// trimScript is XTRIM MINID, for an ID with both of its numbers. A range includes its end, and that entry stays.
+const trimScript = "local at = redis.call('XRANGE', KEYS[1], ARGV[1], ARGV[1]) local keep, from = redis.call('XLEN', KEYS[1]) + #at, '-' " +
+	"while true do local page = redis.call('XRANGE', KEYS[1], from, ARGV[1], 'COUNT', 100) keep = keep - #page " +
+	"if #page < 100 or at[1] and page[100][1] == at[1][1] then break end from = '(' .. page[100][1] end " +
+	"redis.call('XTRIM', KEYS[1], 'MAXLEN', keep)"
+
+func (f *fitter) trimByLength(key, minID []byte) error {
+	if !bytes.Contains(minID, word("-")) {
+		minID = slices.Concat(minID, word("-0"))
+	}
+	return f.emit(word("EVAL"), word(trimScript), number(1), key, minID)
 }
 
 // add records a producer's message apart, since only a replica takes that together with an ID.
@@ -65,6 +85,11 @@ func (f *fitter) add(args [][]byte) (err error) {
 		return nil
 	case len(o.entry) < 3 || o.isApproximate || bytes.HasSuffix(o.entry[0], word("*")):
 		return errUnknownForm
+	case o.producer == nil && f.mistakesID(o.trim):
+		if err := f.emit(slices.Concat(args[:2], o.entry)...); err != nil {
+			return err
+		}
+		return f.trimByLength(args[1], o.trim[1])
 	case o.producer == nil:
 		return f.emit(slices.Concat(args[:2], o.trim, o.entry)...)
 	case o.message == nil:

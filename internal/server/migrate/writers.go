@@ -53,7 +53,7 @@ func countWrites(wire []byte) (count int64) {
 func scriptWrites(c live.Command) int64 {
 	const beforeIDs = 5
 	switch string(c.First) {
-	case beginScript, endScript:
+	case beginScript, endScript, trimScript:
 		return 1
 	case keepTTLScript:
 		return 2

@@ -24,3 +24,13 @@ func TestSyncTrimsByIDExactlyOnRedis62(t *testing.T) {
 	wantHeld(t, source.State(), target.State())
 	wantFullSyncs(t, source, "1")
 }
+
+func TestCutOverRepeatsWhatRedis62HasTrimmedByID(t *testing.T) {
+	t.Parallel()
+	source, target := startSource(t, testserver.Redis62), startEmpty(t)
+	source.DoAll(lines("XADD more 1000 f v; XADD more 4294968296 f v; EXPIRE more 5000; XADD less 1000 f v; XADD less 3000000000 f v"))
+	startSync(t, urlOf(source), urlOf(target)).await(inSync).stop()
+	source.DoAll(lines("XTRIM more MINID 2000; XADD less MINID 3000000001 3000000002 f v"))
+	startSync(t, urlOf(source), urlOf(target), "--cutover").exits(0)
+	wantHeld(t, source.State(), target.State())
+}

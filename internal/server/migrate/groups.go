@@ -122,6 +122,11 @@ func (g *groupCopier) copy(names []string, keys []key) error {
 			g.whole[names[i]] = keys[i]
 		}
 	}
+	if !g.source.line.Has(release.ExactTrimByID) {
+		if err := g.compareLengths(indexes, names, keys); err != nil {
+			return err
+		}
+	}
 	lists, err := ask(g, indexes, func(i int) []string { return []string{"XINFO", "GROUPS", names[i]} })
 	if err != nil {
 		return err
@@ -145,6 +150,25 @@ func (g *groupCopier) copy(names []string, keys []key) error {
 			_, err = g.target.runEach(g.fixes)
 		}
 		g.fixes, groups = nil, slices.DeleteFunc(groups, func(of *group) bool { return of.from == "" })
+	}
+	return err
+}
+
+// compareLengths finds the streams in which a trim by ID has removed other entries on the source than on the target.
+func (g *groupCopier) compareLengths(indexes []int, names []string, keys []key) error {
+	var asks []keyCommand
+	for _, i := range indexes {
+		asks = append(asks, keyCommand{keys[i], []string{"XINFO", "STREAM", keys[i].name}})
+	}
+	got, err := g.target.runEach(asks)
+	if err != nil {
+		return err
+	}
+	want, err := ask(g, indexes, func(i int) []string { return []string{"XINFO", "STREAM", names[i]} })
+	for n, reply := range want {
+		if i := indexes[n]; reply.Field("length").Number != got[n].Field("length").Number {
+			g.whole[names[i]] = keys[i]
+		}
 	}
 	return err
 }

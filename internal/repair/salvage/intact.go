@@ -21,6 +21,10 @@ func (s *Salvage) readIntact(f *file) bool {
 	if err != nil || r.Header().Fork == rdb.Dragonfly {
 		return false
 	}
+	// The reader forgives an unknown version if the checksum fits a known one. One wrong byte looks just so, and can be corrected.
+	if _, known := rdb.OldestTarget(r.Header().Version); !known {
+		return false
+	}
 	var (
 		header    = r.Header()
 		allKeys   int64

@@ -89,6 +89,10 @@ func TestOneWrongByteIsCorrected(t *testing.T) {
 			t.Fatalf("byte %d: got %+v", at, result)
 		}
 	}
+	const tens = len("REDIS00")
+	if result := s.expect(t, overwrite(s.data, tens, []byte("4")), 0, 0); result == nil || result.Correction == nil || result.Correction.Offset != int64(tens) {
+		t.Errorf("a version that no server has: got %+v", result)
+	}
 }
 
 func TestFlipsWithoutAChecksumCostFewKeys(t *testing.T) {

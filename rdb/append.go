@@ -3,7 +3,6 @@ package rdb
 import (
 	"encoding/binary"
 	"math"
-	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/codec/lzf"
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
@@ -67,11 +66,16 @@ func (t *textCompressor) append(dst, text []byte) []byte {
 	if len(text) <= longestUncompressed {
 		return appendText(dst, text)
 	}
+	dst, body := t.appendHead(dst, text)
+	return append(dst, body...)
+}
+
+// appendHead appends the lengths of a string that is too long to be a number, and lends the bytes that must follow.
+func (t *textCompressor) appendHead(dst, text []byte) (_, body []byte) {
 	compressed, ok := t.lzf.Append(t.room[:0], text, len(text)-leastSaving)
 	t.room = compressed
 	if !ok {
-		return appendText(dst, text)
+		return appendCount(dst, len(text)), text
 	}
-	dst = slices.Grow(dst, len(compressed)+19)
-	return append(appendCount(appendCount(append(dst, stringLZF), len(compressed)), len(text)), compressed...)
+	return appendCount(appendCount(append(dst, stringLZF), len(compressed)), len(text)), compressed
 }

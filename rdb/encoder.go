@@ -160,13 +160,17 @@ func (enc *encoder) recompressString() {
 	}
 }
 
-// addText writes a huge string that stays plain in pieces, and not as a second copy.
+// addText writes a huge string in pieces, and not as a second copy.
 func (enc *encoder) addText(text []byte) error {
-	if enc.compressor != nil || len(text) <= flushAbove {
+	if len(text) <= flushAbove {
 		enc.text(text)
 		return enc.add(nil)
 	}
-	enc.buf = appendCount(enc.buf, len(text))
+	if enc.compressor != nil {
+		enc.buf, text = enc.compressor.appendHead(enc.buf, text)
+	} else {
+		enc.buf = appendCount(enc.buf, len(text))
+	}
 	for piece := range slices.Chunk(text, flushAbove) {
 		if err := enc.add(piece); err != nil {
 			return err

@@ -198,13 +198,28 @@ func (l *lanes) sendPieces(logged *aof.Command, row *keyspace.Command, f facts) 
 	return nil
 }
 
+// awaitRuns returns once the lane has applied all its runs.
+func (n *lane) awaitRuns() {
+	var runs [runsInFlight]*commandRun
+	for i := range runs {
+		runs[i] = <-n.emptied
+	}
+	for _, run := range runs {
+		n.emptied <- run
+	}
+}
+
 func (l *lanes) send(to int, logged *aof.Command, row *keyspace.Command, f facts) error {
 	n := l.all[to]
 	n.run.add(logged, row, f)
 	if !n.run.full() {
 		return nil
 	}
+	isLent := n.run.lent != nil
 	n.filled <- n.run
+	if isLent {
+		n.awaitRuns()
+	}
 	n.run = <-n.emptied
 	if l.failed.Load() {
 		return errStop

@@ -13,6 +13,8 @@ import (
 const (
 	runCommands = 4096
 	runBytes    = 512 << 10
+	// longestCopied is the size of the largest command that is copied. The reader waits for a larger one.
+	longestCopied = 4 * runBytes
 )
 
 // A commandRun holds copies of consecutive commands. It passes from one core's cache to another's, so
@@ -23,6 +25,9 @@ type commandRun struct {
 	// sizes has the length of each argument in text.
 	sizes []int
 	text  []byte
+	// lent has the arguments of the last command if they are still the reader's, and lentBytes their size.
+	lent      [][]byte
+	lentBytes int
 }
 
 type heldCommand struct {
@@ -54,6 +59,10 @@ func (run *commandRun) add(logged *aof.Command, row *keyspace.Command, f facts) 
 	held := &run.commands[len(run.commands)-1]
 	held.row, held.db, held.part, held.args = rowID(row), int32(logged.DB), int32(logged.Part), len(logged.Args)
 	held.number, held.offset, held.time, held.facts = logged.Number, logged.Offset, logged.Time, f
+	if len(logged.Raw) > longestCopied {
+		held.args, run.lent, run.lentBytes = 0, logged.Args, len(logged.Raw)
+		return
+	}
 	text, sizes := slices.Grow(run.text, len(logged.Raw)), run.sizes
 	for _, arg := range logged.Args {
 		text, sizes = append(text, arg...), append(sizes, len(arg))
@@ -62,21 +71,21 @@ func (run *commandRun) add(logged *aof.Command, row *keyspace.Command, f facts) 
 }
 
 func (run *commandRun) full() bool {
-	return len(run.commands) == runCommands || len(run.text) >= runBytes
+	return len(run.commands) == runCommands || len(run.text)+run.lentBytes >= runBytes
 }
 
 func (run *commandRun) reset() {
 	if cap(run.text) > 4*runBytes {
 		*run = commandRun{} // one huge command must not hold memory to the end
 	}
-	*run = commandRun{run.commands[:0], run.hints[:0], run.sizes[:0], run.text[:0]}
+	*run = commandRun{commands: run.commands[:0], hints: run.hints[:0], sizes: run.sizes[:0], text: run.text[:0]}
 }
 
 func (r *replay) applyRun(ctx context.Context, run *commandRun) error {
 	var logged aof.Command
 	// The run's own fields may share a cache line with those of the run that is being filled.
 	commands, hints, sizes, text := run.commands, run.hints, run.sizes, run.text
-	if err := r.ks.Afford(int64(len(text) + 128*len(commands))); err != nil {
+	if err := r.ks.Afford(int64(len(text) + run.lentBytes + 128*len(commands))); err != nil {
 		return err
 	}
 	for i := range commands {
@@ -97,10 +106,15 @@ func (r *replay) applyRun(ctx context.Context, run *commandRun) error {
 			logged.Args, text = append(logged.Args, text[:size:size]), text[size:]
 		}
 		sizes = sizes[held.args:]
+		if i == len(commands)-1 {
+			for _, arg := range run.lent {
+				logged.Args = append(logged.Args, slices.Clip(arg))
+			}
+		}
 		if err := r.apply(&logged, r.rowByID(held.row), held.facts); err != nil {
 			return err
 		}
-		for i := 0; poison.Enabled && i < len(logged.Args); i++ {
+		for i := 0; poison.Enabled && i < held.args; i++ {
 			poison.Overwrite(logged.Args[i])
 		}
 	}

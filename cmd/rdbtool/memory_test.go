@@ -47,6 +47,18 @@ func TestDataAboveMaxMemoryIsReplayedAndRescued(t *testing.T) {
 	wantNothingBeside(t, temporary+"/x")
 }
 
+// A command of megabytes is applied from the reader's own buffer, which the next one overwrites.
+func TestHugeCommandsAmongSmallOnesAreReplayed(t *testing.T) {
+	t.Parallel()
+	server := testserver.Start(t, testserver.Redis88, testserver.Options{AppendOnly: true, Config: []string{"auto-aof-rewrite-percentage 0"}})
+	var commands [][]string
+	for i, words := range [][]string{{"SET", "a"}, {"APPEND", "a"}, {"RPUSH", "l"}, {"HSET", "h", "f"}, {"MSET", "x", "1", "y"}, {"SET", "b"}, {"SADD", "s"}} {
+		commands = append(commands, append(words, strings.Repeat(fmt.Sprint(i), 3<<20)), []string{"APPEND", "a", "."}, []string{"RPUSH", "l", "."})
+	}
+	server.DoAll(commands)
+	wantHeld(t, server.State(), testserver.StateOf(t, testserver.Redis88, converted(t, "x.rdb", server.AOFPath())))
+}
+
 func TestWhatCannotFitMaxMemoryIsNamed(t *testing.T) {
 	t.Parallel()
 	tied := []string{"SETRANGE k0 1000000 x"}

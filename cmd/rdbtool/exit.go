@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -44,7 +45,7 @@ func flagError(_ *cobra.Command, err error) error {
 // A sourceError remembers which source was being read, for the command to try next.
 type sourceError struct {
 	error
-	path  string
+	paths []string
 	isAOF bool
 }
 
@@ -55,7 +56,7 @@ func about(src *source.Source, err error) error {
 	if err == nil {
 		return nil
 	}
-	return sourceError{err, src.Path, src.Kind == source.AOF}
+	return sourceError{err, src.Paths(), src.Kind == source.AOF}
 }
 
 // report prints an error with what to try next, and returns the exit code.
@@ -115,7 +116,11 @@ func nextStep(cmd *cobra.Command, err error) string {
 		f.path = display.Path(damaged.Path)
 	}
 	if src, ok := errors.AsType[sourceError](err); ok {
-		f.path, f.isAOF = display.Path(src.path), src.isAOF
+		var words []string
+		for _, path := range src.paths {
+			words = append(words, display.Path(path))
+		}
+		f.path, f.isAOF = strings.Join(words, " "), src.isAOF
 	}
 	if fault.Has[usageError](err) {
 		return fmt.Sprintf("See: %s --help", cmd.CommandPath())

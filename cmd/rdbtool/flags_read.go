@@ -158,7 +158,7 @@ func (a *app) open(ctx context.Context, paths []string, options source.Options) 
 		src, err := source.Open(ctx, path, options)
 		if err != nil {
 			all.close()
-			return nil, sourceError{error: err, path: source.PublicName(path)}
+			return nil, sourceError{error: err, paths: []string{source.PublicName(path)}}
 		}
 		all = append(all, src)
 	}

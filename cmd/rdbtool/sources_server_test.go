@@ -37,6 +37,7 @@ func TestAServerAsASourceLeavesNoFileAndShowsNoPassword(t *testing.T) {
 	const password = "s3cr3t/w0rd"
 	server := testserver.Start(t, testserver.Redis74, testserver.Options{TCP: true, Config: []string{syncAtOnce, "user reader on >" + password + " ~* +@all"}})
 	server.DoAll(lines("1..5 SET key:# x"))
+	saved := server.Save() // first, since SAVE is refused while the child of a copy lives
 	out, temporary := t.TempDir(), t.TempDir()
 	t.Setenv("TMPDIR", temporary)
 	t.Chdir(temporary)
@@ -46,7 +47,7 @@ func TestAServerAsASourceLeavesNoFileAndShowsNoPassword(t *testing.T) {
 			"check URL": 0, "check URL URL --json": 0, "inspect URL --json": 0, "inspect URL --force --html OUT/page.html": 0, "dump URL URL": 0, "digest URL": 0, "diff URL URL": 0,
 			"get URL key:1": 0, "get URL nobody": 1, "get URL key:1 --history": 1, "dump URL --before 5": 1, "convert URL URL -o OUT/twice.rdb": 1, "check URL --target redis-6.2": 1,
 			"aof rewrite URL --force -o OUT/x.aof": 0, "restore URL URL": 1, "aof log URL": 2, "aof repair URL": 2, "aof repair URL --undo-flush": 2,
-			"aof repair URL --in-place": 2, "aof rewrite URL --in-place": 2, "salvage URL -o OUT/x.rdb": 2, "digest URL URL": 2,
+			"aof repair URL --in-place": 2, "aof rewrite URL --in-place": 2, "salvage URL -o OUT/x.rdb": 2, "digest URL URL": 1,
 		} {
 			args := strings.Fields(strings.NewReplacer("URL", url, "OUT", out).Replace(text))
 			if url != good {
@@ -58,8 +59,10 @@ func TestAServerAsASourceLeavesNoFileAndShowsNoPassword(t *testing.T) {
 			}
 		}
 	}
+	public := "redis://" + server.Addr
+	rdbtool(t, "digest", good, good).exits(1).says("5 duplicate keys", "rdbtool convert "+public+" "+public+" --on-conflict")
 	wantNothingBeside(t, temporary+"/x")
-	rdbtool(t, "dump", server.Save(), "--scan").exits(2).says("--scan needs a SOURCE that is a URL")
+	rdbtool(t, "dump", saved, "--scan").exits(2).says("--scan needs a SOURCE that is a URL")
 }
 
 func TestOneSetOfTLSFlagsServesBothSidesOfADiff(t *testing.T) {

@@ -15,6 +15,7 @@ func Join(all []*Source) (*Source, error) {
 	first := all[0]
 	s := &Source{Path: fmt.Sprintf("%s and %d more", first.Path, len(all)-1), Tree: first.Tree, events: first.events}
 	for _, src := range all {
+		s.joinedPaths = append(s.joinedPaths, src.Path)
 		if src.Kind != first.Kind {
 			return nil, &Error{src.Path, fmt.Errorf("its format is %v, and that of %q is %v: convert them to one file first", src.Kind, first.Path, first.Kind)}
 		}
@@ -22,6 +23,14 @@ func Join(all []*Source) (*Source, error) {
 	}
 	s.sumUpShards()
 	return s, nil
+}
+
+// Paths returns the arguments that would name the source in a command.
+func (s *Source) Paths() []string {
+	if s.joinedPaths != nil {
+		return s.joinedPaths
+	}
+	return []string{s.Path}
 }
 
 // Blamed returns the source or, for one from [Join], the shard that an error names. The error may be nil.

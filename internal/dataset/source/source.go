@@ -118,9 +118,11 @@ type Source struct {
 	IsServer bool
 
 	mayGuess bool
-	members  []member
-	archive  *storage.Archive
-	events   *events.Sink
+	// joinedPaths has those of the sources that were given to Join.
+	joinedPaths []string
+	members     []member
+	archive     *storage.Archive
+	events      *events.Sink
 	// stored has the bytes, if they can be read again; storedAs is their compression.
 	stored   *io.SectionReader
 	storedAs string

@@ -165,6 +165,18 @@ func TestMergingAndAdjusting(t *testing.T) {
 	}
 }
 
+// The order of replayed keys depends on the memory limit, so it must not choose among them.
+func TestKeysOfAnAOFThatMeetByRenamingWinInAnyOrder(t *testing.T) {
+	t.Parallel()
+	for _, sets := range [][]string{{"SET k own", "SET a:k a", "SET b:k b"}, {"SET b:k b", "SET a:k a", "SET k own"}, {"SET a:k a", "SET k own", "SET b:k b"}} {
+		path := writeAOF(t, slices.Concat(sets, []string{"SELECT 1", "SET j one", "SELECT 0", "SET b:j zero"})...)
+		for choice, want := range map[string][]string{"first": {"SET k own", "SET j zero"}, "last": {"SET k b", "SET j one"}} {
+			merged := converted(t, "x.rdb", path, "--rename-prefix", "a:=", "--rename-prefix", "b:=", "--map-db", "1=0", "--on-conflict", choice)
+			rdbtool(t, "diff", merged, writeAOF(t, want...)).exits(0)
+		}
+	}
+}
+
 func TestShardsShareTheirFunctions(t *testing.T) {
 	shard := func(key, answer string) string {
 		server := testserver.Start(t, testserver.Redis72, testserver.Options{})

@@ -53,7 +53,7 @@ func New(data []*source.Data, options Options, shape Shape) (s *Stream, err erro
 func inputOf(d *source.Data) prepare.Input {
 	return prepare.Input{
 		Name: d.Path, Header: d.Header, Target: d.Target, Now: d.Now,
-		Rereadable: d.Rereadable(), HasChecksum: d.HasChecksum(), Run: d.Run,
+		Rereadable: d.Rereadable(), HasChecksum: d.HasChecksum(), Unordered: d.Replay != nil, Run: d.Run,
 	}
 }
 

@@ -3,6 +3,7 @@ package prepare
 import (
 	"bytes"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -42,6 +43,8 @@ type adjuster struct {
 	tally  *Tally
 	fields selection.FieldEditor
 	key    []byte
+	// origin tells the latest key from the others that get its name: its old database, and then the prefix that was replaced.
+	origin uint64
 }
 
 // pick selects a key and gives it its final name.
@@ -115,7 +118,9 @@ func delay(expiresAt, by int64) int64 {
 }
 
 func (a *adjuster) rename(e *rdb.Entry) error {
-	e.DB, e.Key = a.DB(e.DB), a.Name(&a.key, e.Key)
+	rule := a.prefixOf(e.Key)
+	a.origin = uint64(e.DB)<<32 | uint64(rule+1)
+	e.DB, e.Key = a.DB(e.DB), a.replacePrefix(&a.key, e.Key, rule)
 	if len(a.Prefixes) == 0 || e.Value.Encoding() != rdb.EncodingModule {
 		return nil
 	}
@@ -132,11 +137,19 @@ func (a *Adjustments) DB(db int) int {
 
 // Name returns the new name of a key: key itself, or one that it builds in *scratch.
 func (a *Adjustments) Name(scratch *[]byte, key []byte) []byte {
-	for _, prefix := range a.Prefixes {
-		if rest, ok := bytes.CutPrefix(key, prefix.Old); ok {
-			*scratch = append(append((*scratch)[:0], prefix.New...), rest...)
-			return *scratch
-		}
+	return a.replacePrefix(scratch, key, a.prefixOf(key))
+}
+
+// prefixOf returns the index of the first prefix that a key starts with, or -1.
+func (a *Adjustments) prefixOf(key []byte) int {
+	return slices.IndexFunc(a.Prefixes, func(p Prefix) bool { return bytes.HasPrefix(key, p.Old) })
+}
+
+func (a *Adjustments) replacePrefix(scratch *[]byte, key []byte, index int) []byte {
+	if index < 0 {
+		return key
 	}
-	return key
+	prefix := &a.Prefixes[index]
+	*scratch = append(append((*scratch)[:0], prefix.New...), key[len(prefix.Old):]...)
+	return *scratch
 }

@@ -15,7 +15,8 @@ func (s *Stream) findConflicts(ctx context.Context) error {
 	defer names.Close()
 	ends := make([]int64, len(s.inputs)+len(s.unchanged))
 	survey := s.newMerger()
-	_, err := s.pass(ctx, survey, func(input int, turn *pipeline.Turn) pipeline.Worker {
+	_, err := s.pass(ctx, survey, func(input int, from *worker) pipeline.Worker {
+		unordered := input < len(s.inputs) && s.inputs[input].Unordered
 		var (
 			batch             spill.Batch
 			identity, payload []byte
@@ -24,8 +25,11 @@ func (s *Stream) findConflicts(ctx context.Context) error {
 		return pipeline.Funcs{
 			OnPut: func(e *rdb.Entry) error {
 				if e.Kind == rdb.KindKey {
-					identity, end = pipeline.AppendIdentity(identity[:0], e.Kind, e.DB, e.Key), turn.Position()+1
-					payload = binary.AppendUvarint(binary.AppendUvarint(payload[:0], uint64(input)), uint64(turn.Position()))
+					identity, end = pipeline.AppendIdentity(identity[:0], e.Kind, e.DB, e.Key), from.turn.Position()+1
+					payload = binary.AppendUvarint(binary.AppendUvarint(payload[:0], uint64(input)), uint64(end-1))
+					if unordered {
+						payload = binary.AppendUvarint(payload, from.adjuster.origin)
+					}
 					batch.Add(identity, payload)
 				}
 				return nil
@@ -55,6 +59,8 @@ func (s *Stream) findConflicts(ctx context.Context) error {
 type occurrence struct {
 	seen            bool
 	input, position uint64
+	// origin orders those of an unordered input, and is zero in any other.
+	origin uint64
 }
 
 // A judge marks all occurrences of a key but the one that is kept.
@@ -65,9 +71,11 @@ type judge struct {
 
 func (j *judge) Add(kept *occurrence, identity, payload []byte) {
 	input, size := binary.Uvarint(payload)
-	position, _ := binary.Uvarint(payload[size:])
-	other := occurrence{true, input, position}
-	if !kept.seen || j.choice == KeepLast {
+	position, more := binary.Uvarint(payload[size:])
+	origin, _ := binary.Uvarint(payload[size+more:])
+	other := occurrence{true, input, position, origin}
+	isLater := input != kept.input || origin >= kept.origin
+	if !kept.seen || isLater == (j.choice == KeepLast) {
 		*kept, other = other, *kept
 	}
 	if other.seen {

@@ -42,7 +42,9 @@ type Input struct {
 	Now int64
 	// Rereadable is set if Run may be called more than once, and HasChecksum if a checksum covers the values.
 	Rereadable, HasChecksum bool
-	Run                     func(context.Context, pipeline.Sink) error
+	// Unordered is set if the order of the keys depends on the machine, and so must decide no conflict.
+	Unordered bool
+	Run       func(context.Context, pipeline.Sink) error
 }
 
 // A Stream is the entries for one output.
@@ -167,11 +169,11 @@ func (s *Stream) confirm(ctx context.Context, finder *duplicate.Finder) (repeats
 	})
 }
 
-// A nameSink is a sink that is told which input a worker is for.
-type nameSink func(input int, turn *pipeline.Turn) pipeline.Worker
+// A nameSink is a sink that is told which input a worker is for, and which worker feeds it.
+type nameSink func(input int, from *worker) pipeline.Worker
 
 func forAllInputs(sink pipeline.Sink) nameSink {
-	return func(_ int, turn *pipeline.Turn) pipeline.Worker { return sink.NewWorker(turn) }
+	return func(_ int, from *worker) pipeline.Worker { return sink.NewWorker(from.turn) }
 }
 
 func (s *Stream) blame(err error) error {
@@ -206,7 +208,7 @@ func (s *Stream) pass(ctx context.Context, merge *merger, names nameSink, sink p
 				w.out = sink.NewWorker(turn)
 			}
 			if names != nil {
-				w.names = names(i, turn)
+				w.names = names(i, w)
 			}
 			workers = append(workers, w)
 			return w

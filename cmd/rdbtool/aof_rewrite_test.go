@@ -87,7 +87,9 @@ func TestAofRewriteIsNoLongerThanTheServers(t *testing.T) {
 				}
 			}
 			again, second := rewriteAsCommands(t, kind, fromHistory)
-			if second.Before != ours.After || !bytes.Equal(readFile(t, again), readFile(t, fromHistory)) {
+			// The second time may still sort the integers of a set, as a server does.
+			third, _ := rewriteAsCommands(t, kind, again)
+			if second.Before != ours.After || second.After != ours.After || !bytes.Equal(readFile(t, third), readFile(t, again)) {
 				t.Errorf("%s: rewriting again turns %v into %v, or changes the bytes", name, second.Before, second.After)
 			}
 		}

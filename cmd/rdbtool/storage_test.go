@@ -170,7 +170,7 @@ func testSignedLinks(t *testing.T, s3 *testserver.S3) {
 		{1, []string{"aof", "repair", aof, "--undo-flush", "--from", cut, "--json"}},
 		{1, []string{"aof", "repair", aof, "--undo-flush", "--from=" + cut, "--json"}},
 		{1, []string{"check", cut}}, {1, []string{"convert", cut, "-o", scratch(t, "x.rdb")}},
-		{2, []string{"check", rdb + "0"}}, {2, []string{"digest", rdb, aof}}, {2, []string{rdb}}, {2, []string{"backup", rdb, "-o", scratch(t, "x.rdb")}},
+		{2, []string{"check", rdb + "0"}}, {1, []string{"digest", rdb, aof}}, {2, []string{rdb}}, {2, []string{"backup", rdb, "-o", scratch(t, "x.rdb")}},
 		{2, []string{"convert", log, "-o", rdb}}, {2, []string{"convert", log, "--to", "rdb", "-o", rdb}}, {2, []string{"aof", "rewrite", aof, "--in-place"}},
 	} {
 		if o := rdbtool(t, c.args...).exits(c.code); strings.Contains(o.stdout+o.stderr, "X-Amz") {

@@ -7,7 +7,11 @@ import (
 	"slices"
 )
 
-const hashBits = 14
+const (
+	hashBits = 14
+	// trialSize is how much a huge string may pack to before it is judged. A huge bitmap packs to less.
+	trialSize = 16 << 20
+)
 
 // A Compressor packs strings. Its zero value is ready for use by one goroutine
 // at a time. It takes 64 KiB, so keep and reuse it.
@@ -24,8 +28,8 @@ func hash(word uint32) uint32 {
 }
 
 // Append appends the packed form of src to dst. If that form would take more
-// than limit bytes, it returns dst at its old length, and false. The packed form
-// depends on src alone.
+// than limit bytes, or a huge string hardly packs at its start, it returns dst at its
+// old length, and false. The packed form depends on src alone.
 func (c *Compressor) Append(dst, src []byte, limit int) ([]byte, bool) {
 	if c.consumed+uint64(len(src)) >= math.MaxUint32 {
 		*c = Compressor{}
@@ -34,12 +38,16 @@ func (c *Compressor) Append(dst, src []byte, limit int) ([]byte, bool) {
 	c.consumed += uint64(len(src))
 
 	start := len(dst)
-	const mostReserved = 16 << 20 // a huge bitmap packs to almost nothing
-	dst = slices.Grow(dst, max(0, min(limit, len(src), mostReserved)))
+	allowed := min(limit, trialSize)
+	dst = slices.Grow(dst, max(0, min(allowed, len(src))))
 	pending := 0 // src[pending:i] waits to be written as literals
 	for i, distance := c.findMatch(src, 0, base); distance != 0; i, distance = c.findMatch(src, i, base) {
-		if len(dst)-start+i-pending > limit {
-			return dst[:start], false
+		if size := len(dst) - start + i - pending; size > allowed {
+			if size > limit || size > i-i/16 {
+				return dst[:start], false
+			}
+			// Growing step by step would leave several times the string as garbage.
+			allowed, dst = limit, slices.Grow(dst, int(float64(len(src)-i)*float64(size)/float64(i))+size/8+len(src)/32)
 		}
 		n := minMatch + commonPrefix(src[i+minMatch:min(i+maxMatch, len(src))], src[i+minMatch-distance:])
 		if at, count := len(dst), i-pending; count <= maxLiteral && pending+maxLiteral <= len(src) && at+1+maxLiteral <= cap(dst) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -169,5 +170,22 @@ func BenchmarkAppend(b *testing.B) {
 		for _, src := range plain {
 			c.Append(buf, src, len(src))
 		}
+	}
+}
+
+func TestAHugeStringIsJudgedByItsStart(t *testing.T) {
+	noise := make([]byte, trialSize+trialSize/4)
+	_, _ = rand.NewChaCha8([32]byte{1}).Read(noise)
+	if _, ok := new(Compressor).Append(nil, append(bytes.Clone(noise), make([]byte, trialSize)...), math.MaxInt); ok {
+		t.Error("noise was packed")
+	}
+	var doubled []byte
+	for piece := range slices.Chunk(noise, 64) {
+		doubled = append(append(doubled, piece...), piece...)
+	}
+	packed, ok := new(Compressor).Append(nil, doubled, len(doubled))
+	plain := make([]byte, len(doubled))
+	if err := Decompress(plain, packed); !ok || err != nil || len(packed) <= trialSize || !bytes.Equal(plain, doubled) {
+		t.Errorf("packed to %d bytes: %v, %v", len(packed), ok, err)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 )
 
@@ -94,9 +95,9 @@ func NewLog(name string, data io.ReaderAt, size int64) (*Log, error) {
 	return log, nil
 }
 
-// NewMultiPartLog is [NewLog] for the files of a manifest, in the order of
-// loading. The path of the manifest is used in errors and gives the prefix.
-func NewMultiPartLog(manifestPath string, parts []Part) (*Log, error) {
+func init() { private.Offer[private.Logs[Log, Part]](access{}) }
+
+func (access) NewMultiPart(manifestPath string, parts []Part) (*Log, error) {
 	if len(parts) == 0 {
 		return nil, errors.New("an AOF needs a file")
 	}

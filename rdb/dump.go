@@ -22,8 +22,7 @@ func dumpVersion(number int) Version {
 	return Version{Fork: Redis, Number: number}
 }
 
-// DumpSize returns the length of the payload that [WriteDump] writes for e.
-func DumpSize(e *Entry) int64 {
+func (access) DumpSize(e *Entry) int64 {
 	size := 1 + e.Value.Size() + dumpFooterSize
 	if len(e.Meta) > 0 {
 		size += 1 + int64(len(e.Meta))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 )
 
 // LossKind is a kind of thing that is left out on the way to a target.
@@ -195,21 +196,7 @@ func (e *LossError) Error() string {
 // Is makes it an error about the data.
 func (*LossError) Is(target error) bool { return target == fault.ErrData }
 
-// LibraryName returns the name in the first line of a function library, such
-// as "#!lua name=mylib", or nil if it has no such line.
-func LibraryName(source []byte) []byte {
-	header, _, hasBody := bytes.Cut(source, []byte("\n"))
-	if hasBody && bytes.HasPrefix(header, []byte("#!")) {
-		for word := range bytes.FieldsSeq(header) {
-			if key, name, _ := bytes.Cut(word, []byte("=")); bytes.EqualFold(key, []byte("name")) && len(name) > 0 {
-				return bytes.Trim(name, `"'`)
-			}
-		}
-	}
-	return nil
-}
-
 func libraryName(source *Value) []byte {
 	text, _ := source.AppendString(nil) // a damaged source has no name to show
-	return LibraryName(text)
+	return funclib.Name(text)
 }

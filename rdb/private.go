@@ -11,6 +11,7 @@ type access struct{}
 
 func init() {
 	private.Offer[private.Values[Value]](access{})
+	private.Offer[private.Dumps[Entry]](access{})
 	private.Offer[private.Records[Entry, Version]](access{})
 	private.Offer[private.Writers[Writer, Entry]](access{})
 }

@@ -7,10 +7,13 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
 	"github.com/rdbtool/rdbtool/internal/codec/score"
 	"github.com/rdbtool/rdbtool/rdb"
 )
+
+var dumps = private.Take[private.Dumps[rdb.Entry]]()
 
 // SpellOptions says who will run the commands.
 type SpellOptions struct {
@@ -276,7 +279,7 @@ func (s *Speller) restoreAsItIs(e rdb.Entry) error {
 	}
 	s.out.beginCounted(args, "RESTORE", e.Key)
 	s.out.int(expiresAt)
-	err := s.out.streamArg(rdb.DumpSize(&e), func(w io.Writer) error { return rdb.WriteDump(w, &e, s.payloadVersion(&e)) })
+	err := s.out.streamArg(dumps.DumpSize(&e), func(w io.Writer) error { return rdb.WriteDump(w, &e, s.payloadVersion(&e)) })
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package keyspace
 
 import (
+	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -21,7 +22,7 @@ func (ks *Keyspace) LoadLibrary(e *rdb.Entry) error {
 }
 
 func (ks *Keyspace) putLibrary(source []byte) {
-	name := rdb.LibraryName(source)
+	name := funclib.Name(source)
 	if name == nil { // No command can name it, but it must not be lost.
 		name = source
 	}
@@ -39,7 +40,7 @@ func (ks *Keyspace) librarySources() (sources []string) {
 // addLibraries adds all or none. It does not compile them: a server logs only those that it accepted.
 func addLibraries(c *call, sources [][]byte, replace bool) error {
 	for _, source := range sources {
-		switch name := rdb.LibraryName(source); {
+		switch name := funclib.Name(source); {
 		case name == nil:
 			return errLibraryHeader
 		case !replace && c.ks.libraries.find(name) != nil:

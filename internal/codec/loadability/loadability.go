@@ -11,6 +11,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
+	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 	"github.com/rdbtool/rdbtool/internal/codec/packed"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -85,7 +86,7 @@ func (l *Survey) Observe(e *rdb.Entry) error {
 	switch {
 	case h.ValkeyAPI:
 		source, _ := e.Value.AppendString(nil) // a damaged source has no name to show
-		l.facts[valkeyAPI].note(e.Offset, rdb.LibraryName(source))
+		l.facts[valkeyAPI].note(e.Offset, funclib.Name(source))
 	case encoding == rdb.EncodingModule:
 		name, _, err := e.Value.Module()
 		l.addModule(name)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
 	"github.com/rdbtool/rdbtool/internal/base/spill"
+	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -18,7 +19,7 @@ func appendIdentity(dst []byte, e *rdb.Entry) ([]byte, error) {
 		return pipeline.AppendIdentity(dst, e.Kind, e.DB, e.Key), nil
 	case rdb.KindFunction:
 		code, err := e.Value.AppendString(nil)
-		return pipeline.AppendIdentity(dst, e.Kind, 0, rdb.LibraryName(code)), err
+		return pipeline.AppendIdentity(dst, e.Kind, 0, funclib.Name(code)), err
 	default:
 		name, err := moduleAuxName(&e.Value)
 		return pipeline.AppendIdentity(dst, e.Kind, 0, name), err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -72,7 +73,7 @@ func (m *merger) keeps(e *rdb.Entry, turn *pipeline.Turn) (keep bool, err error)
 	if e.Kind == rdb.KindFunction {
 		var code []byte
 		code, err = e.Value.AppendString(nil)
-		id.name = string(rdb.LibraryName(code))
+		id.name = string(funclib.Name(code))
 		content.Write(code)
 	} else if id.name, _, err = e.Value.Module(); err == nil {
 		m.inSource[id]++

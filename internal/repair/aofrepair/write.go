@@ -11,7 +11,10 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/aofname"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 )
+
+var logs = private.Take[private.Logs[aof.Log, aof.Part]]()
 
 // Prefix returns the appendfilename of a directory, or else the servers' default.
 func (p *Plan) Prefix() string {
@@ -93,7 +96,7 @@ func (m *Repair) AOF(ctx context.Context) (*aof.Log, error) {
 		parts = append(parts, aof.Part{ManifestEntry: part.entry, Path: part.Path, Size: part.Size, ModTime: part.modTime, Data: part.data})
 	}
 	if p.ManifestPath != "" {
-		return aof.NewMultiPartLog(p.ManifestPath, parts)
+		return logs.NewMultiPart(p.ManifestPath, parts)
 	}
 	log, err := aof.NewLog(parts[0].Path, parts[0].Open(), parts[0].Size)
 	if err == nil {

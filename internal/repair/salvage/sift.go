@@ -8,6 +8,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
 	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/forkmeta"
+	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -143,7 +144,7 @@ func holds(h *rdb.Header, e *rdb.Entry) bool {
 // isRepeatedLibrary adds a library, which has been decoded once, to those seen.
 func isRepeatedLibrary(seen map[string]bool, e *rdb.Entry) (repeated bool) {
 	source, _ := e.Value.AppendString(nil)
-	name := string(rdb.LibraryName(source))
+	name := string(funclib.Name(source))
 	repeated, seen[name] = seen[name], true
 	return repeated
 }

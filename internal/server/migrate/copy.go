@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
@@ -137,7 +138,7 @@ func (c *copying) check(ctx context.Context, server *restore.Server) (*restore.P
 		}
 		for _, code := range shard.libraries {
 			// Shards differ while a library is rolled out. If commands follow, the cut-over checks that this has ended.
-			name := string(rdb.LibraryName([]byte(code)))
+			name := string(funclib.Name([]byte(code)))
 			if other, seen := codes[name]; seen && other != code && c.Once {
 				return nil, errLibraryDiffers(name)
 			}

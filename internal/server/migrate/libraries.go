@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 	"github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/server/restore"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -101,7 +102,7 @@ func (s *session) compareLibraries(conns sourceConns) error {
 
 // admit reports whether a library is to be loaded. It writes nothing.
 func (l *libraries) admit(code string, inCopy bool) (bool, error) {
-	name := string(rdb.LibraryName([]byte(code)))
+	name := string(funclib.Name([]byte(code)))
 	switch same, differs, err := l.foreign(name, code); {
 	case err != nil || same:
 		return false, err
@@ -117,7 +118,7 @@ func (l *libraries) load(shard, code string, inCopy bool) error {
 	if admitted, err := l.admit(code, inCopy); !admitted {
 		return err
 	}
-	name := string(rdb.LibraryName([]byte(code)))
+	name := string(funclib.Name([]byte(code)))
 	l.held[libraryField(shard, name)] = ""
 	err := l.send(l.target.connOf(StateKey), "HSET", StateKey, libraryField(shard, name), "")
 	for i := 0; i < len(l.codes) && err == nil; i++ {

@@ -4,10 +4,14 @@ import (
 	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/private"
+	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 	"github.com/rdbtool/rdbtool/internal/inspect/memory"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
+
+var dumps = private.Take[private.Dumps[rdb.Entry]]()
 
 // A surveyor is one worker of the first pass.
 type surveyor struct {
@@ -38,7 +42,7 @@ func (w *surveyor) Put(e *rdb.Entry) error {
 		return w.key(e)
 	case rdb.KindFunction:
 		code, err := e.Value.AppendString(nil)
-		w.found = append(w.found, library{string(rdb.LibraryName(code)), string(code)})
+		w.found = append(w.found, library{string(funclib.Name(code)), string(code)})
 		return err
 	}
 	return nil
@@ -136,7 +140,7 @@ func (w *surveyor) noteWrite(sh *shard, n *need, e *rdb.Entry) (err error) {
 		return err
 	case byRestore:
 		if e.Value.Size() > hugeKey {
-			n.argument.note(int(rdb.DumpSize(e)), e)
+			n.argument.note(int(dumps.DumpSize(e)), e)
 		}
 	case inPieces:
 		n.aHuge = append([]byte{}, e.Key...)

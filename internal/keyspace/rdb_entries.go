@@ -146,9 +146,12 @@ func (ks *Keyspace) Fit(formats []Format) (Format, error) {
 	databases = newCursor(databases, rdb.Target{}).databases
 	var refusal error
 	for _, format := range formats {
-		err := format.holds(databases)
+		toDecode, err := format.holds(databases)
 		if ks.libraries.len() > 0 && !format.Target.Has(rdb.FeatureFunctions) {
 			err = &rdb.UnsupportedError{What: "function libraries", By: format.Target.String()}
+		}
+		if err == nil {
+			return format, decodeEach(toDecode)
 		}
 		if _, unsupported := errors.AsType[*rdb.UnsupportedError](err); !unsupported {
 			return format, err
@@ -158,17 +161,36 @@ func (ks *Keyspace) Fit(formats []Format) (Format, error) {
 	return Format{}, refusal
 }
 
-func (f Format) holds(databases []*database) error {
+// holds changes nothing, so that a format that is refused leaves no trace in the output. It returns the
+// keys whose values must be decoded first.
+func (f Format) holds(databases []*database) (toDecode []tableKey, err error) {
 	var b rdb.Builder
 	for _, db := range databases {
 		if f.holdsAsTheyAre(db.keys, &b) {
 			continue
 		}
-		// The order decides which values are decoded before a format is refused, and so the output.
+		// The order decides which key an error names.
 		for key, r := range db.keys.inOrder() {
-			if err := f.holdsKey(db.keys, key, r, &b); err != nil {
-				return fmt.Errorf("key %.200q: %w", key, err)
+			if err := f.holdsKey(r, &b); err != nil {
+				return nil, fmt.Errorf("key %.200q: %w", key, err)
 			}
+			if f.mustDecode(r) {
+				toDecode = append(toDecode, tableKey{db.keys, bytes.Clone(key)})
+			}
+		}
+	}
+	return toDecode, nil
+}
+
+type tableKey struct {
+	keys *keyTable
+	name []byte
+}
+
+func decodeEach(keys []tableKey) error {
+	for _, key := range keys {
+		if err := key.keys.pin(key.name).decode(); err != nil {
+			return fmt.Errorf("key %.200q: %w", key.name, err)
 		}
 	}
 	return nil
@@ -176,8 +198,8 @@ func (f Format) holds(databases []*database) error {
 
 // holdsAsTheyAre spares most replays a sort of the keys.
 func (f Format) holdsAsTheyAre(keys *keyTable, b *rdb.Builder) bool {
-	for key, r := range keys.all() {
-		if f.mustDecode(r) || f.holdsKey(keys, key, r, b) != nil {
+	for _, r := range keys.all() {
+		if f.mustDecode(r) || f.holdsKey(r, b) != nil {
 			return false
 		}
 	}
@@ -190,7 +212,7 @@ func (f Format) mustDecode(r *record) bool {
 	return isEncoded && value.kind() != rdb.TypeStream && !f.Version.Holds(value.value().Encoding())
 }
 
-func (f Format) holdsKey(keys *keyTable, key []byte, r *record, b *rdb.Builder) error {
+func (f Format) holdsKey(r *record, b *rdb.Builder) error {
 	if r.extras != nil && len(r.extras.meta) > 0 && !forkmeta.Is(r.extras.meta) && !f.Target.Has(rdb.FeatureKeyMeta) {
 		return &rdb.UnsupportedError{What: "key metadata", By: f.Target.String()}
 	}
@@ -211,7 +233,7 @@ func (f Format) holdsKey(keys *keyTable, key []byte, r *record, b *rdb.Builder) 
 		}
 	case *encoded:
 		if f.mustDecode(r) {
-			r = keys.pin(key) // The walk's record is only to be read.
+			r = &record{value: &encoded{value.packed}} // The walk's record is only to be read.
 			if err := r.decode(); err != nil {
 				return err
 			}

@@ -24,7 +24,7 @@ func onlyManifest(files fs.FS, dir string) (string, error) {
 	case err != nil:
 		return "", err
 	case len(names) == 0:
-		return "", fmt.Errorf("%q: %w", dir, ErrNoManifest)
+		return "", fault.InFile(dir, ErrNoManifest)
 	case len(names) > 1:
 		return "", fmt.Errorf("%q holds several AOFs; name one of the manifests %q", dir, names)
 	default:

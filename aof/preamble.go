@@ -2,10 +2,10 @@ package aof
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"github.com/rdbtool/rdbtool/internal/base/aofname"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -31,7 +31,7 @@ func (l *Log) RDB() (*rdb.Reader, error) {
 	}
 	r, err := newReader(l.Parts[0].Open())
 	if err != nil {
-		return nil, fmt.Errorf("%q: %w", l.Parts[0].Path, err)
+		return nil, fault.InFile(l.Parts[0].Path, err)
 	}
 	return r, nil
 }
@@ -75,7 +75,7 @@ func (l *Log) measureRDB() (int64, error) {
 	for _, err = range rdb.Entries(context.Background(), r) {
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%q: %w", l.Parts[0].Path, err)
+		return 0, fault.InFile(l.Parts[0].Path, err)
 	}
 	return r.Offset(), nil
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/codec/resp"
@@ -121,7 +122,7 @@ func leaveOutTornEnd(log *Log) error {
 	baseRDB, err := log.RDB()
 	if err == nil && baseRDB != nil {
 		if err = baseRDB.Verify(context.Background()); err != nil {
-			err = fmt.Errorf("%q: %w", log.Parts[0].Path, err)
+			err = fault.InFile(log.Parts[0].Path, err)
 		}
 	}
 	if err != nil {

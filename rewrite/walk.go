@@ -3,7 +3,6 @@ package rewrite
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"math"
 	"slices"
@@ -113,4 +112,4 @@ func unixTime(seconds int64) time.Time {
 }
 
 // inBase names the file in an error from reading the base.
-func (w *walker) inBase(err error) error { return fmt.Errorf("%q: %w", w.log.Parts[0].Path, err) }
+func (w *walker) inBase(err error) error { return fault.InFile(w.log.Parts[0].Path, err) }

@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/keyname"
 	"github.com/rdbtool/rdbtool/internal/cli/console"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
 	"github.com/rdbtool/rdbtool/internal/inspect/aoflog"
-	"github.com/rdbtool/rdbtool/rewrite"
 )
 
 func (a *app) aofLogCommand() *cobra.Command {
@@ -83,60 +80,26 @@ func (a *app) listCommands(ctx context.Context, src *source.Source, read *readFl
 	if err != nil {
 		return err
 	}
-	if listed.rows == 0 {
+	if listed.Rows == 0 {
 		a.say("There is no command to list.")
 	}
 	if src.Each()[0].AOF.HasRDB() {
 		a.say("The AOF starts with an RDB, which keeps no trace of the commands before it.")
 	}
-	if listed.torn != nil {
-		a.say(fmt.Sprintf("%v. Listed up to there, as a server reads it.", listed.torn))
+	if listed.Torn != nil {
+		a.say(fmt.Sprintf("%v. Listed up to there, as a server reads it.", listed.Torn))
 	}
-	if listed.cut != nil && src.Shards == nil {
-		a.say(fmt.Sprintf("Stopped before command %d.", listed.cut.Number))
+	if listed.Cut != nil && src.Shards == nil {
+		a.say(fmt.Sprintf("Stopped before command %d.", listed.Cut.Number))
 	}
 	return nil
 }
 
-// listedCommands says how many commands were printed, and where that stopped if not at the end.
-type listedCommands struct {
-	rows int64
-	torn *aof.TornError
-	cut  *rewrite.Place
-}
-
 // printCommands prints the commands of a source's history that pass a filter, and shows each to see.
-func (a *app) printCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style, see func(*aoflog.Row)) (listedCommands, error) {
+func (a *app) printCommands(ctx context.Context, src *source.Source, read *readFlags, filter aoflog.Filter, style aoflog.Style, see func(*aoflog.Row)) (aoflog.Listed, error) {
 	if src.Shards != nil && filter.From > 0 {
-		return listedCommands{}, usagef("each shard numbers its own commands: give --since a time, or the directory of one shard")
+		return aoflog.Listed{}, usagef("each shard numbers its own commands: give --since a time, or the directory of one shard")
 	}
-	var all listedCommands
-	cuts, err := src.CutEach(ctx, read.replay)
-	for i := 0; i < len(cuts) && err == nil; i++ {
-		var own listedCommands
-		own, err = a.printShard(ctx, src, src.Each()[i], cuts[i], filter, style, see)
-		all = listedCommands{all.rows + own.rows, cmp.Or(all.torn, own.torn), own.cut}
-	}
-	return all, err
-}
-
-func (a *app) printShard(ctx context.Context, whole, src *source.Source, replay rewrite.Options, filter aoflog.Filter, style aoflog.Style, see func(*aoflog.Row)) (listedCommands, error) {
-	logs, cut, err := src.AOFs(ctx, replay, filter.From, filter.Since)
-	if err != nil {
-		return listedCommands{}, about(src, err)
-	}
-	printer := aoflog.NewPrinter(a.stdout, logs, style)
-	printer.Width = console.Width(a.stdout)
-	if src != whole {
-		printer.Shard = filepath.Base(src.Path)
-	}
-	var torn *aof.TornError
-	err = printer.Print(ctx, func(yield func(*aoflog.Row) error) (err error) {
-		torn, err = aoflog.Each(ctx, logs, cut, replay, filter, func(row *aoflog.Row) error {
-			see(row)
-			return yield(row)
-		})
-		return about(src, err)
-	})
-	return listedCommands{printer.Rows, torn, cut}, err
+	job := aoflog.Job{Out: a.stdout, Width: console.Width(a.stdout), Style: style, Filter: filter, See: see, Blame: about}
+	return job.Run(ctx, src, read.replay)
 }

@@ -142,8 +142,8 @@ func (g *getter) listHistory(ctx context.Context, src *source.Source) (named boo
 	}
 	filter := aoflog.Filter{}.With(selection.Selection{DBs: g.read.selection.DBs, Names: g.read.selection.Names})
 	listed, err := g.printCommands(ctx, src, g.read, filter, style, func(row *aoflog.Row) { named = named || slices.ContainsFunc(row.Keys, filter.Key) })
-	if listed.torn != nil && named {
-		g.say(fmt.Sprintf("%v. Reading up to there, as a server does.", listed.torn))
+	if listed.Torn != nil && named {
+		g.say(fmt.Sprintf("%v. Reading up to there, as a server does.", listed.Torn))
 	}
 	return named, err
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -172,7 +171,7 @@ func (d *Data) Run(ctx context.Context, sink pipeline.Sink) error {
 
 // blame adds the path to an error about the data, unless that names a file already.
 func (s *Source) blame(err error) error {
-	if (fault.Has[*rdb.FormatError](err) || fault.Has[*jsonl.LineError](err) || fault.Has[*rdb.UnknownRecordError](err)) && !strings.HasPrefix(err.Error(), `"`) {
+	if (fault.Has[*rdb.FormatError](err) || fault.Has[*jsonl.LineError](err) || fault.Has[*rdb.UnknownRecordError](err)) && namedFiles(err) == nil {
 		return &Error{s.Path, err}
 	}
 	return err

@@ -2,8 +2,6 @@ package source
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 )
 
 // Join returns sources that were named one by one as the shards of one. They must have been opened with
@@ -36,8 +34,7 @@ func (s *Source) Paths() []string {
 // Blamed returns the source or, for one from [Join], the shard that an error names. The error may be nil.
 func (s *Source) Blamed(err error) *Source {
 	for i := 0; err != nil && s.members == nil && i < len(s.Shards); i++ {
-		quoted := strconv.Quote(strings.TrimSuffix(s.Shards[i].Path, "/"))
-		if start := quoted[:len(quoted)-1]; strings.Contains(err.Error(), quoted) || strings.Contains(err.Error(), start+"/") {
+		if s.Shards[i].isNamedIn(err) {
 			return s.Shards[i]
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -76,7 +77,7 @@ func (d *Data) ForShowing(picks *selection.Selection, allowLoss bool) (rest *Dat
 		case allowLoss:
 			return d.DropModuleWork(), nil
 		default:
-			return nil, fmt.Errorf("%q: %w", d.Path, &rewrite.ModuleError{Work: work})
+			return nil, fault.InFile(d.Path, &rewrite.ModuleError{Work: work})
 		}
 	})
 	slices.Sort(unreplayed)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
 	"github.com/rdbtool/rdbtool/rewrite"
@@ -18,10 +19,10 @@ const FlushSpread = 5 * time.Minute
 
 // InShard names the shard in an error, which may be nil, unless that does so already.
 func InShard(shard *Source, err error) error {
-	if err == nil || strings.Contains(err.Error(), shard.Path) {
+	if err == nil || shard.isNamedIn(err) {
 		return err
 	}
-	return fmt.Errorf("%q: %w", shard.Path, err)
+	return fault.InFile(shard.Path, err)
 }
 
 // CutEach returns the options for each of [Source.Each], so that all stop at one moment.

@@ -40,7 +40,7 @@ func newStream(ctx context.Context, raw io.Reader, compression string, name stri
 		}
 		switch {
 		case errors.Is(err, errZstdWindow):
-			err = fault.Limitf("%q: %w", name, err) // not an Error, which would pass for damage
+			err = fault.Limitf("%w", fault.InFile(name, err)) // not an Error, which would pass for damage
 		case err != nil && compression != "" && !fault.Has[*fs.PathError](err) && ctx.Err() == nil:
 			err = &Error{name, fmt.Errorf("the %s data is damaged or cut short: %w", compression, err)}
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/events"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/codec/loadability"
 	"github.com/rdbtool/rdbtool/internal/dataset/dest"
 	"github.com/rdbtool/rdbtool/internal/dataset/source"
@@ -148,7 +149,7 @@ func (c *checker) entries(ctx context.Context, data *source.Data) error {
 	c.loadability.ObserveFile(data.Header.Version, data.Traits)
 	repeats, err := finder.Repeats(ctx, func(sink pipeline.Sink) error { return data.Run(ctx, sink) })
 	if repeats != nil {
-		return fmt.Errorf("%q: %w", data.Path, repeats)
+		return fault.InFile(data.Path, repeats)
 	}
 	return err
 }

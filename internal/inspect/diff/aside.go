@@ -4,12 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
-	"fmt"
 	"io"
 	"os"
 	"slices"
 	"sync"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/base/spill"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
@@ -63,7 +63,7 @@ func (c *comparison) setAside(ctx context.Context, side int) error {
 		return err
 	}
 	if err := c.wanted[side].Verify(proofs); err != nil {
-		return fmt.Errorf("%q: %w", c.sources[side].Name, err)
+		return fault.InFile(c.sources[side].Name, err)
 	}
 	return c.differences.Flush()
 }

@@ -4,13 +4,13 @@ package duplicate
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 
 	"golang.org/x/sys/cpu"
 
 	"github.com/rdbtool/rdbtool/internal/base/duphash"
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/spill"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -135,7 +135,7 @@ func Refuse(ctx context.Context, name string, rereadable bool, run func(pipeline
 	}
 	repeats, err := finder.Repeats(ctx, run)
 	if repeats != nil {
-		return fmt.Errorf("%q: %w", name, repeats)
+		return fault.InFile(name, repeats)
 	}
 	return err
 }

@@ -6,7 +6,6 @@ package prepare
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
@@ -178,7 +177,7 @@ func forAllInputs(sink pipeline.Sink) nameSink {
 
 func (s *Stream) blame(err error) error {
 	if len(s.inputs) == 1 && s.inputs[0].Name != "" {
-		return fmt.Errorf("%q: %w", s.inputs[0].Name, err)
+		return fault.InFile(s.inputs[0].Name, err)
 	}
 	return err
 }

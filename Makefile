@@ -101,7 +101,7 @@ fixtures: servers
 
 # For example: make bench BENCHFLAGS='-scale 0.1 -jobs check'
 bench: build servers
-	go run ./internal/dev/bench $(BENCHFLAGS)
+	go run ./internal/dev/bench $(or $(BENCHFLAGS),-every-set)
 	$(if $(BENCHFLAGS),,go test ./aof -run '^$$' -bench StoreAppend)
 
 # Needs tmux and Chromium.

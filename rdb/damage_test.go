@@ -119,13 +119,16 @@ func FuzzRDB(f *testing.F) {
 		must(0, errors.Join(w.WriteEntry(e), w.Close()))
 		f.Add(snapshot.Bytes()[:snapshot.Len()-8])
 	})
+	f.Add([]byte("REDIS0022\x24")) // a record that only a newer version has
 	f.Fuzz(func(t *testing.T, body []byte) {
 		// A zero checksum is not verified, so changes reach the decoders.
 		err := eachEntry(io.MultiReader(bytes.NewReader(body), bytes.NewReader(make([]byte, 8))), func(e *rdb.Entry) error {
 			exercise(t, e)
 			return nil
 		})
-		if _, ok := errors.AsType[*rdb.FormatError](err); err != nil && !ok {
+		_, damaged := errors.AsType[*rdb.FormatError](err)
+		_, newer := errors.AsType[*rdb.UnknownRecordError](err)
+		if err != nil && !damaged && !newer {
 			t.Errorf("damage gave %T: %v", err, err)
 		}
 	})

@@ -13,7 +13,11 @@ import (
 // its digits made alike, or the length of a binary name.
 type shape uint32
 
-const binaryShape shape = 1 << 31
+const (
+	binaryShape shape = 1 << 31
+	// longShape sets apart names whose length is a printable byte, since any text reads as one of those.
+	longShape shape = 1 << 30
+)
 
 func shapeOf(key []byte) shape {
 	if !isText(key) {
@@ -25,6 +29,9 @@ func shapeOf(key []byte) shape {
 			c = '0'
 		}
 		s = s<<8 | shape(c)
+	}
+	if len(key) >= ' ' {
+		s |= longShape
 	}
 	return s
 }

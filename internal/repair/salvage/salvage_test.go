@@ -142,6 +142,16 @@ func TestServerStartsOnTheResult(t *testing.T) {
 	})
 }
 
+// After the NULs of a hole, "0" reads as the length 48 and "1" as 49.
+func TestTextAfterAHoleIsNotAKey(t *testing.T) {
+	text := "0" + strings.Repeat("7", 48) + "1" + strings.Repeat("x", 49)
+	commands := append(plainKeys("100:", 2000), []string{"SET", "text", "some " + text})
+	s := write(t, testserver.Redis88, commands, "rdbcompression no").shuffled(t)
+	end := bytes.Index(s.data, []byte(text))
+	start := max(end-hole, 200)
+	s.expect(t, overwrite(s.data, start, make([]byte, end-start)), start, end)
+}
+
 func TestRecordsInsideAValueAreNotKeys(t *testing.T) {
 	inner := write(t, testserver.Redis88, plainKeys("key:inner:", 600)).data
 	strangers := write(t, testserver.Redis88, plainKeys("evil:", 600)).data

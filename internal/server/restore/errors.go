@@ -9,9 +9,8 @@ import (
 )
 
 const (
-	maxExamples   = 5
-	maxNameShown  = 120
-	nothingWasSet = "Nothing was written."
+	maxExamples  = 5
+	maxNameShown = 120
 )
 
 // examples are the first few things of a list that may be long.
@@ -41,6 +40,12 @@ func describeKey(db int, name []byte) string {
 	return fmt.Sprintf("%q in database %d", name, db)
 }
 
+// A beforeWriteError adds to its cause that the server is as it was.
+type beforeWriteError struct{ cause error }
+
+func (e beforeWriteError) Error() string { return e.cause.Error() + "\nNothing was written." }
+func (e beforeWriteError) Unwrap() error { return e.cause }
+
 // A RefusalError says why a server cannot take the data.
 type RefusalError struct {
 	Server, Reason string
@@ -61,9 +66,7 @@ const (
 	NoFunctions
 )
 
-func (e *RefusalError) Error() string {
-	return fmt.Sprintf("%s %s\n%s", e.Server, e.Reason, nothingWasSet)
-}
+func (e *RefusalError) Error() string { return e.Server + " " + e.Reason }
 
 // Is makes it an error about the data.
 func (*RefusalError) Is(target error) bool { return target == fault.ErrData }
@@ -82,7 +85,7 @@ func (e *ConflictError) Error() string {
 	if e.Libraries > 0 {
 		things = append(things, "other code for "+display.Count(e.Libraries, "function library"))
 	}
-	return fmt.Sprintf("the server already has %s:%s\n%s", strings.Join(things, " and "), e.examples.list(e.Keys+e.Libraries), nothingWasSet)
+	return fmt.Sprintf("the server already has %s:%s", strings.Join(things, " and "), e.examples.list(e.Keys+e.Libraries))
 }
 
 // Is makes it an error about the data.

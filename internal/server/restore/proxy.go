@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/server/live"
@@ -43,11 +42,13 @@ func (p *Plan) countMissing(ctx context.Context) (int64, error) {
 		return 0, nil
 	}
 	found, err := p.server.survey(ctx, p.data, Options{OnConflict: Skip})
+	if early, ok := errors.AsType[beforeWriteError](err); ok {
+		err = early.cause // by now, keys have been written
+	}
 	if ctx.Err() != nil {
 		return 0, ctx.Err()
 	} else if err != nil {
-		// The survey's words are for a time before the first write.
-		return 0, fmt.Errorf("looking for the keys that were written: %s", strings.TrimSuffix(err.Error(), "\n"+nothingWasSet))
+		return 0, fmt.Errorf("looking for the keys that were written: %v", err) //nolint:errorlint // the advice for a refusal would not fit
 	}
 	return found.forecast.Keys, nil
 }

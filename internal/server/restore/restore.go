@@ -88,7 +88,7 @@ func (s *Server) Check(ctx context.Context, data Data, options Options) (*Plan, 
 		}
 	}
 	if options.OnConflict == "" && conflicts.Keys+conflicts.Libraries > 0 {
-		return nil, &conflicts
+		return nil, beforeWriteError{&conflicts}
 	}
 	for i, shard := range s.shards {
 		if err := shard.admit(&found.needs[i], s.Target, options); err != nil {

@@ -135,7 +135,7 @@ func (s *Server) findPrimaries(ctx context.Context, endpoint *live.Endpoint) ([]
 		return []live.Node{node}, err
 	}
 	if s.layout, err = node.SteadyShards(ctx); err != nil {
-		return nil, fmt.Errorf("%w\n%s", err, nothingWasSet)
+		return nil, beforeWriteError{err}
 	}
 	s.bySlot = make([]int, checksum.Slots)
 	primaries := make([]live.Node, len(s.layout))
@@ -156,7 +156,7 @@ func (s *Server) checkLayout(ctx context.Context) error {
 		return nil
 	}
 	if err := s.shards[0].node.StillSteady(ctx, s.layout); err != nil {
-		return fmt.Errorf("%w\n%s", err, nothingWasSet)
+		return beforeWriteError{err}
 	}
 	return nil
 }
@@ -275,5 +275,5 @@ func (sh *shard) setting(name string, otherwise int64) int64 {
 func (sh *shard) now() int64 { return time.Now().Add(sh.clockLead).UnixMilli() }
 
 func (sh *shard) refusal(cause Cause, format string, args ...any) error {
-	return &RefusalError{Server: sh.node.String(), Reason: fmt.Sprintf(format, args...), Cause: cause}
+	return beforeWriteError{&RefusalError{Server: sh.node.String(), Reason: fmt.Sprintf(format, args...), Cause: cause}}
 }

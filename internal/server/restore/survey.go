@@ -111,7 +111,7 @@ func (s *Server) survey(ctx context.Context, data Data, options Options) (*surve
 	}
 	err := data.Run(ctx, pipeline.SinkFunc(found.newSurveyor))
 	if broken := s.drain(); broken != nil && s.isProxy && ctx.Err() == nil {
-		return nil, fmt.Errorf("%w; twemproxy hangs up on a key whose name is about as long as its --mbuf-size\n%s", broken, nothingWasSet)
+		return nil, beforeWriteError{fmt.Errorf("%w; twemproxy hangs up on a key whose name is about as long as its --mbuf-size", broken)}
 	} else if err := cmp.Or(err, broken); err != nil {
 		return nil, err
 	}

@@ -37,8 +37,7 @@ func (b *Batch) Reset() { *b = Batch{buf: b.buf[:0]} }
 // Size returns the number of bytes collected.
 func (b *Batch) Size() int { return len(b.buf) }
 
-// Commands yields the database and the arguments, which are lent, of each command that has been added.
-func (b *Batch) Commands() iter.Seq2[int, [][]byte] {
+func (access) Commands(b *Batch) iter.Seq2[int, [][]byte] {
 	return func(yield func(int, [][]byte) bool) {
 		for scan, db := resp.New(bytes.NewReader(b.buf)), b.firstDB; scan.Next() == nil; {
 			if len(scan.Args) == 0 {

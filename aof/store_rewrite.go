@@ -42,7 +42,7 @@ func (s *Store) Rewrite(ctx context.Context) error { return access{}.RewriteFrom
 // access has the methods that only this module's own packages may call.
 type access struct{}
 
-func init() { private.Offer[private.Stores[Store, StateFunc]](access{}) }
+func init() { private.Offer[private.Stores[Store, StateFunc, Batch]](access{}) }
 
 func (access) RewriteFrom(ctx context.Context, s *Store, state StateFunc) error {
 	switch {

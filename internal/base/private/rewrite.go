@@ -2,6 +2,7 @@ package private
 
 import (
 	"context"
+	"iter"
 	"time"
 )
 
@@ -46,8 +47,10 @@ type LiveUndos[Options, Rescue, Key, Counter, Entry any] interface {
 }
 
 // Stores is for a program that leaves aof.StoreOptions.State unset, and chooses the moment of a rewrite itself.
-type Stores[Store, StateFunc any] interface {
+type Stores[Store, StateFunc, Batch any] interface {
 	// RewriteDue reports whether the AOF has grown enough, by RewritePercentage and RewriteMinSize.
 	RewriteDue(s *Store) bool
 	RewriteFrom(ctx context.Context, s *Store, state StateFunc) error
+	// Commands yields the database and the arguments, which are lent, of each command that has been added to a batch.
+	Commands(b *Batch) iter.Seq2[int, [][]byte]
 }

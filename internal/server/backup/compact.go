@@ -22,7 +22,7 @@ const (
 	tidyInterval     = time.Minute
 )
 
-var stores = private.Take[private.Stores[aof.Store, aof.StateFunc]]()
+var stores = private.Take[private.Stores[aof.Store, aof.StateFunc, aof.Batch]]()
 
 var errCannotReplay = replica.LinkError{Err: errors.New("only a server can replay the AOF")}
 

@@ -106,7 +106,7 @@ func deleteSlots(ctx context.Context, dir string, table *cmdtable.Table, slots *
 	if err := k.addAOF(ctx, log); err != nil {
 		return 0, err
 	}
-	for db, args := range batch.Commands() {
+	for db, args := range stores.Commands(batch) {
 		k.addCommand(db, args)
 	}
 	for _, db := range slices.Sorted(maps.Keys(k.names)) {

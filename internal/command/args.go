@@ -42,6 +42,16 @@ func IsWord(arg []byte, word string) bool {
 	return true
 }
 
+// IsAny is [IsWord] for several words.
+func IsAny(arg []byte, words ...string) bool {
+	for _, word := range words {
+		if IsWord(arg, word) {
+			return true
+		}
+	}
+	return false
+}
+
 // ParseInt reads an integer as strictly as a server does: no plus sign, spaces or leading zeros.
 func ParseInt(arg []byte) (int64, error) {
 	if n, ok := packed.ParseInt(arg); ok {

@@ -83,12 +83,12 @@ func lastCommand(b []byte) int {
 
 // commandEnd returns the end of the command at b[i], or short or malformed. It spends one of budget on each argument.
 func commandEnd(b []byte, i int, budget *int) int {
-	count, i := number(b, i, '*')
+	count, i := Number(b, i, '*')
 	if count == 0 {
 		return malformed
 	}
 	for ; count > 0; count-- {
-		size, next := number(b, i, '$')
+		size, next := Number(b, i, '$')
 		*budget--
 		if size < 0 {
 			return int(size)

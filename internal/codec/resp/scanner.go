@@ -125,7 +125,7 @@ func (s *Scanner) takeCommand() bool {
 	i := len("*3\r\n")
 	if len(b) >= i && b[0] == '*' && b[1]-'1' <= 8 && string(b[2:4]) == "\r\n" {
 		count = int64(b[1] - '0')
-	} else if count, i = number(b, 0, '*'); count <= 0 || count > MaxArguments {
+	} else if count, i = Number(b, 0, '*'); count <= 0 || count > MaxArguments {
 		return false
 	}
 	args := s.Args[:0]
@@ -142,7 +142,7 @@ func (s *Scanner) takeCommand() bool {
 		case string(h[4:6]) == "\r\n" && h[2]-'0' <= 9 && h[3]-'0' <= 9:
 			size, i = int64(h[1]-'0')*100+int64(h[2]-'0')*10+int64(h[3]-'0'), i+6
 		default:
-			if size, i = number(b, i, '$'); size < 0 {
+			if size, i = Number(b, i, '$'); size < 0 {
 				return false
 			}
 		}
@@ -161,15 +161,15 @@ func (s *Scanner) takeCommand() bool {
 	return true
 }
 
-// What number returns in place of a value.
+// What Number returns in place of a value.
 const (
 	short     = -1
 	malformed = -2
 )
 
-// number reads marker, digits and CRLF at b[i]. It returns the value and the
-// index after the line, or short or malformed and the index where it stopped.
-func number(b []byte, i int, marker byte) (value int64, next int) {
+// Number reads marker, digits and CRLF at b[i]. It returns the value and the
+// index after the line, or short or malformed, which are negative, and the index where it stopped.
+func Number(b []byte, i int, marker byte) (value int64, next int) {
 	if i >= len(b) {
 		return short, i
 	}
@@ -264,7 +264,7 @@ func (s *Scanner) checkEnd(end int, found []byte) error {
 
 func (s *Scanner) awaitNumber(i int, marker byte) (value int64, next int, err error) {
 	for {
-		value, next = number(s.buf[s.pos:], i, marker)
+		value, next = Number(s.buf[s.pos:], i, marker)
 		switch {
 		case value >= 0:
 			return value, next, nil
@@ -342,6 +342,6 @@ func Timestamp(annotation []byte) (seconds int64, ok bool) {
 	if !bytes.HasPrefix(annotation, []byte("#TS")) {
 		return 0, false
 	}
-	seconds, _ = number(annotation, len("#TS"), ':')
+	seconds, _ = Number(annotation, len("#TS"), ':')
 	return seconds, seconds >= 0
 }

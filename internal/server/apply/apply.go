@@ -136,7 +136,7 @@ func (s *Server) Apply(ctx context.Context, job *Job, result *Result) error {
 		return err
 	}
 	var err error
-	if r.evictedBefore, err = s.evictedKeys(); err != nil {
+	if r.evictedBefore, err = s.checker.Evicted(); err != nil {
 		return err
 	}
 	if err := job.Checked(); err != nil {
@@ -291,7 +291,7 @@ func (r *run) each(visit func(change Change, isMissing bool) error) error {
 }
 
 func (r *run) checkEviction() error {
-	now, err := r.server.evictedKeys()
+	now, err := r.server.checker.Evicted()
 	if err == nil && now > r.evictedBefore && !r.job.AllowEviction {
 		return &restore.EvictionError{Keys: now - r.evictedBefore}
 	}

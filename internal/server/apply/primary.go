@@ -156,10 +156,8 @@ func (s *primary) markerNames(db int) (names []string, err error) {
 		return []string{s.marker}, nil
 	}
 	var candidates [][]byte
-	for _, slots := range s.slots {
-		for slot := slots.First; slot <= slots.Last; slot++ {
-			candidates = append(candidates, []byte(marker.KeyInSlot(slot)))
-		}
+	for slot := range live.EachSlot(s.slots) {
+		candidates = append(candidates, []byte(marker.KeyInSlot(slot)))
 	}
 	found, err := s.existing(db, candidates)
 	for _, i := range found {

@@ -22,32 +22,24 @@ const lastReplyWait = 2 * time.Second
 type Server struct {
 	// checker answers whether the server can take the data, and builds huge keys.
 	checker   *restore.Server
+	layout    live.Layout
 	primaries []*primary
-	// bySlot is nil outside a cluster.
-	bySlot []*primary
 }
 
 // Connect logs in, and fails unless the user may run all that an undo sends.
 func Connect(ctx context.Context, endpoint *live.Endpoint) (_ *Server, err error) {
-	node, err := endpoint.Node(ctx)
+	node, info, err := live.Identify(ctx, endpoint.Node)
 	if err != nil {
 		return nil, err
 	}
-	info, err := node.Info(ctx)
-	if err != nil {
+	s := new(Server)
+	if s.layout, err = node.Layout(ctx, info); err != nil {
 		return nil, err
-	}
-	s, shards := new(Server), []live.Shard{{Nodes: []live.Node{node}}}
-	if info.InCluster() {
-		if shards, err = node.SteadyShards(ctx); err != nil {
-			return nil, err
-		}
-		s.bySlot = make([]*primary, checksum.Slots)
 	}
 	if s.checker, err = restore.Connect(ctx, endpoint); err != nil {
 		return nil, err
 	}
-	for _, shard := range shards {
+	for _, shard := range s.layout.Shards {
 		if err := s.connectTo(ctx, shard); err != nil {
 			s.Close()
 			return nil, err
@@ -64,11 +56,6 @@ func (s *Server) connectTo(ctx context.Context, shard live.Shard) (err error) {
 	s.primaries = append(s.primaries, p)
 	if shard.Slots != nil {
 		p.name, p.marker = shard.Primary().String(), marker.KeyInSlot(shard.Slots[0].First)
-	}
-	for _, slots := range shard.Slots {
-		for slot := slots.First; slot <= slots.Last; slot++ {
-			s.bySlot[slot] = p
-		}
 	}
 	if err := p.needRights(); err != nil {
 		return fmt.Errorf("%v: %w", shard.Primary(), err)
@@ -88,23 +75,18 @@ func (s *Server) String() string { return s.checker.String() }
 
 // Shards returns how many the cluster has, or 0 for a server that is in none.
 func (s *Server) Shards() int {
-	if s.bySlot == nil {
+	if !s.layout.InCluster() {
 		return 0
 	}
 	return len(s.primaries)
 }
 
-func (s *Server) primaryOf(key []byte) *primary {
-	if s.bySlot == nil {
-		return s.primaries[0]
-	}
-	return s.bySlot[checksum.Slot(key)]
-}
+func (s *Server) primaryOf(key []byte) *primary { return s.primaries[s.layout.ShardOf(key)] }
 
 // beside returns a name that starts or ends as that of a key with a suffix does, and in a cluster lies in its slot.
 func (s *Server) beside(key []byte, suffix string) []byte {
 	name := slices.Concat(key, []byte(suffix))
-	if s.bySlot == nil {
+	if !s.layout.InCluster() {
 		return name
 	}
 	return marker.InSlot(name, checksum.Slot(key))
@@ -119,17 +101,6 @@ func (s *Server) readMarkers() (markers [][]byte, err error) {
 		markers = append(markers, own...)
 	}
 	return markers, nil
-}
-
-func (s *Server) evictedKeys() (keys int64, err error) {
-	for _, p := range s.primaries {
-		info, err := p.link.Info("stats")
-		if err != nil {
-			return 0, err
-		}
-		keys += info.Int("evicted_keys")
-	}
-	return keys, nil
 }
 
 var undos = private.Take[private.LiveUndos[rewrite.UndoOptions, rewrite.Rescue, rewrite.Key, rewrite.Counter, rdb.Entry]]()

@@ -59,7 +59,7 @@ type FollowOptions struct {
 // Once it has been attached, it outlasts any failure of the server or the network.
 func Follow(ctx context.Context, endpoint *live.Endpoint, dir string, opts FollowOptions) error {
 	opts.poll, opts.renames = cmp.Or(opts.poll, replica.DefaultPoll), endpoint.Renames()
-	node, info, err := replica.Identify(ctx, endpoint.Node)
+	node, info, err := live.Identify(ctx, endpoint.Node)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"sync"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -19,16 +18,6 @@ import (
 // A slotSet has the slots that a cluster node has dropped. It tells its replicas so by commands that
 // only a cluster node obeys, so the follower writes deletes of their keys instead.
 type slotSet [checksum.Slots]bool
-
-func (s *slotSet) add(bounds [][]byte) {
-	for ; len(bounds) >= 2; bounds = bounds[2:] {
-		first, _ := strconv.Atoi(string(bounds[0])) // the server has accepted them
-		last, _ := strconv.Atoi(string(bounds[1]))
-		for slot := max(first, 0); slot <= min(last, checksum.Slots-1); slot++ {
-			s[slot] = true
-		}
-	}
-}
 
 // slotKeys collects, by database, the names in some slots that may be those of keys.
 // To delete one that is not does no harm, so nothing needs to be replayed.

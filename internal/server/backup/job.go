@@ -52,7 +52,7 @@ type Job struct {
 // NewJob connects to the server and learns what it is.
 func NewJob(ctx context.Context, endpoint *live.Endpoint) (j *Job, err error) {
 	j = &Job{OnReceive: func(int) {}, Report: func(string) {}}
-	if j.node, j.info, err = replica.Identify(ctx, endpoint.Node); err != nil {
+	if j.node, j.info, err = live.Identify(ctx, endpoint.Node); err != nil {
 		return nil, err
 	}
 	return j, nil

@@ -16,6 +16,7 @@ import (
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	cmdtable "github.com/rdbtool/rdbtool/internal/command"
 	"github.com/rdbtool/rdbtool/internal/dataset/generation"
+	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -95,11 +96,13 @@ func (r *recorder) addData(command *cmdtable.Spec, args [][]byte) error {
 	}
 	if command == nil {
 		r.reportUnknown(r.table.Name(args))
-	} else if bounds := replica.DroppedSlots(command, args); bounds != nil {
+	} else if ranges := replica.DroppedSlots(command, args); ranges != nil {
 		if r.dropped == nil {
 			r.dropped = new(slotSet)
 		}
-		r.dropped.add(bounds)
+		for slot := range live.EachSlot(ranges) {
+			r.dropped[slot] = true
+		}
 		return nil
 	} else if command.Flushes(args) {
 		r.progress.flushes.Add(1)

@@ -1,11 +1,9 @@
 package backup
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
@@ -47,15 +45,9 @@ func (s *scanner) isExact(read []live.Reply) bool {
 	if s.hasExpiryTimes || s.ttlOf(read) < 0 {
 		return true
 	}
-	before, _ := millisecondOf(read[0]) // write reports a wrong answer
-	after, _ := millisecondOf(read[2])
+	before, _ := read[0].Clock() // write reports a wrong answer
+	after, _ := read[2].Clock()
 	return before == after
-}
-
-func millisecondOf(clock live.Reply) (int64, error) {
-	seconds, secondsErr := strconv.ParseInt(string(clock.Item(0).Text), 10, 64)
-	micros, microsErr := strconv.ParseInt(string(clock.Item(1).Text), 10, 64)
-	return seconds*1000 + micros/1000, cmp.Or(secondsErr, microsErr)
 }
 
 func (s *scanner) appendTTL(key []byte) {
@@ -157,7 +149,7 @@ func (s *scanner) write(key []byte, read []live.Reply) error {
 	if e.DB, e.Key, e.HasExpiry = s.db, key, expiry != noTTL; e.HasExpiry {
 		e.ExpiresAt = expiry
 		if !s.hasExpiryTimes {
-			now, err := millisecondOf(read[2])
+			now, err := read[2].Clock()
 			if err != nil {
 				return fmt.Errorf("the answer to TIME: %w", err)
 			}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,6 +27,19 @@ var (
 // A SlotRange is the slots from First to Last, both included.
 type SlotRange struct{ First, Last int }
 
+// EachSlot yields the slots in some ranges, as far as there are such slots.
+func EachSlot(ranges []SlotRange) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for _, r := range ranges {
+			for slot := max(r.First, 0); slot <= min(r.Last, checksum.Slots-1); slot++ {
+				if !yield(slot) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // A Shard is a part of a cluster.
 type Shard struct {
 	// Nodes holds the primary, then its replicas, and IDs their names in the cluster.
@@ -36,6 +50,51 @@ type Shard struct {
 
 // Primary returns the node that takes the shard's writes.
 func (s Shard) Primary() Node { return s.Nodes[0] }
+
+// A Layout says which primary has each key.
+type Layout struct {
+	// Shards has one with no slots for a server outside a cluster.
+	Shards []Shard
+	// bySlot holds the index of each slot's shard. It is nil outside a cluster.
+	bySlot []int
+}
+
+// Alone returns the layout of a server that is in no cluster.
+func (n Node) Alone() Layout { return Layout{Shards: []Shard{{Nodes: []Node{n}}}} }
+
+// Layout takes the node's INFO. In a cluster, it fails as [Node.SteadyShards] does.
+func (n Node) Layout(ctx context.Context, info Info) (Layout, error) {
+	if !info.InCluster() {
+		return n.Alone(), nil
+	}
+	shards, err := n.SteadyShards(ctx)
+	l := Layout{shards, make([]int, checksum.Slots)}
+	for i, shard := range shards {
+		for slot := range EachSlot(shard.Slots) {
+			l.bySlot[slot] = i
+		}
+	}
+	return l, err
+}
+
+// InCluster is false of a lone server.
+func (l *Layout) InCluster() bool { return l.bySlot != nil }
+
+// ShardOfSlot returns an index of Shards.
+func (l *Layout) ShardOfSlot(slot int) int {
+	if !l.InCluster() {
+		return 0
+	}
+	return l.bySlot[slot]
+}
+
+// ShardOf returns the index of the shard that has a key.
+func (l *Layout) ShardOf(key []byte) int {
+	if !l.InCluster() {
+		return 0
+	}
+	return l.bySlot[checksum.Slot(key)]
+}
 
 // Shards returns the shards of the node's cluster that have slots, ordered by
 // their first slot. If a slot has no owner, it fails with the cause [ErrUncovered].

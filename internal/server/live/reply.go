@@ -1,8 +1,10 @@
 package live
 
 import (
+	"cmp"
 	"errors"
 	"regexp"
+	"strconv"
 	"strings"
 )
 
@@ -55,3 +57,26 @@ var unknownCommand = regexp.MustCompile(`(?i)unknown (redis )?command|unsupporte
 
 // IsUnknownCommand reports whether this is an error reply that says that there is no such command, as servers and proxies word it.
 func (r Reply) IsUnknownCommand() bool { return unknownCommand.MatchString(r.Failure) }
+
+// LacksRight reports whether this is an error reply that says that the user may not run the command.
+// A refusal of a key is worded otherwise, and that of EXEC has another code before it.
+func (r Reply) LacksRight() bool {
+	text := strings.ToLower(r.Failure)
+	return strings.Contains(text, "noperm") && strings.Contains(text, "to run the")
+}
+
+// Clock reads the reply to TIME as Unix milliseconds.
+func (r Reply) Clock() (int64, error) {
+	seconds, secondsErr := strconv.ParseInt(string(r.Item(0).Text), 10, 64)
+	micros, microsErr := strconv.ParseInt(string(r.Item(1).Text), 10, 64)
+	return seconds*1000 + micros/1000, cmp.Or(secondsErr, microsErr)
+}
+
+// Libraries reads the reply to FUNCTION LIST WITHCODE: the code of each library by its name.
+func (r Reply) Libraries() map[string]string {
+	codes := map[string]string{}
+	for _, l := range r.Items {
+		codes[string(l.Field("library_name").Text)] = string(l.Field("library_code").Text)
+	}
+	return codes
+}

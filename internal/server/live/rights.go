@@ -28,8 +28,7 @@ func (l *Link) NeedRights(probes ...Probe) error {
 	answers, err := l.AskRaw(wire, len(probes))
 	var lacking []string
 	for i, r := range answers {
-		// A refusal of a key is worded otherwise, and that of EXEC has another code before it.
-		if strings.Contains(r.Failure, "NOPERM") && strings.Contains(r.Failure, "to run the") {
+		if r.LacksRight() {
 			lacking = append(lacking, probes[i].Right)
 		}
 	}

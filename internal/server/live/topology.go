@@ -71,3 +71,13 @@ func (e *Endpoint) namedPrimary(watcher Node, addr Reply) (Node, error) {
 	}
 	return e.announcedNode(string(addr.Items[1].Text), string(addr.Items[0].Text)), nil
 }
+
+// Identify returns the server that locate names, and its INFO.
+func Identify(ctx context.Context, locate func(context.Context) (Node, error)) (Node, Info, error) {
+	node, err := locate(ctx)
+	if err != nil {
+		return node, nil, err
+	}
+	info, err := node.Info(ctx)
+	return node, info, err
+}

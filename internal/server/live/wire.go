@@ -1,13 +1,19 @@
 package live
 
-import "iter"
+import (
+	"iter"
 
-// A Command is the start of one that has been encoded.
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
+)
+
+// A Command is one that has been encoded.
 type Command struct {
 	// Words counts the name too.
 	Words int
 	// First is the first argument, if there is one.
 	Name, First []byte
+	// Raw is all of it.
+	Raw []byte
 	// These bound the encoded name.
 	nameStart, nameEnd int
 }
@@ -16,36 +22,25 @@ type Command struct {
 func Commands(wire []byte) iter.Seq[Command] {
 	return func(yield func(Command) bool) {
 		for at := 0; at < len(wire); {
-			var c Command
-			c.Words, at = numberAt(wire, at)
+			words, next := resp.Number(wire, at, '*')
+			c := Command{Words: int(words)}
 			for i := range c.Words {
-				size, start := numberAt(wire, at)
-				end := start + size + len("\r\n")
-				switch {
-				case end > len(wire):
+				size, start := resp.Number(wire, next, '$')
+				if size < 0 || size > int64(len(wire)-start-len("\r\n")) {
 					return
-				case i == 0:
-					c.Name, c.nameStart, c.nameEnd = wire[start:start+size], at, end
-				case i == 1:
-					c.First = wire[start : start+size]
 				}
-				at = end
+				end := start + int(size)
+				switch i {
+				case 0:
+					c.Name, c.nameStart, c.nameEnd = wire[start:end], next, end+len("\r\n")
+				case 1:
+					c.First = wire[start:end]
+				}
+				next = end + len("\r\n")
 			}
-			if c.Words > 0 && !yield(c) {
+			if c.Raw, at = wire[at:next], next; words <= 0 || !yield(c) {
 				return
 			}
 		}
 	}
-}
-
-// numberAt reads a line such as "*3" or "$5". After any other, next is the end of wire.
-func numberAt(wire []byte, at int) (n, next int) {
-	end := at + 1
-	for ; end < len(wire) && wire[end]-'0' <= 9 && n <= len(wire); end++ {
-		n = 10*n + int(wire[end]-'0')
-	}
-	if end == at+1 || end+1 >= len(wire) || wire[end] != '\r' || n > len(wire) {
-		return 0, len(wire)
-	}
-	return n, end + len("\r\n")
 }

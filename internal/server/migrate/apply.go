@@ -157,7 +157,7 @@ func (a *applier) Append(c *aof.Command) error {
 		return nil
 	case aof.KindExec:
 		a.transaction = (replica.Position{})
-		if a.target.inCluster() {
+		if a.target.InCluster() {
 			for i := range a.building.lanes {
 				a.building.lanes[i].exec()
 			}
@@ -198,7 +198,7 @@ func (a *applier) Flush(ended bool) error {
 func (a *applier) lane(db, slot int) (*lane, error) {
 	shard := 0
 	if slot != noSlot {
-		shard = a.target.bySlot[slot]
+		shard = a.target.ShardOfSlot(slot)
 	}
 	l := &a.building.lanes[shard]
 	if db != l.db {

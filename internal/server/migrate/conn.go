@@ -183,11 +183,10 @@ func (c *conn) timed(db int, commands [][]string) (replies []live.Reply, clocks 
 	return replies, clocks, nil
 }
 
-// clockOf reads the reply to TIME as Unix milliseconds.
+// clockOf is for a TIME that has not failed.
 func clockOf(r live.Reply) int64 {
-	seconds, _ := strconv.ParseInt(string(r.Item(0).Text), 10, 64)
-	micros, _ := strconv.ParseInt(string(r.Item(1).Text), 10, 64)
-	return seconds*1000 + micros/1000
+	now, _ := r.Clock()
+	return now
 }
 
 // scan calls visit with each page of a SCAN or the like, whose words before the cursor are given.

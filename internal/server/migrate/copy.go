@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/codec/funclib"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/prepare"
@@ -169,23 +170,20 @@ func (c *copying) read(ctx context.Context, shard *shardCopy, sink pipeline.Sink
 	if err != nil {
 		return err
 	}
-	type found struct {
-		keys      map[int]*int64
-		libraries []string
-	}
-	var workers []*found
+	shard.keys, shard.libraries = map[int]int64{}, nil
 	shard.strays.Store(0)
-	err = pipeline.Run(ctx, r, pipeline.Filter(func(*pipeline.Turn) pipeline.Step {
-		own, db, count := &found{keys: map[int]*int64{}}, rdb.NoDB, new(int64)
-		workers = append(workers, own)
+	counting := pipeline.CountKeys(func(db int, count private.KeyCount) { shard.keys[c.Adjustments.DB(db)] += count.Keys })
+	return pipeline.Run(ctx, r, pipeline.Filter(func(turn *pipeline.Turn) pipeline.Step {
 		return func(e *rdb.Entry) (bool, error) {
 			switch {
 			case e.Kind == rdb.KindFunction:
+				if err := turn.Wait(); err != nil {
+					return false, err
+				}
 				code, err := c.libraryOf(e)
-				own.libraries = append(own.libraries, code)
+				shard.libraries = append(shard.libraries, code)
 				return false, err
 			case e.Kind != rdb.KindKey:
-				return true, nil
 			case isBookkeeping(e.DB, e.Key):
 				return false, errChained
 			case !c.Selection.PicksName(e.DB, e.Key):
@@ -193,24 +191,10 @@ func (c *copying) read(ctx context.Context, shard *shardCopy, sink pipeline.Sink
 			case !shard.has(e.Key):
 				shard.strays.Add(1)
 				return false, nil
-			case e.DB != db:
-				if db = e.DB; own.keys[db] == nil {
-					own.keys[db] = new(int64)
-				}
-				count = own.keys[db]
 			}
-			*count++
 			return true, nil
 		}
-	}, sink))
-	shard.keys, shard.libraries = map[int]int64{}, nil
-	for _, own := range workers {
-		for db, count := range own.keys {
-			shard.keys[c.Adjustments.DB(db)] += *count
-		}
-		shard.libraries = append(shard.libraries, own.libraries...)
-	}
-	return err
+	}, pipeline.Tee(counting, sink)))
 }
 
 // libraryOf returns the code of a library that the target can hold.

@@ -34,47 +34,32 @@ func (c *copying) readAll(ctx context.Context, sink pipeline.Sink) error {
 
 // claimAll enters every key in the ledger, and finds those that are to be skipped.
 func (c *copying) claimAll() pipeline.Sink {
-	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		var (
-			claims  []claim
-			scratch []byte
-		)
-		return pipeline.Funcs{
-			OnPut: func(e *rdb.Entry) error {
-				if e.Kind == rdb.KindKey {
-					claims = append(claims, claim{key{c.Adjustments.DB(e.DB), string(c.Adjustments.Name(&scratch, e.Key))}, originOf(e.DB, e.Key)})
-				}
-				return nil
-			},
-			OnCommit: func() error {
-				skipped, err := c.claim(c.control, claims, true)
-				for i := 0; i < len(skipped) && err == nil; i++ {
-					err = c.skipped.load(hashOf(skipped[i].db, []byte(skipped[i].name)))
-				}
-				c.skippedKeys += int64(len(skipped))
-				claims = claims[:0]
-				return err
-			},
+	type worker struct {
+		claims  []claim
+		scratch []byte
+	}
+	return pipeline.EachKey(func(w *worker, e *rdb.Entry) error {
+		w.claims = append(w.claims, claim{key{c.Adjustments.DB(e.DB), string(c.Adjustments.Name(&w.scratch, e.Key))}, originOf(e.DB, e.Key)})
+		return nil
+	}, func(w *worker) error {
+		skipped, err := c.claim(c.control, w.claims, true)
+		for i := 0; i < len(skipped) && err == nil; i++ {
+			err = c.skipped.load(hashOf(skipped[i].db, []byte(skipped[i].name)))
 		}
+		c.skippedKeys += int64(len(skipped))
+		w.claims = w.claims[:0]
+		return err
 	})
 }
 
 func (c *copying) checkAllFree() pipeline.Sink {
-	return pipeline.SinkFunc(func(*pipeline.Turn) pipeline.Worker {
-		var keys []key
-		return pipeline.Funcs{
-			OnPut: func(e *rdb.Entry) error {
-				if e.Kind == rdb.KindKey {
-					keys = append(keys, key{e.DB, string(e.Key)})
-				}
-				return nil
-			},
-			OnCommit: func() error {
-				err := c.makeWay(c.control, keys)
-				keys = keys[:0]
-				return err
-			},
-		}
+	return pipeline.EachKey(func(keys *[]key, e *rdb.Entry) error {
+		*keys = append(*keys, key{e.DB, string(e.Key)})
+		return nil
+	}, func(keys *[]key) error {
+		err := c.makeWay(c.control, *keys)
+		*keys = (*keys)[:0]
+		return err
 	})
 }
 
@@ -84,7 +69,7 @@ func (c *copying) gatherNames() pipeline.Sink {
 		names := make(newNames, len(c.gathered))
 		return pipeline.Funcs{
 			OnPut: func(e *rdb.Entry) error {
-				names.add(c.control.shardOf(e.Key), hashOf(e.DB, e.Key))
+				names.add(c.control.ShardOf(e.Key), hashOf(e.DB, e.Key))
 				return nil
 			},
 			OnCommit: func() error {

@@ -179,7 +179,7 @@ func (s *session) liftFence(ctx context.Context) error {
 		nodes    []live.Node
 		failures []error
 	)
-	for _, shard := range slices.Concat(present, known.shards) {
+	for _, shard := range slices.Concat(present, known.Shards) {
 		nodes = append(nodes, shard.Nodes...)
 	}
 	s.result.Fence = slices.DeleteFunc(s.result.Fence, func(lift Lift) bool {

@@ -33,10 +33,6 @@ func word(text string) []byte { return []byte(text) }
 
 func number(n int64) []byte { return strconv.AppendInt(nil, n, 10) }
 
-func isAny(arg []byte, words ...string) bool {
-	return slices.ContainsFunc(words, func(word string) bool { return command.IsWord(arg, word) })
-}
-
 func renamed(name string, args [][]byte) [][]byte { return append([][]byte{word(name)}, args[1:]...) }
 
 // A rule fits one command, whose number of arguments is right.
@@ -76,10 +72,10 @@ func (h hold) expiry(option, operand []byte) ([]byte, error) {
 	if err != nil {
 		return nil, errUnknownForm
 	}
-	if isAny(option, "EX", "EXAT") {
+	if command.IsAny(option, "EX", "EXAT") {
 		n *= 1000
 	}
-	if isAny(option, "EX", "PX") {
+	if command.IsAny(option, "EX", "PX") {
 		n += time.Now().UnixMilli()
 	}
 	held, err := h.apply(n)
@@ -90,12 +86,12 @@ func (h hold) expiry(option, operand []byte) ([]byte, error) {
 func (h hold) ttlOptions(options [][]byte) (expiry []byte, keeps bool, err error) {
 	for i := 0; i < len(options) && err == nil; i++ {
 		switch option := options[i]; {
-		case isAny(option, "NX", "XX", "GET", "FNX", "FXX"):
-		case isAny(option, "KEEPTTL"):
+		case command.IsAny(option, "NX", "XX", "GET", "FNX", "FXX"):
+		case command.IsAny(option, "KEEPTTL"):
 			keeps = true
-		case isAny(option, "IFEQ", "IFNE", "IFDEQ", "IFDNE"):
+		case command.IsAny(option, "IFEQ", "IFNE", "IFDEQ", "IFDNE"):
 			i++
-		case isAny(option, "PXAT", "PX", "EXAT", "EX") && i+1 < len(options):
+		case command.IsAny(option, "PXAT", "PX", "EXAT", "EX") && i+1 < len(options):
 			i++
 			expiry, err = h.expiry(option, options[i])
 		default:
@@ -139,7 +135,7 @@ func (f *fitter) setPairs(pairs, options [][]byte) error {
 
 func (f *fitter) expire(args [][]byte) error {
 	args, unit := replica.WithExpiryTime(args[:3], time.Now), pxatWord
-	if isAny(args[0], "EXPIREAT") {
+	if command.IsAny(args[0], "EXPIREAT") {
 		unit = word("EXAT")
 	}
 	expiry, err := keyHold.expiry(unit, args[2])
@@ -178,7 +174,7 @@ func (f *fitter) restore(args [][]byte) (err error) {
 
 // cutList finds a word, a count and so many items of a width among the options of a command. It returns the items and the other options.
 func cutList(args [][]byte, name string, width int) (items, options [][]byte, err error) {
-	if i := slices.IndexFunc(args, func(arg []byte) bool { return isAny(arg, name) }); i >= 0 && i+1 < len(args) {
+	if i := slices.IndexFunc(args, func(arg []byte) bool { return command.IsAny(arg, name) }); i >= 0 && i+1 < len(args) {
 		if n, err := command.ParseIntIn(args[i+1], 1, int64((len(args)-i-2)/width)); err == nil {
 			end := i + 2 + int(n)*width
 			return args[i+2 : end], slices.Concat(args[:i], args[end:]), nil

@@ -22,22 +22,22 @@ type streamOptions struct {
 
 func parseStreamOptions(args [][]byte) (o streamOptions) {
 	for size := 0; len(args) > 0; args = args[size:] {
-		switch option, isThreshold := args[0], isAny(args[0], "MAXLEN", "MINID") && len(args) > 1; {
-		case isAny(option, "KEEPREF", "NOMKSTREAM"):
+		switch option, isThreshold := args[0], command.IsAny(args[0], "MAXLEN", "MINID") && len(args) > 1; {
+		case command.IsAny(option, "KEEPREF", "NOMKSTREAM"):
 			size = 1
-		case isAny(option, "DELREF", "ACKED"):
+		case command.IsAny(option, "DELREF", "ACKED"):
 			size, o.trim = 1, append(o.trim, option)
-		case isAny(option, "LIMIT") && len(args) > 1:
+		case command.IsAny(option, "LIMIT") && len(args) > 1:
 			size = 2
-		case isThreshold && isAny(args[1], "~"):
+		case isThreshold && command.IsAny(args[1], "~"):
 			size, o.isApproximate = min(3, len(args)), true
-		case isThreshold && isAny(args[1], "=") && len(args) > 2:
+		case isThreshold && command.IsAny(args[1], "=") && len(args) > 2:
 			size, o.trim = 3, append([][]byte{option, args[2]}, o.trim...)
 		case isThreshold:
 			size, o.trim = 2, append([][]byte{option, args[1]}, o.trim...)
-		case isAny(option, "IDMP") && len(args) > 2:
+		case command.IsAny(option, "IDMP") && len(args) > 2:
 			size, o.producer, o.message = 3, args[1], args[2]
-		case isAny(option, "IDMPAUTO") && len(args) > 1:
+		case command.IsAny(option, "IDMPAUTO") && len(args) > 1:
 			size, o.producer = 2, args[1]
 		default:
 			size, o.entry = len(args), args
@@ -61,7 +61,7 @@ func (f *fitter) trim(args [][]byte) error {
 
 // mistakesID reports whether the target may remove other entries than the source has in this trim.
 func (f *fitter) mistakesID(trim [][]byte) bool {
-	return len(trim) == 2 && isAny(trim[0], "MINID") && f.from.Has(release.ExactTrimByID) && !f.to.Has(release.ExactTrimByID)
+	return len(trim) == 2 && command.IsAny(trim[0], "MINID") && f.from.Has(release.ExactTrimByID) && !f.to.Has(release.ExactTrimByID)
 }
 
 // trimScript is XTRIM MINID, for an ID with both of its numbers. A range includes its end, and that entry stays.
@@ -81,7 +81,7 @@ func (f *fitter) trimByLength(key, minID []byte) error {
 func (f *fitter) add(args [][]byte) (err error) {
 	o := parseStreamOptions(args[2:])
 	switch {
-	case o.producer != nil && len(o.entry) > 0 && isAny(o.entry[0], "*"): // a duplicate
+	case o.producer != nil && len(o.entry) > 0 && command.IsAny(o.entry[0], "*"): // a duplicate
 		return nil
 	case len(o.entry) < 3 || o.isApproximate || bytes.HasSuffix(o.entry[0], word("*")):
 		return errUnknownForm
@@ -110,11 +110,11 @@ func withoutCounters(f *fitter, args [][]byte) error {
 		return f.emit(args...)
 	}
 	first := 5
-	if isAny(args[0], "XSETID") {
+	if command.IsAny(args[0], "XSETID") {
 		first = 3
 	}
 	fitted := slices.Clone(args[:first])
-	if slices.ContainsFunc(args[first:], func(arg []byte) bool { return isAny(arg, "MKSTREAM") }) {
+	if slices.ContainsFunc(args[first:], func(arg []byte) bool { return command.IsAny(arg, "MKSTREAM") }) {
 		fitted = append(fitted, word("MKSTREAM"))
 	}
 	return f.emit(fitted...)
@@ -123,7 +123,7 @@ func withoutCounters(f *fitter, args [][]byte) error {
 // keptRefs returns the IDs of an XDELEX or XACKDEL that the target lacks, if it leaves the groups' references alone.
 func (f *fitter) keptRefs(options [][]byte) [][]byte {
 	ids, options, err := cutList(options, "IDS", 1)
-	if err != nil || f.to.Has(release.Since(release.Redis82)) || slices.ContainsFunc(options, func(arg []byte) bool { return !isAny(arg, "KEEPREF") }) {
+	if err != nil || f.to.Has(release.Since(release.Redis82)) || slices.ContainsFunc(options, func(arg []byte) bool { return !command.IsAny(arg, "KEEPREF") }) {
 		return nil
 	}
 	return ids

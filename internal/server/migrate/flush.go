@@ -41,7 +41,7 @@ func (a *applier) flushSource(spec *command.Spec, args [][]byte) error {
 	// A stop waits for this as long as the links last: a part of it would cost a new copy.
 	ctx := context.WithoutCancel(a.ctx)
 	in := func(db, slot int) bool { return a.feed.hasSlot(slot) && (spec.Name == "FLUSHALL" || db == flushed) }
-	if a.transaction.Known() && !a.target.inCluster() {
+	if a.transaction.Known() && !a.target.InCluster() {
 		if err := a.flushInBatch(ctx, in); !errors.Is(err, errInSteps) {
 			return err
 		}
@@ -141,9 +141,9 @@ func (l *lane) eachKey(visit func(db int, name string) error) (err error) {
 		}
 		args := commands.Args
 		switch spec := command.Standard().Lookup(args); {
-		case isAny(args[0], "SELECT"):
+		case command.IsAny(args[0], "SELECT"):
 			db, _ = strconv.Atoi(string(args[1])) // as use wrote it
-		case isAny(args[0], "MULTI", "FUNCTION"):
+		case command.IsAny(args[0], "MULTI", "FUNCTION"):
 		case spec == nil || !spec.HasKeys():
 			return errInSteps
 		default:

@@ -56,7 +56,7 @@ type claim struct {
 func (t *target) onLedgers(name string, keys []key, arguments func(i int) []string) ([]live.Reply, error) {
 	commands, indexes := make([]keyCommand, len(t.conns)), make([][]int, len(t.conns))
 	for i, k := range keys {
-		shard := t.shardOf([]byte(k.name))
+		shard := t.ShardOf([]byte(k.name))
 		if indexes[shard] == nil {
 			commands[shard] = keyCommand{key{0, t.ledgers[shard]}, []string{name, t.ledgers[shard]}}
 		}

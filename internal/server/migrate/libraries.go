@@ -66,11 +66,7 @@ func (l *libraries) foreign(name, code string) (same, differs bool, err error) {
 // libraries returns the code of each by its name.
 func (c *conn) libraries() (map[string]string, error) {
 	list, err := c.do(0, "FUNCTION", "LIST", "WITHCODE")
-	codes := map[string]string{}
-	for _, item := range list.Items {
-		codes[string(item.Field("library_name").Text)] = string(item.Field("library_code").Text)
-	}
-	return codes, err
+	return list.Libraries(), err
 }
 
 func errLibraryDiffers(name string) error {
@@ -176,7 +172,7 @@ func (l *libraries) apply(shard string, spec *command.Spec, args [][]byte) error
 
 // changeLibraries puts a FUNCTION command in the batch. No transaction of a cluster can hold one, since it is for all shards.
 func (a *applier) changeLibraries(spec *command.Spec, args [][]byte) error {
-	if a.target.inCluster() {
+	if a.target.InCluster() {
 		return a.outsideBatch(func() error {
 			a.changingLibraries.Lock()
 			defer a.changingLibraries.Unlock()

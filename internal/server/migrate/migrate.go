@@ -138,7 +138,7 @@ func (r *run) awaitRest(ctx context.Context, earlier *topology) *topology {
 	)
 	for retry.Sleep(ctx, 2*pollInterval) {
 		now, err := discover(ctx, r.source, earlier)
-		if err == nil && before != nil && slices.EqualFunc(before.shards, now.shards, sameSlots) {
+		if err == nil && before != nil && slices.EqualFunc(before.Shards, now.Shards, sameSlots) {
 			return now
 		}
 		before = now
@@ -156,7 +156,7 @@ func (r *run) follow(ctx context.Context, layout *topology) error {
 	defer tasks.Wait()
 	defer stop(nil)
 	r.feeds, r.sourceInfo = nil, nil
-	for i, shard := range layout.shards {
+	for i, shard := range layout.Shards {
 		info, err := shard.Primary().Info(ctx)
 		if err != nil {
 			return noSource(err)

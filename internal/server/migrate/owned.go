@@ -34,7 +34,7 @@ func (t *target) byPlace(keys []key, visit visitor) error {
 	type place struct{ shard, db int }
 	groups := map[place][]string{}
 	for _, k := range keys {
-		p := place{t.shardOf([]byte(k.name)), k.db}
+		p := place{t.ShardOf([]byte(k.name)), k.db}
 		groups[p] = append(groups[p], k.name)
 	}
 	for p, names := range groups {
@@ -56,7 +56,7 @@ func (t *target) runEach(commands []keyCommand) ([]live.Reply, error) {
 	type place struct{ shard, db int }
 	groups := map[place][]int{}
 	for i, c := range commands {
-		p := place{t.shardOf([]byte(c.name)), c.db}
+		p := place{t.ShardOf([]byte(c.name)), c.db}
 		groups[p] = append(groups[p], i)
 	}
 	replies := make([]live.Reply, len(commands))
@@ -78,7 +78,7 @@ func (t *target) runEach(commands []keyCommand) ([]live.Reply, error) {
 
 // exist tells of each key whether the target has it.
 func (t *target) exist(keys []key) ([]bool, error) {
-	if len(keys) > 0 && !t.inCluster() && !slices.ContainsFunc(keys, func(k key) bool { return k.db != keys[0].db }) {
+	if len(keys) > 0 && !t.InCluster() && !slices.ContainsFunc(keys, func(k key) bool { return k.db != keys[0].db }) {
 		// One command settles it if the target has all or none.
 		args := append(make([]string, 0, 1+len(keys)), "EXISTS")
 		for _, k := range keys {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/command"
+	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
 )
 
@@ -22,8 +23,8 @@ type router struct {
 }
 
 func (s *session) newRouter(f *feed) router {
-	r := router{picksAll: s.Selection.IsZero() && !f.source.inCluster(), rules: make([]rule, s.table.Len())}
-	r.whole = s.picksEveryName() && !f.source.inCluster() && !s.hasLedger && s.OnConflict == "" && !s.control.inCluster()
+	r := router{picksAll: s.Selection.IsZero() && !f.source.InCluster(), rules: make([]rule, s.table.Len())}
+	r.whole = s.picksEveryName() && !f.source.InCluster() && !s.hasLedger && s.OnConflict == "" && !s.control.InCluster()
 	for id := range r.rules {
 		r.rules[id] = rules[s.table.ByID(id).Name]
 	}
@@ -174,7 +175,7 @@ func (a *applier) note(db int, name []byte) (bool, error) {
 	}
 	isNew, err := a.notedNames.add(hash)
 	if isNew {
-		a.names.add(a.target.shardOf(name), hash)
+		a.names.add(a.target.ShardOf(name), hash)
 	}
 	return isNew, err
 }
@@ -194,7 +195,7 @@ func keysOfCommand(spec *command.Spec, args [][]byte, db int) (keys []key) {
 
 func (a *applier) addToLane(spec *command.Spec, args, keys [][]byte) error {
 	slot := noSlot
-	if a.target.inCluster() {
+	if a.target.InCluster() {
 		if len(keys) == 0 {
 			return errUnknownForm
 		}
@@ -267,7 +268,7 @@ func (a *applier) rename(spec *command.Spec, args [][]byte, lastDB int) ([][]byt
 		args[2] = to
 	}
 	for i := 3; spec.Name == "COPY" && i+1 < len(args); i++ {
-		if isAny(args[i], "DB") {
+		if command.IsAny(args[i], "DB") {
 			args[i+1] = to
 		}
 	}
@@ -301,16 +302,13 @@ func (a *applier) applyToServer(spec *command.Spec, args [][]byte) error {
 		}
 		return a.addToLane(spec, args, nil)
 	}
-	bounds := replica.DroppedSlots(spec, args)
-	if bounds == nil {
+	dropped := replica.DroppedSlots(spec, args)
+	if dropped == nil {
 		return errUnnamed
 	}
-	for pair := range slices.Chunk(bounds, 2) {
-		first, last, _ := command.ParseIntPair(pair[0], pair[len(pair)-1]) // the server has accepted them
-		for slot := max(first, 0); slot <= min(last, checksum.Slots-1); slot++ {
-			if a.feed.hasSlot(int(slot)) {
-				return errResharded
-			}
+	for slot := range live.EachSlot(dropped) {
+		if a.feed.hasSlot(slot) {
+			return errResharded
 		}
 	}
 	return nil

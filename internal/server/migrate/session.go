@@ -15,6 +15,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/base/retry"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/internal/server/replica"
@@ -79,12 +80,12 @@ func (s *session) admitTarget(ctx context.Context) (err error) {
 	}
 	for i, c := range s.control.conns {
 		target, err := c.info.Target()
-		switch all := rdb.Targets(); {
+		switch {
 		case err != nil:
 			return fault.Data(err)
 		case !c.info.IsPrimary() && !s.retries:
 			return fault.Dataf("the target %v is a replica of %s:%s; give its primary", c.node, c.info["master_host"], c.info["master_port"])
-		case i == 0 || slices.Index(all, target) < slices.Index(all, s.release):
+		case i == 0 || c.line < release.Of(s.release):
 			s.release = target
 		}
 	}

@@ -164,7 +164,7 @@ func (a *applier) shortlist(spec *command.Spec, args, keys [][]byte, lastDB int)
 	}
 	if bringsTime && err == nil {
 		name := a.Adjustments.Name(new([]byte), keys[len(keys)-1])
-		err = lists.held[a.target.shardOf(name)].addOnce(a.Adjustments.DB(lastDB), name)
+		err = lists.held[a.target.ShardOf(name)].addOnce(a.Adjustments.DB(lastDB), name)
 	}
 	return err
 }

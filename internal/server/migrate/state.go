@@ -128,7 +128,7 @@ const (
 
 // provesPositions reports whether the position can be set in one transaction with the writes.
 func (t *target) provesPositions() (bool, error) {
-	if t.inCluster() {
+	if t.InCluster() {
 		return false, nil
 	}
 	r, err := t.conns[0].Ask("EVAL", "return "+errorCount, "0")

@@ -35,9 +35,9 @@ type target struct {
 
 func (t *topology) connect(ctx context.Context) (*target, error) {
 	connected := &target{topology: t}
-	for i, shard := range t.shards {
+	for i, shard := range t.Shards {
 		n := 0
-		for t.shardOf([]byte(ledgerPrefix+strconv.Itoa(n))) != i {
+		for t.ShardOf([]byte(ledgerPrefix+strconv.Itoa(n))) != i {
 			n++
 		}
 		connected.ledgers = append(connected.ledgers, ledgerPrefix+strconv.Itoa(n))
@@ -65,7 +65,7 @@ func (t *target) refreshInfo() (err error) {
 	return err
 }
 
-func (t *target) connOf(key string) *conn { return t.conns[t.shardOf([]byte(key))] }
+func (t *target) connOf(key string) *conn { return t.conns[t.ShardOf([]byte(key))] }
 
 // onKey runs a command on one of the keys that sync keeps for itself.
 func (t *target) onKey(name, key string, args ...string) (live.Reply, error) {
@@ -161,7 +161,7 @@ func (t *target) refuseSource(source []live.Info) error {
 func (t *target) incarnation() string {
 	var ids strings.Builder
 	for i, c := range t.conns {
-		fmt.Fprint(&ids, c.info["run_id"], c.info["master_replid"], t.shards[i].Slots)
+		fmt.Fprint(&ids, c.info["run_id"], c.info["master_replid"], t.Shards[i].Slots)
 	}
 	return strconv.FormatUint(xxh3.HashString(ids.String()), 16)
 }
@@ -191,7 +191,7 @@ var errTargetMoved = errors.New("the target has failed over, or has moved slots"
 // checkPlace fails if other servers now take the target's writes. It leaves a failure to answer to the links.
 func (t *topology) checkPlace(ctx context.Context) error {
 	shards, err := t.presentShards(ctx)
-	if err == nil && !slices.EqualFunc(shards, t.shards, func(a, b live.Shard) bool { return a.Primary() == b.Primary() && sameSlots(a, b) }) {
+	if err == nil && !slices.EqualFunc(shards, t.Shards, func(a, b live.Shard) bool { return a.Primary() == b.Primary() && sameSlots(a, b) }) {
 		return errTargetMoved
 	}
 	return nil

@@ -138,7 +138,7 @@ func (s *session) compareValues(ctx context.Context, conns sourceConns, lists *s
 					return fmt.Errorf("%w: %v is not as on the source", ErrOtherWriter, k)
 				}
 				replaced.Add(1)
-				if err := lists.held[t.shardOf([]byte(k.name))].add(k.db, []string{k.name}); err != nil {
+				if err := lists.held[t.ShardOf([]byte(k.name))].add(k.db, []string{k.name}); err != nil {
 					return err
 				}
 				return s.copyWhole(c, db, names[i], t, k)

@@ -31,7 +31,7 @@ var writeCommands = sync.OnceValue(func() map[string]bool {
 })
 
 func changesLibraries(subcommand []byte) bool {
-	return isAny(subcommand, "LOAD", "DELETE", "FLUSH", "RESTORE")
+	return command.IsAny(subcommand, "LOAD", "DELETE", "FLUSH", "RESTORE")
 }
 
 // countWrites returns how many write commands a server runs for some that the sync sends.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/aof"
 	"github.com/rdbtool/rdbtool/internal/command"
+	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -62,30 +63,26 @@ func (f readerFunc) Read(p []byte) (int, error) { return f(p) }
 
 // holdsNoData is true of what servers, clusters and hosted servers tell their replicas besides the writes.
 func holdsNoData(args [][]byte) bool {
-	if isAny(args[0], "CLUSTER") {
-		return len(args) < 2 || !isAny(args[1], "FLUSHSLOT")
+	if command.IsAny(args[0], "CLUSTER") {
+		return len(args) < 2 || !command.IsAny(args[1], "FLUSHSLOT")
 	}
-	return isAny(args[0], "PING", "REPLCONF", "PUBLISH", "SPUBLISH", "OPINFO")
+	return command.IsAny(args[0], "PING", "REPLCONF", "PUBLISH", "SPUBLISH", "OPINFO")
 }
 
-func isAny(word []byte, names ...string) bool {
-	for _, name := range names {
-		if command.IsWord(word, name) {
-			return true
-		}
-	}
-	return false
-}
-
-// DroppedSlots returns the first and last slots of each range, if the command drops slots.
-func DroppedSlots(spec *command.Spec, args [][]byte) (bounds [][]byte) {
+// DroppedSlots returns nil unless the command drops slots.
+func DroppedSlots(spec *command.Spec, args [][]byte) (ranges []live.SlotRange) {
+	var bounds [][]byte
 	switch {
 	case spec.Name == "CLUSTER FLUSHSLOT" && len(args) >= 3:
-		return [][]byte{args[2], args[2]}
+		bounds = [][]byte{args[2], args[2]}
 	case spec.Name == "TRIMSLOTS" && len(args) >= 5:
-		return args[3:]
+		bounds = args[3:]
 	}
-	return nil
+	for ; len(bounds) >= 2; bounds = bounds[2:] {
+		first, last, _ := command.ParseIntPair(bounds[0], bounds[1]) // the server has accepted them
+		ranges = append(ranges, live.SlotRange{First: int(first), Last: int(last)})
+	}
+	return ranges
 }
 
 // WithStandardName undoes a rename: a server sends each command under the name that the client used.
@@ -114,20 +111,20 @@ func WithExpiryTime(args [][]byte, now func() time.Time) [][]byte {
 		return milliseconds
 	}
 	switch name := args[0]; {
-	case len(args) == 3 && isAny(name, "EXPIRE", "PEXPIRE"):
-		return [][]byte{[]byte("PEXPIREAT"), args[1], expiry(args[2], unit(isAny(name, "EXPIRE")))}
-	case len(args) == 4 && isAny(name, "SETEX", "PSETEX"):
-		return [][]byte{[]byte("SET"), args[1], args[3], []byte("PXAT"), expiry(args[2], unit(isAny(name, "SETEX")))}
-	case len(args) >= 5 && isAny(name, "SET"):
+	case len(args) == 3 && command.IsAny(name, "EXPIRE", "PEXPIRE"):
+		return [][]byte{[]byte("PEXPIREAT"), args[1], expiry(args[2], unit(command.IsAny(name, "EXPIRE")))}
+	case len(args) == 4 && command.IsAny(name, "SETEX", "PSETEX"):
+		return [][]byte{[]byte("SET"), args[1], args[3], []byte("PXAT"), expiry(args[2], unit(command.IsAny(name, "SETEX")))}
+	case len(args) >= 5 && command.IsAny(name, "SET"):
 		// A condition was met, or the command would not have been sent.
-		for i := 3; i < len(args)-1 && isAny(args[i], "EX", "PX", "NX", "XX", "GET"); i++ {
-			if isAny(args[i], "EX", "PX") {
-				return [][]byte{name, args[1], args[2], []byte("PXAT"), expiry(args[i+1], unit(isAny(args[i], "EX")))}
+		for i := 3; i < len(args)-1 && command.IsAny(args[i], "EX", "PX", "NX", "XX", "GET"); i++ {
+			if command.IsAny(args[i], "EX", "PX") {
+				return [][]byte{name, args[1], args[2], []byte("PXAT"), expiry(args[i+1], unit(command.IsAny(args[i], "EX")))}
 			}
 		}
-	case len(args) >= 4 && isAny(name, "RESTORE", "RESTORE-ASKING") && string(args[2]) != "0":
+	case len(args) >= 4 && command.IsAny(name, "RESTORE", "RESTORE-ASKING") && string(args[2]) != "0":
 		for _, option := range args[4:] {
-			if isAny(option, "ABSTTL") {
+			if command.IsAny(option, "ABSTTL") {
 				return args
 			}
 		}

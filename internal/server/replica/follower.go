@@ -103,21 +103,11 @@ func (f *Follower) Run(ctx context.Context) error {
 // ErrFullSync is in the [LinkError] of a sink that has given up its position.
 var ErrFullSync = errors.New("asking for a full sync")
 
-// Identify returns the server that locate names, and its INFO.
-func Identify(ctx context.Context, locate func(context.Context) (live.Node, error)) (live.Node, live.Info, error) {
-	node, err := locate(ctx)
-	if err != nil {
-		return node, nil, err
-	}
-	info, err := node.Info(ctx)
-	return node, info, err
-}
-
 // attach follows the primary for as long as one link lasts.
 func (f *Follower) attach(ctx context.Context) (err error) {
 	f.asksAgain = false
 	asked := time.Now()
-	node, info, err := Identify(ctx, f.Locate)
+	node, info, err := live.Identify(ctx, f.Locate)
 	if err != nil {
 		return LinkError{err}
 	}

@@ -1,7 +1,6 @@
 package restore
 
 import (
-	"bytes"
 	"fmt"
 	"strconv"
 	"sync"
@@ -53,8 +52,8 @@ func (b *batch) release() {
 type command struct {
 	// name is where the key stands in the batch.
 	name span
-	// pairs is where the keys and values of a group stand, and keys is their number.
-	pairs span
+	// group is where the command for a group stands, and keys is the number of its keys.
+	group span
 	keys  int
 	// memory is what the key will take on the server.
 	memory int64
@@ -76,19 +75,6 @@ const (
 	queued
 	commits
 )
-
-// cutNumber reads a line such as "*3" that this package has written.
-func cutNumber(wire []byte) (int, []byte) {
-	line, rest, _ := bytes.Cut(wire, []byte("\r\n"))
-	n, _ := strconv.Atoi(string(line[1:]))
-	return n, rest
-}
-
-// cutArg reads an argument that this package has written.
-func cutArg(wire []byte) (arg, rest []byte) {
-	size, rest := cutNumber(wire)
-	return rest[:size], rest[size+len("\r\n"):]
-}
 
 type span struct{ start, end int }
 

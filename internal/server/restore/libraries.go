@@ -20,10 +20,7 @@ func (sh *shard) findLibraries(wanted []library, options Options, conflicts *Con
 	} else if held.Failed() {
 		return sh.refusal(Other, "will not list its function libraries: %s", held.Failure)
 	}
-	sh.libraries = map[string]string{}
-	for _, l := range held.Items {
-		sh.libraries[string(l.Field("library_name").Text)] = string(l.Field("library_code").Text)
-	}
+	sh.libraries = held.Libraries()
 	for _, l := range wanted {
 		if code, has := sh.libraries[l.name]; has && code != l.code && !options.KeepLibraries {
 			conflicts.Libraries++

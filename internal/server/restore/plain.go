@@ -16,10 +16,7 @@ import (
 )
 
 // lacksCommand reports whether a reply says that the server, or this user, has no such command.
-func lacksCommand(r live.Reply) bool {
-	text := strings.ToLower(r.Failure)
-	return r.IsUnknownCommand() || strings.Contains(text, "noperm") && strings.Contains(text, "to run the")
-}
+func lacksCommand(r live.Reply) bool { return r.IsUnknownCommand() || r.LacksRight() }
 
 // findTransactions asks whether the shard takes MULTI, and can discard one.
 func (sh *shard) findTransactions() error {
@@ -62,16 +59,10 @@ func (p *plainWriter) commands(e *rdb.Entry, name []byte) (wire []byte, count in
 
 // noteCommands keeps a sample of each kind of command in wire, to try the server with.
 func (n *need) noteCommands(wire []byte) {
-	for len(wire) > 0 {
-		count, rest := cutNumber(wire)
-		name, rest := cutArg(rest)
-		for range count - 1 {
-			_, rest = cutArg(rest)
+	for c := range live.Commands(wire) {
+		if _, known := n.samples[string(c.Name)]; !known && string(c.Name) != "MULTI" && string(c.Name) != "EXEC" {
+			n.addSamples(map[string][]byte{string(c.Name): bytes.Clone(c.Raw)})
 		}
-		if _, known := n.samples[string(name)]; !known && string(name) != "MULTI" && string(name) != "EXEC" {
-			n.addSamples(map[string][]byte{string(name): bytes.Clone(wire[:len(wire)-len(rest)])})
-		}
-		wire = rest
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -123,7 +124,7 @@ func (sh *shard) lookBehindProxy() error {
 		if err != nil {
 			return sh.refusal(Other, "cannot be written for: %v", err)
 		}
-		if i == 0 || isOlder(target, sh.proxy.oldest) {
+		if i == 0 || release.Of(target) < release.Of(sh.proxy.oldest) {
 			sh.info, sh.proxy.oldest = maps.Clone(info), target
 		}
 		room, _ := info.Room()

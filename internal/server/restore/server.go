@@ -6,13 +6,12 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/rdbtool/rdbtool/checksum"
 	"github.com/rdbtool/rdbtool/internal/base/display"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/inspect/memory"
 	"github.com/rdbtool/rdbtool/internal/server/live"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -27,11 +26,9 @@ const (
 // A Server is where data goes: one server, or the primaries of a cluster.
 type Server struct {
 	// Target is the server's release line; in a cluster, that of the oldest shard.
-	Target rdb.Target
-	shards []*shard
-	// bySlot holds the index of each slot's shard. It is nil outside a cluster.
-	bySlot  []int
-	layout  []live.Shard
+	Target  rdb.Target
+	layout  live.Layout
+	shards  []*shard
 	isProxy bool
 }
 
@@ -64,8 +61,7 @@ type shard struct {
 // Connect logs in to the server, or to every primary of its cluster.
 func Connect(ctx context.Context, endpoint *live.Endpoint) (_ *Server, err error) {
 	s := new(Server)
-	nodes, err := s.findPrimaries(ctx, endpoint)
-	if err != nil {
+	if err := s.findLayout(ctx, endpoint); err != nil {
 		return nil, err
 	}
 	defer func() {
@@ -73,8 +69,8 @@ func Connect(ctx context.Context, endpoint *live.Endpoint) (_ *Server, err error
 			s.Close()
 		}
 	}()
-	for i, node := range nodes {
-		sh, err := connectShard(ctx, node, s.isProxy)
+	for i, place := range s.layout.Shards {
+		sh, err := connectShard(ctx, place.Primary(), s.isProxy)
 		if err != nil {
 			return nil, err
 		}
@@ -86,16 +82,11 @@ func Connect(ctx context.Context, endpoint *live.Endpoint) (_ *Server, err error
 		if err != nil {
 			return nil, sh.refusal(Other, "cannot be written for: %v", err)
 		}
-		if i == 0 || isOlder(target, s.Target) {
+		if i == 0 || release.Of(target) < release.Of(s.Target) {
 			s.Target = target
 		}
 	}
 	return s, nil
-}
-
-func isOlder(a, b rdb.Target) bool {
-	all := rdb.Targets()
-	return slices.Index(all, a) < slices.Index(all, b)
 }
 
 func (sh *shard) target() (rdb.Target, error) {
@@ -122,40 +113,30 @@ func connectShard(ctx context.Context, node live.Node, isProxy bool) (*shard, er
 	return sh, nil
 }
 
-func (s *Server) findPrimaries(ctx context.Context, endpoint *live.Endpoint) ([]live.Node, error) {
+func (s *Server) findLayout(ctx context.Context, endpoint *live.Endpoint) error {
 	node, err := endpoint.Node(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	info, err := node.Info(ctx)
 	if s.isProxy = errors.Is(err, live.ErrNoInfo); s.isProxy {
-		return []live.Node{node.AsProxy()}, confirmProxy(ctx, node, err)
+		s.layout = node.AsProxy().Alone()
+		return confirmProxy(ctx, node, err)
+	} else if err != nil {
+		return err
 	}
-	if err != nil || !info.InCluster() {
-		return []live.Node{node}, err
+	if s.layout, err = node.Layout(ctx, info); err != nil {
+		return beforeWriteError{err}
 	}
-	if s.layout, err = node.SteadyShards(ctx); err != nil {
-		return nil, beforeWriteError{err}
-	}
-	s.bySlot = make([]int, checksum.Slots)
-	primaries := make([]live.Node, len(s.layout))
-	for i, sh := range s.layout {
-		primaries[i] = sh.Primary()
-		for _, r := range sh.Slots {
-			for slot := r.First; slot <= r.Last; slot++ {
-				s.bySlot[slot] = i
-			}
-		}
-	}
-	return primaries, nil
+	return nil
 }
 
 // checkLayout fails if slots have begun to move, or have moved, since [Connect].
 func (s *Server) checkLayout(ctx context.Context) error {
-	if s.layout == nil {
+	if !s.layout.InCluster() {
 		return nil
 	}
-	if err := s.shards[0].node.StillSteady(ctx, s.layout); err != nil {
+	if err := s.shards[0].node.StillSteady(ctx, s.layout.Shards); err != nil {
 		return beforeWriteError{err}
 	}
 	return nil
@@ -177,17 +158,10 @@ func (s *Server) String() string {
 			behind = display.Count(int64(n), "server")
 		}
 		return fmt.Sprintf("%s behind the proxy %v (%v)", behind, s.shards[0].node, s.Target)
-	} else if s.bySlot == nil {
+	} else if !s.layout.InCluster() {
 		return fmt.Sprintf("%v (%v)", s.shards[0].node, s.Target)
 	}
 	return fmt.Sprintf("a cluster of %s (%v)", display.Count(int64(len(s.shards)), "shard"), s.Target)
-}
-
-func (s *Server) shardOf(key []byte) int {
-	if s.bySlot == nil {
-		return 0
-	}
-	return s.bySlot[checksum.Slot(key)]
 }
 
 func (s *Server) drain() error {

@@ -52,7 +52,7 @@ func (w *surveyor) key(e *rdb.Entry) error {
 	if err := e.Value.Check(); err != nil {
 		return err
 	}
-	i := w.server.shardOf(e.Key)
+	i := w.server.layout.ShardOf(e.Key)
 	sh, n := w.server.shards[i], &w.own[i]
 	count := n.count(e.DB)
 	count.keys++

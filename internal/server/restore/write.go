@@ -60,7 +60,7 @@ func (t *tally) refuse(describe func() string) {
 
 // Write sends the data. The result says how far it came, after an error too.
 func (p *Plan) Write(ctx context.Context) (Result, error) {
-	evictedBefore, err := p.server.evicted()
+	evictedBefore, err := p.server.Evicted()
 	if err != nil {
 		return Result{}, err
 	}
@@ -82,7 +82,7 @@ func (p *Plan) Write(ctx context.Context) (Result, error) {
 	if errors.Is(context.Cause(running), errGaveUp) && (errors.Is(err, context.Canceled) || errors.Is(err, errGaveUp)) {
 		err = nil // the reason follows
 	}
-	evicted, infoErr := p.server.evicted()
+	evicted, infoErr := p.server.Evicted()
 	if result.Evicted = max(evicted-evictedBefore, 0); result.Evicted > 0 && !p.options.AllowEviction {
 		err = errors.Join(err, &EvictionError{result.Evicted})
 	}
@@ -122,8 +122,8 @@ func (w *writing) run(ctx context.Context) error {
 	return w.sendAgain()
 }
 
-// evicted returns the keys that all shards have evicted since they started.
-func (s *Server) evicted() (keys int64, err error) {
+// Evicted returns the keys that all shards have evicted since they started.
+func (s *Server) Evicted() (keys int64, err error) {
 	for _, sh := range s.shards {
 		infos, err := sh.infos()
 		if err != nil {
@@ -139,7 +139,7 @@ func (s *Server) evicted() (keys int64, err error) {
 func (s *Server) stopOnEviction(ctx context.Context, before int64, stop context.CancelCauseFunc) {
 	for retry.Sleep(ctx, evictionWatch) {
 		// A server that cannot answer fails the writes too.
-		if keys, err := s.evicted(); err == nil && keys > before {
+		if keys, err := s.Evicted(); err == nil && keys > before {
 			stop(errGaveUp)
 		}
 	}
@@ -149,14 +149,14 @@ func (s *Server) stopOnEviction(ctx context.Context, before int64, stop context.
 func (w *writing) send(sh *shard, db int, b *batch) error {
 	var refusal string // within a transaction
 	return b.sendOver(sh.link, func(c command, r live.Reply) {
-		switch isGroup := c.pairs != (span{}); {
+		switch isGroup := c.group != (span{}); {
 		case c.role == queued:
 			refusal = cmp.Or(refusal, r.Failure)
 		case c.role == commits:
 			w.countTransaction(sh, db, c.key, r, refusal)
 			refusal = ""
 		case isGroup && (r.Failed() || r.Number == 0 && w.options.OnConflict != Replace):
-			w.sendLater(resend{sh, db, singly(b.bytes(c.pairs), w.options)})
+			w.sendLater(resend{sh, db, singly(b.bytes(c.group), w.options)})
 		case r.IsNull || r.FailedWith("BUSYKEY"):
 			w.metExisting(db, b.bytes(c.name))
 		case r.Failed():

@@ -1,9 +1,12 @@
 package restore
 
 import (
+	"bytes"
 	"context"
+	"slices"
 
 	"github.com/rdbtool/rdbtool/aof"
+	"github.com/rdbtool/rdbtool/internal/codec/resp"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/rdb"
 )
@@ -52,7 +55,7 @@ func (w *writer) Put(e *rdb.Entry) (err error) {
 	if e.Kind != rdb.KindKey {
 		return nil
 	}
-	i := w.server.shardOf(e.Key)
+	i := w.server.layout.ShardOf(e.Key)
 	sh := w.server.shards[i]
 	if e.HasExpiry && e.Expired(sh.now()) {
 		w.tally.expired.Add(1)
@@ -165,23 +168,20 @@ func (w *writer) endGroup() error {
 	if err != nil {
 		return err
 	}
-	b.wire = aof.AppendArg(aof.AppendHeader(b.wire, 1+2*w.groupKeys), groupCommand(w.options))
 	start := len(b.wire)
-	b.wire = append(b.wire, w.group...)
-	b.commands = append(b.commands, command{pairs: span{start, len(b.wire)}, keys: w.groupKeys})
+	b.wire = append(aof.AppendArg(aof.AppendHeader(b.wire, 1+2*w.groupKeys), groupCommand(w.options)), w.group...)
+	b.commands = append(b.commands, command{group: span{start, len(b.wire)}, keys: w.groupKeys})
 	b.keys += w.groupKeys
 	w.group, w.groupKeys = w.group[:0], 0
 	return nil
 }
 
 // singly returns a SET for each key and value of a group.
-func singly(pairs []byte, options Options) *batch {
-	b := newBatch()
-	for len(pairs) > 0 {
-		key, rest := cutArg(pairs)
-		value, rest := cutArg(rest)
-		b.set(&rdb.Entry{Key: key}, value, options)
-		pairs = rest
+func singly(group []byte, options Options) *batch {
+	b, scan := newBatch(), resp.New(bytes.NewReader(group))
+	_ = scan.Next() // endGroup wrote it
+	for pair := range slices.Chunk(scan.Args[1:], 2) {
+		b.set(&rdb.Entry{Key: pair[0]}, pair[1], options)
 	}
 	return b
 }

@@ -180,13 +180,6 @@ func (all sources) close() {
 	}
 }
 
-func (all sources) files() (paths []string) {
-	for _, src := range all {
-		paths = append(paths, src.Files()...)
-	}
-	return paths
-}
-
 // about is like the function of that name, if there is only one source to blame.
 func (all sources) about(err error) error {
 	if len(all) == 1 {

@@ -87,7 +87,7 @@ func (a *app) refuseTerminal() error {
 // newDest checks that DEST may be written from these sources.
 func (f *destFlags) newDest(ctx context.Context, all sources) (*dest.Dest, error) {
 	options := f.Options
-	options.Sources = all.files()
+	options.Sources = source.FilesOf(all)
 	for _, src := range all {
 		if src.AOF != nil && src.AOF.ManifestPath != "" {
 			options.Prefix = cmp.Or(options.Prefix, src.AOF.Prefix)
@@ -104,7 +104,7 @@ func (f *destFlags) newDest(ctx context.Context, all sources) (*dest.Dest, error
 // newFile checks that a plain file, or standard output if there is no -o, may be written from these sources.
 func (f *destFlags) newFile(ctx context.Context, all sources) (*storage.Output, error) {
 	place := f.Place
-	place.Path, place.Sources = cmp.Or(place.Path, dest.Stdout), all.files()
+	place.Path, place.Sources = cmp.Or(place.Path, dest.Stdout), source.FilesOf(all)
 	return storage.NewFile(ctx, place)
 }
 

@@ -100,7 +100,7 @@ func (a *app) split(ctx context.Context, paths []string, read *readFlags, out *d
 		return nil, err
 	}
 	defer all.close()
-	out.Sources = all.files()
+	out.Sources = source.FilesOf(all)
 	dir, err := storage.NewDir(ctx, out.Place)
 	if err != nil {
 		return nil, err

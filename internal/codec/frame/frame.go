@@ -124,5 +124,5 @@ func Unwrap(wrapper [WrapperSize]byte) (codec Codec, unknown string) {
 // FollowsWrapper reports whether a frame starts in head where a wrapper would end, whatever has become of that.
 func FollowsWrapper(head []byte) bool {
 	rest := head[min(len(head), WrapperSize):]
-	return bytes.HasPrefix(rest, []byte("\x04\x22\x4d\x18")) || bytes.HasPrefix(rest, []byte("\x28\xb5\x2f\xfd"))
+	return bytes.HasPrefix(rest, []byte(lz4Magic)) || bytes.HasPrefix(rest, []byte(zstdMagic))
 }

@@ -46,8 +46,7 @@ func Recognize(head []byte) bool {
 	if len(words) == 0 || !commandName.Match(words[0]) {
 		return false
 	}
-	table, err := command.NewTable(nil)
-	return err == nil && table.Lookup([][]byte{bytes.Trim(words[0], `"'`)}) != nil
+	return command.Standard().Lookup([][]byte{bytes.Trim(words[0], `"'`)}) != nil
 }
 
 var (
@@ -73,11 +72,7 @@ func (l *Lines) Of(command int64) int64 {
 
 // ToRESP writes the commands of r as the AOF of a server that is sent them at a moment, and returns its size. What is wrong with the text is a [*LineError].
 func ToRESP(w io.Writer, r io.Reader, now time.Time) (_ *Lines, size int64, err error) {
-	table, err := command.NewTable(nil)
-	if err != nil {
-		return nil, 0, err
-	}
-	client := session{table: table, now: now, expired: map[string]int64{}}
+	client := session{table: command.Standard(), now: now, expired: map[string]int64{}}
 	in, out := bufio.NewScanner(r), bufio.NewWriterSize(w, 256<<10)
 	in.Buffer(make([]byte, 256<<10), longestLine)
 	var (

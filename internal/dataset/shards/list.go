@@ -12,6 +12,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/fsys/publish"
 	"github.com/rdbtool/rdbtool/internal/storage"
 )
 
@@ -61,13 +62,7 @@ func Marshal(shards []Shard) ([]byte, error) {
 
 // WriteList adds a ListFile to a directory.
 func WriteList(folder storage.Folder, shards []Shard) error {
-	return folder.WriteFile(ListFile, func(w io.Writer) error {
-		text, err := Marshal(shards)
-		if err == nil {
-			_, err = w.Write(text)
-		}
-		return err
-	})
+	return folder.WriteFile(ListFile, publish.Bytes(Marshal(shards)))
 }
 
 // ReadList reads the ListFile of a directory.

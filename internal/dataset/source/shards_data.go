@@ -1,12 +1,14 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"io"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/rdb"
 	"github.com/rdbtool/rdbtool/rewrite"
 )
@@ -27,9 +29,7 @@ func (s *Source) loadShards(ctx context.Context, options rewrite.Options) (*Data
 
 // joined returns the entries of all shards, one after the other, with the newest of their versions and times.
 func (s *Source) joined(parts []*Data) *Data {
-	newest := slices.MaxFunc(parts, func(a, b *Data) int {
-		return slices.Index(rdb.Targets(), a.Target) - slices.Index(rdb.Targets(), b.Target)
-	})
+	newest := slices.MaxFunc(parts, func(a, b *Data) int { return cmp.Compare(release.Of(a.Target), release.Of(b.Target)) })
 	d := &Data{Source: s, Header: newest.Header, Target: newest.Target, parts: parts}
 	for _, part := range parts {
 		if part.WrittenAt().After(d.Header.WrittenAt) {

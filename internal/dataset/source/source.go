@@ -376,20 +376,25 @@ func (s *Source) pass(ctx context.Context) (io.Reader, error) {
 func (s *Source) InArchive() bool { return s.archive != nil }
 
 // Files returns the paths that an output must keep clear of.
-func (s *Source) Files() (paths []string) {
+func (s *Source) Files() []string {
 	if s.archive != nil {
 		return []string{s.archive.Root()}
 	}
 	if s.IsServer || s.Shards != nil {
-		for _, shard := range s.Shards {
-			paths = append(paths, shard.Files()...)
-		}
-		return paths
+		return FilesOf(s.Shards)
 	}
 	if s.AOF != nil && s.AOF.ManifestPath != "" {
 		return s.AOF.Files()
 	}
 	return []string{s.Path}
+}
+
+// FilesOf returns the [Source.Files] of several.
+func FilesOf(all []*Source) (paths []string) {
+	for _, s := range all {
+		paths = append(paths, s.Files()...)
+	}
+	return paths
 }
 
 // Close releases the source. It was only read, so nothing can be lost.

@@ -4,11 +4,13 @@
 package prepare
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/release"
 	"github.com/rdbtool/rdbtool/internal/pipeline"
 	"github.com/rdbtool/rdbtool/internal/pipeline/duplicate"
 	"github.com/rdbtool/rdbtool/internal/pipeline/selection"
@@ -99,9 +101,7 @@ func (s *Stream) chooseTarget() error {
 		for _, d := range s.inputs {
 			candidates = append(candidates, d.Target)
 		}
-		slices.SortStableFunc(candidates, func(a, b rdb.Target) int {
-			return slices.Index(rdb.Targets(), b) - slices.Index(rdb.Targets(), a)
-		})
+		slices.SortStableFunc(candidates, func(a, b rdb.Target) int { return cmp.Compare(release.Of(b), release.Of(a)) })
 		i := slices.IndexFunc(candidates, s.loadsAll)
 		if i < 0 {
 			return ErrNoCommonTarget

@@ -134,9 +134,7 @@ func (c *cluster) writeShards(nodes []split.Shard) (err error) {
 		return name == shards.ListFile || shards.IsName(name) && strings.HasSuffix(name, ".rdb")
 	}
 	if place.Path != "" {
-		for _, src := range c.sources {
-			place.Sources = append(place.Sources, src.Files()...)
-		}
+		place.Sources = append(place.Sources, source.FilesOf(c.sources)...)
 		if dir, err = storage.NewDir(c.ctx, place); err != nil {
 			return err
 		}

@@ -44,9 +44,7 @@ func (r *run) writeWithNotes(result string, write func() error) (err error) {
 
 // placeBeside returns a free name beside an output.
 func (r *run) placeBeside(output, suffix string) (place storage.Place, err error) {
-	for _, src := range r.sources {
-		place.Sources = append(place.Sources, src.Files()...)
-	}
+	place.Sources = source.FilesOf(r.sources)
 	place.Path, err = storage.FreeName(r.ctx, output, "", suffix)
 	return place, err
 }

@@ -249,12 +249,13 @@ func TestFollowerStartsOverOnAAOFThatIsNotTheServers(t *testing.T) {
 	opts := FollowOptions{KeepFor: time.Hour}
 	r := follow(t, urlOf(primary), dir, opts).await("following", 1)
 	stray := string(testserver.AppendCommand(nil, "SET", "stray", "1"))
+	r.catchUp(primary, dir)
+	r.stop()
 	for i, c := range []struct {
 		appended string
 		busy     bool
-	}{{stray, true}, {stray, false}, {"garbage", false}} {
-		r.catchUp(primary, dir)
-		r.stop()
+		says     string
+	}{{stray, true, "did not send"}, {stray, false, "did not send"}, {"garbage", false, "cannot be compared"}} {
 		path := lastFile(t, dir).Path
 		text, err := os.ReadFile(path)
 		noErrors(t, err, os.WriteFile(path, append(text, c.appended...), 0o600))
@@ -265,12 +266,13 @@ func TestFollowerStartsOverOnAAOFThatIsNotTheServers(t *testing.T) {
 		r.until("a new generation", func() bool {
 			return strings.Contains(r.said()[strings.Index(r.said(), "full sync from"):], "following")
 		})
+		r.await(c.says, 1).catchUp(primary, dir)
+		r.stop() // or its temporary files may go while the directory is copied
 		wantState(t, primary.State(), primary.Kind, dir)
 		if kept, _ := os.ReadFile(filepath.Join(generations(t, dir)[i], filepath.Base(path))); !strings.HasSuffix(string(kept), c.appended) {
 			t.Errorf("the old AOF was not kept: %q", kept)
 		}
 	}
-	r.await("cannot be compared", 1).stop()
 }
 
 func TestFollowerOfAReplicaKnowsTheDatabase(t *testing.T) {

@@ -44,6 +44,12 @@ func ExampleWriter() {
 	// [EXEC]
 }
 
+func ExampleParseFsyncPolicy() {
+	policy, err := aof.ParseFsyncPolicy("no") // as appendfsync has it
+	fmt.Println(policy == aof.FsyncNo, err)
+	// Output: true <nil>
+}
+
 func ExampleStore() {
 	dir, err := os.MkdirTemp("", "example")
 	if err != nil {

@@ -1,144 +1,104 @@
 package keyspace
 
-import (
-	"math/bits"
-	"slices"
-)
-
-// chain is a long sequence that lies in blocks. It knows how many elements each block has, and so finds
-// the block of a rank. The zero value is empty.
+// chain is a long sequence that lies in blocks, and those in rows. So a block that comes or goes in the
+// middle moves only the others of its row. The zero value is empty.
 type chain[B any] struct {
-	// links is the end of room, whose start is free for blocks that are added in front.
-	links, room []link[B]
-	count       int
-	// sums is a Fenwick tree of the counts. It is emptied when a block comes or goes, and built again for
-	// a rank that is far from both ends.
-	sums []int
+	// rows has no row without blocks, unless that is the only one.
+	rows   row[row[B]]
+	blocks int
 }
 
-type link[B any] struct {
-	block B
-	count int
+const rowLen = 256
+
+// place is where an element is: its row, its block in that, and its position there. The end is position 0
+// of the block after the last. A place lasts until a block comes or goes.
+type place struct{ row, number, at int }
+
+func (c *chain[B]) len() int { return c.rows.count }
+
+func (c *chain[B]) row(number int) *row[B] { return &c.rows.links[number].block }
+func (c *chain[B]) link(p place) *link[B]  { return &c.row(p.row).links[p.number] }
+func (c *chain[B]) block(p place) *B       { return &c.link(p).block }
+
+func (c *chain[B]) end() place {
+	if c.blocks == 0 {
+		return place{}
+	}
+	return place{row: len(c.rows.links) - 1, number: len(c.rows.last().links)}
 }
 
-// nearEnd is how many blocks are quicker to walk past than to sum up.
-const nearEnd = 4
+// next returns the start of the block after that of p.
+func (c *chain[B]) next(p place) place {
+	if p.number+1 == len(c.row(p.row).links) && p.row+1 < len(c.rows.links) {
+		return place{row: p.row + 1}
+	}
+	return place{row: p.row, number: p.number + 1}
+}
 
-func (c *chain[B]) block(number int) *B { return &c.links[number].block }
+// previous returns the end of the block before that of p.
+func (c *chain[B]) previous(p place) place {
+	if p.number == 0 {
+		p = place{row: p.row - 1, number: len(c.row(p.row - 1).links)}
+	}
+	p.number--
+	p.at = c.link(p).count
+	return p
+}
 
-// grown notes that a block has so many more elements.
-func (c *chain[B]) grown(number, by int) {
-	c.links[number].count += by
-	c.count += by
-	for i := number; i < len(c.sums); i |= i + 1 {
-		c.sums[i] += by
+func (c *chain[B]) find(rank int) (p place) {
+	p.row, rank = c.rows.find(rank)
+	p.number, p.at = c.row(p.row).find(rank)
+	return p
+}
+
+func (c *chain[B]) rank(p place) int {
+	if c.blocks == 0 {
+		return 0
+	}
+	return c.rows.rankOf(p.row) + c.row(p.row).rankOf(p.number) + p.at
+}
+
+// grown notes that the block of p has so many more elements, and removes it if it has none.
+func (c *chain[B]) grown(p place, by int) {
+	r := c.row(p.row)
+	r.grown(p.number, by)
+	c.rows.grown(p.row, by)
+	if r.links[p.number].count == 0 {
+		r.drop(p.number)
+		if c.blocks--; len(r.links) == 0 && c.blocks > 0 {
+			c.rows.drop(p.row)
+		}
 	}
 }
 
-// add puts a block before the one that has the number.
-func (c *chain[B]) add(number int, block B, count int) {
-	n := len(c.links)
-	front := cap(c.room) - cap(c.links)
-	atFront := number < n/2
-	if atFront && front == 0 || !atFront && n == cap(c.links) {
-		front = n/8 + 1
-		c.room = make([]link[B], n+2*front)
-		c.links = c.room[front:][:copy(c.room[front:], c.links)]
+// add puts a block before that of p, and returns its start.
+func (c *chain[B]) add(p place, block B, count int) place {
+	if len(c.rows.links) == 0 {
+		c.rows.add(0, row[B]{}, 0)
 	}
-	if atFront {
-		c.links = c.room[front-1:][:n+1]
-		copy(c.links, c.links[1:number+1])
-		c.links[number] = link[B]{block, count}
-	} else {
-		c.links = slices.Insert(c.links, number, link[B]{block, count})
-	}
-	c.count, c.sums = c.count+count, c.sums[:0]
-}
-
-// dropEmpty removes the blocks without elements from a half-open range of numbers.
-func (c *chain[B]) dropEmpty(from, to int) {
-	kept := from + len(slices.DeleteFunc(c.links[from:to], func(l link[B]) bool { return l.count == 0 }))
-	switch gone := to - kept; {
-	case gone == 0:
-		return
-	case kept < len(c.links)-to:
-		copy(c.links[gone:], c.links[:kept])
-		clear(c.links[:gone])
-		c.links = c.links[gone:]
-	default:
-		c.links = slices.Delete(c.links, kept, to)
-	}
-	c.sums = c.sums[:0]
-}
-
-// find returns the block of the element with a rank, and its position there.
-func (c *chain[B]) find(rank int) (number, at int) {
-	at, fromEnd := rank, c.count-rank
-	for i := range min(nearEnd, len(c.links)) {
-		back := len(c.links) - 1 - i
-		switch {
-		case at < c.links[i].count:
-			return i, at
-		case fromEnd <= c.links[back].count:
-			return back, c.links[back].count - fromEnd
-		}
-		at, fromEnd = at-c.links[i].count, fromEnd-c.links[back].count
-	}
-	sums := c.summed()
-	for step := 1 << (bits.Len(uint(len(sums))) - 1); step > 0; step /= 2 {
-		if i := number + step - 1; i < len(sums) && sums[i] <= rank {
-			number, rank = number+step, rank-sums[i]
+	if r := c.row(p.row); len(r.links) == rowLen {
+		const half = rowLen / 2
+		upper := newRow(r.links[half:])
+		*r = newRow(r.links[:half])
+		c.rows.grown(p.row, -upper.count)
+		c.rows.add(p.row+1, upper, upper.count)
+		if p.number > half {
+			p = place{row: p.row + 1, number: p.number - half}
 		}
 	}
-	return number, rank
-}
-
-// rankOf returns the number of elements before a block, which may be the one after the last.
-func (c *chain[B]) rankOf(number int) (rank int) {
-	switch {
-	case number <= nearEnd:
-		for i := range number {
-			rank += c.links[i].count
-		}
-	case number >= len(c.links)-nearEnd:
-		rank = c.count
-		for i := number; i < len(c.links); i++ {
-			rank -= c.links[i].count
-		}
-	default:
-		for sums := c.summed(); number > 0; number &= number - 1 {
-			rank += sums[number-1]
-		}
-	}
-	return rank
-}
-
-func (c *chain[B]) summed() []int {
-	if len(c.sums) == 0 {
-		for i := range c.links {
-			c.sums = append(c.sums, c.links[i].count)
-		}
-		for i, sum := range c.sums {
-			if parent := i | (i + 1); parent < len(c.sums) {
-				c.sums[parent] += sum
-			}
-		}
-	}
-	return c.sums
+	c.row(p.row).add(p.number, block, count)
+	c.rows.grown(p.row, count)
+	c.blocks++
+	return place{row: p.row, number: p.number}
 }
 
 // cut removes a half-open range of ranks. It has remove take its share out of each block, even all of it.
 func (c *chain[B]) cut(from, to int, remove func(block *B, from, to int)) {
-	if from >= to {
-		return
+	for from < to {
+		p := c.find(from)
+		n := min(to-from, c.link(p).count-p.at)
+		remove(c.block(p), p.at, p.at+n)
+		c.grown(p, -n)
+		to -= n
 	}
-	first, at := c.find(from)
-	number := first
-	for left := to - from; left > 0; number, at = number+1, 0 {
-		n := min(left, c.links[number].count-at)
-		remove(c.block(number), at, at+n)
-		c.grown(number, -n)
-		left -= n
-	}
-	c.dropEmpty(first, number)
 }

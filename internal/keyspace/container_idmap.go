@@ -17,7 +17,7 @@ type idItem[V any] struct {
 
 func before(a, b rdb.StreamID) bool { return a.Ms < b.Ms || a.Ms == b.Ms && a.Seq < b.Seq }
 
-func (m *idMap[V]) len() int { return m.items.count }
+func (m *idMap[V]) len() int { return m.items.len() }
 
 func (m *idMap[V]) seek(id rdb.StreamID) (p place, found bool) {
 	p = m.items.search(func(item *idItem[V]) bool { return !before(item.id, id) })

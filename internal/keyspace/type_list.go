@@ -20,60 +20,44 @@ type longList struct {
 }
 
 func (l *list) clone() object {
-	if l.long == nil {
+	q := l.long
+	if q == nil {
 		return &list{packed: listBlock{slices.Clone(l.packed.packing)}}
 	}
-	twin := &longList{size: l.long.size}
-	for number, link := range l.long.links {
-		twin.add(number, listBlock{slices.Clone(link.block.packing)}, link.count)
+	twin := &longList{size: q.size}
+	for p := (place{}); p != q.end(); p = q.next(p) {
+		twin.add(twin.end(), listBlock{slices.Clone(q.block(p).packing)}, q.link(p).count)
 	}
 	return &list{long: twin}
 }
 
 func (l *list) len() int {
 	if l.long != nil {
-		return l.long.count
+		return l.long.len()
 	}
 	return l.packed.len()
 }
 
-func (l *list) blocks() int {
-	if l.long != nil {
-		return len(l.long.links)
-	}
-	return 1
-}
-
-func (l *list) block(number int) *listBlock {
-	if l.long != nil {
-		return l.long.block(number)
-	}
-	return &l.packed
-}
-
-func (l *list) itemAt(i int) item {
+// find returns the block of the element at position i, and its position there.
+func (l *list) find(i int) (listBlock, int) {
 	if l.long == nil {
-		return l.packed.at(i)
+		return l.packed, i
 	}
-	number, at := l.long.find(i)
-	return l.long.block(number).at(at)
+	p := l.long.find(i)
+	return *l.long.block(p), p.at
 }
 
-func (l *list) at(i int) []byte { return l.itemAt(i).text(nil) }
+func (l *list) at(i int) []byte { return listBlock.at(l.find(i)).text(nil) }
 
 func (l *list) all() iter.Seq[[]byte] { return l.between(0, l.len(), new(numerals)) }
 
 // between yields the elements of a half-open range of positions.
 func (l *list) between(from, to int, digits *numerals) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		number, first, left := 0, from, to-from
-		if l.long != nil && left > 0 {
-			number, first = l.long.find(from)
-		}
-		for ; left > 0; number, first = number+1, 0 {
-			b := *l.block(number)
+		for i := from; i < to; {
+			b, first := l.find(i)
 			heads, at := b.heads()[first:], b.offset(first)
-			heads = heads[:min(len(heads), left)]
+			heads = heads[:min(len(heads), to-i)]
 			for _, head := range heads {
 				var it item
 				it, at = b.after(at, head)
@@ -81,7 +65,7 @@ func (l *list) between(from, to int, digits *numerals) iter.Seq[[]byte] {
 					return
 				}
 			}
-			left -= len(heads)
+			i += len(heads)
 		}
 	}
 }
@@ -105,56 +89,57 @@ func (l *list) insertItem(i int, it item) {
 		}
 		// The packing may be on loan.
 		long := &longList{size: len(l.packed.packing)}
-		long.add(0, listBlock{slices.Clone(l.packed.packing)}, l.len())
+		long.add(place{}, listBlock{slices.Clone(l.packed.packing)}, l.len())
 		*l = list{long: long}
 	}
 	q := l.long
-	number, at := q.makeRoom(i, it)
-	b := q.block(number)
+	p := q.makeRoom(i, it)
+	b := q.block(p)
 	q.size -= len(b.packing)
-	if need := b.end() + 1 + it.sizeInList(); need > cap(b.packing) && len(q.links) > nearEnd {
+	if need := b.end() + 1 + it.sizeInList(); need > cap(b.packing) && q.blocks > nearEnd {
 		// So long a list can spare the room, and its blocks come to about one size.
-		if room := min(32*need, q.size/(len(q.links)-1), listBlockBytes); room > need {
+		if room := min(32*need, q.size/(q.blocks-1), listBlockBytes); room > need {
 			b.packing = append(newPacking(room), b.packing...)
 		}
 	}
-	b.insert(at, it)
+	b.insert(p.at, it)
 	q.size += len(b.packing)
-	q.grown(number, 1)
+	q.grown(p, 1)
+	l.tidy()
 }
 
 // makeRoom returns the place for an item at position i, in a block that takes it.
-func (q *longList) makeRoom(i int, it item) (number, at int) {
-	switch last := len(q.links) - 1; {
-	case i == q.count:
-		number, at = last, q.links[last].count
+func (q *longList) makeRoom(i int, it item) (p place) {
+	switch {
+	case i == q.len():
+		p = q.previous(q.end())
 	case i > 0:
-		number, at = q.find(i - 1)
-		at++
+		p = q.find(i - 1)
+		p.at++
 	}
-	b := q.block(number)
+	b := q.block(p)
 	if b.takes(it) {
-		return number, at
+		return p
 	}
-	if count := b.len(); at > 0 && at < count {
+	if count := b.len(); p.at > 0 && p.at < count {
 		rest := listBlock{slices.Clone(b.packing)}
-		rest.remove(0, at)
-		b.remove(at, count)
+		rest.remove(0, p.at)
+		b.remove(p.at, count)
 		q.size += firstItem
-		q.grown(number, at-count)
-		q.add(number+1, rest, count-at)
+		q.grown(p, p.at-count)
+		q.add(q.next(p), rest, count-p.at)
 		return q.makeRoom(i, it)
 	}
 	if cap(b.packing) > len(b.packing)+len(b.packing)/4 {
 		b.packing = slices.Clone(b.packing)
 	}
-	if at > 0 {
-		number++
+	if p.at > 0 {
+		p = q.next(p)
 	}
-	if number == len(q.links) || !q.block(number).takes(it) {
-		q.add(number, listBlock{}, 0)
+	if p == q.end() || !q.block(p).takes(it) {
+		return q.add(p, listBlock{}, 0)
 	}
-	return number, 0
+	return p
 }
 
 // remove removes a half-open range of positions.
@@ -164,7 +149,7 @@ func (l *list) remove(from, to int) {
 		return
 	}
 	l.long.cut(from, to, l.long.removeFrom)
-	l.shrink()
+	l.tidy()
 }
 
 func (q *longList) removeFrom(b *listBlock, from, to int) {
@@ -177,13 +162,24 @@ func (q *longList) removeFrom(b *listBlock, from, to int) {
 	q.size += len(b.packing)
 }
 
-// shrink leaves the long form if one block is enough.
-func (l *list) shrink() {
-	switch len(l.long.links) {
-	case 0:
+// tidy leaves the long form if one block is enough, and packs the elements anew once splits and removals
+// have left the blocks mostly empty. That at least halves their number, so its cost is in step with theirs.
+func (l *list) tidy() {
+	switch q := l.long; {
+	case q.blocks == 0:
 		*l = list{}
-	case 1:
-		*l = list{packed: *l.long.block(0)}
+	case q.blocks == 1:
+		*l = list{packed: *q.block(place{})}
+	case q.blocks > 4*(1+q.len()/listBlockLen+q.size/listBlockBytes):
+		l.repack()
+	}
+}
+
+func (l *list) repack() {
+	thin := *l
+	*l = list{}
+	for element := range thin.between(0, thin.len(), &numerals{reused: true}) {
+		l.push(element, right)
 	}
 }
 
@@ -199,7 +195,7 @@ func (l *list) drop(from side, count int) {
 // move takes an element from one end and pushes it on a list, which may be the same.
 func (l *list) move(from side, destination *list, to side) {
 	var room [longHead]byte
-	it := l.itemAt(l.index(from, 0))
+	it := listBlock.at(l.find(l.index(from, 0)))
 	moved := item{it.head, append(room[:0], it.body...)}
 	l.drop(from, 1)
 	destination.insertItem(to.position(0, destination.len()+1), moved)
@@ -211,16 +207,17 @@ func (l *list) replace(i int, element []byte) {
 }
 
 // positionsOf returns those of up to limit copies of element, starting from one end.
-func (l *list) positionsOf(element []byte, from side, limit uint64) (positions []int) {
-	return l.positionsWithin(l.len(), element, from, limit)
+func (l *list) positionsOf(element []byte, from side, limit uint64) []int {
+	return l.appendPositions(nil, l.len(), element, from, limit)
 }
 
-// positionsWithin is positionsOf among so many elements at that end.
-func (l *list) positionsWithin(reach int, element []byte, from side, limit uint64) (positions []int) {
+// appendPositions is positionsOf among so many elements at that end, for an empty slice.
+func (l *list) appendPositions(positions []int, reach int, element []byte, from side, limit uint64) []int {
 	var room [8]byte
-	wanted, passed := itemOf(element, &room), 0
-	for distance := 0; passed < min(reach, l.len()) && uint64(len(positions)) < limit; distance++ {
-		b, found := l.block(from.position(distance, l.blocks())), len(positions)
+	wanted := itemOf(element, &room)
+	for passed := 0; passed < reach && uint64(len(positions)) < limit; {
+		b, _ := l.find(l.index(from, passed))
+		found := len(positions)
 		positions = b.appendMatches(positions, wanted, from, limit-uint64(found))
 		for i, at := range positions[found:] {
 			away := passed + from.position(at, b.len())
@@ -235,32 +232,14 @@ func (l *list) positionsWithin(reach int, element []byte, from side, limit uint6
 }
 
 // removeEqual removes up to limit copies of element, starting from one end, and returns how many.
-func (l *list) removeEqual(element []byte, from side, limit uint64) (removed int) {
-	var room [8]byte
+func (l *list) removeEqual(element []byte, from side, limit uint64) int {
 	var few [8]int
-	wanted, blocks, distance := itemOf(element, &room), l.blocks(), 0
-	for ; distance < blocks && uint64(removed) < limit; distance++ {
-		number := from.position(distance, blocks)
-		b := l.block(number)
-		matches := b.appendMatches(few[:0], wanted, from, limit-uint64(removed))
-		slices.Sort(matches)
-		for _, at := range slices.Backward(matches) {
-			if l.long == nil {
-				b.remove(at, at+1)
-			} else {
-				l.long.removeFrom(b, at, at+1)
-				l.long.grown(number, -1)
-			}
-		}
-		removed += len(matches)
+	positions := l.appendPositions(few[:0], l.len(), element, from, limit)
+	if from == left {
+		slices.Reverse(positions)
 	}
-	if l.long != nil {
-		first := 0
-		if from == right {
-			first = blocks - distance
-		}
-		l.long.dropEmpty(first, first+distance)
-		l.shrink()
+	for _, i := range positions {
+		l.remove(i, i+1)
 	}
-	return removed
+	return len(positions)
 }

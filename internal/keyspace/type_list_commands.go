@@ -210,7 +210,7 @@ func lpos(c *call) (err error) {
 	skip, wanted := max(rank, -rank)-1, cmp.Or(max(count, -count), math.MaxInt64)
 	if l != nil {
 		within := int(min(cmp.Or(reach, math.MaxInt64), int64(l.len())))
-		found = l.positionsWithin(within, c.args[2], side(rank < 0), uint64(skip)+uint64(wanted))
+		found = l.appendPositions(nil, within, c.args[2], side(rank < 0), uint64(skip)+uint64(wanted))
 		found = found[min(skip, int64(len(found))):]
 	}
 	if count >= 0 {

@@ -135,10 +135,14 @@ func (z *zset) placeOfScore(low float64) (p place) {
 		}
 		return step & -mask
 	}
-	links := z.order.links
-	if len(links) == 0 || links[len(links)-1].block.last.score < low {
+	rows := &z.order.rows
+	if z.order.blocks == 0 || rows.last().last().last.score < low {
 		return z.order.end()
 	}
+	for left := len(rows.links); left > 1; left -= left / 2 {
+		p.row += ifBelow(z.order.row(p.row+left/2-1).last().last.score, left/2)
+	}
+	links := z.order.row(p.row).links
 	for left := len(links); left > 1; left -= left / 2 {
 		p.number += ifBelow(links[p.number+left/2-1].block.last.score, left/2)
 	}
@@ -170,7 +174,7 @@ func (z *zset) closeGaps() {
 func (z *zset) at(rank int) scored {
 	z.sort()
 	if z.order != nil {
-		m := z.order.value(z.order.placeOf(rank))
+		m := z.order.value(z.order.find(rank))
 		return scored{m.score, z.scores.indexed.name(m.position)}
 	}
 	p := z.scores.packed
@@ -234,7 +238,7 @@ func (z *zset) walk(from, to int, digits *numerals, yield func(member []byte, sc
 	z.sort()
 	if z.order != nil {
 		rank := from
-		for m := range z.order.from(z.order.placeOf(from)) {
+		for m := range z.order.from(z.order.find(from)) {
 			var member []byte
 			if !digits.skipped {
 				member = z.scores.indexed.name(m.position)

@@ -92,7 +92,12 @@ func (q *sortQuery) arrange(c *call, r *record) ([][]byte, error) {
 		if q.Unsorted { // A set has no order of its own, so a server gives it a repeatable one.
 			q.Unsorted, q.Alpha, q.By = false, true, nil
 		}
-		return q.sort(c, inStoredOrder(s))
+		// Ties keep the order in which the members lie, which for a small set is a server's.
+		members := make([][]byte, 0, s.len())
+		for member := range s.all() {
+			members = append(members, member)
+		}
+		return q.sort(c, members)
 	}
 	n, between, err := ranked(r)
 	if err != nil {
@@ -108,22 +113,6 @@ func (q *sortQuery) arrange(c *call, r *record) ([][]byte, error) {
 	elements := between(n-to, n-from)
 	slices.Reverse(elements)
 	return elements, nil
-}
-
-// inStoredOrder lists a set as a server holds a small one, which is the order that ties keep.
-func inStoredOrder(s *set) [][]byte {
-	members, integers := make([][]byte, 0, s.len()), true
-	for member := range s.all() {
-		_, err := parseInt(member)
-		members, integers = append(members, member), integers && err == nil
-	}
-	if integers {
-		slices.SortFunc(members, func(a, b []byte) int {
-			x, y, _ := parseIntPair(a, b)
-			return cmp.Compare(x, y)
-		})
-	}
-	return members
 }
 
 // ranked gives the elements of a list or sorted set by position.

@@ -38,6 +38,9 @@ func (e *encoded) decode() (object, error) {
 	case rdb.TypeSet:
 		s := &set{}
 		return s, e.fill(&s.packed, func(el *rdb.Element, room *fillRoom) {
+			if s.len() == 0 && v.Encoding() == rdb.EncodingSetListpack {
+				s.leaveIntset() // A server keeps the order of such a set, even that of integers.
+			}
 			s.put(new(room.seek(&s.members, el.Data)), el.Data, 0, mostMembers)
 		})
 	case rdb.TypeSortedSet:

@@ -212,11 +212,7 @@ func (q *geoQuery) search(rules geo.Rules) []geoMatch {
 		}
 	}
 	if q.order != 0 {
-		sorted := keep
-		if rules == geo.Redis6 {
-			sorted = len(matches)
-		}
-		partsort.Range(matches, 0, sorted, func(a, b geoMatch) int { return q.order * cmp.Compare(a.distance, b.distance) })
+		partsort.Range(matches, 0, keep, func(a, b geoMatch) int { return q.order * cmp.Compare(a.distance, b.distance) })
 	}
 	return matches[:keep]
 }

@@ -127,6 +127,64 @@ func TestListAgreesWithASlice(t *testing.T) {
 	}
 }
 
+func TestThinBlocksOfAListAreJoined(t *testing.T) {
+	const rounds = 2000
+	for name, step := range map[string]func(l *list, round int){
+		"removals": func(l *list, round int) {
+			l.insert(l.len()-1, []byte(strconv.Itoa(round)))
+			l.insert(l.len()-1, make([]byte, listBlockBytes))
+			if round == rounds-1 {
+				l.removeEqual(make([]byte, listBlockBytes), left, math.MaxUint64)
+			}
+		},
+		"splits": func(l *list, round int) { l.insert(listBlockLen-1, []byte(strconv.Itoa(rounds-1-round))) },
+	} {
+		l := &list{}
+		for range listBlockLen - 1 {
+			l.push([]byte("a"), right)
+		}
+		l.push([]byte("end"), right)
+		want := slices.Repeat([]string{"a"}, listBlockLen-1)
+		for round := range rounds {
+			step(l, round)
+			want = append(want, strconv.Itoa(round))
+		}
+		if !slices.EqualFunc(slices.Collect(l.all()), append(want, "end"), func(a []byte, b string) bool { return string(a) == b }) {
+			t.Errorf("%s: other elements", name)
+		}
+		if l.long.blocks > 30 {
+			t.Errorf("%s: %d short elements lie in %d blocks", name, l.len(), l.long.blocks)
+		}
+	}
+}
+
+func TestSortedValuesInManyRowsAgreeWithASlice(t *testing.T) {
+	const size = 5 * rowLen * sortedBlockLen
+	random := rand.New(rand.NewPCG(1, 0))
+	z, want := &zset{}, make([]float64, size)
+	for i, n := range random.Perm(size) {
+		z.set([]byte(strconv.Itoa(n)), float64(n))
+		z.sort()
+		want[i] = float64(i)
+	}
+	for len(want) > 0 {
+		from := random.IntN(len(want))
+		to, score := min(from+1+random.IntN(1<<random.IntN(16)), len(want)), want[from]
+		if z.rankOfScore(score, false) != from || z.search(func(m scored) bool { return m.score >= score }) != from || z.at(from).score != score {
+			t.Fatalf("rank %d of %d does not have the score %v", from, len(want), score)
+		}
+		for rank, got := range z.scoresBetween(from, to) {
+			if got != want[rank] {
+				t.Fatalf("rank %d of %d has the score %v, want %v", rank, len(want), got, want[rank])
+			}
+		}
+		z.removeRanks(from, to)
+		if want = slices.Delete(want, from, to); z.order.len() != len(want) {
+			t.Fatalf("%d ranks, want %d", z.order.len(), len(want))
+		}
+	}
+}
+
 func TestSortedSetAgreesWithASortedSlice(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	scores := []float64{math.Inf(-1), -1 << 55, -129, -0.5, 0, 1, 127, 128, 1<<55 - 4, 1 << 55, 1e300, math.Inf(1)}

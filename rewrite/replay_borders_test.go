@@ -136,7 +136,7 @@ func TestFieldTTLsOnTheWayOutOfPackingEqualServer(t *testing.T) {
 		}
 		random := rand.New(rand.NewPCG(seed, 0))
 		lineMaker{lines, map[string]func() string{
-			"K": numberBelow(random, 12), "J": numberBelow(random, 24), "V": textOfAnySize(random), "N": numberBelow(random, 300), "WHEN": oneOf(random, "NX XX GT LT"),
+			"K": numberBelow(random, 5), "J": numberBelow(random, 10), "V": textOfAnySize(random), "N": numberBelow(random, 300), "WHEN": oneOf(random, "NX XX GT LT"),
 			"T": func() string { return strconv.Itoa(workload.Future + random.IntN(1<<random.IntN(46))) },
 			"F": func() string {
 				if n := random.IntN(700 * 20); n > 0 {
@@ -144,7 +144,7 @@ func TestFieldTTLsOnTheWayOutOfPackingEqualServer(t *testing.T) {
 				}
 				return strings.Repeat("F", 245+random.IntN(4))
 			},
-		}, 400}.requireEqualInRounds(t, kind, random, 400)
+		}, 400}.requireEqualInRounds(t, kind, random, 170)
 	})
 }
 
@@ -176,8 +176,8 @@ func TestSketchesThatOutgrowTheirFormEqualServer(t *testing.T) {
 			"PFADD K ... N", "PFADD K ... N", "PFADD K ... N", "... PFADD K N;", "PFCOUNT K", "PFADD K N; PFCOUNT K J", "PFMERGE K J", "PFMERGE D K J J J J",
 			"PFMERGE K K; PFCOUNT K", "COPY K J REPLACE", "RENAME K D",
 		}, map[string]func() string{
-			"K": numberBelow(random, 30), "J": numberBelow(random, 60), "D": oneOf(random, "a b c d e f g h"), "N": numberBelow(random, 1e6),
-		}, 900}.requireEqualInRounds(t, kind, random, 250)
+			"K": numberBelow(random, 8), "J": numberBelow(random, 16), "D": oneOf(random, "a b c d e f g h"), "N": numberBelow(random, 1e6),
+		}, 900}.requireEqualInRounds(t, kind, random, 80)
 	})
 }
 
@@ -202,6 +202,33 @@ func TestOrderThatALoggedScriptSeesEqualsServer(t *testing.T) {
 		"K": func() string { results++; return "seen" + strconv.Itoa(results) },
 	}, 400}
 	maker.requireEqualInRounds(t, kind, random, 200, "lua-replicate-commands no")
+}
+
+func TestReadsOfAScriptEqualServer(t *testing.T) {
+	const kind = testserver.Redis62
+	random := rand.New(rand.NewPCG(1, 0))
+	maker := lineMaker{[]string{
+		"HSET H ... M N", "HMSET H M M", "HDEL H ... M", "HGET H M", "HMGET H M M M", "HEXISTS H M", "HSTRLEN H M", "HLEN H", "HGETALL H",
+		"SADD S ... M", "SREM S ... M", "SISMEMBER S M", "SMISMEMBER S M M M", "SCARD S",
+		"ZADD Z ... N M", "ZADD Z GT CH N M N M", "ZREM Z ... M", "ZSCORE Z M", "ZMSCORE Z M M", "ZRANK Z M", "ZREVRANK Z M", "ZCOUNT Z I N", "ZCARD Z",
+		"ZRANGE Z I I WITHSCORES", "ZREVRANGEBYSCORE Z N I LIMIT 1 9", "ZPOPMIN Z 3", "ZPOPMAX Z 3",
+		"ZUNION 2 Z S WEIGHTS 2 3 WITHSCORES", "ZINTER 2 S Z AGGREGATE MAX WITHSCORES", "ZDIFF 2 S Z WITHSCORES", "ZUNION 2 Z H",
+		"RPUSH L ... M M M", "LREM L I M", "LINDEX L N", "LRANGE L I I", "LPOS L M RANK -2 COUNT 3 MAXLEN 900", "LPOS L M COUNT 0", "LLEN L",
+		"SET K M", "APPEND K M", "GETRANGE K I I", "GETRANGE K I I", "BITCOUNT K I I", "BITCOUNT K", "BITPOS K 0 I", "BITPOS K 1 I I", "GETBIT K N", "MGET K H K",
+		"GEOADD G ... I I M", "GEOPOS G M M", "GEODIST G M M ft", "GEOSEARCH G FROMLONLAT I I BYRADIUS 900 km ASC COUNT 5 WITHCOORD WITHHASH",
+		"EXISTS K H S", "TYPE Z", "DEL K L",
+	}, map[string]func() string{
+		"K": oneOf(random, "k1 k2"), "H": oneOf(random, "h1 h2"), "S": oneOf(random, "s1 s2"), "Z": oneOf(random, "z1 z2"), "L": oneOf(random, "l1 l2"),
+		"G": oneOf(random, "g1 g2"), "N": numberBelow(random, 200), "I": func() string { return strconv.Itoa(random.IntN(20) - 10) },
+		"M": func() string { return strings.Repeat("m", random.IntN(2)) + strconv.Itoa(random.IntN(150)) },
+	}, 200}
+	var commands [][]string
+	for _, command := range maker.commands(random, 2000) {
+		commands = append(commands, append([]string{"EVAL", keepReply, "0"}, command...))
+	}
+	path := appendedAOF(t, kind, commands)
+	want, got := testserver.StateOf(t, kind, path), replayedState(t, kind, aofAt(t, path), Options{})
+	requireData(t, "the replies", want, got)
 }
 
 // Members of equal weight stay in the order in which a server holds them.

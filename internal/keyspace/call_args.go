@@ -1,6 +1,10 @@
 package keyspace
 
-import "github.com/rdbtool/rdbtool/internal/command"
+import (
+	"slices"
+
+	"github.com/rdbtool/rdbtool/internal/command"
+)
 
 // Short names for what nearly every command uses.
 
@@ -12,6 +16,11 @@ func parseIntIn(arg []byte, low, high int64) (int64, error) {
 func parseCount(arg []byte) (int64, error)           { return command.ParseCount(arg) }
 func parseIntPair(a, b []byte) (int64, int64, error) { return command.ParseIntPair(a, b) }
 func parseDatabaseNumber(arg []byte) (int, error)    { return command.ParseDB(arg) }
+
+// whichWord returns the position of an argument among words, or -1.
+func whichWord(arg []byte, words ...string) int {
+	return slices.IndexFunc(words, func(word string) bool { return isWord(arg, word) })
+}
 
 // clampRange turns inclusive ranks, negative from the end, into a half-open range within n elements.
 func clampRange(start, stop int64, n int) (from, to int) {

@@ -83,7 +83,7 @@ func functionRestore(c *call) error {
 	if len(c.args) > 3 {
 		policy = c.args[3]
 	}
-	if len(c.args) > 4 || !isWord(policy, "APPEND") && !isWord(policy, "REPLACE") && !isWord(policy, "FLUSH") {
+	if len(c.args) > 4 || whichWord(policy, "APPEND", "REPLACE", "FLUSH") < 0 {
 		return errSyntax
 	}
 	sources, err := rdb.ParseFunctionDump(c.args[2])

@@ -83,16 +83,7 @@ func (r *record) keepMemberTTLs(old, newer *record) {
 		return
 	}
 	for member, at := range forkmeta.Parse(old.extras.currentMeta()).Expiry {
-		var written bool
-		switch value := newer.value.(type) {
-		case *set:
-			written = value.has([]byte(member))
-		case *zset:
-			_, written = value.score([]byte(member))
-		case *hash:
-			_, written = value.field([]byte(member))
-		}
-		if !written {
+		if written := membersOf(newer.value); written == nil || !written.seek([]byte(member)).found {
 			r.changeMember([]byte(member), expiryAt(at, true))
 		}
 	}

@@ -207,17 +207,6 @@ func (l *entryLog) downFrom(start rdb.StreamID) iter.Seq[rdb.StreamID] {
 	}
 }
 
-// idsFrom returns up to limit IDs from start upwards.
-func (l *entryLog) idsFrom(start rdb.StreamID, limit int64) (ids []rdb.StreamID) {
-	for id := range l.from(start) {
-		if int64(len(ids)) >= limit {
-			break
-		}
-		ids = append(ids, id)
-	}
-	return ids
-}
-
 // whole yields all entries with their fields. Each lasts until the next.
 func (l *entryLog) whole() iter.Seq[*rdb.StreamEntry] {
 	return func(yield func(*rdb.StreamEntry) bool) {

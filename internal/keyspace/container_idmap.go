@@ -64,17 +64,15 @@ func (m *idMap[V]) all() iter.Seq2[rdb.StreamID, V] {
 	}
 }
 
+// from yields the IDs from start upwards.
+func (m *idMap[V]) from(start rdb.StreamID) iter.Seq[rdb.StreamID] {
+	return func(yield func(rdb.StreamID) bool) {
+		p, _ := m.seek(start)
+		m.items.from(p)(func(item *idItem[V]) bool { return yield(item.id) })
+	}
+}
+
 // idsFrom returns up to limit IDs from start upwards.
-func (m *idMap[V]) idsFrom(start rdb.StreamID, limit int64) (ids []rdb.StreamID) {
-	p, _ := m.seek(start)
-	if start == (rdb.StreamID{}) && limit >= int64(m.len()) && m.len() > 0 {
-		ids = make([]rdb.StreamID, 0, m.len())
-	}
-	for item := range m.items.from(p) {
-		if int64(len(ids)) >= limit {
-			break
-		}
-		ids = append(ids, item.id)
-	}
-	return ids
+func (m *idMap[V]) idsFrom(start rdb.StreamID, limit int64) []rdb.StreamID {
+	return firstIDs(m.from(start), limit)
 }

@@ -228,7 +228,7 @@ func (f Format) holdsKey(r *record, b *rdb.Builder) error {
 			return nil
 		}
 	case *hash:
-		if !value.hasExpiries() {
+		if value.latestExpiry() == noExpiry {
 			return nil
 		}
 	case *encoded:

@@ -76,6 +76,25 @@ func reading[T object](read func(*call, T) error) func(*call) error {
 	}
 }
 
+// readOne is reading for a command that asks about one member.
+func readOne[T object](answer func(c *call, value T, name []byte)) func(*call) error {
+	return reading(func(c *call, value T) error {
+		answer(c, value, c.args[2])
+		return nil
+	})
+}
+
+// readEach is readOne for a command that asks about several.
+func readEach[T object](answer func(c *call, value T, name []byte)) func(*call) error {
+	return reading(func(c *call, value T) error {
+		c.addArray(len(c.args) - 2)
+		for _, name := range c.args[2:] {
+			answer(c, value, name)
+		}
+		return nil
+	})
+}
+
 // lengthOf is LLEN, SCARD and their like.
 func lengthOf[T interface {
 	comparable
@@ -87,6 +106,26 @@ func lengthOf[T interface {
 		return c.replyZeroOr(err)
 	}
 	return c.replyCount(value.len())
+}
+
+// removeMembers is HDEL, SREM or ZREM.
+func removeMembers[T interface {
+	comparable
+	collection
+	remove(name []byte)
+}](c *call) error {
+	var missing T
+	value, err := lookup[T](c, c.args[1])
+	if value == missing {
+		return c.replyZeroOr(err)
+	}
+	before := value.len()
+	for _, name := range c.args[2:] {
+		value.remove(name)
+	}
+	c.forgetMemberTTLs()
+	c.dropIfEmpty(c.args[1], value)
+	return c.replyCount(before - value.len())
 }
 
 // side is an end of a list or of a sorted set, whose lowest score is on the left.
@@ -103,6 +142,14 @@ func (s side) position(distance, n int) int {
 		return n - 1 - distance
 	}
 	return distance
+}
+
+// span returns the half-open range of the positions of count elements at this end of n.
+func (s side) span(count, n int) (from, to int) {
+	if s == right {
+		return n - count, n
+	}
+	return 0, count
 }
 
 func parseSide(arg []byte, leftWord, rightWord string) (side, error) {

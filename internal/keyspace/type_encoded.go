@@ -159,12 +159,8 @@ func sample(value object) object {
 		bare.entries = entryLog{}
 		return &bare
 	case *hash:
-		latest := int64(noExpiry)
-		for _, payload := range v.fields.each(&numerals{skipped: true}) {
-			latest = max(latest, expiryOf(payload))
-		}
 		one := &hash{}
-		one.set(nil, nil, latest)
+		one.set(nil, nil, v.latestExpiry())
 		return one
 	}
 	return value

@@ -39,15 +39,8 @@ func parsePoint(lon, lat []byte) (p geo.Point, err error) {
 
 // parseUnit returns the metres in a unit of length.
 func parseUnit(arg []byte) (float64, error) {
-	switch {
-	case isWord(arg, "M"):
-		return 1, nil
-	case isWord(arg, "KM"):
-		return 1000, nil
-	case isWord(arg, "FT"):
-		return 0.3048, nil
-	case isWord(arg, "MI"):
-		return 1609.34, nil
+	if i := whichWord(arg, "M", "KM", "FT", "MI"); i >= 0 {
+		return [...]float64{1, 1000, 0.3048, 1609.34}[i], nil
 	}
 	return 0, errSyntax
 }
@@ -55,7 +48,7 @@ func parseUnit(arg []byte) (float64, error) {
 // geoaddCommand applies the ZADD that a server would have logged.
 func geoaddCommand(c *call) error {
 	points := c.args[2:]
-	for len(points) > 0 && (isWord(points[0], "NX") || isWord(points[0], "XX") || isWord(points[0], "CH")) {
+	for len(points) > 0 && whichWord(points[0], "NX", "XX", "CH") >= 0 {
 		points = points[1:]
 	}
 	if len(points) == 0 || len(points)%3 != 0 {
@@ -75,9 +68,6 @@ func geoaddCommand(c *call) error {
 
 // position finds a member of a sorted set that may be nil.
 func position(z *zset, member []byte) (geo.Point, bool) {
-	if z == nil {
-		return geo.Point{}, false
-	}
 	s, found := z.score(member)
 	return geo.FromScore(s), found
 }
@@ -94,16 +84,12 @@ func (c *call) addPoint(p geo.Point) {
 	}
 }
 
-func geodistCommand(c *call) (err error) {
+func geodist(c *call, z *zset) (err error) {
 	unit := 1.0
 	if len(c.args) > 4 {
 		if unit, err = parseUnit(c.args[4]); err != nil || len(c.args) > 5 {
 			return errSyntax
 		}
-	}
-	z, err := lookup[*zset](c, c.args[1])
-	if err != nil {
-		return err
 	}
 	a, foundA := position(z, c.args[2])
 	b, foundB := position(z, c.args[3])
@@ -114,14 +100,10 @@ func geodistCommand(c *call) (err error) {
 	return nil
 }
 
-func geoposCommand(c *call, z *zset) error {
-	c.addArray(len(c.args) - 2)
-	for _, member := range c.args[2:] {
-		if p, found := position(z, member); found {
-			c.addPoint(p)
-		} else {
-			c.addNil()
-		}
+func geopos(c *call, z *zset, member []byte) {
+	if p, found := position(z, member); found {
+		c.addPoint(p)
+	} else {
+		c.addNil()
 	}
-	return nil
 }

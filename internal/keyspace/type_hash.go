@@ -113,44 +113,34 @@ func (h *hash) all() iter.Seq2[[]byte, hashField] {
 	}
 }
 
-func (h *hash) hasExpiries() bool {
+// latestExpiry is noExpiry if no field has a TTL.
+func (h *hash) latestExpiry() int64 {
+	latest := int64(noExpiry)
 	for _, payload := range h.fields.each(&numerals{skipped: true}) {
-		if expiryOf(payload) != noExpiry {
-			return true
+		latest = max(latest, expiryOf(payload))
+	}
+	return latest
+}
+
+// hset is HSET, or the older HMSET, which does not reply with a count.
+func hset(counts bool) func(*call) error {
+	return func(c *call) error {
+		if len(c.args)%2 != 0 {
+			return errArity
 		}
+		h, err := lookupOrCreate[hash](c, c.args[1])
+		if err != nil {
+			return err
+		}
+		before := h.len()
+		for i := 2; i < len(c.args); i += 2 {
+			h.set(c.args[i], c.args[i+1], noExpiry)
+		}
+		if !counts {
+			return c.replyOK()
+		}
+		return c.replyCount(h.len() - before)
 	}
-	return false
-}
-
-// setFields does the work of HSET and returns the number of new fields.
-func (c *call) setFields() (int, error) {
-	if len(c.args)%2 != 0 {
-		return 0, errArity
-	}
-	h, err := lookupOrCreate[hash](c, c.args[1])
-	if err != nil {
-		return 0, err
-	}
-	before := h.len()
-	for i := 2; i < len(c.args); i += 2 {
-		h.set(c.args[i], c.args[i+1], noExpiry)
-	}
-	return h.len() - before, nil
-}
-
-func hset(c *call) error {
-	added, err := c.setFields()
-	if err != nil {
-		return err
-	}
-	return c.replyCount(added)
-}
-
-func hmset(c *call) error {
-	if _, err := c.setFields(); err != nil {
-		return err
-	}
-	return c.replyOK()
 }
 
 func hsetnx(c *call) error {
@@ -160,20 +150,6 @@ func hsetnx(c *call) error {
 	}
 	h.set(c.args[2], c.args[3], noExpiry)
 	return c.replyInt(1)
-}
-
-func hdel(c *call) error {
-	h, err := lookup[*hash](c, c.args[1])
-	if h == nil {
-		return c.replyZeroOr(err)
-	}
-	before := h.len()
-	for _, name := range c.args[2:] {
-		h.remove(name)
-	}
-	c.forgetMemberTTLs()
-	c.dropIfEmpty(c.args[1], h)
-	return c.replyCount(before - h.len())
 }
 
 func hincrby(c *call) error {
@@ -215,26 +191,13 @@ func hincrbyfloat(c *call) error {
 	return c.replyBulk(sum)
 }
 
-func hget(c *call, h *hash) error {
-	c.addBulkOrNil(h.get(c.args[2]))
-	return nil
-}
+func hget(c *call, h *hash, name []byte) { c.addBulkOrNil(h.get(name)) }
 
-func hmget(c *call, h *hash) error {
-	c.addArray(len(c.args) - 2)
-	for _, name := range c.args[2:] {
-		c.addBulkOrNil(h.get(name))
-	}
-	return nil
-}
+func hexists(c *call, h *hash, name []byte) { _ = c.replyBool(h.has(name)) }
 
-func hexists(c *call, h *hash) error {
-	return c.replyBool(h.has(c.args[2]))
-}
-
-func hstrlen(c *call, h *hash) error {
-	value, _ := h.get(c.args[2])
-	return c.replyCount(len(value))
+func hstrlen(c *call, h *hash, name []byte) {
+	value, _ := h.get(name)
+	c.addInt(int64(len(value)))
 }
 
 func showHash(names, values bool) func(*call) error {

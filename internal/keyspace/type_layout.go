@@ -89,12 +89,9 @@ func warmValue(value object) (inside *dict[struct{}]) {
 		data = value.data
 	case *list:
 		data = value.packed.packing
-	case *set:
-		data, inside = value.packed, value.indexed
-	case *hash:
-		data, inside = value.fields.packed, value.fields.indexed
-	case *zset:
-		data, inside = value.scores.packed, value.scores.indexed
+	case *set, *hash, *zset:
+		m := membersOf(value)
+		data, inside = m.packed, m.indexed
 	case *encoded:
 		data = value.packed
 	}

@@ -184,13 +184,7 @@ func (l *list) repack() {
 }
 
 // drop removes count elements from one end.
-func (l *list) drop(from side, count int) {
-	if from == left {
-		l.remove(0, count)
-	} else {
-		l.remove(l.len()-count, l.len())
-	}
-}
+func (l *list) drop(from side, count int) { l.remove(from.span(count, l.len())) }
 
 // move takes an element from one end and pushes it on a list, which may be the same.
 func (l *list) move(from side, destination *list, to side) {

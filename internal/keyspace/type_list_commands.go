@@ -183,7 +183,7 @@ func lrange(c *call) error {
 	return nil
 }
 
-func lpos(c *call) (err error) {
+func lpos(c *call, l *list) (err error) {
 	rank, count, reach := int64(1), int64(-1), int64(0)
 	for args := c.args[3:]; len(args) > 0; args = args[2:] {
 		switch {
@@ -201,10 +201,6 @@ func lpos(c *call) (err error) {
 		if err != nil || rank == 0 {
 			return cmp.Or[error](err, errOutOfRange)
 		}
-	}
-	l, err := lookup[*list](c, c.args[1])
-	if err != nil {
-		return err
 	}
 	var found []int
 	skip, wanted := max(rank, -rank)-1, cmp.Or(max(count, -count), math.MaxInt64)

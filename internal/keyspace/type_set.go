@@ -10,13 +10,7 @@ type set struct{ members }
 
 func (s *set) clone() object { return &set{s.copy()} }
 
-func (s *set) has(member []byte) bool {
-	if s == nil {
-		return false
-	}
-	_, found := s.find(member)
-	return found
-}
+func (s *set) has(member []byte) bool { return s != nil && s.seek(member).found }
 
 func (s *set) insert(member []byte) { s.put(new(s.seek(member)), member, 0, mostMembers) }
 
@@ -30,20 +24,6 @@ func sadd(c *call) error {
 		s.insert(member)
 	}
 	return c.replyCount(s.len() - before)
-}
-
-func srem(c *call) error {
-	s, err := lookup[*set](c, c.args[1])
-	if s == nil {
-		return c.replyZeroOr(err)
-	}
-	before := s.len()
-	for _, member := range c.args[2:] {
-		s.remove(member)
-	}
-	c.forgetMemberTTLs()
-	c.dropIfEmpty(c.args[1], s)
-	return c.replyCount(before - s.len())
 }
 
 func smove(c *call) error {
@@ -98,17 +78,7 @@ func (c *call) addMembers(s *set) {
 	}
 }
 
-func sismember(c *call, s *set) error {
-	return c.replyBool(s.has(c.args[2]))
-}
-
-func smismember(c *call, s *set) error {
-	c.addArray(len(c.args) - 2)
-	for _, member := range c.args[2:] {
-		_ = c.replyBool(s.has(member))
-	}
-	return nil
-}
+func sismember(c *call, s *set, member []byte) { _ = c.replyBool(s.has(member)) }
 
 // combineSets applies an operation to the sets at keys, a missing one being empty.
 func (c *call) combineSets(keys [][]byte, operation func([]*set) *set) (*set, error) {

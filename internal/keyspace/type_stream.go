@@ -3,7 +3,6 @@ package keyspace
 import (
 	"bytes"
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/rdbtool/rdbtool/rdb"
@@ -187,9 +186,8 @@ func (g *group) info(name []byte) rdb.StreamGroup {
 	info.Released = g.longestWaiting(func(d delivery) bool { return d.owner == nil })
 	for name, slot := range g.consumers.all() {
 		member := *slot
-		info.Consumers = append(info.Consumers, rdb.StreamConsumer{
-			Name: name, SeenAt: member.seenAt, ActiveAt: member.activeAt, Pending: member.pending.idsFrom(rdb.StreamID{}, math.MaxInt64),
-		})
+		ids := slices.AppendSeq(slices.Grow([]rdb.StreamID(nil), member.pending.len()), member.pending.from(rdb.StreamID{}))
+		info.Consumers = append(info.Consumers, rdb.StreamConsumer{Name: name, SeenAt: member.seenAt, ActiveAt: member.activeAt, Pending: ids})
 	}
 	slices.SortFunc(info.Consumers, func(a, b rdb.StreamConsumer) int { return bytes.Compare(a.Name, b.Name) })
 	return info

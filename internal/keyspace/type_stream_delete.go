@@ -12,12 +12,8 @@ const (
 )
 
 func parseReferenceMode(arg []byte) (referenceMode, bool) {
-	for mode, word := range [...]string{keepReferences: "KEEPREF", deleteReferences: "DELREF", onlyAcknowledged: "ACKED"} {
-		if isWord(arg, word) {
-			return referenceMode(mode), true
-		}
-	}
-	return 0, false
+	i := whichWord(arg, "KEEPREF", "DELREF", "ACKED")
+	return referenceMode(i), i >= 0
 }
 
 // deliveredToAll returns the highest ID that no group has yet to read.

@@ -2,6 +2,7 @@ package keyspace
 
 import (
 	"bytes"
+	"iter"
 	"math"
 	"strconv"
 
@@ -108,7 +109,17 @@ func nextID(id rdb.StreamID) rdb.StreamID {
 
 // orderedIDs is the entries of a stream, or those that are pending.
 type orderedIDs interface {
-	idsFrom(start rdb.StreamID, limit int64) []rdb.StreamID
+	from(start rdb.StreamID) iter.Seq[rdb.StreamID]
+}
+
+func firstIDs(all iter.Seq[rdb.StreamID], limit int64) (ids []rdb.StreamID) {
+	for id := range all {
+		if int64(len(ids)) >= limit {
+			break
+		}
+		ids = append(ids, id)
+	}
+	return ids
 }
 
 // idsAfter returns up to limit IDs of m that lie above id.
@@ -116,7 +127,7 @@ func idsAfter(m orderedIDs, id rdb.StreamID, limit int64) []rdb.StreamID {
 	if id == highestID {
 		return nil
 	}
-	return m.idsFrom(nextID(id), limit)
+	return firstIDs(m.from(nextID(id)), limit)
 }
 
 func (c *call) addID(id rdb.StreamID) {

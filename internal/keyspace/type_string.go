@@ -353,22 +353,10 @@ func mget(c *call) error {
 
 var strlen = reading(func(c *call, s *str) error { return c.replyCount(len(s.bytes())) })
 
-func getrange(c *call) error {
-	start, stop, err := parseIntPair(c.args[2], c.args[3])
+func getrange(c *call, s *str) error {
+	data, err := c.bytesInRange(s)
 	if err != nil {
 		return err
 	}
-	s, err := lookup[*str](c, c.args[1])
-	if err != nil {
-		return err
-	}
-	data := s.bytes()
-	if stop < 0 && (start >= 0 || start <= stop) {
-		// Unlike a list's range, one that ends before the first byte still takes that byte.
-		stop = max(stop+int64(len(data)), 0)
-	} else if stop < 0 {
-		return c.replyBulk(nil)
-	}
-	from, to := clampRange(start, stop, len(data))
-	return c.replyBulk(data[from:to])
+	return c.replyBulk(data)
 }

@@ -2,7 +2,7 @@ package keyspace
 
 import "github.com/rdbtool/rdbtool/internal/command"
 
-type overflowRule uint8
+type overflowRule int
 
 const (
 	wrapOnOverflow overflowRule = iota
@@ -23,8 +23,8 @@ func parseBitfieldSteps(c *call, steps []bitfieldStep) (_ []bitfieldStep, err er
 		step, used := bitfieldStep{overflow: overflow}, 4
 		switch word := args[0]; {
 		case isWord(word, "OVERFLOW") && len(args) >= 2:
-			if overflow, err = parseOverflowRule(args[1]); err != nil {
-				return nil, err
+			if overflow = overflowRule(whichWord(args[1], "WRAP", "SAT", "FAIL")); overflow < 0 {
+				return nil, errSyntax
 			}
 			args = args[2:]
 			continue
@@ -44,15 +44,6 @@ func parseBitfieldSteps(c *call, steps []bitfieldStep) (_ []bitfieldStep, err er
 		steps, args = append(steps, step), args[used:]
 	}
 	return steps, nil
-}
-
-func parseOverflowRule(arg []byte) (overflowRule, error) {
-	for rule, word := range [...]string{wrapOnOverflow: "WRAP", saturateOnOverflow: "SAT", failOnOverflow: "FAIL"} {
-		if isWord(arg, word) {
-			return overflowRule(rule), nil
-		}
-	}
-	return 0, errSyntax
 }
 
 // parsePlace reads a type such as "u8" and an offset, which counts whole fields after a "#".

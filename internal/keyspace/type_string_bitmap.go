@@ -54,16 +54,12 @@ func setbitCommand(c *call) error {
 	return c.replyInt(int64(old))
 }
 
-func getbitCommand(c *call) error {
+func getbit(c *call, s *str) error {
 	at, err := parseBitOffset(c, c.args[2], 1)
 	if err != nil {
 		return err
 	}
-	b, err := lookupBitmap(c, c.args[1])
-	if err != nil {
-		return err
-	}
-	return c.replyInt(int64(b.bit(at)))
+	return c.replyInt(int64(bitmap(s.bytes()).bit(at)))
 }
 
 // bitOperation computes bytes of the result from those of the first source and the others.
@@ -153,10 +149,10 @@ func (op bitOperation) apply(c *call, destination []byte, keys [][]byte) error {
 	return c.replyCount(size)
 }
 
-// parseBitRange reads "[start [end]]", in bytes, as a half-open range of b's bits. The units BYTE and BIT are newer
-// than any server that logs scripts.
-func parseBitRange(b bitmap, args [][]byte) (from, to int64, err error) {
-	ends, size := [2]int64{0, -1}, int64(len(b))
+// parseByteRange reads "[start [end]]" as a half-open range of so many bytes. Unlike a list's range, one that ends
+// before the first byte still takes that byte. The units BYTE and BIT are newer than any server that logs scripts.
+func parseByteRange(size int64, args [][]byte) (from, to int64, err error) {
+	ends := [2]int64{0, -1}
 	if len(args) > len(ends) {
 		return 0, 0, errSyntax
 	}
@@ -168,54 +164,56 @@ func parseBitRange(b bitmap, args [][]byte) (from, to int64, err error) {
 			ends[i] = max(end+size, 0)
 		}
 	}
-	return min(ends[0], size) * 8, (min(ends[1], size-1) + 1) * 8, err
+	from = min(ends[0], size)
+	return from, max(min(ends[1], size-1)+1, from), err
 }
 
-func bitcountCommand(c *call) error {
-	b, err := lookupBitmap(c, c.args[1])
-	if err != nil {
-		return err
-	}
-	from, to, err := parseBitRange(b, c.args[2:])
+// bytesInRange returns those that a GETRANGE or a BITCOUNT names.
+func (c *call) bytesInRange(s *str) ([]byte, error) {
+	from, to, err := parseByteRange(int64(len(s.bytes())), c.args[2:])
 	if err != nil || len(c.args) == 3 {
-		return errSyntax
+		return nil, errSyntax
 	}
 	if len(c.args) > 3 {
 		// Two ends before the start of the string would both be clamped to its first byte.
 		if start, end, _ := parseIntPair(c.args[2], c.args[3]); end < start && start < 0 {
-			return c.replyCount(0)
+			return nil, nil
 		}
 	}
+	return s.bytes()[from:to], nil
+}
+
+func bitcount(c *call, s *str) error {
+	data, err := c.bytesInRange(s)
+	if err != nil {
+		return err
+	}
 	count := 0
-	for at := from; at < to; at += 8 {
-		count += bits.OnesCount8(b[at/8])
+	for _, b := range data {
+		count += bits.OnesCount8(b)
 	}
 	return c.replyCount(count)
 }
 
-func bitposCommand(c *call) error {
+func bitpos(c *call, s *str) error {
 	wanted, err := parseIntIn(c.args[2], 0, 1)
-	if err != nil {
-		return err
-	}
-	s, err := lookup[*str](c, c.args[1])
 	if err != nil {
 		return err
 	}
 	if s == nil {
 		return c.replyInt(-wanted)
 	}
-	from, to, err := parseBitRange(s.data, c.args[3:])
+	from, to, err := parseByteRange(int64(len(s.data)), c.args[3:])
 	if err != nil {
 		return err
 	}
-	for at := from; at < to; at++ {
+	for at := 8 * from; at < 8*to; at++ {
 		if bitmap(s.data).bit(at) == uint64(wanted) {
 			return c.replyInt(at)
 		}
 	}
 	if openEnded := len(c.args) < 5; wanted == 0 && openEnded && from < to {
-		return c.replyInt(to)
+		return c.replyInt(8 * to)
 	}
 	return c.replyInt(-1)
 }

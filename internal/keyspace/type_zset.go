@@ -6,7 +6,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
-	"slices"
 
 	"github.com/rdbtool/rdbtool/internal/base/release"
 )
@@ -79,10 +78,7 @@ func (z *zset) score(member []byte) (float64, bool) {
 	return 0, false
 }
 
-func (z *zset) has(member []byte) bool {
-	_, found := z.score(member)
-	return found
-}
+func (z *zset) has(member []byte) bool { return z != nil && z.scores.seek(member).found }
 
 func (z *zset) set(member []byte, score float64) { z.setAt(new(z.scores.seek(member)), member, score) }
 
@@ -130,22 +126,7 @@ func (z *zset) all() iter.Seq2[[]byte, float64] {
 	}
 }
 
-// appendSorted appends the members in rank order.
-func (z *zset) appendSorted(items []scored) []scored {
-	for member, score := range z.all() {
-		items = append(items, scored{score, member})
-	}
-	slices.SortFunc(items, compareScored)
-	return items
-}
-
-func (z *zset) drop(from side, count int) {
-	if from == left {
-		z.removeRanks(0, count)
-	} else {
-		z.removeRanks(z.len()-count, z.len())
-	}
-}
+func (z *zset) drop(from side, count int) { z.removeRanks(from.span(count, z.len())) }
 
 // storedScore returns what a server keeps of a score: since Redis 7, the compact encoding holds
 // whole numbers as integers, which have no negative zero.

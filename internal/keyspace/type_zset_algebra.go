@@ -1,10 +1,10 @@
 package keyspace
 
 import (
-	"errors"
-	"iter"
 	"math"
 	"slices"
+
+	"github.com/rdbtool/rdbtool/rdb"
 )
 
 type zsetOperation uint8
@@ -17,33 +17,15 @@ const (
 
 // zsetInput is a sorted set, or a plain set whose members all score 1. A missing key is an empty set.
 type zsetInput struct {
-	sorted *zset
-	plain  *set
+	*members
 	weight float64
 }
 
-func (in zsetInput) len() int {
-	if in.sorted != nil {
-		return in.sorted.len()
+func inputScore(payload []byte) float64 {
+	if len(payload) == 0 {
+		return 1
 	}
-	return in.plain.len()
-}
-
-func (in zsetInput) score(member []byte) (float64, bool) {
-	if in.sorted != nil {
-		return in.sorted.score(member)
-	}
-	return 1, in.plain.has(member)
-}
-
-func (in zsetInput) all() iter.Seq2[[]byte, float64] {
-	return func(yield func([]byte, float64) bool) {
-		if in.sorted != nil {
-			in.sorted.all()(yield)
-		} else {
-			in.plain.all()(func(member, _ []byte) bool { return yield(member, 1) })
-		}
-	}
+	return readScore(payload)
 }
 
 type zsetAlgebra struct {
@@ -60,14 +42,15 @@ func (a *zsetAlgebra) parse(c *call, args [][]byte, operation zsetOperation) err
 		return err
 	}
 	for _, key := range args[1 : 1+n] {
-		in := zsetInput{weight: 1}
-		if in.sorted, err = lookup[*zset](c, key); errors.Is(err, errWrongType) {
-			in.plain, err = lookup[*set](c, key)
-		} else if in.sorted == nil {
-			in.plain = &set{}
-		}
-		if err != nil {
-			return err
+		in := zsetInput{&members{}, 1}
+		if r := c.db.find(key); r != nil {
+			if kind := r.value.kind(); kind != rdb.TypeSet && kind != rdb.TypeSortedSet {
+				return errWrongType
+			}
+			if err := r.decode(); err != nil {
+				return err
+			}
+			in.members = membersOf(r.value)
 		}
 		a.inputs = append(a.inputs, in)
 	}
@@ -85,7 +68,7 @@ func (a *zsetAlgebra) parse(c *call, args [][]byte, operation zsetOperation) err
 			}
 		case operation != difference && isWord(args[0], "AGGREGATE") && len(args) > 1:
 			args = args[1:]
-			i := slices.IndexFunc(aggregates, func(word string) bool { return isWord(args[0], word) })
+			i := whichWord(args[0], aggregates...)
 			if i < 0 {
 				return errSyntax
 			}
@@ -97,12 +80,12 @@ func (a *zsetAlgebra) parse(c *call, args [][]byte, operation zsetOperation) err
 	return nil
 }
 
-func (a *zsetAlgebra) weigh(in zsetInput, score float64) float64 {
+func (a *zsetAlgebra) weigh(in zsetInput, payload []byte) float64 {
 	if a.aggregate == "COUNT" {
 		return in.weight
 	}
 	// The conversion forbids a fused multiply-add, which would round differently.
-	return float64(score * in.weight)
+	return float64(inputScore(payload) * in.weight)
 }
 
 func zeroIfNaN(f float64) float64 {
@@ -134,8 +117,8 @@ func (a *zsetAlgebra) compute(operation zsetOperation) *zset {
 	}
 	result := &zset{}
 	for _, in := range a.inputs {
-		for member, score := range in.all() {
-			score = zeroIfNaN(a.weigh(in, score))
+		for member, payload := range in.all() {
+			score := zeroIfNaN(a.weigh(in, payload))
 			if total, found := result.score(member); found {
 				score = a.fold(total, score)
 			}
@@ -148,14 +131,14 @@ func (a *zsetAlgebra) compute(operation zsetOperation) *zset {
 func (a *zsetAlgebra) intersect() *zset {
 	result := &zset{}
 members:
-	for member, score := range a.inputs[0].all() {
-		total := zeroIfNaN(a.weigh(a.inputs[0], score))
+	for member, payload := range a.inputs[0].all() {
+		total := zeroIfNaN(a.weigh(a.inputs[0], payload))
 		for _, in := range a.inputs[1:] {
-			score, found := in.score(member)
+			payload, found := in.find(member)
 			if !found {
 				continue members
 			}
-			total = a.fold(total, a.weigh(in, score))
+			total = a.fold(total, a.weigh(in, payload))
 		}
 		result.set(member, total)
 	}
@@ -164,13 +147,9 @@ members:
 
 func (a *zsetAlgebra) subtract() *zset {
 	result := &zset{}
-	for member, score := range a.inputs[0].all() {
-		holds := func(in zsetInput) bool {
-			_, found := in.score(member)
-			return found
-		}
-		if !slices.ContainsFunc(a.inputs[1:], holds) {
-			result.set(member, score)
+	for member, payload := range a.inputs[0].all() {
+		if !slices.ContainsFunc(a.inputs[1:], func(in zsetInput) bool { return in.seek(member).found }) {
+			result.set(member, inputScore(payload))
 		}
 	}
 	return result
@@ -195,6 +174,8 @@ func showZsets(operation zsetOperation) func(*call) error {
 		if err := a.parse(c, c.args[1:], operation); err != nil {
 			return err
 		}
-		return c.replyScored(a.compute(operation).appendSorted(nil), a.withScores)
+		result := a.compute(operation)
+		c.addRange(result, 0, result.len(), left, a.withScores)
+		return nil
 	}
 }

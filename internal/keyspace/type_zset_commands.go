@@ -2,20 +2,16 @@ package keyspace
 
 import "math"
 
-type zaddOptions struct{ nx, xx, gt, lt, ch, incr bool }
+type zaddOptions struct {
+	expiryCondition
+	ch, incr bool
+}
 
 // parseZaddOptions also returns the arguments after the options.
 func parseZaddOptions(args [][]byte) (o zaddOptions, rest [][]byte) {
 	for ; len(args) > 0; args = args[1:] {
 		switch word := args[0]; {
-		case isWord(word, "NX"):
-			o.nx = true
-		case isWord(word, "XX"):
-			o.xx = true
-		case isWord(word, "GT"):
-			o.gt = true
-		case isWord(word, "LT"):
-			o.lt = true
+		case o.take(word):
 		case isWord(word, "CH"):
 			o.ch = true
 		case isWord(word, "INCR"):
@@ -29,7 +25,7 @@ func parseZaddOptions(args [][]byte) (o zaddOptions, rest [][]byte) {
 
 func zaddCommand(c *call) error {
 	o, pairs := parseZaddOptions(c.args[2:])
-	if len(pairs) == 0 || len(pairs)%2 != 0 || o.nx && (o.xx || o.gt || o.lt) || o.gt && o.lt || o.incr && len(pairs) > 2 {
+	if len(pairs) == 0 || len(pairs)%2 != 0 || o.contradictory() || o.incr && len(pairs) > 2 {
 		return errSyntax
 	}
 	return c.addScored(pairs, o)
@@ -88,20 +84,6 @@ func (c *call) addScored(pairs [][]byte, o zaddOptions) error {
 	return nil
 }
 
-func zrem(c *call) error {
-	z, err := lookup[*zset](c, c.args[1])
-	if z == nil {
-		return c.replyZeroOr(err)
-	}
-	before := z.len()
-	for _, member := range c.args[2:] {
-		z.remove(member)
-	}
-	c.forgetMemberTTLs()
-	c.dropIfEmpty(c.args[1], z)
-	return c.replyCount(before - z.len())
-}
-
 func zpop(from side) func(*call) error {
 	return func(c *call) error {
 		count, err := popCount(c.args)
@@ -112,33 +94,20 @@ func zpop(from side) func(*call) error {
 		if z == nil {
 			return c.replyEmptyOr(err)
 		}
-		n := int(min(count, int64(z.len())))
-		c.addArray(2 * n)
-		for i := 0; i < n && c.wantsReply; i++ {
-			item := z.at(from.position(i, z.len()))
-			c.addBulk(item.member)
-			c.addScore(item.score)
-		}
-		z.drop(from, n)
+		first, last := from.span(int(min(count, int64(z.len()))), z.len())
+		c.addRange(z, first, last, from, true)
+		z.removeRanks(first, last)
 		c.dropIfEmpty(c.args[1], z)
 		return nil
 	}
 }
 
-func zscore(many bool) func(*call) error {
-	return reading(func(c *call, z *zset) error {
-		if many {
-			c.addArray(len(c.args) - 2)
-		}
-		for _, member := range c.args[2:] {
-			if score, found := z.score(member); found {
-				c.addScore(score)
-			} else {
-				c.addNil()
-			}
-		}
-		return nil
-	})
+func zscore(c *call, z *zset, member []byte) {
+	if score, found := z.score(member); found {
+		c.addScore(score)
+	} else {
+		c.addNil()
+	}
 }
 
 func zrank(from side) func(*call) error {

@@ -220,18 +220,23 @@ func zrange(preset zsetQuery) func(*call) error {
 		if err != nil {
 			return err
 		}
-		items := make([]scored, 0, to-from)
-		for member, score := range z.between(from, to) {
-			items = append(items, scored{score, member})
-		}
-		if q.reverse {
-			slices.Reverse(items)
-		}
-		return c.replyScored(items, q.withScores)
+		c.addRange(z, from, to, side(q.reverse), q.withScores)
+		return nil
 	}
 }
 
-func (c *call) replyScored(items []scored, withScores bool) error {
+// addRange appends the members of a half-open range of ranks, starting from one of its ends.
+func (c *call) addRange(z *zset, from, to int, start side, withScores bool) {
+	if !c.wantsReply {
+		return
+	}
+	items := make([]scored, 0, to-from)
+	for member, score := range z.between(from, to) {
+		items = append(items, scored{score, member})
+	}
+	if start == right {
+		slices.Reverse(items)
+	}
 	if withScores {
 		c.addArray(2 * len(items))
 	} else {
@@ -243,5 +248,4 @@ func (c *call) replyScored(items []scored, withScores bool) error {
 			c.addScore(item.score)
 		}
 	}
-	return nil
 }

@@ -44,8 +44,10 @@ type Keyspace struct {
 	headroom int64
 	// unasked is about how much may be added before Fits is called again.
 	unasked int64
-	share   share
-	aside   aside
+	// unforeseen is what the variable of that name was at the last Afford.
+	unforeseen int64
+	share      share
+	aside      aside
 	// libraries has the source of each function library, by name.
 	libraries dict[string]
 	scripts   scripts
@@ -88,6 +90,9 @@ func (ks *Keyspace) Apply(db int, command *Command, args [][]byte) error {
 	}
 	err := c.run(command, args)
 	ks.scratch.clear()
+	if err == nil && ks.unforeseen != unforeseen.Load() {
+		return ks.Afford(0)
+	}
 	return err
 }
 

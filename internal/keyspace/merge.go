@@ -1,10 +1,10 @@
 package keyspace
 
 import (
-	"github.com/rdbtool/rdbtool/internal/base/spool"
 	"maps"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/base/spool"
 	"github.com/rdbtool/rdbtool/internal/keyspace/marker"
 	"github.com/rdbtool/rdbtool/rdb"
 )

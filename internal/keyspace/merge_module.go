@@ -34,17 +34,23 @@ func (u *Undo) liveHeld(db *database) []*heldKey {
 	return keys
 }
 
-// keepLostHeld keeps a lost key if it is wanted back, for which it passes as an empty module value, or else drops it.
-func (u *Undo) keepLostHeld(key *heldKey) error {
+// blankModuleValue is what the selection is shown in place of a value that replay does not have.
+func blankModuleValue() (*record, error) {
 	blank, err := rdb.NewValue(rdb.EncodingModule, []byte{0, 0})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	packed, err := values.Pack(&blank, nil)
+	return &record{value: &encoded{packed}}, err
+}
+
+// keepLostHeld keeps a lost key if it is wanted back, or else drops it.
+func (u *Undo) keepLostHeld(key *heldKey) error {
+	blank, err := blankModuleValue()
 	if err != nil {
 		return err
 	}
-	wanted, err := u.wants(key.db, []byte(key.name), &record{value: &encoded{packed}})
+	wanted, err := u.wants(key.db, []byte(key.name), blank)
 	if wanted {
 		u.lostHeld[key] = struct{}{}
 	} else {

@@ -26,8 +26,9 @@ type Exchange struct {
 	pending eventQueue
 	losses  map[judgement]*lostElsewhere
 	// moving counts the keys that get another name or database, and those that an earlier undo has put back.
-	moving int64
-	record []byte // scratch
+	moving  int64
+	refusal writeRefusal
+	record  []byte // scratch
 }
 
 // NewExchange returns an exchange that writes to file.
@@ -53,6 +54,9 @@ type lostElsewhere struct {
 // Share makes the undo one of several, after the keyspace's HoldOnly.
 func (u *Undo) Share(x *Exchange) {
 	u.exchange = x
+	if u.writes != nil {
+		u.writes.refusal = &x.refusal
+	}
 	if u.ks.share.index != partition.Lead {
 		u.events = x.file.NewStream()
 		return

@@ -88,7 +88,7 @@ func (u *Undo) workingCopy(g *lostKeys, key []byte, old *record) oldVersion {
 // changeable returns a value that may be changed.
 func (o oldVersion) changeable() object {
 	if o.isSaved {
-		return o.value.clone()
+		return countUnforeseen(o.value.clone())
 	}
 	return o.value
 }

@@ -89,6 +89,8 @@ type seenKey struct {
 	// had is the length of a list before the command.
 	had    int
 	marked []markedName
+	// err is what kept a watcher from its work, such as a lack of memory.
+	err error
 }
 
 type markedName struct {
@@ -168,6 +170,9 @@ func (u *Undo) watch(c *call, command *Command) error {
 			w.after(s, c, command)
 		}
 		s.commit()
+		if s.err != nil {
+			return s.err
+		}
 	}
 	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/base/fault"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -89,7 +90,10 @@ func patchOld(s *seenKey, c *call, command *Command) {
 	}
 	scratch := call{ks: c.ks, db: &database{keys: &keyTable{}}, args: s.args}
 	scratch.db.attach(s.key, s.patched)
-	s.undecided = scratch.apply(command) != nil
+	err := scratch.apply(command)
+	if s.undecided = err != nil; !fault.Has[Failure](err) {
+		s.err = err
+	}
 }
 
 func markEvery(first, step int) func(*seenKey) {

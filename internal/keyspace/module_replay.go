@@ -79,7 +79,7 @@ func (k moduleKeys) Find(key []byte) (module.Editable, error) {
 	if stored, ok := r.value.(*encoded); ok {
 		content, err := module.Decode(stored.value())
 		if editable, ok := content.(module.Editable); ok {
-			r.value = &moduleValue{editable, stored.clone().(*encoded)}
+			r.value = countUnforeseen(&moduleValue{editable, stored.clone().(*encoded)})
 			stored.packed = nil // The record may share its allocation with stored.
 		} else if err != nil && !errors.Is(err, module.ErrOpaque) {
 			return nil, err

@@ -29,12 +29,19 @@ type writeUndo struct {
 	scratch    scratch
 	present    write
 	clearedTTL clearedTTL
-	refusal    error
-	marks      writeMarks
+	// refusal is shared by all partitions.
+	refusal *writeRefusal
+	marks   writeMarks
+}
+
+// A writeRefusal is that of the first command which cannot be taken back. The zero value is none.
+type writeRefusal struct {
+	order int64
+	err   error
 }
 
 func newWriteUndo(u *Undo) *writeUndo {
-	w := &writeUndo{undo: u, chooser: newChooser(u), shadows: map[*database]*shadowTable{}}
+	w := &writeUndo{undo: u, chooser: newChooser(u), shadows: map[*database]*shadowTable{}, refusal: new(writeRefusal)}
 	w.marks = writeMarks{byKey: map[marker.Subject][]int64{}, byNumber: map[int64][]marker.Subject{}, widening: map[marker.Subject]widenedKey{}}
 	w.workDB.keys = &keyTable{scratch: &w.scratch}
 	for id := range u.ks.table.Len() {
@@ -295,8 +302,8 @@ const errCannotRevert Unsupported = "it is among the chosen writes and cannot be
 
 // refuse stops the undo. If the caller goes on without the command, finish refuses again.
 func (w *writeUndo) refuse(command *Command, reason Unsupported) error {
-	if w.refusal == nil {
-		w.refusal = fault.Data(fmt.Errorf("command %d, %s: %w", w.undo.step.Number, command.Name, reason))
+	if step := w.undo.step; w.refusal.err == nil || step.Order < w.refusal.order {
+		*w.refusal = writeRefusal{step.Order, fault.Data(fmt.Errorf("command %d, %s: %w", step.Number, command.Name, reason))}
 	}
 	return reason
 }
@@ -335,8 +342,8 @@ type revertedKey struct {
 
 // finish returns, after the last command, the keys of a database that the undo changes or cannot decide.
 func (w *writeUndo) finish(db *database) ([]revertedKey, error) {
-	if w.refusal != nil {
-		return nil, w.refusal
+	if w.refusal.err != nil && w.undo.isLead() {
+		return nil, w.refusal.err
 	}
 	var keys []revertedKey
 	shadows := maps.Collect(w.shadows[db].all())

@@ -100,18 +100,13 @@ func (w *writeUndo) guard(command *Command, args [][]byte) (err error) {
 	return nil
 }
 
-// wantsModuleKey shows the selection an empty module value in place of one that replay does not have.
 func (w *writeUndo) wantsModuleKey(k *writtenKey) (bool, error) {
 	if r := k.real(); r != nil {
 		return w.chooser.wants(k.db, k.name, r)
 	}
-	blank, err := rdb.NewValue(rdb.EncodingModule, []byte{0, 0})
+	blank, err := blankModuleValue()
 	if err != nil {
 		return false, err
 	}
-	packed, err := values.Pack(&blank, nil)
-	if err != nil {
-		return false, err
-	}
-	return w.undo.isWanted(k.db, k.name, &record{value: &encoded{packed}})
+	return w.undo.isWanted(k.db, k.name, blank)
 }

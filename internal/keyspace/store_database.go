@@ -108,7 +108,7 @@ func (r *record) decode() error {
 		err = &rdb.FormatError{Err: errors.New("a collection declares elements and holds none")}
 	}
 	if err == nil {
-		r.value, stored.packed = value, nil // The record may share its allocation with stored.
+		r.value, stored.packed = countUnforeseen(value), nil // The record may share its allocation with stored.
 	}
 	return err
 }

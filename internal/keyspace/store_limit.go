@@ -3,6 +3,7 @@ package keyspace
 import (
 	"errors"
 	"fmt"
+	"sync/atomic"
 )
 
 // Most commands add no more to the keyspace than they take up in the AOF. The others, which pad a string
@@ -15,10 +16,24 @@ var ErrTooLarge = errors.New("the data would take more memory than the limit")
 // ErrOverBudget says that Fits has refused. It is no fault of a command, and the keyspace is of no more use.
 var ErrOverBudget = errors.New("the data exceeds the memory budget")
 
+// unforeseen adds up the memory that no command's size foretells: that of values which were decoded, or copied for an
+// undo. It is the process's, as the budget is, since a value does not know its keyspace.
+var unforeseen atomic.Int64
+
+// countUnforeseen returns its argument. It leaves out small values, of which a run of commands cannot make many megabytes.
+func countUnforeseen(value object) object {
+	const leastCounted = 512
+	if size := sizeOf(value); size >= leastCounted {
+		unforeseen.Add(size)
+	}
+	return value
+}
+
 // Afford notes that the keyspace may grow by about so many bytes, and now and then asks whether it still fits.
 func (ks *Keyspace) Afford(bytes int64) error {
 	const bytesPerQuestion = 512 << 10
-	ks.unasked -= bytes + keyOverhead
+	total := unforeseen.Load()
+	ks.unasked, ks.unforeseen = ks.unasked-bytes-keyOverhead-(total-ks.unforeseen), total
 	if ks.unasked > 0 || ks.Fits == nil {
 		return nil
 	}

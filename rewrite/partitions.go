@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"math"
@@ -94,9 +95,12 @@ func (r *replay) overBudget(cause error) error {
 	s := r.strategy
 	e := &MemoryError{Limit: int64(s.budget)}
 	key, size := r.ks.Heaviest()
-	isAlone := size > s.budget.Heap()/4
+	isAlone, others := size > s.budget.Heap()/4, r.ks.Size()-r.ks.SizeElsewhere-size
 	// If half of the room is free, what one command was about to build is to blame.
 	if at, ok := errors.AsType[*CommandError](cause); ok && at.Key != nil && s.budget.Fits(percentInPartition/2, 0) {
+		if key.DB != at.DB || !bytes.Equal(key.Name, at.Key) {
+			others += size
+		}
 		key, isAlone = keyspace.Key{DB: at.DB, Name: at.Key}, true
 	}
 	switch {
@@ -108,7 +112,8 @@ func (r *replay) overBudget(cause error) error {
 	case s.plan.IsTied(key.Name):
 		e.Key, e.what = Key(key), tooLargeGroup
 	}
-	e.isCrowded = r.index != partition.Lead && !isAlone && e.what != tooLargeReport
+	// A large key or report is only to blame once it has had the room nearly to itself.
+	e.isCrowded = r.index != partition.Lead && (others > s.budget.Heap()/32 || !isAlone && e.what != tooLargeReport)
 	return e
 }
 

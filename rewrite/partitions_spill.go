@@ -2,11 +2,15 @@ package rewrite
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"maps"
 	"math"
+	"os"
 	"slices"
 
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
+	"github.com/rdbtool/rdbtool/internal/base/private"
 	"github.com/rdbtool/rdbtool/internal/base/spool"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 	"github.com/rdbtool/rdbtool/rdb"
@@ -17,15 +21,29 @@ type spill struct {
 	file *spool.File
 	// streams is by database, and has the function libraries under rdb.NoDB.
 	streams map[int]*spool.Stream
+	// large is nil, or has the values above largestCopied. Sources leave them there, since each worker of a sink holds a batch.
+	large     *os.File
+	largeSize int64
 
 	// format is that of the values, and hasStreams is as for formats. They outlast a reset.
 	format     keyspace.Format
 	hasStreams bool
 }
 
-func (s *spill) reset() {
+const largestCopied = 2 << 20
+
+var fileValues = private.Take[private.FileValues[rdb.Value, rdb.Encoding]]()
+
+func (s *spill) close() {
 	s.file.Close()
-	s.file, s.streams = nil, nil
+	if s.large != nil {
+		_ = s.large.Close() // Nothing in it is needed any more.
+	}
+}
+
+func (s *spill) reset() {
+	s.close()
+	*s = spill{format: s.format, hasStreams: s.hasStreams}
 }
 
 // fit chooses the format of the keys. In partitions, it then moves them to a spill.
@@ -76,12 +94,42 @@ func (s *spill) add(keys *keyspace.Cursor) (err error) {
 				open.Flush()
 				open = stream
 			}
-			if record, err = keyspace.AppendEntry(record[:0], e); err != nil {
+			if record, err = s.appendEntry(record[:0], e); err != nil {
 				return err
 			}
 			open.Add(record)
 		}
 	}
+}
+
+// appendEntry takes a large value out of e.
+func (s *spill) appendEntry(dst []byte, e *rdb.Entry) (_ []byte, err error) {
+	isLarge := e.Value.Size() > largestCopied
+	if dst = spool.AppendBool(dst, isLarge); !isLarge {
+		return keyspace.AppendEntry(dst, e)
+	}
+	if s.large == nil {
+		if s.large, err = fsys.CreateTemporary(); err != nil {
+			return nil, err
+		}
+	}
+	size, err := e.Value.WriteTo(s.large)
+	if err != nil {
+		return nil, fmt.Errorf("write a temporary file (TMPDIR chooses where): %w", err)
+	}
+	dst = spool.AppendInt(spool.AppendInt(spool.AppendInt(dst, e.Value.Encoding()), s.largeSize), size)
+	s.largeSize, e.Value = s.largeSize+size, rdb.Value{}
+	return keyspace.AppendEntry(dst, e)
+}
+
+func (s *spill) parseEntry(record spool.Record, e *rdb.Entry) {
+	if isLarge := record.Bool(); !isLarge {
+		keyspace.ParseEntry(record, e)
+		return
+	}
+	value := fileValues.ValueIn(rdb.Encoding(record.Int()), io.NewSectionReader(s.large, record.Int(), record.Int()))
+	keyspace.ParseEntry(record, e)
+	e.Value = value
 }
 
 func (s *spill) streamOf(e *rdb.Entry) *spool.Stream {
@@ -122,7 +170,7 @@ func (c *spillCursor) Fill(b *rdb.Batch, limit int) error {
 		} else if err != nil {
 			return err
 		}
-		keyspace.ParseEntry(record, &e)
+		c.spill.parseEntry(record, &e)
 		b.Add(&e)
 	}
 	return nil

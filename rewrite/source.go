@@ -27,8 +27,8 @@ func (r *Result) Source() (rdb.Source, error) {
 func (r *Result) Close() { r.replay.close() }
 
 func (r *replay) close() {
-	r.strategy.data.file.Close()
-	r.strategy.saved.file.Close()
+	r.strategy.data.close()
+	r.strategy.saved.close()
 }
 
 // Header returns what an RDB of the data says about itself: its version, its server and its time.

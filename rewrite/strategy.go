@@ -134,7 +134,7 @@ func (s *strategy) startPartitions(w *walker) {
 	const margin, fewest = 4, 8
 	size, heap := w.log.Size(), s.budget.Heap()
 	count := cmp.Or(s.partitions, min(max(int(margin*size/heap), fewest), s.mostPartitions()))
-	s.plan = partition.NewPlan(count, min(heap/perTies, 2*size))
+	s.plan = partition.NewPlan(count, min(heap/perTies, size))
 }
 
 func (s *strategy) chunkSize() int {

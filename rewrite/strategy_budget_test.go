@@ -53,3 +53,30 @@ func TestPartitionsNameTheFirstWriteThatCannotBeTakenBack(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestAKeyIsBlamedOnlyOnceItIsAlone(t *testing.T) {
+	for keys, want := range map[int]string{3: "<nil>", 1: `the key "k1" (db 0) does not fit the memory limit of 48 MiB`} {
+		// The first attempt has no room for the last key.
+		large := 0
+		gauge := func(_ budget.Budget, _, more int64) bool {
+			if more < 1e6 {
+				return true
+			}
+			large++
+			return large != keys
+		}
+		log := aofOfLines(t, repeated(keys, "SETRANGE k@ 1000000 x"))
+		if _, err := replayAOF(t.Context(), log, &Options{MaxMemory: LeastMemory}, strategy{partitions: 2, gauge: gauge}); fmt.Sprint(err) != want {
+			t.Errorf("%d keys: %v, want %s", keys, err, want)
+		}
+	}
+}
+
+func TestLargeValuesOfPartitionsStayInTheirFile(t *testing.T) {
+	long := strings.Repeat("x", largestCopied/2)
+	lines := repeated(3, "APPEND a @"+long+"\nRPUSH l @"+long+"\nXADD s @-1 f "+long+"\nSET small@ 1")
+	result := noError(replayEachWay(t, aofOfLines(t, lines+"PEXPIREAT a 9999999999999"), Options{}))(t)
+	if size := result.replay.(*replay).strategy.data.largeSize; size < 3*int64(len(long)) {
+		t.Errorf("the file of large values has %d bytes", size)
+	}
+}

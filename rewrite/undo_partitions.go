@@ -77,10 +77,18 @@ func newUndoTotal() *undoTotal {
 	}
 }
 
-// reportSize is about the memory that the lists of keys take.
+// reportSize is about the memory that the lists of keys take, with the values for the live server.
 func (t *undoTotal) reportSize() int64 {
 	const bytesPerKey = 128
-	return bytesPerKey * int64(len(t.Conflicts)+len(t.Uncertain)+len(t.Undecided)+len(t.changes)+len(t.checks))
+	size := bytesPerKey * int64(len(t.Conflicts)+len(t.Uncertain)+len(t.Undecided)+len(t.changes)+len(t.checks))
+	for _, change := range t.changes {
+		for _, e := range slices.Compact([]*rdb.Entry{change.Had, change.Result}) {
+			if e != nil {
+				size += bytesPerKey + e.Value.Size()
+			}
+		}
+	}
+	return size
 }
 
 func (u *undoing) startPartition(backup *spool.Stream) error {

@@ -16,13 +16,17 @@ import (
 //
 // Some ties show only in a replay. That claims the keys for the lead, and is then made again.
 type Plan struct {
-	// Count is the number of partitions, which is at least two.
+	// Count is the number of partitions, from 2 to 65,535. Commands must be noted again after a change.
 	Count int
 
 	slots int
-	// parent is nil until the first tie. It has 0 for an untied slot, and otherwise 1 more than a slot of the same group.
-	// The lowest slot of a group stands for it. Slot 0 is the lead's, and no name is hashed to it.
+	// parent is nil but from the first tie until Settle. It has 0 for an untied slot, and otherwise 1 more than a slot of
+	// the same group. The lowest slot of a group stands for it. Slot 0 is the lead's, and no name is hashed to it.
 	parent []uint32
+	// homes is nil, or what Settle keeps of that in half the room: 1 more than the partition of each tied slot.
+	homes []uint16
+	// claimed is nil, or has a bit for each slot that a replay has claimed for the lead.
+	claimed []uint64
 	// prefixes has the starts of names that belong to the lead, and lengths their lengths.
 	prefixes map[string]bool
 	lengths  []int
@@ -37,21 +41,19 @@ type Plan struct {
 // claims is what the next replay must do differently.
 type claims struct {
 	any               bool
-	slots             []uint64 // a bit for each
 	prefixes          map[string]bool
 	scripts, setAside bool
 }
 
-// NewPlan returns a plan without ties that takes about so many bytes with them.
+// NewPlan returns a plan without ties. With them it takes about so many bytes, and three times that until Settle.
+// Unrelated keys start to clump once there are half as many ties as slots.
 func NewPlan(count int, memory int64) *Plan {
-	return &Plan{Count: count, slots: int(min(max(memory/4, 64), 1<<30)), prefixes: map[string]bool{}}
+	return &Plan{Count: count, slots: int(min(max(memory/2, 64), 1<<30)), prefixes: map[string]bool{}}
 }
 
 func (p *Plan) slot(name []byte) uint32 {
-	for _, length := range p.lengths {
-		if length <= len(name) && p.prefixes[string(name[:length])] {
-			return Lead
-		}
+	if p.LeadHas(name) {
+		return Lead
 	}
 	slot, _ := bits.Mul64(xxh3.Hash(name), uint64(p.slots-1))
 	return uint32(slot) + 1
@@ -79,9 +81,16 @@ func (p *Plan) tie(a, b uint32) {
 	p.parent[a], p.parent[b] = min(a, b)+1, min(a, b)+1
 }
 
-// Of returns the partition of a name. After Settle it is safe for concurrent use.
+// Of returns the partition of a name, after Settle. It is safe for concurrent use.
 func (p *Plan) Of(name []byte) int {
-	group := p.group(p.slot(name))
+	slot := p.slot(name)
+	if p.homes != nil && p.homes[slot] != 0 {
+		return int(p.homes[slot] - 1)
+	}
+	return p.home(slot)
+}
+
+func (p *Plan) home(group uint32) int {
 	if group == Lead {
 		return Lead
 	}
@@ -91,14 +100,21 @@ func (p *Plan) Of(name []byte) int {
 // IsTied reports whether other keys must share the partition of a name.
 func (p *Plan) IsTied(name []byte) bool {
 	slot := p.slot(name)
-	return slot == Lead || p.parent != nil && p.parent[slot] != 0
+	return slot == Lead || p.homes != nil && p.homes[slot] != 0
 }
 
 // LeadHasAll reports whether all keys are tied.
 func (p *Plan) LeadHasAll() bool { return p.prefixes[""] }
 
 // LeadHas reports whether all the names that start with a prefix belong to the lead.
-func (p *Plan) LeadHas(prefix []byte) bool { return p.slot(prefix) == Lead }
+func (p *Plan) LeadHas(prefix []byte) bool {
+	for _, length := range p.lengths {
+		if length <= len(prefix) && p.prefixes[string(prefix[:length])] {
+			return true
+		}
+	}
+	return false
+}
 
 // TiePrefix gives the lead all the names that start with a prefix. Commands must be noted afterwards.
 func (p *Plan) TiePrefix(prefix []byte) {
@@ -150,24 +166,34 @@ func SortPrefixes(row *command.Spec, args [][]byte) (prefixes [][]byte) {
 
 // Settle ends the noting of commands.
 func (p *Plan) Settle() {
-	for slot, above := range p.parent {
-		if above != 0 {
-			p.parent[slot] = p.parent[above-1] // A lower slot, and so settled.
+	for i, word := range p.claimed {
+		for ; word != 0; word &= word - 1 {
+			p.tie(Lead, uint32(64*i+bits.TrailingZeros64(word)))
 		}
 	}
+	clear(p.homes)
+	if p.homes == nil && p.parent != nil {
+		p.homes = make([]uint16, p.slots)
+	}
+	for slot, above := range p.parent {
+		if above != 0 {
+			p.homes[slot] = uint16(p.home(p.group(uint32(slot))) + 1)
+		}
+	}
+	p.parent = nil
 }
 
 // Claim asks for a name to be the lead's, unless it is.
 func (p *Plan) Claim(name []byte) {
-	slot := p.slot(name)
-	if p.group(slot) == Lead {
+	if p.Of(name) == Lead {
 		return
 	}
-	if p.claims.slots == nil {
-		p.claims.slots = make([]uint64, p.slots/64+1)
+	if p.claimed == nil {
+		p.claimed = make([]uint64, p.slots/64+1)
 	}
+	slot := p.slot(name)
 	p.claims.any = true
-	p.claims.slots[slot/64] |= 1 << (slot % 64)
+	p.claimed[slot/64] |= 1 << (slot % 64)
 }
 
 // ClaimSetAside is Claim for a key whose commands are left to a server with modules.
@@ -213,11 +239,6 @@ func (p *Plan) HasClaims() bool { return p.claims.any }
 // Grant gives the lead what was claimed. Commands must be noted again afterwards.
 func (p *Plan) Grant() {
 	c := p.claims
-	for i, word := range c.slots {
-		for ; word != 0; word &= word - 1 {
-			p.tie(Lead, uint32(64*i+bits.TrailingZeros64(word)))
-		}
-	}
 	for _, prefix := range slices.Sorted(maps.Keys(c.prefixes)) {
 		p.TiePrefix([]byte(prefix))
 	}

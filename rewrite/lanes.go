@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -75,8 +76,8 @@ func (r *replay) applyAll(ctx context.Context, read func(commandSink) error) (er
 	l := &lanes{ctx: ctx, lead: r}
 	l.start()
 	defer func() {
-		if applyErr := l.finish(); applyErr != nil {
-			err = applyErr
+		if err = cmp.Or(l.wait(), err); err == nil {
+			r.join()
 		}
 	}()
 	return read(l.take)
@@ -111,9 +112,9 @@ func (l *lanes) work(n *lane, filled <-chan *commandRun, emptied chan<- *command
 	n.ended <- caught
 }
 
-// finish waits until all that was taken is applied, and then leaves all the keys with the lead.
-func (l *lanes) finish() error {
-	all, lead := l.all, l.lead
+// wait ends the lanes, once all that was taken is applied.
+func (l *lanes) wait() error {
+	all := l.all
 	l.all = nil
 	for _, n := range all {
 		n.filled <- n.run
@@ -134,14 +135,16 @@ func (l *lanes) finish() error {
 	if first != nil {
 		return first.err
 	}
-	for _, other := range lead.beside {
-		lead.ks.Join(other.ks)
-		lead.addFindings(other)
-	}
-	if lead.isLane {
-		lead.beside, lead.isLane, lead.ks.MaxSize = nil, false, lead.maxData()
-	}
 	return nil
+}
+
+// join takes the keys of the lanes beside it.
+func (r *replay) join() {
+	for _, other := range r.beside {
+		r.ks.Join(other.ks)
+		r.addFindings(other)
+	}
+	r.beside, r.isLane, r.ks.MaxSize = nil, false, r.maxData()
 }
 
 func (l *lanes) take(logged *aof.Command, row *keyspace.Command, f facts) error {
@@ -165,9 +168,10 @@ func (l *lanes) take(logged *aof.Command, row *keyspace.Command, f facts) error 
 		}
 	case partition.KeysAndMore, partition.KeysInLead:
 	}
-	if err := l.finish(); err != nil {
+	if err := l.wait(); err != nil {
 		return err
 	}
+	l.lead.join()
 	l.start()
 	return l.send(partition.Lead, logged, row, f)
 }

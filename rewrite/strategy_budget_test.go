@@ -75,7 +75,7 @@ func TestAKeyIsBlamedOnlyOnceItIsAlone(t *testing.T) {
 func TestLargeValuesOfPartitionsStayInTheirFile(t *testing.T) {
 	long := strings.Repeat("x", largestCopied/2)
 	lines := repeated(3, "APPEND a @"+long+"\nRPUSH l @"+long+"\nXADD s @-1 f "+long+"\nSET small@ 1")
-	result := noError(replayEachWay(t, aofOfLines(t, lines+"PEXPIREAT a 9999999999999"), Options{}))(t)
+	result := noError(replayEachWay(t, aofOfLines(t, lines+"PEXPIREAT a 9999999999999\nBF.RESERVE b 0.001 2000000"), Options{}))(t)
 	if size := result.replay.(*replay).strategy.data.largeSize; size < 3*int64(len(long)) {
 		t.Errorf("the file of large values has %d bytes", size)
 	}

@@ -140,6 +140,7 @@ func (r *replay) run(ctx context.Context) (summary *Summary, err error) {
 func newReplay(w *walker, options *Options, s *strategy) *replay {
 	r := &replay{walker: w, options: options, strategy: s, ks: keyspace.New(w.table), skipCauses: map[string]*CommandError{}}
 	r.ks.Writer, r.ks.Modules = w.writerOf(0), options.Modules.server(w.base)
+	r.ks.RandomHashOrder = w.base != nil && w.base.Version.Number >= rdb.Targets()[0].Version().Number
 	r.ks.MaxSize, r.ks.Fits = r.maxData(), s.fits
 	r.ks.ScriptLimit = cmp.Or(options.ScriptLimit, DefaultScriptLimit)
 	r.undated = newUndatedClock(w, options, s.now)

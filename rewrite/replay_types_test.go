@@ -122,6 +122,18 @@ func TestLoggedScriptsEqualServer(t *testing.T) {
 	requireSameState(t, "scripts", log, server.State(), replayedState(t, kind, log, Options{}))
 }
 
+func TestScriptThatWritesAfterHGETALLIsRefused(t *testing.T) {
+	server := testserver.Start(t, testserver.Redis62, testserver.Options{AppendOnly: true, Config: []string{"lua-replicate-commands no"}})
+	server.Rewrite()
+	server.Pipeline([][]string{{"EVAL", `redis.call('SET', 'a', 1) redis.call('HGETALL', 'h') redis.call('SET', 'b', 1)`, "0"}})
+	if state := server.State(); state.Find(0, "a") == nil || state.Find(0, "b") != nil {
+		t.Fatal("the server did not stop the script at its second write")
+	}
+	if _, err := Replay(t.Context(), aofAt(t, server.AOFPath()), Options{}); err == nil || !strings.Contains(err.Error(), "writes after HGETALL") {
+		t.Errorf("replay gave %v", err)
+	}
+}
+
 func TestDigestsEqualServer(t *testing.T) {
 	const source, digest = "return redis.call('INCR', KEYS[1])", "61636018f4e6b5817b89791bbed242f93fa089e3"
 	path := appendedAOF(t, testserver.Redis62, [][]string{{"SCRIPT", "LOAD", source}, {"EVALSHA", digest, "1", "n"}})

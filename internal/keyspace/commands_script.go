@@ -125,7 +125,7 @@ func (h *scriptHost) command(args [][]byte) (script.Reply, error) {
 	replies, err := h.call.ask(row, args)
 	h.wrote = h.wrote || !row.Is(ReadOnly)
 	h.changed = h.changed || err == nil && !row.Is(ReadOnly)
-	if row.Is(command.Random) {
+	if row.Is(command.Random) || row.Name == "HGETALL" && h.call.ks.RandomHashOrder {
 		h.unrepeatable = row.Name
 	}
 	switch {

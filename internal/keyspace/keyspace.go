@@ -19,7 +19,9 @@ type Keyspace struct {
 	Now int64
 	// Writer is the server that wrote the commands, whose behaviour they expect. It may be unknown.
 	Writer release.Line
-	// Modules is the same for its modules.
+	// RandomHashOrder is set if it is known to count HGETALL as random, as those from Redis 5 on do.
+	RandomHashOrder bool
+	// Modules says how its modules behave.
 	Modules modulecmd.Server
 	// UsedDefaults counts the keys that were created with a module's standard settings.
 	UsedDefaults int64

@@ -140,6 +140,7 @@ func (enc *encoder) recompress(v *Value) error {
 	enc.recoding, d.tee, d.onString = d, enc.addBytes, enc.recodeString
 	d.skipValue(v.encoding)
 	d.flushTee()
+	enc.recoding = nil // it may have grown for a huge string
 	return d.close()
 }
 
@@ -168,6 +169,7 @@ func (enc *encoder) addText(text []byte) error {
 	}
 	if enc.compressor != nil {
 		enc.buf, text = enc.compressor.appendHead(enc.buf, text)
+		enc.compressor.room = nil // or each core would keep room for the largest
 	} else {
 		enc.buf = appendCount(enc.buf, len(text))
 	}

@@ -28,11 +28,14 @@ const (
 	ValkeyJSON JSONModule = "valkey-json"
 )
 
+// These keep the name of an internal package out of the documentation.
+const whichJSON, settingsUnknown = modulecmd.ErrWhichJSON, modulecmd.ErrSettings
+
 // ErrWhichJSONModule is the cause of a [ModuleError] that [ModuleOptions.JSON] can remove.
-var ErrWhichJSONModule error = modulecmd.ErrWhichJSON
+var ErrWhichJSONModule error = whichJSON
 
 // ErrModuleSettings is the cause of a [ModuleError] that [ModuleOptions.Defaults] can remove.
-var ErrModuleSettings error = modulecmd.ErrSettings
+var ErrModuleSettings error = settingsUnknown
 
 // server adds what the header of the base shows, which may be nil.
 func (o ModuleOptions) server(base *rdb.Header) modulecmd.Server {

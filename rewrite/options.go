@@ -4,15 +4,14 @@ import (
 	"time"
 
 	"github.com/rdbtool/rdbtool/aof"
-	"github.com/rdbtool/rdbtool/internal/base/budget"
 	"github.com/rdbtool/rdbtool/internal/keyspace"
 )
 
 // DefaultScriptLimit is 100 million steps: a few seconds of work, or 400 MB.
 const DefaultScriptLimit = 100_000_000
 
-// LeastMemory is the lowest [Options.MaxMemory], 48 MiB.
-const LeastMemory = int64(budget.Least)
+// LeastMemory is the lowest [Options.MaxMemory]. It leaves room for the buffers that a replay needs whatever its data.
+const LeastMemory int64 = 48 << 20
 
 // Options say how to read an AOF. The zero value reads all of it.
 //

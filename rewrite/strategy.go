@@ -58,7 +58,7 @@ func (s *strategy) prepare(maxMemory int64) error {
 	}
 	s.now, s.budget = cmp.Or(s.now, time.Now()), budget.Budget(maxMemory)
 	if maxMemory == 0 {
-		s.budget = budget.Default()
+		s.budget = max(budget.Default(), budget.Budget(LeastMemory))
 	}
 	return nil
 }

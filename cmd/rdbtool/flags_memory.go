@@ -19,8 +19,8 @@ func addMaxMemory(cmd *cobra.Command) {
 		if err != nil {
 			return err
 		}
-		if budget.Budget(size) < budget.Least {
-			return fmt.Errorf("give at least %s", display.Size(int64(budget.Least)))
+		if size < rewrite.LeastMemory {
+			return fmt.Errorf("give at least %s", display.Size(rewrite.LeastMemory))
 		}
 		budget.Set(budget.Budget(size))
 		return nil

@@ -26,13 +26,15 @@ type Job interface {
 // MostWorkers is where one framing core stops keeping up, and bounds memory.
 const MostWorkers = 10
 
+// workers is one more than the cores, to use the time that another spends waiting.
+func workers() int { return min(runtime.GOMAXPROCS(0)+1, MostWorkers) }
+
 // RunJobs makes a job for each core, runs them, and returns the error of the earliest batch that has one.
 // A panic goes on in the goroutine that called RunJobs.
 func RunJobs(ctx context.Context, newJob func(*Turn) Job) error {
 	r := new(run)
 	r.turnChanged.L = &r.turnMutex
-	// One more than the cores, to use the time that another spends waiting.
-	turns := make([]Turn, min(runtime.GOMAXPROCS(0)+1, MostWorkers))
+	turns := make([]Turn, workers())
 	jobs := make([]Job, len(turns))
 	for i := range turns {
 		turns[i].run = r

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/cpu"
 
+	"github.com/rdbtool/rdbtool/internal/base/budget"
 	"github.com/rdbtool/rdbtool/rdb"
 )
 
@@ -74,6 +75,11 @@ func (j *entryJob) Take() error {
 func (j *entryJob) Work() error {
 	for i := range j.batch.Entries {
 		e := &j.batch.Entries[i]
+		if isTooLargeForAll(e.Value.Size()) {
+			if err := j.turn.Wait(); err != nil {
+				return err
+			}
+		}
 		if err := j.Put(e); err != nil {
 			if j.turn.Wait() == nil { // or else err may be another job's
 				blame(e, err)
@@ -83,6 +89,12 @@ func (j *entryJob) Work() error {
 		j.position++
 	}
 	return nil
+}
+
+// isTooLargeForAll reports whether the memory budget has no room for every worker to hold such a value and what it becomes.
+func isTooLargeForAll(size int64) bool {
+	const small, percentOfHeap = 1 << 20, 80
+	return size > small && !budget.Default().Fits(percentOfHeap, 2*size*int64(workers()))
 }
 
 // blame adds the key to an error about its value.

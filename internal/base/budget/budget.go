@@ -14,12 +14,8 @@ import (
 // A Budget is the most memory, in bytes, that the process may take.
 type Budget int64
 
-const (
-	// Least leaves room for the buffers that a replay needs whatever its data.
-	Least Budget = 48 << 20
-	// program is about how much of the program's own file is resident.
-	program = 20 << 20
-)
+// program is about how much of the program's own file is resident.
+const program = 20 << 20
 
 var chosen atomic.Int64
 
@@ -39,7 +35,7 @@ func Default() Budget {
 		return math.MaxInt64
 	}
 	objects, _ := heapNow()
-	return max(Budget(program+objects+free/5*4), Least)
+	return Budget(program + objects + free/5*4)
 }
 
 // Heap returns the part of the budget that is left for data.

@@ -120,6 +120,10 @@ var rescueCases = []rescueCase{
 		want: "SET views 1012; 1..9 SET page:# old; MSET page:7 new page:2 new page:9 new page:4 new",
 	},
 	{
+		name: "one of many counters, and a key that comes and goes", before: "INCRBY spent:9 100; SET lock:2 old",
+		after: "INCRBY spent:9 3; 1..3 SET lock:2 new & DEL lock:2; SET lock:2 new", want: "SET spent:9 103; SET lock:2 new",
+	},
+	{
 		name: "page views that run on", before: "INCRBY views 1000; 1..5 SET page:# old", after: "1..5 INCR views & SET page:# new; 1..40 INCR views",
 		want: "SET views 1045; 1..5 SET page:# new",
 	},

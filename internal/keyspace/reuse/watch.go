@@ -41,6 +41,8 @@ type counter struct {
 // finishes an old job thus does not count against the producer of new ones.
 type series struct {
 	made, highest int64
+	// fresh counts those whose ID is not the latest again, as that of a key which comes and goes is.
+	fresh, latest int64
 	// ahead counts those whose ID no recent counter had reached.
 	ahead int64
 }
@@ -115,6 +117,9 @@ func (w *Watcher) madeWithID(prefix, hash []byte, id int64, kind uint64) {
 		w.series[kind] = s
 	}
 	s.made, s.highest = s.made+1, max(s.highest, id)
+	if id != s.latest {
+		s.fresh, s.latest = s.fresh+1, id
+	}
 	ahead := true
 	for i, c := range w.recent {
 		if id > c.New {
@@ -143,7 +148,7 @@ func (w *Watcher) madeWithID(prefix, hash []byte, id int64, kind uint64) {
 // inStep holds for one producer, whose objects follow each increment, and for many at once, who leave
 // no ID unused. A cache beside a count of page views does neither for long.
 func (l *link) inStep() bool {
-	if l.made < fewObjects && l.IsNumbered() && !l.isBeside(l.prefix) {
+	if l.fresh < fewObjects && l.IsNumbered() && !l.isBeside(l.prefix) {
 		return false
 	}
 	oneByOne := 2*l.exact > l.made && 2*l.reached >= l.New

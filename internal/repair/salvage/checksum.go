@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"io"
 	"math/bits"
+	"sync"
 
 	"github.com/rdbtool/rdbtool/checksum"
 )
@@ -36,26 +37,39 @@ func (f *file) verify(size int64) (fix *Correction, ok bool) {
 	if difference ^= crc; difference == 0 {
 		return nil, true
 	}
-	if i := bits.TrailingZeros64(difference) / 8; difference>>(8*i) <= 0xff {
-		return &Correction{body + int64(i), byte(difference >> (8 * i))}, true
-	}
-
-	// Each step of the CRC adds one of 256 words, and no two have the same top byte.
-	var undo [256]uint64
-	for i := range 256 {
-		word := checksum.Update(0, []byte{byte(i)})
-		undo[word>>56] = word<<8 | uint64(i)
-	}
-	for offset := body - 1; offset >= 0; offset-- {
-		if difference = difference<<8 ^ undo[difference>>56]; difference <= 0xff {
-			return &Correction{offset, byte(difference)}, true
+	undo := undoTables()
+	for offset := body; offset > -8; offset -= 8 {
+		if i := bits.TrailingZeros64(difference) / 8; difference>>(8*i) <= 0xff && offset+int64(i) >= 0 {
+			return &Correction{offset + int64(i), byte(difference >> (8 * i))}, true
 		}
-		if offset%longestKey == 0 && f.ctx.Err() != nil {
+		d := difference
+		difference = undo[0][byte(d)] ^ undo[1][byte(d>>8)] ^ undo[2][byte(d>>16)] ^ undo[3][byte(d>>24)] ^
+			undo[4][byte(d>>32)] ^ undo[5][byte(d>>40)] ^ undo[6][byte(d>>48)] ^ undo[7][d>>56]
+		if offset%longestKey < 8 && f.ctx.Err() != nil {
 			break
 		}
 	}
 	return nil, false
 }
+
+// undoTables has, for each byte of a CRC, what it was eight zero bytes earlier.
+var undoTables = sync.OnceValue(func() (tables *[8][256]uint64) {
+	// Each step of the CRC adds one of 256 words, and no two have the same top byte.
+	var step [256]uint64
+	for i := range 256 {
+		word := checksum.Update(0, []byte{byte(i)})
+		step[word>>56] = word<<8 | uint64(i)
+	}
+	tables = new([8][256]uint64)
+	for i := range 8 * 256 {
+		crc := uint64(i%256) << (i / 256 * 8)
+		for range 8 {
+			crc = crc<<8 ^ step[crc>>56]
+		}
+		tables[i/256][i%256] = crc
+	}
+	return tables
+})
 
 // corrected is a file with one byte put right.
 type corrected struct {

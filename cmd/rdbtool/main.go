@@ -19,6 +19,7 @@ import (
 
 	"github.com/rdbtool/rdbtool/internal/base/display"
 	"github.com/rdbtool/rdbtool/internal/base/fault"
+	"github.com/rdbtool/rdbtool/internal/base/fsys"
 	"github.com/rdbtool/rdbtool/internal/cli/console"
 	"github.com/rdbtool/rdbtool/internal/storage"
 )
@@ -29,6 +30,7 @@ const gcPercent = 40
 func main() {
 	// A closed pipe must be an error like any other, so that temporary files are removed.
 	signal.Ignore(syscall.SIGPIPE)
+	fsys.WidenStandardPipes()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)
 	}

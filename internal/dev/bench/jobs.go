@@ -116,7 +116,7 @@ var rdbJobs = []job{
 
 var aofJobs = []job{
 	{name: "check", args: "check SOURCE", target: 10},
-	{name: "inspect", args: "inspect SOURCE", target: 1.5},
+	{name: "inspect", args: "inspect SOURCE", target: 1.5, memory: bound{fixed: 256 << 20}}, // it replays
 	{name: "aof log", args: "aof log SOURCE", target: 2},
 	{name: "aof log --json", args: "aof log SOURCE --json"},
 	{name: "get --history", args: "get SOURCE rare:0 --history"},

@@ -4,3 +4,6 @@ package fsys
 
 // Uncache does nothing on this system.
 func Uncache(File, int64, int64) {}
+
+// WidenStandardPipes does nothing on this system.
+func WidenStandardPipes() {}

@@ -124,6 +124,10 @@ var rescueCases = []rescueCase{
 		after: "INCRBY spent:9 3; 1..3 SET lock:2 new & DEL lock:2; SET lock:2 new", want: "SET spent:9 103; SET lock:2 new",
 	},
 	{
+		name: "one of many counters names objects elsewhere", before: "1..5 INCR seq:9 & SET order:# old", after: "1..3 INCR seq:9 & SET order:# new",
+		says: []string{`"seq:9"`, "IDs used twice: 3"}, needsAOF: true,
+	},
+	{
 		name: "page views that run on", before: "INCRBY views 1000; 1..5 SET page:# old", after: "1..5 INCR views & SET page:# new; 1..40 INCR views",
 		want: "SET views 1045; 1..5 SET page:# new",
 	},

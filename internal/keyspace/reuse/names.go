@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 )
 
 // A Counter is a string, or a field of a hash, that may give out IDs.
@@ -137,7 +138,9 @@ func (c Counter) IsNumbered() bool {
 }
 
 // isBeside reports whether the objects of a prefix lie in the counter's own namespace.
-func (c Counter) isBeside(prefix string) bool {
-	space := namespaces(c.Key)[0]
-	return space != "" && len(prefix) >= len(space) && prefix[:len(space)] == space
-}
+func (c Counter) isBeside(prefix string) bool { return isWithin(prefix, c.namespace()) }
+
+// namespace returns the narrowest that holds the counter.
+func (c Counter) namespace() string { return namespaces(c.Key)[0] }
+
+func isWithin(prefix, space string) bool { return space != "" && strings.HasPrefix(prefix, space) }

@@ -35,14 +35,25 @@ type counter struct {
 	Restart
 	// previous is its value before the last increment.
 	previous, increments int64
+	// numbered and space keep the answers of IsNumbered and namespace, which each new object asks for.
+	numbered bool
+	space    string
 }
+
+// isStranger reports whether a counter is one of many, and the objects of a prefix lie elsewhere.
+// It often passes their IDs by chance.
+func (c *counter) isStranger(prefix string) bool { return c.numbered && !isWithin(prefix, c.space) }
 
 // A series is the objects that differ only in their ID, and that one kind of command made. A worker that
 // finishes an old job thus does not count against the producer of new ones.
 type series struct {
+	prefix, hash  string
 	made, highest int64
 	// fresh counts those whose ID is not the latest again, as that of a key which comes and goes is.
 	fresh, latest int64
+	// opening counts those with the first ID. No stranger is linked to them: where names end in a token,
+	// each has a series to itself, and the links would outweigh the data.
+	opening int64
 	// ahead counts those whose ID no recent counter had reached.
 	ahead int64
 }
@@ -55,7 +66,6 @@ type linkKey struct {
 // A link is a series that may take its IDs from a counter.
 type link struct {
 	linkKey
-	prefix, hash string
 	// exact counts the objects whose ID the last increment gave out.
 	exact int64
 	// reached is the counter's value when the last object was made that it may have named.
@@ -75,7 +85,7 @@ func (w *Watcher) Counted(name Counter, old, from, to int64) {
 		if w.counters == nil {
 			w.counters, w.series, w.links, w.byPrefix = map[Counter]*counter{}, map[uint64]*series{}, map[linkKey]*link{}, map[string]*link{}
 		}
-		c = &counter{Restart: Restart{Counter: name, Old: old}}
+		c = &counter{Restart: Restart{Counter: name, Old: old}, numbered: name.IsNumbered(), space: name.namespace()}
 		w.counters[name] = c
 	}
 	c.previous, c.New, c.increments = from, max(c.New, to), c.increments+1
@@ -113,12 +123,15 @@ func (w *Watcher) Made(name, hash []byte, how uint64) {
 func (w *Watcher) madeWithID(prefix, hash []byte, id int64, kind uint64) {
 	s := w.series[kind]
 	if s == nil {
-		s = new(series)
+		s = &series{prefix: string(prefix), hash: string(hash)}
 		w.series[kind] = s
 	}
 	s.made, s.highest = s.made+1, max(s.highest, id)
 	if id != s.latest {
 		s.fresh, s.latest = s.fresh+1, id
+	}
+	if s.fresh == 1 {
+		s.opening++
 	}
 	ahead := true
 	for i, c := range w.recent {
@@ -127,12 +140,12 @@ func (w *Watcher) madeWithID(prefix, hash []byte, id int64, kind uint64) {
 		}
 		ahead = false
 		exact := id > c.previous
-		if !exact && (i > 0 || c.New-id > mostLag) || c.belongsToObject(string(prefix)) {
+		if !exact && (i > 0 || c.New-id > mostLag) || c.belongsToObject(s.prefix) || s.fresh == 1 && c.isStranger(s.prefix) {
 			continue
 		}
 		l := w.links[linkKey{c, s}]
 		if l == nil {
-			l = &link{linkKey: linkKey{c, s}, prefix: string(prefix), hash: string(hash)}
+			l = &link{linkKey: linkKey{c, s}}
 			w.links[l.linkKey], w.byPrefix[l.prefix] = l, cmp.Or(w.byPrefix[l.prefix], l)
 		}
 		l.reached = max(l.reached, id)
@@ -148,10 +161,14 @@ func (w *Watcher) madeWithID(prefix, hash []byte, id int64, kind uint64) {
 // inStep holds for one producer, whose objects follow each increment, and for many at once, who leave
 // no ID unused. A cache beside a count of page views does neither for long.
 func (l *link) inStep() bool {
-	if l.fresh < fewObjects && l.IsNumbered() && !l.isBeside(l.prefix) {
-		return false
+	compared := l.made
+	if l.isStranger(l.prefix) {
+		if l.fresh < fewObjects {
+			return false
+		}
+		compared -= l.opening
 	}
-	oneByOne := 2*l.exact > l.made && 2*l.reached >= l.New
+	oneByOne := 2*l.exact > compared && 2*l.reached >= l.New
 	together := 5*l.made >= 4*l.increments && 10*l.ahead <= l.made && l.highest <= l.New && 2*l.highest >= l.New
 	return oneByOne || together
 }
